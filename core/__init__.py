@@ -1,0 +1,17 @@
+"""Teach a robot arm a task from the keyboard."""
+
+from showharness.errors import ShowHarnessError
+from showharness.types import ArmState, Decision, Move, Observation, Policy, Setup
+from showharness.units import Action, Unit
+
+__all__ = [
+    "Action",
+    "ArmState",
+    "Decision",
+    "Move",
+    "Observation",
+    "Policy",
+    "Setup",
+    "ShowHarnessError",
+    "Unit",
+]

@@ -1,0 +1,27 @@
+"""The one error that is the user's to mend."""
+
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+
+
+class ShowHarnessError(Exception):
+    """A mistake in input or set-up. The message names the cause and the mend."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> ShowHarnessError:
+    return ShowHarnessError(f"Unknown {kind} {name!r}. Choose one of: {', '.join(valid)}.")
+
+
+def reason(error: Exception) -> str:
+    """What a library's exception says, on one line."""
+    if isinstance(error, ValidationError):
+        return "; ".join(
+            f"{'.'.join(map(str, e['loc']))}: {e['msg']}".removeprefix(": ") for e in error.errors()
+        )
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+
+
+def require_range(flag: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise ShowHarnessError(f"{flag} must be between {low:,} and {high:,}, not {value}.")
