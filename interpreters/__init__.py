@@ -1,0 +1,1 @@
+"""Interpreters, and the arms, cameras and rigs that they drive."""

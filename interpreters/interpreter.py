@@ -1,0 +1,78 @@
+"""From a unit to one small, bounded move of any arm."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from showharness.errors import require_range
+from showharness.interpreters.arms import Arm, Motion, Refusal, Setpoint, Vector
+from showharness.interpreters.limits import Workspace
+from showharness.units import STEP_M, STEP_RAD, Axis, Unit
+
+BLOCKED_SHORTFALL = 0.3
+"""A move that ends further than this share of a step from its setpoint was blocked."""
+
+
+@dataclass(frozen=True)
+class StepSize:
+    metres: float = STEP_M
+    radians: float = STEP_RAD
+
+    def __post_init__(self) -> None:
+        require_range("The step size in metres", self.metres, 0.002, 0.05)
+        require_range("The turn in radians", self.radians, 0.01, 0.53)
+
+
+class Interpreter:
+    """Adds units up on a commanded setpoint, so that tracking errors do not drift.
+
+    `heading` is where the reference camera looks: radians about z, from the rig's x axis.
+    """
+
+    def __init__(self, arm: Arm, workspace: Workspace, heading: float) -> None:
+        self.arm = arm
+        self.workspace = workspace
+        self._camera = Rotation.from_euler("z", heading)
+        self.sync()
+
+    def sync(self) -> None:
+        """Take the measured pose as the setpoint."""
+        self.setpoint = Setpoint.of(self.arm.state())
+
+    def direction(self, axis: Axis) -> Vector:
+        """A (forward, left, up) direction in the rig's frame."""
+        return self._camera.apply(np.array(axis, dtype=float))
+
+    def target(self, unit: Unit, step: StepSize) -> Setpoint:
+        now = self.setpoint
+        if unit.shift:
+            return replace(now, position=now.position + step.metres * self.direction(unit.shift))
+        if unit.turn:
+            turn = Rotation.from_rotvec(step.radians * self.direction(unit.turn))
+            return replace(now, rotation=turn * now.rotation)
+        if unit in (Unit.GRASP, Unit.RELEASE):
+            return replace(now, closed=unit is Unit.GRASP)
+        return now
+
+    def plan(self, unit: Unit, step: StepSize) -> Motion | Refusal:
+        target = self.target(unit, step)
+        refusal = self.workspace.check(self.setpoint.position, target.position)
+        return refusal or self.arm.plan(target)
+
+    def start(self, motion: Motion) -> None:
+        self.arm.start(motion)
+        self.setpoint = motion.target
+
+    def finish(self, step: StepSize) -> bool:
+        """Wait for the move. If it was blocked, stop pushing, re-sync and return False."""
+        self.arm.wait()
+        metres, radians = self.setpoint.gap(Setpoint.of(self.arm.state()))
+        if max(metres / step.metres, radians / step.radians) <= BLOCKED_SHORTFALL:
+            return True
+        self.hold()
+        return False
+
+    def hold(self) -> None:
+        self.arm.hold()
+        self.sync()

@@ -1,0 +1,60 @@
+"""A rig in MuJoCo."""
+
+import numpy as np
+
+from showharness.errors import ShowHarnessError, require_range, unknown
+from showharness.interpreters.interpreter import Interpreter
+from showharness.interpreters.rig.base import Rig
+from showharness.interpreters.sim.arm import SimArm
+from showharness.interpreters.sim.camera import SimCamera, open_renderer
+from showharness.interpreters.sim.hand import Hand
+from showharness.interpreters.sim.scene import build_scene
+from showharness.interpreters.sim.spec import SimSpec
+from showharness.interpreters.sim.tasks import TASKS
+from showharness.interpreters.sim.world import World
+
+START_JITTER_M = 0.02
+"""Each episode starts up to this far from home on each axis."""
+MAX_SEED = 2**53
+
+
+class SimRig(Rig):
+    def __init__(self, spec: SimSpec, task_name: str) -> None:
+        if task_name not in TASKS:
+            raise unknown("task", task_name, TASKS)
+        self._task_type = TASKS[task_name]
+        if self._task_type.arms != len(spec.arms):
+            fitting = [name for name, task in TASKS.items() if task.arms == len(spec.arms)]
+            raise ShowHarnessError(
+                f"The task {task_name} is for {self._task_type.arms} arm(s) and this rig has "
+                f"{len(spec.arms)}. Choose another rig, or one of: {', '.join(fitting)}."
+            )
+        self.setup, self.task_name = spec.setup, task_name
+        self.max_steps = self._task_type.max_steps
+        self.world = World(build_scene(spec, self._task_type.props))
+        self.world.refresh()
+        arms = [SimArm(self.world, name, arm) for name, arm in spec.arms.items()]
+        heading = spec.scene_camera.heading
+        self._hands = [Hand(self.world, a, Interpreter(a, a.spec.workspace, heading)) for a in arms]
+        self.interpreters = tuple(hand.interpreter for hand in self._hands)
+        self.reset(0)
+        renderer = open_renderer(self.world)
+        names = {"scene": "scene"} | {spec.wrist_camera(arm): f"{arm}/wrist" for arm in spec.arms}
+        self.cameras = {ours: SimCamera(self.world, renderer, its) for ours, its in names.items()}
+
+    def reset(self, seed: int) -> str:
+        require_range("The seed", seed, 0, MAX_SEED)
+        rng = np.random.default_rng(seed)
+        self.world.reset()
+        for hand in self._hands:
+            spec = hand.arm.spec
+            start = spec.home + rng.uniform(-START_JITTER_M, START_JITTER_M, 3)
+            hand.arm.place(np.clip(start, spec.workspace.low, spec.workspace.high))
+        self.task = self._task_type(self.world, self._hands, rng)
+        self.world.refresh()
+        for interpreter in self.interpreters:
+            interpreter.sync()
+        return self.task.instruction
+
+    def succeeded(self) -> bool:
+        return self.task.succeeded()

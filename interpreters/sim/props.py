@@ -1,0 +1,67 @@
+"""The things on the table."""
+
+from dataclasses import dataclass
+
+import mujoco
+
+BOX = mujoco.mjtGeom.mjGEOM_BOX
+CYLINDER = mujoco.mjtGeom.mjGEOM_CYLINDER
+SPHERE = mujoco.mjtGeom.mjGEOM_SPHERE
+
+Colour = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Item:
+    """Something to pick up."""
+
+    name: str
+    colour: Colour
+    shape: mujoco.mjtGeom
+    half: tuple[float, float, float]
+    """Half its extent along x, y and z, in metres."""
+    symmetry_degrees: float = 0
+    """The smallest turn after which it grips the same; 0 if it is round."""
+
+    def add_to(self, scene: mujoco.MjSpec) -> None:
+        body = scene.worldbody.add_body(name=self.name)
+        body.add_freejoint(name=self.name)
+        body.add_geom(
+            type=self.shape,
+            size=self.half if self.shape == BOX else (self.half[0], self.half[2], 0),
+            rgba=(*self.colour, 1),
+            mass=0.04,
+            condim=6 if self.shape == SPHERE else 3,  # rolling friction, so that a ball stops
+            friction=(1, 0.005, 0.002),
+        )
+
+
+@dataclass(frozen=True)
+class Receptacle:
+    """A round plate, or a square tray with walls. It stays where the layout puts it."""
+
+    name: str
+    colour: Colour
+    radius: float
+    wall: float = 0
+
+    def add_to(self, scene: mujoco.MjSpec) -> None:
+        body = scene.worldbody.add_body(name=self.name, mocap=True)
+        rgba, r = (*self.colour, 1), self.radius
+        if not self.wall:
+            body.add_geom(type=CYLINDER, size=(r, 0.004, 0), rgba=rgba)
+            return
+        body.add_geom(type=BOX, size=(r, r, 0.004), rgba=rgba)
+        for side in (-r, r):
+            body.add_geom(type=BOX, size=(0.002, r, self.wall), pos=(side, 0, 0), rgba=rgba)
+            body.add_geom(type=BOX, size=(r, 0.002, self.wall), pos=(0, side, 0), rgba=rgba)
+
+
+Prop = Item | Receptacle
+
+CUBE = Item("red cube", (0.85, 0.1, 0.1), BOX, (0.0175, 0.0175, 0.0175), symmetry_degrees=90)
+CAN = Item("green can", (0.1, 0.6, 0.2), CYLINDER, (0.017, 0.017, 0.02))
+BALL = Item("blue ball", (0.12, 0.3, 0.9), SPHERE, (0.02, 0.02, 0.02))
+BAR = Item("orange bar", (0.95, 0.45, 0.05), BOX, (0.015, 0.1, 0.0175), symmetry_degrees=180)
+PLATE = Receptacle("white plate", (0.97, 0.97, 0.97), radius=0.055)
+TRAY = Receptacle("black tray", (0.18, 0.18, 0.2), radius=0.05, wall=0.018)

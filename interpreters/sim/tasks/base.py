@@ -1,0 +1,41 @@
+"""What every simulated task provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from showharness.interpreters.interpreter import StepSize
+from showharness.interpreters.sim.hand import Hand
+from showharness.interpreters.sim.props import Prop
+from showharness.interpreters.sim.world import World
+from showharness.units import Action
+
+LIFTED_M = 0.05
+"""An item counts as lifted with its underside this far above the table."""
+
+
+class Task(ABC):
+    """One layout of a task. Building it puts the props on the table."""
+
+    arms: ClassVar[int] = 1
+    props: ClassVar[tuple[Prop, ...]]
+    max_steps: ClassVar[int]
+    """At the default step size: at least twice what the expert needs."""
+    instruction: str
+
+    def __init__(self, world: World, hands: Sequence[Hand], rng: np.random.Generator) -> None:
+        self.world, self.hands = world, hands
+        self.lay_out(rng)
+
+    @abstractmethod
+    def lay_out(self, rng: np.random.Generator) -> None: ...
+
+    @abstractmethod
+    def succeeded(self) -> bool:
+        """Whether the simulator's state, now, is what the instruction asks for."""
+
+    @abstractmethod
+    def expert(self, step: StepSize) -> Action:
+        """The scripted next action. It depends on the present state alone."""

@@ -1,0 +1,65 @@
+"""The physics, and the ground truth that only experts and scoring may read."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from showharness.interpreters.arms import Vector
+from showharness.interpreters.sim.props import Item, Prop
+
+TICKS = 40
+"""A move takes this many control ticks: half to ramp the targets, half to settle."""
+STEPS_PER_TICK = 4
+
+
+class World:
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self.model = model
+        self.data = mujoco.MjData(model)
+        self.goal = np.zeros(model.nu)
+        """Where the next `advance` takes the actuators' targets."""
+        self.pending = False
+
+    def reset(self) -> None:
+        mujoco.mj_resetData(self.model, self.data)
+        self.pending = False
+
+    def refresh(self) -> None:
+        """Recompute poses and contacts from the joint positions."""
+        mujoco.mj_forward(self.model, self.data)
+
+    def advance(self) -> None:
+        """Run the moves that were started, on all arms at once."""
+        if not self.pending:
+            return
+        start = self.data.ctrl.copy()
+        for tick in range(1, TICKS + 1):
+            phase = min(1, 2 * tick / TICKS)
+            self.data.ctrl[:] = start + (self.goal - start) * phase**2 * (3 - 2 * phase)
+            mujoco.mj_step(self.model, self.data, nstep=STEPS_PER_TICK)
+        self.refresh()
+        self.pending = False
+
+    def place(self, prop: Prop, xy: Sequence[float] | Vector, yaw: float = 0) -> None:
+        """Lay a prop on the table. This is for layouts: during an episode only physics moves it."""
+        if isinstance(prop, Item):
+            quat = Rotation.from_euler("z", yaw).as_quat(scalar_first=True)
+            self.data.joint(prop.name).qpos[:] = (*xy, prop.half[2], *quat)
+        else:
+            self.data.mocap_pos[self.model.body(prop.name).mocapid[0]] = (*xy, 0)
+
+    def position(self, prop: Prop) -> Vector:
+        return np.array(self.data.body(prop.name).xpos)
+
+    def axes(self, prop: Prop) -> Vector:
+        """The prop's x, y and z axes, one a row."""
+        return np.array(self.data.body(prop.name).xmat).reshape(3, 3).T
+
+    def touching(self, prop: Prop) -> set[str]:
+        """The bodies in contact with a prop. The table's is `world`, an arm's are `ARM/...`."""
+        own = self.model.body(prop.name).id
+        pairs = self.model.geom_bodyid[self.data.contact.geom]
+        others = set(pairs[(pairs == own).any(axis=1)].flat) - {own}
+        return {self.model.body(body).name for body in others}
