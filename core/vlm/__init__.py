@@ -1,0 +1,1 @@
+"""All that reaches a vision-language model, shared by training and deployment."""

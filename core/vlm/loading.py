@@ -1,0 +1,83 @@
+"""Loads a base model, or says plainly why not."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+import transformers
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+
+from showharness.errors import ShowHarnessError, reason, unknown
+from showharness.vlm.backbone import FAMILIES, Backbone
+from showharness.vlm.memory import require_room
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def default_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it natively. Elsewhere it is slower than float32."""
+    if name := os.environ.get("SHOWHARNESS_DTYPE"):
+        if name not in DTYPES:
+            raise unknown("SHOWHARNESS_DTYPE", name, DTYPES)
+        return DTYPES[name]
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def canonical_name(model: str) -> str:
+    """A folder becomes absolute, so that an adapter finds its base from anywhere."""
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else model
+
+
+def load_backbone(
+    name: str, device: torch.device, picture_size: int, training_rank: int = 0
+) -> Backbone:
+    """The checks that need only the configuration come before the weights."""
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    with _explained(name):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    family = FAMILIES.get(config.model_type)
+    if family is None:
+        raise ShowHarnessError(
+            f"{name} is a {config.model_type} model. Choose a Qwen3.5 or SmolVLM model, such as "
+            "Qwen/Qwen3.5-2B or HuggingFaceTB/SmolVLM-256M-Instruct."
+        )
+    if picture_size % family.picture_step:
+        raise ShowHarnessError(
+            f"--picture-size must be a multiple of {family.picture_step} for {name}, "
+            f"not {picture_size}."
+        )
+    dtype = default_dtype(device)
+    require_room(name, config, dtype, device, training_rank)
+    with _explained(name):
+        processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
+        model = AutoModelForImageTextToText.from_pretrained(
+            name, dtype=dtype, device_map=device, use_safetensors=True
+        )
+    if training_rank and device.type == "cpu":  # the fused kernel's backward pass is slower there
+        model.set_attn_implementation({"text_config": "eager"})
+    return family(model.requires_grad_(False), processor)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, SafetensorError) as error:
+        raise ShowHarnessError(
+            f"Cannot load the model {name!r}: {reason(error)}. Check the name and the network, "
+            "or download the model elsewhere and give its folder."
+        ) from error

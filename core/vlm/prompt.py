@@ -1,0 +1,77 @@
+"""The one way from an observation to a model's pictures and text."""
+
+import re
+from typing import Literal
+
+import numpy as np
+from PIL import Image, ImageOps
+from pydantic import BaseModel, ConfigDict, Field
+
+from showharness.types import ArmState, Observation, Picture
+from showharness.units import Action, Unit
+
+
+def request_text(arms: int, history: int, conventions: bool) -> str:
+    """The user's turn. What all samples share comes first, so that it is computed once."""
+    role = "a robot arm" if arms == 1 else "two robot arms"
+    each = "one unit" if arms == 1 else "a unit for the left arm, then one for the right"
+    effects = "".join(f"{unit}: {unit.effect}\n" for unit in Unit)
+    return (
+        (f"You control {role}. Answer with {each}.\n{effects}" if conventions else "")
+        + "Task: {task}{subtask}\n{pictures}{state}"
+        + ("\nLast moves: {history}" if history else "")
+    )
+
+
+class PromptSpec(BaseModel):
+    """Everything that reaches a tuned model. An adapter's manifest stores it whole."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    template: str
+    """The literal prompt, chat markup included, up to where the answer begins."""
+    picture: str
+    """The markup of one picture, with a placeholder token for each of its features."""
+    answer_lead: str
+    answer_end: str
+    cameras: tuple[str, ...] = Field(min_length=1)
+    picture_size: int = Field(gt=0, le=1024)
+    letterbox: Literal["centred-black-bicubic"] = "centred-black-bicubic"
+    history: int = Field(ge=0)
+    """How many past moves are shown, newest first."""
+    subtask: str = " Now: {subtask}"
+    arm_state: str = "Height {height} cm, {gripper}"
+    gripper_words: tuple[str, str, str] = ("open", "closed", "holding")
+    spellings: dict[Unit, str] = Field(default={u: u.value for u in Unit}, min_length=len(Unit))
+
+    def pictures(self, observation: Observation) -> list[Picture]:
+        return [letterbox(observation.images[name], self.picture_size) for name in self.cameras]
+
+    def fields(self, observation: Observation) -> dict[str, str]:
+        """What fills the template's braces, but for the pictures."""
+        recent = observation.past[::-1][: self.history]
+        subtask = fill(self.subtask, subtask=observation.subtask) if observation.subtask else ""
+        return {
+            "task": observation.task,
+            "subtask": subtask,
+            "state": "; ".join(map(self._describe, observation.arm_states)),
+            "history": ", ".join(self.spell(move.executed) for move in recent) or "none",
+        }
+
+    def spell(self, action: Action) -> str:
+        return " ".join(self.spellings[unit] for unit in action)
+
+    def _describe(self, arm: ArmState) -> str:
+        gripper = self.gripper_words[arm.gripper_closed + arm.holding]
+        return fill(self.arm_state, height=str(round(100 * arm.pose[2])), gripper=gripper)
+
+
+def fill(template: str, **fields: str) -> str:
+    """Replace `{name}`. Unlike `str.format`, it lets a downloaded template evaluate nothing."""
+    return re.sub(r"\{(\w+)\}", lambda match: fields.get(match[1], match[0]), template)
+
+
+def letterbox(picture: Picture, size: int) -> Picture:
+    """Scale a picture to fit a square, centred on black."""
+    padded = ImageOps.pad(Image.fromarray(picture), (size, size), Image.Resampling.BICUBIC, "black")
+    return np.array(padded)
