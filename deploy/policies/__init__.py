@@ -1,0 +1,77 @@
+"""Opens the policy that `--policy` names."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from showharness.data.episodes import find_episode
+from showharness.deploy.policies.scripted import Expert, Random, Replay
+from showharness.errors import ShowHarnessError, reason, unknown
+from showharness.interpreters.interpreter import StepSize
+from showharness.interpreters.rig import Rig, SimRig
+from showharness.types import Policy
+from showharness.vlm.manifest import ADAPTER_FILES, Manifest
+
+KINDS = ("an adapter's folder or Hub id", "expert", "random", "replay:DATA/EPISODE")
+MODEL_BATCH = 8
+
+
+@dataclass(frozen=True)
+class LoadedPolicy:
+    policy: Policy
+    step_size: StepSize
+    batch: int = 1
+    """How many episodes are worth deciding for at once."""
+
+
+def load_policy(name: str | Path, rig: Rig, step_m: float | None = None) -> LoadedPolicy:
+    """Load a policy and check it against the rig. `step_m` overrides its own step size."""
+
+    def sized(own: StepSize) -> StepSize:
+        return own if step_m is None else replace(own, metres=step_m)
+
+    name = str(name)
+    if name.lower() == "random":
+        return LoadedPolicy(Random(), sized(StepSize()))
+    if name.lower() == "expert" and isinstance(rig, SimRig):
+        return LoadedPolicy(Expert(rig, sized(StepSize())), sized(StepSize()))
+    if name.lower().startswith("replay:"):
+        replay, own = _replay(Path(name.partition(":")[2]).expanduser(), rig)
+        return LoadedPolicy(replay, sized(own))
+    folder = _adapter_folder(name)
+    manifest = Manifest.read(folder)
+    manifest.require_fit(rig.setup)
+    step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
+    from showharness.deploy.policies.tuned import Tuned  # only now is torch worth its import
+
+    return LoadedPolicy(Tuned.load(folder, manifest), step_size, MODEL_BATCH)
+
+
+def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:
+    if path.is_dir():
+        raise ShowHarnessError(f"Name an episode of the dataset, such as replay:{path / '0'}.")
+    episode = find_episode(path.parents[1] if path.is_file() else path.parent, path.name)
+    if episode.header.setup.arms != rig.setup.arms:
+        raise ShowHarnessError(
+            f"The episode has {episode.header.setup}, but the rig has {rig.setup}. "
+            "Choose a rig with as many arms."
+        )
+    moves = [step.move for step in episode.steps(pictures=False)]
+    return Replay([move.executed for move in moves]), StepSize(moves[0].step_m, moves[0].step_rad)
+
+
+def _adapter_folder(name: str) -> Path:
+    folder = Path(name).expanduser()
+    if folder.exists():
+        return folder
+    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or folder.parent.is_dir():
+        raise unknown("policy", name, KINDS)
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=list(ADAPTER_FILES)))
+    except (OSError, ValueError) as error:
+        raise ShowHarnessError(
+            f"The policy {name!r} is not a folder, and the Hub did not give it: {reason(error)}. "
+            "Check the name and the network."
+        ) from error
