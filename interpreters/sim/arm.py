@@ -74,6 +74,7 @@ class SimArm:
             )
         self._joints, self._fingers = model.jnt_qposadr[hinges], model.jnt_qposadr[slides]
         self._finger_travel = model.jnt_range[slides, 1]
+        self.opening = float(self._finger_travel.sum())
         self._servos = [servos[j] for j in hinges]
         self._gripper = model.actuator(f"{name}/gripper").id
         self._shut, self._open = model.actuator_ctrlrange[self._gripper]

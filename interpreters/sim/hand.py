@@ -1,12 +1,13 @@
 """The skills that scripted experts are made of. Each looks at the state and names one unit."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from showharness.interpreters.arms import Setpoint, Vector
+from showharness.interpreters.arms import Refusal, Setpoint, Vector
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.sim.arm import SimArm
 from showharness.interpreters.sim.props import Item
@@ -21,6 +22,8 @@ CLEAR_M = 0.0375
 """Fingertips this far above an item's centre pass over it."""
 FUNNEL_M, FUNNEL_SLOPE = 0.06, 0.25
 """From this far above an item the tolerance widens, as a high camera cannot judge millimetres."""
+ROOMY_M, ROOMY_SLACK = 0.04, 0.075
+"""Fingers that open this much wider than a flat-sided item may be this many steps further off."""
 STRADDLE_M = 0.02
 """An item this close to the middle of the open fingers lies between them."""
 YAW_SLACK = math.radians(20)
@@ -52,25 +55,23 @@ class Hand:
 
     def slide(self, offset: Vector, step: StepSize, slack: float = 0) -> Unit | None:
         """The horizontal move that takes most off `offset`, unless it is small already."""
-        gains = {
-            unit: float(offset[:2] @ self.interpreter.direction(unit.shift)[:2])
-            for unit in SHIFTS
-            if unit.shift
-        }
-        best = max(gains, key=gains.__getitem__)
-        return best if gains[best] > ALIGNED * step.metres + slack else None
+        useful = self._toward(offset * (1, 1, 0), SHIFTS, ALIGNED * step.metres + slack)
+        return next(iter(useful), None)
 
     def turn(self, step: StepSize, yaw: float = 0) -> Unit | None:
         """The rotation toward pointing straight down, `yaw` radians from the usual way round."""
-        goal = Rotation.from_euler("z", yaw) * self.arm.upright
-        error = (goal * self.tool.rotation.inv()).as_rotvec()
-        gains = {
-            unit: float(error @ self.interpreter.direction(unit.turn))
-            for unit in TURNS
-            if unit.turn
-        }
-        best = max(gains, key=gains.__getitem__)
-        return best if gains[best] > ALIGNED * step.radians else None
+        return next(iter(self._toward(self._twist(yaw), TURNS, ALIGNED * step.radians)), None)
+
+    def possible(self, unit: Unit, step: StepSize) -> Unit:
+        """`unit` or, if it would be refused, a step toward upright and home."""
+        if not isinstance(self.interpreter.plan(unit, step), Refusal):
+            return unit
+        turns = self._toward(self._twist(0), TURNS, step.radians / 2)
+        shifts = self._toward(self.arm.spec.home - self.tool.position, SHIFTS, step.metres / 2)
+        ways = (
+            u for u in turns + shifts if not isinstance(self.interpreter.plan(u, step), Refusal)
+        )
+        return next(ways, Unit.STILL)
 
     def pick(self, item: Item, step: StepSize, point: Vector | None = None) -> Unit:
         """Work toward holding `item` at `point`, by default its centre."""
@@ -82,13 +83,27 @@ class Hand:
         rise = self.rise(point[2] + CLEAR_M)
         if turn := self.turn(step, self._grip_yaw(item)):
             return rise or turn
-        if slide := self.slide(offset, step, FUNNEL_SLOPE * max(0, -offset[2] - FUNNEL_M)):
+        slack = FUNNEL_SLOPE * max(0, -offset[2] - FUNNEL_M)
+        if item.symmetry_degrees and self.arm.opening > ROOMY_M + 2 * item.half[0]:
+            slack += ROOMY_SLACK * step.metres
+        if slide := self.slide(offset, step, slack):
             along, across, _ = np.abs(tool.rotation.inv().apply(offset))
             straddling = across < STRADDLE_M and along < 2 * STRADDLE_M
             return slide if straddling else rise or slide
         if offset[2] > step.metres / 2:
             return Unit.MV_UP
         return self.lower(point[2] - 0.0025, step) or Unit.GRASP
+
+    def _toward(self, error: Vector, units: Sequence[Unit], least: float) -> list[Unit]:
+        """The units that take more than `least` off an error, best first."""
+        axes = {unit: axis for unit in units if (axis := unit.shift or unit.turn)}
+        gains = {unit: error @ self.interpreter.direction(axis) for unit, axis in axes.items()}
+        return sorted((u for u in units if gains[u] > least), key=lambda unit: -gains[unit])
+
+    def _twist(self, yaw: float) -> Vector:
+        goal = Rotation.from_euler("z", yaw) * self.arm.upright
+        twist: Vector = (goal * self.tool.rotation.inv()).as_rotvec()
+        return twist
 
     def _grip_yaw(self, item: Item) -> float:
         """The least yaw that sets the fingers square on the item's sides."""

@@ -37,5 +37,10 @@ class Task(ABC):
         """Whether the simulator's state, now, is what the instruction asks for."""
 
     @abstractmethod
+    def script(self, step: StepSize) -> Action:
+        """What to do next, going by the present state alone."""
+
     def expert(self, step: StepSize) -> Action:
-        """The scripted next action. It depends on the present state alone."""
+        """The script's action, with a way round any unit that the limits would refuse."""
+        pairs = zip(self.hands, self.script(step), strict=True)
+        return tuple(hand.possible(unit, step) for hand, unit in pairs)

@@ -32,7 +32,7 @@ class Handover(Task):
         underside = self.world.position(BAR)[2] - BAR.half[2]
         return right.holds(BAR) and not left.touches(BAR) and bool(underside >= LIFTED_M)
 
-    def expert(self, step: StepSize) -> Action:
+    def script(self, step: StepSize) -> Action:
         left, right = self.hands
         if right.holds(BAR):
             if left.tool.closed:

@@ -23,7 +23,7 @@ class Lift(Task):
         underside = self.world.position(CUBE)[2] - CUBE.half[2]
         return self.hands[0].holds(CUBE) and bool(underside >= LIFTED_M)
 
-    def expert(self, step: StepSize) -> Action:
+    def script(self, step: StepSize) -> Action:
         (hand,) = self.hands
         if not hand.holds(CUBE):
             return (hand.pick(CUBE, step),)

@@ -43,7 +43,7 @@ class PickPlace(Task):
     def succeeded(self) -> bool:
         return self._delivered() and not self.hands[0].touches(self.item)
 
-    def expert(self, step: StepSize) -> Action:
+    def script(self, step: StepSize) -> Action:
         (hand,) = self.hands
         if hand.holds(self.item):
             offset = self.world.position(self.receptacle) - self.world.position(self.item)
