@@ -28,7 +28,9 @@ def track(items: Sequence[T], title: str, status: Callable[[], str] = str) -> It
             yield item
             now = time.monotonic()
             left = timedelta(seconds=round((now - started) / done * (len(items) - done)))
-            line = "  ".join(filter(None, (title, f"{done}/{len(items)}", status(), f"{left} left")))
+            line = "  ".join(
+                filter(None, (title, f"{done}/{len(items)}", status(), f"{left} left"))
+            )
             bar.update(task, completed=done, description=line)
             if bar.disable and (now - logged > LOG_INTERVAL_S or done == len(items)):
                 say(line)

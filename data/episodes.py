@@ -52,13 +52,17 @@ def episode_files(folder: Path) -> list[Path]:
     return sorted((folder / EPISODES).glob("[!.]*.parquet"))
 
 
-def read_episodes(folder: Path) -> list[Episode]:
-    """A dataset's episodes, of which there may be none."""
+def require_folder(folder: Path) -> None:
     if not folder.is_dir():
         raise ShowHarnessError(
             f"There is no dataset folder at {folder}. Check the path, or make one with "
             "`showharness record` or `showharness collect`."
         )
+
+
+def read_episodes(folder: Path) -> list[Episode]:
+    """A dataset's episodes, of which there may be none."""
+    require_folder(folder)
     episodes = [Episode.open(path) for path in episode_files(folder)]
     for episode in episodes:
         if episode.header.setup != episodes[0].header.setup:
@@ -76,6 +80,11 @@ def require_episodes(folder: Path) -> list[Episode]:
         f"The dataset {folder} has no episodes. "
         "Add some with `showharness record` or `showharness collect`."
     )
+
+
+def next_seed(folder: Path) -> int:
+    """The seed after the highest in a dataset, so that new episodes get new layouts."""
+    return max((Episode.open(path).header.seed + 1 for path in episode_files(folder)), default=0)
 
 
 def find_episode(folder: Path, name: str) -> Episode:

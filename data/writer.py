@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from showharness.data.episodes import EPISODES, JOURNALS, Episode, episode_files
+from showharness.data.episodes import EPISODES, JOURNALS, Episode, episode_files, require_folder
 from showharness.data.schema import (
     METADATA_KEY,
     Header,
@@ -77,23 +77,26 @@ class EpisodeWriter:
         self._journal = folder / JOURNALS / f"{self.id}.arrows"
         self._schema = arrow_schema(header)
         self._lock = _lock(self._journal)
-        self._lock.acquire()
-        self._file = self._journal.open("xb")
-        self._stream = pa.ipc.new_stream(self._file, self._schema)
 
     def add(self, step: Step) -> None:
-        self._stream.write(pa.RecordBatch.from_pylist([to_row(self.id, step)], self._schema))
-        self._file.flush()
-        os.fsync(self._file.fileno())
+        """Append a step to the journal, which is an Arrow IPC stream."""
+        entry = pa.RecordBatch.from_pylist([to_row(self.id, step)], self._schema).serialize()
+        if not self._lock.is_locked:
+            self._lock.acquire()
+            self._journal.write_bytes(self._schema.serialize())
+        with self._journal.open("ab") as file:
+            file.write(entry)
+            file.flush()
+            os.fsync(file.fileno())
 
     def finish(self, outcome: Outcome) -> None:
-        self._file.close()
-        _publish(self._journal, outcome)
-        _remove(self._journal, self._lock)
+        if self._lock.is_locked:
+            _publish(self._journal, outcome)
+            _remove(self._journal, self._lock)
 
     def discard(self) -> None:
-        self._file.close()
-        _remove(self._journal, self._lock)
+        if self._lock.is_locked:
+            _remove(self._journal, self._lock)
 
 
 def unfinished(folder: Path) -> list[Path]:
@@ -107,6 +110,7 @@ def unfinished(folder: Path) -> list[Path]:
 
 def recover(folder: Path) -> int:
     """Save what crashed recorders left, as failed episodes, and return how many there were."""
+    require_folder(folder)
     saved = 0
     for journal in unfinished(folder):
         with suppress(Timeout, FileNotFoundError), (lock := _lock(journal)):
@@ -127,7 +131,9 @@ def _publish(journal: Path, outcome: Outcome | None) -> bool:
     table = pa.Table.from_batches(steps)
     if outcome:
         header = Header.model_validate_json(table.schema.metadata[METADATA_KEY])
-        table = table.cast(with_header(table.schema, header.model_copy(update={"outcome": outcome})))
+        table = table.cast(
+            with_header(table.schema, header.model_copy(update={"outcome": outcome}))
+        )
     partial = journal.with_suffix(".partial")
     with partial.open("wb") as file:
         pq.write_table(table, file)

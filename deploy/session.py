@@ -3,10 +3,10 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
 
 from showharness.data.schema import EndReason, Header, Outcome, Step
 from showharness.data.writer import EpisodeWriter, prepare_dataset
+from showharness.deploy.recorders import Recorder
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Motion, Refusal
 from showharness.interpreters.interpreter import StepSize
@@ -15,12 +15,6 @@ from showharness.types import Decision, Move, Observation, Result
 from showharness.units import Action, Unit, is_legal
 
 MAX_STEPS = 10_000
-
-
-class Recorder(Protocol):
-    def add(self, step: Step) -> None: ...
-    def finish(self, outcome: Outcome) -> None: ...
-    def discard(self) -> None: ...
 
 
 class Session:

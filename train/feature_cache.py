@@ -22,7 +22,7 @@ def cache_folder() -> Path:
 
 
 class FeatureCache:
-    """Memory-mapped files, one an episode, named by a hash of the pixels, their size and the model."""
+    """Memory-mapped files, one an episode, named by a hash of the pixels and the model."""
 
     def __init__(self, backbone: Backbone, folder: Path) -> None:
         self._backbone, self._folder = backbone, folder

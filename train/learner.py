@@ -1,7 +1,6 @@
 """The model under training: LoRA on the language layers, and the loss."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from peft import LoraConfig, get_peft_model
@@ -17,7 +16,10 @@ class Learner(nn.Module):
     def __init__(self, backbone: Backbone, rank: int, dropout: float) -> None:
         super().__init__()
         config = LoraConfig(
-            r=rank, lora_alpha=2 * rank, lora_dropout=dropout, target_modules=backbone.lora_targets()
+            r=rank,
+            lora_alpha=2 * rank,
+            lora_dropout=dropout,
+            target_modules=backbone.lora_targets(),
         )
         self.peft = get_peft_model(backbone.model, config)
         self.size = sum(weight.numel() for weight in self.trainable())
@@ -27,7 +29,7 @@ class Learner(nn.Module):
         return [weight for weight in self.parameters() if weight.requires_grad]
 
     def forward(self, prompts: Sequence[Prompt], answers: Sequence[Ids]) -> tuple[Tensor, Tensor]:
-        """Cross-entropy summed over the answers' tokens, and how many answers are wholly right."""
+        """For each answer, the cross-entropy summed over its tokens, and whether it is right."""
         half = self.peft.dtype == torch.bfloat16  # LoRA's own weights stay in float32
         with (
             torch.autocast(self.peft.device.type, torch.bfloat16, enabled=half),
@@ -35,17 +37,7 @@ class Learner(nn.Module):
         ):
             logits = torch.cat(tuple(self._fast.logits(prompts, [a[:-1] for a in answers])))
         targets = torch.tensor(sum(answers, ()), device=logits.device)
-        hits = (logits.argmax(dim=-1) == targets).split([len(answer) for answer in answers])
-        right = torch.stack([hit.all() for hit in hits]).sum()
-        return nn.functional.cross_entropy(logits, targets, reduction="sum"), right
-
-
-@dataclass(frozen=True)
-class Score:
-    loss: float
-    """Per answer token."""
-    accuracy: float
-    """The share of steps whose whole action is right."""
-
-    def __str__(self) -> str:
-        return f"loss {self.loss:.3f}  accuracy {self.accuracy:.0%}"
+        lengths = [len(answer) for answer in answers]
+        losses = nn.functional.cross_entropy(logits, targets, reduction="none").split(lengths)
+        hits = (logits.argmax(dim=-1) == targets).split(lengths)
+        return torch.stack([loss.sum() for loss in losses]), torch.stack([h.all() for h in hits])

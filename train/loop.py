@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -12,13 +13,26 @@ from transformers import get_cosine_schedule_with_warmup
 
 from showharness.errors import ShowHarnessError
 from showharness.progress import say, track
-from showharness.train.learner import Learner, Score
+from showharness.train.learner import Learner
 from showharness.train.samples import Sample, batches
 from showharness.train.settings import TrainSettings
 
 WARM_UP = 0.1
 MAX_GRADIENT_NORM = 1.0
 MAX_VALIDATIONS = 10
+FOCUS_LOSS, FOCUS_FLOOR = 0.3, 0.15
+"""With --focus, a sample's chance of another turn falls with its loss, from here to the floor."""
+
+
+@dataclass(frozen=True)
+class Score:
+    loss: float
+    """Per answer token."""
+    accuracy: float
+    """The share of steps whose whole action is right."""
+
+    def __str__(self) -> str:
+        return f"loss {self.loss:.3f}  accuracy {self.accuracy:.0%}"
 
 
 class Loop:
@@ -36,52 +50,58 @@ class Loop:
     def fit(self, training: Sequence[Sample], validation: Sequence[Sample]) -> dict[str, float]:
         settings, main = self._settings, self._accelerator.is_main_process
         size = max(min(settings.batch_size, len(training)), self._accelerator.num_processes)
-        steps = settings.max_steps
-        if steps is None:
-            steps = math.ceil(settings.epochs * len(training) / size)
+        steps = settings.max_steps or math.ceil(settings.epochs * len(training) / size)
         schedule = get_cosine_schedule_with_warmup(self._optimiser, int(WARM_UP * steps), steps)
         every = math.ceil(max(len(training) / size, steps / MAX_VALIDATIONS))
+        chances = np.ones(len(training))
+        order, numbers = batches(chances, size, settings.seed), range(1, steps + 1)
         figures: dict[str, float] = {"steps": steps}
-        order, numbers = batches(training, size, settings.seed), range(1, steps + 1)
-        for step in track(numbers, "Training", lambda: str(self._score())) if main else numbers:
-            self._recent.append(self._learn(next(order)))
+        for step in track(numbers, "Training", lambda: str(self._lately())) if main else numbers:
+            batch = next(order)
+            losses = self._learn([training[i] for i in batch])
             schedule.step()
-            figures |= {"loss": self._score().loss, "accuracy": self._score().accuracy}
+            if settings.focus:
+                chances[batch] = np.clip(np.divide(losses, FOCUS_LOSS), FOCUS_FLOOR, 1)
             if validation and (step % every == 0 or step == steps):
-                with torch.no_grad():
-                    self._model.eval()
-                    held = self._run(validation)
+                held = self._validate(validation)
                 figures |= {"validation_loss": held.loss, "validation_accuracy": held.accuracy}
                 if main:
                     say(f"Validation at step {step}: {held}")
-        return figures
+        return figures | {"loss": self._lately().loss, "accuracy": self._lately().accuracy}
 
-    def _learn(self, batch: Sequence[Sample]) -> Score:
+    def _learn(self, batch: Sequence[Sample]) -> list[float]:
         self._model.train()
-        score = self._run(batch)
+        score, losses = self._run(batch)
         if not math.isfinite(score.loss):
             raise ShowHarnessError("The loss is no longer finite. Try a lower --learning-rate.")
         self._accelerator.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
         self._optimiser.step()
         self._optimiser.zero_grad()
-        return score
+        self._recent.append(score)
+        return losses
 
-    def _run(self, batch: Sequence[Sample]) -> Score:
-        """Score this process's share of a batch, part by part, adding up gradients if enabled."""
-        accelerator = self._accelerator
+    @torch.no_grad()
+    def _validate(self, samples: Sequence[Sample]) -> Score:
+        self._model.eval()
+        return self._run(samples)[0]
+
+    def _run(self, batch: Sequence[Sample]) -> tuple[Score, list[float]]:
+        """The batch's score and each sample's loss. Gradients, if enabled, add up over its parts."""
+        accelerator, size = self._accelerator, self._part_size
         tokens = sum(len(sample.answer) for sample in batch)
-        share = batch[accelerator.process_index :: accelerator.num_processes]
-        totals = torch.zeros(2, device=accelerator.device)
-        for start in range(0, len(share), self._part_size):
-            part, last = share[start : start + self._part_size], start + self._part_size >= len(share)
-            with nullcontext() if last else accelerator.no_sync(self._model):
-                loss, right = self._model([s.prompt() for s in part], [s.answer for s in part])
+        share = list(range(accelerator.process_index, len(batch), accelerator.num_processes))
+        parts = [share[start : start + size] for start in range(0, len(share), size)]
+        results = torch.zeros(2, len(batch), device=accelerator.device)
+        for part in parts:
+            prompts, answers = [batch[i].prompt() for i in part], [batch[i].answer for i in part]
+            with nullcontext() if part is parts[-1] else accelerator.no_sync(self._model):
+                losses, right = self._model(prompts, answers)
                 if torch.is_grad_enabled():  # processes' gradients are averaged, not added
-                    accelerator.backward(loss * accelerator.num_processes / tokens)
-            totals += torch.stack([loss.detach(), right])
-        loss, right = accelerator.reduce(totals, "sum").tolist()
-        return Score(loss / tokens, right / len(batch))
+                    accelerator.backward(losses.sum() * accelerator.num_processes / tokens)
+            results[:, part] = torch.stack([losses.detach(), right])
+        losses, right = accelerator.reduce(results, "sum").tolist()
+        return Score(sum(losses) / tokens, sum(right) / len(batch)), losses
 
-    def _score(self) -> Score:
+    def _lately(self) -> Score:
         """The mean of the last few steps."""
         return Score(*np.mean([(s.loss, s.accuracy) for s in self._recent], axis=0).tolist())

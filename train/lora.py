@@ -1,7 +1,5 @@
 """Fit a LoRA adapter: `accelerate launch train/lora.py --data DATA --out ADAPTER`."""
 
-from dataclasses import replace
-
 import tyro
 
 from showharness.exits import plain_errors
@@ -11,10 +9,10 @@ from showharness.train.settings import TrainSettings
 def run(settings: TrainSettings) -> None:
     from showharness.train.trainer import train  # torch is slow to import, and --help needs none
 
-    train(replace(settings, data=settings.data.expanduser(), out=settings.out.expanduser()))
+    train(settings)
     print(f"The adapter is in {settings.out}")
 
 
 if __name__ == "__main__":
     with plain_errors():
-        run(tyro.cli(TrainSettings))
+        run(tyro.cli(TrainSettings, config=(tyro.conf.FlagCreatePairsOff,)))

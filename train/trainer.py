@@ -34,7 +34,9 @@ def train(settings: TrainSettings) -> Manifest:
     backbone = load_backbone(name, accelerator.device, settings.picture_size, settings.rank)
     settings.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=settings.out) as staging:
-        spec = backbone.prompt_spec(selection.setup, settings.picture_size, settings.history, settings.conventions)
+        spec = backbone.prompt_spec(
+            selection.setup, settings.picture_size, settings.history, settings.conventions
+        )
         set_seed(settings.seed)
         learner = Learner(backbone, settings.rank, settings.dropout)
         if accelerator.is_main_process:

@@ -48,7 +48,9 @@ class Backbone(ABC):
         inside = {m for m in self.language_model.modules() if isinstance(m, nn.Linear)}
         return [name for name, module in self.model.named_modules() if module in inside]
 
-    def prompt_spec(self, setup: Setup, picture_size: int, history: int, conventions: bool) -> PromptSpec:
+    def prompt_spec(
+        self, setup: Setup, picture_size: int, history: int, conventions: bool
+    ) -> PromptSpec:
         content = [{"type": "text", "text": request_text(setup.arms, history, conventions)}]
         template = self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True, tokenize=False

@@ -34,7 +34,9 @@ def training_bytes(trainable: int) -> int:
     return 3 * 4 * trainable
 
 
-def require_room(name: str, config: Any, dtype: torch.dtype, device: torch.device, rank: int) -> None:
+def require_room(
+    name: str, config: Any, dtype: torch.dtype, device: torch.device, rank: int
+) -> None:
     """Refuse a model that cannot run or, with a LoRA rank above 0, train on one sample."""
     with torch.device("meta"):
         skeleton = AutoModelForImageTextToText.from_config(config)
