@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+OUT ?= outputs/demo
+BIN := $(VENV)/bin
+FOLDERS := $(shell find core interpreters data train deploy gumi cli -type d ! -name __pycache__)
+
+.PHONY: demo test lint installs install renderer
+
+demo: install
+	$(BIN)/showharness demo --out "$(OUT)"
+
+test: renderer
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# A wheel and a git URL, each in a fresh environment: collect, train and run.
+installs: install
+	bash .ci/installs $(BIN)/python
+
+install: $(VENV)/.linked
+
+# Says what to install if MuJoCo cannot render.
+renderer: install
+	@$(BIN)/showharness run --rig sim-franka --task lift --policy expert --json > /dev/null
+
+$(VENV)/.dependencies: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"showharness needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --editable ".[dev]"
+	@touch $@
+
+# mypy and import-linter need the strict install, which links file by file.
+$(VENV)/.linked: $(VENV)/.dependencies $(FOLDERS)
+	$(BIN)/python -m pip install --quiet --no-deps --editable . --config-settings editable_mode=strict
+	@touch $@

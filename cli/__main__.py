@@ -1,0 +1,3 @@
+from showharness.cli.main import main
+
+main()

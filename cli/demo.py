@@ -1,0 +1,102 @@
+"""`demo`: the whole job on a small simulated task."""
+
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from showharness.cli.common import UNSEEN_SEED, seeds
+from showharness.progress import say
+from showharness.train.settings import TrainSettings
+
+RIG, TASK = "sim-franka", "lift"
+NOISE = 0.33
+
+
+@dataclass(frozen=True)
+class Demo:
+    """Collect, train and evaluate on a small simulated task. Finished stages are not repeated."""
+
+    out: Path = Path("outputs/demo")
+    """The folder for the dataset, the adapter and the videos."""
+    model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    """The model to tune."""
+    episodes: int = 130
+    """Scripted demonstrations to learn from."""
+    max_steps: int = 550
+    """Optimiser steps."""
+    trials: int = 20
+    """Unseen seeds to evaluate on."""
+
+    def run(self) -> None:
+        from showharness.deploy.evaluation import evaluate, video_path
+        from showharness.interpreters.rig import open_rig
+        from showharness.vlm.loading import default_device, load_backbone
+
+        recipe, unseen = self._recipe(), seeds(UNSEEN_SEED, self.trials)
+        untuned = replace(recipe, out=self.out / "untuned", max_steps=0, conventions=True)
+        open_rig(RIG, TASK).close()  # what can fail does so before the long work
+        load_backbone(self.model, default_device(), recipe.picture_size, recipe.rank)
+        say(f"1 of 3: collecting scripted demonstrations of {TASK} on {RIG}")
+        self._collect(recipe.data)
+        say(f"2 of 3: tuning {self.model}")
+        _train_once(recipe)
+        say(f"3 of 3: evaluating on {self.trials} seeds that it never saw, beside two baselines")
+        videos = self.out / "videos"
+        tuned = evaluate(RIG, TASK, recipe.out, unseen, videos)
+        _train_once(untuned)
+        before, chance = (evaluate(RIG, TASK, p, unseen) for p in (untuned.out, "random"))
+        shown = next((trial.seed for trial in tuned.trials if trial.success), unseen[0])
+        mine = shlex.quote(str(self.out / "my-data"))
+        print(
+            f"Tuned:    {tuned.headline}\n"
+            f"Untuned:  {before.headline}\n"
+            f"Random:   {chance.headline}\n\n"
+            f"Video:    {video_path(videos, shown)}\n"
+            f"Adapter:  {recipe.out}\n"
+            f"Next, drive the arm yourself:\n"
+            f"  {_program()} record --rig {RIG} --task {TASK} --out {mine}"
+        )
+
+    def _recipe(self) -> TrainSettings:
+        """The shortest prompt that does the task, as a CPU's time goes by the token."""
+        return TrainSettings(
+            data=self.out / "data",
+            out=self.out / "adapter",
+            model=self.model,
+            max_steps=self.max_steps,
+            batch_size=16,
+            learning_rate=5e-4,
+            dropout=0,
+            cameras=("wrist",),
+            picture_size=128,
+            history=0,
+            conventions=False,
+            focus=True,
+            validation=0.05,
+        )
+
+    def _collect(self, data: Path) -> None:
+        from showharness.data.episodes import next_seed
+        from showharness.deploy.collect import collect
+        from showharness.interpreters.rig import open_rig
+
+        missing = seeds(0, self.episodes)[next_seed(data) :]
+        with open_rig(RIG, TASK) as rig:
+            collect(rig, missing, data, NOISE)
+
+
+def _program() -> str:
+    """How to call this program again: `make demo` does not activate its environment."""
+    return "showharness" if shutil.which("showharness") else shlex.quote(sys.argv[0])
+
+
+def _train_once(settings: TrainSettings) -> None:
+    from showharness.train.trainer import train
+    from showharness.vlm.manifest import MANIFEST
+
+    if (settings.out / MANIFEST).exists():
+        say(f"Keeping the adapter in {settings.out}. Delete it to train anew.")
+    else:
+        train(settings)
