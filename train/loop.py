@@ -86,7 +86,7 @@ class Loop:
         return self._run(samples)[0]
 
     def _run(self, batch: Sequence[Sample]) -> tuple[Score, list[float]]:
-        """The batch's score and each sample's loss. Gradients, if enabled, add up over its parts."""
+        """The batch's score and each sample's loss. Gradients, if on, add up over its parts."""
         accelerator, size = self._accelerator, self._part_size
         tokens = sum(len(sample.answer) for sample in batch)
         share = list(range(accelerator.process_index, len(batch), accelerator.num_processes))

@@ -1,0 +1,88 @@
+import json
+import signal
+
+import pytest
+import tiny_models
+from hypothesis import settings
+
+from showharness.cli.main import main
+from showharness.deploy.collect import collect
+from showharness.interpreters.rig import open_rig
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHOWHARNESS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SHOWHARNESS_DTYPE", "float32")
+        yield
+
+
+@pytest.fixture(scope="session")
+def qwen(tmp_path_factory):
+    return tiny_models.save_qwen(tmp_path_factory.mktemp("qwen"))
+
+
+@pytest.fixture(scope="session")
+def smolvlm(tmp_path_factory):
+    return tiny_models.save_smolvlm(tmp_path_factory.mktemp("smolvlm"))
+
+
+@pytest.fixture(params=["qwen", "smolvlm"])
+def model(request):
+    return request.getfixturevalue(request.param)
+
+
+def _collected(folder, rig, task, episodes):
+    with open_rig(rig, task) as opened:
+        collect(opened, range(episodes), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def lift_data(tmp_path_factory):
+    return _collected(tmp_path_factory.mktemp("lift"), "sim-franka", "lift", 3)
+
+
+@pytest.fixture(scope="session")
+def handover_data(tmp_path_factory):
+    return _collected(tmp_path_factory.mktemp("handover"), "sim-piper-dual", "handover", 2)
+
+
+@pytest.fixture
+def franka():
+    with open_rig("sim-franka", "lift") as rig:
+        yield rig
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `showharness` with arguments, and returns its output, parsed if it is JSON."""
+    handler = signal.getsignal(signal.SIGTERM)
+
+    def run(command, *more):
+        capsys.readouterr()
+        arguments = [*command.split(), *map(str, more)]
+        main(arguments)
+        output = capsys.readouterr().out
+        return json.loads(output) if "--json" in arguments else output
+
+    yield run
+    signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def refusal(cli):
+    """Runs `showharness`, which must fail, and returns its one-line message."""
+
+    def run(command, *more):
+        with pytest.raises(SystemExit) as stop:
+            cli(command, *more)
+        assert isinstance(stop.value.code, str)
+        assert "\n" not in stop.value.code
+        return stop.value.code
+
+    return run

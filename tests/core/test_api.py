@@ -1,0 +1,48 @@
+"""The two promises: the documented interface stays, and stored files stay readable."""
+
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+from tiny_models import FIXTURES
+
+import showharness
+from showharness.data.episodes import read_episodes
+from showharness.vlm.manifest import Manifest
+
+API = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+ROWS = re.findall(r"^\| `(showharness[\w.]*)` \| `([\w.]+)(?:\((.*?)\))?`", API, re.MULTILINE)
+
+
+def test_everything_in_the_manual_exists_with_those_parameters():
+    assert len(ROWS) > 20
+    for module, name, parameters in ROWS:
+        thing = importlib.import_module(module)
+        for part in name.split("."):
+            thing = getattr(thing, part)
+        if parameters:
+            documented = parameters.split(", ")
+            actual = [p for p in inspect.signature(thing).parameters if p != "self"]
+            assert actual[: len(documented)] == documented, name
+
+
+def test_everything_exported_is_in_the_manual():
+    assert set(showharness.__all__) == {
+        name.split(".")[0] for module, name, _ in ROWS if module == "showharness"
+    }
+
+
+def test_a_version_1_dataset_opens_whole():
+    (episode,) = read_episodes(FIXTURES / "dataset-v1")
+    first, last = episode.steps()
+    assert (episode.header.task_name, episode.header.seed) == ("lift", 7)
+    assert episode.header.outcome.end_reason == "done"
+    assert (first.action, first.move.executed, last.action) == (("MV_LEFT",), ("MV_UP",), ("DONE",))
+    assert last.observation.past == (first.move,)
+    assert first.observation.images["wrist"].shape == (256, 256, 3)
+
+
+def test_a_version_1_manifest_opens_whole():
+    text = (FIXTURES / "manifest-v1.json").read_text()
+    assert Manifest.model_validate_json(text).model_dump_json(indent=2) + "\n" == text

@@ -1,0 +1,20 @@
+from itertools import product
+
+from showharness.units import SHIFTS, TURNS, Unit, is_legal
+
+
+def test_there_are_sixteen_units_and_each_says_what_it_does():
+    assert len(Unit) == len({unit.effect for unit in Unit}) == 16
+    assert all(unit == unit.name and unit.effect for unit in Unit)
+
+
+def test_every_motion_has_its_opposite():
+    for axes in ({unit.shift for unit in SHIFTS}, {unit.turn for unit in TURNS}):
+        assert len(axes) == 6
+        assert axes == {tuple(-x for x in axis) for axis in axes}
+
+
+def test_done_is_for_all_arms_or_none():
+    legal = {action for action in product(Unit, repeat=2) if is_legal(action, 2)}
+    assert len(legal) == 15 * 15 + 1
+    assert {action for action in legal if Unit.DONE in action} == {(Unit.DONE, Unit.DONE)}

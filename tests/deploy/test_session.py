@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from showharness import Decision, ShowHarnessError, Unit
+from showharness.data.episodes import read_episodes
+from showharness.deploy.policies.scripted import Random, Replay
+from showharness.deploy.rollout import rollout
+from showharness.deploy.session import Session
+from showharness.interpreters.rig import open_rig
+
+
+@pytest.fixture
+def dual():
+    with open_rig("sim-piper-dual", "handover") as rig:
+        yield rig
+
+
+@pytest.mark.parametrize(
+    "action", [(), (Unit.MV_UP,), ("MV_UP", "JUMP"), (Unit.DONE, Unit.MV_UP), (Unit.MV_UP,) * 3]
+)
+def test_an_illegal_action_moves_nothing(action, dual):
+    session = Session(dual)
+    before = session.observe().arm_states
+    with pytest.raises(ShowHarnessError, match="not an action"):
+        session.step(Decision(action))
+    assert session.observe().arm_states == before
+
+
+def test_if_one_arm_is_refused_neither_moves(dual):
+    session = Session(dual)
+    while session.step(Decision((Unit.MV_RIGHT, Unit.STILL))).result == "ok":
+        pass
+    before = session.observe().arm_states
+    assert session.step(Decision((Unit.MV_RIGHT, Unit.MV_UP))).result == "refused"
+    assert session.observe().arm_states == before
+
+
+def test_a_failing_policy_leaves_its_steps_saved_and_adds_no_done(franka, tmp_path):
+    class Failing:
+        def decide(self, batch):
+            if len(batch[0].past) == 2:
+                raise RuntimeError("dead")
+            return [Decision((Unit.MV_UP,))]
+
+    with pytest.raises(RuntimeError, match="dead"):
+        rollout([Session(franka, out=tmp_path)], Failing())
+    (episode,) = read_episodes(tmp_path)
+    assert [step.action for step in episode.steps()] == [(Unit.MV_UP,)] * 2
+    assert episode.header.outcome.end_reason == "interrupted"
+
+
+def test_an_interrupted_move_is_held_and_recorded(franka, tmp_path, monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    session = Session(franka, out=tmp_path)
+    (interpreter,) = franka.interpreters
+    start = interpreter.setpoint.position
+    monkeypatch.setattr(interpreter.arm, "wait", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        rollout([session], Replay([(Unit.MV_UP,)]))
+    franka.world.advance()
+    assert np.allclose(interpreter.arm.state().pose[:3], start, atol=1e-4)
+    assert [step.move.result for step in read_episodes(tmp_path)[0].steps()] == ["interrupted"]
+
+
+def test_a_batch_runs_as_its_episodes_do_alone(franka):
+    with open_rig("sim-franka", "lift") as other:
+        together = [Session(franka, 1), Session(other, 2)]
+        rollout(together, Random())
+    for session in together:
+        alone = Session(franka, session.seed)
+        rollout([alone], Random())
+        assert alone.past == session.past
+    assert together[0].past != together[1].past

@@ -1,0 +1,78 @@
+"""A quick sample of what `benchmarks/tasks.py` measures on 100 seeds."""
+
+import numpy as np
+import pytest
+
+from showharness import Decision, Unit
+from showharness.deploy.policies.scripted import Expert, Random, Replay
+from showharness.deploy.rollout import rollout
+from showharness.deploy.session import Session
+from showharness.interpreters.interpreter import StepSize
+from showharness.interpreters.rig import open_rig
+from showharness.interpreters.sim.tasks.pick_place import ITEMS, RECEPTACLES
+
+PAIRS = [
+    ("sim-franka", "lift"),
+    ("sim-piper", "lift"),
+    ("sim-franka", "pick-place"),
+    ("sim-piper", "pick-place"),
+    ("sim-piper-dual", "handover"),
+]
+SEEDS = range(25)
+
+
+@pytest.fixture(params=PAIRS, ids="/".join)
+def rig(request):
+    with open_rig(*request.param) as opened:
+        opened.cameras.clear()  # no policy here looks
+        yield opened
+
+
+def play(rig, policy, seed, step_size=None):
+    session = Session(rig, seed, step_size)
+    return rollout([session], policy)[0].success, [move.executed for move in session.past]
+
+
+def test_the_expert_succeeds_and_policies_that_do_not_look_fail(rig):
+    wins, scripts = zip(*(play(rig, Expert(rig, StepSize()), s) for s in SEEDS), strict=True)
+    assert np.mean(wins) >= 0.98
+    assert play(rig, Replay(scripts[3]), 3) == (True, scripts[3])
+    assert np.mean([play(rig, Replay(scripts[s - 1]), s)[0] for s in SEEDS]) < 0.15
+    assert np.mean([play(rig, Random(), s)[0] for s in SEEDS]) < 0.05
+
+
+def test_the_expert_recovers_from_random_units_at_any_stage(rig):
+    units, expert = [unit for unit in Unit if unit is not Unit.DONE], Expert(rig, StepSize())
+    for seed in range(8):
+        session, rng = Session(rig, seed), np.random.default_rng(seed)
+        for _ in range(4 * seed):
+            if (action := rig.task.expert(StepSize()))[0] is not Unit.DONE:
+                session.step(Decision(action))
+        for _ in range(15):
+            picks = rng.integers(len(units), size=rig.setup.arms)
+            session.step(Decision(tuple(units[i] for i in picks)))
+        assert rollout([session], expert, len(session.past) + rig.max_steps)[0].success, seed
+
+
+@pytest.mark.parametrize("metres", [0.01, 0.03])
+def test_the_expert_works_at_other_step_sizes(rig, metres):
+    step = StepSize(metres)
+    assert play(rig, Expert(rig, step), 0, step)[0]
+
+
+def test_success_is_judged_only_at_done(franka):
+    _, script = play(franka, Expert(franka, StepSize()), 0)
+    assert not play(franka, Replay(script[:-1]), 0)[0]
+    assert franka.succeeded()
+    assert not play(franka, Replay([*script[:-1], (Unit.RELEASE,), (Unit.DONE,)]), 0)[0]
+
+
+def test_pick_place_wants_the_named_item_in_the_named_receptacle():
+    with open_rig("sim-franka", "pick-place") as rig:
+        assert len({rig.reset(seed) for seed in range(40)}) == len(ITEMS) * len(RECEPTACLES)
+        assert play(rig, Expert(rig, StepSize()), 1)[0]
+        named = rig.task.item, rig.task.receptacle
+        assert all(prop.name in rig.task.instruction for prop in named)
+        for rig.task.item in ITEMS:
+            for rig.task.receptacle in RECEPTACLES:
+                assert rig.succeeded() == ((rig.task.item, rig.task.receptacle) == named)

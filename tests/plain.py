@@ -1,0 +1,59 @@
+"""The plain transformers computation, which the fast path must match."""
+
+import torch
+from PIL import Image
+
+from showharness.units import legal_after
+from showharness.vlm.prompt import request_text
+
+
+def inputs(backbone, spec, observation, answer=""):
+    """The stock chat template and processor, on the prompt and then `answer`."""
+    text = request_text(len(observation.arm_states), spec.history, conventions=True)
+    before, after = text.format(pictures="\0", **spec.fields(observation)).split("\0")
+    content = [
+        {"type": "text", "text": before},
+        *[{"type": "image"}] * len(spec.cameras),
+        {"type": "text", "text": after},
+    ]
+    processor, options = backbone.processor, {"do_resize": False}
+    if backbone.model.config.model_type == "idefics3":
+        processor.image_seq_len = (spec.picture_size // 64) ** 2
+        options |= {
+            "do_image_splitting": False,
+            "max_image_size": {"longest_edge": spec.picture_size},
+        }
+    prompt = processor.apply_chat_template(
+        [{"role": "user", "content": content}], add_generation_prompt=True
+    )
+    pictures = [Image.fromarray(picture) for picture in spec.pictures(observation)]
+    return processor(text=[prompt + answer], images=[pictures], return_tensors="pt", **options)
+
+
+def loss(backbone, spec, observation, action):
+    """transformers' own loss, summed over the answer's tokens."""
+    start = inputs(backbone, spec, observation)["input_ids"].shape[1]
+    batch = inputs(
+        backbone, spec, observation, spec.answer_lead + " ".join(action) + spec.answer_end
+    )
+    labels = batch["input_ids"].clone()
+    labels[:, :start] = -100
+    return backbone.model(**batch, labels=labels, use_cache=False).loss * (labels.shape[1] - start)
+
+
+@torch.no_grad()
+def unit_probabilities(backbone, spec, observation, earlier):
+    """One whole forward pass a unit, with each token normalised over the legal ones."""
+    said = (spec.answer_lead + " ".join(earlier)) if earlier else ""
+    start = inputs(backbone, spec, observation, said)["input_ids"].shape[1]
+    passes = {}
+    for unit in legal_after(earlier):
+        batch = inputs(backbone, spec, observation, spec.answer_lead + " ".join((*earlier, unit)))
+        logits = backbone.model(**batch, use_cache=False).logits[0, start - 1 :]
+        passes[unit] = batch["input_ids"][0, start:].tolist(), logits
+    probabilities = dict.fromkeys(passes, 1.0)
+    for unit, (name, logits) in passes.items():
+        for i, token in enumerate(name):
+            legal = sorted({other[i] for other, _ in passes.values() if other[:i] == name[:i]})
+            probabilities[unit] *= float(logits[i, legal].softmax(0)[legal.index(token)])
+    return probabilities

@@ -1,0 +1,50 @@
+"""Qwen3.5-2B's published architecture, with random weights."""
+
+import pytest
+import tiny_models
+import torch
+import transformers as hf
+
+from showharness.data.episodes import read_episodes
+from showharness.train.learner import Learner
+from showharness.vlm.backbone import Qwen
+from showharness.vlm.forward import Prompt
+from showharness.vlm.memory import free_bytes
+from showharness.vlm.tokens import Tokens
+
+
+def build():
+    processor = tiny_models.qwen_processor()
+    config = hf.Qwen3_5Config.from_dict(tiny_models.qwen_config(processor))
+    model = hf.AutoModelForImageTextToText.from_config(config, dtype=torch.float32)
+    return Qwen(model, processor)
+
+
+def test_rank_64_trains_67_million_weights_all_in_the_language_model():
+    with torch.device("meta"):
+        backbone = build()
+        assert backbone.model.num_parameters() == 2_213_241_664
+        learner = Learner(backbone, rank=64, dropout=0.05)
+    trained = [name for name, weight in learner.named_parameters() if weight.requires_grad]
+    assert learner.size == 67_276_800
+    assert len(trained) == 2 * 186
+    assert all(".language_model." in name and "lora_" in name for name in trained)
+
+
+@pytest.mark.skipif(free_bytes(torch.device("cpu")) < 15e9, reason="needs 15 GB of memory")
+def test_it_takes_a_training_step(lift_data):
+    torch.manual_seed(0)
+    backbone, episode = build(), read_episodes(lift_data)[0]
+    spec = backbone.prompt_spec(episode.header.setup, 256, 5, conventions=True)
+    tokens, step = Tokens(backbone.processor.tokenizer, spec), episode.steps()[0]
+    prompt = Prompt(
+        tokens.prompt(step.observation), backbone.encode(spec.pictures(step.observation))
+    )
+    assert prompt.features.shape == (2, 64, 2048)
+    learner, batch = Learner(backbone, 64, dropout=0), ([prompt], [tokens.answer(step.action)])
+    before, _ = learner(*batch)
+    before.backward()
+    assert all(weight.grad.isfinite().all() for weight in learner.trainable())
+    torch.optim.AdamW(learner.trainable(), 1e-5).step()
+    with torch.no_grad():
+        assert learner(*batch)[0] < before
