@@ -21,6 +21,7 @@ class OnRig:
 
 def seeds(first: int, episodes: int) -> range:
     require_range("--episodes", episodes, 1, MAX_EPISODES)
+    require_range("--seed", first, 0, 2**32)
     return range(first, first + episodes)
 
 

@@ -6,7 +6,8 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from showharness.cli.common import UNSEEN_SEED, seeds
+from showharness.cli.common import MAX_EPISODES, UNSEEN_SEED, seeds
+from showharness.errors import require_range
 from showharness.progress import say
 from showharness.train.settings import TrainSettings
 
@@ -34,12 +35,14 @@ class Demo:
         from showharness.interpreters.rig import open_rig
         from showharness.vlm.loading import default_device, load_backbone
 
-        recipe, unseen = self._recipe(), seeds(UNSEEN_SEED, self.trials)
+        require_range("--trials", self.trials, 1, MAX_EPISODES)
+        taught, unseen = seeds(0, self.episodes), seeds(UNSEEN_SEED, self.trials)
+        recipe = self._recipe()
         untuned = replace(recipe, out=self.out / "untuned", max_steps=0, conventions=True)
         open_rig(RIG, TASK).close()  # what can fail does so before the long work
         load_backbone(self.model, default_device(), recipe.picture_size, recipe.rank)
         say(f"1 of 3: collecting scripted demonstrations of {TASK} on {RIG}")
-        self._collect(recipe.data)
+        self._collect(taught, recipe.data)
         say(f"2 of 3: tuning {self.model}")
         _train_once(recipe)
         say(f"3 of 3: evaluating on {self.trials} seeds that it never saw, beside two baselines")
@@ -77,12 +80,12 @@ class Demo:
             validation=0.05,
         )
 
-    def _collect(self, data: Path) -> None:
+    def _collect(self, taught: range, data: Path) -> None:
         from showharness.data.episodes import next_seed
         from showharness.deploy.collect import collect
         from showharness.interpreters.rig import open_rig
 
-        missing = seeds(0, self.episodes)[next_seed(data) :]
+        missing = taught[next_seed(data, below=UNSEEN_SEED) :]
         with open_rig(RIG, TASK) as rig:
             collect(rig, missing, data, NOISE)
 

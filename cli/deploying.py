@@ -19,6 +19,13 @@ class _WithPolicy(OnRig):
     json: bool = False
     """Print one JSON object."""
 
+    def check(self) -> None:
+        """Refuse a bad flag before a model is loaded."""
+        from showharness.deploy.rollout import require_step_limit
+
+        seeds(self.seed, 1)
+        require_step_limit(self.max_steps)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Run(_WithPolicy):
@@ -35,6 +42,7 @@ class Run(_WithPolicy):
         from showharness.deploy.session import Session
         from showharness.interpreters.rig import open_rig
 
+        self.check()
         with open_rig(self.rig, self.task) as rig:
             if self.out:
                 prepare_dataset(self.out, rig.setup)
@@ -59,6 +67,7 @@ class Eval(_WithPolicy):
     def run(self) -> None:
         from showharness.deploy.evaluation import evaluate
 
+        self.check()
         layouts = seeds(self.seed, self.episodes)
         found = evaluate(
             self.rig, self.task, self.policy, layouts, self.out, self.step_size, self.max_steps

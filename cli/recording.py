@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from showharness.cli.common import OnRig, report, seeds
+from showharness.cli.common import UNSEEN_SEED, OnRig, report, seeds
 from showharness.units import STEP_M
 
 
@@ -19,7 +19,7 @@ class _IntoDataset(OnRig):
     def first_seed(self) -> int:
         from showharness.data.episodes import next_seed
 
-        return next_seed(self.out) if self.seed is None else self.seed
+        return next_seed(self.out, below=UNSEEN_SEED) if self.seed is None else self.seed
 
 
 @dataclass(frozen=True, kw_only=True)

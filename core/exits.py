@@ -1,7 +1,8 @@
-"""What every entry point does around its work: a mistake is one plain message."""
+"""How the program stops: with one plain message, and never half-way through a write."""
 
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,3 +25,23 @@ def plain_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         print("showharness: interrupted.", file=sys.stderr)
         sys.exit(130)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Make Ctrl-C and SIGTERM wait until the block has ended."""
+    if threading.current_thread() is not threading.main_thread():  # signals never land elsewhere
+        yield
+        return
+    arrived: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda caught, _: arrived.append(caught))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])

@@ -82,9 +82,10 @@ def require_episodes(folder: Path) -> list[Episode]:
     )
 
 
-def next_seed(folder: Path) -> int:
-    """The seed after the highest in a dataset, so that new episodes get new layouts."""
-    return max((Episode.open(path).header.seed + 1 for path in episode_files(folder)), default=0)
+def next_seed(folder: Path, below: int) -> int:
+    """The seed after a dataset's highest under `below`, so that new episodes get new layouts."""
+    used = (Episode.open(path).header.seed for path in episode_files(folder))
+    return max((seed + 1 for seed in used if seed < below), default=0)
 
 
 def find_episode(folder: Path, name: str) -> Episode:

@@ -6,6 +6,7 @@ that is renamed into place. A journal's lock is held for as long as its recorder
 
 import os
 import secrets
+import shutil
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,6 +26,7 @@ from showharness.data.schema import (
     with_header,
 )
 from showharness.errors import ShowHarnessError
+from showharness.progress import say
 from showharness.types import Setup
 
 CARD = f"""\
@@ -123,9 +125,13 @@ def _publish(journal: Path, outcome: Outcome | None) -> bool:
     """Turn a journal's whole steps into an episode, if it has any and is not one already."""
     target = journal.parents[1] / EPISODES / f"{journal.stem}.parquet"
     steps, content = [], journal.read_bytes()
-    with suppress(pa.ArrowInvalid, OSError):  # a crash can tear the last entry
+    try:
         for step in pa.ipc.open_stream(content):
             steps.append(step)
+    except (pa.ArrowException, OSError):  # most likely a last entry that a crash tore
+        rest = journal.with_suffix(".damaged")
+        shutil.copyfile(journal, rest)
+        say(f"The journal is unreadable after {len(steps)} step(s). A copy is kept in {rest}.")
     if not steps or target.exists():
         return False
     table = pa.Table.from_batches(steps)

@@ -17,9 +17,8 @@ def rollout(
 
     Whatever stops the loop, the arms hold still and the episodes are saved.
     """
+    require_step_limit(max_steps)
     try:
-        if max_steps is not None:
-            require_range("--max-steps", max_steps, 1, MAX_STEPS)
         while running := [session for session in sessions if session.outcome is None]:
             decisions = policy.decide([session.observe() for session in running])
             for session, decision in zip(running, decisions, strict=True):
@@ -34,6 +33,11 @@ def rollout(
             session.finish("interrupted")
         raise
     return [session.outcome for session in sessions if session.outcome]
+
+
+def require_step_limit(max_steps: int | None) -> None:
+    if max_steps is not None:
+        require_range("--max-steps", max_steps, 1, MAX_STEPS)
 
 
 def step_budget(session: Session) -> int:

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from showharness.data.schema import EndReason, Header, Outcome, Step
 from showharness.data.writer import EpisodeWriter, prepare_dataset
 from showharness.deploy.recorders import Recorder
-from showharness.errors import ShowHarnessError
+from showharness.errors import ShowHarnessError, unknown
+from showharness.exits import uninterrupted
 from showharness.interpreters.arms import Motion, Refusal
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
@@ -62,14 +64,15 @@ class Session:
             else:
                 move = self._execute(action, motions)
         finally:
-            if move.result == "interrupted":
-                self.hold()
-            self.past += (move,)
-            poses, closed = zip(*((target.pose, target.closed) for target in targets), strict=True)
-            label = decision.label or action
-            step = Step(timestamp, observation, label, decision.source, move, poses, closed)
-            for recorder in self._recorders:
-                recorder.add(step)
+            with uninterrupted():
+                if move.result == "interrupted":
+                    self.hold()
+                self.past += (move,)
+                poses, closed = zip(*((t.pose, t.closed) for t in targets), strict=True)
+                label = decision.label or action
+                step = Step(timestamp, observation, label, decision.source, move, poses, closed)
+                for recorder in self._recorders:
+                    recorder.add(step)
         return move
 
     def hold(self) -> None:
@@ -78,20 +81,24 @@ class Session:
 
     def finish(self, end_reason: EndReason, success: bool | None = None) -> Outcome:
         """End and save the episode. Unless `success` is given, the rig judges it, at `DONE`."""
+        if end_reason not in get_args(EndReason):
+            raise unknown("end reason", end_reason, get_args(EndReason))
         if self.outcome is None:
             if success is None:
                 success = end_reason == "done" and self.rig.succeeded()
-            self.outcome = Outcome(success, end_reason)
-            for recorder in self._recorders:
-                recorder.finish(self.outcome)
+            self.outcome = Outcome(bool(success), end_reason)
+        with uninterrupted():
+            while self._recorders:  # if one fails, another call tries again, with the first outcome
+                self._recorders[0].finish(self.outcome)
+                del self._recorders[0]
         return self.outcome
 
     def discard(self) -> None:
         """End the episode and keep nothing of it."""
         if self.outcome is None:
             self.outcome = Outcome(success=False, end_reason="abandoned")
-            for recorder in self._recorders:
-                recorder.discard()
+            while self._recorders:
+                self._recorders.pop().discard()
 
     def _require_valid(self, decision: Decision) -> None:
         if self.outcome is not None:

@@ -26,7 +26,9 @@ KEYS: dict[Unit, tuple[str, str]] = {
 SAVE = (pygame.KSCAN_RETURN, pygame.KSCAN_KP_ENTER)
 DISCARD = pygame.KSCAN_DELETE
 QUIT = pygame.KSCAN_ESCAPE
-COMMANDS = "Enter: DONE and save     Shift+Enter: save as failed     Delete: discard     Esc: quit"
+COMMANDS = (
+    "Enter: DONE and save     left Shift+Enter: save as failed     Delete: discard     Esc: quit"
+)
 
 
 @dataclass(frozen=True)

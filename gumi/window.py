@@ -15,6 +15,8 @@ from showharness.interpreters.rig import Rig
 
 TITLE = "GUMI"
 FPS = 30
+SHORTCUTS = pygame.KMOD_CTRL | pygame.KMOD_ALT | pygame.KMOD_GUI
+"""A key pressed with one of these is meant for the desktop."""
 NO_DISPLAY = (
     "There is no display to open the window on. Run this on a desktop or over `ssh -X`, "
     "or use `showharness collect`, which needs none."
@@ -42,10 +44,11 @@ def _handle(event: pygame.Event, recording: Recording, bindings: dict[int, keys.
     if event.type != pygame.KEYDOWN:
         return event.type != pygame.QUIT
     if event.scancode in keys.SAVE:
-        recording.save(success=not event.mod & pygame.KMOD_SHIFT)
+        shift = pygame.KMOD_LSHIFT if pygame.KSCAN_RSHIFT in bindings else pygame.KMOD_SHIFT
+        recording.save(success=not event.mod & shift)
     elif event.scancode == keys.DISCARD:
         recording.discard()
-    elif event.scancode in bindings and not event.mod & (pygame.KMOD_CTRL | pygame.KMOD_GUI):
+    elif event.scancode in bindings and not event.mod & SHORTCUTS:
         recording.press(bindings[event.scancode])
     return bool(event.scancode != keys.QUIT)
 

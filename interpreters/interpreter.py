@@ -57,6 +57,8 @@ class Interpreter:
 
     def plan(self, unit: Unit, step: StepSize) -> Motion | Refusal:
         target = self.target(unit, step)
+        if not (unit.shift or unit.turn):
+            return Motion(target)
         refusal = self.workspace.check(self.setpoint.position, target.position)
         return refusal or self.arm.plan(target)
 

@@ -24,6 +24,11 @@ class Backbone(ABC):
         self.language_model = model.get_decoder()
         self.image_token: int = model.config.image_token_id
 
+    @staticmethod
+    @abstractmethod
+    def pixels_per_token(config: Any) -> int:
+        """What a model's configuration makes of `picture_step`."""
+
     @abstractmethod
     def picture_markup(self, tokens: int) -> str: ...
 
@@ -71,6 +76,10 @@ class SmolVLM(Backbone):
     answer_lead = " "
     answer_end = "<end_of_utterance>"
 
+    @staticmethod
+    def pixels_per_token(config: Any) -> int:
+        return int(config.vision_config.patch_size * config.scale_factor)
+
     def picture_markup(self, tokens: int) -> str:
         return f"<fake_token_around_image><global-img>{'<image>' * tokens}<fake_token_around_image>"
 
@@ -89,6 +98,10 @@ class Qwen(Backbone):
     picture_step = 32
     answer_lead = ""
     answer_end = "<|im_end|>"
+
+    @staticmethod
+    def pixels_per_token(config: Any) -> int:
+        return int(config.vision_config.patch_size * config.vision_config.spatial_merge_size)
 
     def picture_markup(self, tokens: int) -> str:
         return f"<|vision_start|>{'<|image_pad|>' * tokens}<|vision_end|>"

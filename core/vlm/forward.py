@@ -14,6 +14,9 @@ from transformers import DynamicCache
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.tokens import Ids
 
+KEPT_PREFIXES = 16
+"""The shared prefix includes as much of the task as a batch agrees on, so it varies."""
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -88,7 +91,7 @@ class FastForward:
         cache = PrefixCache(config=self._backbone.language_model.config)
         self._run(self._embed(torch.tensor([ids])), positions, cache)
         if self._frozen:
-            self._kept = {ids: cache}
+            self._kept = dict([*self._kept.items(), (ids, cache)][-KEPT_PREFIXES:])
         return cache
 
     def _embed(self, ids: Tensor) -> Tensor:

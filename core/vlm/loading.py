@@ -8,7 +8,6 @@ from pathlib import Path
 
 import torch
 import transformers
-from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from showharness.errors import ShowHarnessError, reason, unknown
@@ -50,10 +49,10 @@ def load_backbone(
     with _explained(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     family = FAMILIES.get(config.model_type)
-    if family is None:
+    if family is None or family.pixels_per_token(config) != family.picture_step:
         raise ShowHarnessError(
-            f"{name} is a {config.model_type} model. Choose a Qwen3.5 or SmolVLM model, such as "
-            "Qwen/Qwen3.5-2B or HuggingFaceTB/SmolVLM-256M-Instruct."
+            f"{name} is a {config.model_type} model of a kind that is not supported. Choose a "
+            "Qwen3.5 model, or HuggingFaceTB/SmolVLM-256M-Instruct or its 500M sibling."
         )
     if picture_size % family.picture_step:
         raise ShowHarnessError(
@@ -64,6 +63,8 @@ def load_backbone(
     require_room(name, config, dtype, device, training_rank)
     with _explained(name):
         processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
+        if not getattr(processor, "chat_template", None):
+            raise ValueError("it has no chat template")
         model = AutoModelForImageTextToText.from_pretrained(
             name, dtype=dtype, device_map=device, use_safetensors=True
         )
@@ -76,7 +77,7 @@ def load_backbone(
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, SafetensorError) as error:
+    except Exception as error:  # the Hub, its transports and the file readers share no base class
         raise ShowHarnessError(
             f"Cannot load the model {name!r}: {reason(error)}. Check the name and the network, "
             "or download the model elsewhere and give its folder."

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from showharness.data.episodes import find_episode
+from showharness.data.episodes import Episode, find_episode
 from showharness.deploy.policies.scripted import Expert, Random, Replay
 from showharness.errors import ShowHarnessError, reason, unknown
 from showharness.interpreters.interpreter import StepSize
@@ -50,7 +50,7 @@ def load_policy(name: str | Path, rig: Rig, step_m: float | None = None) -> Load
 def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:
     if path.is_dir():
         raise ShowHarnessError(f"Name an episode of the dataset, such as replay:{path / '0'}.")
-    episode = find_episode(path.parents[1] if path.is_file() else path.parent, path.name)
+    episode = Episode.open(path) if path.is_file() else find_episode(path.parent, path.name)
     if episode.header.setup.arms != rig.setup.arms:
         raise ShowHarnessError(
             f"The episode has {episode.header.setup}, but the rig has {rig.setup}. "
@@ -70,7 +70,7 @@ def _adapter_folder(name: str) -> Path:
 
     try:
         return Path(snapshot_download(name, allow_patterns=list(ADAPTER_FILES)))
-    except (OSError, ValueError) as error:
+    except Exception as error:  # the Hub's transports share no base class
         raise ShowHarnessError(
             f"The policy {name!r} is not a folder, and the Hub did not give it: {reason(error)}. "
             "Check the name and the network."

@@ -40,7 +40,8 @@ class Motion:
     """A move that the arm has checked and can make."""
 
     target: Setpoint
-    joints: Vector
+    joints: Vector | None = None
+    """None where only the gripper moves, or nothing."""
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,8 @@ class SimArm:
         return Motion(target, joints)
 
     def start(self, motion: Motion) -> None:
-        self._world.goal[self._servos] = motion.joints
+        if motion.joints is not None:
+            self._world.goal[self._servos] = motion.joints
         self._world.goal[self._gripper] = self._shut if motion.target.closed else self._open
         self._world.pending = True
 

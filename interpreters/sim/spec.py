@@ -3,7 +3,14 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from showharness.interpreters.limits import Workspace
 from showharness.types import Setup
@@ -52,6 +59,15 @@ class SimSpec(_Table):
     version: Literal[1]
     scene_camera: CameraSpec
     arms: dict[Name, ArmSpec] = Field(min_length=1, max_length=2)
+
+    @field_validator("arms")
+    @classmethod
+    def _left_first(cls, arms: dict[str, ArmSpec]) -> dict[str, ArmSpec]:
+        if len(arms) == 1:
+            return arms
+        if arms.keys() != {"left", "right"}:
+            raise ValueError("two arms must be named left and right")
+        return dict(sorted(arms.items()))
 
     def wrist_camera(self, arm: str) -> str:
         return "wrist" if len(self.arms) == 1 else f"wrist_{arm}"

@@ -36,6 +36,8 @@ def test_a_run_can_be_saved_and_replayed(cli, tmp_path):
     (episode,) = read_episodes(tmp_path)
     for name in (tmp_path / "0", tmp_path / episode.id, episode.path):
         assert cli(f"run {LIFT} --json --policy", f"replay:{name}") == first
+    cli(f"collect {LIFT} --episodes 1 --out", tmp_path)  # and keeps off the evaluation's seeds
+    assert [episode.header.seed for episode in read_episodes(tmp_path)] == [100_000, 0]
 
 
 def test_a_policy_that_fails_is_no_error(cli):
@@ -73,6 +75,7 @@ def test_recording_imports_no_torch(tmp_path):
         ("train --data lift --out a --model ./none", "Cannot load the model './none'"),
         ("train --data lift --out a --model empty", "Cannot load the model"),
         ("train --data lift --out a --model bert", "is a bert model"),
+        ("train --data lift --out a --model idefics", "of a kind that is not supported"),
         ("train --data lift --out a --model big --picture-size 100", "multiple of 32"),
         ("train --data lift --out a --model big", "GB of memory to train, and cpu has 8.0 GB"),
         ("train --data lift --out a --learning-rate nan", "--learning-rate must be between"),
@@ -84,7 +87,7 @@ def test_recording_imports_no_torch(tmp_path):
         (f"run {LIFT} --policy replay:lift/9", "from 0 to 2"),
         (f"run {LIFT} --policy expert --step-size 2", "step size in metres must be between"),
         (f"eval {LIFT} --policy expert --episodes 0", "--episodes must be between"),
-        (f"collect {LIFT} --out a --seed -1", "seed must be between"),
+        (f"collect {LIFT} --out a --seed -1", "--seed must be between"),
         (f"collect {LIFT} --out lift/README.md/x", "Not a directory"),
     ],
 )
@@ -95,9 +98,10 @@ def test_a_mistake_gives_one_plain_message(
     monkeypatch.setattr(memory, "free_bytes", lambda _: 8e9)
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     Path("lift").symlink_to(lift_data)
-    for folder in ("empty", "bert", "big"):
+    for folder in ("empty", "bert", "idefics", "big"):
         Path(folder).mkdir()
     Path("bert/config.json").write_text('{"model_type": "bert"}')
+    Path("idefics/config.json").write_text('{"model_type": "idefics3", "scale_factor": 3}')
     shutil.copy(FIXTURES / "qwen3.5-2b.config.json", "big/config.json")  # and no weights
     assert message in refusal(command)
     assert not Path("a").exists()

@@ -70,6 +70,7 @@ def test_a_crash_loses_no_whole_step(torn, kept, franka, tmp_path):
     assert (len(crashed.steps()), crashed.header.outcome.end_reason) == (kept, "crashed")
     assert len(finished.steps()) == 1
     assert describe(tmp_path).unfinished == 0
+    assert journal.with_suffix(".damaged").exists() == bool(torn)
 
 
 def test_another_setup_is_not_mixed_in(handover_data, franka):

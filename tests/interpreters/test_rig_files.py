@@ -7,7 +7,7 @@ from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError
 from showharness.deploy.evaluation import evaluate
-from showharness.interpreters.rig import open_rig, read_rig
+from showharness.interpreters.rig import BUILT_IN, open_rig, read_rig
 from showharness.interpreters.sim.scene import MODELS
 
 VERSION_1 = (FIXTURES / "rig-v1.toml").read_text()
@@ -73,3 +73,11 @@ def test_a_missing_render_driver_is_named_with_its_mend():
     assert result.returncode == 1
     assert "apt-get install libegl1" in result.stderr
     assert len(result.stderr.splitlines()) == 1
+
+
+def test_the_left_arm_is_first_whatever_the_order_in_the_file(tmp_path):
+    head, left, right = BUILT_IN["sim-piper-dual"].read_text().split("[arms.")
+    assert list(read_rig(write(tmp_path, "[arms.".join([head, right, left]))).arms) == [
+        "left",
+        "right",
+    ]

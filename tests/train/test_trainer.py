@@ -4,8 +4,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import plain
 import numpy as np
+import plain
 import pytest
 import torch
 from peft import PeftModel
