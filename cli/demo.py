@@ -12,7 +12,7 @@ from showharness.progress import say
 from showharness.train.settings import TrainSettings
 
 RIG, TASK = "sim-franka", "lift"
-NOISE = 0.33
+NOISE = 0.3
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Demo:
     """The folder for the dataset, the adapter and the videos."""
     model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
     """The model to tune."""
-    episodes: int = 130
+    episodes: int = 140
     """Scripted demonstrations to learn from."""
     max_steps: int = 550
     """Optimiser steps."""
@@ -76,7 +76,6 @@ class Demo:
             picture_size=128,
             history=0,
             conventions=False,
-            focus=True,
             validation=0.05,
         )
 
@@ -92,7 +91,9 @@ class Demo:
 
 def _program() -> str:
     """How to call this program again: `make demo` does not activate its environment."""
-    return "showharness" if shutil.which("showharness") else shlex.quote(sys.argv[0])
+    if shutil.which("showharness"):
+        return "showharness"
+    return shlex.quote(str(Path(sys.executable).with_name("showharness")))
 
 
 def _train_once(settings: TrainSettings) -> None:

@@ -43,6 +43,12 @@ class Unit(StrEnum):
     STILL = "STILL", "stay in place"
     DONE = "DONE", "the task is complete"
 
+    @property
+    def opposite(self) -> "Unit | None":
+        """The unit that takes this one back. The two are declared side by side."""
+        units = list(Unit)
+        return None if self in (Unit.STILL, Unit.DONE) else units[units.index(self) ^ 1]
+
 
 Action = tuple[Unit, ...]
 """One unit per arm, left first."""

@@ -29,7 +29,7 @@ class Learner(nn.Module):
         return [weight for weight in self.parameters() if weight.requires_grad]
 
     def forward(self, prompts: Sequence[Prompt], answers: Sequence[Ids]) -> tuple[Tensor, Tensor]:
-        """For each answer, the cross-entropy summed over its tokens, and whether it is right."""
+        """Cross-entropy summed over the answers' tokens, and how many answers are wholly right."""
         half = self.peft.dtype == torch.bfloat16  # LoRA's own weights stay in float32
         with (
             torch.autocast(self.peft.device.type, torch.bfloat16, enabled=half),
@@ -37,7 +37,6 @@ class Learner(nn.Module):
         ):
             logits = torch.cat(tuple(self._fast.logits(prompts, [a[:-1] for a in answers])))
         targets = torch.tensor(sum(answers, ()), device=logits.device)
-        lengths = [len(answer) for answer in answers]
-        losses = nn.functional.cross_entropy(logits, targets, reduction="none").split(lengths)
-        hits = (logits.argmax(dim=-1) == targets).split(lengths)
-        return torch.stack([loss.sum() for loss in losses]), torch.stack([h.all() for h in hits])
+        hits = (logits.argmax(dim=-1) == targets).split([len(answer) for answer in answers])
+        right = torch.stack([hit.all() for hit in hits]).sum()
+        return nn.functional.cross_entropy(logits, targets, reduction="sum"), right

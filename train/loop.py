@@ -20,8 +20,6 @@ from showharness.train.settings import TrainSettings
 WARM_UP = 0.1
 MAX_GRADIENT_NORM = 1.0
 MAX_VALIDATIONS = 10
-FOCUS_LOSS, FOCUS_FLOOR = 0.3, 0.15
-"""With --focus, a sample's chance of another turn falls with its loss, from here to the floor."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +51,11 @@ class Loop:
         steps = settings.max_steps or math.ceil(settings.epochs * len(training) / size)
         schedule = get_cosine_schedule_with_warmup(self._optimiser, int(WARM_UP * steps), steps)
         every = math.ceil(max(len(training) / size, steps / MAX_VALIDATIONS))
-        chances = np.ones(len(training))
-        order, numbers = batches(chances, size, settings.seed), range(1, steps + 1)
+        order, numbers = batches(training, size, settings.seed), range(1, steps + 1)
         figures: dict[str, float] = {"steps": steps}
         for step in track(numbers, "Training", lambda: str(self._lately())) if main else numbers:
-            batch = next(order)
-            losses = self._learn([training[i] for i in batch])
+            self._learn(next(order))
             schedule.step()
-            if settings.focus:
-                chances[batch] = np.clip(np.divide(losses, FOCUS_LOSS), FOCUS_FLOOR, 1)
             if validation and (step % every == 0 or step == steps):
                 held = self._validate(validation)
                 figures |= {"validation_loss": held.loss, "validation_accuracy": held.accuracy}
@@ -69,38 +63,36 @@ class Loop:
                     say(f"Validation at step {step}: {held}")
         return figures | {"loss": self._lately().loss, "accuracy": self._lately().accuracy}
 
-    def _learn(self, batch: Sequence[Sample]) -> list[float]:
+    def _learn(self, batch: Sequence[Sample]) -> None:
         self._model.train()
-        score, losses = self._run(batch)
+        score = self._run(batch)
         if not math.isfinite(score.loss):
             raise ShowHarnessError("The loss is no longer finite. Try a lower --learning-rate.")
         self._accelerator.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
         self._optimiser.step()
         self._optimiser.zero_grad()
         self._recent.append(score)
-        return losses
 
     @torch.no_grad()
     def _validate(self, samples: Sequence[Sample]) -> Score:
         self._model.eval()
-        return self._run(samples)[0]
+        return self._run(samples)
 
-    def _run(self, batch: Sequence[Sample]) -> tuple[Score, list[float]]:
-        """The batch's score and each sample's loss. Gradients, if on, add up over its parts."""
+    def _run(self, batch: Sequence[Sample]) -> Score:
+        """Score this process's share of a batch, part by part, adding up gradients if enabled."""
         accelerator, size = self._accelerator, self._part_size
         tokens = sum(len(sample.answer) for sample in batch)
-        share = list(range(accelerator.process_index, len(batch), accelerator.num_processes))
+        share = batch[accelerator.process_index :: accelerator.num_processes]
         parts = [share[start : start + size] for start in range(0, len(share), size)]
-        results = torch.zeros(2, len(batch), device=accelerator.device)
+        totals = torch.zeros(2, device=accelerator.device)
         for part in parts:
-            prompts, answers = [batch[i].prompt() for i in part], [batch[i].answer for i in part]
             with nullcontext() if part is parts[-1] else accelerator.no_sync(self._model):
-                losses, right = self._model(prompts, answers)
+                loss, right = self._model([s.prompt() for s in part], [s.answer for s in part])
                 if torch.is_grad_enabled():  # processes' gradients are averaged, not added
-                    accelerator.backward(losses.sum() * accelerator.num_processes / tokens)
-            results[:, part] = torch.stack([losses.detach(), right])
-        losses, right = accelerator.reduce(results, "sum").tolist()
-        return Score(sum(losses) / tokens, sum(right) / len(batch)), losses
+                    accelerator.backward(loss * accelerator.num_processes / tokens)
+            totals += torch.stack([loss.detach(), right])
+        loss, right = accelerator.reduce(totals, "sum").tolist()
+        return Score(loss / tokens, right / len(batch))
 
     def _lately(self) -> Score:
         """The mean of the last few steps."""

@@ -1,12 +1,11 @@
 """Steps as the model learns them, and the order that it meets them in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from showharness.data.episodes import Episode
 from showharness.train.feature_cache import FeatureCache, read_features
@@ -36,16 +35,12 @@ def samples_of(episode: Episode, tokens: Tokens, cache: FeatureCache) -> list[Sa
     ]
 
 
-def batches(chances: NDArray[np.float64], size: int, seed: int) -> Iterator[list[int]]:
-    """Full batches of sample numbers, without end, in an order that follows from the seed.
-
-    A sample takes part in each pass with the chance that `chances` gives it as the pass begins.
-    """
-    waiting: list[int] = []
+def batches(samples: Sequence[Sample], size: int, seed: int) -> Iterator[list[Sample]]:
+    """Full batches without end. Each epoch's order follows from the seed and its number."""
+    waiting: list[Sample] = []
     for epoch in count():
-        rng = np.random.default_rng([seed, epoch])
-        order = rng.permutation(len(chances))
-        waiting += order[rng.random(len(order)) < chances[order]].tolist()
+        order = np.random.default_rng([seed, epoch]).permutation(len(samples))
+        waiting += [samples[i] for i in order]
         while len(waiting) >= size:
             yield waiting[:size]
             del waiting[:size]

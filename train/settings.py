@@ -36,8 +36,6 @@ class TrainSettings:
     """How many past moves the prompt shows."""
     conventions: bool = True
     """Tell the model what each unit does, at a cost of some 200 tokens a batch."""
-    focus: bool = False
-    """After the first pass, mostly skip the samples that the model already gets right."""
     validation: float = 0.1
     """The share of episodes held out, rounded down."""
     seed: int = 0

@@ -48,7 +48,7 @@ class Case:
         ]
         answers = [self.tokens.answer(action) for action in self.actions]
         count = sum(map(len, answers))
-        fast = self.learner(prompts, answers)[0].sum() / count
+        fast = self.learner(prompts, answers)[0] / count
         pairs = zip(self.seen, self.actions, strict=True)
         slow = sum(plain.loss(self.backbone, self.spec, *pair) for pair in pairs) / count
         assert fast.item() == pytest.approx(slow.item(), abs=TOLERANCE)

@@ -9,9 +9,10 @@ def test_there_are_sixteen_units_and_each_says_what_it_does():
 
 
 def test_every_motion_has_its_opposite():
-    for axes in ({unit.shift for unit in SHIFTS}, {unit.turn for unit in TURNS}):
-        assert len(axes) == 6
-        assert axes == {tuple(-x for x in axis) for axis in axes}
+    for axes in ({unit: unit.shift for unit in SHIFTS}, {unit: unit.turn for unit in TURNS}):
+        assert len(set(axes.values())) == 6
+        assert all(axes[unit.opposite] == tuple(-x for x in axis) for unit, axis in axes.items())
+    assert (Unit.GRASP.opposite, Unit.DONE.opposite) == (Unit.RELEASE, None)
 
 
 def test_done_is_for_all_arms_or_none():

@@ -4,7 +4,6 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import plain
 import pytest
 import torch
@@ -41,7 +40,7 @@ def weights(folder):
     ("data", "rig", "task", "steps"),
     [
         ("lift_data", "sim-franka", "lift", 250),
-        ("handover_data", "sim-piper-dual", "handover", 400),
+        ("handover_data", "sim-piper-dual", "handover", 600),
     ],
 )
 def test_a_tiny_qwen_overfits_and_then_drives_the_arms(data, rig, task, steps, quick, request):
@@ -160,12 +159,8 @@ def test_a_model_that_gives_no_finite_loss_saves_nothing(quick, tmp_path):
     assert not list(quick.out.iterdir())
 
 
-def test_each_pass_meets_each_sample_once_unless_its_chance_has_fallen():
-    chances = np.ones(60)
-    order = batches(chances, 6, seed=0)
-    passes = [[i for _ in range(10) for i in next(order)] for _ in range(2)]
-    assert sorted(passes[0]) == sorted(passes[1]) == list(range(60))
-    assert passes[0] != passes[1]
-    chances[:30] = 0.1
-    later = np.array([next(order) for _ in range(200)])
-    assert (later < 30).mean() == pytest.approx(0.1 / 1.1, abs=0.03)
+def test_each_epoch_meets_each_sample_once():
+    order = batches(range(50), 20, seed=0)
+    met = [sample for _ in range(5) for sample in next(order)]
+    assert sorted(met[:50]) == sorted(met[50:]) == list(range(50))
+    assert met[:50] != met[50:]
