@@ -19,15 +19,19 @@ ALIGNED = 0.625
 CARRY_M = 0.095
 """The height at which a held item clears all others."""
 CLEAR_M = 0.0375
-"""Fingertips this far above an item's centre pass over it."""
+"""A tool point this far above an item's centre passes over it and its neighbours."""
+FINGERTIP_M = 0.01
+"""How far the fingers reach past the tool point."""
 FUNNEL_M, FUNNEL_SLOPE = 0.06, 0.25
 """From this far above an item the tolerance widens, as a high camera cannot judge millimetres."""
 ROOMY_M, ROOMY_SLACK = 0.04, 0.075
 """Fingers that open this much wider than a flat-sided item may be this many steps further off."""
+NEAR_M = 0.05
+"""Layouts leave this much room around an item."""
 STRADDLE_M = 0.02
 """An item this close to the middle of the open fingers lies between them."""
 YAW_SLACK = math.radians(20)
-"""Closing fingers straighten an item that is turned by less than this."""
+"""An item that is turned by less than this is gripped as it lies."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +92,9 @@ class Hand:
             slack += ROOMY_SLACK * step.metres
         if slide := self.slide(offset, step, slack):
             along, across, _ = np.abs(tool.rotation.inv().apply(offset))
-            straddling = across < STRADDLE_M and along < 2 * STRADDLE_M
-            return slide if straddling else rise or slide
+            near = max(along, across) < NEAR_M
+            free = across < STRADDLE_M or -offset[2] > item.half[2] + FINGERTIP_M
+            return slide if near and free else rise or slide
         if offset[2] > step.metres / 2:
             return Unit.MV_UP
         return self.lower(point[2] - 0.0025, step) or Unit.GRASP

@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.sim.props import Item, Prop
 
-TICKS = 40
+TICKS = 50
 """A move takes this many control ticks: half to ramp the targets, half to settle."""
-STEPS_PER_TICK = 4
+STEPS_PER_TICK = 5
 
 
 class World:
