@@ -16,6 +16,8 @@ class _WithPolicy(OnRig):
     """Metres to a move. By default the adapter's or the replayed episode's, or else 0.02."""
     max_steps: int | None = None
     """End an episode after this many steps. By default, the task's budget."""
+    greedy: bool = False
+    """Always take a model's likeliest unit, even when it goes to and fro."""
     json: bool = False
     """Print one JSON object."""
 
@@ -46,7 +48,7 @@ class Run(_WithPolicy):
         with open_rig(self.rig, self.task) as rig:
             if self.out:
                 prepare_dataset(self.out, rig.setup)
-            loaded = load_policy(self.policy, rig, self.step_size)
+            loaded = load_policy(self.policy, rig, self.step_size, self.greedy)
             log = [] if self.json else [StepLog()]
             session = Session(rig, self.seed, loaded.step_size, self.out, log)
             (outcome,) = rollout([session], loaded.policy, self.max_steps)
@@ -70,7 +72,14 @@ class Eval(_WithPolicy):
         self.check()
         layouts = seeds(self.seed, self.episodes)
         found = evaluate(
-            self.rig, self.task, self.policy, layouts, self.out, self.step_size, self.max_steps
+            self.rig,
+            self.task,
+            self.policy,
+            layouts,
+            self.out,
+            self.step_size,
+            self.max_steps,
+            self.greedy,
         )
         videos = f"\nVideos are in {self.out}" if self.out else ""
         report(asdict(found), f"{found}{videos}", self.json)

@@ -15,7 +15,7 @@ from showharness.types import ArmState, Move, Observation, Picture, Setup, Sourc
 from showharness.units import Action, Unit
 
 METADATA_KEY = b"showharness"
-EndReason = Literal["done", "max_steps", "abandoned", "interrupted", "crashed"]
+EndReason = Literal["done", "max_steps", "refused", "abandoned", "interrupted", "crashed"]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,9 @@ from showharness.errors import require_range
 from showharness.types import Policy
 from showharness.units import STEP_M, Unit
 
+PATIENCE = 5
+"""This many refused steps running end an episode."""
+
 
 def rollout(
     sessions: Sequence[Session], policy: Policy, max_steps: int | None = None
@@ -24,6 +27,8 @@ def rollout(
             for session, decision in zip(running, decisions, strict=True):
                 if session.step(decision).executed[0] is Unit.DONE:
                     session.finish("done")
+                elif [move.result for move in session.past[-PATIENCE:]] == ["refused"] * PATIENCE:
+                    session.finish("refused")
                 elif len(session.past) >= (max_steps or step_budget(session)):
                     session.finish("max_steps")
     except BaseException:

@@ -57,7 +57,6 @@ def _open_display() -> None:
     if sys.platform == "linux" and "DISPLAY" in os.environ:
         # An OpenGL context of SDL's would displace the simulator's.
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
-        os.environ.setdefault("SDL_VIDEO_X11_WMCLASS", "showharness-gumi")
     try:
         pygame.display.init()
     except pygame.error as error:

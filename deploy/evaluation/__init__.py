@@ -28,6 +28,7 @@ def evaluate(
     out: Path | None = None,
     step_m: float | None = None,
     max_steps: int | None = None,
+    greedy: bool = False,
 ) -> Report:
     """Run an episode a seed. With `out`, leave a video of each and `report.json` there."""
     trials: list[Trial] = []
@@ -37,7 +38,7 @@ def evaluate(
 
     with ExitStack() as stack:
         rigs = [stack.enter_context(open_rig(rig, task))]
-        loaded = load_policy(policy, rigs[0], step_m)
+        loaded = load_policy(policy, rigs[0], step_m, greedy)
         if out:
             out.mkdir(parents=True, exist_ok=True)
         rigs += [stack.enter_context(open_rig(rig, task)) for _ in seeds[1 : loaded.batch]]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from showharness.data.episodes import Episode, find_episode
 from showharness.deploy.policies.scripted import Expert, Random, Replay
+from showharness.deploy.policies.unstuck import Unstuck
 from showharness.errors import ShowHarnessError, reason, unknown
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig, SimRig
@@ -24,8 +25,13 @@ class LoadedPolicy:
     """How many episodes are worth deciding for at once."""
 
 
-def load_policy(name: str | Path, rig: Rig, step_m: float | None = None) -> LoadedPolicy:
-    """Load a policy and check it against the rig. `step_m` overrides its own step size."""
+def load_policy(
+    name: str | Path, rig: Rig, step_m: float | None = None, greedy: bool = False
+) -> LoadedPolicy:
+    """Load a policy and check it against the rig.
+
+    `step_m` overrides its own step size. A `greedy` model always takes its first choice.
+    """
 
     def sized(own: StepSize) -> StepSize:
         return own if step_m is None else replace(own, metres=step_m)
@@ -44,7 +50,8 @@ def load_policy(name: str | Path, rig: Rig, step_m: float | None = None) -> Load
     step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
     from showharness.deploy.policies.tuned import Tuned  # only now is torch worth its import
 
-    return LoadedPolicy(Tuned.load(folder, manifest), step_size, MODEL_BATCH)
+    tuned = Tuned.load(folder, manifest)
+    return LoadedPolicy(tuned if greedy else Unstuck(tuned), step_size, MODEL_BATCH)
 
 
 def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:

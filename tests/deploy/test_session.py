@@ -101,3 +101,9 @@ def test_a_save_that_failed_can_be_repeated_and_keeps_its_outcome(franka, tmp_pa
         session.finish("done", success=True)
     session.finish("interrupted")
     assert read_episodes(tmp_path)[0].header.outcome.success
+
+
+def test_a_policy_that_keeps_pushing_at_a_limit_is_stopped(franka):
+    session = Session(franka)
+    assert rollout([session], Replay([(Unit.MV_UP,)] * 50))[0].end_reason == "refused"
+    assert [move.result for move in session.past[-6:]] == ["ok", *["refused"] * 5]

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-PATIENCE_S = 120
+PATIENCE_S = 60
 
 
 @pytest.fixture(scope="session")
