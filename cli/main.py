@@ -27,7 +27,7 @@ Command = (
 
 def main(arguments: Sequence[str] | None = None) -> None:
     with plain_errors():
-        command = tyro.cli(  # type: ignore[call-overload]
+        command = tyro.cli(
             Command,
             args=arguments,
             prog="showharness",

@@ -42,7 +42,7 @@ class Interpreter:
 
     def direction(self, axis: Axis) -> Vector:
         """A (forward, left, up) direction in the rig's frame."""
-        return self._camera.apply(np.array(axis, dtype=float))
+        return np.asarray(self._camera.apply(axis))
 
     def target(self, unit: Unit, step: StepSize) -> Setpoint:
         now = self.setpoint

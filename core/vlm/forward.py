@@ -83,7 +83,7 @@ class FastForward:
             for i, (prompt, row) in enumerate(zip(prompts, rows, strict=True))
         ]
         logits: Tensor = backbone.model.get_output_embeddings()(torch.cat(answers))
-        return logits.float().split([len(answer) for answer in answers])
+        return tuple(logits.float().split([len(answer) for answer in answers]))
 
     def _prefix(self, ids: Ids, positions: Tensor) -> PrefixCache:
         if ids in self._kept:

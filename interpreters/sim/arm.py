@@ -47,7 +47,7 @@ class Kinematics:
         for _ in range(IK_ITERATIONS):
             error = self._tool.compute_error(self._configuration).reshape(2, 3)
             if (np.linalg.norm(error, axis=1) < IK_TOLERANCE).all():
-                return self._configuration.q[self._address]
+                return np.asarray(self._configuration.q[self._address])
             velocity = mink.solve_ik(
                 self._configuration, self._tasks, 1.0, "daqp", damping=1e-4, limits=self._limits
             )

@@ -61,7 +61,7 @@ class Handover(Task):
 
     def _grip(self, side: int) -> Vector:
         """Where to take the bar: +1 is its left end, -1 its right."""
-        length = self.world.axes(BAR)[1]
+        length: Vector = self.world.axes(BAR)[1]
         return self.world.position(BAR) + math.copysign(GRIP_M, side * length[1]) * length
 
 
