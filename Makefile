@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
+LEROBOT_PYTHON ?= python3.12
 OUT ?= outputs/demo
 BIN := $(VENV)/bin
 FOLDERS := $(shell find core interpreters data train deploy gumi cli -type d ! -name __pycache__)
 
-.PHONY: demo test lint installs install renderer
+.PHONY: demo test lint installs lerobot install renderer
 
 demo: install
 	$(BIN)/showharness demo --out "$(OUT)"
@@ -21,6 +22,10 @@ lint: install
 # A wheel and a git URL, each in a fresh environment: collect, train and run.
 installs: install
 	bash .ci/installs $(BIN)/python
+
+# LeRobot needs Python 3.12 and pins its own libraries, so it gets an environment to itself.
+lerobot: install
+	bash .ci/lerobot $(BIN)/showharness $(LEROBOT_PYTHON) $(VENV)/lerobot
 
 install: $(VENV)/.linked
 

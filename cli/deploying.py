@@ -37,7 +37,7 @@ class Run(_WithPolicy):
     """A dataset to add the episode to."""
 
     def run(self) -> None:
-        from showharness.data.writer import prepare_dataset
+        from showharness.data.store import prepare_dataset
         from showharness.deploy.policies import load_policy
         from showharness.deploy.recorders import StepLog
         from showharness.deploy.rollout import rollout

@@ -6,19 +6,21 @@ from typing import Annotated
 import tyro
 from tyro.conf import subcommand
 
-from showharness.cli.datasets import Info, Recover
+from showharness.cli.datasets import Delete, Info, Recover, Restore, View
 from showharness.cli.demo import Demo
 from showharness.cli.deploying import Eval, Run
 from showharness.cli.recording import Collect, Record
+from showharness.cli.transfers import Export, Import, Merge, Push, Split
 from showharness.exits import plain_errors
 from showharness.train import lora
 from showharness.train.settings import TrainSettings
 
+Data = Info | View | Recover | Merge | Split | Delete | Restore | Import | Export | Push
 Command = (
     Demo
     | Record
     | Collect
-    | Annotated[Info | Recover, subcommand("data", description="Inspect and repair datasets.")]
+    | Annotated[Data, subcommand("data", description="Inspect, edit, convert and share datasets.")]
     | Annotated[TrainSettings, subcommand("train")]
     | Run
     | Eval

@@ -1,9 +1,14 @@
 """`record` and `collect`."""
 
+import os
+import secrets
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.cli.common import UNSEEN_SEED, OnRig, report, seeds
+from showharness.errors import ShowHarnessError
+from showharness.progress import say
 from showharness.units import STEP_M
 
 
@@ -13,8 +18,6 @@ class _IntoDataset(OnRig):
     """The dataset's folder. Episodes are added to one that exists."""
     seed: int | None = None
     """The first episode's layout. By default, the one after the dataset's highest."""
-    step_size: float = STEP_M
-    """Metres to a move."""
 
     def first_seed(self) -> int:
         from showharness.data.episodes import next_seed
@@ -26,20 +29,67 @@ class _IntoDataset(OnRig):
 class Record(_IntoDataset):
     """Record demonstrations from the keyboard, in the GUMI window."""
 
-    def run(self) -> None:
-        from showharness.gumi.window import record
-        from showharness.interpreters.interpreter import StepSize
-        from showharness.interpreters.rig import open_rig
+    step_size: float | None = None
+    """Metres to a move. By default the policy's, or else 0.02."""
+    policy: str | None = None
+    """A policy that drives until a key takes over, named as for `run`."""
+    tasks: Path | None = None
+    """A text file with an instruction on each line, to step through."""
+    keys: Path | None = None
+    """A TOML file that moves keys."""
+    listen: bool = False
+    """Serve the operator API on loopback. The token is SHOWHARNESS_TOKEN, or a new one."""
+    port: int = 8765
+    """The API's port. 0 takes any that is free."""
+    window: bool = True
+    """Open no window, and record through the API alone."""
 
-        with open_rig(self.rig, self.task) as rig:
-            total = record(rig, self.out, self.first_seed(), StepSize(self.step_size))
-        print(f"{self.out} has {total} episode(s).")
+    def run(self) -> None:
+        from showharness.data.episodes import episode_names
+        from showharness.gumi.api import listen
+        from showharness.gumi.display import display
+        from showharness.gumi.keys import key_map
+        from showharness.gumi.pilot import Pilot
+        from showharness.gumi.recording import read_tasks
+        from showharness.gumi.settings import RecordSettings
+        from showharness.gumi.window import Window
+        from showharness.gumi.worker import Worker
+        from showharness.interpreters.rig import read_rig
+
+        if not self.window and (self.policy or not self.listen):
+            raise ShowHarnessError("--no-window needs --listen, and takes no --policy.")
+        keys = key_map(read_rig(self.rig).setup.arms, self.keys)
+        tasks = read_tasks(self.tasks) if self.tasks else ()
+        settings = RecordSettings(
+            self.rig, self.task, self.out, self.first_seed(), self.step_size, self.policy, tasks
+        )
+        with ExitStack() as stack:
+            if self.window:
+                stack.enter_context(display(otherwise="add --listen --no-window"))
+            worker = stack.enter_context(Worker(settings.open))
+            if left := worker.status.unfinished:
+                say(f"A crash left {left} episode(s) unfinished: see `showharness data recover`.")
+            if self.listen:
+                token = os.environ.get("SHOWHARNESS_TOKEN") or secrets.token_urlsafe(24)
+                address = stack.enter_context(listen(worker, self.port, token))
+                print(f"Listening on {address} with the token {token}", flush=True)
+            if self.policy:
+                worker.ask(Pilot.toggle_policy)
+            if self.window:
+                Window(worker, keys).run()
+            else:
+                with suppress(KeyboardInterrupt):  # which is how to quit, with no window
+                    while not worker.stopped.wait(0.2):
+                        pass
+        print(f"{self.out} has {len(episode_names(self.out))} episode(s).")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Collect(_IntoDataset):
     """Record scripted demonstrations in simulation."""
 
+    step_size: float = STEP_M
+    """Metres to a move."""
     episodes: int = 100
     """How many to add."""
     noise: float = 0.0

@@ -30,6 +30,11 @@ class Setup:
         arms = "1 arm" if self.arms == 1 else f"{self.arms} arms"
         return f"{arms} and cameras {', '.join(self.cameras)}"
 
+    def arms_seen_by(self, camera: str) -> range:
+        """A camera such as `wrist_left` rides on one arm, and any other may see them all."""
+        own = {"wrist_left": range(1), "wrist_right": range(1, 2)}
+        return own.get(camera, range(2)) if self.arms == 2 else range(self.arms)
+
 
 @dataclass(frozen=True)
 class ArmState:
@@ -70,7 +75,7 @@ class Observation:
     images: Mapping[str, Picture]
     arm_states: tuple[ArmState, ...]
     past: tuple[Move, ...] = ()
-    """The episode's moves so far, oldest first."""
+    """The episode's moves so far, oldest first. It restarts if an arm moves off the record."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,8 @@ class Decision:
     """What to learn from this step, where that is not `action`: under noise, for one."""
     probabilities: tuple[Mapping[Unit, float], ...] = ()
     """Per arm, over its legal units."""
+    scale: float = 1
+    """Multiplies the session's step size, for a fine or a coarse step."""
 
 
 class Policy(Protocol):

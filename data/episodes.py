@@ -1,6 +1,7 @@
 """Reads a dataset: a folder with one closed Parquet file an episode."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +10,14 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from showharness.data.schema import METADATA_KEY, Header, Step, from_row
+from showharness.data.schema import Header, Step, from_rows, header_of
 from showharness.errors import ShowHarnessError, reason
-from showharness.types import Move
+from showharness.hub import is_hub_id, local_folder
 
 EPISODES = "data"
-JOURNALS = ".journal"
-"""Hidden, so that `load_dataset` and the Hub pass it over."""
+JOURNALS, BIN = ".journal", ".bin"
+"""Hidden, so that `load_dataset` and the Hub pass them over."""
+SHARED_FILES = ("README.md", f"{EPISODES}/[!.]*.parquet")
 
 
 @dataclass(frozen=True)
@@ -25,87 +27,109 @@ class Episode:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        with _explained(path):
-            metadata = pq.read_schema(path).metadata or {}
-            if METADATA_KEY not in metadata:
-                raise ValueError("showharness did not write it")
-            return cls(path, Header.model_validate_json(metadata[METADATA_KEY]))
+        with explained(path), pq.ParquetFile(path) as file:
+            return cls(path, header_of(file.metadata))
 
     @property
     def id(self) -> str:
         return self.path.stem
 
+    def table(self, columns: Sequence[str] | None = None) -> pa.Table:
+        with explained(self.path), pq.ParquetFile(self.path) as file:
+            return file.read(columns, use_threads=False)
+
     def steps(self, pictures: bool = True) -> list[Step]:
-        """Every step, each with the observation that was made live."""
-        steps: list[Step] = []
-        past: tuple[Move, ...] = ()
-        with _explained(self.path), pq.ParquetFile(self.path) as file:
+        with explained(self.path), pq.ParquetFile(self.path) as file:
             columns = [c for c in file.schema_arrow.names if pictures or not c.startswith("image_")]
-            for row in file.read(columns).to_pylist():
-                steps.append(from_row(row, past))
-                past += (steps[-1].move,)
-        return steps
+            return from_rows(file.read(columns).to_pylist())
+
+    def why_skipped(self, step: Step, policy_steps: bool = False) -> str | None:
+        """Why a step is not one to learn from, if it is not."""
+        if step.excluded:
+            return "excluded"
+        if step.source == "plugin" or (step.source == "policy" and not policy_steps):
+            return f"chosen by a {step.source}"
+        if step.move.result in ("refused", "interrupted"):
+            return step.move.result
+        if not self.header.outcome.success and step.source != "intervention":
+            return "in failed episodes"
+        return None
 
 
-def episode_files(folder: Path) -> list[Path]:
-    """Oldest first, as ids begin with the time."""
-    return sorted((folder / EPISODES).glob("[!.]*.parquet"))
+def episode_names(folder: Path, place: str = EPISODES) -> list[str]:
+    """File names, oldest first, as ids begin with the time."""
+    names = os.listdir(folder / place) if (folder / place).is_dir() else []  # noqa: PTH208 - speed
+    return sorted(name for name in names if name.endswith(".parquet") and name[0] != ".")
 
 
-def require_folder(folder: Path) -> None:
+def locate(dataset: Path) -> Path:
+    """The folder to read a dataset from. A Hub id is downloaded."""
+    folder = local_folder(dataset, "dataset", SHARED_FILES)
     if not folder.is_dir():
         raise ShowHarnessError(
             f"There is no dataset folder at {folder}. Check the path, or make one with "
             "`showharness record` or `showharness collect`."
         )
+    return folder
 
 
-def read_episodes(folder: Path) -> list[Episode]:
+def require_own_folder(dataset: Path) -> None:
+    if is_hub_id(dataset):
+        raise ShowHarnessError(
+            f"There is no dataset folder at {dataset}. If it is on the Hub, change a copy: "
+            f"`showharness data merge {dataset} --out FOLDER`."
+        )
+    locate(dataset)
+
+
+def read_episodes(dataset: Path) -> list[Episode]:
     """A dataset's episodes, of which there may be none."""
-    require_folder(folder)
-    episodes = [Episode.open(path) for path in episode_files(folder)]
-    for episode in episodes:
-        if episode.header.setup != episodes[0].header.setup:
-            raise ShowHarnessError(
-                f"{episode.path} has {episode.header.setup}, but {episodes[0].path.name} has "
-                f"{episodes[0].header.setup}. Keep each set-up in a folder of its own."
-            )
+    folder = locate(dataset)
+    episodes = [Episode.open(folder / EPISODES / name) for name in episode_names(folder)]
+    require_one_setup(episodes)
     return episodes
 
 
-def require_episodes(folder: Path) -> list[Episode]:
-    if episodes := read_episodes(folder):
+def require_one_setup(episodes: Sequence[Episode]) -> None:
+    for episode in episodes:
+        if episode.header.setup != episodes[0].header.setup:
+            raise ShowHarnessError(
+                f"{episode.path} has {episode.header.setup}, but {episodes[0].path} has "
+                f"{episodes[0].header.setup}. Keep each set-up in a folder of its own."
+            )
+
+
+def require_episodes(dataset: Path) -> list[Episode]:
+    if episodes := read_episodes(dataset):
         return episodes
     raise ShowHarnessError(
-        f"The dataset {folder} has no episodes. "
+        f"The dataset {dataset} has no episodes. "
         "Add some with `showharness record` or `showharness collect`."
     )
 
 
 def next_seed(folder: Path, below: int) -> int:
     """The seed after a dataset's highest under `below`, so that new episodes get new layouts."""
-    used = (Episode.open(path).header.seed for path in episode_files(folder))
-    return max((seed + 1 for seed in used if seed < below), default=0)
+    used = (Episode.open(folder / EPISODES / name).header.seed for name in episode_names(folder))
+    return max((seed + 1 for seed in used if seed is not None and seed < below), default=0)
 
 
-def find_episode(folder: Path, name: str) -> Episode:
-    """An episode by its id, or by its place in the dataset, counting from 0."""
-    episodes = require_episodes(folder)
-    for index, episode in enumerate(episodes):
-        if name in (episode.id, episode.path.name, str(index)):
-            return episode
-    raise ShowHarnessError(
-        f"{folder} has no episode {name!r}. Give a number from 0 to {len(episodes) - 1}, "
-        f"or an id such as {episodes[0].id}."
-    )
+def find_episode(folder: Path, name: str, place: str = EPISODES) -> Path:
+    """An episode's file, by its id or by its place in the dataset, counting from 0."""
+    files = episode_names(folder, place)
+    for index, file in enumerate(files):
+        if name.strip() in (file, file.removesuffix(".parquet"), str(index)):
+            return folder / place / file
+    mend = f"Give a number from 0 to {len(files) - 1}, or an id." if files else "It is empty."
+    raise ShowHarnessError(f"{folder / place} has no episode {name!r}. {mend}")
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise ShowHarnessError(
-            f"Cannot read the episode {path}: {reason(error)}. Move it out of the dataset or, "
-            "if a later showharness wrote it, upgrade."
+            f"Cannot read the episode {path}: {reason(error)}. Take it out with `showharness data "
+            "delete` or, if a later showharness wrote it, upgrade."
         ) from error

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from showharness.data.episodes import read_episodes
-from showharness.data.writer import unfinished
+from showharness.data.camera_faults import camera_warnings
+from showharness.data.episodes import locate, read_episodes
+from showharness.data.journal import unfinished
+from showharness.data.tally import Tally
 from showharness.types import Setup
-from showharness.units import Unit
 
 
 @dataclass(frozen=True)
@@ -26,29 +27,29 @@ class DatasetInfo:
     warnings: list[str]
 
 
-def describe(folder: Path) -> DatasetInfo:
-    episodes = read_episodes(folder)
-    steps = [step for episode in episodes for step in episode.steps(pictures=False)]
-    actions = Counter(unit.value for step in steps for unit in step.action)
-    successes = sum(episode.header.outcome.success for episode in episodes)
+def describe(dataset: Path) -> DatasetInfo:
+    folder = locate(dataset)
+    episodes, tally = read_episodes(folder), Tally()
+    for number, episode in enumerate(episodes):
+        tally.add(number, episode)
     left = len(unfinished(folder))
-    sizes = sorted({step.move.step_m for step in steps})
-    warnings = {
-        "There are no episodes.": not episodes,
-        f"A crash left {left} episode(s) unfinished: run `showharness data recover`.": left,
-        f"Training skips {len(episodes) - successes} failed episode(s).": successes < len(episodes),
-        "No step is DONE, so a policy cannot learn to stop.": steps and Unit.DONE not in actions,
-        f"Step sizes are mixed: {', '.join(map(str, sizes))} m.": len(sizes) > 1,
-    }
+    crash = f"A crash left {left} episode(s) unfinished: run `showharness data recover`."
+    found = (
+        [*tally.warnings(), *camera_warnings(episodes)] if episodes else ["There are no episodes."]
+    )
     return DatasetInfo(
         setup=episodes[0].header.setup if episodes else None,
         episodes=len(episodes),
-        successes=successes,
-        steps=len(steps),
+        successes=len(episodes) - len(tally.failed),
+        steps=tally.sources.total(),
         unfinished=left,
-        actions=dict(actions.most_common()),
-        tasks=dict(Counter(s.observation.task for s in steps if not s.observation.past)),
-        sources=dict(Counter(step.source for step in steps)),
-        results=dict(Counter(step.move.result for step in steps)),
-        warnings=[text for text, applies in warnings.items() if applies],
+        actions=_ranked(tally.units),
+        tasks=_ranked(tally.tasks),
+        sources=_ranked(tally.sources),
+        results=_ranked(tally.results),
+        warnings=[crash, *found] if left else found,
     )
+
+
+def _ranked(counts: Counter[str]) -> dict[str, int]:
+    return dict(counts.most_common())

@@ -1,21 +1,24 @@
 """A step, and the row that stores it."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-from datasets import Features, Image, List, Value
+import pyarrow.parquet as pq
 from PIL import Image as PILImage
 from pydantic import BaseModel, ConfigDict
 
+from showharness.errors import ShowHarnessError
 from showharness.types import ArmState, Move, Observation, Picture, Setup, Source
 from showharness.units import Action, Unit
 
 METADATA_KEY = b"showharness"
-EndReason = Literal["done", "max_steps", "refused", "abandoned", "interrupted", "crashed"]
+EndReason = Literal[
+    "done", "max_steps", "refused", "abandoned", "interrupted", "crashed", "imported"
+]
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class Header(BaseModel):
     version: Literal[1] = 1
     setup: Setup
     task_name: str
-    seed: int
+    seed: int | None
+    """The simulated layout. An imported episode has none."""
     outcome: Outcome = Outcome(success=False, end_reason="crashed")
     """Until the episode is saved, what would be true if it never were."""
 
@@ -49,9 +53,12 @@ class Step:
     setpoint_poses: tuple[tuple[float, ...], ...]
     """What each arm was commanded to by this step, laid out as `ArmState.pose`."""
     setpoint_closed: tuple[bool, ...]
+    excluded: bool = False
 
 
 def arrow_schema(header: Header) -> pa.Schema:
+    from datasets import Features, Image, List, Value  # slow to import, and reading needs none
+
     text, number, flag = Value("string"), Value("float64"), Value("bool")
     features = Features(
         episode_id=text,
@@ -67,6 +74,8 @@ def arrow_schema(header: Header) -> pa.Schema:
         result=text,
         reason=text,
         source=text,
+        history=Value("int32"),
+        excluded=flag,
         state_pose=List(List(number)),
         state_joints=List(List(number)),
         state_gripper_width=List(number),
@@ -81,15 +90,21 @@ def with_header(schema: pa.Schema, header: Header) -> pa.Schema:
     return schema.with_metadata({**schema.metadata, METADATA_KEY: header.model_dump_json()})
 
 
-def to_row(episode_id: str, step: Step) -> dict[str, Any]:
+def header_of(file: pa.Schema | pq.FileMetaData) -> Header:
+    if METADATA_KEY not in (file.metadata or {}):
+        raise ValueError("showharness did not write it")
+    return Header.model_validate_json(file.metadata[METADATA_KEY])
+
+
+def to_row(episode_id: str, index: int, step: Step) -> dict[str, Any]:
     seen, move = step.observation, step.move
     return {
         "episode_id": episode_id,
-        "step": len(seen.past),
+        "step": index,
         "timestamp": step.timestamp,
         "task": seen.task,
         "subtask": seen.subtask,
-        **{f"image_{name}": {"bytes": _png(picture)} for name, picture in seen.images.items()},
+        **{f"image_{name}": {"bytes": png(picture)} for name, picture in seen.images.items()},
         "action": step.action,
         "executed": move.executed,
         "step_m": move.step_m,
@@ -97,6 +112,8 @@ def to_row(episode_id: str, step: Step) -> dict[str, Any]:
         "result": move.result,
         "reason": move.reason,
         "source": step.source,
+        "history": len(seen.past),
+        "excluded": step.excluded,
         "state_pose": [arm.pose for arm in seen.arm_states],
         "state_joints": [arm.joints for arm in seen.arm_states],
         "state_gripper_width": [arm.gripper_width for arm in seen.arm_states],
@@ -106,7 +123,17 @@ def to_row(episode_id: str, step: Step) -> dict[str, Any]:
     }
 
 
-def from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
+def from_rows(rows: Iterable[Mapping[str, Any]]) -> list[Step]:
+    """An episode's steps, each with the observation that was made live."""
+    steps: list[Step] = []
+    moves: tuple[Move, ...] = ()
+    for row in rows:
+        steps.append(_from_row(row, moves[max(0, len(moves) - row["history"]) :]))
+        moves += (steps[-1].move,)
+    return steps
+
+
+def _from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
     arms = zip(
         map(tuple, row["state_pose"]),
         map(tuple, row["state_joints"]),
@@ -119,33 +146,39 @@ def from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
     executed = tuple(map(Unit, row["executed"]))
     return Step(
         timestamp=row["timestamp"],
-        observation=Observation(row["task"], row["subtask"], _Pictures(files), states, past),
+        observation=Observation(row["task"], row["subtask"], Pictures(files), states, past),
         action=tuple(map(Unit, row["action"])),
         source=row["source"],
         move=Move(executed, row["step_m"], row["step_rad"], row["result"], row["reason"]),
         setpoint_poses=tuple(map(tuple, row["setpoint_pose"])),
         setpoint_closed=tuple(row["setpoint_gripper_closed"]),
+        excluded=row["excluded"],
     )
 
 
-def _png(picture: Picture) -> bytes:
+def png(picture: Picture) -> bytes:
     """Lossless, so that training sees the very pixels that a live policy would."""
     file = io.BytesIO()
     PILImage.fromarray(picture).save(file, "PNG", compress_level=3)
     return file.getvalue()
 
 
-class _Pictures(Mapping[str, Picture]):
+class Pictures(Mapping[str, Picture]):
     """Decodes a picture only when it is asked for."""
 
     def __init__(self, files: dict[str, bytes]) -> None:
-        self._files = files
+        self.files = files
 
     def __getitem__(self, camera: str) -> Picture:
-        return np.array(PILImage.open(io.BytesIO(self._files[camera])).convert("RGB"))
+        try:
+            return np.array(PILImage.open(io.BytesIO(self.files[camera])).convert("RGB"))
+        except (OSError, SyntaxError, PILImage.DecompressionBombError) as error:
+            raise ShowHarnessError(
+                f"A picture from the camera {camera} is damaged. Copy the files again."
+            ) from error
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._files)
+        return iter(self.files)
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self.files)

@@ -27,17 +27,21 @@ def rollout(
             for session, decision in zip(running, decisions, strict=True):
                 if session.step(decision).executed[0] is Unit.DONE:
                     session.finish("done")
-                elif [move.result for move in session.past[-PATIENCE:]] == ["refused"] * PATIENCE:
+                elif is_stuck(session):
                     session.finish("refused")
-                elif len(session.past) >= (max_steps or step_budget(session)):
+                elif session.steps >= (max_steps or step_budget(session)):
                     session.finish("max_steps")
     except BaseException:
         for session in sessions:
-            session.hold()
+            session.rig.hold()
         for session in sessions:
             session.finish("interrupted")
         raise
     return [session.outcome for session in sessions if session.outcome]
+
+
+def is_stuck(session: Session) -> bool:
+    return [move.result for move in session.past[-PATIENCE:]] == ["refused"] * PATIENCE
 
 
 def require_step_limit(max_steps: int | None) -> None:

@@ -2,21 +2,30 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
+from showharness.data.journal import EpisodeWriter
 from showharness.data.schema import EndReason, Header, Outcome, Step
-from showharness.data.writer import EpisodeWriter, prepare_dataset
 from showharness.deploy.recorders import Recorder
 from showharness.errors import ShowHarnessError, unknown
 from showharness.exits import uninterrupted
-from showharness.interpreters.arms import Motion, Refusal
+from showharness.interpreters.arms import Motion, Refusal, Setpoint
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
-from showharness.types import Decision, Move, Observation, Result
+from showharness.types import Decision, Move, Observation
 from showharness.units import Action, Unit, is_legal
 
 MAX_STEPS = 10_000
+
+
+@dataclass(frozen=True)
+class _Before:
+    """How things stood before a step."""
+
+    setpoints: tuple[Setpoint, ...]
+    holding: tuple[bool, ...]
 
 
 class Session:
@@ -31,53 +40,71 @@ class Session:
         recorders: Sequence[Recorder] = (),
     ) -> None:
         self.rig, self.seed, self.step_size = rig, seed, step_size or StepSize()
-        self.task = rig.reset(seed)
+        self.instruction = rig.reset(seed)
+        self.task, self.subtask = self.instruction, ""
         self.past: tuple[Move, ...] = ()
         self.outcome: Outcome | None = None
         self._seen: tuple[float, Observation] | None = None
-        self._recorders = list(recorders)
-        if out is not None:
-            prepare_dataset(out, rig.setup)
-            header = Header(setup=rig.setup, task_name=rig.task_name, seed=seed)
-            self._recorders.insert(0, EpisodeWriter(out, header))
+        self._trail: list[_Before] = []
+        header = Header(setup=rig.setup, task_name=rig.task_name, seed=seed)
+        self._writers = [] if out is None else [EpisodeWriter(out, header)]
+        self._recorders: list[Recorder] = [*self._writers, *recorders]
+
+    @property
+    def steps(self) -> int:
+        return len(self._trail)
 
     def observe(self) -> Observation:
         """Look now. The next step is recorded with this observation."""
         images = {name: camera.read() for name, camera in self.rig.cameras.items()}
         states = tuple(interpreter.arm.state() for interpreter in self.rig.interpreters)
-        self._seen = time.time(), Observation(self.task, "", images, states, self.past)
+        self._seen = time.time(), Observation(self.task, self.subtask, images, states, self.past)
         return self._seen[1]
 
     def step(self, decision: Decision) -> Move:
         """Execute a decision if every arm can, and record it whatever comes of it."""
-        self._require_valid(decision)
+        if self.steps >= MAX_STEPS:
+            raise ShowHarnessError(f"An episode holds at most {MAX_STEPS:,} steps. Start another.")
+        before, (plan, move) = _Before(self.rig.setpoints, self._holding()), self._plan(decision)
         timestamp, observation = self._seen or (time.time(), self.observe())
-        self._seen = None
-        interpreters, action = self.rig.interpreters, decision.action
-        plans = [i.plan(unit, self.step_size) for i, unit in zip(interpreters, action, strict=True)]
-        motions = [plan for plan in plans if isinstance(plan, Motion)]
-        targets = [motion.target for motion in motions]
-        move = self._move(action, "interrupted", "the program was stopped during the move")
+        targets = [motion.target for motion in plan] or before.setpoints
         try:
-            if len(motions) < len(plans):
-                move, targets = self._refused(action, plans), [i.setpoint for i in interpreters]
-            else:
-                move = self._execute(action, motions)
+            move = self._execute(plan, move)
         finally:
             with uninterrupted():
-                if move.result == "interrupted":
-                    self.hold()
                 self.past += (move,)
+                self._trail.append(before)
                 poses, closed = zip(*((t.pose, t.closed) for t in targets), strict=True)
-                label = decision.label or action
+                label = decision.label or decision.action
                 step = Step(timestamp, observation, label, decision.source, move, poses, closed)
                 for recorder in self._recorders:
                     recorder.add(step)
         return move
 
-    def hold(self) -> None:
-        for interpreter in self.rig.interpreters:
-            interpreter.hold()
+    def drive(self, decision: Decision) -> Move:
+        """Execute a decision off the record. The history restarts, as it no longer leads here."""
+        move = self._execute(*self._plan(decision))
+        if move.result != "refused":
+            self.past = ()
+        return move
+
+    def undo(self) -> bool:
+        """Take the last step out, and return whether the arms are back as they were before it.
+
+        If they are not, the history restarts. They never move back across such a gap.
+        """
+        self._require_running()
+        if not self._trail:
+            raise ShowHarnessError("There is no step to undo.")
+        for writer in self._writers:
+            writer.undo()
+        before, past = self._trail.pop(), self.past
+        self.past, self._seen = (), None
+        if not past or not self.rig.step_back(before.setpoints, self.step_size):
+            return False
+        if back := self._holding() == before.holding:
+            self.past = past[:-1]
+        return back
 
     def finish(self, end_reason: EndReason, success: bool | None = None) -> Outcome:
         """End and save the episode. Unless `success` is given, the rig judges it, at `DONE`."""
@@ -94,38 +121,54 @@ class Session:
         return self.outcome
 
     def discard(self) -> None:
-        """End the episode and keep nothing of it."""
+        """End the episode, and put it in the dataset's bin."""
         if self.outcome is None:
             self.outcome = Outcome(success=False, end_reason="abandoned")
             while self._recorders:
                 self._recorders.pop().discard()
 
-    def _require_valid(self, decision: Decision) -> None:
+    def resume(self) -> None:
+        """Go on with an episode that was discarded."""
+        for writer in self._writers:
+            writer.resume()
+        self.outcome, self._seen, self._recorders = None, None, [*self._writers]
+
+    def _plan(self, decision: Decision) -> tuple[list[Motion], Move]:
+        """The motions to make, and what to record if they are cut short."""
+        self._require_running()
+        for action in (decision.action, decision.label or decision.action):
+            self._require_legal(action)
+        action, size = tuple(decision.action), self.step_size.scaled(decision.scale)
+        move = Move(action, size.metres, size.radians, "ok")
+        if action[0] is Unit.DONE:
+            return [], move
+        if isinstance(plan := self.rig.plan(action, size), Refusal):
+            still = (Unit.STILL,) * len(action)
+            return [], replace(move, executed=still, result="refused", reason=plan.reason)
+        return plan, replace(move, result="interrupted", reason="the program stopped in mid-move")
+
+    def _execute(self, motions: Sequence[Motion], move: Move) -> Move:
+        self._seen = None
+        if not motions:
+            return move
+        try:
+            if self.rig.execute(motions, StepSize(move.step_m, move.step_rad)):
+                return replace(move, result="ok", reason="")
+        except BaseException:
+            self.rig.hold()
+            raise
+        return replace(move, result="blocked", reason="the arm met something and stopped short")
+
+    def _holding(self) -> tuple[bool, ...]:
+        return tuple(interpreter.arm.state().holding for interpreter in self.rig.interpreters)
+
+    def _require_running(self) -> None:
         if self.outcome is not None:
             raise ShowHarnessError("The episode has ended. Start a new session.")
-        if len(self.past) >= MAX_STEPS:
-            raise ShowHarnessError(f"An episode holds at most {MAX_STEPS:,} steps. Start another.")
-        for action in (decision.action, decision.label or decision.action):
-            if not is_legal(action, self.rig.setup.arms):
-                raise ShowHarnessError(
-                    f"{action!r} is not an action for {self.rig.setup.arms} arm(s). "
-                    "Give one Unit an arm, and DONE for all or for none."
-                )
 
-    def _execute(self, action: Action, motions: Sequence[Motion]) -> Move:
-        if action[0] is Unit.DONE:
-            return self._move(action, "ok")
-        for interpreter, motion in zip(self.rig.interpreters, motions, strict=True):
-            interpreter.start(motion)
-        arrived = [interpreter.finish(self.step_size) for interpreter in self.rig.interpreters]
-        if all(arrived):
-            return self._move(action, "ok")
-        return self._move(action, "blocked", "the arm met something and stopped short")
-
-    def _refused(self, action: Action, plans: Sequence[Motion | Refusal]) -> Move:
-        pairs = zip(action, plans, strict=True)
-        reasons = [f"{unit}: {plan.reason}" for unit, plan in pairs if isinstance(plan, Refusal)]
-        return self._move((Unit.STILL,) * len(action), "refused", "; ".join(reasons))
-
-    def _move(self, executed: Action, result: Result, reason: str = "") -> Move:
-        return Move(tuple(executed), self.step_size.metres, self.step_size.radians, result, reason)
+    def _require_legal(self, action: Action) -> None:
+        if not is_legal(action, self.rig.setup.arms):
+            raise ShowHarnessError(
+                f"{list(map(str, action))} is not an action for {self.rig.setup.arms} arm(s). "
+                "Give one Unit an arm, and DONE for all or for none."
+            )

@@ -1,64 +1,124 @@
-"""What the operator's keys do to the rig and the dataset."""
+"""Episode after episode: what a step, a save, an undo and a discard do to the dataset."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from showharness.data.episodes import episode_files
-from showharness.deploy.session import Session
-from showharness.gumi.keys import Binding
+from showharness.data.journal import recover, unfinished
+from showharness.deploy.session import MAX_STEPS, Session
+from showharness.errors import ShowHarnessError
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
-from showharness.types import Decision
+from showharness.text import clean_task, read_text
+from showharness.types import Decision, Move, Source
 from showharness.units import Unit
 
-READY = "The first key starts an episode."
+
+@dataclass(frozen=True)
+class Message:
+    text: str = ""
+    is_warning: bool = False
+
+
+def read_tasks(file: Path) -> list[str]:
+    if tasks := list(filter(None, map(clean_task, read_text(file).splitlines()))):
+        return tasks
+    raise ShowHarnessError(f"{file} holds no task. Write one on each line.")
 
 
 class Recording:
-    """Episode after episode, each on the next seed's layout."""
+    """Each episode gets the next seed's layout."""
 
-    def __init__(self, rig: Rig, out: Path, seed: int, step_size: StepSize) -> None:
-        self._out = out
-        self.session = Session(rig, seed, step_size, out)
-        self.saved = len(episode_files(out))
-        self.message, self.is_warning = READY, False
+    def __init__(
+        self, rig: Rig, out: Path, seed: int, step_size: StepSize, tasks: Sequence[str] = ()
+    ) -> None:
+        self.out, self.tasks, self.task_index = out, tasks, 0
+        self.free = False
+        """Whether steps are off the record."""
+        self.message = Message("The first step starts an episode.")
+        self._task = tasks[0] if tasks else ""
+        self._discarded: tuple[Session, Callable[[], None]] | None = None
+        self._begin(Session(rig, seed, step_size, out))
+        self.unfinished = len(unfinished(out))
 
-    def press(self, key: Binding) -> None:
-        """Take one step with one arm, while any other keeps still."""
-        arms = self.session.observe().arm_states
-        releasing = key.unit is Unit.GRASP and arms[key.arm].gripper_closed
-        unit = Unit.RELEASE if releasing else key.unit
-        action = tuple(unit if arm == key.arm else Unit.STILL for arm in range(len(arms)))
-        move = self.session.step(Decision(action, "human"))
-        self.is_warning = move.result != "ok"
-        self.message = f"{move.result.title()}. {move.reason}" if self.is_warning else unit
+    def step(self, decision: Decision, free: bool = False) -> Move:
+        if free or self.free:
+            move = self.session.drive(decision)
+        elif self.session.steps < MAX_STEPS - 1:
+            move, self._discarded = self.session.step(decision), None
+        else:
+            raise ShowHarnessError(f"An episode holds at most {MAX_STEPS:,} steps. Save it.")
+        fine = move.result == "ok"
+        self.message = Message() if fine else Message(f"{move.result.title()}: {move.reason}", True)
+        return move
 
-    def save(self, success: bool) -> None:
+    def save(self, success: bool, source: Source) -> None:
         """The operator's word decides the outcome. Only a success ends with `DONE`."""
-        session = self.session
-        if not session.past:
-            self.message, self.is_warning = f"Nothing to save. {READY}", True
-            return
+        if not (session := self.session).steps:
+            raise ShowHarnessError("There is nothing to save. The first step starts an episode.")
         if success:
-            session.step(Decision((Unit.DONE,) * session.rig.setup.arms, "human"))
+            session.observe()
+            session.step(Decision((Unit.DONE,) * session.rig.setup.arms, source))
         doubtful = success and not session.rig.succeeded()
         session.finish("done" if success else "abandoned", success)
-        self._next(f"Saved {len(session.past)} steps{'' if success else ' as failed'}.")
-        if doubtful:
-            self.message += " The simulator did not see the task done."
-            self.is_warning = True
+        remark = " The simulator did not see the task done." if doubtful else ""
+        verdict = "" if success else " as failed"
+        self.message = Message(f"Saved {session.steps} step(s){verdict}.{remark}", doubtful)
+        self._next()
 
     def discard(self) -> None:
+        self.message = Message("There was nothing to discard. This is the next layout.")
+        if steps := self.session.steps:
+            self._discarded = self.session, self.session.rig.snapshot()
+            self.message = Message(f"Discarded {steps} step(s). Undo brings them back.")
         self.session.discard()
-        self._next(f"Discarded {len(self.session.past)} steps.")
+        self._next()
+
+    def undo(self) -> None:
+        """Take back the last step or, straight after one, a discard."""
+        if self._discarded:
+            (self.session, restore), self._discarded = self._discarded, None
+            restore()
+            self.session.resume()
+            self.message = Message(f"The episode is back, with its {self.session.steps} step(s).")
+        elif self.session.undo():
+            self.message = Message("Undid a step.")
+        else:
+            self.message = Message("Took the step out, but could not put all back as it was.", True)
+
+    def toggle_free(self) -> None:
+        self.free = not self.free
+        self.message = Message("Moves are off the record." if self.free else "Moves are recorded.")
+
+    def set_task(self, text: str) -> None:
+        """An empty text brings back the rig's own instruction. An episode keeps its one task."""
+        self._task = clean_task(text)
+        if self.session.steps:
+            self.message = Message(f"From the next episode: {self._task or 'the usual task'}")
+        else:
+            self.session.task, self.message = self._task or self.session.instruction, Message()
+
+    def turn_task(self, by: int) -> None:
+        if not self.tasks:
+            raise ShowHarnessError("There is no list of tasks. Give one with --tasks FILE.")
+        self.task_index = (self.task_index + by) % len(self.tasks)
+        self.set_task(self.tasks[self.task_index])
+
+    def set_subtask(self, text: str) -> None:
+        self.session.subtask = clean_task(text)
+
+    def recover(self) -> None:
+        self.message = Message(f"Recovered {recover(self.out)} episode(s), marked as failed.")
+        self.unfinished = 0
 
     def close(self) -> None:
         """Hold the arms, and keep an episode that is under way, as failed."""
-        self.session.hold()
+        self.session.rig.hold()
         self.session.finish("interrupted")
-        self.saved = len(episode_files(self._out))
 
-    def _next(self, message: str) -> None:
+    def _next(self) -> None:
         last = self.session
-        self.session = Session(last.rig, last.seed + 1, last.step_size, self._out)
-        self.saved = len(episode_files(self._out))
-        self.message, self.is_warning = message, False
+        self._begin(Session(last.rig, last.seed + 1, last.step_size, self.out))
+
+    def _begin(self, session: Session) -> None:
+        self.session, session.task = session, self._task or session.instruction

@@ -1,69 +1,118 @@
-"""The window's event loop."""
+"""The recorder's event loop. It never waits for the arm."""
 
-import os
-import sys
-from pathlib import Path
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 
 import pygame
 
-from showharness.errors import ShowHarnessError
-from showharness.gumi import keys
-from showharness.gumi.drawing import Screen
-from showharness.gumi.recording import Recording
-from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import Rig
+from showharness.gumi import screen
+from showharness.gumi.display import SHORTCUTS, events, open_window
+from showharness.gumi.keys import Binding, Command, KeyMap, Steer, scancode
+from showharness.gumi.pilot import Pilot
+from showharness.gumi.steering import Steering
+from showharness.gumi.widgets import Keyboard, TextLine
+from showharness.gumi.worker import Worker
+from showharness.types import Move
+from showharness.units import Action
 
-TITLE = "GUMI"
-FPS = 30
-SHORTCUTS = pygame.KMOD_CTRL | pygame.KMOD_ALT | pygame.KMOD_GUI
-"""A key pressed with one of these is meant for the desktop."""
-NO_DISPLAY = (
-    "There is no display to open the window on. Run this on a desktop or over `ssh -X`, "
-    "or use `showharness collect`, which needs none."
-)
-
-
-def record(rig: Rig, out: Path, seed: int, step_size: StepSize) -> int:
-    """Record until the operator quits, and return how many episodes the dataset then has."""
-    _open_display()
-    recording = Recording(rig, out, seed, step_size)
-    try:
-        screen, clock = Screen(len(rig.cameras)), pygame.time.Clock()
-        bindings = keys.bindings(rig.setup.arms)
-        while all(_handle(event, recording, bindings) for event in pygame.event.get()):
-            screen.draw(recording, recording.session.observe())
-            clock.tick(FPS)
-    finally:
-        recording.close()
-        pygame.quit()
-    return recording.saved
+TICK_MS = 5
+Job = Callable[[Pilot], None]
+TAKING_OVER: dict[Command, Job] = {
+    Command.UNDO: Pilot.undo,
+    Command.DISCARD: Pilot.discard,
+    Command.FREE: lambda pilot: pilot.recording.toggle_free(),
+    Command.HOME: Pilot.go_home,
+}
+IN_PASSING: dict[Command, Job] = {
+    Command.POLICY: Pilot.toggle_policy,
+    Command.PREVIOUS_TASK: lambda pilot: pilot.recording.turn_task(-1),
+    Command.NEXT_TASK: lambda pilot: pilot.recording.turn_task(1),
+    Command.RECOVER: lambda pilot: pilot.recording.recover(),
+} | {command: partial(Pilot.set_scale, scale=scale) for command, scale in screen.SCALES.items()}
 
 
-def _handle(event: pygame.Event, recording: Recording, bindings: dict[int, keys.Binding]) -> bool:
-    """Act on one event, and return whether to go on."""
-    if event.type != pygame.KEYDOWN:
-        return event.type != pygame.QUIT
-    if event.scancode in keys.SAVE:
-        shift = pygame.KMOD_LSHIFT if pygame.KSCAN_RSHIFT in bindings else pygame.KMOD_SHIFT
-        recording.save(success=not event.mod & shift)
-    elif event.scancode == keys.DISCARD:
-        recording.discard()
-    elif event.scancode in bindings and not event.mod & SHORTCUTS:
-        recording.press(bindings[event.scancode])
-    return bool(event.scancode != keys.QUIT)
+class Window:
+    def __init__(self, worker: Worker, keys: KeyMap) -> None:
+        self._worker, self._keys = worker, keys
+        self._bindings = {scancode(key): binding for binding, key in keys.items()}
+        if keypad_too := self._bindings.get(pygame.KSCAN_RETURN):
+            self._bindings.setdefault(pygame.KSCAN_KP_ENTER, keypad_too)
+        self._steering, self._keyboard = Steering(len(worker.status.seen.arm_states)), Keyboard()
+        self._moving: Future[Move] | None = None
+        self._line: TextLine | None = None
+        self._help = self._quit = False
 
+    def run(self) -> None:
+        """Until the operator quits, or the rig's thread stops."""
+        open_window("GUMI")
+        drawn = None
+        while not (self._quit or self._worker.stopped.is_set()):
+            for event in (arrived := events(TICK_MS)):
+                self._handle(self._keyboard.translate(event))
+            self._steer(self._steering.tick(time.monotonic(), self._arm_is_free()))
+            status = self._worker.status
+            if status is not drawn or any(e.type != pygame.MOUSEMOTION for e in arrived):
+                screen.draw(drawn := status, self._keys, self._keyboard, self._line, self._help)
 
-def _open_display() -> None:
-    if sys.platform == "linux" and "DISPLAY" in os.environ:
-        # An OpenGL context of SDL's would displace the simulator's.
-        os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
-    try:
-        pygame.display.init()
-    except pygame.error as error:
-        raise ShowHarnessError(NO_DISPLAY) from error
-    unseen = pygame.display.get_driver() in ("offscreen", "dummy")
-    if unseen and "SDL_VIDEODRIVER" not in os.environ:
-        raise ShowHarnessError(NO_DISPLAY)
-    pygame.font.init()
-    pygame.display.set_caption(TITLE)
-    pygame.key.stop_text_input()  # or an input method would swallow the letters
+    def _handle(self, event: pygame.Event) -> None:
+        if event.type == pygame.QUIT:
+            self._quit = True
+        elif event.type == pygame.WINDOWFOCUSLOST:
+            self._steering.let_go()
+        elif self._line:
+            self._line = self._line if self._line.handle(event) else None
+        elif event.type == pygame.KEYUP and isinstance(
+            key := self._bindings.get(event.scancode), Steer
+        ):
+            self._steering.up(key)
+        elif event.type == pygame.KEYDOWN and not event.mod & SHORTCUTS:
+            binding = Command.HELP if event.unicode == "?" else self._bindings.get(event.scancode)
+            self._press(binding, event.mod)
+
+    def _press(self, binding: Binding | None, mod: int) -> None:
+        if isinstance(binding, Steer):
+            self._help = False
+            self._steer(self._steering.down(binding, time.monotonic()))
+        elif binding:
+            self._steer(self._steering.flush(time.monotonic()))
+            if binding not in screen.SCALES:
+                self._steering.let_go()
+            self._command(binding, mod)
+
+    def _command(self, command: Command, mod: int) -> None:
+        ask, seen = self._worker.ask, self._worker.status.seen
+        if command is Command.SAVE:
+            shift = (
+                pygame.KMOD_LSHIFT if pygame.KSCAN_RSHIFT in self._bindings else pygame.KMOD_SHIFT
+            )
+            ask(lambda pilot: pilot.save(success=not mod & shift))
+        elif command in TAKING_OVER:
+            ask(TAKING_OVER[command], moves=command is Command.UNDO)
+        elif command in IN_PASSING:
+            ask(IN_PASSING[command], takes_over=False)
+        elif command is Command.TASK:
+            self._type("Task", seen.task, lambda text: ask(lambda p: p.recording.set_task(text)))
+        elif command is Command.SUBTASK:
+            self._type("Subtask", seen.subtask, lambda t: ask(lambda p: p.recording.set_subtask(t)))
+        elif command is Command.HELP or self._help:
+            self._help = not self._help
+        else:
+            self._quit = True
+
+    def _type(self, title: str, old: str, accept: Callable[[str], object]) -> None:
+        self._worker.ask(Pilot.take_over)  # no key could stop a policy while the line has them all
+        self._line = TextLine(title, old, accept)
+
+    def _steer(self, keys: Action | None) -> None:
+        if keys:
+            self._moving = self._worker.ask(lambda pilot: pilot.press(keys), moves=True)
+
+    def _arm_is_free(self) -> bool:
+        """A held key stops repeating at the first step that is refused or blocked."""
+        if self._moving and self._moving.done():
+            if not self._moving.exception() and self._moving.result().result != "ok":
+                self._steering.let_go()
+            self._moving = None
+        return self._moving is None

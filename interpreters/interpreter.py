@@ -23,6 +23,9 @@ class StepSize:
         require_range("The step size in metres", self.metres, 0.002, 0.05)
         require_range("The turn in radians", self.radians, 0.01, 0.53)
 
+    def scaled(self, scale: float) -> "StepSize":
+        return StepSize(scale * self.metres, scale * self.radians)
+
 
 class Interpreter:
     """Adds units up on a commanded setpoint, so that tracking errors do not drift.
@@ -57,8 +60,10 @@ class Interpreter:
 
     def plan(self, unit: Unit, step: StepSize) -> Motion | Refusal:
         target = self.target(unit, step)
-        if not (unit.shift or unit.turn):
-            return Motion(target)
+        return self.plan_to(target) if unit.shift or unit.turn else Motion(target)
+
+    def plan_to(self, target: Setpoint) -> Motion | Refusal:
+        """For a unit's target, or the setpoint that the last unit left: never anything further."""
         refusal = self.workspace.check(self.setpoint.position, target.position)
         return refusal or self.arm.plan(target)
 

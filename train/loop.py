@@ -51,7 +51,8 @@ class Loop:
         steps = settings.max_steps or math.ceil(settings.epochs * len(training) / size)
         schedule = get_cosine_schedule_with_warmup(self._optimiser, int(WARM_UP * steps), steps)
         every = math.ceil(max(len(training) / size, steps / MAX_VALIDATIONS))
-        order, numbers = batches(training, size, settings.seed), range(1, steps + 1)
+        order = batches(training, size, settings.seed, settings.intervention_share)
+        numbers = range(1, steps + 1)
         figures: dict[str, float] = {"steps": steps}
         for step in track(numbers, "Training", lambda: str(self._lately())) if main else numbers:
             self._learn(next(order))

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 
 from showharness.data.episodes import Episode
 from showharness.train.feature_cache import FeatureCache, read_features
-from showharness.train.selection import why_skipped
 from showharness.vlm.forward import Prompt
 from showharness.vlm.tokens import Ids, Tokens
 
@@ -20,27 +19,45 @@ class Sample:
     answer: Ids
     features_file: Path
     pictures: slice
+    is_correction: bool
 
     def prompt(self) -> Prompt:
         return Prompt(self.ids, read_features(self.features_file, self.pictures))
 
 
-def samples_of(episode: Episode, tokens: Tokens, cache: FeatureCache) -> list[Sample]:
-    steps = [step for step in episode.steps() if not why_skipped(episode, step)]
+def samples_of(
+    episode: Episode, tokens: Tokens, cache: FeatureCache, policy_steps: bool
+) -> list[Sample]:
+    steps = [step for step in episode.steps() if not episode.why_skipped(step, policy_steps)]
     file = cache.store([p for step in steps for p in tokens.spec.pictures(step.observation)])
     n = len(tokens.spec.cameras)
     return [
-        Sample(tokens.prompt(s.observation), tokens.answer(s.action), file, slice(i * n, i * n + n))
-        for i, s in enumerate(steps)
+        Sample(
+            tokens.prompt(step.observation),
+            tokens.answer(step.action),
+            file,
+            slice(i * n, i * n + n),
+            step.source == "intervention",
+        )
+        for i, step in enumerate(steps)
     ]
 
 
-def batches(samples: Sequence[Sample], size: int, seed: int) -> Iterator[list[Sample]]:
-    """Full batches without end. Each epoch's order follows from the seed and its number."""
-    waiting: list[Sample] = []
+def batches(
+    samples: Sequence[Sample], size: int, seed: int, correction_share: float | None = None
+) -> Iterator[list[Sample]]:
+    """Full batches without end, of which corrections fill their share, if one is given."""
+    kinds = [[s for s in samples if s.is_correction == kind] for kind in (True, False)]
+    if correction_share is None or not all(kinds):
+        correction_share, kinds = 0, [[], list(samples)]
+    corrections, others = (_epochs(kind, seed) for kind in kinds)
+    for n in count():  # a share that is no whole number of samples comes out right on average
+        due = round(correction_share * size * (n + 1)) - round(correction_share * size * n)
+        yield [*islice(corrections, due), *islice(others, size - due)]
+
+
+def _epochs(samples: Sequence[Sample], seed: int) -> Iterator[Sample]:
+    """Each epoch's order follows from the seed and its number."""
     for epoch in count():
-        order = np.random.default_rng([seed, epoch]).permutation(len(samples))
-        waiting += [samples[i] for i in order]
-        while len(waiting) >= size:
-            yield waiting[:size]
-            del waiting[:size]
+        for i in np.random.default_rng([seed, epoch]).permutation(len(samples)):
+            yield samples[i]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from showharness.data.episodes import Episode, require_episodes
-from showharness.data.schema import Step
 from showharness.errors import ShowHarnessError, unknown
 from showharness.train.settings import TrainSettings
 from showharness.types import Setup
@@ -19,25 +18,17 @@ class Selection:
     training: list[Episode]
     validation: list[Episode]
     kept: int
+    corrections: int
     skipped: Counter[str]
     step_m: float
     step_rad: float
 
     def __str__(self) -> str:
+        among = f" ({self.corrections:,} corrections)" if self.corrections else ""
         return (
-            f"{self.kept:,} steps in {len(self.training)} training and {len(self.validation)} "
-            f"validation episodes. Skipped: {_list(self.skipped) or 'none'}."
+            f"{self.kept:,} steps{among} in {len(self.training)} training and "
+            f"{len(self.validation)} validation episodes. Skipped: {_list(self.skipped) or 'none'}."
         )
-
-
-def why_skipped(episode: Episode, step: Step) -> str | None:
-    if step.source in ("policy", "plugin"):
-        return f"chosen by a {step.source}"
-    if step.move.result in ("refused", "interrupted"):
-        return step.move.result
-    if not episode.header.outcome.success and step.source != "intervention":
-        return "in failed episodes"
-    return None
 
 
 def select(settings: TrainSettings) -> Selection:
@@ -49,11 +40,14 @@ def select(settings: TrainSettings) -> Selection:
     usable = []
     skipped: Counter[str] = Counter()
     sizes: Counter[tuple[float, float]] = Counter()
+    corrections: Counter[str] = Counter()
     for episode in episodes:
-        verdicts = [(s.move, why_skipped(episode, s)) for s in episode.steps(pictures=False)]
+        steps = episode.steps(pictures=False)
+        verdicts = [(step, episode.why_skipped(step, settings.policy_steps)) for step in steps]
         skipped.update(why for _, why in verdicts if why)
-        if kept := [(move.step_m, move.step_rad) for move, why in verdicts if not why]:
-            sizes.update(kept)
+        if kept := [step for step, why in verdicts if not why]:
+            sizes.update((step.move.step_m, step.move.step_rad) for step in kept)
+            corrections[episode.id] = sum(step.source == "intervention" for step in kept)
             usable.append(episode)
     if not usable:
         raise ShowHarnessError(
@@ -62,10 +56,22 @@ def select(settings: TrainSettings) -> Selection:
         )
     shuffled = [usable[i] for i in np.random.default_rng(settings.seed).permutation(len(usable))]
     held = int(settings.validation * len(usable) + 1e-9)
+    if settings.intervention_share and not any(corrections[e.id] for e in shuffled[held:]):
+        raise ShowHarnessError(
+            "--intervention-share is set, but the training episodes hold no corrections. "
+            "Leave it out, or record some with `showharness record --policy`."
+        )
     setup = Setup(recorded.arms, settings.cameras or recorded.cameras)
     step_m, step_rad = sizes.most_common(1)[0][0]
     return Selection(
-        setup, shuffled[held:], shuffled[:held], sizes.total(), skipped, step_m, step_rad
+        setup,
+        shuffled[held:],
+        shuffled[:held],
+        sizes.total(),
+        corrections.total(),
+        skipped,
+        step_m,
+        step_rad,
     )
 
 

@@ -11,7 +11,7 @@ class TrainSettings:
     """Fit a LoRA adapter to a dataset."""
 
     data: Path
-    """The dataset's folder."""
+    """The dataset's folder or Hub id."""
     out: Path
     """The folder to write the adapter to."""
     model: str = "Qwen/Qwen3.5-2B"
@@ -42,6 +42,10 @@ class TrainSettings:
     """Decides the split, the order of samples and LoRA's initial weights."""
     overwrite: bool = False
     """Replace an adapter that is already in --out."""
+    intervention_share: float | None = None
+    """The share of each batch that is an operator's corrections. By default, as in the data."""
+    policy_steps: bool = False
+    """Also learn from a policy's own steps, in episodes that succeeded."""
 
     def __post_init__(self) -> None:
         require_range("--epochs", self.epochs, 1, 100_000)
@@ -53,4 +57,5 @@ class TrainSettings:
         require_range("--picture-size", self.picture_size, 32, 1024)
         require_range("--history", self.history, 0, 100)
         require_range("--validation", self.validation, 0, 0.9)
+        require_range("--intervention-share", self.intervention_share or 0, 0, 1)
         require_range("--seed", self.seed, 0, 2**32 - 1)

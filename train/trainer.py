@@ -45,7 +45,7 @@ def train(settings: TrainSettings) -> Manifest:
         if settings.max_steps != 0:
             tokens = Tokens(backbone.processor.tokenizer, spec)
             with accelerator.local_main_process_first():
-                training, validation = _encode(selection, backbone, tokens)
+                training, validation = _encode(selection, backbone, tokens, settings.policy_steps)
             loop = Loop(learner, settings, accelerator, _part_size(backbone, learner, training))
             figures = loop.fit(training, validation)
         manifest = Manifest(
@@ -74,11 +74,11 @@ def _require_vacant(settings: TrainSettings) -> None:
 
 
 def _encode(
-    selection: Selection, backbone: Backbone, tokens: Tokens
+    selection: Selection, backbone: Backbone, tokens: Tokens, policy_steps: bool
 ) -> tuple[list[Sample], list[Sample]]:
     cache = FeatureCache(backbone, cache_folder())
     episodes = track(selection.training + selection.validation, "Encoding pictures")
-    samples = {episode.id: samples_of(episode, tokens, cache) for episode in episodes}
+    samples = {e.id: samples_of(e, tokens, cache, policy_steps) for e in episodes}
     return (
         [sample for episode in selection.training for sample in samples[episode.id]],
         [sample for episode in selection.validation for sample in samples[episode.id]],

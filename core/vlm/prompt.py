@@ -1,5 +1,6 @@
 """The one way from an observation to a model's pictures and text."""
 
+import math
 import re
 from typing import Literal
 
@@ -63,7 +64,8 @@ class PromptSpec(BaseModel):
 
     def _describe(self, arm: ArmState) -> str:
         gripper = self.gripper_words[arm.gripper_closed + arm.holding]
-        return fill(self.arm_state, height=str(round(100 * arm.pose[2])), gripper=gripper)
+        height = "?" if math.isnan(arm.pose[2]) else str(round(100 * arm.pose[2]))
+        return fill(self.arm_state, height=height, gripper=gripper)
 
 
 def fill(template: str, **fields: str) -> str:

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
+from showharness.data.video import Video
 from showharness.deploy.evaluation.report import Report, Trial
-from showharness.deploy.evaluation.video import Video
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session

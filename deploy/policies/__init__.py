@@ -1,13 +1,13 @@
 """Opens the policy that `--policy` names."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from showharness.data.episodes import Episode, find_episode
+from showharness.data.episodes import Episode, find_episode, locate
 from showharness.deploy.policies.scripted import Expert, Random, Replay
 from showharness.deploy.policies.unstuck import Unstuck
-from showharness.errors import ShowHarnessError, reason, unknown
+from showharness.errors import ShowHarnessError, unknown
+from showharness.hub import local_folder
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig, SimRig
 from showharness.types import Policy
@@ -44,7 +44,8 @@ def load_policy(
     if name.lower().startswith("replay:"):
         replay, own = _replay(Path(name.partition(":")[2]).expanduser(), rig)
         return LoadedPolicy(replay, sized(own))
-    folder = _adapter_folder(name)
+    if not (folder := local_folder(Path(name), "model", ADAPTER_FILES)).exists():
+        raise unknown("policy", name, KINDS)
     manifest = Manifest.read(folder)
     manifest.require_fit(rig.setup)
     step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
@@ -57,7 +58,7 @@ def load_policy(
 def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:
     if path.is_dir():
         raise ShowHarnessError(f"Name an episode of the dataset, such as replay:{path / '0'}.")
-    episode = Episode.open(path) if path.is_file() else find_episode(path.parent, path.name)
+    episode = Episode.open(path if path.is_file() else find_episode(locate(path.parent), path.name))
     if episode.header.setup.arms != rig.setup.arms:
         raise ShowHarnessError(
             f"The episode has {episode.header.setup}, but the rig has {rig.setup}. "
@@ -65,20 +66,3 @@ def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:
         )
     moves = [step.move for step in episode.steps(pictures=False)]
     return Replay([move.executed for move in moves]), StepSize(moves[0].step_m, moves[0].step_rad)
-
-
-def _adapter_folder(name: str) -> Path:
-    folder = Path(name).expanduser()
-    if folder.exists():
-        return folder
-    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or folder.parent.is_dir():
-        raise unknown("policy", name, KINDS)
-    from huggingface_hub import snapshot_download
-
-    try:
-        return Path(snapshot_download(name, allow_patterns=list(ADAPTER_FILES)))
-    except Exception as error:  # the Hub's transports share no base class
-        raise ShowHarnessError(
-            f"The policy {name!r} is not a folder, and the Hub did not give it: {reason(error)}. "
-            "Check the name and the network."
-        ) from error

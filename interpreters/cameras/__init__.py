@@ -2,11 +2,15 @@
 
 from typing import Protocol
 
+from showharness.interpreters.arms import Vector
 from showharness.types import Picture
 
 
 class Camera(Protocol):
     def read(self) -> Picture:
         """A picture taken after the last move ended."""
+
+    def project(self, point: Vector) -> tuple[float, float] | None:
+        """Where a point of the rig shows, from (0, 0) at the top left to (1, 1), if known."""
 
     def close(self) -> None: ...

@@ -1,8 +1,11 @@
 """A rig in MuJoCo."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from showharness.errors import ShowHarnessError, require_range, unknown
+from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.interpreter import Interpreter
 from showharness.interpreters.rig.base import Rig
 from showharness.interpreters.sim.arm import SimArm
@@ -37,6 +40,7 @@ class SimRig(Rig):
         heading = spec.scene_camera.heading
         self._hands = [Hand(self.world, a, Interpreter(a, a.spec.workspace, heading)) for a in arms]
         self.interpreters = tuple(hand.interpreter for hand in self._hands)
+        self.homes = tuple(Setpoint(np.array(a.spec.home), a.upright, closed=False) for a in arms)
         self.reset(0)
         renderer = open_renderer(self.world)
         names = {"scene": "scene"} | {spec.wrist_camera(arm): f"{arm}/wrist" for arm in spec.arms}
@@ -58,3 +62,14 @@ class SimRig(Rig):
 
     def succeeded(self) -> bool:
         return self.task.succeeded()
+
+    def snapshot(self) -> Callable[[], None]:
+        physics, task, setpoints = self.world.snapshot(), self.task, self.setpoints
+
+        def restore() -> None:
+            self.world.restore(physics)
+            self.task = task
+            for interpreter, setpoint in zip(self.interpreters, setpoints, strict=True):
+                interpreter.setpoint = setpoint
+
+        return restore

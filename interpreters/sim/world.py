@@ -12,6 +12,7 @@ from showharness.interpreters.sim.props import Item, Prop
 TICKS = 50
 """A move takes this many control ticks: half to ramp the targets, half to settle."""
 STEPS_PER_TICK = 5
+STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 
 class World:
@@ -21,6 +22,8 @@ class World:
         self.goal = np.zeros(model.nu)
         """Where the next `advance` takes the actuators' targets."""
         self.pending = False
+        self.version = 0
+        """Counts changes, so that a camera need not draw the same picture twice."""
 
     def reset(self) -> None:
         mujoco.mj_resetData(self.model, self.data)
@@ -29,6 +32,17 @@ class World:
     def refresh(self) -> None:
         """Recompute poses and contacts from the joint positions."""
         mujoco.mj_forward(self.model, self.data)
+        self.version += 1
+
+    def snapshot(self) -> tuple[Vector, Vector]:
+        state = np.empty(mujoco.mj_stateSize(self.model, STATE))
+        mujoco.mj_getState(self.model, self.data, state, STATE)
+        return state, self.goal.copy()
+
+    def restore(self, snapshot: tuple[Vector, Vector]) -> None:
+        state, self.goal[:] = snapshot
+        mujoco.mj_setState(self.model, self.data, state, STATE)
+        self.refresh()
 
     def advance(self) -> None:
         """Run the moves that were started, on all arms at once."""

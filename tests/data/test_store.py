@@ -10,7 +10,7 @@ import pytest
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.data.info import describe
-from showharness.data.writer import recover
+from showharness.data.journal import recover
 from showharness.deploy.session import Session
 
 LOAD = """

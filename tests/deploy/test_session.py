@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from showharness import Decision, ShowHarnessError, Unit
-from showharness.data import writer
+from showharness.data import journal, store
 from showharness.data.episodes import read_episodes
 from showharness.deploy.policies.scripted import Random, Replay
 from showharness.deploy.rollout import rollout
@@ -79,11 +79,11 @@ def test_a_batch_runs_as_its_episodes_do_alone(franka):
 
 
 def test_ctrl_c_waits_for_a_step_to_be_written(franka, tmp_path, monkeypatch):
-    def to_row(*arguments, real=writer.to_row):
+    def to_row(*arguments, real=journal.to_row):
         signal.raise_signal(signal.SIGTERM)
         return real(*arguments)
 
-    monkeypatch.setattr(writer, "to_row", to_row)
+    monkeypatch.setattr(journal, "to_row", to_row)
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         rollout([Session(franka, out=tmp_path)], Replay([(Unit.MV_UP,)]))
@@ -97,7 +97,7 @@ def test_a_save_that_failed_can_be_repeated_and_keeps_its_outcome(franka, tmp_pa
     with pytest.raises(ShowHarnessError, match="Unknown end reason"):
         session.finish("finished")
     with monkeypatch.context() as patch, pytest.raises(AttributeError):
-        patch.delattr(writer.pq, "write_table")
+        patch.delattr(store.pq, "ParquetWriter")
         session.finish("done", success=True)
     session.finish("interrupted")
     assert read_episodes(tmp_path)[0].header.outcome.success

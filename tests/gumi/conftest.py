@@ -1,8 +1,11 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
 import time
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
@@ -14,59 +17,128 @@ def display():
     """The environment of a virtual X display."""
     if not (shutil.which("Xvfb") and shutil.which("xdotool")) and not os.environ.get("CI"):
         pytest.skip("needs Xvfb and xdotool: sudo apt-get install xvfb xdotool")
-    command = [
-        "Xvfb",
-        "-displayfd",
-        "1",
-        "-screen",
-        "0",
-        "1280x900x24",
-        "-nolisten",
-        "tcp",
-        "-noreset",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1920x1080x24", "-nolisten", "tcp"]
+    with subprocess.Popen([*command, "-noreset"], stdout=subprocess.PIPE, text=True) as server:
         number = server.stdout.readline().strip()
-        yield os.environ | {"DISPLAY": f":{number}", "SDL_VIDEODRIVER": "x11"}
+        yield os.environ | {"DISPLAY": f":{number}", "SDL_VIDEODRIVER": "x11", "LC_ALL": "C.UTF-8"}
         server.terminate()
 
 
-class Window:
-    """The real `showharness record`, driven by real key events."""
+class Program:
+    """The real command, driven by real key and mouse events, or through its API."""
 
-    def __init__(self, display, arguments):
-        self.display = display
-        command = [sys.executable, "-m", "showharness.cli", "record", *map(str, arguments)]
-        self.process = subprocess.Popen(command, env=display, stderr=subprocess.PIPE, text=True)
+    def __init__(self, environment, arguments, **options):
+        self.environment = environment
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "showharness.cli", *map(str, arguments)],
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+        if "--listen" in arguments:
+            line = self.process.stdout.readline() or pytest.fail(self.process.stderr.read())
+            _, _, self.address, *_, self.token = line.split()
+
+    def request(self, route, body=None, token=None):
+        """The status and the reply. With a body, it is a POST."""
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        headers = {"Authorization": f"Bearer {self.token if token is None else token}"}
+        try:
+            reply = build_opener(ProxyHandler({})).open(
+                Request(self.address + route, content, headers)
+            )
+        except HTTPError as error:
+            reply = error
+        with reply:
+            return reply.status, json.load(reply)
+
+    @property
+    def status(self):
+        return self.request("/observation")[1]
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.05)
 
     def focus(self):
-        self.xdotool(
-            "search", "--sync", "--onlyvisible", "--class", "gumi", "windowfocus", "--sync"
-        )
+        self.window = self.xdotool("search", "--sync", "--onlyvisible", "--class", "gumi").strip()
+        self.xdotool("windowfocus", "--sync", self.window)
         time.sleep(0.5)  # SDL drops the keys that are down when focus arrives
 
     def xdotool(self, *arguments):
-        subprocess.run(["xdotool", *arguments], env=self.display, check=True, timeout=PATIENCE_S)
+        command = ["xdotool", *map(str, arguments)]
+        return subprocess.check_output(command, env=self.environment, timeout=PATIENCE_S, text=True)
 
-    def type(self, *keys):
-        self.xdotool("key", "--delay", "60", *keys)
+    def keys(self, *keys):
+        self.xdotool("key", "--delay", "0", *keys)
+
+    def do(self, *arguments):
+        """Send events, and wait until they have had an effect."""
+        before = self.status
+        self.xdotool(*arguments)
+        self.until(lambda: self.status != before)
+
+    def press(self, *keys):
+        for key in keys:
+            self.do("key", "--delay", "0", *key.split())
+
+    def click(self, x, y):
+        return "mousemove", "--window", self.window, x, y, "sleep", 0.2, "click", 1
+
+    def write(self, key, text):
+        self.keys(key)
+        time.sleep(0.5)
+        self.xdotool("type", "--delay", "300" if not text.isascii() else "20", text)
+        self.keys("Return")
 
     def quit(self):
-        self.type("Escape")
+        self.keys("Escape")
         _, errors = self.process.communicate(timeout=PATIENCE_S)
-        assert (self.process.returncode, errors) == (0, "")
+        assert self.process.returncode == 0, errors
+        return errors
 
 
 @pytest.fixture
-def gumi(display):
-    windows = []
+def launch():
+    programs = []
 
-    def start(*arguments):
-        windows.append(Window(display, arguments))
-        windows[-1].focus()
-        return windows[-1]
+    def start(environment, *arguments, **options):
+        programs.append(Program(environment, arguments, **options))
+        return programs[-1]
 
     yield start
-    for window in windows:
-        window.process.kill()
-        window.process.communicate()
+    for program in programs:
+        program.process.kill()
+        program.process.communicate()
+
+
+def _record(out, rig, task):
+    return "record", "--rig", rig, "--task", task, "--out", out, "--listen", "--port", "0"
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def gumi(launch, display, data):
+    def start(*more, rig="sim-franka", task="lift"):
+        program = launch(display, *_record(data, rig, task), *more)
+        program.focus()
+        return program
+
+    return start
+
+
+@pytest.fixture
+def headless(launch, data):
+    def start(rig="sim-franka", task="lift", **options):
+        bare = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+        return launch(bare, *_record(data, rig, task), "--no-window", **options)
+
+    return start

@@ -1,12 +1,14 @@
 import os
 import subprocess
 import sys
+import time
 
 import datasets
 import pytest
 
 from showharness.data.episodes import read_episodes
 from showharness.data.schema import Outcome
+from showharness.train.selection import select
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 
@@ -26,14 +28,18 @@ def actions(episode):
     return [" ".join(step.action) for step in episode.steps(pictures=False)]
 
 
-def test_real_keys_make_a_dataset_that_loads_and_trains(gumi, lift_data, qwen, tmp_path):
-    script, data = actions(read_episodes(lift_data)[0]), tmp_path / "data"
-    window = gumi("--rig", "sim-franka", "--task", "lift", "--out", data)
-    window.type("Return", *[KEYS[unit] for unit in script])
-    window.type("w", "w", "Delete")
-    window.type("z", "x", "q", "e", "t", "g", "space", "space", "shift+Return")
-    window.type("r")
-    window.quit()
+def position(window):
+    return pytest.approx(window.status["arm_states"][0]["pose"][:3], abs=0.001)
+
+
+def test_real_keys_make_a_dataset_that_loads_and_trains(gumi, data, lift_data, qwen, tmp_path):
+    script = actions(read_episodes(lift_data)[0])
+    window = gumi()
+    window.press("Return", *[KEYS[unit] for unit in script])
+    window.press("w", "w", "Delete")
+    window.press("z", "x", "q", "e", "t", "g", "space", "space", "shift+Return")
+    window.press("r")
+    assert window.quit() == ""
 
     saved, failed, cut_short = read_episodes(data)
     assert (actions(saved), saved.header.outcome) == (script, Outcome(True, "done"))
@@ -49,14 +55,121 @@ def test_real_keys_make_a_dataset_that_loads_and_trains(gumi, lift_data, qwen, t
     assert train(settings).training["training_episodes"] == 1
 
 
-def test_each_of_two_arms_has_its_keys(gumi, tmp_path):
-    window = gumi("--rig", "sim-piper-dual", "--task", "handover", "--out", tmp_path)
-    for key in ("w", "j", "62", "Return"):  # 62 is the right Shift key's code
-        window.type(key)
-        window.xdotool("sleep", "0.3")
+def test_undo_discard_step_sizes_and_driving_off_the_record(gumi, data):
+    window = gumi()
+    window.press("w")
+    before = position(window)
+    window.press("a", "BackSpace")
+    assert (window.status["steps"], position(window).expected) == (1, before)
+    window.press("1 d", "3 r", "Delete")
+    assert window.status["steps"] == 0
+    window.press("BackSpace", "2 Tab", "a", "a", "Home")
+    window.until(lambda: window.status["message"] == "Home.")
+    assert position(window).expected == pytest.approx([0, 0, 0.13], abs=0.011)
+    window.press("Tab", "f", "Return")
     window.quit()
-    expected = ["MV_FWD STILL", "STILL MV_LEFT", "STILL GRASP", "DONE DONE"]
-    assert actions(read_episodes(tmp_path)[0]) == expected
+
+    (episode,) = read_episodes(data)
+    assert actions(episode) == ["MV_FWD", "MV_RIGHT", "MV_UP", "MV_DOWN", "DONE"]
+    assert [step.move.step_m for step in episode.steps()] == [0.02, 0.01, 0.04, 0.02, 0.02]
+    assert [len(step.observation.past) for step in episode.steps()] == [0, 1, 2, 0, 1]
+    assert not list(data.glob(".bin/*"))
+
+
+def test_the_mouse_works_the_keys_at_any_size(gumi, data):
+    window = gumi()
+    forward, undo, save = (270, 590), (290, 686), (60, 686)
+    for place in (forward, forward, undo):
+        window.do(*window.click(*place))
+    window.xdotool(
+        "windowmove", window.window, 0, 0, "windowsize", "--sync", window.window, 1920, 1080
+    )
+    time.sleep(1)
+    for x, y in ((270, 635), save):
+        window.do(*window.click(1.5 * x, 1.5 * y))
+    window.quit()
+    assert actions(read_episodes(data)[0]) == ["MV_FWD", "MV_BACK", "DONE"]
+
+
+@pytest.mark.parametrize("ending", ["release", "focus"])
+def test_a_held_key_repeats_until_it_is_released_or_focus_is_lost(ending, gumi):
+    window = gumi("--step-size", "0.002")
+    root = window.xdotool("search", "--maxdepth", "0", "--name", "").split()[0]
+    window.xdotool("keydown", "a")
+    try:
+        window.until(lambda: window.status["steps"] >= 3)
+        window.xdotool(*(("keyup", "a") if ending == "release" else ("windowfocus", root)))
+        time.sleep(1.5)
+        steps = window.status["steps"]
+        time.sleep(1)
+        assert (window.status["steps"], window.status["message"]) == (steps, "")
+    finally:
+        window.xdotool("keyup", "a")
+
+
+def test_two_arms_share_a_step_when_their_keys_come_together(gumi, data):
+    window = gumi(rig="sim-piper-dual", task="handover")
+    window.press("w", "j", "62", "r u", "Return")  # 62 is the right Shift key's code
+    window.quit()
+    expected = ["MV_FWD STILL", "STILL MV_LEFT", "STILL GRASP", "MV_UP MV_UP", "DONE DONE"]
+    assert actions(read_episodes(data)[0]) == expected
+
+
+def test_a_key_takes_over_from_a_policy_and_its_done_waits(gumi, data, lift_data):
+    window = gumi("--policy", f"replay:{lift_data}/0")
+    window.until(lambda: window.status["steps"] >= 1)
+    window.keys("z")
+    window.until(lambda: ["RT_YAW_CCW"] in window.status["past"])
+    steps = window.status["steps"]
+    time.sleep(1)
+    assert window.status["steps"] == steps
+    window.press("p")
+    window.until(lambda: "says DONE" in window.status["message"])
+    assert window.status["episodes"] == 0
+    window.press("Return")
+    time.sleep(1)
+    assert (window.status["episodes"], window.status["steps"]) == (1, 0)
+    window.quit()
+
+    sources = [step.source for step in read_episodes(data)[0].steps()]
+    assert (sources.pop(steps - 1), set(sources)) == ("intervention", {"policy"})
+    assert select(TrainSettings(data, data)).kept == 1
+    assert select(TrainSettings(data, data, policy_steps=True)).kept == len(sources) + 1
+
+
+def test_tasks_are_typed_or_taken_from_a_file_and_stay_text(gumi, data, tmp_path):
+    tasks, keys = tmp_path / "tasks.txt", tmp_path / "keys.toml"
+    tasks.write_text("\ufeffFirst\r\n\r\n  拿起红色方块 \r\n", encoding="utf-8", newline="")
+    keys.write_text('[left]\nmv_fwd = "up"')
+    window = gumi("--tasks", tasks, "--keys", keys)
+    window.press("Up", "Next", "Return", "Up", "Return")
+    window.write("F2", "Lift {task} <image> 方块?")
+    window.until(lambda: window.status["task"].startswith("Lift"))
+    window.press("Up")
+    window.write("F3", "reach")
+    window.until(lambda: window.status["subtask"] == "reach")
+    window.press("Return")
+    window.keys("question", "Escape")  # which closes the help, and not the window
+    window.press("Up")
+    window.quit()
+
+    first, second, third, _ = ([s.observation for s in e.steps()] for e in read_episodes(data))
+    assert {seen.task for seen in first} == {"First"}
+    assert {seen.task for seen in second} == {"拿起红色方块"}
+    assert {seen.task for seen in third} == {"Lift {task} <image> 方块?"}
+    assert [seen.subtask for seen in third] == ["", "reach"]
+
+
+def test_the_next_run_offers_to_recover(gumi, headless, data):
+    crashing = headless()
+    crashing.request("/step", {"action": "MV_UP"})
+    crashing.process.kill()
+    crashing.process.wait()
+    window = gumi()
+    assert window.status["episodes"] == 0
+    window.press("F5")
+    assert "1 episode(s) unfinished" in window.quit()
+    assert actions(read_episodes(data)[0]) == ["MV_UP"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

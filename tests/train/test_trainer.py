@@ -13,10 +13,11 @@ from safetensors.torch import load_file
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.evaluation import evaluate
+from showharness.deploy.policies import load_policy
 from showharness.deploy.session import Session
 from showharness.train import trainer
 from showharness.train.feature_cache import FeatureCache
-from showharness.train.samples import batches
+from showharness.train.samples import Sample, batches
 from showharness.train.selection import select
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
@@ -160,7 +161,34 @@ def test_a_model_that_gives_no_finite_loss_saves_nothing(quick, tmp_path):
 
 
 def test_each_epoch_meets_each_sample_once():
-    order = batches(range(50), 20, seed=0)
-    met = [sample for _ in range(5) for sample in next(order)]
+    order = batches([replace(sample(False), ids=i) for i in range(50)], 20, seed=0)
+    met = [s.ids for _ in range(5) for s in next(order)]
     assert sorted(met[:50]) == sorted(met[50:]) == list(range(50))
     assert met[:50] != met[50:]
+
+
+def sample(is_correction):
+    return Sample((), (), Path(), slice(0), is_correction)
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.3, 1])
+def test_corrections_fill_their_share_of_each_batch(share):
+    order = batches([*map(sample, [True] * 3 + [False] * 97)], 16, 0, share)
+    counts = [sum(s.is_correction for s in next(order)) for _ in range(100)]
+    assert (sum(counts), max(counts) - min(counts) <= 1) == (round(1600 * share), True)
+
+
+def test_the_share_decides_what_is_learnt(quick, franka, tmp_path):
+    """With the same picture labelled both ways, the model takes the side that weighs more."""
+    data = tmp_path / "data"
+    for unit, source in [(Unit.MV_LEFT, "intervention"), *[(Unit.MV_RIGHT, "human")] * 4]:
+        session = Session(franka, out=data)
+        session.step(Decision((unit,), source))
+        session.finish("done", success=True)
+    settings = replace(quick, data=data, max_steps=60, learning_rate=2e-3, overwrite=True)
+    for share, expected in ((None, Unit.MV_RIGHT), (0.8, Unit.MV_LEFT)):
+        train(replace(settings, intervention_share=share))
+        policy = load_policy(settings.out, franka).policy
+        assert policy.decide([Session(franka).observe()])[0].action == (expected,)
+    with pytest.raises(ShowHarnessError, match="hold no corrections"):
+        train(replace(quick, intervention_share=0.5))

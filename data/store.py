@@ -1,0 +1,109 @@
+"""A dataset's folder, and the one way that a file gets into it: whole, or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from showharness.data.episodes import EPISODES, JOURNALS, Episode, episode_names
+from showharness.errors import ShowHarnessError
+from showharness.types import Setup
+
+ROW_GROUP = 100
+"""Steps that are in memory at once, however long an episode is."""
+CARD = f"""\
+---
+task_categories: [robotics]
+tags: [showharness]
+configs:
+- config_name: default
+  data_files:
+  - split: train
+    path: {EPISODES}/*.parquet
+---
+# Robot demonstrations in semantic units
+
+Recorded with showharness. Each file is an episode and each row a step: the pictures and arm state
+before the step, and in `action` the unit to take, one per arm. `source` says who gave that label;
+`expert` is a script.
+
+```python
+from datasets import load_dataset
+
+steps = load_dataset("path/to/this/folder", split="train")
+```
+"""
+
+
+def prepare_dataset(folder: Path, setup: Setup, newcomer: str = "the rig") -> None:
+    """Create a dataset, or check that episodes of this set-up may be added to it."""
+    if names := episode_names(folder):
+        require_setup(
+            folder, Episode.open(folder / EPISODES / names[0]).header.setup, setup, newcomer
+        )
+    elif folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / JOURNALS).is_dir()):
+        raise ShowHarnessError(
+            f"{folder} is in use and is not a dataset. Choose a new or empty folder for --out."
+        )
+    for name in (JOURNALS, EPISODES):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    if not (folder / "README.md").exists():
+        with replacing(folder, folder / "README.md") as file:
+            file.write(CARD.encode())
+
+
+def require_setup(folder: Path, existing: Setup, new: Setup, newcomer: str) -> None:
+    if existing != new:
+        raise ShowHarnessError(
+            f"The dataset {folder} has {existing}, but {newcomer} has {new}. "
+            "Choose another folder for --out."
+        )
+
+
+def episode_id(moment: float, unique: str) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y%m%dT%H%M%S%f}-{unique}"
+
+
+def write_episode(target: Path, schema: pa.Schema, steps: Iterable[pa.RecordBatch]) -> None:
+    steps = iter(steps)
+    with replacing(target.parents[1], target) as file, pq.ParquetWriter(file, schema) as writer:
+        while group := list(islice(steps, ROW_GROUP)):
+            writer.write_table(pa.Table.from_batches(group).combine_chunks())
+
+
+@contextmanager
+def replacing(folder: Path, target: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `target`, in the dataset `folder`, once it is on the disk."""
+    partial = folder / JOURNALS / f"{target.stem}.{secrets.token_hex(4)}.partial"
+    partial.parent.mkdir(exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        move(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
+    source.replace(target)
+    sync_folder(target.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name outlast a power cut. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

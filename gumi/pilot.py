@@ -1,0 +1,111 @@
+"""Who drives: the operator, a policy until a key takes over, or the way home."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from showharness.data.journal import StorageError
+from showharness.deploy.rollout import is_stuck, step_budget
+from showharness.errors import ShowHarnessError, reason
+from showharness.gumi.recording import Message, Recording
+from showharness.interpreters.homing import toward
+from showharness.types import Decision, Move, Policy, Source
+from showharness.units import Action, Unit
+
+Driver = Literal["operator", "policy", "home"]
+
+
+class Pilot:
+    def __init__(self, recording: Recording, policy: Policy | None = None) -> None:
+        self.recording, self.policy = recording, policy
+        self.driver: Driver = "operator"
+        self.scale = 1.0
+        """Of the operator's steps. A policy keeps its own size."""
+        self._at_keys: Source = "intervention" if policy else "human"
+        self._said_done: Source | None = None
+        self._budget = 0
+
+    def press(self, keys: Action) -> Move:
+        arms = self.recording.session.observe().arm_states
+        action = tuple(
+            Unit.RELEASE if unit is Unit.GRASP and arm.gripper_closed else unit
+            for unit, arm in zip(keys, arms, strict=True)
+        )
+        return self.step(Decision(action, self._at_keys, scale=self.scale))
+
+    def step(self, decision: Decision) -> Move:
+        self._said_done = None
+        return self.recording.step(decision)
+
+    def save(self, success: bool, source: Source | None = None) -> None:
+        """A `DONE` that the operator only agrees to stays the policy's."""
+        self.recording.save(success, self._said_done or source or self._at_keys)
+        self._said_done = None
+
+    def undo(self) -> None:
+        self._said_done = None
+        self.recording.undo()
+
+    def discard(self) -> None:
+        self._said_done = None
+        self.recording.discard()
+
+    def set_scale(self, scale: float) -> None:
+        self.recording.session.step_size.scaled(scale)  # refuses a size outside the limits
+        self.scale = scale
+
+    def take_over(self) -> bool:
+        """Hand the arms to the operator, and return whether something else had them."""
+        if taken := self.driver != "operator":
+            self._stop("You have the arm.")
+        return taken
+
+    def toggle_policy(self) -> None:
+        if self.policy is None:
+            raise ShowHarnessError("There is no policy. Give one with --policy.")
+        if self.driver == "policy":
+            self._stop("The policy is paused.")
+        else:
+            self.driver, self.recording.free = "policy", False
+            self._budget = step_budget(self.recording.session)
+            self.recording.message = Message("Any action key takes over.")
+
+    def go_home(self) -> None:
+        self.driver, self._said_done = "home", None
+
+    def advance(self, overruled: Callable[[], bool]) -> None:
+        """Take a step for the driver that is not the operator. In doubt, stop driving."""
+        try:
+            if self.driver == "home":
+                self._step_home()
+            elif self.driver == "policy" and self.policy:
+                (decision,) = self.policy.decide([self.recording.session.observe()])
+                if not overruled():  # by a key that came while it thought
+                    self._follow(decision)
+        except StorageError:
+            raise
+        except Exception as error:  # whatever a policy raises, the operator can carry on
+            self.recording.session.rig.hold()
+            self._stop(f"Stopped driving: {reason(error)}.", warn=True)
+
+    def _follow(self, decision: Decision) -> None:
+        if Unit.DONE in decision.action:
+            self._stop("The policy says DONE. Save if you agree, or carry on by hand.", warn=True)
+            self._said_done = decision.source
+            return
+        move, self._budget = self.step(decision), self._budget - 1
+        if move.result == "refused" and is_stuck(self.recording.session):
+            self._stop(f"The policy is stuck. {move.reason}", warn=True)
+        elif self._budget <= 0:
+            self._stop("The policy has used its step budget.", warn=True)
+
+    def _step_home(self) -> None:
+        session = self.recording.session
+        arms = zip(session.rig.homes, session.rig.interpreters, strict=True)
+        action = tuple(toward(home, arm, session.step_size) for home, arm in arms)
+        if set(action) == {Unit.STILL}:
+            self._stop("Home.")
+        elif (move := self.recording.step(Decision(action), free=True)).result != "ok":
+            self._stop(f"The way home is barred. {move.reason}", warn=True)
+
+    def _stop(self, why: str, warn: bool = False) -> None:
+        self.driver, self.recording.message = "operator", Message(why, warn)

@@ -1,0 +1,111 @@
+"""The thread that owns the rig, so that the window stays responsive while an arm moves."""
+
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from showharness.data.journal import StorageError
+from showharness.errors import ShowHarnessError
+from showharness.exits import uninterrupted
+from showharness.gumi.pilot import Pilot
+from showharness.gumi.recording import Message
+from showharness.gumi.status import Status
+
+T = TypeVar("T")
+REFRESH_S = 1 / 15
+DRIVING_PACE_S = 0.25
+"""The least time between a policy's steps, so that a person can step in."""
+STALE_S = 0.25
+"""A move that has waited this long for the arm is dropped: presses never queue up."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    job: Callable[[Pilot], Any]
+    takes_over: bool
+    expires: float
+    future: Future[Any]
+
+
+class Worker:
+    """A context manager. Leaving it holds the arms, saves, and raises what stopped the thread."""
+
+    status: Status
+
+    def __init__(self, open_pilot: Callable[[], AbstractContextManager[Pilot]]) -> None:
+        self._inbox = queue.SimpleQueue[_Request | None]()
+        self._ready, self.stopped = threading.Event(), threading.Event()
+        self._error: BaseException | None = None
+        self._thread = threading.Thread(target=self._run, args=(open_pilot,), daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        self._ready.wait()
+        if self.stopped.is_set():
+            self.__exit__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with uninterrupted():
+            self._inbox.put(None)
+            self._thread.join()
+        if self._error:
+            raise self._error
+
+    def ask(
+        self, job: Callable[[Pilot], T], takes_over: bool = True, moves: bool = False
+    ) -> Future[T]:
+        """Have the job run, in order. When the future is done, `status` shows what came of it."""
+        expires = time.monotonic() + STALE_S if moves else math.inf
+        self._inbox.put(request := _Request(job, takes_over, expires, Future()))
+        return request.future
+
+    def _run(self, open_pilot: Callable[[], AbstractContextManager[Pilot]]) -> None:
+        try:
+            with open_pilot() as pilot:
+                self.status = Status.of(pilot)
+                self._ready.set()
+                self._serve(pilot)
+        except BaseException as error:  # for the main thread to raise
+            self._error = error
+        finally:
+            self.stopped.set()
+            self._ready.set()
+
+    def _serve(self, pilot: Pilot) -> None:
+        next_step = 0.0
+        while True:
+            try:
+                request = self._inbox.get(timeout=REFRESH_S)
+            except queue.Empty:
+                if time.monotonic() >= next_step:
+                    next_step = time.monotonic() + DRIVING_PACE_S
+                    pilot.advance(overruled=lambda: not self._inbox.empty())
+                self.status = Status.of(pilot)
+                continue
+            if request is None:
+                return
+            self._answer(request, pilot)
+
+    def _answer(self, request: _Request, pilot: Pilot) -> None:
+        took_over = request.takes_over and pilot.take_over()
+        try:
+            if time.monotonic() > request.expires and not took_over:
+                raise ShowHarnessError("The arm was still moving, so a move was dropped.")
+            result = request.job(pilot)
+        except StorageError as error:
+            request.future.set_exception(error)
+            raise
+        except ShowHarnessError as error:
+            pilot.recording.message = Message(str(error), is_warning=True)
+            self.status = Status.of(pilot)
+            request.future.set_exception(error)
+        else:
+            self.status = Status.of(pilot)
+            request.future.set_result(result)

@@ -1,0 +1,191 @@
+"""The rollouts here are synthetic, built to the original's documented layout."""
+
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from showharness.data.episodes import read_episodes
+from showharness.data.exchange.importing import import_rollouts
+from showharness.train.settings import TrainSettings
+from showharness.train.trainer import train
+
+TOKENS = ("MV_FWD", "MV_LEFT", "MV_BACK", "GRASP", "MV_UP")
+FLIPPED = ["MV_BACK", "MV_LEFT", "MV_FWD", "GRASP", "MV_UP"]
+
+
+def rollout(folder, tokens=TOKENS, about=None, spin=0.15, sides=(), **changes):
+    """`spin` is how far ROTATE_CW turns about the base's z axis."""
+    dice, yaw, rows = np.random.default_rng(list(folder.name.encode())), 0, []
+    for step, token in enumerate(tokens):
+        quat = Rotation.from_euler("xz", (math.pi, yaw)).as_quat().tolist()
+        arm = {"token": token, "kind": "move", "gripper_closed": None, "gripper_width": 0.04}
+        arm |= {"ee_pose": [0.4, 0, step / 100, *quat]} | changes
+        row = dict(zip(sides, (arm, arm | {"token": "STILL"}), strict=True)) if sides else arm
+        for camera in ("agentview", *([f"wrist_{side}" for side in sides] or ["wrist"])):
+            (folder / camera).mkdir(parents=True, exist_ok=True)
+            row[camera] = f"{camera}/{step:04}.png"
+            Image.fromarray(dice.integers(0, 255, (24, 32, 3), "uint8")).save(folder / row[camera])
+        rows.append(row | {"step": step, "time": 1.76e9 + step})
+        yaw += spin * {"ROTATE_CW": 1, "ROTATE_CCW": -1}.get(token, 0)
+    (folder / "actions.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    if about is not None:
+        (folder / "metadata.json").write_text(json.dumps({"task": "Pick it up"} | about))
+    return folder
+
+
+def released(folder, embodiments=("franka", "piper")):
+    records, lines = [], []
+    for number, embodiment in enumerate(embodiments):
+        name = f"rollout_{number:03}"
+        rollout(folder / "metadata" / name, ["MV_DOWN"] * 5)
+        for frame, token in (*enumerate(TOKENS), (4, "DONE")):
+            images = [f"metadata/{name}/{view}/{frame:04}.png" for view in ("agentview", "wrist")]
+            records.append({"instruction": "<image><image>", "output": token, "images": images})
+        lines.append(json.dumps({"episode": name, "embodiment": embodiment, "task": embodiment}))
+    (folder / "rollouts.json").write_text(json.dumps(records[::-1]))
+    (folder / "episodes.jsonl").write_text("\n".join(lines))
+
+
+@pytest.fixture
+def source(tmp_path):
+    return tmp_path / "source"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def actions(folder):
+    return [[" ".join(step.action) for step in e.steps()] for e in read_episodes(folder)]
+
+
+@pytest.mark.parametrize(
+    ("named", "flag", "expected"),
+    [
+        ("franka", None, FLIPPED),
+        ("Piper", "franka", list(TOKENS)),
+        ("piper_sim", None, list(TOKENS)),
+        (None, "sim", FLIPPED),
+        (None, "PIPER", list(TOKENS)),
+    ],
+)
+def test_forward_depends_on_the_robot(named, flag, expected, source, out):
+    rollout(source, about={"robot": named})
+    import_rollouts(source, out, flag)
+    assert actions(out) == [expected]
+
+
+def test_a_rollout_keeps_its_pictures_states_and_sizes(source, out):
+    about = {"robot": "franka", "task": None, "task_text": "拿起 <image>", "step_m": 0.01}
+    rollout(source, ("ROTATE_CW", "ROTATE_CCW", "GRASP", "MV_UP"), about)
+    import_rollouts(source, out)
+    (episode,) = read_episodes(out)
+    first, _, grasp, last = episode.steps()
+    assert actions(out) == [["RT_YAW_CCW", "RT_YAW_CW", "GRASP", "MV_UP"]]
+    assert (first.move.step_m, first.move.step_rad, first.source) == (0.01, 0.15, "human")
+    assert (first.observation.task, episode.header.outcome.success) == ("拿起 <image>", True)
+    assert np.array_equal(
+        last.observation.images["scene"], Image.open(source / "agentview/0003.png")
+    )
+    assert [s.observation.arm_states[0].holding for s in (grasp, last)] == [False, True]
+    assert grasp.setpoint_poses[0] == last.observation.arm_states[0].pose
+
+
+def test_the_generators_quaternions_are_reordered(source, out):
+    rollout(source, about={}, kind="grasp", ee_pose=[0, 0, 0.1, 0.1, 0.2, 0.3, 0.4])
+    import_rollouts(source, out, "sim")
+    step = read_episodes(out)[0].steps()[0]
+    assert (step.observation.arm_states[0].pose[3:], step.source) == (
+        (0.2, 0.3, 0.4, 0.1),
+        "expert",
+    )
+
+
+@pytest.mark.parametrize(("spin", "unit"), [(0.15, "RT_YAW_CCW"), (-0.15, "RT_YAW_CW"), (0, None)])
+def test_a_pipers_turn_is_measured_and_never_guessed(spin, unit, source, out):
+    rollout(source, ("ROTATE_CW", "MV_UP"), {"robot": "piper"}, spin, sides=("left", "right"))
+    if bad := import_rollouts(source, out).bad:
+        assert (unit, "do not show it" in bad[str(source)]) == (None, True)
+    else:
+        assert actions(out) == [[f"{unit} STILL", "MV_UP STILL"]]
+        assert read_episodes(out)[0].header.setup.cameras == ("scene", "wrist_left", "wrist_right")
+
+
+def test_good_rollouts_go_in_once_and_bad_ones_are_named(cli, refusal, source, out):
+    franka = {"robot": "franka"}
+    good = rollout(source / "a" / "deep" / "rollout_000", about=franka)
+    rollout(source / "stack cups" / "rollout_001")
+    for litter in ("__MACOSX", ".Trash-1000", "$RECYCLE.BIN"):
+        shutil.copytree(good, source / litter / "rollout_000")
+        (source / litter / "rollout_000" / "actions.jsonl").write_bytes(b"\0\5\26\7")
+    (good / "._actions.jsonl").write_bytes(b"\0\5\26\7")
+    rollout(source / "token", ["JUMP"], franka)
+    rollout(source / "pose", about=franka, ee_pose=[1, 2])
+    rollout(source / "arms", about=franka, sides=("left", "right"))
+    (rollout(source / "missing", about=franka) / "wrist/0002.png").unlink()
+    (rollout(source / "damaged", about=franka) / "wrist/0002.png").write_text("no picture")
+    (rollout(source / "torn", about=franka) / "actions.jsonl").write_text('\n{"token": "MV')
+    (rollout(source / "empty", about=franka) / "actions.jsonl").write_text("")
+    escaping = '{"token": "MV_UP", "agentview": "../a.png", "wrist": "b.png"}'
+    (rollout(source / "outside", about=franka) / "actions.jsonl").write_text(escaping)
+
+    found = cli("data import --json", source, "--out", out)
+    causes = {
+        "stack cups/rollout_001": "--robot",
+        "token": "Unknown token 'JUMP'",
+        "pose": "ee_pose",
+        "arms": "this rollout has 2 arms",
+        "missing": "0002.png is missing",
+        "damaged": "wrist is damaged",
+        "torn": "Line 2 of actions.jsonl",
+        "empty": "no steps",
+        "outside": "outside the folder",
+    }
+    assert (found["episodes"], len(found["bad"])) == (1, len(causes))
+    for name, cause in causes.items():
+        assert cause in found["bad"][str(source / name)]
+    moved = source.rename(source.with_name("moved"))
+    again = cli("data import --json --robot piper", moved, "--out", out)
+    assert (again["episodes"], again["already_there"], again["failed"]) == (1, 1, 1)
+    assert {e.steps()[0].observation.task for e in read_episodes(out)} == {
+        "Pick it up",
+        "stack cups",
+    }
+    assert "Nothing was imported" in refusal("data import", moved / "torn", "--out", out)
+    assert "no actions.jsonl" in refusal("data import", out, "--out", out)
+
+
+def test_a_rollout_reads_the_same_however_it_was_saved(source, out, tmp_path):
+    rollout(source, about={"robot": "franka", "task": "CAFÉ"})
+    import_rollouts(source, tmp_path / "clean")
+    for name in ("actions.jsonl", "metadata.json"):
+        text = (source / name).read_text().upper().replace("NULL", "null").replace("\\U", "\\u")
+        text = "\ufeff\r\n" + text.replace("/", "\\\\").replace("\n", " \r\n\r\n")
+        (source / name).rename(source / name.title()).write_bytes(text.encode())
+    assert import_rollouts(source, out).bad == {}
+    assert read_episodes(out)[0].table().equals(read_episodes(tmp_path / "clean")[0].table())
+
+
+def test_the_released_dataset_takes_its_labels_from_the_records(source, out):
+    released(source / "real")
+    report = import_rollouts(source, out, "piper")
+    assert (report.episodes, report.bad, actions(out)) == (2, {}, [[*FLIPPED, "DONE"]] * 2)
+    heights = [step.observation.arm_states[0].pose[2] for step in read_episodes(out)[0].steps()]
+    assert heights == [0, 0.01, 0.02, 0.03, 0.04, 0.04]
+    assert {e.steps()[0].observation.task for e in read_episodes(out)} == {"franka", "piper"}
+    (source / "real" / "episodes.jsonl").unlink()
+    assert "directions are unknown" in import_rollouts(source, out).bad[str(source / "real")]
+
+
+def test_an_import_trains_even_without_poses(source, out, qwen, tmp_path, refusal):
+    rollout(source, about={"robot": "franka"}, ee_pose=None)
+    import_rollouts(source, out)
+    settings = TrainSettings(out, tmp_path / "adapter", qwen, max_steps=1, picture_size=64)
+    assert train(settings).training["loss"] > 0
+    assert "without poses" in refusal("data export --format lerobot", out, "--out", tmp_path / "x")

@@ -1,0 +1,52 @@
+import shutil
+
+import pytest
+
+from showharness import ShowHarnessError
+from showharness.data.episodes import read_episodes
+from showharness.gumi.review import Review
+
+
+def test_real_keys_edit_a_dataset(launch, display, lift_data, data):
+    first, second, third = read_episodes(shutil.copytree(lift_data, data))
+    original = [step.action for step in second.steps()]
+    viewer = launch(display, "data", "view", data, "--episode", "1")
+    viewer.focus()
+    viewer.keys(
+        "Right", "Right", "bracketleft", "Right", "x", "Right", "Right", "bracketright", "o"
+    )
+    viewer.until(lambda: not read_episodes(data)[1].header.outcome.success)
+    viewer.write("F2", "Raise it")
+    viewer.keys("Down", "Delete", "BackSpace", "Up", "Up")
+    viewer.xdotool(*viewer.click(1025, 686))  # on "drop episode"
+    viewer.until(lambda: not first.path.exists())
+    viewer.quit()
+
+    edited, untouched = read_episodes(data)
+    steps = edited.steps()
+    assert [step.action for step in steps] == original[2:6]
+    assert [step.excluded for step in steps] == [False, True, False, False]
+    assert {step.observation.task for step in steps} == {"Raise it"}
+    assert untouched.path.read_bytes() == (lift_data / "data" / third.path.name).read_bytes()
+
+
+def test_each_edit_can_be_undone(lift_data, data):
+    episode = read_episodes(shutil.copytree(lift_data, data))[0]
+    table, review = episode.table(), Review(episode, editable=True)
+    review.seek(3)
+    review.relabel("Other")
+    edits = [review.toggle_outcome, review.toggle_excluded, review.trim_after, *[review.drop] * 3]
+    for edit in edits:
+        edit()
+    with pytest.raises(ShowHarnessError, match="in the bin"):
+        review.drop()
+    for _ in range(len(edits) + 1):
+        review.undo()
+    restored = read_episodes(data)
+    assert (len(restored), restored[0]) == (3, episode)
+    assert restored[0].table().equals(table)
+
+
+def test_a_download_is_not_edited(lift_data):
+    with pytest.raises(ShowHarnessError, match="on the Hub"):
+        Review(read_episodes(lift_data)[0], editable=False).toggle_outcome()

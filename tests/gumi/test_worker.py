@@ -1,0 +1,125 @@
+"""A slow arm and a slow policy, each held at a gate so that no test depends on speed."""
+
+import threading
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from showharness import Decision, Unit
+from showharness.data.episodes import read_episodes
+from showharness.gumi.pilot import Pilot
+from showharness.gumi.settings import RecordSettings
+from showharness.gumi.status import Status
+from showharness.gumi.worker import STALE_S, Worker
+from showharness.interpreters.sim.arm import SimArm
+
+
+class Gate:
+    def __init__(self):
+        self.reached, self.open = threading.Event(), threading.Event()
+
+    def wait(self):
+        self.reached.set()
+        assert self.open.wait(60)
+
+    def decide(self, batch):
+        self.wait()
+        return [Decision((Unit.MV_DOWN,))]
+
+
+@pytest.fixture
+def pilot(data):
+    with RecordSettings("sim-franka", "lift", data).open() as pilot:
+        yield pilot
+
+
+def press(worker, unit):
+    return worker.ask(lambda pilot: pilot.press((unit,)), moves=True)
+
+
+def recorded(data):
+    return [(*step.action, step.source) for step in read_episodes(data)[0].steps()]
+
+
+def test_presses_do_not_queue_behind_a_slow_arm_but_a_save_does(data, monkeypatch):
+    gate, wait = Gate(), SimArm.wait
+    monkeypatch.setattr(SimArm, "wait", lambda arm: (gate.wait(), wait(arm)))
+    with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
+        worker.ask(lambda pilot: pilot.press((Unit.MV_UP,)))
+        assert gate.reached.wait(60)
+        late = [press(worker, Unit.MV_LEFT) for _ in range(5)]
+        worker.ask(lambda pilot: pilot.save(success=True))
+        time.sleep(2 * STALE_S)
+        gate.open.set()
+    assert all("dropped" in str(future.exception()) for future in late)
+    assert recorded(data) == [("MV_UP", "human"), ("DONE", "human")]
+
+
+def test_a_key_overrules_a_policy_that_is_still_thinking(data):
+    gate = Gate()
+
+    @contextmanager
+    def with_policy():
+        with RecordSettings("sim-franka", "lift", data).open() as pilot:
+            yield Pilot(pilot.recording, gate)
+
+    with Worker(with_policy) as worker:
+        worker.ask(Pilot.toggle_policy)
+        assert gate.reached.wait(60)
+        pressed = press(worker, Unit.MV_UP)
+        time.sleep(2 * STALE_S)
+        gate.open.set()
+        assert (pressed.result(60).result, worker.status.driver) == ("ok", "operator")
+    assert recorded(data) == [("MV_UP", "intervention")]
+
+
+@pytest.mark.parametrize(
+    ("decide", "message"),
+    [
+        (lambda _: 1 / 0, "division by zero"),
+        (lambda _: [Decision(("JUMP",))], "not an action"),
+        (lambda _: [Decision((Unit.MV_UP,))], "stuck"),
+        (lambda _: [Decision((Unit.STILL,))], "step budget"),
+    ],
+)
+def test_a_policy_that_goes_wrong_hands_over(decide, message, pilot):
+    pilot.policy = type("Policy", (), {"decide": staticmethod(decide)})()
+    pilot.toggle_policy()
+    for _ in range(50):
+        pilot.advance(overruled=lambda: False)
+    assert (pilot.driver, message in pilot.recording.message.text) == ("operator", True)
+
+
+def test_home_rises_first_turns_upright_and_records_nothing(pilot):
+    for unit in (Unit.RT_YAW_CW, Unit.RT_PITCH_FWD, *[Unit.MV_LEFT] * 7, *[Unit.MV_DOWN] * 4):
+        pilot.press((unit,))
+    session, path = pilot.recording.session, []
+    pilot.go_home()
+    while pilot.driver == "home":
+        path.append(session.rig.setpoints[0].position)
+        pilot.advance(overruled=lambda: False)
+    assert path[3] - path[0] == pytest.approx([0, 0, 0.06], abs=1e-6)
+    metres, radians = session.rig.homes[0].gap(session.rig.setpoints[0])
+    assert (metres < 0.018, radians < 0.01, session.steps) == (True, True, 13)
+
+
+def test_an_arrow_points_where_the_gripper_then_shows(pilot):
+    """Against the renderer: the fingers' pixels move along the arrow."""
+    rig = pilot.recording.session.rig
+    camera, model = rig.cameras["scene"], rig.world.model
+    fingers = [g for g in range(model.ngeom) if "finger" in model.body(model.geom_bodyid[g]).name]
+
+    def centre():
+        camera.renderer.enable_segmentation_rendering()
+        camera.renderer.update_scene(rig.world.data, "scene")
+        rows, columns = np.isin(camera.renderer.render()[..., 0], fingers).nonzero()
+        camera.renderer.disable_segmentation_rendering()
+        return np.array([columns.mean(), rows.mean()]) / 256
+
+    for index in range(6):
+        arrow, before = Status.of(pilot).arrows[index], centre()
+        pilot.press((arrow.key.unit,))
+        assert arrow.start == pytest.approx(before, abs=0.07)
+        assert centre() - before == pytest.approx(np.subtract(arrow.end, arrow.start), abs=0.008)
