@@ -31,7 +31,8 @@ def grow(folder: Path, models: Path, steps: int) -> None:
         path, length = next(episodes)
         shutil.copyfile(path, folder / "data" / f"{number:06}.parquet")
         if (steps := steps - length) <= 0:
-            return os.sync()
+            break
+    os.sync()
 
 
 def info(folder: Path) -> str:

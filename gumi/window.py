@@ -39,6 +39,7 @@ class Window:
         self._bindings = {scancode(key): binding for binding, key in keys.items()}
         if keypad_too := self._bindings.get(pygame.KSCAN_RETURN):
             self._bindings.setdefault(pygame.KSCAN_KP_ENTER, keypad_too)
+        self._bindings.setdefault(pygame.KSCAN_SLASH, Command.HELP)  # where ? is
         self._steering, self._keyboard = Steering(len(worker.status.seen.arm_states)), Keyboard()
         self._moving: Future[Move] | None = None
         self._line: TextLine | None = None
@@ -68,8 +69,7 @@ class Window:
         ):
             self._steering.up(key)
         elif event.type == pygame.KEYDOWN and not event.mod & SHORTCUTS:
-            binding = Command.HELP if event.unicode == "?" else self._bindings.get(event.scancode)
-            self._press(binding, event.mod)
+            self._press(self._bindings.get(event.scancode), event.mod)
 
     def _press(self, binding: Binding | None, mod: int) -> None:
         if isinstance(binding, Steer):

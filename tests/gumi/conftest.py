@@ -74,7 +74,8 @@ class Program:
         return subprocess.check_output(command, env=self.environment, timeout=PATIENCE_S, text=True)
 
     def keys(self, *keys):
-        self.xdotool("key", "--delay", "0", *keys)
+        """With no delay, SDL would take a key's second press for the keyboard's own repeat."""
+        self.xdotool("key", "--delay", "40", *keys)
 
     def do(self, *arguments):
         """Send events, and wait until they have had an effect."""
