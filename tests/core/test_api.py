@@ -43,6 +43,13 @@ def test_a_version_1_dataset_opens_whole():
     assert first.observation.images["wrist"].shape == (256, 256, 3)
 
 
+def test_a_version_1_alpaca_export_opens_whole(cli, tmp_path):
+    cli("data import", FIXTURES / "alpaca-v1", "--out", tmp_path)
+    (imported,), (original,) = read_episodes(tmp_path), read_episodes(FIXTURES / "dataset-v1")
+    assert imported.table().to_pylist() == original.table().to_pylist()
+    assert (imported.header.seed, imported.header.outcome.success) == (7, True)
+
+
 def test_a_version_1_manifest_opens_whole():
     text = (FIXTURES / "manifest-v1.json").read_text()
     assert Manifest.model_validate_json(text).model_dump_json(indent=2) + "\n" == text
