@@ -9,7 +9,8 @@ import numpy as np
 from showharness import Decision
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import SimRig, read_rig
+from showharness.interpreters.rig import read_rig
+from showharness.interpreters.rig.simulated import SimRig
 
 CASES = [("sim-franka", "pick-place"), ("sim-piper", "pick-place"), ("sim-piper-dual", "handover")]
 EPISODES = 5

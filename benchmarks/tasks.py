@@ -6,7 +6,8 @@ from showharness.deploy.policies.scripted import Expert, Random, Replay
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import BUILT_IN, SimRig, read_rig
+from showharness.interpreters.rig import BUILT_IN, read_rig
+from showharness.interpreters.rig.simulated import SimRig
 from showharness.interpreters.sim.tasks import TASKS
 from showharness.types import Policy
 

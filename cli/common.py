@@ -16,7 +16,7 @@ class OnRig:
     rig: str
     """sim-franka, sim-piper, sim-piper-dual, or a TOML file."""
     task: str
-    """lift, pick-place, or handover for two arms."""
+    """lift, pick-place, or handover for two arms. On a real rig, the instruction itself."""
 
 
 def seeds(first: int, episodes: int) -> range:

@@ -1,9 +1,19 @@
 """`run` and `eval`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from showharness.asking import confirm
 from showharness.cli.common import UNSEEN_SEED, OnRig, report, seeds
+from showharness.errors import ShowHarnessError, require_range
+from showharness.types import Policy
+
+if TYPE_CHECKING:
+    from showharness.interpreters.rig import Rig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +45,16 @@ class Run(_WithPolicy):
 
     out: Path | None = None
     """A dataset to add the episode to."""
+    arm: str | None = None
+    """left or right, to use one real arm of two."""
+    yes: bool = False
+    """On a real rig, ask nothing: neither before the first move, nor whether it succeeded."""
+    confirm: bool = False
+    """Ask before each unit."""
+    dry_run: bool = False
+    """Look, decide and check the limits, but move a real arm only in memory."""
+    timeout: float = 30
+    """On a real rig, the seconds that a decision may take."""
 
     def run(self) -> None:
         from showharness.data.store import prepare_dataset
@@ -45,16 +65,44 @@ class Run(_WithPolicy):
         from showharness.interpreters.rig import open_rig
 
         self.check()
-        with open_rig(self.rig, self.task) as rig:
+        require_range("--timeout", self.timeout, 0.1, 600)
+        if self.dry_run and self.out:
+            raise ShowHarnessError("A dry run has no episode to save. Leave --out out.")
+        with open_rig(self.rig, self.task, self.arm, self.dry_run) as rig:
             if self.out:
                 prepare_dataset(self.out, rig.setup)
             loaded = load_policy(self.policy, rig, self.step_size, self.greedy)
-            log = [] if self.json else [StepLog()]
-            session = Session(rig, self.seed, loaded.step_size, self.out, log)
-            (outcome,) = rollout([session], loaded.policy, self.max_steps)
+            with self._supervised(loaded.policy, rig) as (policy, judge):
+                log = [] if self.json else [StepLog()]
+                session = Session(rig, self.seed, loaded.step_size, self.out, log)
+                (outcome,) = rollout([session], policy, self.max_steps, judge)
         steps, verdict = len(session.past), "Succeeded" if outcome.success else "Failed"
+        if rig.physical and not judge:
+            verdict = "Ended, unjudged,"
         text = f"{verdict} after {steps} step(s), ended by: {outcome.end_reason}"
+        if outcome.end_reason in ("refused", "blocked"):
+            text += f" ({session.past[-1].reason}). The arm is held."
         report({"steps": steps, **asdict(outcome)}, text, self.json)
+
+    @contextmanager
+    def _supervised(
+        self, policy: Policy, rig: "Rig"
+    ) -> Iterator[tuple[Policy, Callable[[], bool] | None]]:
+        """The policy as it may drive this rig, and who judges its success if the rig cannot."""
+        from showharness.deploy.policies.supervised import Confirmed, Timed
+        from showharness.deploy.terminal import attended
+
+        if not (rig.physical or self.confirm):
+            yield policy, None
+            return
+        asks = rig.physical and not (self.yes or self.dry_run)
+        rig.report_drifts()
+        with attended(rig.stop) as terminal:
+            if rig.physical:
+                policy = Timed(policy, rig, self.timeout)
+            if asks or self.confirm:
+                policy = Confirmed(policy, terminal, each=self.confirm)
+            yield policy, partial(confirm, terminal, "Did it succeed?") if asks else None
 
 
 @dataclass(frozen=True, kw_only=True)

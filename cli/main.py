@@ -10,12 +10,14 @@ from showharness.cli.datasets import Delete, Info, Recover, Restore, View
 from showharness.cli.demo import Demo
 from showharness.cli.deploying import Eval, Run
 from showharness.cli.recording import Collect, Record
+from showharness.cli.rigs import Calibrate, Check, Conform, Home, Init, Park
 from showharness.cli.transfers import Export, Import, Merge, Push, Split
 from showharness.exits import plain_errors
 from showharness.train import lora
 from showharness.train.settings import TrainSettings
 
 Data = Info | View | Recover | Merge | Split | Delete | Restore | Import | Export | Push
+RigCommand = Init | Check | Calibrate | Home | Park | Conform
 Command = (
     Demo
     | Record
@@ -24,6 +26,7 @@ Command = (
     | Annotated[TrainSettings, subcommand("train")]
     | Run
     | Eval
+    | Annotated[RigCommand, subcommand("rig", description="Set up a real rig.")]
 )
 
 

@@ -37,6 +37,8 @@ class Record(_IntoDataset):
     """A text file with an instruction on each line, to step through."""
     keys: Path | None = None
     """A TOML file that moves keys."""
+    arm: str | None = None
+    """left or right, to use one real arm of two."""
     listen: bool = False
     """Serve the operator API on loopback. The token is SHOWHARNESS_TOKEN, or a new one."""
     port: int = 8765
@@ -46,6 +48,7 @@ class Record(_IntoDataset):
 
     def run(self) -> None:
         from showharness.data.episodes import episode_names
+        from showharness.deploy.terminal import attended
         from showharness.gumi.api import listen
         from showharness.gumi.display import display
         from showharness.gumi.keys import key_map
@@ -58,22 +61,31 @@ class Record(_IntoDataset):
 
         if not self.window and (self.policy or not self.listen):
             raise ShowHarnessError("--no-window needs --listen, and takes no --policy.")
-        keys = key_map(read_rig(self.rig).setup.arms, self.keys)
+        keys = key_map(read_rig(self.rig, self.arm).setup.arms, self.keys)
         tasks = read_tasks(self.tasks) if self.tasks else ()
         settings = RecordSettings(
-            self.rig, self.task, self.out, self.first_seed(), self.step_size, self.policy, tasks
+            self.rig,
+            self.task,
+            self.out,
+            self.first_seed(),
+            self.step_size,
+            self.policy,
+            tasks,
+            self.arm,
         )
         with ExitStack() as stack:
             if self.window:
                 stack.enter_context(display(otherwise="add --listen --no-window"))
             worker = stack.enter_context(Worker(settings.open))
+            if worker.physical:
+                stack.enter_context(attended(worker.stop))
             if left := worker.status.unfinished:
                 say(f"A crash left {left} episode(s) unfinished: see `showharness data recover`.")
             if self.listen:
                 token = os.environ.get("SHOWHARNESS_TOKEN") or secrets.token_urlsafe(24)
                 address = stack.enter_context(listen(worker, self.port, token))
                 print(f"Listening on {address} with the token {token}", flush=True)
-            if self.policy:
+            if self.policy and not worker.physical:  # a real arm waits for the operator's P
                 worker.ask(Pilot.toggle_policy)
             if self.window:
                 Window(worker, keys).run()
@@ -100,8 +112,9 @@ class Collect(_IntoDataset):
     def run(self) -> None:
         from showharness.deploy.collect import collect
         from showharness.interpreters.interpreter import StepSize
-        from showharness.interpreters.rig import open_rig
+        from showharness.interpreters.rig import open_rig, require_simulated
 
+        require_simulated(self.rig, "collect", "Use `showharness record`.")
         layouts = seeds(self.first_seed(), self.episodes)
         with open_rig(self.rig, self.task) as rig:
             outcomes = collect(rig, layouts, self.out, self.noise, StepSize(self.step_size))

@@ -1,6 +1,6 @@
 """Teach a robot arm a task from the keyboard."""
 
-from showharness.errors import ShowHarnessError
+from showharness.errors import Fault, ShowHarnessError
 from showharness.types import ArmState, Decision, Move, Observation, Policy, Setup
 from showharness.units import Action, Unit
 
@@ -8,6 +8,7 @@ __all__ = [
     "Action",
     "ArmState",
     "Decision",
+    "Fault",
     "Move",
     "Observation",
     "Policy",

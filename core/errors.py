@@ -1,4 +1,4 @@
-"""The one error that is the user's to mend."""
+"""Errors that are the user's to mend."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,10 @@ class ShowHarnessError(Exception):
     """A mistake in input or set-up. The message names the cause and the mend."""
 
 
+class Fault(ShowHarnessError):
+    """An arm or a camera cannot go on, or a person said stop. Nothing moves until they recover."""
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> ShowHarnessError:
     return ShowHarnessError(f"Unknown {kind} {name!r}. Choose one of: {', '.join(valid)}.")
 
@@ -16,9 +20,8 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> ShowHarnessError:
 def reason(error: Exception) -> str:
     """What a library's exception says, on one line."""
     if isinstance(error, ValidationError):
-        return "; ".join(
-            f"{'.'.join(map(str, e['loc']))}: {e['msg']}".removeprefix(": ") for e in error.errors()
-        )
+        lines = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        return "; ".join(line.removeprefix(": ").replace("Value error, ", "") for line in lines)
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
 
 

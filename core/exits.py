@@ -8,10 +8,15 @@ from contextlib import contextmanager
 
 from showharness.errors import ShowHarnessError
 
+ENDING = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+"""These end the program as Ctrl-C does."""
+
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in ENDING:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as `nohup` leaves a hang-up
+            signal.signal(number, signal.default_int_handler)
     try:
         yield
     except ShowHarnessError as error:
@@ -36,7 +41,7 @@ def uninterrupted() -> Iterator[None]:
     arrived: list[int] = []
     handlers = {
         number: signal.signal(number, lambda caught, _: arrived.append(caught))
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in (signal.SIGINT, *ENDING)
     }
     try:
         yield

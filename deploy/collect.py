@@ -8,7 +8,8 @@ from showharness.deploy.rollout import rollout, step_budget
 from showharness.deploy.session import Session
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import Rig, SimRig
+from showharness.interpreters.rig import Rig
+from showharness.interpreters.rig.simulated import SimRig
 from showharness.progress import track
 
 

@@ -1,7 +1,8 @@
 """The one episode loop."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from showharness.data.schema import Outcome
 from showharness.deploy.session import MAX_STEPS, Session
@@ -9,16 +10,20 @@ from showharness.errors import require_range
 from showharness.types import Policy
 from showharness.units import STEP_M, Unit
 
-PATIENCE = 5
-"""This many refused steps running end an episode."""
+PATIENCE: dict[Literal["refused", "blocked"], int] = {"refused": 5, "blocked": 3}
+"""This many such steps running stop a policy."""
 
 
 def rollout(
-    sessions: Sequence[Session], policy: Policy, max_steps: int | None = None
+    sessions: Sequence[Session],
+    policy: Policy,
+    max_steps: int | None = None,
+    judge: Callable[[], bool] | None = None,
 ) -> list[Outcome]:
     """Run sessions to their ends, with one batched decision a step.
 
-    Whatever stops the loop, the arms hold still and the episodes are saved.
+    Whatever stops the loop, the arms hold still and the episodes are saved. `judge` is asked at
+    `DONE`, in place of the rig, which cannot tell if it is real.
     """
     require_step_limit(max_steps)
     try:
@@ -26,10 +31,10 @@ def rollout(
             decisions = policy.decide([session.observe() for session in running])
             for session, decision in zip(running, decisions, strict=True):
                 if session.step(decision).executed[0] is Unit.DONE:
-                    session.finish("done")
-                elif is_stuck(session):
-                    session.finish("refused")
-                elif session.steps >= (max_steps or step_budget(session)):
+                    session.finish("done", judge() if judge else None)
+                elif why := stuck(session):
+                    session.finish(why)
+                elif session.steps >= step_budget(session, max_steps):
                     session.finish("max_steps")
     except BaseException:
         for session in sessions:
@@ -40,8 +45,11 @@ def rollout(
     return [session.outcome for session in sessions if session.outcome]
 
 
-def is_stuck(session: Session) -> bool:
-    return [move.result for move in session.past[-PATIENCE:]] == ["refused"] * PATIENCE
+def stuck(session: Session) -> Literal["refused", "blocked"] | None:
+    for result, count in PATIENCE.items():
+        if [move.result for move in session.past[-count:]] == [result] * count:
+            return result
+    return None
 
 
 def require_step_limit(max_steps: int | None) -> None:
@@ -49,6 +57,9 @@ def require_step_limit(max_steps: int | None) -> None:
         require_range("--max-steps", max_steps, 1, MAX_STEPS)
 
 
-def step_budget(session: Session) -> int:
-    """The task's budget, with more for steps finer than the default."""
-    return math.ceil(session.rig.max_steps * max(1, STEP_M / session.step_size.metres))
+def step_budget(session: Session, asked: int | None = None) -> int:
+    """A simulated task's grows for fine steps, and can be overridden. A real rig's is a limit."""
+    own = session.rig.max_steps
+    if session.rig.physical:
+        return min(own, asked or own)
+    return asked or math.ceil(own * max(1, STEP_M / session.step_size.metres))

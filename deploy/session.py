@@ -83,10 +83,14 @@ class Session:
 
     def drive(self, decision: Decision) -> Move:
         """Execute a decision off the record. The history restarts, as it no longer leads here."""
-        move = self._execute(*self._plan(decision))
-        if move.result != "refused":
+        motions, move = self._plan(decision)
+        if motions:
             self.past = ()
-        return move
+        return self._execute(motions, move)
+
+    def stop(self) -> None:
+        """Cut a move short, and refuse more. This alone may be called from any thread."""
+        self.rig.stop()
 
     def undo(self) -> bool:
         """Take the last step out, and return whether the arms are back as they were before it.
@@ -94,13 +98,14 @@ class Session:
         If they are not, the history restarts. They never move back across such a gap.
         """
         self._require_running()
+        self.rig.require_ready()
         if not self._trail:
             raise ShowHarnessError("There is no step to undo.")
         for writer in self._writers:
             writer.undo()
         before, past = self._trail.pop(), self.past
         self.past, self._seen = (), None
-        if not past or not self.rig.step_back(before.setpoints, self.step_size):
+        if not past or not self.rig.step_to(before.setpoints, self.step_size):
             return False
         if back := self._holding() == before.holding:
             self.past = past[:-1]
@@ -112,7 +117,7 @@ class Session:
             raise unknown("end reason", end_reason, get_args(EndReason))
         if self.outcome is None:
             if success is None:
-                success = end_reason == "done" and self.rig.succeeded()
+                success = end_reason == "done" and self.rig.succeeded() is True
             self.outcome = Outcome(bool(success), end_reason)
         with uninterrupted():
             while self._recorders:  # if one fails, another call tries again, with the first outcome
@@ -142,21 +147,18 @@ class Session:
         move = Move(action, size.metres, size.radians, "ok")
         if action[0] is Unit.DONE:
             return [], move
+        self.rig.require_ready()
         if isinstance(plan := self.rig.plan(action, size), Refusal):
             still = (Unit.STILL,) * len(action)
             return [], replace(move, executed=still, result="refused", reason=plan.reason)
-        return plan, replace(move, result="interrupted", reason="the program stopped in mid-move")
+        return plan, replace(move, result="interrupted", reason="the arm was stopped in mid-move")
 
     def _execute(self, motions: Sequence[Motion], move: Move) -> Move:
         self._seen = None
         if not motions:
             return move
-        try:
-            if self.rig.execute(motions, StepSize(move.step_m, move.step_rad)):
-                return replace(move, result="ok", reason="")
-        except BaseException:
-            self.rig.hold()
-            raise
+        if self.rig.execute(motions, StepSize(move.step_m, move.step_rad)):
+            return replace(move, result="ok", reason="")
         return replace(move, result="blocked", reason="the arm met something and stopped short")
 
     def _holding(self) -> tuple[bool, ...]:

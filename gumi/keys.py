@@ -36,6 +36,7 @@ class Command(StrEnum):
     SUBTASK = "subtask"
     PREVIOUS_TASK = "previous_task"
     NEXT_TASK = "next_task"
+    STOP = "stop"
     RECOVER = "recover"
     HELP = "help"
     QUIT = "quit"
@@ -74,6 +75,7 @@ COMMANDS = {
     Command.SUBTASK: "F3",
     Command.PREVIOUS_TASK: "PageUp",
     Command.NEXT_TASK: "PageDown",
+    Command.STOP: "End",
     Command.RECOVER: "F5",
     Command.HELP: "F1",
     Command.QUIT: "Esc",

@@ -94,6 +94,6 @@ def observation(status: Status) -> Reply:
         "steps": status.steps,
         "episodes": status.episodes,
         "recording": not status.free,
-        "message": status.message.text,
+        "message": status.fault or status.message.text,
         "units": {unit: unit.effect for unit in Unit},
     }

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Literal
 
 from showharness.data.journal import StorageError
-from showharness.deploy.rollout import is_stuck, step_budget
+from showharness.deploy.rollout import step_budget, stuck
 from showharness.errors import ShowHarnessError, reason
 from showharness.gumi.recording import Message, Recording
-from showharness.interpreters.homing import toward
+from showharness.interpreters.homing import last_stretch, next_action
 from showharness.types import Decision, Move, Policy, Source
 from showharness.units import Action, Unit
 
@@ -23,6 +23,10 @@ class Pilot:
         self._at_keys: Source = "intervention" if policy else "human"
         self._said_done: Source | None = None
         self._budget = 0
+        self.drifts = recording.session.rig.drifts()
+        """Looked for at the start and at home, and then watched until they are mended."""
+        if policy and recording.session.rig.physical:
+            recording.message = Message("The policy waits until you hand it the arm.")
 
     def press(self, keys: Action) -> Move:
         arms = self.recording.session.observe().arm_states
@@ -69,11 +73,21 @@ class Pilot:
             self._budget = step_budget(self.recording.session)
             self.recording.message = Message("Any action key takes over.")
 
+    def recover(self) -> None:
+        """From a stop or a fault if there is one, and otherwise what a crash left."""
+        if (rig := self.recording.session.rig).fault:
+            self._stop("Ready. The arm goes on from where it is.")
+            rig.recover()
+        else:
+            self.recording.recover()
+
     def go_home(self) -> None:
         self.driver, self._said_done = "home", None
 
     def advance(self, overruled: Callable[[], bool]) -> None:
         """Take a step for the driver that is not the operator. In doubt, stop driving."""
+        if self.drifts:
+            self.drifts = self.recording.session.rig.drifts()
         try:
             if self.driver == "home":
                 self._step_home()
@@ -93,17 +107,18 @@ class Pilot:
             self._said_done = decision.source
             return
         move, self._budget = self.step(decision), self._budget - 1
-        if move.result == "refused" and is_stuck(self.recording.session):
+        if stuck(self.recording.session):
             self._stop(f"The policy is stuck. {move.reason}", warn=True)
         elif self._budget <= 0:
             self._stop("The policy has used its step budget.", warn=True)
 
     def _step_home(self) -> None:
         session = self.recording.session
-        arms = zip(session.rig.homes, session.rig.interpreters, strict=True)
-        action = tuple(toward(home, arm, session.step_size) for home, arm in arms)
-        if set(action) == {Unit.STILL}:
-            self._stop("Home.")
+        if not (action := next_action(session.rig, session.step_size)):
+            session.past = ()
+            there = last_stretch(session.rig, session.step_size)
+            self._stop("Home." if there else "As near home as the limits allow.")
+            self.drifts = session.rig.drifts()
         elif (move := self.recording.step(Decision(action), free=True)).result != "ok":
             self._stop(f"The way home is barred. {move.reason}", warn=True)
 

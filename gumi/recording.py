@@ -59,7 +59,7 @@ class Recording:
         if success:
             session.observe()
             session.step(Decision((Unit.DONE,) * session.rig.setup.arms, source))
-        doubtful = success and not session.rig.succeeded()
+        doubtful = success and session.rig.succeeded() is False
         session.finish("done" if success else "abandoned", success)
         remark = " The simulator did not see the task done." if doubtful else ""
         verdict = "" if success else " as failed"

@@ -28,7 +28,8 @@ HELP = {
     Command.SUBTASK: "Type the subtask, which holds from the next step",
     Command.PREVIOUS_TASK: "The task before, in the file of --tasks",
     Command.NEXT_TASK: "The task after",
-    Command.RECOVER: "Keep the episodes that a crash left unfinished",
+    Command.STOP: "Stop the arm at once. It is no substitute for the emergency stop",
+    Command.RECOVER: "Go on after a stop or a fault. Else, keep what a crash left unfinished",
     Command.QUIT: "Quit. An episode under way is saved as failed",
 }
 STEERING_HELP = (
@@ -52,7 +53,12 @@ def draw(
     if help:
         _help(canvas, keys, views)
     else:
-        draw_arrows(canvas, status.arrows, draw_views(canvas, status.seen.images, views), keys)
+        overlays = {} if status.steps else {d.camera: d.overlay for d in status.drifts}
+        frames = draw_views(canvas, {**status.seen.images, **overlays}, views)
+        draw_arrows(canvas, status.arrows, frames, keys)
+        for drift in status.drifts:
+            place = frames[drift.camera].move(0, -10).midbottom
+            canvas.tag(f"It {drift.problem}", 13, style.BACKGROUND, WARNING, midbottom=place)
     _message(canvas, status, keys, message)
     keyboard.forget_places()
     _arms(canvas, status, keys, keyboard, arms)
@@ -78,6 +84,8 @@ def _header(canvas: Canvas, status: Status) -> None:
 
 
 def _mode(status: Status) -> tuple[str, str]:
+    if status.fault:
+        return "STOPPED", style.RED
     if status.driver != "operator":
         return "POLICY DRIVING" if status.driver == "policy" else "GOING HOME", ARM_COLOURS[0]
     if status.free:
@@ -87,6 +95,11 @@ def _mode(status: Status) -> tuple[str, str]:
 
 def _message(canvas: Canvas, status: Status, keys: KeyMap, row: FRect) -> None:
     end = row.right
+    if status.fault:
+        mend = f"{keys[Command.RECOVER]} recovers"
+        end = canvas.tag(mend, 14, style.BACKGROUND, WARNING, midright=(end - 6, row.centery)).left
+        canvas.text(status.fault, 15, WARNING, end - row.x - MARGIN, midleft=row.midleft)
+        return
     if status.unfinished:
         offer = (
             f"A crash left {status.unfinished} episode(s) unfinished. "
@@ -126,7 +139,7 @@ def _commands(status: Status, keys: KeyMap) -> list[Key]:
         Command.POLICY: not status.has_policy,
         Command.PREVIOUS_TASK: not status.task_count,
         Command.NEXT_TASK: not status.task_count,
-        Command.RECOVER: not status.unfinished,
+        Command.RECOVER: not (status.unfinished or status.fault),
     }
     on = {Command.FREE: status.free, Command.POLICY: status.driver == "policy"}
     on |= {command: scale == status.scale for command, scale in SCALES.items()}

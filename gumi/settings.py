@@ -7,6 +7,7 @@ from pathlib import Path
 
 from showharness.data.store import prepare_dataset
 from showharness.deploy.policies import load_policy
+from showharness.deploy.policies.supervised import Timed
 from showharness.gumi.pilot import Pilot
 from showharness.gumi.recording import Recording
 from showharness.interpreters.interpreter import StepSize
@@ -23,14 +24,16 @@ class RecordSettings:
     step_m: float | None = None
     policy: str | None = None
     tasks: Sequence[str] = ()
+    arm: str | None = None
 
     @contextmanager
     def open(self) -> Iterator[Pilot]:
         policy, size = None, StepSize(STEP_M if self.step_m is None else self.step_m)
-        with open_rig(self.rig, self.task) as rig:
+        with open_rig(self.rig, self.task, self.arm) as rig:
             prepare_dataset(self.out, rig.setup)
             if self.policy:
                 loaded = load_policy(self.policy, rig, self.step_m)
-                policy, size = loaded.policy, loaded.step_size
+                policy = Timed(loaded.policy, rig) if rig.physical else loaded.policy
+                size = loaded.step_size
             with closing(Recording(rig, self.out, self.seed, size, self.tasks)) as recording:
                 yield Pilot(recording, policy)

@@ -10,6 +10,7 @@ from showharness.data.episodes import episode_names
 from showharness.gumi.keys import Steer
 from showharness.gumi.pilot import Driver, Pilot
 from showharness.gumi.recording import Message
+from showharness.interpreters.cameras.drift import Drift
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
 from showharness.types import Observation
@@ -46,6 +47,8 @@ class Status:
     task_number: int
     task_count: int
     message: Message
+    fault: str | None
+    drifts: tuple[Drift, ...]
 
     @classmethod
     def of(cls, pilot: Pilot) -> Self:
@@ -64,6 +67,8 @@ class Status:
             task_number=recording.task_index + 1,
             task_count=len(recording.tasks),
             message=recording.message,
+            fault=session.rig.fault,
+            drifts=tuple(pilot.drifts),
         )
 
 

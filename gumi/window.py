@@ -7,6 +7,7 @@ from functools import partial
 
 import pygame
 
+from showharness.errors import Fault
 from showharness.gumi import screen
 from showharness.gumi.display import SHORTCUTS, events, open_window
 from showharness.gumi.keys import Binding, Command, KeyMap, Steer, scancode
@@ -29,7 +30,7 @@ IN_PASSING: dict[Command, Job] = {
     Command.POLICY: Pilot.toggle_policy,
     Command.PREVIOUS_TASK: lambda pilot: pilot.recording.turn_task(-1),
     Command.NEXT_TASK: lambda pilot: pilot.recording.turn_task(1),
-    Command.RECOVER: lambda pilot: pilot.recording.recover(),
+    Command.RECOVER: Pilot.recover,
 } | {command: partial(Pilot.set_scale, scale=scale) for command, scale in screen.SCALES.items()}
 
 
@@ -61,6 +62,9 @@ class Window:
         if event.type == pygame.QUIT:
             self._quit = True
         elif event.type == pygame.WINDOWFOCUSLOST:
+            self._steering.let_go()
+        elif event.type == pygame.KEYDOWN and self._bindings.get(event.scancode) is Command.STOP:
+            self._worker.stop()  # whatever else is held down, or being typed
             self._steering.let_go()
         elif self._line:
             self._line = self._line if self._line.handle(event) else None
@@ -110,9 +114,10 @@ class Window:
             self._moving = self._worker.ask(lambda pilot: pilot.press(keys), moves=True)
 
     def _arm_is_free(self) -> bool:
-        """A held key stops repeating at the first step that is refused or blocked."""
+        """A held key stops repeating at the first step that is refused, blocked or stopped."""
         if self._moving and self._moving.done():
-            if not self._moving.exception() and self._moving.result().result != "ok":
+            error = self._moving.exception()
+            if isinstance(error, Fault) or (not error and self._moving.result().result != "ok"):
                 self._steering.let_go()
             self._moving = None
         return self._moving is None

@@ -16,6 +16,7 @@ from showharness.exits import uninterrupted
 from showharness.gumi.pilot import Pilot
 from showharness.gumi.recording import Message
 from showharness.gumi.status import Status
+from showharness.interpreters.rig import Rig
 
 T = TypeVar("T")
 REFRESH_S = 1 / 15
@@ -41,6 +42,7 @@ class Worker:
     def __init__(self, open_pilot: Callable[[], AbstractContextManager[Pilot]]) -> None:
         self._inbox = queue.SimpleQueue[_Request | None]()
         self._ready, self.stopped = threading.Event(), threading.Event()
+        self._rig: Rig | None = None
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, args=(open_pilot,), daemon=True)
 
@@ -53,10 +55,21 @@ class Worker:
 
     def __exit__(self, *_: object) -> None:
         with uninterrupted():
+            if self.physical:
+                self.stop()
             self._inbox.put(None)
             self._thread.join()
         if self._error:
             raise self._error
+
+    @property
+    def physical(self) -> bool:
+        return self._rig is not None and self._rig.physical
+
+    def stop(self) -> None:
+        """Cut a move short at once. Nothing moves again until the operator recovers."""
+        if self._rig:
+            self._rig.stop()
 
     def ask(
         self, job: Callable[[Pilot], T], takes_over: bool = True, moves: bool = False
@@ -69,7 +82,7 @@ class Worker:
     def _run(self, open_pilot: Callable[[], AbstractContextManager[Pilot]]) -> None:
         try:
             with open_pilot() as pilot:
-                self.status = Status.of(pilot)
+                self._rig, self.status = pilot.recording.session.rig, Status.of(pilot)
                 self._ready.set()
                 self._serve(pilot)
         except BaseException as error:  # for the main thread to raise

@@ -7,11 +7,13 @@ from scipy.spatial.transform import Rotation
 
 from showharness.errors import require_range
 from showharness.interpreters.arms import Arm, Motion, Refusal, Setpoint, Vector
-from showharness.interpreters.limits import Workspace
+from showharness.interpreters.limits import PATH_SLACK_M, Envelope
 from showharness.units import STEP_M, STEP_RAD, Axis, Unit
 
 BLOCKED_SHORTFALL = 0.3
 """A move that ends further than this share of a step from its setpoint was blocked."""
+TRACKING = 0.002, 0.017
+"""In metres and radians: however fine the step, an arm this close has arrived."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,9 @@ class Interpreter:
     `heading` is where the reference camera looks: radians about z, from the rig's x axis.
     """
 
-    def __init__(self, arm: Arm, workspace: Workspace, heading: float) -> None:
+    def __init__(self, arm: Arm, envelope: Envelope, heading: float) -> None:
         self.arm = arm
-        self.workspace = workspace
+        self.envelope = envelope
         self._camera = Rotation.from_euler("z", heading)
         self.sync()
 
@@ -63,22 +65,25 @@ class Interpreter:
         return self.plan_to(target) if unit.shift or unit.turn else Motion(target)
 
     def plan_to(self, target: Setpoint) -> Motion | Refusal:
-        """For a unit's target, or the setpoint that the last unit left: never anything further."""
-        refusal = self.workspace.check(self.setpoint.position, target.position)
-        return refusal or self.arm.plan(target)
+        """For a target within a step of the setpoint: never anything further."""
+        plan = self.envelope.check(self.setpoint, target.matrix[None]) or self.arm.plan(target)
+        if isinstance(plan, Refusal) or plan.poses is None:
+            return plan
+        return self.envelope.check(self.setpoint, plan.poses[1:], PATH_SLACK_M) or plan
 
     def start(self, motion: Motion) -> None:
         self.arm.start(motion)
         self.setpoint = motion.target
 
+    def arrived(self, step: StepSize) -> bool:
+        allowed = np.maximum(BLOCKED_SHORTFALL * np.array([step.metres, step.radians]), TRACKING)
+        return bool((self.setpoint.gap(Setpoint.of(self.arm.state())) <= allowed).all())
+
     def finish(self, step: StepSize) -> bool:
-        """Wait for the move. If it was blocked, stop pushing, re-sync and return False."""
-        self.arm.wait()
-        metres, radians = self.setpoint.gap(Setpoint.of(self.arm.state()))
-        if max(metres / step.metres, radians / step.radians) <= BLOCKED_SHORTFALL:
-            return True
-        self.hold()
-        return False
+        """After a move: if it was blocked, stop pushing, re-sync and return False."""
+        if not (arrived := self.arrived(step)):
+            self.hold()
+        return arrived
 
     def hold(self) -> None:
         self.arm.hold()

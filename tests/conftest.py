@@ -9,6 +9,8 @@ from showharness.cli.main import main
 from showharness.deploy.collect import collect
 from showharness.interpreters.rig import open_rig
 
+pytest_plugins = ["programs"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

@@ -10,7 +10,7 @@ from showharness.deploy.evaluation.report import Report, Trial
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
-from showharness.interpreters.rig import open_rig
+from showharness.interpreters.rig import open_rig, require_simulated
 from showharness.progress import track
 
 __all__ = ["Report", "evaluate", "video_path"]
@@ -31,6 +31,7 @@ def evaluate(
     greedy: bool = False,
 ) -> Report:
     """Run an episode a seed. With `out`, leave a video of each and `report.json` there."""
+    require_simulated(rig, "eval", "Use `showharness run`.")
     trials: list[Trial] = []
 
     def score() -> str:

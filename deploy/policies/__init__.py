@@ -9,7 +9,7 @@ from showharness.deploy.policies.unstuck import Unstuck
 from showharness.errors import ShowHarnessError, unknown
 from showharness.hub import local_folder
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import Rig, SimRig
+from showharness.interpreters.rig import Rig
 from showharness.types import Policy
 from showharness.vlm.manifest import ADAPTER_FILES, Manifest
 
@@ -39,7 +39,11 @@ def load_policy(
     name = str(name)
     if name.lower() == "random":
         return LoadedPolicy(Random(), sized(StepSize()))
-    if name.lower() == "expert" and isinstance(rig, SimRig):
+    if name.lower() == "expert":
+        from showharness.interpreters.rig.simulated import SimRig
+
+        if not isinstance(rig, SimRig):
+            raise ShowHarnessError("Only a simulated rig has an expert. Choose another --policy.")
         return LoadedPolicy(Expert(rig, sized(StepSize())), sized(StepSize()))
     if name.lower().startswith("replay:"):
         replay, own = _replay(Path(name.partition(":")[2]).expanduser(), rig)
@@ -65,4 +69,6 @@ def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:
             "Choose a rig with as many arms."
         )
     moves = [step.move for step in episode.steps(pictures=False)]
-    return Replay([move.executed for move in moves]), StepSize(moves[0].step_m, moves[0].step_rad)
+    scales = [move.step_m / moves[0].step_m for move in moves]
+    replay = Replay([move.executed for move in moves], scales)
+    return replay, StepSize(moves[0].step_m, moves[0].step_rad)

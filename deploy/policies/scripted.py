@@ -3,14 +3,17 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import SimRig
 from showharness.types import Decision, Observation
 from showharness.units import SHIFTS, Action, Unit, legal_after
+
+if TYPE_CHECKING:
+    from showharness.interpreters.rig.simulated import SimRig
 
 NOISE_UNITS = (*SHIFTS, *SHIFTS, Unit.GRASP, Unit.RELEASE)
 """The slips that a learner makes: mostly a wrong move, sometimes the gripper."""
@@ -24,7 +27,7 @@ class Expert:
     so that the data shows how to recover.
     """
 
-    rig: SimRig
+    rig: "SimRig"
     step_size: StepSize
     noise: float = 0
 
@@ -61,14 +64,16 @@ class Replay:
     """Repeats an episode's actions without looking. If they end with no `DONE`, it holds still."""
 
     actions: Sequence[Action]
+    scales: Sequence[float] = ()
+    """Of each step, where some were fine or coarse."""
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        return [Decision(self._action(observation)) for observation in batch]
+        return [self._decision(observation) for observation in batch]
 
-    def _action(self, observation: Observation) -> Action:
-        if len(observation.past) < len(self.actions):
-            return self.actions[len(observation.past)]
-        return (Unit.STILL,) * len(observation.arm_states)
+    def _decision(self, observation: Observation) -> Decision:
+        if (step := len(observation.past)) >= len(self.actions):
+            return Decision((Unit.STILL,) * len(observation.arm_states))
+        return Decision(self.actions[step], scale=self.scales[step] if self.scales else 1)
 
 
 def _dice(observation: Observation) -> np.random.Generator:

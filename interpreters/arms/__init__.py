@@ -1,6 +1,7 @@
 """What an interpreter needs of an arm, real or simulated."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from scipy.spatial.transform import Rotation
 from showharness.types import ArmState
 
 Vector = NDArray[np.float64]
+Frames = NDArray[np.float64]
+"""One or many 4x4 transforms."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,16 @@ class Setpoint:
     def of(cls, state: ArmState) -> Self:
         pose = np.array(state.pose)
         return cls(pose[:3], Rotation.from_quat(pose[3:]), state.gripper_closed)
+
+    @classmethod
+    def at(cls, matrix: Frames, closed: bool) -> Self:
+        return cls(matrix[:3, 3], Rotation.from_matrix(matrix[:3, :3]), closed)
+
+    @cached_property
+    def matrix(self) -> Frames:
+        matrix = np.eye(4)
+        matrix[:3, :3], matrix[:3, 3] = self.rotation.as_matrix(), self.position
+        return matrix
 
     @property
     def pose(self) -> tuple[float, ...]:
@@ -42,6 +55,12 @@ class Motion:
     target: Setpoint
     joints: Vector | None = None
     """None where only the gripper moves, or nothing."""
+    poses: Frames | None = None
+    """A real arm's tool at even stages of the way, both ends included."""
+    points: Vector | None = None
+    """Its joints and fingertips at those stages."""
+    seconds: float = 0
+    """How long the way would take at the top speed allowed."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +77,11 @@ class Arm(Protocol):
     def start(self, motion: Motion) -> None:
         """Begin a move and return at once, so that several arms move together."""
 
-    def wait(self) -> None:
-        """Return when the move has ended."""
+    def moving(self) -> bool:
+        """Whether the move is still under way. It never waits, so that a stop can cut in."""
 
     def hold(self) -> None:
         """Stay where the arm is now, and keep the grip."""
+
+    def recover(self) -> None:
+        """Clear a fault, without moving."""

@@ -7,6 +7,7 @@ import numpy as np
 from showharness.errors import ShowHarnessError, require_range, unknown
 from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.interpreter import Interpreter
+from showharness.interpreters.limits import Envelope
 from showharness.interpreters.rig.base import Rig
 from showharness.interpreters.sim.arm import SimArm
 from showharness.interpreters.sim.camera import SimCamera, open_renderer
@@ -38,8 +39,8 @@ class SimRig(Rig):
         self.world.refresh()
         arms = [SimArm(self.world, name, arm) for name, arm in spec.arms.items()]
         heading = spec.scene_camera.heading
-        self._hands = [Hand(self.world, a, Interpreter(a, a.spec.workspace, heading)) for a in arms]
-        self.interpreters = tuple(hand.interpreter for hand in self._hands)
+        super().__init__([Interpreter(a, Envelope(a.spec.workspace), heading) for a in arms])
+        self._hands = [Hand(self.world, *own) for own in zip(arms, self.interpreters, strict=True)]
         self.homes = tuple(Setpoint(np.array(a.spec.home), a.upright, closed=False) for a in arms)
         self.reset(0)
         renderer = open_renderer(self.world)

@@ -121,9 +121,13 @@ class SimArm:
         self._world.goal[self._gripper] = self._shut if motion.target.closed else self._open
         self._world.pending = True
 
-    def wait(self) -> None:
+    def moving(self) -> bool:
         self._world.advance()
+        return False
 
     def hold(self) -> None:
         data = self._world.data
         data.ctrl[self._servos] = self._world.goal[self._servos] = data.qpos[self._joints]
+
+    def recover(self) -> None:
+        """It has no faults."""

@@ -10,10 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from showharness.errors import ShowHarnessError, reason
 from showharness.interpreters.sim.props import Prop
-from showharness.interpreters.sim.spec import ArmSpec, CameraSpec, SimSpec
+from showharness.interpreters.sim.spec import BUILT_IN_ARMS, ArmSpec, CameraSpec, SimSpec
 
 MODELS = Path(__file__).parent / "models"
-BUILT_IN_ARMS = ("franka", "piper")
 
 
 def load_arm(spec: ArmSpec) -> mujoco.MjSpec:

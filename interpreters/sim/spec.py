@@ -1,29 +1,19 @@
 """The description of a simulated rig, as its TOML file gives it. Lengths are in metres."""
 
 import math
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    StringConstraints,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, model_validator
 
 from showharness.interpreters.limits import Workspace
+from showharness.interpreters.tables import Name, Point, Table, left_first
 from showharness.types import Setup
 
-Point = tuple[float, float, float]
-Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
+BUILT_IN_ARMS = ("franka", "piper")
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class CameraSpec(_Table):
+class CameraSpec(Table):
     position: Point
     look_at: Point
     fovy_degrees: float = Field(default=50, gt=5, lt=150)
@@ -39,7 +29,7 @@ class CameraSpec(_Table):
         return math.atan2(self.look_at[1] - self.position[1], self.look_at[0] - self.position[0])
 
 
-class ArmSpec(_Table):
+class ArmSpec(Table):
     model: str
     """`franka`, `piper`, or the path of an MJCF file."""
     base: Point
@@ -55,19 +45,22 @@ class ArmSpec(_Table):
         return self
 
 
-class SimSpec(_Table):
+class SimSpec(Table):
     version: Literal[1]
     scene_camera: CameraSpec
-    arms: dict[Name, ArmSpec] = Field(min_length=1, max_length=2)
+    arms: Annotated[
+        dict[Name, ArmSpec], Field(min_length=1, max_length=2), AfterValidator(left_first)
+    ]
 
-    @field_validator("arms")
-    @classmethod
-    def _left_first(cls, arms: dict[str, ArmSpec]) -> dict[str, ArmSpec]:
-        if len(arms) == 1:
-            return arms
-        if arms.keys() != {"left", "right"}:
-            raise ValueError("two arms must be named left and right")
-        return dict(sorted(arms.items()))
+    def with_models_in(self, folder: Path) -> Self:
+        """An MJCF's path is relative to the rig file."""
+
+        def located(arm: ArmSpec) -> ArmSpec:
+            built_in = arm.model.lower() in BUILT_IN_ARMS
+            model = arm.model.lower() if built_in else str(folder / Path(arm.model).expanduser())
+            return arm.model_copy(update={"model": model})
+
+        return self.model_copy(update={"arms": {n: located(a) for n, a in self.arms.items()}})
 
     def wrist_camera(self, arm: str) -> str:
         return "wrist" if len(self.arms) == 1 else f"wrist_{arm}"

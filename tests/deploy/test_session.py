@@ -59,7 +59,7 @@ def test_an_interrupted_move_is_held_and_recorded(franka, tmp_path, monkeypatch)
     session = Session(franka, out=tmp_path)
     (interpreter,) = franka.interpreters
     start = interpreter.setpoint.position
-    monkeypatch.setattr(interpreter.arm, "wait", interrupt)
+    monkeypatch.setattr(interpreter.arm, "moving", interrupt)
     with pytest.raises(KeyboardInterrupt):
         rollout([session], Replay([(Unit.MV_UP,)]))
     franka.world.advance()

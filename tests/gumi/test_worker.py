@@ -44,8 +44,8 @@ def recorded(data):
 
 
 def test_presses_do_not_queue_behind_a_slow_arm_but_a_save_does(data, monkeypatch):
-    gate, wait = Gate(), SimArm.wait
-    monkeypatch.setattr(SimArm, "wait", lambda arm: (gate.wait(), wait(arm)))
+    gate, moving = Gate(), SimArm.moving
+    monkeypatch.setattr(SimArm, "moving", lambda arm: (gate.wait(), moving(arm))[1])
     with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
         worker.ask(lambda pilot: pilot.press((Unit.MV_UP,)))
         assert gate.reached.wait(60)

@@ -45,7 +45,7 @@ class Handover(Task):
             if carry := self._present(step):
                 return carry, _wait(right)
             return Unit.STILL, right.pick(BAR, step, self._grip(-1))
-        if self._grip(-1)[1] < right.interpreter.workspace.high[1] - step.metres:
+        if self._grip(-1)[1] < right.arm.spec.workspace.high[1] - step.metres:
             return _wait(left), right.pick(BAR, step, self._grip(-1))
         return left.pick(BAR, step, self._grip(1)), _wait(right)
 

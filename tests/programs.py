@@ -1,3 +1,5 @@
+"""Runs the real command, under a virtual display where it needs one."""
+
 import json
 import os
 import shutil

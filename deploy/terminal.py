@@ -1,0 +1,102 @@
+"""The person at the terminal: their answers, and their stop key."""
+
+import os
+import queue
+import select
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from showharness.errors import Fault, ShowHarnessError
+from showharness.interpreters.rig.arms import STOPPED
+from showharness.progress import say
+
+STOP_KEYS = (b" ", b"\x1b")
+"""Space, and Esc, with which End and every other special key also begins."""
+POLL_S = 0.05
+
+
+class Terminal:
+    """Answers are single keys. If standard input is no terminal, they are read from it in turn."""
+
+    def __init__(self, stop: Callable[[], None]) -> None:
+        self._stop, self._closed = stop, threading.Event()
+        self._keys = queue.SimpleQueue[str | None]()
+        self.live = sys.stdin.isatty() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+
+    def choose(self, question: str, keys: str) -> str:
+        while not self._keys.empty():  # a key pressed before the question is no answer to it
+            if self._keys.get() is None:
+                self._keys.put(None)
+                break
+        say(question)
+        while (key := self._next_key().lower()) not in keys:
+            pass
+        return key
+
+    def stop(self) -> None:
+        self._stop()
+        self._keys.put(None)
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        import termios
+        import tty
+
+        before = termios.tcgetattr(sys.stdin)
+        tty.setcbreak(sys.stdin)
+        (thread := threading.Thread(target=self._listen, daemon=True)).start()
+        try:
+            yield
+        finally:
+            self._closed.set()
+            thread.join()
+            with suppress(termios.error):  # the terminal may have hung up
+                termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, before)
+
+    def _next_key(self) -> str:
+        key = self._keys.get() if self.live else sys.stdin.read(1)
+        if key is None:
+            raise Fault(STOPPED)
+        if not key:
+            raise ShowHarnessError("There is no terminal to answer at. Run this in one.")
+        return key
+
+    def _listen(self) -> None:
+        while not self._closed.is_set():
+            if select.select([sys.stdin], [], [], POLL_S)[0]:
+                pressed = os.read(sys.stdin.fileno(), 64)
+                if not pressed or any(key in pressed for key in STOP_KEYS):
+                    self.stop()
+                else:
+                    self._keys.put(pressed[:1].decode("latin-1"))
+                if not pressed:
+                    return
+
+
+@contextmanager
+def attended(stop: Callable[[], None]) -> Iterator[Terminal]:
+    """Listen for the stop key wherever it can be heard, and say where that is."""
+    terminal = Terminal(stop)
+    with ExitStack() as stack:
+        ways = []
+        if terminal.live:
+            stack.enter_context(terminal.listening())
+            ways.append("End, Space or Esc here")
+        if _listen_everywhere(terminal.stop, stack):
+            ways.append("End in any X11 window")
+        say(f"To stop the arm: {', '.join([*ways, 'Ctrl-C'])}. Keep the emergency stop in reach.")
+        yield terminal
+
+
+def _listen_everywhere(stop: Callable[[], None], stack: ExitStack) -> bool:
+    """On Wayland pynput starts and hears next to nothing, so nothing is promised there."""
+    try:
+        from pynput import keyboard
+    except ImportError:  # as it also raises where there is no display
+        return False
+    listener = keyboard.Listener(on_press=lambda key: stop() if key == keyboard.Key.end else None)
+    listener.start()
+    stack.callback(listener.stop)
+    return "WAYLAND_DISPLAY" not in os.environ and "SSH_CONNECTION" not in os.environ

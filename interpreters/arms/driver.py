@@ -1,0 +1,84 @@
+"""What a real arm's driver provides. It speaks joints, and leaves every limit to its caller."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+from pydantic import Field
+
+from showharness.interpreters.arms import Vector
+from showharness.interpreters.arms.chain import Chain
+from showharness.interpreters.plugins import Finding
+from showharness.interpreters.tables import Point, Table, Word
+
+RECOVER = "then recover, with F5 in GUMI or with `showharness rig home`."
+UNKNOWN_STATE = "The arm's state is unknown: look at it, mend the link, and start again."
+
+
+class ArmSettings(Table):
+    """An arm's table in the rig file. A driver's subclass adds its own keys."""
+
+    driver: Word
+    address: str = ""
+    tool_offset: Point = (0, 0, 0)
+    """From the chain's last frame to the tool point, between the fingers."""
+    finger_reach: float = Field(default=0.01, ge=0, le=0.3)
+    """How far the fingertips reach past the tool point."""
+    opening: float = Field(default=0.08, gt=0, le=0.3)
+
+
+class Driver(ABC):
+    """Building one connects, and moves nothing. Trouble is raised as a `Fault`."""
+
+    Settings: ClassVar[type[ArmSettings]] = ArmSettings
+    chain: Chain
+    rest: Vector | None = None
+    """A posture in which the arm lies still without power, if it would otherwise fall."""
+
+    @abstractmethod
+    def __init__(self, settings: ArmSettings) -> None: ...
+
+    @abstractmethod
+    def joints(self) -> Vector:
+        """As measured now, in radians. It raises only if the feedback is lost or stale."""
+
+    @abstractmethod
+    def width(self) -> float:
+        """Between the fingers, in metres."""
+
+    @abstractmethod
+    def move(self, joints: Vector, seconds: float) -> None:
+        """Start along the straight line in joint space. At its fastest, it would take `seconds`."""
+
+    @abstractmethod
+    def grip(self, closed: bool) -> None:
+        """Start to close or to open."""
+
+    @abstractmethod
+    def moving(self) -> bool:
+        """Whether either is under way. It is called every few milliseconds until it is false."""
+
+    @abstractmethod
+    def hold(self) -> None:
+        """Stop, and stay at the measured joints with the motors on and the grip unchanged."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise if the arm is in no state to move."""
+
+    def recover(self) -> None:  # noqa: B027
+        """Clear what `check` raises, if that can be done without moving."""
+
+    def power_off(self) -> None:  # noqa: B027
+        """Called only at `rest`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Disconnect, and leave the arm as it is."""
+
+    @classmethod
+    def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
+        """What `rig check` can tell before it connects."""
+        yield from ()
+
+    def findings(self) -> Iterator[Finding]:
+        """What it can tell once connected, such as the firmware."""
+        yield from ()

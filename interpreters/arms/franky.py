@@ -1,0 +1,124 @@
+"""A Franka, through franky-control."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from showharness.errors import Fault
+from showharness.interpreters.arms import Vector, franka
+from showharness.interpreters.arms.driver import ArmSettings, Driver
+from showharness.interpreters.arms.franka import GRIPPER_SPEED, FrankaSettings, faults
+from showharness.interpreters.plugins import Finding, import_sdk, sdk_finding
+
+SDK = "franky", 'Run `pip install ".[franka]"` in the showharness clone.'
+RAMP_S, JERK_S = 0.25, 0.05
+"""The times to reach full speed, and full acceleration."""
+LEAST_SPEED = 0.02
+"""Radians a second. Under smaller limits, franky's planner fails."""
+RELAX_S = 0.2
+
+
+class Franky(Driver):
+    """Joint moves, so that the path is the one that was checked and the elbow is ours to keep."""
+
+    Settings = FrankaSettings
+
+    def __init__(self, settings: FrankaSettings) -> None:
+        self._settings, self.chain = settings, settings.chain()
+        self._sdk = sdk = import_sdk(*SDK)
+        self._gripping: Any = None
+        self._width = -math.inf, 0.0
+        franka.round_trip_ms(settings.address)
+        realtime = sdk.RealtimeConfig.Enforce if settings.realtime else sdk.RealtimeConfig.Ignore
+        with faults(sdk):
+            self._robot = sdk.Robot(
+                settings.address,
+                default_torque_threshold=settings.collision_torque,
+                default_force_threshold=settings.collision_force,
+                realtime_config=realtime,
+            )
+            self._gripper = sdk.Gripper(settings.address)
+        self._loaded = False
+
+    def joints(self) -> Vector:
+        with faults(self._sdk):
+            return np.array(self._robot.state.q)
+
+    def width(self) -> float:
+        if time.monotonic() > self._width[0] + franka.WIDTH_LIFE_S:
+            with faults(self._sdk):
+                self._width = time.monotonic(), max(0.0, self._gripper.width)
+        return self._width[1]
+
+    def check(self) -> None:
+        with faults(self._sdk):
+            franka.require_idle(self._robot.state.robot_mode.name)
+
+    def move(self, joints: Vector, seconds: float) -> None:
+        """Limits in proportion to each joint's way give all one profile: a straight line."""
+        robot = self._robot
+        with faults(self._sdk):
+            if not self._loaded:  # not on connecting, as the robot refuses it in a reflex
+                robot.set_load(*self._settings.load())
+                self._loaded = True
+            speed = np.maximum(np.abs(joints - robot.state.q_d) / seconds, LEAST_SPEED)
+            for limit, value in (
+                (robot.joint_velocity_limit, speed),
+                (robot.joint_acceleration_limit, speed / RAMP_S),
+                (robot.joint_jerk_limit, speed / RAMP_S / JERK_S),
+            ):
+                limit.set(np.minimum(value, limit.max))
+            robot.move(self._sdk.JointMotion(joints), asynchronous=True)
+
+    def grip(self, closed: bool) -> None:
+        """Any width is a good grasp: outside its window, the hand would let go."""
+        gripper, anything = self._gripper, self._settings.opening
+        with faults(self._sdk):
+            self._gripping = (
+                gripper.grasp_async(0, GRIPPER_SPEED, self._settings.grip_force, anything, anything)
+                if closed
+                else gripper.open_async(GRIPPER_SPEED)
+            )
+
+    def moving(self) -> bool:
+        with faults(self._sdk):
+            if self._gripping is not None and self._gripping.wait(0):
+                ended, self._gripping, self._width = self._gripping, None, (-math.inf, 0.0)
+                with suppress(self._sdk.CommandException):  # the width tells how it went
+                    ended.get()
+            return not self._robot.join_motion(0) or self._gripping is not None
+
+    def hold(self) -> None:
+        """After a stop, the robot pushes on toward its last command, so that is taken back."""
+        with faults(self._sdk):
+            with suppress(self._sdk.CommandException):  # the move may just have ended
+                if self._robot.is_in_control:
+                    self._robot.stop()
+            with suppress(self._sdk.ControlException, self._sdk.CommandException, RuntimeError):
+                self._robot.join_motion()
+            time.sleep(RELAX_S)  # for it to come to rest
+            if self._robot.state.robot_mode.name == "Idle":  # in any other, it holds by itself
+                self.move(self.joints(), RELAX_S)
+                self._robot.join_motion()
+
+    def recover(self) -> None:
+        with faults(self._sdk):
+            if not self._robot.recover_from_errors():
+                raise Fault("The Franka did not recover. See what Desk says.")
+
+    def close(self) -> None:
+        """The robot serves one client, and franky disconnects only when its objects go."""
+        self._gripping = self._gripper = self._robot = None
+
+    @classmethod
+    def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
+        assert isinstance(settings, FrankaSettings)
+        yield sdk_finding(*SDK)
+        yield from franka.prerequisites(settings, enforced=settings.realtime)
+
+    def findings(self) -> Iterator[Finding]:
+        yield Finding("firmware", True, "fits this franky-control")

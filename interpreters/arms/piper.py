@@ -1,0 +1,159 @@
+"""An AgileX Piper. It has no brakes: its stop, its reset and its disable all let it come down."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from showharness.errors import Fault
+from showharness.interpreters.arms import Vector
+from showharness.interpreters.arms.chain import Chain, Link
+from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
+from showharness.interpreters.arms.piper_link import RETRY_S, SDK, STALE_S, PiperLink, bus_trouble
+from showharness.interpreters.plugins import Finding, sdk_finding
+from showharness.interpreters.tables import Point, Word
+
+NEW_GEOMETRY = (1, 6, 3)
+"""From this firmware on, joints 2 and 3 count from 2° further. That is 1 cm at the hand."""
+READY = (0, 85, -55, 0, 65, 0)
+MAX_TICK_S = 0.02
+"""A move's clock advances by at most this a call, so that a stall never becomes a lunge."""
+SAG_RAD = 0.01
+"""An arm this close to its last command starts the next move from that command."""
+GRIP_STILL_M, GRIP_STILL_S = 0.0002, 0.3
+
+
+def piper_chain(firmware: tuple[int, ...]) -> Chain:
+    shift = 0 if firmware >= NEW_GEOMETRY else 2
+    links = [
+        Link(0, 0, 0.123, 0, -150, 150),
+        Link(-90, 0, 0, -172.22 - shift, 0, 180),
+        Link(0, 0.28503, 0, -102.78 + shift, -170, 0),
+        Link(90, -0.02198, 0.25075, 0, -100, 100),
+        Link(-90, 0, 0, 0, -70, 70),
+        Link(90, 0, 0.091, 180, -120, 120),
+    ]
+    return Chain(links, READY)
+
+
+class PiperSettings(ArmSettings):
+    interface: Word = "socketcan"
+    tool_offset: Point = (0, 0, 0.126)
+    opening: float = Field(default=0.07, gt=0, le=0.1)
+    grip_torque: float = Field(default=1, gt=0, le=5)
+
+
+@dataclass
+class _Glide:
+    start: Vector
+    end: Vector
+    seconds: float
+    ticked: float
+    phase: float = 0
+
+    def advance(self) -> Vector:
+        """The next waypoint. This ease peaks at 1.5 times its mean speed."""
+        tick, self.ticked = min(MAX_TICK_S, time.monotonic() - self.ticked), time.monotonic()
+        self.phase = min(1, self.phase + tick / (1.5 * self.seconds))
+        return self.start + (self.end - self.start) * self.phase**2 * (3 - 2 * self.phase)
+
+
+class Piper(Driver):
+    """Streams waypoints, so that the arm stops within a millimetre or two if this program dies."""
+
+    Settings = PiperSettings
+    rest = np.zeros(6)
+
+    def __init__(self, settings: PiperSettings) -> None:
+        self._settings, self._link = settings, PiperLink(settings.address, settings.interface)
+        self.chain = piper_chain(self._link.firmware)
+        self._sent: Vector | None = None
+        """The last command, once the motors are ours."""
+        self._glide: _Glide | None = None
+        self._stirred: tuple[float, float] | None = None
+        """When the fingers last moved, and to where, while they may still be moving."""
+
+    def joints(self) -> Vector:
+        return self._link.joints()
+
+    def width(self) -> float:
+        return self._link.width()
+
+    def check(self) -> None:
+        self._link.check()
+        if self._sent is not None and not self._link.enabled():
+            raise Fault(f"A motor of the Piper has switched off. Support the arm, {RECOVER}")
+
+    def move(self, joints: Vector, seconds: float) -> None:
+        start = self.joints()
+        if self._sent is None:
+            self._link.enable(self._in_range(start))
+        elif np.abs(self._sent - start).max() < SAG_RAD:
+            start = self._sent
+        self._send(start)
+        self._glide = _Glide(start, joints, seconds, time.monotonic())
+
+    def grip(self, closed: bool) -> None:
+        self._stirred = time.monotonic(), self.width()
+        width = 0 if closed else self._settings.opening
+        self._link.command_gripper(width, self._settings.grip_torque)
+
+    def moving(self) -> bool:
+        self.check()
+        if glide := self._glide:
+            self._send(glide.advance())
+            self._glide = glide if glide.phase < 1 else None
+        if self._stirred:
+            if abs((width := self.width()) - self._stirred[1]) > GRIP_STILL_M:
+                self._stirred = time.monotonic(), width
+            elif time.monotonic() > self._stirred[0] + GRIP_STILL_S:
+                self._stirred = None
+        return bool(self._glide or self._stirred)
+
+    def hold(self) -> None:
+        """With no feedback this raises, and the arm stays at its last waypoint."""
+        self._glide = None
+        if self._sent is not None:
+            self._send(self.joints())
+
+    def recover(self) -> None:
+        """A target that the firmware accepts clears a refusal. Anything more would drop the arm."""
+        if not self._link.enabled():
+            self._sent = None
+        self.hold()
+        time.sleep(2 * RETRY_S)
+
+    def power_off(self) -> None:
+        self._sent = None
+        self._link.disable()
+
+    def close(self) -> None:
+        self._link.close()
+
+    @classmethod
+    def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
+        assert isinstance(settings, PiperSettings)
+        yield sdk_finding(*SDK)
+        if settings.address and settings.interface == "socketcan":
+            trouble = bus_trouble(settings.address)
+            yield Finding("bus", not trouble, trouble or f"{settings.address} is up")
+
+    def findings(self) -> Iterator[Finding]:
+        version, age = self._link.firmware, self._link.feedback_age()
+        geometry = "current" if version >= NEW_GEOMETRY else "old"
+        yield Finding(
+            "firmware", True, "S-V{}.{}-{}, with the {} geometry".format(*version, geometry)
+        )
+        quick = age < STALE_S / 2
+        mend = "" if quick else ". Give each arm an adapter of its own, not on a USB hub."
+        yield Finding("latency", quick, f"the feedback is {1000 * age:.0f} ms old{mend}")
+
+    def _in_range(self, joints: Vector) -> Vector:
+        """A folded arm reads a little past its ranges, and the firmware refuses such a target."""
+        return np.clip(joints, self.chain.low, self.chain.high)
+
+    def _send(self, joints: Vector) -> None:
+        self._sent = self._in_range(joints)
+        self._link.command(self._sent)

@@ -1,0 +1,140 @@
+"""A Piper's CAN link, through piper-sdk: in SI units, and raising what the SDK only logs."""
+
+import re
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from showharness.errors import Fault, reason
+from showharness.interpreters.arms import Vector
+from showharness.interpreters.arms.driver import RECOVER, UNKNOWN_STATE
+from showharness.interpreters.plugins import import_sdk
+
+SDK = "piper_sdk", 'Run `pip install ".[piper]"` in the showharness clone.'
+BITRATE = 1_000_000
+STALE_S, ANSWER_S, RETRY_S = 0.5, 2, 0.05
+CAN_CONTROL, JOINT_MODE = 1, 1
+SPEED_PERCENT = 50
+"""The firmware's own cap. The pace of the waypoints keeps a move well under it."""
+GRIPPER_ON = 1
+RESTART = "Support the arm, as it falls without power, and switch it off and on."
+STATUS = {
+    1: f"is in its emergency stop. {RESTART}",
+    2: f"found no way to its target. Choose another, {RECOVER}",
+    3: f"is at a singularity. Choose another way, {RECOVER}",
+    4: f"refused its target as out of reach. Choose another, {RECOVER}",
+    7: f"detected a collision. Clear the way, {RECOVER}",
+    14: "is overheating. Let it cool.",
+    15: "is overheating. Let it cool.",
+}
+
+
+def bus_trouble(channel: str) -> str | None:
+    """Why a SocketCAN interface is of no use, with the mend."""
+    if not (state := Path("/sys/class/net", channel, "operstate")).exists():
+        return f"There is no interface {channel}. Plug the CAN adapter in, and see `ip link`."
+    if state.read_text().strip() == "down":
+        return f"It is down. Run `sudo ip link set {channel} up type can bitrate {BITRATE}`."
+    return None
+
+
+class PiperLink:
+    def __init__(self, channel: str, interface: str) -> None:
+        sdk = import_sdk(*SDK)
+        if interface == "socketcan" and (trouble := bus_trouble(channel)):
+            raise Fault(trouble)
+        self._name, self._opened = f"The Piper on {channel}", time.time()
+        self._arm = sdk.C_PiperInterface_V2(
+            channel, judge_flag=False, can_auto_init=False, logger_level=sdk.LogLevel.SILENT
+        )
+        try:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                self._arm.CreateCanBus(channel, bustype=interface, expected_bitrate=BITRATE)
+            self._arm.ConnectPort()
+            self._until(
+                lambda: self._oldest_report() > self._opened,
+                "is silent. Check its power, the CAN cable, and that it is not set up as a leader.",
+            )
+            self.firmware = self._firmware()
+        except (OSError, Fault) as error:
+            self.close()
+            raise Fault(f"{reason(error)}.") from error
+
+    def joints(self) -> Vector:
+        state = self._fresh().GetArmJointMsgs().joint_state
+        return np.radians([getattr(state, f"joint_{i}") / 1000 for i in range(1, 7)])
+
+    def width(self) -> float:
+        return max(0.0, float(self._fresh().GetArmGripperMsgs().gripper_state.grippers_angle) / 1e6)
+
+    def feedback_age(self) -> float:
+        return time.time() - self._oldest_report()
+
+    def enabled(self) -> bool:
+        return all(self._fresh().GetArmEnableStatus())
+
+    def check(self) -> None:
+        status = self._fresh().GetArmStatus().arm_status
+        if code := int(status.arm_status):
+            raise Fault(f"{self._name} {STATUS.get(code, f'reports status {code}. {RESTART}')}")
+        if int(status.ctrl_mode) > CAN_CONTROL:
+            raise Fault(f"{self._name} is in teaching or leader mode. {RESTART}")
+        if status.err_code & 0x3F:
+            raise Fault(f"{self._name} has lost touch with a joint. {RESTART}")
+
+    def enable(self, joints: Vector) -> None:
+        """`joints` go first, so that the motors do not wake to a target from an earlier run."""
+        self._arm.JointCtrl(*_millidegrees(joints))
+        self._until(self._arm.EnablePiper, f"does not switch its motors on. {RESTART}")
+
+    def disable(self) -> None:
+        self._until(lambda: not self._arm.DisablePiper(), "does not switch its motors off.")
+
+    def command(self, joints: Vector) -> None:
+        self._arm.MotionCtrl_2(CAN_CONTROL, JOINT_MODE, SPEED_PERCENT, 0)
+        self._arm.JointCtrl(*_millidegrees(joints))
+
+    def command_gripper(self, width: float, torque: float) -> None:
+        self._arm.GripperCtrl(round(1e6 * width), round(1000 * torque), GRIPPER_ON, 0)
+
+    def close(self) -> None:
+        self._arm.DisconnectPort()
+
+    def _oldest_report(self) -> float:
+        arm = self._arm
+        kinds = arm.GetArmStatus, arm.GetArmJointMsgs, arm.GetArmGripperMsgs
+        return float(min(kind().time_stamp for kind in (*kinds, arm.GetArmLowSpdInfoMsgs)))
+
+    def _fresh(self) -> Any:
+        """The SDK. Without feedback it would go on giving the last numbers, and a normal status."""
+        if self.feedback_age() > STALE_S:
+            time.sleep(RETRY_S)  # if this program was what stalled, the SDK's reader catches up
+            if self.feedback_age() > STALE_S:
+                raise Fault(f"{self._name} has sent no feedback for {STALE_S} s. {UNKNOWN_STATE}")
+        return self._arm
+
+    def _firmware(self) -> tuple[int, ...]:
+        """The SDK empties its buffer after it asks, so a quick answer can be lost."""
+        for _ in range(10):
+            time.sleep(2 * RETRY_S)
+            text = str(self._arm.GetPiperFirmwareVersion())
+            if found := re.fullmatch(r"S-V(\d)\.(\d)-(\d)", text):
+                return tuple(map(int, found.groups()))
+            self._arm.SearchPiperFirmwareVersion()
+        raise Fault(f"{self._name} does not tell its firmware, which sets its geometry. {RESTART}")
+
+    def _until(self, condition: Callable[[], bool], otherwise: str) -> None:
+        deadline = time.monotonic() + ANSWER_S
+        while not condition():
+            if time.monotonic() > deadline:
+                raise Fault(f"{self._name} {otherwise}")
+            time.sleep(RETRY_S)
+
+
+def _millidegrees(joints: Vector) -> list[int]:
+    """As Python's own integers: the SDK drops a frame with any other number."""
+    return [round(1000 * degrees) for degrees in np.degrees(joints).tolist()]

@@ -1,0 +1,95 @@
+"""What `rig calibrate` measured. It lives in a folder beside the rig file."""
+
+import math
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from PIL import Image
+
+from showharness.errors import ShowHarnessError, reason
+from showharness.interpreters.arms import Frames
+from showharness.interpreters.limits import Workspace
+from showharness.interpreters.tables import Point, Table
+from showharness.text import read_text
+from showharness.types import Picture
+
+FILE = "calibration.json"
+Mark = tuple[float, float]
+
+
+class ArmCalibration(Table):
+    """In metres and radians, in the arm's own frame. What is None has not been measured yet."""
+
+    tool: tuple[Point, float]
+    """The tool offset and the fingers' reach with which the rest was measured."""
+    park: tuple[float, ...] | None = None
+    table_z: float | None = None
+    """From the base."""
+    parked_points: tuple[Point, ...] = ()
+    """The parked arm's joints and fingertips, with z from the table, for the other to avoid."""
+    marks: tuple[Mark, Mark] | None = None
+    """Two points on the table, which both arms of a pair have touched."""
+    workspace: Workspace | None = None
+    """For the fingertips, with z from the table."""
+    home: tuple[float, ...] | None = None
+    heading: float | None = None
+    """Where the reference camera looks: about z, from the base's x axis."""
+
+    def missing(self, paired: bool) -> list[str]:
+        names = {
+            "park": "park pose",
+            "table_z": "table height",
+            "marks": "base position" if paired else "",
+            "workspace": "workspace",
+            "home": "home pose",
+            "heading": "directions",
+        }
+        return [name for field, name in names.items() if name and getattr(self, field) is None]
+
+    def placement(self) -> Frames:
+        """From this arm's frame to the pair's, whose x runs from the first mark to the second."""
+        assert self.marks
+        (x, y), (far_x, far_y) = self.marks
+        angle = math.atan2(far_y - y, far_x - x)
+        shared = np.eye(4)
+        shared[:2, :2] = [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
+        shared[:2, 3] = x, y
+        return np.linalg.inv(shared).astype(float)
+
+
+class Calibration(Table):
+    version: Literal[1] = 1
+    arms: dict[str, ArmCalibration] = {}  # noqa: RUF012 - pydantic copies it
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (folder / FILE).exists():
+            return cls()
+        try:
+            return cls.model_validate_json(read_text(folder / FILE))
+        except ValueError as error:
+            raise ShowHarnessError(
+                f"{folder / FILE} is not valid: {reason(error)}. If a later showharness wrote it, "
+                "upgrade. Otherwise delete it, and run `showharness rig calibrate`."
+            ) from error
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        (partial := folder / f".{FILE}").write_text(self.model_dump_json(indent=2) + "\n")
+        partial.replace(folder / FILE)
+
+
+def read_picture(path: Path) -> Picture:
+    try:
+        return np.array(Image.open(path).convert("RGB"))
+    except OSError as error:
+        raise ShowHarnessError(
+            f"Cannot read {path}. Run `showharness rig calibrate --cameras`."
+        ) from error
+
+
+def write_picture(path: Path, picture: Picture) -> Path:
+    path.parent.mkdir(exist_ok=True)
+    Image.fromarray(picture).save(path)
+    return path

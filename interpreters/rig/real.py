@@ -1,0 +1,123 @@
+"""A calibrated rig of real arms and cameras."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from showharness.errors import ShowHarnessError
+from showharness.interpreters.arms import Motion, Refusal, Vector
+from showharness.interpreters.arms.real import RealArm
+from showharness.interpreters.cameras.drift import Drift, find_drift
+from showharness.interpreters.interpreter import Interpreter, StepSize
+from showharness.interpreters.rig.base import Rig
+from showharness.interpreters.rig.calibration import read_picture, write_picture
+from showharness.interpreters.rig.hardware import connect, envelope, open_cameras
+from showharness.interpreters.rig.real_spec import RealSpec
+from showharness.progress import say
+from showharness.units import Action
+
+AT_HOME = 0.003, 0.02
+"""In metres and radians: a wrist camera can be compared only this close to home."""
+
+
+class RealRig(Rig):
+    """Opening it moves nothing. In a `dry_run`, nothing ever does."""
+
+    physical = True
+    task_name = ""
+
+    def __init__(
+        self, spec: RealSpec, instruction: str = "", dry_run: bool = False, cameras: bool = True
+    ) -> None:
+        spec.require()
+        self.spec, self.setup, self.max_steps = spec, spec.setup, spec.limits.max_steps
+        self._instruction = instruction
+        self.measured = {name: spec.measured(name) for name in (*spec.arms, *spec.idle)}
+        self._then = {name: read_picture(spec.picture_path(name)) for name in spec.cameras}
+        with ExitStack() as stack:
+            self.arms = {n: stack.enter_context(connect(spec, n, dry_run)) for n in spec.arms}
+            self._streams = open_cameras(spec, stack) if cameras else {}
+            recorded = {spec.recorded_name(name): s for name, s in self._streams.items()}
+            self.cameras = {name: recorded[name] for name in self.setup.cameras if cameras}
+            super().__init__([self._interpreter(name, arm) for name, arm in self.arms.items()])
+            self.homes = tuple(
+                arm.pose_at(np.array(self.measured[name].home)) for name, arm in self.arms.items()
+            )
+            self._connections = stack.pop_all()
+
+    def reset(self, seed: int) -> str:
+        return self._instruction
+
+    def outside(self) -> Refusal | None:
+        """Why an arm is not inside its limits, if one is not."""
+        for name, interpreter in zip(self.arms, self.interpreters, strict=True):
+            if refusal := interpreter.envelope.outside(interpreter.setpoint):
+                return Refusal(
+                    f"{name} is outside its limits, as {refusal.reason}. Run `showharness rig home`"
+                )
+        return None
+
+    def plan(self, action: Action, step: StepSize) -> list[Motion] | Refusal:
+        """An arm that was moved by hand goes on from where it is, not from its old setpoint."""
+        for interpreter in self.interpreters:
+            if not interpreter.arrived(step):
+                interpreter.sync()
+        return super().plan(action, step)
+
+    def check_together(self, motions: Sequence[Motion]) -> Refusal | None:
+        return self.outside() or self.check_apart(dict(zip(self.arms, motions, strict=True)))
+
+    def check_apart(self, motions: dict[str, Motion]) -> Refusal | None:
+        """An arm with no motion stays where it is, and one that is not in use is at its park."""
+        if not self.spec.paired:
+            return None
+        sweeps = [self._sweep(name, motions.get(name)) for name in self.measured]
+        return self.spec.limits.check_apart(*sweeps)
+
+    def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
+        try:
+            return super().execute(motions, step)
+        finally:
+            for stream in self._streams.values():
+                stream.outdate()
+
+    def at_home(self) -> bool:
+        pairs = zip(self.homes, self.setpoints, strict=True)
+        return all(np.less(home.gap(now), AT_HOME).all() for home, now in pairs)
+
+    def drifts(self) -> list[Drift]:
+        home = self.at_home()
+        comparable = [name for name in self._streams if home or not name.startswith("wrist")]
+        found = (find_drift(name, self._streams[name].read(), self._then) for name in comparable)
+        return [replace(d, camera=self.spec.recorded_name(d.camera)) for d in found if d]
+
+    def report_drifts(self) -> None:
+        for drift in self.drifts():
+            path = write_picture(self.spec.folder / f"overlay-{drift.camera}.png", drift.overlay)
+            say(f"{drift} A policy may fail for it. Then and now: {path}")
+
+    def close(self) -> None:
+        with self._connections:
+            self.hold()
+
+    def _interpreter(self, name: str, arm: RealArm) -> Interpreter:
+        measured = self.measured[name]
+        assert measured.workspace and measured.heading is not None
+        if {len(measured.home or ()), len(measured.park or ())} != {len(arm.driver.chain.ready)}:
+            raise ShowHarnessError(
+                f"{self.spec.folder} is of another arm. Run `showharness rig calibrate --again`."
+            )
+        return Interpreter(arm, envelope(arm, measured.workspace, arm.limits), measured.heading)
+
+    def _sweep(self, name: str, motion: Motion | None) -> Vector:
+        """An arm's points at each stage of its motion, in the frame that the two share."""
+        if motion and motion.points is not None:
+            points = motion.points
+        elif name in self.arms:
+            points = self.arms[name].skeleton(self.arms[name].driver.joints()[None])
+        else:
+            points = np.array([self.measured[name].parked_points])
+        placement = self.measured[name].placement()
+        return points @ placement[:3, :3].T + placement[:3, 3]

@@ -1,0 +1,122 @@
+"""The description of a real rig: its TOML file, and its calibration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from showharness.errors import ShowHarnessError
+from showharness.interpreters.arms.driver import ArmSettings
+from showharness.interpreters.cameras.source import CameraSettings
+from showharness.interpreters.limits import Limits
+from showharness.interpreters.plugins import find_driver
+from showharness.interpreters.rig.calibration import ArmCalibration, Calibration
+from showharness.interpreters.tables import Name, Table, left_first
+from showharness.types import Setup
+
+REFERENCE = "scene"
+
+
+def _by_driver(kind: Literal["arms", "cameras"], common: type[Table]) -> BeforeValidator:
+    def parse(table: Any) -> Any:
+        named = isinstance(table, dict) and isinstance(table.get("driver"), str)
+        settings = find_driver(kind, table["driver"]).Settings if named else common
+        return settings.model_validate(table)
+
+    return BeforeValidator(parse)
+
+
+class RigFile(Table):
+    version: Literal[1]
+    arms: Annotated[
+        dict[Name, Annotated[ArmSettings, _by_driver("arms", ArmSettings)]],
+        Field(min_length=1, max_length=2),
+        AfterValidator(left_first),
+    ]
+    cameras: Annotated[
+        dict[Name, Annotated[CameraSettings, _by_driver("cameras", CameraSettings)]],
+        Field(max_length=8),
+    ]
+    limits: Limits = Limits()
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if REFERENCE not in self.cameras:
+            raise ValueError(f"add [cameras.{REFERENCE}]: directions are as that camera sees them")
+        addresses = [arm.address for arm in self.arms.values()]
+        for taken in (addresses, [camera.device for camera in self.cameras.values()]):
+            if twice := [name for name in taken if name and taken.count(name) > 1]:
+                raise ValueError(f"{twice[0]} is named twice")
+        return self
+
+
+@dataclass(frozen=True)
+class RealSpec:
+    path: Path
+    arms: Mapping[str, ArmSettings]
+    cameras: Mapping[str, CameraSettings]
+    limits: Limits
+    idle: Mapping[str, ArmSettings] = field(default_factory=dict)
+    """The arm of a pair that is not in use."""
+
+    @classmethod
+    def parse(cls, path: Path, document: dict[str, Any]) -> Self:
+        file = RigFile.model_validate(document)
+        return cls(path, file.arms, file.cameras, file.limits)
+
+    def only(self, arm: str) -> Self:
+        """One arm of two, without the other's wrist camera."""
+        (other,) = self.arms.keys() - {arm}
+        cameras = {name: c for name, c in self.cameras.items() if name != f"wrist_{other}"}
+        idle = {other: self.arms[other]}
+        return replace(self, arms={arm: self.arms[arm]}, cameras=cameras, idle=idle)
+
+    def recorded_name(self, camera: str) -> str:
+        """One arm of two records as a single arm does."""
+        return "wrist" if self.idle and camera.removeprefix("wrist_") in self.arms else camera
+
+    @property
+    def setup(self) -> Setup:
+        """The reference camera is first, whatever the order in the file."""
+        names = sorted(map(self.recorded_name, self.cameras), key=lambda n: (n != REFERENCE, n))
+        return Setup(len(self.arms), tuple(names))
+
+    @property
+    def paired(self) -> bool:
+        return len(self.arms) + len(self.idle) == 2
+
+    @property
+    def folder(self) -> Path:
+        return self.path.with_suffix(".calibration")
+
+    def picture_path(self, camera: str) -> Path:
+        return self.folder / f"{camera}.png"
+
+    def measured(self, arm: str) -> ArmCalibration:
+        """What was measured with another tool counts for nothing."""
+        settings = {**self.arms, **self.idle}[arm]
+        blank = ArmCalibration(tool=(settings.tool_offset, settings.finger_reach))
+        found = Calibration.read(self.folder).arms.get(arm, blank)
+        return found if found.tool == blank.tool else blank
+
+    def unfilled(self) -> list[str]:
+        arms = [f"address in [arms.{n}]" for n, arm in self.arms.items() if not arm.address]
+        return arms + [f"device in [cameras.{n}]" for n, c in self.cameras.items() if not c.device]
+
+    def uncalibrated(self) -> list[str]:
+        arms = {arm: self.measured(arm).missing(self.paired) for arm in (*self.arms, *self.idle)}
+        pictures = [name for name in self.cameras if not self.picture_path(name).exists()]
+        gaps = {f"{name}'s": missing for name, missing in arms.items()} | {"pictures of": pictures}
+        return [f"{whose} {', '.join(missing)}" for whose, missing in gaps.items() if missing]
+
+    def require(self, calibrated: bool = True) -> None:
+        """Refuse with all that is missing, at once."""
+        mends = []
+        if unfilled := self.unfilled():
+            mends.append(f"Fill in: {'; '.join(unfilled)}.")
+        if calibrated and (gaps := self.uncalibrated()):
+            mends.append(f"Run `showharness rig calibrate` for: {'; '.join(gaps)}.")
+        if mends:
+            raise ShowHarnessError(f"The rig {self.path} is not ready. {' '.join(mends)}")

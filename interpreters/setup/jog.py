@@ -1,0 +1,128 @@
+"""Slow steps, each at a person's word: the only way that an arm moves outside its limits."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from showharness.asking import Operator, confirm
+from showharness.errors import Fault, ShowHarnessError
+from showharness.interpreters.arms import Motion, Refusal, Vector
+from showharness.interpreters.arms.real import RealArm
+from showharness.interpreters.interpreter import Interpreter, StepSize
+from showharness.interpreters.limits import PATH_SLACK_M
+from showharness.interpreters.rig.arms import Arms
+from showharness.progress import say
+from showharness.units import SHIFTS, TURNS, Unit
+
+KEYS = dict(zip("wsadrfqetgxz", (*SHIFTS, *TURNS), strict=True))
+SIZES = {"1": StepSize(0.002, 0.02), "2": StepSize(0.005, 0.09), "3": StepSize()}
+HELP = (
+    "One press is one slow step. W S A D R F move, and Z X Q E T G turn, as in GUMI. 1, 2 and 3 "
+    "choose 2 mm, 5 mm and 2 cm. Y unfolds the arm. A Franka can also be guided by hand."
+)
+STRIDE_RAD, STRIDE_M = math.radians(15), 0.08
+"""The most that a joint turns, and that any part of the arm travels, in one step of a walk."""
+THERE_RAD = math.radians(0.5)
+
+
+@dataclass
+class Jog:
+    """Moves one of `arms`. It keeps off the table once that is known, and off the other arm."""
+
+    arms: Arms
+    interpreter: Interpreter
+    arm: RealArm
+    operator: Operator
+    table_known: bool = True
+    apart: Callable[[Motion], Refusal | None] = lambda _: None
+
+    def ready(self) -> None:
+        """Offer to clear a fault that an earlier run left."""
+        try:
+            self.arm.driver.check()
+        except Fault as fault:
+            self.ask(f"{fault}\nRecover now? Nothing moves.")
+            self.arms.recover()
+
+    def ask(self, question: str) -> None:
+        if not confirm(self.operator, question):
+            raise ShowHarnessError("Stopped at your word. The arm is held.")
+
+    def steer(self, request: str) -> Vector:
+        """Let the person move the arm until they press Enter, and return its joints."""
+        size, question = SIZES["3"], f"{request} Then press Enter."
+        while (key := self.operator.choose(question, "".join([*KEYS, *SIZES, "y\n"]))) != "\n":
+            if key == "y":
+                self.walk(self.arm.driver.chain.ready, "the ready posture")
+            elif key in SIZES:
+                size = SIZES[key]
+            elif trouble := self._step(KEYS[key], size):
+                say(trouble)
+            question = "At x {:.3f}, y {:.3f}, z {:.3f}.".format(*self.arm.state().pose)
+        self.interpreter.sync()
+        return self.arm.driver.joints()
+
+    def walk(self, joints: Vector, name: str) -> None:
+        """Go straight there in joint space, asking before each step."""
+        while np.abs(joints - (now := self.arm.driver.joints())).max() > THERE_RAD:
+            whole = self.arm.plan_joints(joints)
+            assert whole.points is not None
+            floor = whole.points[-1, :, 2].min()
+            travel = np.linalg.norm(np.diff(whole.points, axis=0), axis=-1).sum(axis=0).max()
+            steps = math.ceil(max(np.abs(joints - now).max() / STRIDE_RAD, travel / STRIDE_M))
+            with self.arm.slowly():
+                motion = self.arm.plan_joints(now + (joints - now) / steps)
+            if refusal := self._barred(whole, floor) or self._barred(motion, floor):
+                say(HELP)
+                self.steer(f"The way to {name} is barred: {refusal.reason}. Move the arm clear.")
+                continue
+            self.ask(f"{steps} step(s) to {name}. The hand will {self._describe(motion)}. Go?")
+            if np.abs(self.arm.driver.joints() - now).max() > THERE_RAD:
+                continue  # it was moved by hand meanwhile, so that was another step
+            if not self.execute(motion, StepSize()):
+                raise ShowHarnessError("The arm met something and is held. Clear the way.")
+            if steps == 1:
+                return
+
+    def grip(self, closed: bool) -> None:
+        self.interpreter.sync()
+        self.execute(Motion(replace(self.interpreter.setpoint, closed=closed)), StepSize())
+
+    def execute(self, motion: Motion, step: StepSize) -> bool:
+        for other in self.arms.interpreters:
+            if other is not self.interpreter:
+                other.sync()
+        own, interpreters = self.interpreter, self.arms.interpreters
+        return self.arms.execute(
+            [motion if i is own else Motion(i.setpoint) for i in interpreters], step
+        )
+
+    def _step(self, unit: Unit, size: StepSize) -> str | None:
+        if not self.interpreter.arrived(size):
+            self.interpreter.sync()
+        with self.arm.slowly():
+            plan = self.arm.plan(self.interpreter.target(unit, size))
+        if not isinstance(plan, Refusal):
+            plan = self._barred(plan) or plan
+        if isinstance(plan, Refusal):
+            return f"Refused: {plan.reason}."
+        return None if self.execute(plan, size) else "The arm met something."
+
+    def _barred(self, motion: Motion, floor: float = math.inf) -> Refusal | None:
+        assert motion.points is not None
+        lowest = motion.points[..., 2].min(axis=1)
+        allowed = min(self.arm.limits.table_clearance, lowest[0], floor) - PATH_SLACK_M
+        if self.table_known and lowest.min() < allowed:
+            return Refusal("the arm would touch the table")
+        return self.apart(motion)
+
+    def _describe(self, motion: Motion) -> str:
+        start, end = self.arm.pose_at(self.arm.driver.joints()), motion.target
+        rise = end.position[2] - start.position[2]
+        across = math.dist(start.position[:2], end.position[:2])
+        return (
+            f"go {100 * abs(rise):.0f} cm {'up' if rise > 0 else 'down'} and {100 * across:.0f} cm "
+            f"across, and turn by {math.degrees(start.gap(end)[1]):.0f}°"
+        )

@@ -1,0 +1,1 @@
+"""Stand-ins for hardware, which speak its protocols to the makers' real SDKs."""
