@@ -10,7 +10,7 @@ import numpy as np
 
 from showharness.errors import Fault
 from showharness.interpreters.arms import Vector, franka
-from showharness.interpreters.arms.driver import ArmSettings, Driver
+from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
 from showharness.interpreters.arms.franka import GRIPPER_SPEED, FrankaSettings, faults
 from showharness.interpreters.plugins import Finding, import_sdk, sdk_finding
 
@@ -20,6 +20,9 @@ RAMP_S, JERK_S = 0.25, 0.05
 LEAST_SPEED = 0.02
 """Radians a second. Under smaller limits, franky's planner fails."""
 RELAX_S = 0.2
+AT_REST, REST_S = (0.001, 0.01), 3
+"""The joint speed and acceleration that count as rest, and how long to wait for that."""
+ASTRAY_RAD = 0.01
 
 
 class Franky(Driver):
@@ -43,6 +46,7 @@ class Franky(Driver):
             )
             self._gripper = sdk.Gripper(settings.address)
         self._loaded = False
+        self._corridor = self.chain.low, self.chain.high
 
     def joints(self) -> Vector:
         with faults(self._sdk):
@@ -65,7 +69,9 @@ class Franky(Driver):
             if not self._loaded:  # not on connecting, as the robot refuses it in a reflex
                 robot.set_load(*self._settings.load())
                 self._loaded = True
-            speed = np.maximum(np.abs(joints - robot.state.q_d) / seconds, LEAST_SPEED)
+            start = self._rested().q_d
+            self._corridor = np.minimum(start, joints), np.maximum(start, joints)
+            speed = np.maximum(np.abs(joints - start) / seconds, LEAST_SPEED)
             for limit, value in (
                 (robot.joint_velocity_limit, speed),
                 (robot.joint_acceleration_limit, speed / RAMP_S),
@@ -90,7 +96,12 @@ class Franky(Driver):
                 ended, self._gripping, self._width = self._gripping, None, (-math.inf, 0.0)
                 with suppress(self._sdk.CommandException):  # the width tells how it went
                     ended.get()
-            return not self._robot.join_motion(0) or self._gripping is not None
+            if self._robot.join_motion(0):
+                return self._gripping is not None
+            commanded = self._robot.state.q_d
+        if np.abs(commanded - np.clip(commanded, *self._corridor)).max() > ASTRAY_RAD:
+            raise Fault(f"The Franka left its planned path, and is held. Look at it, {RECOVER}")
+        return True
 
     def hold(self) -> None:
         """After a stop, the robot pushes on toward its last command, so that is taken back."""
@@ -100,9 +111,8 @@ class Franky(Driver):
                     self._robot.stop()
             with suppress(self._sdk.ControlException, self._sdk.CommandException, RuntimeError):
                 self._robot.join_motion()
-            time.sleep(RELAX_S)  # for it to come to rest
-            if self._robot.state.robot_mode.name == "Idle":  # in any other, it holds by itself
-                self.move(self.joints(), RELAX_S)
+            if (state := self._rested()).robot_mode.name == "Idle":  # else it holds by itself
+                self.move(state.q, RELAX_S)
                 self._robot.join_motion()
 
     def recover(self) -> None:
@@ -122,3 +132,13 @@ class Franky(Driver):
 
     def findings(self) -> Iterator[Finding]:
         yield Finding("firmware", True, "fits this franky-control")
+
+    def _rested(self) -> Any:
+        """franky plans from the last commanded acceleration. Under low limits, any overshoots."""
+        deadline = time.monotonic() + REST_S
+        while True:
+            state = self._robot.state
+            if np.less(np.abs([state.dq_d, state.ddq_d]).max(axis=1), AT_REST).all():
+                return state
+            if time.monotonic() > deadline:
+                raise Fault(f"The Franka does not come to rest. Look at it, {RECOVER}")
