@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 LEROBOT_PYTHON ?= python3.12
+FRANKX_PYTHON ?= python3.9
 OUT ?= outputs/demo
 BIN := $(VENV)/bin
 FOLDERS := $(shell find core interpreters data train deploy gumi cli -type d ! -name __pycache__)
 
-.PHONY: demo test lint installs lerobot install renderer
+.PHONY: demo test lint installs lerobot frankx install renderer
 
 demo: install
 	$(BIN)/showharness demo --out "$(OUT)"
@@ -26,6 +27,12 @@ installs: install
 # LeRobot needs Python 3.12 and pins its own libraries, so it gets an environment to itself.
 lerobot: install
 	bash .ci/lerobot $(BIN)/showharness $(LEROBOT_PYTHON) $(VENV)/lerobot
+
+# frankx has no wheel past Python 3.9. The tests hold its driver to this record of its API.
+frankx:
+	$(FRANKX_PYTHON) -m venv $(VENV)/frankx
+	$(VENV)/frankx/bin/pip install --quiet frankx==0.2.0 numpy
+	$(VENV)/frankx/bin/python tests/peers/frankx_api.py | diff - tests/fixtures/frankx-0.2.0-api.json
 
 install: $(VENV)/.linked
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from showharness.cli.common import MAX_EPISODES, UNSEEN_SEED, seeds
-from showharness.errors import require_range
+from showharness.errors import ShowHarnessError, require_range
 from showharness.progress import say
 from showharness.train.settings import TrainSettings
 
@@ -39,6 +39,7 @@ class Demo:
         taught, unseen = seeds(0, self.episodes), seeds(UNSEEN_SEED, self.trials)
         recipe = self._recipe()
         untuned = replace(recipe, out=self.out / "untuned", max_steps=0, conventions=True)
+        self._require_same(recipe)
         open_rig(RIG, TASK).close()  # what can fail does so before the long work
         load_backbone(self.model, default_device(), recipe.picture_size, recipe.rank)
         say(f"1 of 3: collecting scripted demonstrations of {TASK} on {RIG}")
@@ -57,6 +58,7 @@ class Demo:
             f"Untuned:  {before.headline}\n"
             f"Random:   {chance.headline}\n\n"
             f"Video:    {video_path(videos, shown)}\n"
+            f"Dataset:  {recipe.data}\n"
             f"Adapter:  {recipe.out}\n"
             f"Next, drive the arm yourself:\n"
             f"  {_program()} record --rig {RIG} --task {TASK} --out {mine}"
@@ -78,6 +80,26 @@ class Demo:
             conventions=False,
             validation=0.05,
         )
+
+    def _require_same(self, recipe: TrainSettings) -> None:
+        """An adapter that is kept must be the one that these flags would train."""
+        from showharness.data.episodes import next_seed
+        from showharness.vlm.loading import canonical_name
+        from showharness.vlm.manifest import MANIFEST, Manifest
+
+        if not (recipe.out / MANIFEST).exists():
+            return
+        old = Manifest.read(recipe.out)
+        episodes = old.training["training_episodes"] + old.training["validation_episodes"]
+        same = (old.base_model, old.training["steps"]) == (
+            canonical_name(self.model),
+            self.max_steps,
+        )
+        if not same or next_seed(recipe.data, below=UNSEEN_SEED) != self.episodes:
+            raise ShowHarnessError(
+                f"{self.out} holds a demo of {old.base_model}, {episodes:g} episodes and "
+                f"{old.training['steps']:g} steps. Choose another --out for other settings."
+            )
 
     def _collect(self, taught: range, data: Path) -> None:
         from showharness.data.episodes import next_seed

@@ -69,9 +69,9 @@ class Run(_WithPolicy):
         if self.dry_run and self.out:
             raise ShowHarnessError("A dry run has no episode to save. Leave --out out.")
         with open_rig(self.rig, self.task, self.arm, self.dry_run) as rig:
+            loaded = load_policy(self.policy, rig, self.step_size, self.greedy)
             if self.out:
                 prepare_dataset(self.out, rig.setup)
-            loaded = load_policy(self.policy, rig, self.step_size, self.greedy)
             with self._supervised(loaded.policy, rig) as (policy, judge):
                 log = [] if self.json else [StepLog()]
                 session = Session(rig, self.seed, loaded.step_size, self.out, log)
@@ -91,14 +91,18 @@ class Run(_WithPolicy):
         """The policy as it may drive this rig, and who judges its success if the rig cannot."""
         from showharness.deploy.policies.supervised import Confirmed, Timed
         from showharness.deploy.terminal import attended
+        from showharness.interpreters.rig.real import RealRig
+        from showharness.interpreters.setup.poses import go_home
 
         if not (rig.physical or self.confirm):
             yield policy, None
             return
         asks = rig.physical and not (self.yes or self.dry_run)
-        rig.report_drifts()
         with attended(rig.stop) as terminal:
-            if rig.physical:
+            if isinstance(rig, RealRig):
+                if asks and not rig.at_home() and confirm(terminal, "Go home first?"):
+                    go_home(rig, terminal, agreed=True)
+                rig.report_drifts()
                 policy = Timed(policy, rig, self.timeout)
             if asks or self.confirm:
                 policy = Confirmed(policy, terminal, each=self.confirm)

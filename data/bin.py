@@ -1,7 +1,9 @@
 """The bin, where deleted, discarded and untrimmed episodes wait until the user empties it."""
 
+import re
 import shutil
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 from showharness.data.episodes import (
@@ -16,7 +18,8 @@ from showharness.data.store import move, prepare_dataset, replacing
 from showharness.errors import ShowHarnessError
 
 EARLIER = "-untrimmed"
-"""Ends the name of a copy from before a trim, so that deleting the trimmed one spares it."""
+"""Ends the name of a copy from before a trim."""
+VERSION = re.compile(rf"({EARLIER}|-version-\d+)$")
 
 
 def delete(folder: Path, names: Sequence[str]) -> list[str]:
@@ -26,20 +29,19 @@ def delete(folder: Path, names: Sequence[str]) -> list[str]:
         raise ShowHarnessError("No episode is named. Give ids, or numbers from 0.")
     files = list(dict.fromkeys(find_episode(folder, name) for name in names))
     for file in files:
-        move(file, folder / BIN / file.name)
+        _put_in_bin(file)
     return [file.stem for file in files]
 
 
 def restore(folder: Path, names: Sequence[str]) -> list[str]:
-    """Bring episodes back from the bin. A trimmed version trades places with its original."""
+    """Bring episodes back from the bin. Another version of one trades places with it."""
     require_own_folder(folder)
     files = list(dict.fromkeys(find_episode(folder, name, BIN) for name in names))
     for file in files:
         prepare_dataset(folder, Episode.open(file).header.setup, file.stem)
-        target = folder / EPISODES / f"{file.stem.removesuffix(EARLIER)}.parquet"
+        target = folder / EPISODES / f"{VERSION.sub('', file.stem)}.parquet"
         if target.exists():
-            displaced = f"{target.stem}{EARLIER}" if file.name == target.name else target.stem
-            move(target, file.with_stem(displaced))
+            _put_in_bin(target)
         move(file, target)
     return [file.stem for file in files]
 
@@ -62,3 +64,10 @@ def keep_original(episode: Path) -> None:
     if not (copy := folder / BIN / f"{episode.stem}{EARLIER}.parquet").exists():
         with episode.open("rb") as source, replacing(folder, copy) as file:
             shutil.copyfileobj(source, file)
+
+
+def _put_in_bin(episode: Path) -> None:
+    """Under a name of its own: nothing in the bin is ever replaced."""
+    place = episode.parents[1] / BIN / episode.name
+    names = (place.with_stem(f"{episode.stem}-version-{number}") for number in count(2))
+    move(episode, next(name for name in names if not name.exists()) if place.exists() else place)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from showharness.data.episodes import EPISODES, Episode, require_episodes, require_one_setup
+from showharness.data.episodes import BIN, EPISODES, Episode, require_episodes, require_one_setup
 from showharness.data.store import prepare_dataset, replacing
 from showharness.errors import ShowHarnessError, require_range
+from showharness.progress import say
 
 
 def merge(datasets: Sequence[Path], out: Path) -> int:
@@ -39,6 +40,9 @@ def _copy(episodes: Sequence[Episode], out: Path) -> int:
     sources: dict[Path, Path] = {}
     for episode in episodes:
         target = out / EPISODES / episode.path.name
+        if not target.exists() and (out / BIN / target.name).exists():
+            say(f"{episode.id} was deleted from {out}, and stays in its bin.")
+            continue
         first = target if target.exists() else sources.setdefault(target, episode.path)
         if first != episode.path and not filecmp.cmp(first, episode.path, shallow=False):
             raise ShowHarnessError(

@@ -70,6 +70,10 @@ def locate(dataset: Path) -> Path:
             f"There is no dataset folder at {folder}. Check the path, or make one with "
             "`showharness record` or `showharness collect`."
         )
+    if not (episode_names(folder) or (folder / JOURNALS).is_dir()) and any(folder.glob("[!.]*")):
+        near = [f for f in (folder.parent, *sorted(folder.iterdir())) if episode_names(f)]
+        mend = f"Did you mean {near[0]}?" if near else "Check the path."
+        raise ShowHarnessError(f"{folder} is not a dataset, and has no episodes. {mend}")
     return folder
 
 

@@ -28,16 +28,15 @@ from showharness.data.schema import (
     with_header,
 )
 from showharness.data.store import (
+    UNREADABLE,
     episode_id,
+    journals,
     prepare_dataset,
-    require_setup,
     sync_folder,
     write_episode,
 )
 from showharness.errors import ShowHarnessError
 from showharness.progress import say
-
-UNREADABLE = (pa.ArrowException, OSError, ValueError)
 
 
 class StorageError(ShowHarnessError):
@@ -49,10 +48,6 @@ class EpisodeWriter:
 
     def __init__(self, folder: Path, header: Header) -> None:
         prepare_dataset(folder, header.setup)
-        for other in _journals(folder):  # an empty dataset belongs to whoever began first
-            with suppress(*UNREADABLE), pa.OSFile(str(other)) as file:
-                begun = header_of(pa.ipc.open_stream(file).schema)
-                require_setup(folder, begun.setup, header.setup, "the rig")
         self.id = episode_id(time.time(), secrets.token_hex(6))
         self._folder = folder
         self._journal = folder / JOURNALS / f"{self.id}.arrows"
@@ -79,6 +74,8 @@ class EpisodeWriter:
     def resume(self) -> None:
         """Take the discarded episode out of the bin, to go on with it."""
         binned = self._folder / BIN / f"{self.id}.parquet"
+        if not binned.exists():
+            raise ShowHarnessError("The discarded episode is no longer in the bin.")
         with self._storing():
             with pq.ParquetFile(binned) as file:
                 for step in file.iter_batches(1):
@@ -126,7 +123,7 @@ class EpisodeWriter:
 def unfinished(folder: Path) -> list[Path]:
     """The journals whose recorders are gone."""
     orphans = []
-    for journal in _journals(folder):
+    for journal in journals(folder):
         with suppress(Timeout), _lock(journal):
             orphans += [journal] if journal.exists() else []
     return orphans
@@ -136,7 +133,7 @@ def recover(folder: Path) -> int:
     """Save what crashed recorders left, as failed episodes, and return how many there were."""
     require_own_folder(folder)
     saved = 0
-    for journal in _journals(folder):
+    for journal in journals(folder):
         with suppress(Timeout, FileNotFoundError), (lock := _lock(journal)):
             steps, torn = _whole_steps(journal)
             name = f"{journal.stem}.parquet"
@@ -148,10 +145,6 @@ def recover(folder: Path) -> int:
                 say(f"A journal is unreadable after {steps} step(s). It is kept as {rest}.")
             _remove(journal, lock)
     return saved
-
-
-def _journals(folder: Path) -> list[Path]:
-    return sorted((folder / JOURNALS).glob("[!.]*.arrows"))
 
 
 def _whole_steps(journal: Path) -> tuple[int, bool]:

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from showharness.data.episodes import EPISODES, JOURNALS, Episode, episode_names
+from showharness.data.schema import header_of
 from showharness.errors import ShowHarnessError
 from showharness.types import Setup
 
+UNREADABLE = (pa.ArrowException, OSError, ValueError)
 ROW_GROUP = 100
 """Steps that are in memory at once, however long an episode is."""
 CARD = f"""\
@@ -52,11 +54,19 @@ def prepare_dataset(folder: Path, setup: Setup, newcomer: str = "the rig") -> No
         raise ShowHarnessError(
             f"{folder} is in use and is not a dataset. Choose a new or empty folder for --out."
         )
+    for journal in journals(folder):  # an empty dataset belongs to whoever began first
+        with suppress(*UNREADABLE), pa.OSFile(str(journal)) as stream:
+            begun = header_of(pa.ipc.open_stream(stream).schema)
+            require_setup(folder, begun.setup, setup, newcomer)
     for name in (JOURNALS, EPISODES):
         (folder / name).mkdir(parents=True, exist_ok=True)
     if not (folder / "README.md").exists():
         with replacing(folder, folder / "README.md") as file:
             file.write(CARD.encode())
+
+
+def journals(folder: Path) -> list[Path]:
+    return sorted((folder / JOURNALS).glob("[!.]*.arrows"))
 
 
 def require_setup(folder: Path, existing: Setup, new: Setup, newcomer: str) -> None:

@@ -1,6 +1,8 @@
 """An episode to look at without a window: the cameras side by side, over the unit chosen."""
 
 import math
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import av
@@ -15,6 +17,8 @@ from showharness.vlm.prompt import letterbox
 SIDE, CAPTION = 256, 48
 FPS = 5
 SHEET_COLUMNS, SHEET_STEPS, SHEET_GAP = 4, 120, 8
+WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
+"""Pillow's own font has little but ASCII. The first of these that is installed is taken."""
 
 
 class Video:
@@ -78,9 +82,17 @@ def _frame(index: int, step: Step) -> Image.Image:
     frame = Image.fromarray(np.pad(views, ((0, CAPTION), (0, 0), (0, 0))))
     remarks = [move.result] * (move.result != "ok") + ["excluded"] * step.excluded
     caption = "  ".join((str(index + 1), *step.action, *(f"({text})" for text in remarks)))
-    font = ImageFont.load_default(15)
+    font = _font(seen.task.isascii())
     ImageDraw.Draw(frame).text((8, SIDE + 5), f"{seen.task}\n{caption}", "white", font)
     return frame
+
+
+@cache
+def _font(plain: bool) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    for name in () if plain else WIDE_FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, 14)
+    return ImageFont.load_default(15)
 
 
 def _with_verdict(frame: Image.Image, outcome: Outcome) -> Image.Image:

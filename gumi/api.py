@@ -69,6 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
         """The terminal is the operator's."""
 
     def _answer(self) -> Answer:
+        if "Transfer-Encoding" in self.headers:
+            return _error(411, "Send the body whole, with a Content-Length, and not in chunks.")
         length = self.headers.get("Content-Length", "0")
         if not (length.isdecimal() and len(length) < 9 and int(length) <= MAX_BODY_BYTES):
             return _error(413, f"Send a Content-Length of at most {MAX_BODY_BYTES} bytes.")

@@ -44,9 +44,9 @@ class Canvas:
 
     def tag(self, text: str, size: int, colour: str, fill: str, **anchor: Point) -> FRect:
         """Text on a box of its own."""
-        place = self.text(text, size, colour, **anchor)
+        place = self.text(text, size, colour, self.area.width, **anchor)
         self.box(place.inflate(0.7 * size, 0.35 * size), fill)
-        return self.text(text, size, colour, **anchor)
+        return self.text(text, size, colour, self.area.width, **anchor)
 
     def box(self, place: FRect, colour: str, radius: float = 5) -> None:
         pygame.draw.rect(self._surface, colour, self._pixels(place), 0, round(radius * self.scale))

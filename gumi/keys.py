@@ -106,7 +106,9 @@ _SCANCODES: dict[str, int] = {
 
 
 def scancode(key: str) -> int:
-    name = "".join(key.lower().replace("_", "").split())
+    name = "".join(key.lower().replace("_", "").replace("keypad", "kp").split())
+    if name.endswith(("ctrl", "alt", "gui")):
+        raise ShowHarnessError(f"{key} is left to the desktop's shortcuts. Choose another key.")
     if (name := _SDL_NAMES.get(name, name)) not in _SCANCODES:
         near = get_close_matches(name, _SCANCODES) or ["W", "Up", "Space", "F6", "KP_8"]
         raise ShowHarnessError(f"No key is named {key!r}. Try one such as: {', '.join(near)}.")

@@ -45,13 +45,14 @@ class Start(Operation):
 
 class Step(Operation):
     action: Annotated[Action, BeforeValidator(_names)]
-    scale: float = Field(1, gt=0, allow_inf_nan=False)
+    scale: float = Field(1, ge=0.1, le=2)
     subtask: str | None = None
 
     def apply(self, pilot: Pilot) -> Reply:
         session = pilot.recording.session
         if not is_legal(self.action, arms := session.rig.setup.arms):
             raise ShowHarnessError(f"Give {arms} unit(s), one an arm, and DONE for all or none.")
+        session.step_size.scaled(self.scale)  # refuses a bad size before anything changes
         if self.subtask is not None:
             pilot.recording.set_subtask(self.subtask)
         if Unit.DONE in self.action:

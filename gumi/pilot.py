@@ -23,9 +23,11 @@ class Pilot:
         self._at_keys: Source = "intervention" if policy else "human"
         self._said_done: Source | None = None
         self._budget = 0
-        self.drifts = recording.session.rig.drifts()
+        self.drifts = recording.session.rig.drifts() or []
         """Looked for at the start and at home, and then watched until they are mended."""
-        if policy and recording.session.rig.physical:
+        if (rig := recording.session.rig).physical and not rig.at_home():
+            recording.message = Message("Go home, and the cameras are checked.")
+        elif policy and rig.physical:
             recording.message = Message("The policy waits until you hand it the arm.")
 
     def press(self, keys: Action) -> Move:
@@ -86,8 +88,8 @@ class Pilot:
 
     def advance(self, overruled: Callable[[], bool]) -> None:
         """Take a step for the driver that is not the operator. In doubt, stop driving."""
-        if self.drifts:
-            self.drifts = self.recording.session.rig.drifts()
+        if self.drifts and (now := self.recording.session.rig.drifts()) is not None:
+            self.drifts = now
         try:
             if self.driver == "home":
                 self._step_home()
@@ -118,7 +120,7 @@ class Pilot:
             session.past = ()
             there = last_stretch(session.rig, session.step_size)
             self._stop("Home." if there else "As near home as the limits allow.")
-            self.drifts = session.rig.drifts()
+            self.drifts = session.rig.drifts() or []
         elif (move := self.recording.step(Decision(action), free=True)).result != "ok":
             self._stop(f"The way home is barred. {move.reason}", warn=True)
 

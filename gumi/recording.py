@@ -77,10 +77,15 @@ class Recording:
     def undo(self) -> None:
         """Take back the last step or, straight after one, a discard."""
         if self._discarded:
-            (self.session, restore), self._discarded = self._discarded, None
+            (session, restore), self._discarded = self._discarded, None
+            session.resume()
             restore()
-            self.session.resume()
+            self.session = session
             self.message = Message(f"The episode is back, with its {self.session.steps} step(s).")
+        elif self.free:
+            raise ShowHarnessError(
+                "Moves off the record cannot be undone. Turn recording on first."
+            )
         elif self.session.undo():
             self.message = Message("Undid a step.")
         else:

@@ -14,6 +14,8 @@ UNDO_DEPTH = 10
 class Review:
     """Each edit is on the disk as soon as it is made."""
 
+    number: int
+
     def __init__(self, episode: Episode, editable: bool) -> None:
         self._folder, self._editable = episode.path.parents[1], editable
         self._undos: list[Callable[[], Episode]] = []

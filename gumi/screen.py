@@ -15,7 +15,7 @@ from showharness.units import Unit
 
 SCALES = {Command.FINE: 0.5, Command.NORMAL: 1.0, Command.COARSE: 2.0}
 HELP = {
-    Command.SAVE: "Record DONE and save. With left Shift, save as failed",
+    Command.SAVE: "Record DONE and save. With Shift, save as failed",
     Command.UNDO: "Take the last step out and move back. After a discard, bring the episode back",
     Command.DISCARD: "Put the episode in the bin",
     Command.FREE: "Drive without recording, and back",
@@ -53,7 +53,7 @@ def draw(
     if help:
         _help(canvas, keys, views)
     else:
-        overlays = {} if status.steps else {d.camera: d.overlay for d in status.drifts}
+        overlays = {d.camera: d.overlay for d in status.drifts if status.at_home}
         frames = draw_views(canvas, {**status.seen.images, **overlays}, views)
         draw_arrows(canvas, status.arrows, frames, keys)
         for drift in status.drifts:
@@ -77,7 +77,7 @@ def _header(canvas: Canvas, status: Status) -> None:
         f"step {100 * size.metres:g} cm, {math.degrees(size.radians):.3g}°"
     )
     end = canvas.text(counts, 14, TEXT, topright=(area.right, area.y + 27)).left
-    number = f"{status.task_number}/{status.task_count}  " if status.task_count else ""
+    number = f"{status.task_number}/{status.task_count}  " if status.task_number else ""
     canvas.text(number + seen.task, 20, TEXT, area.width - 230, topleft=area.topleft)
     subtask = f"Now: {seen.subtask}" if seen.subtask else ""
     canvas.text(subtask, 14, FAINT, end - area.x - MARGIN, topleft=(area.x, area.y + 27))

@@ -5,7 +5,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from showharness.data.store import prepare_dataset
 from showharness.deploy.policies import load_policy
 from showharness.deploy.policies.supervised import Timed
 from showharness.gumi.pilot import Pilot
@@ -30,7 +29,6 @@ class RecordSettings:
     def open(self) -> Iterator[Pilot]:
         policy, size = None, StepSize(STEP_M if self.step_m is None else self.step_m)
         with open_rig(self.rig, self.task, self.arm) as rig:
-            prepare_dataset(self.out, rig.setup)
             if self.policy:
                 loaded = load_policy(self.policy, rig, self.step_m)
                 policy = Timed(loaded.policy, rig) if rig.physical else loaded.policy

@@ -45,14 +45,17 @@ class Status:
     step_size: StepSize
     """With the scale applied."""
     task_number: int
+    """In the list of tasks, or 0."""
     task_count: int
     message: Message
     fault: str | None
     drifts: tuple[Drift, ...]
+    at_home: bool
 
     @classmethod
     def of(cls, pilot: Pilot) -> Self:
         recording, session = pilot.recording, pilot.recording.session
+        tasks = recording.tasks
         return cls(
             seen=session.observe(),
             arrows=tuple(_arrows(session.rig, session.step_size)),
@@ -64,11 +67,12 @@ class Status:
             has_policy=pilot.policy is not None,
             scale=pilot.scale,
             step_size=session.step_size.scaled(pilot.scale),
-            task_number=recording.task_index + 1,
+            task_number=tasks.index(session.task) + 1 if session.task in tasks else 0,
             task_count=len(recording.tasks),
             message=recording.message,
             fault=session.rig.fault,
             drifts=tuple(pilot.drifts),
+            at_home=session.rig.at_home(),
         )
 
 

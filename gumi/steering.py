@@ -19,6 +19,11 @@ class Steering:
         self._waiting: Steer | None = None
         self._pressed = self._stepped = 0.0
 
+    @property
+    def waiting(self) -> bool:
+        """Whether one arm's key waits for the other's."""
+        return self._waiting is not None
+
     def down(self, key: Steer, now: float) -> Action | None:
         """The step that is due at once, if any."""
         first, self._waiting = self._waiting, key

@@ -19,6 +19,7 @@ from showharness.types import Move
 from showharness.units import Action
 
 TICK_MS = 5
+SHIFT_KEYS = (pygame.KSCAN_LSHIFT, pygame.KSCAN_RSHIFT)
 Job = Callable[[Pilot], None]
 TAKING_OVER: dict[Command, Job] = {
     Command.UNDO: Pilot.undo,
@@ -44,6 +45,8 @@ class Window:
         self._steering, self._keyboard = Steering(len(worker.status.seen.arm_states)), Keyboard()
         self._moving: Future[Move] | None = None
         self._line: TextLine | None = None
+        self._shift: Steer | None = None
+        """A Shift key that steers, while it is down and may yet be meant for Enter or `?`."""
         self._help = self._quit = False
 
     def run(self) -> None:
@@ -63,17 +66,32 @@ class Window:
             self._quit = True
         elif event.type == pygame.WINDOWFOCUSLOST:
             self._steering.let_go()
+            self._shift = None
         elif event.type == pygame.KEYDOWN and self._bindings.get(event.scancode) is Command.STOP:
             self._worker.stop()  # whatever else is held down, or being typed
+            self._shift = None
             self._steering.let_go()
         elif self._line:
             self._line = self._line if self._line.handle(event) else None
         elif event.type == pygame.KEYUP and isinstance(
             key := self._bindings.get(event.scancode), Steer
         ):
+            if key == self._shift:
+                self._shift = None
+                self._press(key, 0)
             self._steering.up(key)
         elif event.type == pygame.KEYDOWN and not event.mod & SHORTCUTS:
-            self._press(self._bindings.get(event.scancode), event.mod)
+            self._key_down(event.scancode, event.mod)
+
+    def _key_down(self, code: int, mod: int) -> None:
+        """Shift steers when it is let go alone, or at once with the other arm's key."""
+        binding, shift, self._shift = self._bindings.get(code), self._shift, None
+        if isinstance(binding, Steer) and code in SHIFT_KEYS and not self._steering.waiting:
+            self._shift = binding
+            return
+        if isinstance(binding, Steer) and shift:
+            self._press(shift, mod)
+        self._press(binding, mod)
 
     def _press(self, binding: Binding | None, mod: int) -> None:
         if isinstance(binding, Steer):
@@ -88,10 +106,7 @@ class Window:
     def _command(self, command: Command, mod: int) -> None:
         ask, seen = self._worker.ask, self._worker.status.seen
         if command is Command.SAVE:
-            shift = (
-                pygame.KMOD_LSHIFT if pygame.KSCAN_RSHIFT in self._bindings else pygame.KMOD_SHIFT
-            )
-            ask(lambda pilot: pilot.save(success=not mod & shift))
+            ask(lambda pilot: pilot.save(success=not mod & pygame.KMOD_SHIFT))
         elif command in TAKING_OVER:
             ask(TAKING_OVER[command], moves=command is Command.UNDO)
         elif command in IN_PASSING:

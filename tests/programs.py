@@ -45,7 +45,7 @@ class Program:
 
     def request(self, route, body=None, token=None):
         """The status and the reply. With a body, it is a POST."""
-        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        content = json.dumps(body).encode() if isinstance(body, dict) else body
         headers = {"Authorization": f"Bearer {self.token if token is None else token}"}
         try:
             reply = build_opener(ProxyHandler({})).open(

@@ -35,7 +35,7 @@ class TrainSettings:
     history: int = 5
     """How many past moves the prompt shows."""
     conventions: bool = True
-    """Tell the model what each unit does, at a cost of some 200 tokens a batch."""
+    """Leave out the sentences that say what each unit does: some 200 tokens a batch."""
     validation: float = 0.1
     """The share of episodes held out, rounded down."""
     seed: int = 0

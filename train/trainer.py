@@ -1,5 +1,6 @@
 """From a dataset to an adapter."""
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,7 +40,7 @@ def train(settings: TrainSettings) -> Manifest:
         )
         set_seed(settings.seed)
         learner = Learner(backbone, settings.rank, settings.dropout)
-        if accelerator.is_main_process:
+        if accelerator.is_main_process and settings.max_steps != 0:
             say(f"{selection} Fitting {learner.size:,} weights on {accelerator.device.type}.")
         figures: dict[str, float] = {"steps": 0}
         if settings.max_steps != 0:
@@ -109,4 +110,5 @@ def _save(learner: Learner, manifest: Manifest, staging: Path, out: Path) -> Non
     learner.peft.save_pretrained(str(staging), save_embedding_layers=False)
     manifest.write(staging)
     for file in sorted(staging.iterdir(), key=lambda file: file.name == MANIFEST):
+        shutil.copymode(staging / MANIFEST, file)  # safetensors leaves its file to the owner alone
         file.replace(out / file.name)

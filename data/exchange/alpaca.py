@@ -1,13 +1,14 @@
 """Alpaca records for LLaMA-Factory, with a file of ours beside them for the way back."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
 from showharness.data.episodes import Episode
 from showharness.data.exchange.files import (
@@ -68,18 +69,33 @@ def export_alpaca(episodes: Sequence[Episode], out: Path) -> int:
     return len(records)
 
 
-def read_records(folder: Path) -> list[Record]:
-    return TypeAdapter(list[Record]).validate_python(read_json(child(folder, RECORDS)))
+def records_by_rollout(folder: Path) -> dict[str, list[Any]]:
+    """By the folder above the first picture's. They are unchecked, so a bad one costs only that."""
+    rollouts = defaultdict(list)
+    for number, record in enumerate(read_json(child(folder, RECORDS)), 1):
+        try:
+            rollouts[PureWindowsPath(record["images"][0].strip()).parts[-3].lower()].append(record)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ShowHarnessError(
+                f"Record {number} of {RECORDS} names no picture in a rollout. Mend or remove it."
+            ) from error
+    return dict(rollouts)
 
 
 def exported_episodes(folder: Path) -> Iterator[tuple[Path, Callable[[], Draft]]]:
-    labels = {inside(folder, record.images[0]): record.action for record in read_records(folder)}
-    for episode in map(Exported.model_validate, read_lines(child(folder, OURS))):
-        yield folder / "pictures" / episode.id, partial(_read, folder, episode, labels)
+    records = records_by_rollout(folder)
+    for line in read_lines(child(folder, OURS)):
+        name = str(line["id"])
+        yield (
+            folder / "pictures" / name,
+            partial(_read, folder, line, records.get(name.lower(), [])),
+        )
 
 
-def _read(folder: Path, episode: Exported, labels: dict[Path, list[str]]) -> Draft:
+def _read(folder: Path, line: Any, records: Sequence[Any]) -> Draft:
     """A label that was edited in the records wins over the one that was exported."""
+    episode = Exported.model_validate(line)
+    labels = {inside(folder, r.images[0]): r.action for r in map(Record.model_validate, records)}
     setup, rows = episode.header.setup, []
     for row in episode.rows:
         paths = {f"image_{c}": inside(folder, row[f"image_{c}".lower()]) for c in setup.cameras}

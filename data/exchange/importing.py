@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from showharness.data.episodes import EPISODES
+from showharness.data.episodes import BIN, EPISODES, Episode
 from showharness.data.exchange.alpaca import OURS, RECORDS, exported_episodes
 from showharness.data.exchange.directions import ROBOTS
 from showharness.data.exchange.files import Draft, child, folders
@@ -31,6 +31,7 @@ class Imported:
     failed: int = 0
     """Of those added, how many were failures or had no clean stop."""
     already_there: int = 0
+    """In the dataset, or deleted from it and in its bin."""
     bad: dict[str, str] = field(default_factory=dict)
     """The cause, by folder."""
 
@@ -56,8 +57,8 @@ def import_rollouts(source: Path, out: Path, robot: str | None = None) -> Import
             found += _readers(folder, robot)
     if not found and not report.bad:
         raise ShowHarnessError(
-            f"There is no {ACTIONS} or {RECORDS} under {source}. Check the path, and unpack any "
-            "archive. The released dataset's folders are `real` and `sim`."
+            f"No rollout ({ACTIONS} or {RECORDS}) is under {source}. Check the path, and unpack "
+            "any archive. For the released dataset, name `real` or `sim` whole."
         )
     for folder, read in track(found, "Importing"):
         _add(folder, read, out, report)
@@ -80,6 +81,8 @@ def _add(folder: Path, read: Reader, out: Path, report: Imported) -> None:
     with report.noting(folder):
         draft = read()
         if (target := out / EPISODES / f"{draft.id}.parquet").exists():
+            _require_same(Episode.open(target), draft)
+        if target.exists() or (out / BIN / target.name).exists():
             report.already_there += 1
             return
         schema = arrow_schema(draft.header)
@@ -91,3 +94,15 @@ def _add(folder: Path, read: Reader, out: Path, report: Imported) -> None:
         report.episodes += 1
         report.steps += len(steps)
         report.failed += not draft.header.outcome.success
+
+
+def _require_same(stored: Episode, draft: Draft) -> None:
+    """Steps may have been trimmed since, but another --robot or label gives other units."""
+    ours, theirs = (
+        "".join(f"|{' '.join(step.action)}" for step in steps)
+        for steps in (stored.steps(pictures=False), draft.steps)
+    )
+    if ours not in theirs:
+        raise ShowHarnessError(
+            f"It was imported before with other units. Remove {stored.path} to import it anew."
+        )

@@ -51,7 +51,7 @@ class _Export:
     def add(self, episode: Episode, steps: Sequence[Step]) -> None:
         number, count = len(self._episodes), len(steps)
         tasks = [step.observation.task for step in steps]
-        numbers = self._motion(episode, steps) | {
+        numbers: dict[str, Any] = self._motion(episode, steps) | {
             "timestamp": (np.arange(count) / FPS).astype(np.float32),
             "frame_index": np.arange(count),
             "episode_index": np.full(count, number),

@@ -52,8 +52,8 @@ class Metadata(BaseModel):
     task: str | None = None
     task_text: str | None = None
     robot: Name = ""
-    step_m: float | None = Field(None, gt=0, le=0.2)
-    yaw_step_rad: float | None = Field(None, gt=0, le=math.pi)
+    step_m: float | None = Field(default=None, gt=0, le=0.2)
+    yaw_step_rad: float | None = Field(default=None, gt=0, le=math.pi)
     success: bool | None = None
 
 

@@ -1,13 +1,13 @@
 """The dataset that the original's authors released: Alpaca records that point into rollouts."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from showharness.data.exchange.alpaca import Record, read_records
+from showharness.data.exchange.alpaca import Record, records_by_rollout
 from showharness.data.exchange.directions import ROBOTS
 from showharness.data.exchange.files import Draft, child, inside, read_lines
 from showharness.data.exchange.original import ACTIONS, ArmRow, Metadata, Row, draft, read_rows
@@ -23,17 +23,15 @@ def released_rollouts(folder: Path) -> Iterator[tuple[Path, Callable[[], Draft]]
             "episodes.jsonl nor our showharness.jsonl beside it. Copy the whole folder."
         )
     episodes = {_number(str(line["episode"])): line for line in read_lines(index)}
-    rollouts: dict[Path, list[Record]] = defaultdict(list)
-    for record in read_records(folder):
-        rollouts[inside(folder, record.images[0]).parents[1]].append(record)
-    for rollout, records in rollouts.items():
-        line = episodes.get(_number(rollout.name), {})
-        about = Metadata(task=line.get("task"), robot=line.get("embodiment", ""))
-        yield rollout, partial(_read, folder, rollout, records, about)
+    for name, records in records_by_rollout(folder).items():
+        yield folder / name, partial(_read, folder, records, episodes.get(_number(name), {}))
 
 
-def _read(folder: Path, rollout: Path, records: Sequence[Record], about: Metadata) -> Draft:
+def _read(folder: Path, unchecked: Sequence[Any], line: dict[str, Any]) -> Draft:
     """Labels come from the records, and the arm's state from the rollout's own rows."""
+    records = [Record.model_validate(record) for record in unchecked]
+    rollout = inside(folder, records[0].images[0]).parents[1]
+    about = Metadata(task=line.get("task"), robot=line.get("embodiment", ""))
     if not about.task:
         raise ShowHarnessError("episodes.jsonl gives it no task. Add its line there.")
     recorded = read_rows(rollout) if child(rollout, ACTIONS).exists() else []

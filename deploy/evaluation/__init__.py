@@ -10,6 +10,7 @@ from showharness.deploy.evaluation.report import Report, Trial
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
+from showharness.errors import ShowHarnessError
 from showharness.interpreters.rig import open_rig, require_simulated
 from showharness.progress import track
 
@@ -41,7 +42,7 @@ def evaluate(
         rigs = [stack.enter_context(open_rig(rig, task))]
         loaded = load_policy(policy, rigs[0], step_m, greedy)
         if out:
-            out.mkdir(parents=True, exist_ok=True)
+            _prepare(out, seeds)
         rigs += [stack.enter_context(open_rig(rig, task)) for _ in seeds[1 : loaded.batch]]
         batches = [seeds[i : i + len(rigs)] for i in range(0, len(seeds), len(rigs))]
         for batch in track(batches, "Evaluating", score):
@@ -57,3 +58,12 @@ def evaluate(
     if out:
         (out / "report.json").write_text(json.dumps(asdict(report), indent=2) + "\n")
     return report
+
+
+def _prepare(out: Path, seeds: range) -> None:
+    """A run on the same seeds replaces an earlier one. One on others would be mixed with it."""
+    if set(out.glob("seed-*.mp4")) - {video_path(out, seed) for seed in seeds}:
+        raise ShowHarnessError(f"{out} holds an evaluation of other seeds. Choose another --out.")
+    out.mkdir(parents=True, exist_ok=True)
+    for earlier in (*out.glob("seed-*.mp4"), out / "report.json"):
+        earlier.unlink(missing_ok=True)

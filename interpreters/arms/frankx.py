@@ -13,8 +13,7 @@ from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
 from showharness.interpreters.arms.franka import GRIPPER_SPEED, FrankaSettings, faults
 from showharness.interpreters.plugins import Finding, import_sdk, sdk_finding
 
-SDK = "_frankx", "It has no wheel for this Python: docs/franka.md says how to build it."
-"""The bindings themselves: the package `frankx` does not export their exceptions."""
+MEND = "It has no wheel for this Python: docs/franka.md says how to build it."
 TOP_JOINT_SPEED = 2.61
 GENTLE = 0.1
 """The share of the robot's acceleration and jerk to use."""
@@ -39,7 +38,8 @@ class Frankx(Driver):
 
     def __init__(self, settings: FrankxSettings) -> None:
         self._settings, self.chain = settings, settings.chain()
-        self._sdk = sdk = import_sdk(*SDK)
+        import_sdk("frankx", MEND)  # its bindings load only after it, and have the exceptions
+        self._sdk = sdk = import_sdk("_frankx", MEND)
         self._thread = ThreadPoolExecutor(1)
         self._jobs: list[Future[None]] = []
         franka.round_trip_ms(settings.address)
@@ -101,7 +101,7 @@ class Frankx(Driver):
     @classmethod
     def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
         assert isinstance(settings, FrankaSettings)
-        yield sdk_finding(*SDK)
+        yield sdk_finding("frankx", MEND)
         yield from franka.prerequisites(settings, enforced=True)
 
     def _move(self, joints: Vector) -> None:

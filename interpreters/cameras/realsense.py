@@ -9,7 +9,10 @@ from showharness.interpreters.cameras.source import CameraSettings, Source
 from showharness.interpreters.plugins import import_sdk
 from showharness.types import Picture
 
-SDK = "pyrealsense2", 'Run `pip install ".[realsense]"` in the showharness clone.'
+SDK = (
+    "pyrealsense2",
+    'Run `pip install ".[realsense]"` in the clone, and `sudo apt-get install libusb-1.0-0`.',
+)
 WAIT_MS = 5000
 
 

@@ -4,11 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import ClassVar, Self
 
+import numpy as np
+
 from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.cameras import Camera
 from showharness.interpreters.cameras.drift import Drift
 from showharness.interpreters.rig.arms import Arms
 from showharness.types import Setup
+
+AT_HOME = 0.003, 0.02
+"""In metres and radians: only this close to home is the arm a landmark for the cameras."""
 
 
 class Rig(Arms, ABC):
@@ -34,12 +39,13 @@ class Rig(Arms, ABC):
         """A function that takes back any `reset` that follows."""
         return lambda: None
 
-    def drifts(self) -> list[Drift]:
-        """The cameras that no longer see what they saw at calibration."""
-        return []
+    def at_home(self) -> bool:
+        pairs = zip(self.homes, self.setpoints, strict=True)
+        return all(np.less(home.gap(now), AT_HOME).all() for home, now in pairs)
 
-    def report_drifts(self) -> None:
-        """Tell the terminal of them."""
+    def drifts(self) -> list[Drift] | None:
+        """The cameras that no longer see what they saw at calibration. None away from home."""
+        return []
 
     def close(self) -> None:
         for camera in self.cameras.values():

@@ -18,9 +18,6 @@ from showharness.interpreters.rig.real_spec import RealSpec
 from showharness.progress import say
 from showharness.units import Action
 
-AT_HOME = 0.003, 0.02
-"""In metres and radians: a wrist camera can be compared only this close to home."""
-
 
 class RealRig(Rig):
     """Opening it moves nothing. In a `dry_run`, nothing ever does."""
@@ -83,18 +80,16 @@ class RealRig(Rig):
             for stream in self._streams.values():
                 stream.outdate()
 
-    def at_home(self) -> bool:
-        pairs = zip(self.homes, self.setpoints, strict=True)
-        return all(np.less(home.gap(now), AT_HOME).all() for home, now in pairs)
-
-    def drifts(self) -> list[Drift]:
-        home = self.at_home()
-        comparable = [name for name in self._streams if home or not name.startswith("wrist")]
-        found = (find_drift(name, self._streams[name].read(), self._then) for name in comparable)
+    def drifts(self) -> list[Drift] | None:
+        if not self.at_home():
+            return None
+        found = (find_drift(name, s.read(), self._then) for name, s in self._streams.items())
         return [replace(d, camera=self.spec.recorded_name(d.camera)) for d in found if d]
 
     def report_drifts(self) -> None:
-        for drift in self.drifts():
+        if (drifts := self.drifts()) is None:
+            say("The arm is not home, so the cameras are not compared with the calibration.")
+        for drift in drifts or ():
             path = write_picture(self.spec.folder / f"overlay-{drift.camera}.png", drift.overlay)
             say(f"{drift} A policy may fail for it. Then and now: {path}")
 

@@ -139,7 +139,7 @@ class _Guide:
         if theirs and abs(math.dist(*theirs) - span) > MARKS_AGREE_M:
             raise ShowHarnessError(
                 f"One arm finds the marks {span:.3f} m apart, and the other "
-                f"{math.dist(*theirs):.3f} m. Run this again; if the first arm was off, with --again."
+                f"{math.dist(*theirs):.3f} m. Try again; if the first was off, with --again."
             )
         self._save(marks=marks)
 

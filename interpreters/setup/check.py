@@ -14,9 +14,9 @@ from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.cameras.drift import find_drift
 from showharness.interpreters.cameras.stream import Stream
 from showharness.interpreters.plugins import Finding, find_driver
+from showharness.interpreters.rig.base import AT_HOME
 from showharness.interpreters.rig.calibration import read_picture
 from showharness.interpreters.rig.hardware import connect, envelope
-from showharness.interpreters.rig.real import AT_HOME
 from showharness.interpreters.rig.real_spec import RealSpec
 from showharness.types import Picture
 
@@ -102,7 +102,7 @@ class Inspection:
     def _drifts(self) -> Iterator[Finding]:
         then = {name: read_picture(self.spec.picture_path(name)) for name in self.spec.cameras}
         for name in [name for name in then if name in self.pictures]:
-            if name.startswith("wrist") and self._home != self.spec.arms.keys():
+            if self._home != self.spec.arms.keys():
                 yield Finding(f"{name}: view", True, "not compared, as the arm is not home")
             elif drift := find_drift(name, self.pictures[name], then):
                 self.pictures[f"{name}, then and now"] = drift.overlay

@@ -59,7 +59,7 @@ def heading_from(places: Vector, pixels: Vector) -> float:
 
 
 def fingers_in(closed: Picture, opened: Picture) -> Vector:
-    """The middle of what changed, as a column and a row."""
+    """The column of what changed, and its lowest row: the hand hides more or less of the top."""
     from scipy.ndimage import gaussian_filter
 
     change = gaussian_filter(np.abs(closed.astype(float) - opened).mean(axis=2), 1)
@@ -69,7 +69,7 @@ def fingers_in(closed: Picture, opened: Picture) -> Vector:
             "The scene camera cannot make out the fingers. It must see them at home, with nothing "
             f"else moving, and not be swapped with another. Mend that, {AGAIN}."
         )
-    return np.asarray(places.mean(axis=0))
+    return np.array([places[:, 0].mean(), np.percentile(places[:, 1], 98)])
 
 
 def _look(jog: Jog, camera: Stream) -> Vector:

@@ -17,7 +17,7 @@ RESTING_RAD = np.radians(10)
 """An arm with no brakes loses its power only with every joint this close to its rest."""
 
 
-def go_home(rig: RealRig, operator: Operator) -> None:
+def go_home(rig: RealRig, operator: Operator, agreed: bool = False) -> None:
     """Inside the limits, by units and at one word. From outside them, by confirmed steps."""
     jogs = dict(_jogs(rig, operator))
     for name, jog in jogs.items():
@@ -25,7 +25,8 @@ def go_home(rig: RealRig, operator: Operator) -> None:
             say(f"{name} is outside its limits: {refusal.reason}.")
             jog.walk(np.array(rig.measured[name].home), f"{name}'s home")
     if not rig.at_home():
-        next(iter(jogs.values())).ask("Rise and go home?")
+        if not agreed:
+            next(iter(jogs.values())).ask("Rise and go home?")
         if trouble := _by_units(rig):
             say(f"The way home is barred: {trouble}.")
             for name, jog in jogs.items():

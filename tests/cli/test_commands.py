@@ -47,7 +47,7 @@ def test_a_policy_that_fails_is_no_error(cli):
     assert sum(found["end_reasons"].values()) == 3
 
 
-def test_the_demo_ends_by_naming_its_files_and_resumes(cli, smolvlm, tmp_path):
+def test_the_demo_ends_by_naming_its_files_and_resumes(cli, refusal, smolvlm, tmp_path):
     command = f"demo --episodes 2 --max-steps 2 --trials 1 --model {smolvlm} --out"
     output = cli(command, tmp_path)
     said = dict(line.split(":", 1) for line in output.splitlines() if ":" in line)
@@ -57,6 +57,9 @@ def test_the_demo_ends_by_naming_its_files_and_resumes(cli, smolvlm, tmp_path):
     assert "showharness record" in output
     assert cli(command, tmp_path) == output
     assert (weights.stat().st_mtime_ns, len(read_episodes(tmp_path / "data"))) == (written, 2)
+    assert "2 episodes and 2 steps" in refusal(command, tmp_path, "--max-steps", 3)
+    assert f"mean {tmp_path / 'data'}?" in refusal("data info", tmp_path)
+    assert weights.stat().st_mode == (weights.parent / "showharness.json").stat().st_mode
 
 
 def test_recording_imports_no_torch(tmp_path):

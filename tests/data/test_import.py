@@ -158,7 +158,7 @@ def test_good_rollouts_go_in_once_and_bad_ones_are_named(cli, refusal, source, o
         "stack cups",
     }
     assert "Nothing was imported" in refusal("data import", moved / "torn", "--out", out)
-    assert "no actions.jsonl" in refusal("data import", out, "--out", out)
+    assert "No rollout" in refusal("data import", out, "--out", out)
 
 
 def test_a_rollout_reads_the_same_however_it_was_saved(source, out, tmp_path):
@@ -189,3 +189,20 @@ def test_an_import_trains_even_without_poses(source, out, qwen, tmp_path, refusa
     settings = TrainSettings(out, tmp_path / "adapter", qwen, max_steps=1, picture_size=64)
     assert train(settings).training["loss"] > 0
     assert "without poses" in refusal("data export --format lerobot", out, "--out", tmp_path / "x")
+
+
+def test_a_bad_record_costs_only_its_rollout(source, out):
+    released(source)
+    records = json.loads((source / "rollouts.json").read_text())
+    records[0]["output"] = None
+    (source / "rollouts.json").write_text(json.dumps(records))
+    report = import_rollouts(source, out)
+    assert (report.episodes, list(report.bad)) == (1, [str(source / "rollout_001")])
+
+
+def test_a_second_import_names_other_directions_and_spares_the_weeding(cli, source, out):
+    rollout(source, about={})
+    import_rollouts(source, out, "franka")
+    assert "other units" in import_rollouts(source, out, "piper").bad[str(source)]
+    cli("data delete", out, 0)
+    assert (import_rollouts(source, out, "franka").already_there, actions(out)) == (1, [])

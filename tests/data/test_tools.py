@@ -1,4 +1,5 @@
 import io
+import random
 import shutil
 
 import av
@@ -146,3 +147,29 @@ def test_a_second_recorder_with_another_rig_is_refused_before_either_saves(frank
     ):
         Session(dual, out=tmp_path)
     first.discard()
+
+
+def test_no_order_of_trims_deletes_and_restores_loses_the_whole_episode(cli, data):
+    dice, (whole, *_) = random.Random(0), contents(data).values()
+    cli("data delete", data, 1, 2)
+    for other in data.glob(".bin/*"):
+        other.unlink()
+    for _ in range(40):
+        live, binned = read_episodes(data), len(list(data.glob(".bin/*")))
+        if binned and (not live or dice.random() < 0.5):
+            cli("data restore", data, dice.randrange(binned))
+        elif len(live[0].table()) > 1 and dice.random() < 0.7:
+            editing.trim(live[0], slice(1, None))
+        else:
+            cli("data delete", data, 0)
+        assert whole in [file.read_bytes() for file in data.rglob("*.parquet")]
+
+
+def test_a_merge_does_not_bring_back_what_was_deleted(cli, data, lift_data):
+    cli("data delete", data, 0)
+    assert cli("data merge --json", lift_data, "--out", data) == {"episodes": 0}
+
+
+def test_a_merge_respects_an_episode_that_is_under_way(franka, handover_data, refusal, tmp_path):
+    Session(franka, out=tmp_path).step(Decision((Unit.MV_UP,)))
+    assert "has 1 arm" in refusal("data merge", handover_data, "--out", tmp_path)

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from showharness import ShowHarnessError
+from showharness.data.video import FPS
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.evaluation.report import wilson_interval
-from showharness.deploy.evaluation.video import FPS
 
 
 @given(st.integers(0, 200), st.integers(0, 200))
@@ -26,6 +27,8 @@ def test_each_episode_leaves_a_video(tmp_path):
             frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
         assert len(frames) == trial.steps + FPS
         assert abs(frames[0].astype(int) - frames[-1]).mean() > 5
+    with pytest.raises(ShowHarnessError, match="other seeds"):
+        evaluate("sim-piper", "lift", "random", range(5, 6), tmp_path)
 
 
 def test_running_out_of_steps_is_a_failure_with_its_reason():

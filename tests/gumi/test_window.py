@@ -115,6 +115,16 @@ def test_two_arms_share_a_step_when_their_keys_come_together(gumi, data):
     assert actions(read_episodes(data)[0]) == expected
 
 
+def test_right_shift_with_enter_or_a_question_mark_is_no_grasp(gumi, data):
+    window = gumi(rig="sim-piper-dual", task="handover")
+    window.press("w")
+    window.xdotool("keydown", 62, "key", "slash", "keyup", 62, "sleep", 0.3, "key", "Escape")
+    window.do("keydown", 62, "key", "Return", "keyup", 62)
+    window.quit()
+    (episode,) = read_episodes(data)
+    assert (actions(episode), episode.header.outcome.success) == (["MV_FWD STILL"], False)
+
+
 def test_a_key_takes_over_from_a_policy_and_its_done_waits(gumi, data, lift_data):
     window = gumi("--policy", f"replay:{lift_data}/0")
     window.until(lambda: window.status["steps"] >= 1)

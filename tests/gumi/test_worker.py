@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from showharness import Decision, Unit
+from showharness import Decision, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.gumi.pilot import Pilot
 from showharness.gumi.settings import RecordSettings
@@ -123,3 +123,11 @@ def test_an_arrow_points_where_the_gripper_then_shows(pilot):
         pilot.press((arrow.key.unit,))
         assert arrow.start == pytest.approx(before, abs=0.07)
         assert centre() - before == pytest.approx(np.subtract(arrow.end, arrow.start), abs=0.008)
+
+
+def test_undo_takes_out_nothing_while_driving_off_the_record(pilot):
+    pilot.press((Unit.MV_UP,))
+    pilot.recording.toggle_free()
+    with pytest.raises(ShowHarnessError, match="off the record"):
+        pilot.undo()
+    assert pilot.recording.session.steps == 1

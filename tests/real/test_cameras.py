@@ -1,0 +1,88 @@
+import time
+
+import cv2
+import numpy as np
+import pytest
+
+from showharness import Fault
+from showharness.interpreters.cameras import stream
+from showharness.interpreters.cameras.drift import find_drift
+from showharness.interpreters.cameras.opencv import OpenCVSettings
+from showharness.interpreters.cameras.source import CameraSettings, Source
+from showharness.interpreters.interpreter import StepSize
+from showharness.interpreters.rig import BUILT_IN, open_rig
+
+
+def test_red_stays_red_and_upright_through_opencv_until_it_is_unplugged(tmp_path, monkeypatch):
+    """The real OpenCV, on a video file in place of a device."""
+    dice, path = np.random.default_rng(0), tmp_path / "camera.avi"
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 30, (64, 48))
+    for _ in range(100):
+        frame = dice.integers(30, size=(48, 64, 3), dtype=np.uint8)
+        frame[:24, :, 2] = 255  # BGR: the top half is red
+        writer.write(frame)
+    writer.release()
+
+    class Device:
+        def __init__(self, name, _, real=cv2.VideoCapture):
+            self.capture = real(name)
+
+        def __getattr__(self, name):
+            time.sleep(0.02)
+            return getattr(self.capture, name)
+
+    monkeypatch.setattr(cv2, "VideoCapture", Device)
+    settings = OpenCVSettings(driver="opencv", device=str(path), width=64, height=48, rotation=90)
+    picture = (camera := stream.Stream("scene", settings)).read()
+    assert picture.shape == (64, 48, 3)
+    assert picture[:, 30:].mean(axis=(0, 1)) == pytest.approx([255, 15, 15], abs=10)
+    with pytest.raises(Fault, match="Plug it in again"):
+        while True:
+            camera.read()
+            time.sleep(0.01)
+    with pytest.raises(Fault, match="Set a width and a height"):
+        stream.Stream("scene", settings.model_copy(update={"width": 640})).read()
+
+
+def test_no_picture_is_from_before_the_move_ended(monkeypatch):
+    class Delayed(Source):
+        """Each picture shows how many moves had ended when it was taken, two pictures ago."""
+
+        def __init__(self, settings):
+            self.pipeline = [0, 0]
+
+        def grab(self):
+            self.pipeline.append(ended)
+            time.sleep(0.01)
+            picture = np.full((16, 16, 3), self.pipeline[-3], np.uint8)
+            picture[0, 0] = len(self.pipeline) % 256
+            return picture
+
+        def close(self):
+            pass
+
+    ended = 0
+    monkeypatch.setattr(stream, "find_driver", lambda *_: Delayed)
+    camera = stream.Stream("scene", CameraSettings(driver="", width=16, height=16, latency=0.3))
+    for ended in range(1, 5):
+        camera.outdate()
+        assert camera.read()[-1, -1, 0] == ended
+    camera.close()
+
+
+def test_other_objects_and_light_are_no_drift_but_a_nudge_is(tmp_path):
+    def views(rig, seeds):
+        with open_rig(rig, "pick-place") as opened:
+            for seed in seeds:
+                opened.reset(seed)
+                assert opened.step_to(opened.homes, StepSize())
+                yield {name: camera.read() for name, camera in opened.cameras.items()}
+
+    then, *others = views("sim-franka", range(20))
+    for seen in others:
+        for name, picture in seen.items():
+            assert not find_drift(name, (0.7 * picture).astype(np.uint8), then)
+    for look_at in ("[0.03, 0.03, 0.08]", "[0.03, 0.0, 0.12]"):
+        text = BUILT_IN["sim-franka"].read_text().replace("[0.03, 0.0, 0.08]", look_at)
+        (file := tmp_path / "nudged.toml").write_text(text)
+        assert all(find_drift("scene", seen["scene"], then) for seen in views(file, range(5)))

@@ -1,0 +1,200 @@
+"""From `rig init` to a calibrated rig, and home and park."""
+
+import math
+import re
+import shutil
+import socket
+import struct
+import sys
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+from stand_ins.lab import MARKS
+from tiny_models import FIXTURES
+
+from showharness import ShowHarnessError
+from showharness.interpreters.arms.piper import piper_chain
+from showharness.interpreters.rig import open_rig, read_rig
+from showharness.interpreters.rig.calibration import Calibration
+from showharness.interpreters.rig.real import RealRig
+from showharness.interpreters.setup import poses
+from showharness.interpreters.setup.calibrate import calibrate, open_bench
+from showharness.interpreters.setup.check import Inspection
+
+
+def failures(file):
+    return {f.name: f.detail for f in Inspection(read_rig(file)).run() if not f.ok}
+
+
+def filled(cli, tmp_path, kind, *values):
+    cli("rig init", kind, "--out", file := tmp_path / "rig.toml")
+    text = file.read_text()
+    for value in values:
+        text = text.replace('= ""', f'= "{value}"', 1)
+    file.write_text(text)
+    return file
+
+
+@pytest.mark.parametrize("kind", ["franka", "piper", "piper-dual"])
+def test_a_new_rig_file_has_no_address_and_runs_nothing(kind, cli, refusal, tmp_path):
+    file = filled(cli, tmp_path, kind)
+    message = refusal("run --task Lift --policy random --rig", file)
+    for missing in (
+        "address in",
+        "device in [cameras.scene]",
+        "table height",
+        "directions",
+        "pictures",
+    ):
+        assert missing in message
+    assert ("base position" in message) == (kind == "piper-dual")
+    assert "failed" in refusal("rig check --rig", file)
+    assert "exists already" in refusal("rig init", kind, "--out", file)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("max_speed", "max_sped", "no key 'max_sped': write max_speed"),
+        ("grip_torque", "Grip_Torque", "write grip_torque"),
+        ("[limits]", "[limit]", "write limits"),
+        ('"piper"', '"pipper"', "franky"),
+        ("max_speed = 0.1", "max_speed = 5", "max_speed"),
+        ("max_speed = 0.1", "max_speed = nan", "max_speed"),
+        ('device = ""', 'device = "/dev/video0"', "changes on replugging"),
+        ('address = ""', 'address = "x"', "x is named twice"),
+        ("cameras.scene", "cameras.front", r"add \[cameras.scene\]"),
+    ],
+)
+def test_a_bad_rig_file_names_its_fault(old, new, message, cli, tmp_path):
+    file = filled(cli, tmp_path, "piper-dual")
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(ShowHarnessError, match=message):
+        read_rig(file)
+
+
+def test_a_version_1_rig_and_calibration_open_whole():
+    """The rig has every key of every driver, and so is not the one that was calibrated."""
+    spec = read_rig(FIXTURES / "real-rig-v1.toml")
+    assert (spec.uncalibrated(), spec.setup.cameras) == ([], ("scene", "wrist_right"))
+    text = (spec.folder / "calibration.json").read_text()
+    assert Calibration.read(spec.folder).model_dump_json(indent=2) + "\n" == text
+
+
+def test_with_no_sdk_bus_or_camera_check_names_each(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "piper_sdk", None)
+    file = filled(cli, tmp_path, "piper", "no-such-bus", tmp_path / "absent", "000000000000")
+    file.write_text(re.sub(r'(wrist\]\ndriver = )"opencv"', r'\1"realsense"', file.read_text()))
+    found = failures(file)
+    assert 'pip install ".[piper]"' in found["arm: SDK"]
+    assert "no interface no-such-bus" in found["arm: bus"]
+    assert "Plug it in" in found["scene: camera"]
+    assert "RealSense" in found["wrist: camera"]
+    assert "rig calibrate" in found["calibration"]
+
+
+def test_a_franka_of_another_firmware_gets_its_install_line(cli, tmp_path):
+    def refuse():
+        while True:
+            with server.accept()[0] as client:
+                if request := client.recv(64):
+                    client.sendall(request[:8] + struct.pack("<IBH", 15, 1, 6))
+                    client.recv(64)
+                    return
+
+    file = filled(cli, tmp_path, "franka", host := "127.78.0.1")
+    assert "No Franka answers" in failures(file)["arm: connection"]
+    file.write_text(file.read_text().replace("realtime = true", "realtime = false"))
+    with socket.create_server((host, 1337)) as server:
+        threading.Thread(target=refuse, daemon=True).start()
+        assert "by-robot-server-version/6/" in failures(file)["arm: state"]
+
+
+def test_check_passes_a_sound_rig_and_shows_a_bumped_camera(lab, cli):
+    assert failures(lab.file).keys() <= {"arm: latency"}  # which is this computer's load
+    lab.board["bump"] = 12
+    inspection = Inspection(read_rig(lab.file))
+    assert "has moved" in inspection.run()[-1].detail
+    inspection.write_snapshot(snapshot := lab.file.with_suffix(".png"))
+    assert Image.open(snapshot).size == (960, 360)
+    assert not lab.board["moves"]
+
+
+def test_swapped_cameras_are_noticed_by_run(pipers, cli, capsys):
+    for old, new in (("scene", "x"), ("wrist_right", "scene"), ("x", "wrist_right")):
+        pipers.edit(f'device = "{old}"', f'device = "{new}"')
+    assert "swapped" in failures(pipers.file)["scene: view"]
+    cli("run --task Lift --policy random --dry-run --max-steps 1 --rig", pipers.file)
+    assert (pipers.file.with_suffix(".calibration") / "overlay-scene.png").exists()
+
+
+class Person:
+    """Agrees to everything, and brings the arm where it is asked for: by keys, or as if by hand."""
+
+    def __init__(self, lab, places=()):
+        self.lab, self.places, self.keys, self.seen = lab, list(places), "", []
+
+    def choose(self, question, keys):
+        self.seen.append((question, self.lab.arm.joints(), self.lab.truth().position))
+        if keys == "yn":
+            return "y"
+        if question.startswith("Move"):
+            name, (place, self.keys) = question.split()[1], self.places.pop(0)
+            self._carry(name, place)
+        key, self.keys = self.keys[:1] or "\n", self.keys[1:]
+        return key
+
+    def _carry(self, name, place):
+        chain, goal = piper_chain((1, 8, 2)), np.diag([1.0, -1, -1, 1])
+        goal[:3, 3] = self.lab.own_frame(name, np.array(place))[0] + (0, 0, 0.126 - 0.12)
+        with self.lab.pipers.lock:
+            self.lab.pipers.arms[name].put(chain.solve(goal, chain.ready))
+        self.lab.wait(600)  # feedback any older would be a fault
+
+
+def test_a_piper_starts_safely_from_its_zero_pose_and_parks_again(piper, refusal, answers):
+    with piper.pipers.lock:
+        piper.arm.put(np.radians([0, -0.5, 0.5, 0, 0, 0]))  # it rests a little past its ranges
+    piper.wait(200)
+    assert "rig home" in refusal("run --task Lift --policy random --yes --rig", piper.file)
+    answers("n")
+    assert "at your word" in refusal("rig home --rig", piper.file)
+    assert 0x155 not in piper.arm.heard
+    person = Person(piper)
+    with RealRig(read_rig(piper.file), cameras=False) as rig:
+        poses.go_home(rig, person)
+        assert piper.truth().position == pytest.approx([0.28, 0, 0.13], abs=0.002)
+        _, joints, places = zip(*person.seen, strict=True)
+        assert np.degrees(np.abs(np.diff(joints, axis=0))).max() < 15.5
+        assert np.linalg.norm(np.diff(places, axis=0), axis=1).max() < 0.085
+        piper.assert_held(closed=False)
+        poses.park(rig, person)
+    assert not piper.arm.enabled
+    assert np.degrees(np.abs(person.seen[-1][1])).max() < 1
+
+
+def test_calibration_finds_the_table_the_bases_and_the_directions(pipers):
+    """The cameras look along +x, and the arms face each other across it."""
+    spec = read_rig(pipers.file)
+    shutil.rmtree(spec.folder)
+    places = []
+    for side in (1, -1):
+        at = lambda x, y, z, side=side: (x, side * y, z)  # noqa: E731
+        places += [(at(0.12, 0.2, 0.0301), "f2rr1fffff" if side == 1 else "f")]
+        places += [((*mark[:2], 0.08), "") for mark in MARKS]
+        places += [(at(-0.1, 0.05, 0.06), ""), (at(0.1, 0.25, 0.17), "")]
+        places += [(at(0.12, 0.15, 0.13), ""), (at(0, 0.15, 0.13), "")]  # the first is outside
+    with open_bench(spec) as bench:
+        calibrate(bench, Person(pipers, places))
+    left, right = spec.measured("left"), spec.measured("right")
+    assert (left.table_z, right.table_z) == pytest.approx((-0.12, -0.12), abs=0.001)
+    between = np.linalg.inv(left.placement()) @ right.placement()
+    assert between[:2, 3] == pytest.approx((0.8, 0), abs=0.005)
+    assert (left.heading, right.heading) == pytest.approx((math.pi / 2, -math.pi / 2), abs=0.1)
+    with open_rig(pipers.file, "Lift") as rig:
+        assert rig.at_home()
+        assert not rig.drifts()
+    pipers.edit("[arms.left]", "[arms.left]\nfinger_reach = 0.03")
+    assert read_rig(pipers.file).uncalibrated()[0].startswith("left's park pose, table height")
