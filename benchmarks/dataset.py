@@ -53,7 +53,7 @@ def saving_ms(folder: Path) -> float:
     """The median from Enter until the recorder is ready again, for episodes of 45 steps."""
     times = []
     with RecordSettings(RIG, TASK, folder).open() as pilot:
-        for _ in range(15):
+        for _ in range(41):
             for step in range(44):
                 pilot.step(Decision((Unit.MV_LEFT if step % 2 else Unit.MV_RIGHT,), "human"))
             saved = set(folder.glob("data/*"))
