@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Sequence
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from showharness.data.episodes import (
@@ -29,7 +29,7 @@ def delete(folder: Path, names: Sequence[str]) -> list[str]:
         raise ShowHarnessError("No episode is named. Give ids, or numbers from 0.")
     files = list(dict.fromkeys(find_episode(folder, name) for name in names))
     for file in files:
-        _put_in_bin(file)
+        move(file, _vacant(file, file.stem))
     return [file.stem for file in files]
 
 
@@ -41,7 +41,7 @@ def restore(folder: Path, names: Sequence[str]) -> list[str]:
         prepare_dataset(folder, Episode.open(file).header.setup, file.stem)
         target = folder / EPISODES / f"{VERSION.sub('', file.stem)}.parquet"
         if target.exists():
-            _put_in_bin(target)
+            move(target, _vacant(target, target.stem))
         move(file, target)
     return [file.stem for file in files]
 
@@ -60,14 +60,13 @@ def summary(file: Path) -> str:
 
 
 def keep_original(episode: Path) -> None:
-    folder = episode.parents[1]
-    if not (copy := folder / BIN / f"{episode.stem}{EARLIER}.parquet").exists():
-        with episode.open("rb") as source, replacing(folder, copy) as file:
-            shutil.copyfileobj(source, file)
+    copy = _vacant(episode, f"{episode.stem}{EARLIER}")
+    with episode.open("rb") as source, replacing(episode.parents[1], copy) as file:
+        shutil.copyfileobj(source, file)
 
 
-def _put_in_bin(episode: Path) -> None:
-    """Under a name of its own: nothing in the bin is ever replaced."""
-    place = episode.parents[1] / BIN / episode.name
-    names = (place.with_stem(f"{episode.stem}-version-{number}") for number in count(2))
-    move(episode, next(name for name in names if not name.exists()) if place.exists() else place)
+def _vacant(episode: Path, stem: str) -> Path:
+    """A place in the bin, where nothing is ever replaced."""
+    stems = chain([stem], (f"{episode.stem}-version-{number}" for number in count(2)))
+    places = (episode.parents[1] / BIN / f"{name}.parquet" for name in stems)
+    return next(place for place in places if not place.exists())

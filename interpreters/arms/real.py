@@ -41,13 +41,18 @@ class RealArm:
         self._closed = driver.width() < OPEN_SHARE * settings.opening
         self._goal: Setpoint | None = None
         """What the arm is heading for or pushing toward, until it arrives or is held."""
+        self._lost: str | None = None
+        """Why the feedback failed. Though it may come back, nothing moves until `recover`."""
         self._deadline = 0.0
         self._last_stir = 0.0, np.zeros_like(driver.chain.ready)
 
     def state(self) -> ArmState:
-        joints = self.driver.joints()
-        pose = self.pose_at(joints).pose
-        return ArmState(pose, tuple(joints.tolist()), self.driver.width(), self._closed)
+        try:
+            joints, width = self.driver.joints(), self.driver.width()
+        except Fault as error:
+            self._lost = str(error)
+            raise
+        return ArmState(self.pose_at(joints).pose, tuple(joints.tolist()), width, self._closed)
 
     def pose_at(self, joints: Vector) -> Setpoint:
         return Setpoint.at(self._frames(joints)[-1] @ self._tool, self._closed)
@@ -80,6 +85,8 @@ class RealArm:
             self.limits = usual
 
     def start(self, motion: Motion) -> None:
+        if self._lost:
+            raise Fault(self._lost)
         self.driver.check()
         self._deadline = time.monotonic() + 2 * motion.seconds + OVERDUE_S
         self._last_stir = time.monotonic(), np.full_like(self.driver.chain.ready, np.inf)
@@ -107,6 +114,7 @@ class RealArm:
         self.driver.recover()
         self.hold()
         self.driver.check()
+        self._lost = None
 
     def close(self) -> None:
         with suppress(Fault):

@@ -78,7 +78,7 @@ def test_undo_discard_step_sizes_and_driving_off_the_record(gumi, data):
 
 def test_the_mouse_works_the_keys_at_any_size(gumi, data):
     window = gumi()
-    forward, undo, save = (270, 590), (290, 686), (60, 686)
+    forward, undo, save = (270, 590), (235, 686), (60, 686)
     for place in (forward, forward, undo):
         window.do(*window.click(*place))
     window.xdotool(

@@ -37,7 +37,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     [
         ("version = 1", "version = 2", "version"),
         ("version = 1", "version = ", "line 1"),
-        ("yaw_degrees", "yaw", "arms.arm.yaw"),
+        ("yaw_degrees", "yaw", "arms.arm: there is no key 'yaw'"),
         ("0.35]", "0.001]", "low must be below high"),
         ("0.35]", "nan]", "workspace"),
         ("home = [0.0,", "home = [0.9,", "home must be inside"),

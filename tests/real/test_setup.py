@@ -149,6 +149,7 @@ class Person:
     def _carry(self, name, place):
         chain, goal = piper_chain((1, 8, 2)), np.diag([1.0, -1, -1, 1])
         goal[:3, 3] = self.lab.own_frame(name, np.array(place))[0] + (0, 0, 0.126 - 0.12)
+        self.lab.wait(50)  # for the last command to arrive
         with self.lab.pipers.lock:
             self.lab.pipers.arms[name].put(chain.solve(goal, chain.ready))
         self.lab.wait(600)  # feedback any older would be a fault
