@@ -78,10 +78,12 @@ def test_a_trim_restarts_the_history_and_keeps_the_original(cli, data):
     assert (
         trimmed.table()["step"].to_pylist() == trimmed.table()["history"].to_pylist() == [0, 1, 2]
     )
-    after = contents(data)
-    for expected in (before, after, before):
-        cli("data restore", data, 0)
-        assert contents(data) == expected
+    after, versions = contents(data), []
+    for name in ("-untrimmed", "-version-2", ""):  # the first restore put the last version here
+        cli("data restore", data, episode.id + name)
+        versions.append(contents(data))
+    assert (versions[0], versions[2]) == (before, after)
+    assert versions[1] not in (before, after)
 
 
 def test_an_excluded_step_is_history_but_no_sample(data):
