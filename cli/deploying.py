@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from showharness.asking import confirm
 from showharness.cli.common import UNSEEN_SEED, OnRig, report, seeds
-from showharness.errors import ShowHarnessError, require_range
+from showharness.errors import Fault, ShowHarnessError, require_range
 from showharness.types import Policy
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Run(_WithPolicy):
         from showharness.deploy.policies.supervised import Confirmed, Timed
         from showharness.deploy.terminal import attended
         from showharness.interpreters.rig.real import RealRig
-        from showharness.interpreters.setup.poses import go_home
+        from showharness.interpreters.setup.poses import go_home, offer_recovery
 
         if not (rig.physical or self.confirm):
             yield policy, None
@@ -106,7 +106,12 @@ class Run(_WithPolicy):
                 policy = Timed(policy, rig, self.timeout)
             if asks or self.confirm:
                 policy = Confirmed(policy, terminal, each=self.confirm)
-            yield policy, partial(confirm, terminal, "Did it succeed?") if asks else None
+            try:
+                yield policy, partial(confirm, terminal, "Did it succeed?") if asks else None
+            except Fault:
+                if asks and isinstance(rig, RealRig):
+                    offer_recovery(rig, terminal)
+                raise
 
 
 @dataclass(frozen=True, kw_only=True)

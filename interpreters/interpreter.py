@@ -62,7 +62,9 @@ class Interpreter:
 
     def plan(self, unit: Unit, step: StepSize) -> Motion | Refusal:
         target = self.target(unit, step)
-        return self.plan_to(target) if unit.shift or unit.turn else Motion(target)
+        if unit.shift or unit.turn:
+            return self.plan_to(target)
+        return Motion(target, grips=unit in (Unit.GRASP, Unit.RELEASE))
 
     def plan_to(self, target: Setpoint) -> Motion | Refusal:
         """For a target within a step of the setpoint: never anything further."""

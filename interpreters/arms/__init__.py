@@ -59,6 +59,8 @@ class Motion:
     """A real arm's tool at even stages of the way, both ends included."""
     points: Vector | None = None
     """Its joints and fingertips at those stages."""
+    grips: bool = False
+    """Whether it is a `GRASP` or a `RELEASE`."""
     seconds: float = 0
     """How long the way would take at the top speed allowed."""
 

@@ -93,8 +93,23 @@ def faults(sdk: Any) -> Iterator[None]:
         raise Fault(f"The link to the Franka is lost ({reason(error)}). {UNKNOWN_STATE}") from error
     except (sdk.ControlException, sdk.CommandException, sdk.InvalidOperationException) as error:
         raise Fault(f"The Franka stopped ({reason(error)}). Clear the way, {RECOVER}") from error
-    except RuntimeError as error:  # franky's planner, and its sockets
+    except Fault:
+        raise
+    except Exception as error:  # its planner, its sockets, its model
         raise Fault(f"The Franka's SDK failed ({reason(error)}). {UNKNOWN_STATE}") from error
+
+
+@contextmanager
+def connecting(sdk: Any) -> Iterator[None]:
+    """franky sets the collision thresholds as it connects, which a stopped robot refuses."""
+    with faults(sdk):
+        try:
+            yield
+        except sdk.CommandException as error:
+            raise Fault(
+                f"The Franka takes no commands ({reason(error)}). After a reflex, clear it in "
+                "Desk, or press and release the stop button. The joints must be unlocked."
+            ) from error
 
 
 def require_idle(mode: str) -> None:

@@ -32,7 +32,7 @@ class FrankxSettings(FrankaSettings):
 
 
 class Frankx(Driver):
-    """Its calls block, so they run on a thread."""
+    """Its calls block, so they run on a thread, which libfranka gives real-time priority."""
 
     Settings = FrankxSettings
 
@@ -45,9 +45,9 @@ class Frankx(Driver):
         franka.round_trip_ms(settings.address)
         with faults(sdk):
             # By default it would clear a collision, and carry on with the move.
-            self._robot = sdk.Robot(
-                settings.address, repeat_on_error=False, stop_at_python_signal=False
-            )
+            self._robot = self._thread.submit(
+                sdk.Robot, settings.address, repeat_on_error=False, stop_at_python_signal=False
+            ).result()
             self._robot.set_dynamic_rel(GENTLE)
             self._gripper = sdk.Gripper(settings.address)
 
@@ -111,10 +111,8 @@ class Frankx(Driver):
                 raise Fault(f"The Franka stopped, as frankx printed. Clear the way, {RECOVER}")
 
     def _grip(self, closed: bool) -> None:
-        """These two overloads are libfranka's own. frankx's others home the hand after an error."""
-        opening, force = self._settings.opening, self._settings.grip_force
+        """`grasp` opens it too, as each of frankx's other calls homes the hand after an error."""
+        anything, force = self._settings.opening, self._settings.grip_force
         with faults(self._sdk), suppress(self._sdk.CommandException):  # the width tells how it went
-            if closed:
-                self._gripper.grasp(0.0, GRIPPER_SPEED, force, opening, opening)
-            else:
-                self._gripper.move(self._gripper.read_once().max_width, GRIPPER_SPEED)
+            width = 0.0 if closed else self._gripper.read_once().max_width
+            self._gripper.grasp(width, GRIPPER_SPEED, force, anything, anything)

@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from showharness.errors import Fault
+from showharness.exits import uninterrupted
 from showharness.interpreters.arms import Vector, franka
 from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
 from showharness.interpreters.arms.franka import GRIPPER_SPEED, FrankaSettings, faults
@@ -37,13 +39,17 @@ class Franky(Driver):
         self._width = -math.inf, 0.0
         franka.round_trip_ms(settings.address)
         realtime = sdk.RealtimeConfig.Enforce if settings.realtime else sdk.RealtimeConfig.Ignore
-        with faults(sdk):
-            self._robot = sdk.Robot(
+        self._control = ThreadPoolExecutor(1)
+        """libfranka gives top real-time priority to the thread that connects, and the control loop
+        inherits it from the thread that starts a move. No other thread may have it."""
+        with franka.connecting(sdk):
+            self._robot = self._control.submit(
+                sdk.Robot,
                 settings.address,
                 default_torque_threshold=settings.collision_torque,
                 default_force_threshold=settings.collision_force,
                 realtime_config=realtime,
-            )
+            ).result()
             self._gripper = sdk.Gripper(settings.address)
         self._loaded = False
         self._corridor = self.chain.low, self.chain.high
@@ -78,7 +84,9 @@ class Franky(Driver):
                 (robot.joint_jerk_limit, speed / RAMP_S / JERK_S),
             ):
                 limit.set(np.minimum(value, limit.max))
-            robot.move(self._sdk.JointMotion(joints), asynchronous=True)
+            with uninterrupted():  # or a hold could come before the move that it is to stop
+                motion = self._sdk.JointMotion(joints)
+                self._control.submit(robot.move, motion, asynchronous=True).result()
 
     def grip(self, closed: bool) -> None:
         """Any width is a good grasp: outside its window, the hand would let go."""
@@ -111,8 +119,8 @@ class Franky(Driver):
                     self._robot.stop()
             with suppress(self._sdk.ControlException, self._sdk.CommandException, RuntimeError):
                 self._robot.join_motion()
-            if (state := self._rested()).robot_mode.name == "Idle":  # else it holds by itself
-                self.move(state.q, RELAX_S)
+            if self._robot.state.robot_mode.name in ("Idle", "Move"):  # else it holds by itself
+                self.move(self._rested().q, RELAX_S)
                 self._robot.join_motion()
 
     def recover(self) -> None:
@@ -122,6 +130,7 @@ class Franky(Driver):
 
     def close(self) -> None:
         """The robot serves one client, and franky disconnects only when its objects go."""
+        self._control.shutdown()
         self._gripping = self._gripper = self._robot = None
 
     @classmethod

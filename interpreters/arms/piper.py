@@ -22,6 +22,10 @@ MAX_TICK_S = 0.02
 """A move's clock advances by at most this a call, so that a stall never becomes a lunge."""
 SAG_RAD = 0.01
 """An arm this close to its last command starts the next move from that command."""
+FRESH_S, LAG_RAD, STALLED_S = 0.05, 0.03, 1
+"""A move goes on only with feedback this fresh and this near its waypoint. It waits this long."""
+OVERRUN_RAD = 0.05
+"""A folded arm reads up to this far past its ranges."""
 GRIP_STILL_M, GRIP_STILL_S = 0.0002, 0.3
 
 
@@ -72,6 +76,7 @@ class Piper(Driver):
         self._sent: Vector | None = None
         """The last command, once the motors are ours."""
         self._glide: _Glide | None = None
+        self._grip: float | None = None
         self._stirred: tuple[float, float] | None = None
         """When the fingers last moved, and to where, while they may still be moving."""
 
@@ -83,29 +88,32 @@ class Piper(Driver):
 
     def check(self) -> None:
         self._link.check()
+        if self._link.gripper_failed():
+            raise Fault(f"The Piper's gripper has tripped, and may let go. Let it cool, {RECOVER}")
         if self._sent is not None and not self._link.enabled():
             raise Fault(f"A motor of the Piper has switched off. Support the arm, {RECOVER}")
 
     def move(self, joints: Vector, seconds: float) -> None:
-        start = self.joints()
-        if self._sent is None:
-            self._link.enable(self._in_range(start))
-        elif np.abs(self._sent - start).max() < SAG_RAD:
-            start = self._sent
+        start, sent = self.joints(), self._wake()
+        start = sent if np.abs(sent - start).max() < SAG_RAD else self._in_range(start)
         self._send(start)
         self._glide = _Glide(start, joints, seconds, time.monotonic())
 
     def grip(self, closed: bool) -> None:
-        self._stirred = time.monotonic(), self.width()
-        width = 0 if closed else self._settings.opening
-        self._link.command_gripper(width, self._settings.grip_torque)
+        self._wake()
+        self._stirred, first = (time.monotonic(), self.width()), self._grip is None
+        self._grip = 0 if closed else self._settings.opening
+        self._link.command_gripper(self._grip, self._settings.grip_torque, clear=first)
 
     def moving(self) -> bool:
         self.check()
         if glide := self._glide:
-            self._send(glide.advance())
-            self._glide = glide if glide.phase < 1 else None
-        if self._stirred:
+            if self._follows():
+                self._send(glide.advance())
+            if glide.phase == 1 or time.monotonic() > glide.ticked + STALLED_S:
+                self._glide = None
+        if self._stirred and self._grip is not None:
+            self._link.command_gripper(self._grip, self._settings.grip_torque)  # frames get lost
             if abs((width := self.width()) - self._stirred[1]) > GRIP_STILL_M:
                 self._stirred = time.monotonic(), width
             elif time.monotonic() > self._stirred[0] + GRIP_STILL_S:
@@ -115,14 +123,17 @@ class Piper(Driver):
     def hold(self) -> None:
         """With no feedback this raises, and the arm stays at its last waypoint."""
         self._glide = None
-        if self._sent is not None:
-            self._send(self.joints())
+        if self._sent is not None and self._link.obeys():
+            self._send(self._link.next_joints())
 
     def recover(self) -> None:
         """A target that the firmware accepts clears a refusal. Anything more would drop the arm."""
-        if not self._link.enabled():
-            self._sent = None
-        self.hold()
+        self._glide = self._sent = None
+        if self._link.obeys() and self._link.enabled() and self._link.refused():
+            self._send(self._link.next_joints())
+        if self._link.gripper_failed():
+            width = self.width() if self._grip is None else self._grip
+            self._link.command_gripper(width, self._settings.grip_torque, clear=True)
         time.sleep(2 * RETRY_S)
 
     def power_off(self) -> None:
@@ -150,9 +161,27 @@ class Piper(Driver):
         mend = "" if quick else ". Give each arm an adapter of its own, not on a USB hub."
         yield Finding("latency", quick, f"the feedback is {1000 * age:.0f} ms old{mend}")
 
+    def _wake(self) -> Vector:
+        """Switch the motors on, if they are not ours yet, and return the last command."""
+        if self._sent is None:
+            self._link.enable(joints := self._in_range(self._link.next_joints()))
+            self._sent = joints
+        return self._sent
+
+    def _follows(self) -> bool:
+        """Waypoints that ran ahead, past lost frames or an obstacle, would end in a lunge."""
+        lag = np.abs(self._in_range(self.joints()) - self._wake()).max()
+        return bool(lag < LAG_RAD and self._link.joints_age() < FRESH_S)
+
     def _in_range(self, joints: Vector) -> Vector:
-        """A folded arm reads a little past its ranges, and the firmware refuses such a target."""
-        return np.clip(joints, self.chain.low, self.chain.high)
+        """The firmware refuses a target past its ranges, and would rush to one that is far off."""
+        inside = np.clip(joints, self.chain.low, self.chain.high)
+        if (over := np.abs(joints - inside)).max() > OVERRUN_RAD:
+            raise Fault(
+                f"The Piper's joint {over.argmax() + 1} is {np.degrees(over.max()):.0f}° past its "
+                "range. Turn it back by hand, with the motors off."
+            )
+        return inside
 
     def _send(self, joints: Vector) -> None:
         self._sent = self._in_range(joints)

@@ -20,7 +20,9 @@ STALE_S, ANSWER_S, RETRY_S = 0.5, 2, 0.05
 CAN_CONTROL, JOINT_MODE = 1, 1
 SPEED_PERCENT = 50
 """The firmware's own cap. The pace of the waypoints keeps a move well under it."""
-GRIPPER_ON = 1
+GRIPPER_ON, GRIPPER_ON_AND_CLEAR, GRIPPER_ERRORS = 1, 3, 0b111111
+REFUSALS = (2, 3, 4)
+"""The statuses that a target within reach clears."""
 RESTART = "Support the arm, as it falls without power, and switch it off and on."
 STATUS = {
     1: f"is in its emergency stop. {RESTART}",
@@ -57,7 +59,8 @@ class PiperLink:
             self._arm.ConnectPort()
             self._until(
                 lambda: self._oldest_report() > self._opened,
-                "is silent. Check its power, the CAN cable, and that it is not set up as a leader.",
+                "is silent, or its gripper is. Check the power, the cable, the bitrate (1000000), "
+                "that it is not set up as a leader, and that the gripper has been set up.",
             )
             self.firmware = self._firmware()
         except (OSError, Fault) as error:
@@ -86,10 +89,38 @@ class PiperLink:
         if status.err_code & 0x3F:
             raise Fault(f"{self._name} has lost touch with a joint. {RESTART}")
 
+    def gripper_failed(self) -> bool:
+        return bool(self._fresh().GetArmGripperMsgs().gripper_state.status_code & GRIPPER_ERRORS)
+
+    def obeys(self) -> bool:
+        """Not in its emergency stop, nor in teaching, when a hand may be on it."""
+        status = self._fresh().GetArmStatus().arm_status
+        return int(status.ctrl_mode) <= CAN_CONTROL and int(status.arm_status) != 1
+
+    def refused(self) -> bool:
+        return int(self._fresh().GetArmStatus().arm_status.arm_status) in REFUSALS
+
+    def joints_age(self) -> float:
+        return float(time.time() - self._arm.GetArmJointMsgs().time_stamp)
+
+    def next_joints(self) -> Vector:
+        """From a report that is newer than this call."""
+        asked = time.time()
+        while self._fresh().GetArmJointMsgs().time_stamp <= asked:
+            time.sleep(0.002)
+        return self.joints()
+
     def enable(self, joints: Vector) -> None:
-        """`joints` go first, so that the motors do not wake to a target from an earlier run."""
-        self._arm.JointCtrl(*_millidegrees(joints))
-        self._until(self._arm.EnablePiper, f"does not switch its motors on. {RESTART}")
+        """`joints` go before each try, so that the motors never wake to an earlier run's target."""
+
+        def awake() -> bool:
+            self.command(joints)
+            enabled, status = self._arm.EnablePiper(), self._arm.GetArmStatus().arm_status
+            return bool(
+                enabled and (status.ctrl_mode, status.mode_feed) == (CAN_CONTROL, JOINT_MODE)
+            )
+
+        self._until(awake, f"does not switch its motors on. {RESTART}")
 
     def disable(self) -> None:
         self._until(lambda: not self._arm.DisablePiper(), "does not switch its motors off.")
@@ -98,8 +129,9 @@ class PiperLink:
         self._arm.MotionCtrl_2(CAN_CONTROL, JOINT_MODE, SPEED_PERCENT, 0)
         self._arm.JointCtrl(*_millidegrees(joints))
 
-    def command_gripper(self, width: float, torque: float) -> None:
-        self._arm.GripperCtrl(round(1e6 * width), round(1000 * torque), GRIPPER_ON, 0)
+    def command_gripper(self, width: float, torque: float, clear: bool = False) -> None:
+        code = GRIPPER_ON_AND_CLEAR if clear else GRIPPER_ON
+        self._arm.GripperCtrl(round(1e6 * width), round(1000 * torque), code, 0)
 
     def close(self) -> None:
         self._arm.DisconnectPort()

@@ -10,7 +10,7 @@ import numpy as np
 
 from showharness.errors import Fault
 from showharness.interpreters.arms import Frames, Motion, Refusal, Setpoint, Vector
-from showharness.interpreters.arms.driver import ArmSettings, Driver
+from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
 from showharness.interpreters.limits import Limits, place
 from showharness.types import ArmState
 
@@ -20,6 +20,7 @@ FINGER_M = 0.012
 """A fingertip's thickness, and half its breadth."""
 OPEN_SHARE = 0.9
 """A gripper found narrower than this share of its opening counts as closed."""
+UNMOVED_M = 0.001
 ARRIVED = 0.0005, math.radians(0.2)
 STILL_RAD, STILL_S = math.radians(0.02), 0.3
 """An arm that has not arrived has stopped short once its joints stay within this, for this long."""
@@ -39,6 +40,7 @@ class RealArm:
         self.tips = [(x, side * across, settings.finger_reach) for x, side in corners]
         """The open fingers' corners, in the tool's frame. Closed fingers lie between them."""
         self._closed = driver.width() < OPEN_SHARE * settings.opening
+        self._guessed, self._closing, self._opening = True, False, settings.opening
         self._goal: Setpoint | None = None
         """What the arm is heading for or pushing toward, until it arrives or is held."""
         self._lost: str | None = None
@@ -93,12 +95,14 @@ class RealArm:
         if motion.joints is not None:
             self._goal = motion.target
             self.driver.move(motion.joints, motion.seconds)
-        if motion.target.closed != self._closed:
-            self._closed = motion.target.closed
+        if motion.target.closed != self._closed or (motion.grips and self._guessed):
+            self._closed, self._guessed = motion.target.closed, False
+            self._closing = self._closed
             self.driver.grip(self._closed)
 
     def moving(self) -> bool:
         if not (self.driver.moving() or self._settling()):
+            self._require_grip()
             return False
         if time.monotonic() > self._deadline:
             raise Fault("A move did not end in time. The arm is held: see what hinders it.")
@@ -119,6 +123,13 @@ class RealArm:
     def close(self) -> None:
         with suppress(Fault):
             self.hold()
+
+    def _require_grip(self) -> None:
+        """Fingers that never left their stops would pass for holding something wide."""
+        closing, self._closing = self._closing, False
+        if closing and self.driver.width() > self._opening - UNMOVED_M:
+            self._closed = False
+            raise Fault(f"The gripper did not close. Check it, {RECOVER}")
 
     def _settling(self) -> bool:
         self.driver.check()
@@ -141,4 +152,6 @@ class RealArm:
         frames = self._frames(start + STAGES * (joints - start))
         poses = frames[:, -1] @ self._tool
         points = np.hstack([frames[..., :3, 3], place(poses, self.tips)])
-        return Motion(target, joints, poses, points, self.limits.seconds(points, joints - start))
+        return Motion(
+            target, joints, poses, points, seconds=self.limits.seconds(points, joints - start)
+        )

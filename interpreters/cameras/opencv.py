@@ -27,6 +27,7 @@ class OpenCVSettings(CameraSettings):
 
 class OpenCV(Source):
     Settings = OpenCVSettings
+    WARM_UP_S = 1
 
     def __init__(self, settings: OpenCVSettings) -> None:
         import cv2

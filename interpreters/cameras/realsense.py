@@ -1,5 +1,6 @@
 """A RealSense camera's colour stream, by serial number."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ WAIT_MS = 5000
 
 
 class RealSense(Source):
+    WARM_UP_S = 1
+
     def __init__(self, settings: CameraSettings) -> None:
         rs = import_sdk(*SDK)
         serials = [d.get_info(rs.camera_info.serial_number) for d in rs.context().query_devices()]
@@ -32,6 +35,8 @@ class RealSense(Source):
         try:
             _configure(rs, self._pipeline.start(config).get_device(), settings)
         except RuntimeError as error:
+            with suppress(RuntimeError):  # if it never started
+                self.close()
             raise Fault(f"{reason(error)}. Use USB 3, and settings that it offers") from error
 
     def grab(self) -> Picture:

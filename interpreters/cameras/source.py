@@ -29,6 +29,8 @@ class Source(ABC):
     """Built, read and closed on a thread of its own. Trouble is raised as a `Fault`."""
 
     Settings: ClassVar[type[CameraSettings]] = CameraSettings
+    WARM_UP_S: ClassVar[float] = 0
+    """Its first pictures are dropped for this long, while the exposure settles."""
 
     @abstractmethod
     def __init__(self, settings: CameraSettings) -> None: ...

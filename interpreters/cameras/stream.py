@@ -33,7 +33,8 @@ class Stream:
 
     def outdate(self) -> None:
         """A move has just ended: no picture taken until now will do."""
-        self._since = time.monotonic() + self.settings.latency
+        exposure = max(1 / self.settings.fps, (self.settings.exposure_ms or 0) / 1000)
+        self._since = time.monotonic() + exposure + self.settings.latency
 
     def read(self) -> Picture:
         now = time.monotonic()
@@ -66,6 +67,8 @@ class Stream:
         try:
             with closing(driver(self.settings)) as source:
                 last = source.grab()
+                for _ in range(round(source.WARM_UP_S * self.settings.fps)):
+                    last = source.grab()
                 while not self._closed:
                     picture, arrived = source.grab(), time.monotonic()
                     self._require_rgb(picture)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from showharness.errors import Fault
@@ -80,13 +81,12 @@ class Arms:
         self._fault = None
 
     def hold(self) -> None:
-        """Hold each arm that can still be reached, whatever the others do."""
-        with uninterrupted():
-            for interpreter in self.interpreters:
-                try:
-                    interpreter.hold()
-                except Fault as error:
-                    self._fault = str(error)
+        """All at once, as one arm can take seconds over it, or fail."""
+        with uninterrupted(), ThreadPoolExecutor() as pool:
+            for held in [pool.submit(interpreter.hold) for interpreter in self.interpreters]:
+                if error := held.exception():
+                    known = isinstance(error, Fault)
+                    self._fault = str(error) if known else f"An arm may not be held: {error!r}."
 
     @contextmanager
     def _held_on_error(self) -> Iterator[None]:

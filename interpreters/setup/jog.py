@@ -88,7 +88,9 @@ class Jog:
 
     def grip(self, closed: bool) -> None:
         self.interpreter.sync()
-        self.execute(Motion(replace(self.interpreter.setpoint, closed=closed)), StepSize())
+        self.execute(
+            Motion(replace(self.interpreter.setpoint, closed=closed), grips=True), StepSize()
+        )
 
     def execute(self, motion: Motion, step: StepSize) -> bool:
         for other in self.arms.interpreters:

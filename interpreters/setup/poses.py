@@ -1,6 +1,7 @@
 """`rig home` and `rig park`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -50,6 +51,14 @@ def park(rig: RealRig, operator: Operator) -> None:
         if confirm(operator, f"{name} is at rest. Switch its motors off?"):
             jog.interpreter.hold()
             driver.power_off()
+
+
+def offer_recovery(rig: RealRig, operator: Operator) -> None:
+    """For a fault that an arm still reports. A Franka's can be cleared only while connected."""
+    with suppress(ShowHarnessError):
+        for arm in rig.arms.values():
+            arm.driver.joints()  # which raises if the link is lost
+        dict(_jogs(rig, operator))
 
 
 def _jogs(rig: RealRig, operator: Operator) -> Iterator[tuple[str, Jog]]:

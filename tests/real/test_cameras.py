@@ -17,7 +17,7 @@ def test_red_stays_red_and_upright_through_opencv_until_it_is_unplugged(tmp_path
     """The real OpenCV, on a video file in place of a device."""
     dice, path = np.random.default_rng(0), tmp_path / "camera.avi"
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 30, (64, 48))
-    for _ in range(100):
+    for _ in range(110):
         frame = dice.integers(30, size=(48, 64, 3), dtype=np.uint8)
         frame[:24, :, 2] = 255  # BGR: the top half is red
         writer.write(frame)

@@ -25,18 +25,18 @@ LEFT = [Unit.GRASP, *[Unit.MV_LEFT] * 3]
 def run(cli, tmp_path, monkeypatch):
     """Runs the real command. `midway` is called when the first move is 4 mm under way."""
 
-    def start(lab, units=LEFT, midway=None, policy=None, flags=""):
+    def start(lab, units=LEFT, midway=None, policy=None, flags="--yes"):
         policy = policy or Replay([(unit,) for unit in units])
         monkeypatch.setattr(policies, "Random", lambda: policy)
         command = (
-            f"run --task Try --policy random --yes {flags} --rig",
+            f"run --task Try --policy random {flags} --rig",
             lab.file,
             "--out",
             tmp_path / "data",
         )
         with ThreadPoolExecutor() as pool:
             if midway:
-                lab.edit("max_speed = 0.25", "max_speed = 0.02")
+                lab.edit("joint_speed_degrees = 90", "joint_speed_degrees = 2")
                 first = float(lab.board["qpos"][0])
                 under_way = lambda: abs(lab.board["qpos"][0] - first) > 0.006  # noqa: E731
                 pool.submit(lambda: (until(under_way), midway()))
@@ -80,7 +80,7 @@ def test_a_policy_that_times_out(lab, run):
             return [Decision((Unit.MV_LEFT if batch[0].past else Unit.GRASP,))]
 
     late, start = threading.Event(), lab.truth()
-    message, results, _ = run(lab, policy=Hanging(), flags="--timeout 0.5")
+    message, results, _ = run(lab, policy=Hanging(), flags="--yes --timeout 0.5")
     late.set()
     assert ("no decision within 0.5 s" in message, results) == (True, ["ok"])
     lab.assert_held(closed=True)
@@ -105,18 +105,16 @@ def test_repeated_blocking(lab, run):
     lab.assert_held(closed=True)
 
 
-def test_a_reflex_stops_a_policy_until_the_operator_recovers(fr3, run, cli, answers):
-    message, results, _ = run(fr3, midway=set_flag(fr3, "reflex"))
-    assert ("reflex" in message, "rig home" in message, results) == (
-        True,
-        True,
-        ["ok", "interrupted"],
-    )
+@pytest.mark.parametrize("recover", "yn")
+def test_a_reflex_stops_a_policy_and_run_offers_to_recover(recover, fr3, run, refusal, answers):
+    answers(f"y{recover}")
+    message, results, _ = run(fr3, midway=set_flag(fr3, "reflex"), flags="")
+    assert ("reflex" in message, results) == (True, ["ok", "interrupted"])
     fr3.assert_held(closed=True)
-    assert (fr3.board["reflex"], fr3.board["moves"]) == (True, 1)
-    answers("yyy")
-    assert cli("rig home --rig", fr3.file) == "Home.\n"
-    assert fr3.truth().position == pytest.approx([0.5, 0, 0.13], abs=0.002)
+    assert fr3.board["reflex"] == (recover == "n")
+    assert abs(fr3.truth().position[1]) < 0.018
+    if recover == "n":
+        assert "clear it in Desk" in refusal("rig home --rig", fr3.file)
 
 
 def test_a_franka_that_goes_silent(fr3, run):
@@ -138,6 +136,7 @@ def test_a_franka_whose_connection_breaks(fr3, run):
         ("silent", True, "state is unknown"),
         ("mute_joints", True, "no feedback"),
         ("status", 7, "collision"),
+        ("gripper_errors", 2, "gripper has tripped"),
     ],
 )
 def test_a_piper_that_goes_wrong(field, value, words, piper, run):
@@ -176,3 +175,58 @@ def test_the_stand_in_falls_when_it_is_reset(piper):
         rig.arms["arm"].driver._link._arm.ResetPiper()
         piper.wait(1000)
     assert piper.truth().position[2] < 0.08
+
+
+def step(rig, unit):
+    return rig.execute(rig.plan((unit,), StepSize(0.04)), StepSize(0.04))
+
+
+def test_lost_commands_do_not_end_in_a_lunge(piper):
+    with open_rig(piper.file, "Try") as rig:
+        step(rig, Unit.MV_RIGHT)
+        start, piper.arm.deaf = piper.arm.joints(), True
+        driver, sent = rig.arms["arm"].driver, []
+        command = driver._link.command
+        driver._link.command = lambda joints: (sent.append(joints), command(joints))
+        assert not step(rig, Unit.MV_LEFT)
+    assert np.abs(np.array(sent) - start).max() < 0.06
+
+
+def test_a_joint_far_past_its_range_is_never_pulled_in(piper):
+    with piper.pipers.lock:
+        piper.pipers.world.model.joint("arm/joint6").range[:] = -3, 3
+        piper.pipers.world.model.actuator_ctrllimited[:] = False
+        piper.arm.put(piper.arm.joints() + np.radians([0, 0, 0, 0, 0, 160]))
+    with open_rig(piper.file, "Try") as rig, pytest.raises(Fault, match="joint 6 is 40° past"):
+        step(rig, Unit.GRASP)
+    assert 0x155 not in piper.arm.heard
+
+
+def test_a_piper_that_is_being_taught_is_sent_nothing(piper):
+    with open_rig(piper.file, "Try") as rig:
+        step(rig, Unit.MV_UP)
+        piper.wait(100)
+        piper.arm.mode, piper.arm.heard = 2, []
+        piper.wait(600)
+        for attempt in (lambda: step(rig, Unit.MV_DOWN), rig.recover):
+            with pytest.raises(Fault, match="teaching"):
+                attempt()
+    assert not piper.arm.heard
+
+
+def test_rig_home_clears_a_refusal_that_an_earlier_run_left(piper, cli, answers):
+    piper.arm.status = 4
+    answers("y")
+    assert (cli("rig home --rig", piper.file), piper.arm.status) == ("Home.\n", 0)
+
+
+def test_a_half_open_gripper_still_grasps_and_one_that_stays_open_is_a_fault(piper):
+    piper.pipers.world.data.ctrl[piper.arm.gripper] = 0.025
+    piper.wait(500)
+    with open_rig(piper.file, "Try") as rig:
+        step(rig, Unit.GRASP)
+        assert piper.arm.width() < 0.002
+        step(rig, Unit.RELEASE)
+        piper.arm.deaf = True
+        with pytest.raises(Fault, match="did not close"):
+            step(rig, Unit.GRASP)

@@ -16,7 +16,7 @@ from showharness.gumi.settings import RecordSettings
 
 @pytest.fixture
 def slow(fr3):
-    fr3.edit("max_speed = 0.25", "max_speed = 0.01")
+    fr3.edit("joint_speed_degrees = 90", "joint_speed_degrees = 2")
     return fr3
 
 

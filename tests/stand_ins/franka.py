@@ -19,6 +19,7 @@ from franky_sim.franka_robot_protocol import (
     MoveStatus,
     RobotCommand,
     RobotMode,
+    SetCollisionBehaviorCommand,
 )
 from franky_sim.franka_robot_server import FrankaRobotServer
 from franky_sim.mujoco_simulator import MujocoSimulator
@@ -50,10 +51,14 @@ def patch(board, host):
         board["moves"] += 1
         return move(command, server)
 
+    def thresholds(command, server, handle=SetCollisionBehaviorCommand.handle):
+        return command.reply(1) if board["reflex"] else handle(command, server)
+
     def recovering(command, server):
         board["reflex"] = False
         recover(command, server)
 
+    SetCollisionBehaviorCommand.handle = thresholds
     franka_server.socket.socket = Loopback
     BaseRobot.kinematics = lambda robot, q: kinematics(robot, q).copy()
     FrankaRobotServer.robot_state = property(with_reflex)

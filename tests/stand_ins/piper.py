@@ -26,8 +26,9 @@ class Responder:
         self.address = model.joint(f"{name}/joint1").qposadr[0]
         self.bodies = [b for b in range(model.nbody) if model.body(b).name.startswith(f"{name}/")]
         self.target, self.incoming = self.joints(), np.zeros(6)
-        self.status = self.mode = self.percent = 0
+        self.status = self.mode = self.percent = self.gripper_errors = 0
         self.heard, self.silent, self.mute_joints = [], False, False
+        self.deaf = False
         self.power(True)
 
     def _ids(self, name):
@@ -53,7 +54,7 @@ class Responder:
 
     def tick(self):
         while message := self.bus.recv(0):
-            if not self.silent:
+            if not (self.silent or self.deaf):
                 self._obey(message.arbitration_id, bytes(message.data))
         ctrl, stride = self.world.data.ctrl, SPEED * self.percent / 100 * TICK_S
         ctrl[self.servos] += np.clip(self.target - ctrl[self.servos], -stride, stride)
@@ -69,14 +70,15 @@ class Responder:
             self.power(data[1] == 2)
         elif kind == 0x150 and data[0]:  # its stop and its reset
             self.power(False)
-        elif kind == 0x151:
+        elif kind == 0x151 and self.mode != 2:  # only a reset ends teaching
             self.mode, self.percent = data[0], data[2] if data[:2] == b"\1\1" else 0
-        elif 0x155 <= kind <= 0x157:
+        elif 0x155 <= kind <= 0x157 and self.mode == 1:
             first = 2 * (kind - 0x155)
             self.incoming[first : first + 2] = np.radians(struct.unpack(">ii", data)) / 1000
             if kind == 0x157:
                 self._aim(self.incoming.copy())
-        elif kind == 0x159 and data[6] & 1:
+        elif kind == 0x159 and data[6] & 1 and self.enabled:
+            self.gripper_errors *= data[6] != 3
             self.world.data.ctrl[self.gripper] = struct.unpack(">i", data[:4])[0] / 2e6
 
     def _aim(self, target):
@@ -91,7 +93,9 @@ class Responder:
         millidegrees = np.round(1000 * np.degrees(self.joints())).astype(int)
         for pair in range(0 if self.mute_joints else 3):
             self._send(0x2A5 + pair, struct.pack(">ii", *millidegrees[2 * pair : 2 * pair + 2]))
-        self._send(0x2A8, struct.pack(">iHBx", round(1e6 * self.width()), 0, 0x40))
+        self._send(
+            0x2A8, struct.pack(">iHBx", round(1e6 * self.width()), 0, 0x40 | self.gripper_errors)
+        )
         for motor in range(6):
             self._send(0x261 + motor, bytes([0, 240, 0, 30, 30, 0x40 * self.enabled, 0, 0]))
 
