@@ -1,7 +1,7 @@
 """`run` and `eval`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -89,29 +89,29 @@ class Run(_WithPolicy):
         self, policy: Policy, rig: "Rig"
     ) -> Iterator[tuple[Policy, Callable[[], bool] | None]]:
         """The policy as it may drive this rig, and who judges its success if the rig cannot."""
-        from showharness.deploy.policies.supervised import Confirmed, Timed
+        from showharness.deploy.policies.supervised import DECLINED, Confirmed, Timed
         from showharness.deploy.terminal import attended
         from showharness.interpreters.rig.real import RealRig
-        from showharness.interpreters.setup.poses import go_home, offer_recovery
+        from showharness.interpreters.setup.jog import offering_recovery
+        from showharness.interpreters.setup.poses import go_home
 
         if not (rig.physical or self.confirm):
             yield policy, None
             return
         asks = rig.physical and not (self.yes or self.dry_run)
-        with attended(rig.stop) as terminal:
+        with attended(rig.stop) as terminal, ExitStack() as stack:
             if isinstance(rig, RealRig):
-                if asks and not rig.at_home() and confirm(terminal, "Go home first?"):
-                    go_home(rig, terminal, agreed=True)
+                if asks:
+                    stack.enter_context(offering_recovery(rig, terminal))
+                    if not rig.at_home() and confirm(terminal, "Go home first?"):
+                        go_home(rig, terminal, agreed=True)
                 rig.report_drifts()
                 policy = Timed(policy, rig, self.timeout)
-            if asks or self.confirm:
-                policy = Confirmed(policy, terminal, each=self.confirm)
-            try:
-                yield policy, partial(confirm, terminal, "Did it succeed?") if asks else None
-            except Fault:
-                if asks and isinstance(rig, RealRig):
-                    offer_recovery(rig, terminal)
-                raise
+            if self.confirm:
+                policy = Confirmed(policy, rig, terminal)
+            elif asks and not confirm(terminal, "Let the policy drive?"):
+                raise Fault(DECLINED)
+            yield policy, partial(confirm, terminal, "Did it succeed?") if asks else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,19 +1,23 @@
 """`rig init`, `check`, `calibrate`, `home`, `park` and `conform`."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tyro.conf import Positional
 
-from showharness.asking import confirm
+from showharness.asking import Operator, confirm
 from showharness.cli.common import report
 from showharness.errors import ShowHarnessError
 from showharness.progress import say
 
 if TYPE_CHECKING:
+    from showharness.interpreters.rig.real import RealRig
     from showharness.interpreters.rig.real_spec import RealSpec
+    from showharness.interpreters.setup.calibrate import Bench
 
 
 @dataclass(frozen=True)
@@ -89,12 +93,11 @@ class Calibrate(_OnRealRig):
     """Measure everything again."""
 
     def run(self) -> None:
-        from showharness.deploy.terminal import attended
         from showharness.interpreters.setup.calibrate import calibrate, forget, open_bench
 
         spec = self.spec()
         if self.cameras or self.again or spec.uncalibrated():
-            with open_bench(spec) as bench, attended(bench.stop) as terminal:
+            with open_bench(spec) as bench, _attended(bench) as terminal:
                 if self.cameras or self.again:
                     forget(spec, everything=self.again)
                 calibrate(bench, terminal)
@@ -106,11 +109,10 @@ class Home(_OnArms):
     """Recover from a fault, and bring the arms to where episodes start."""
 
     def run(self) -> None:
-        from showharness.deploy.terminal import attended
         from showharness.interpreters.rig.real import RealRig
         from showharness.interpreters.setup.poses import go_home
 
-        with RealRig(self.spec(self.arm), cameras=False) as rig, attended(rig.stop) as terminal:
+        with RealRig(self.spec(self.arm), cameras=False) as rig, _attended(rig) as terminal:
             go_home(rig, terminal)
         print("Home.")
 
@@ -120,11 +122,10 @@ class Park(_OnArms):
     """Bring the arms to their park poses, where a Piper's motors can be switched off."""
 
     def run(self) -> None:
-        from showharness.deploy.terminal import attended
         from showharness.interpreters.rig.real import RealRig
         from showharness.interpreters.setup.poses import park
 
-        with RealRig(self.spec(self.arm), cameras=False) as rig, attended(rig.stop) as terminal:
+        with RealRig(self.spec(self.arm), cameras=False) as rig, _attended(rig) as terminal:
             park(rig, terminal)
         print("Parked.")
 
@@ -134,12 +135,11 @@ class Conform(_OnArms):
     """Run the conformance suite, which every arm's driver must pass. The arms move."""
 
     def run(self) -> None:
-        from showharness.deploy.terminal import attended
         from showharness.interpreters.conformance import CHECKS, Conformance
         from showharness.interpreters.rig.real import RealRig
         from showharness.interpreters.setup.poses import go_home
 
-        with RealRig(self.spec(self.arm), cameras=False) as rig, attended(rig.stop) as terminal:
+        with RealRig(self.spec(self.arm), cameras=False) as rig, _attended(rig) as terminal:
             go_home(rig, terminal)
             if not confirm(terminal, "Each arm will make about 170 moves. Is the table clear?"):
                 raise ShowHarnessError("Stopped at your word. The arm is held.")
@@ -148,3 +148,12 @@ class Conform(_OnArms):
                     say(f"{name}: {check.__name__.replace('_', ' ')}")
                     check(Conformance(rig, index))
         print("Every check passed.")
+
+
+@contextmanager
+def _attended(rig: "RealRig | Bench") -> Iterator[Operator]:
+    from showharness.deploy.terminal import attended
+    from showharness.interpreters.setup.jog import offering_recovery
+
+    with attended(rig.stop) as terminal, offering_recovery(rig, terminal):
+        yield terminal

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from showharness.errors import ShowHarnessError
 
-ENDING = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+ENDING = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
 """These end the program as Ctrl-C does."""
 
 

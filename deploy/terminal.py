@@ -3,6 +3,7 @@
 import os
 import queue
 import select
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -81,6 +82,9 @@ def attended(stop: Callable[[], None]) -> Iterator[Terminal]:
     terminal = Terminal(stop)
     with ExitStack() as stack:
         ways = []
+        if hasattr(signal, "SIGTSTP"):  # a suspended program could not stop the arm
+            usual = signal.signal(signal.SIGTSTP, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTSTP, usual)
         if terminal.live:
             stack.enter_context(terminal.listening())
             ways.append("End, Space or Esc here")

@@ -34,7 +34,7 @@ HELP = {
 }
 STEERING_HELP = (
     "The first step starts an episode. A held key repeats. Keys for both arms at once make one "
-    "step. Green arrows are up and down."
+    "step. In simulation, green arrows are up and down."
 )
 HEADER, LINE = 50, 24
 ARM_WIDTH = 610

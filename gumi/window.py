@@ -105,6 +105,7 @@ class Window:
 
     def _command(self, command: Command, mod: int) -> None:
         ask, seen = self._worker.ask, self._worker.status.seen
+        was_open, self._help = self._help, False
         if command is Command.SAVE:
             ask(lambda pilot: pilot.save(success=not mod & pygame.KMOD_SHIFT))
         elif command in TAKING_OVER:
@@ -115,10 +116,11 @@ class Window:
             self._type("Task", seen.task, lambda text: ask(lambda p: p.recording.set_task(text)))
         elif command is Command.SUBTASK:
             self._type("Subtask", seen.subtask, lambda t: ask(lambda p: p.recording.set_subtask(t)))
-        elif command is Command.HELP or self._help:
-            self._help = not self._help
+        elif command is Command.HELP and not was_open:
+            self._help = True
+            ask(Pilot.take_over)  # the page hides the cameras, and Esc only closes it
         else:
-            self._quit = True
+            self._quit = not was_open
 
     def _type(self, title: str, old: str, accept: Callable[[str], object]) -> None:
         self._worker.ask(Pilot.take_over)  # no key could stop a policy while the line has them all

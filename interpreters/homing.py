@@ -24,6 +24,7 @@ def toward(home: Setpoint, interpreter: Interpreter, step: StepSize) -> Unit:
 
 def next_action(rig: Rig, step: StepSize) -> Action | None:
     """The next step of every arm, or None once all are within half a step of home."""
+    rig.catch_up(step)
     arms = zip(rig.homes, rig.interpreters, strict=True)
     action = tuple(toward(home, interpreter, step) for home, interpreter in arms)
     return None if set(action) == {Unit.STILL} else action

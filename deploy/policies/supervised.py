@@ -13,6 +13,7 @@ from showharness.types import Decision, Observation, Policy
 
 TIMEOUT_S = 30.0
 POLL_S = 0.05
+DECLINED = "Stopped at your word. The arm is held."
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,17 @@ class Timed:
 
 @dataclass(frozen=True)
 class Confirmed:
-    """Asks before an episode's first unit, or before `each`."""
+    """Asks before each unit."""
 
     policy: Policy
+    rig: Rig
     operator: Operator
-    each: bool
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         decisions = self.policy.decide(batch)
-        for seen, decision in zip(batch, decisions, strict=True):
-            units = " ".join(decision.action)
-            question = (
-                f"{units}?" if self.each else f"Let the policy drive? It starts with {units}."
-            )
-            if (self.each or not seen.past) and not confirm(self.operator, question):
-                raise Fault("Stopped at your word. The arm is held.")
+        for decision in decisions:
+            if not confirm(self.operator, f"{' '.join(decision.action)}?"):
+                raise Fault(DECLINED)
+        for camera in self.rig.cameras.values():
+            camera.read()  # one may have failed while the question stood
         return decisions

@@ -11,7 +11,7 @@ from showharness.interpreters.arms.chain import Chain
 from showharness.interpreters.plugins import Finding
 from showharness.interpreters.tables import Point, Table, Word
 
-RECOVER = "then recover: with F5 in GUMI, or when `run` or `rig home` offers to."
+RECOVER = "then recover."
 UNKNOWN_STATE = "The arm's state is unknown: look at it, mend the link, and start again."
 
 

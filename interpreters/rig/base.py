@@ -9,6 +9,7 @@ import numpy as np
 from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.cameras import Camera
 from showharness.interpreters.cameras.drift import Drift
+from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig.arms import Arms
 from showharness.types import Setup
 
@@ -39,7 +40,11 @@ class Rig(Arms, ABC):
         """A function that takes back any `reset` that follows."""
         return lambda: None
 
+    def catch_up(self, step: StepSize) -> None:
+        """A real arm that was moved by hand goes on from there, not from its old setpoint."""
+
     def at_home(self) -> bool:
+        self.catch_up(StepSize())
         pairs = zip(self.homes, self.setpoints, strict=True)
         return all(np.less(home.gap(now), AT_HOME).all() for home, now in pairs)
 

@@ -36,14 +36,14 @@ class ArmCalibration(Table):
     heading: float | None = None
     """Where the reference camera looks: about z, from the base's x axis."""
 
-    def missing(self, paired: bool) -> list[str]:
+    def missing(self, paired: bool, cameras: bool) -> list[str]:
         names = {
             "park": "park pose",
             "table_z": "table height",
             "marks": "base position" if paired else "",
             "workspace": "workspace",
             "home": "home pose",
-            "heading": "directions",
+            "heading": "directions" if cameras else "",
         }
         return [name for field, name in names.items() if name and getattr(self, field) is None]
 

@@ -3,19 +3,22 @@
 import hashlib
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from showharness.errors import ShowHarnessError
+from showharness.interpreters.arms import Motion, Refusal, Vector
 from showharness.interpreters.arms.ghost import Ghost
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.cameras.stream import Stream
 from showharness.interpreters.limits import Envelope, Limits, Workspace
 from showharness.interpreters.plugins import find_driver
+from showharness.interpreters.rig.calibration import ArmCalibration
 from showharness.interpreters.rig.real_spec import RealSpec
 
 
@@ -48,3 +51,26 @@ def envelope(arm: RealArm, workspace: Workspace, limits: Limits) -> Envelope:
     above_table = replace(workspace, low=(x, y, max(z, limits.table_clearance)))
     tilt = math.radians(limits.max_tilt_degrees)
     return Envelope(above_table, arm.tips, limits.min_radius, tilt)
+
+
+def check_apart(
+    measured: Mapping[str, ArmCalibration],
+    arms: Mapping[str, RealArm],
+    motions: Mapping[str, Motion],
+) -> Refusal | None:
+    """An arm with no motion stays where it is, and one that is not in use is at its park."""
+
+    def sweep(name: str) -> Vector:
+        """An arm's points at each stage of its motion, in the frame that the two share."""
+        if (motion := motions.get(name)) and motion.points is not None:
+            points = motion.points
+        elif name in arms:
+            points = arms[name].skeleton(arms[name].driver.joints()[None])
+        else:
+            points = np.array([measured[name].parked_points])
+        placement = measured[name].placement()
+        return points @ placement[:3, :3].T + placement[:3, 3]
+
+    if len(measured) < 2:
+        return None
+    return next(iter(arms.values())).limits.check_apart(*map(sweep, measured))

@@ -7,20 +7,23 @@ from dataclasses import replace
 import numpy as np
 
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.arms import Motion, Refusal, Vector
+from showharness.interpreters.arms import Motion, Refusal
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.cameras.drift import Drift, find_drift
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.rig.base import Rig
 from showharness.interpreters.rig.calibration import read_picture, write_picture
-from showharness.interpreters.rig.hardware import connect, envelope, open_cameras
+from showharness.interpreters.rig.hardware import check_apart, connect, envelope, open_cameras
 from showharness.interpreters.rig.real_spec import RealSpec
 from showharness.progress import say
 from showharness.units import Action
 
 
 class RealRig(Rig):
-    """Opening it moves nothing. In a `dry_run`, nothing ever does."""
+    """Opening it moves nothing. In a `dry_run`, nothing ever does.
+
+    Without `cameras`, it needs neither them nor the directions: enough to go home and to park.
+    """
 
     physical = True
     task_name = ""
@@ -28,11 +31,11 @@ class RealRig(Rig):
     def __init__(
         self, spec: RealSpec, instruction: str = "", dry_run: bool = False, cameras: bool = True
     ) -> None:
-        spec.require()
+        spec.require(cameras=cameras)
         self.spec, self.setup, self.max_steps = spec, spec.setup, spec.limits.max_steps
         self._instruction = instruction
         self.measured = {name: spec.measured(name) for name in (*spec.arms, *spec.idle)}
-        self._then = {name: read_picture(spec.picture_path(name)) for name in spec.cameras}
+        self._then = {n: read_picture(spec.picture_path(n)) for n in spec.cameras if cameras}
         with ExitStack() as stack:
             self.arms = {n: stack.enter_context(connect(spec, n, dry_run)) for n in spec.arms}
             self._streams = open_cameras(spec, stack) if cameras else {}
@@ -57,21 +60,19 @@ class RealRig(Rig):
         return None
 
     def plan(self, action: Action, step: StepSize) -> list[Motion] | Refusal:
-        """An arm that was moved by hand goes on from where it is, not from its old setpoint."""
+        self.catch_up(step)
+        return super().plan(action, step)
+
+    def catch_up(self, step: StepSize) -> None:
         for interpreter in self.interpreters:
             if not interpreter.arrived(step):
                 interpreter.sync()
-        return super().plan(action, step)
 
     def check_together(self, motions: Sequence[Motion]) -> Refusal | None:
         return self.outside() or self.check_apart(dict(zip(self.arms, motions, strict=True)))
 
     def check_apart(self, motions: dict[str, Motion]) -> Refusal | None:
-        """An arm with no motion stays where it is, and one that is not in use is at its park."""
-        if not self.spec.paired:
-            return None
-        sweeps = [self._sweep(name, motions.get(name)) for name in self.measured]
-        return self.spec.limits.check_apart(*sweeps)
+        return check_apart(self.measured, self.arms, motions)
 
     def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
         try:
@@ -99,20 +100,10 @@ class RealRig(Rig):
 
     def _interpreter(self, name: str, arm: RealArm) -> Interpreter:
         measured = self.measured[name]
-        assert measured.workspace and measured.heading is not None
+        assert measured.workspace
         if {len(measured.home or ()), len(measured.park or ())} != {len(arm.driver.chain.ready)}:
             raise ShowHarnessError(
                 f"{self.spec.folder} is of another arm. Run `showharness rig calibrate --again`."
             )
-        return Interpreter(arm, envelope(arm, measured.workspace, arm.limits), measured.heading)
-
-    def _sweep(self, name: str, motion: Motion | None) -> Vector:
-        """An arm's points at each stage of its motion, in the frame that the two share."""
-        if motion and motion.points is not None:
-            points = motion.points
-        elif name in self.arms:
-            points = self.arms[name].skeleton(self.arms[name].driver.joints()[None])
-        else:
-            points = np.array([self.measured[name].parked_points])
-        placement = self.measured[name].placement()
-        return points @ placement[:3, :3].T + placement[:3, 3]
+        limits = envelope(arm, measured.workspace, arm.limits)
+        return Interpreter(arm, limits, measured.heading or 0)

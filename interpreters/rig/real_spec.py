@@ -101,22 +101,23 @@ class RealSpec:
         found = Calibration.read(self.folder).arms.get(arm, blank)
         return found if found.tool == blank.tool else blank
 
-    def unfilled(self) -> list[str]:
+    def unfilled(self, cameras: bool = True) -> list[str]:
         arms = [f"address in [arms.{n}]" for n, arm in self.arms.items() if not arm.address]
-        return arms + [f"device in [cameras.{n}]" for n, c in self.cameras.items() if not c.device]
+        devices = [f"device in [cameras.{n}]" for n, c in self.cameras.items() if not c.device]
+        return arms + devices * cameras
 
-    def uncalibrated(self) -> list[str]:
-        arms = {arm: self.measured(arm).missing(self.paired) for arm in (*self.arms, *self.idle)}
-        pictures = [name for name in self.cameras if not self.picture_path(name).exists()]
+    def uncalibrated(self, cameras: bool = True) -> list[str]:
+        arms = {n: self.measured(n).missing(self.paired, cameras) for n in (*self.arms, *self.idle)}
+        pictures = [n for n in self.cameras if cameras and not self.picture_path(n).exists()]
         gaps = {f"{name}'s": missing for name, missing in arms.items()} | {"pictures of": pictures}
         return [f"{whose} {', '.join(missing)}" for whose, missing in gaps.items() if missing]
 
-    def require(self, calibrated: bool = True) -> None:
+    def require(self, calibrated: bool = True, cameras: bool = True) -> None:
         """Refuse with all that is missing, at once."""
         mends = []
-        if unfilled := self.unfilled():
+        if unfilled := self.unfilled(cameras):
             mends.append(f"Fill in: {'; '.join(unfilled)}.")
-        if calibrated and (gaps := self.uncalibrated()):
+        if calibrated and (gaps := self.uncalibrated(cameras)):
             mends.append(f"Run `showharness rig calibrate` for: {'; '.join(gaps)}.")
         if mends:
             raise ShowHarnessError(f"The rig {self.path} is not ready. {' '.join(mends)}")

@@ -1,6 +1,7 @@
 """`rig calibrate`: asks for each measurement that is missing, and saves after each."""
 
 import math
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,20 +10,21 @@ import numpy as np
 
 from showharness.asking import Operator
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.arms import Vector
+from showharness.interpreters.arms import Motion, Refusal, Vector
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.cameras.stream import Stream
 from showharness.interpreters.interpreter import Interpreter
 from showharness.interpreters.limits import Envelope, Workspace, place
 from showharness.interpreters.rig.arms import Arms
 from showharness.interpreters.rig.calibration import FILE, Calibration, write_picture
-from showharness.interpreters.rig.hardware import connect, envelope, open_cameras
+from showharness.interpreters.rig.hardware import check_apart, connect, envelope, open_cameras
 from showharness.interpreters.rig.real_spec import REFERENCE, RealSpec
 from showharness.interpreters.setup.directions import find_heading
-from showharness.interpreters.setup.jog import HELP, Jog
+from showharness.interpreters.setup.jog import HELP, SIZES, Jog, jogs_of
 from showharness.progress import say
 
 ANYWHERE = Envelope(Workspace((-9, -9, -9), (9, 9, 9)))
+PREVIOUS = "previous"
 LEAST_SPAN_M = 0.04
 """Of the workspace, on each axis."""
 MARKS_APART_M, MARKS_AGREE_M = 0.1, 0.01
@@ -34,6 +36,12 @@ class Bench(Arms):
     def __init__(self, spec: RealSpec, arms: Mapping[str, RealArm], cameras: Mapping[str, Stream]):
         super().__init__([Interpreter(arm, ANYWHERE, heading=0) for arm in arms.values()])
         self.spec, self.arms, self.cameras = spec, arms, cameras
+
+    def check_apart(self, motions: dict[str, Motion]) -> Refusal | None:
+        """From the moment that both bases are known."""
+        measured = {name: self.spec.measured(name) for name in self.arms}
+        known = all(arm.marks for arm in measured.values())
+        return check_apart(measured, self.arms, motions) if known else None
 
 
 @contextmanager
@@ -48,11 +56,15 @@ def open_bench(spec: RealSpec) -> Iterator[Bench]:
 
 
 def forget(spec: RealSpec, everything: bool) -> None:
-    """Take out what depends on the cameras, or all. The file as it was is kept beside it."""
+    """Take out what depends on the cameras, or all. The last whole calibration is kept."""
+    if not spec.uncalibrated():
+        for file in (spec.folder / FILE, *map(spec.picture_path, spec.cameras)):
+            (spec.folder / PREVIOUS).mkdir(exist_ok=True)
+            shutil.copy(file, spec.folder / PREVIOUS)
+        say(f"To go back, copy the files in {spec.folder / PREVIOUS} one folder up.")
     before = Calibration.read(spec.folder)
     arms = {name: arm.model_copy(update={"heading": None}) for name, arm in before.arms.items()}
     if arms:
-        (spec.folder / FILE).replace(spec.folder / f"previous-{FILE}")
         Calibration(arms={} if everything else arms).write(spec.folder)
     for camera in spec.cameras:
         spec.picture_path(camera).unlink(missing_ok=True)
@@ -60,8 +72,7 @@ def forget(spec: RealSpec, everything: bool) -> None:
 
 def calibrate(bench: Bench, operator: Operator) -> None:
     say(f"{HELP}\nUntil the directions are found, W is away from the arm's base, and A its left.")
-    arms = zip(bench.arms.items(), bench.interpreters, strict=True)
-    guides = [_Guide(bench.spec, name, Jog(bench, i, arm, operator)) for (name, arm), i in arms]
+    guides = [_Guide(bench.spec, name, jog) for name, jog in jogs_of(bench, operator).items()]
     for guide in guides:
         guide.measure()
     for guide in guides:
@@ -83,7 +94,6 @@ class _Guide:
     def measure(self) -> None:
         known = self.spec.measured(self.name)
         self.jog.table_known = known.table_z is not None
-        self.jog.ready()
         if known.park is None:
             self._park()
         if known.table_z is None:
@@ -109,7 +119,8 @@ class _Guide:
             )
             self.jog.interpreter.sync()
             self._save(heading=(heading := find_heading(self.jog, camera)))
-            say(f"Forward is {math.degrees(heading):.0f}° left of where {self.name}'s base faces.")
+            turn = f"{abs(math.degrees(heading)):.0f}° {'left' if heading > 0 else 'right'}"
+            say(f"Forward is {turn} of where {self.name}'s base faces.")
 
     def _park(self) -> None:
         """An arm with no brakes can be left in one posture only."""
@@ -119,8 +130,10 @@ class _Guide:
 
     def _table(self) -> None:
         arm = self.jog.arm
-        joints = self._steer(
-            "until a fingertip just touches the table. Nothing stops it there yet."
+        joints = self.jog.steer(
+            f"Move {self.name} until a fingertip just touches the table. Nothing stops it there "
+            "yet, so steps are 5 mm until you choose.",
+            SIZES["2"],
         )
         arm.table_z += float(self._tips(joints)[:, 2].min())
         self.jog.table_known = True

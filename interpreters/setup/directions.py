@@ -30,7 +30,8 @@ def find_heading(jog: Jog, camera: Stream) -> float:
     places, pixels = [], []
     for probe in probes:
         for target in (probe, home):
-            if isinstance(plan := interpreter.plan_to(target), Refusal):
+            plan = interpreter.plan_to(target)
+            if isinstance(plan, Refusal) or (target is probe and jog.apart(plan)):
                 break
             if not jog.execute(plan, step):
                 raise ShowHarnessError(f"The arm met something. Clear the way, {AGAIN}.")

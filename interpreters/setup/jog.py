@@ -1,8 +1,10 @@
 """Slow steps, each at a person's word: the only way that an arm moves outside its limits."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,15 +14,18 @@ from showharness.interpreters.arms import Motion, Refusal, Vector
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.limits import PATH_SLACK_M
-from showharness.interpreters.rig.arms import Arms
+from showharness.interpreters.rig.real import RealRig
 from showharness.progress import say
 from showharness.units import SHIFTS, TURNS, Unit
+
+if TYPE_CHECKING:
+    from showharness.interpreters.setup.calibrate import Bench
 
 KEYS = dict(zip("wsadrfqetgxz", (*SHIFTS, *TURNS), strict=True))
 SIZES = {"1": StepSize(0.002, 0.02), "2": StepSize(0.005, 0.09), "3": StepSize()}
 HELP = (
-    "One press is one slow step. W S A D R F move, and Z X Q E T G turn, as in GUMI. 1, 2 and 3 "
-    "choose 2 mm, 5 mm and 2 cm. Y unfolds the arm. A Franka can also be guided by hand."
+    "One press is one slow step. W S A D R F move, and Z X Q E T G turn. 1, 2 and 3 choose 2 mm, "
+    "5 mm and 2 cm. Y unfolds the arm, and Space stops. A Franka can also be guided by hand."
 )
 STRIDE_RAD, STRIDE_M = math.radians(15), 0.08
 """The most that a joint turns, and that any part of the arm travels, in one step of a walk."""
@@ -31,28 +36,34 @@ THERE_RAD = math.radians(0.5)
 class Jog:
     """Moves one of `arms`. It keeps off the table once that is known, and off the other arm."""
 
-    arms: Arms
+    arms: "RealRig | Bench"
     interpreter: Interpreter
     arm: RealArm
     operator: Operator
+    name: str
     table_known: bool = True
-    apart: Callable[[Motion], Refusal | None] = lambda _: None
 
-    def ready(self) -> None:
-        """Offer to clear a fault that an earlier run left."""
+    def apart(self, motion: Motion) -> Refusal | None:
+        return self.arms.check_apart({self.name: motion})
+
+    def ready(self) -> bool:
+        """Offer to clear a fault that the arm reports, and return whether there was one."""
         try:
             self.arm.driver.check()
         except Fault as fault:
+            self.arm.driver.joints()  # a lost link raises here, and is not recovered from
             self.ask(f"{fault}\nRecover now? Nothing moves.")
             self.arms.recover()
+            return True
+        return False
 
     def ask(self, question: str) -> None:
         if not confirm(self.operator, question):
             raise ShowHarnessError("Stopped at your word. The arm is held.")
 
-    def steer(self, request: str) -> Vector:
+    def steer(self, request: str, size: StepSize = SIZES["3"]) -> Vector:
         """Let the person move the arm until they press Enter, and return its joints."""
-        size, question = SIZES["3"], f"{request} Then press Enter."
+        question = f"{request} Then press Enter."
         while (key := self.operator.choose(question, "".join([*KEYS, *SIZES, "y\n"]))) != "\n":
             if key == "y":
                 self.walk(self.arm.driver.chain.ready, "the ready posture")
@@ -110,7 +121,12 @@ class Jog:
             plan = self._barred(plan) or plan
         if isinstance(plan, Refusal):
             return f"Refused: {plan.reason}."
-        return None if self.execute(plan, size) else "The arm met something."
+        try:
+            return None if self.execute(plan, size) else "The arm met something."
+        except Fault:
+            if not self.ready():
+                raise
+            return "Recovered."
 
     def _barred(self, motion: Motion, floor: float = math.inf) -> Refusal | None:
         assert motion.points is not None
@@ -128,3 +144,23 @@ class Jog:
             f"go {100 * abs(rise):.0f} cm {'up' if rise > 0 else 'down'} and {100 * across:.0f} cm "
             f"across, and turn by {math.degrees(start.gap(end)[1]):.0f}°"
         )
+
+
+def jogs_of(rig: "RealRig | Bench", operator: Operator) -> dict[str, Jog]:
+    """Each arm's, after an offer to clear a fault that it reports."""
+    arms = zip(rig.arms.items(), rig.interpreters, strict=True)
+    jogs = {name: Jog(rig, interpreter, arm, operator, name) for (name, arm), interpreter in arms}
+    for jog in jogs.values():
+        jog.ready()
+    return jogs
+
+
+@contextmanager
+def offering_recovery(rig: "RealRig | Bench", operator: Operator) -> Iterator[None]:
+    """Before a fault ends the program: a Franka's can be cleared only while it is connected."""
+    try:
+        yield
+    except Fault:
+        with suppress(ShowHarnessError):
+            jogs_of(rig, operator)
+        raise

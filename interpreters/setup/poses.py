@@ -1,17 +1,14 @@
 """`rig home` and `rig park`."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
 import numpy as np
 
 from showharness.asking import Operator, confirm
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.arms import Motion, Refusal
+from showharness.interpreters.arms import Refusal
 from showharness.interpreters.homing import last_stretch, next_action
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig.real import RealRig
-from showharness.interpreters.setup.jog import Jog
+from showharness.interpreters.setup.jog import jogs_of
 from showharness.progress import say
 
 RESTING_RAD = np.radians(10)
@@ -20,7 +17,7 @@ RESTING_RAD = np.radians(10)
 
 def go_home(rig: RealRig, operator: Operator, agreed: bool = False) -> None:
     """Inside the limits, by units and at one word. From outside them, by confirmed steps."""
-    jogs = dict(_jogs(rig, operator))
+    jogs = jogs_of(rig, operator)
     for name, jog in jogs.items():
         if refusal := jog.interpreter.envelope.outside(jog.interpreter.setpoint):
             say(f"{name} is outside its limits: {refusal.reason}.")
@@ -39,7 +36,7 @@ def go_home(rig: RealRig, operator: Operator, agreed: bool = False) -> None:
 
 def park(rig: RealRig, operator: Operator) -> None:
     """An arm that is inside its limits rises and goes home first."""
-    jogs = dict(_jogs(rig, operator))
+    jogs = jogs_of(rig, operator)
     if not rig.outside():
         go_home(rig, operator)
     for name, jog in jogs.items():
@@ -51,24 +48,6 @@ def park(rig: RealRig, operator: Operator) -> None:
         if confirm(operator, f"{name} is at rest. Switch its motors off?"):
             jog.interpreter.hold()
             driver.power_off()
-
-
-def offer_recovery(rig: RealRig, operator: Operator) -> None:
-    """For a fault that an arm still reports. A Franka's can be cleared only while connected."""
-    with suppress(ShowHarnessError):
-        for arm in rig.arms.values():
-            arm.driver.joints()  # which raises if the link is lost
-        dict(_jogs(rig, operator))
-
-
-def _jogs(rig: RealRig, operator: Operator) -> Iterator[tuple[str, Jog]]:
-    for (name, arm), interpreter in zip(rig.arms.items(), rig.interpreters, strict=True):
-
-        def apart(motion: Motion, name: str = name) -> Refusal | None:
-            return rig.check_apart({name: motion})
-
-        (jog := Jog(rig, interpreter, arm, operator, apart=apart)).ready()
-        yield name, jog
 
 
 def _by_units(rig: RealRig) -> str | None:

@@ -22,6 +22,7 @@ from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup import poses
 from showharness.interpreters.setup.calibrate import calibrate, open_bench
 from showharness.interpreters.setup.check import Inspection
+from showharness.interpreters.setup.jog import jogs_of
 
 
 def failures(file):
@@ -183,7 +184,7 @@ def test_calibration_finds_the_table_the_bases_and_the_directions(pipers):
     places = []
     for side in (1, -1):
         at = lambda x, y, z, side=side: (x, side * y, z)  # noqa: E731
-        places += [(at(0.12, 0.2, 0.0301), "f2rr1fffff" if side == 1 else "f")]
+        places += [(at(0.12, 0.2, 0.0301), "3f2rr1fffff" if side == 1 else "3f")]
         places += [((*mark[:2], 0.08), "") for mark in MARKS]
         places += [(at(-0.1, 0.05, 0.06), ""), (at(0.1, 0.25, 0.17), "")]
         places += [(at(0.12, 0.15, 0.13), ""), (at(0, 0.15, 0.13), "")]  # the first is outside
@@ -199,3 +200,25 @@ def test_calibration_finds_the_table_the_bases_and_the_directions(pipers):
         assert not rig.drifts()
     pipers.edit("[arms.left]", "[arms.left]\nfinger_reach = 0.03")
     assert read_rig(pipers.file).uncalibrated()[0].startswith("left's park pose, table height")
+
+
+def test_calibration_keeps_two_arms_apart_and_giving_up_loses_nothing(
+    pipers, cli, refusal, answers
+):
+    pipers.edit("[limits]", "[limits]\narm_distance = 0.5")
+    spec = read_rig(pipers.file)
+    whole = Calibration.read(spec.folder)
+    for _ in range(2):
+        answers("n")
+        assert "at your word" in refusal("rig calibrate --cameras --rig", pipers.file)
+    assert Calibration.read(spec.folder / "previous") == whole
+    assert (spec.folder / "previous" / "scene.png").exists()
+    assert cli("rig home --rig", pipers.file) == "Home.\n"
+    with open_bench(spec) as bench:
+        person = Person(pipers)
+        jog = jogs_of(bench, person)["left"]
+        start = jog.arm.state().pose
+        keys = iter("w\n")  # toward the other arm
+        person.choose = lambda *_: next(keys)
+        jog.steer("Move")
+        assert jog.arm.state().pose == pytest.approx(start, abs=1e-4)

@@ -24,7 +24,7 @@ def under_way(lab, start):
     until(lambda: lab.truth().gap(start)[0] > 0.002)
 
 
-@pytest.mark.parametrize("where", ["terminal", "desktop"])
+@pytest.mark.parametrize("where", ["terminal", "desktop", "ctrl-z"])
 def test_the_stop_key_cuts_into_a_policys_move(where, slow, display, data, tmp_path):
     with RecordSettings("sim-franka", "lift", tmp_path / "taught").open() as pilot:
         pilot.press((Unit.MV_LEFT,))
@@ -49,16 +49,16 @@ def test_the_stop_key_cuts_into_a_policys_move(where, slow, display, data, tmp_p
                 shown += os.read(keyboard, 1000)
 
         try:
-            shows(b"It starts with MV_LEFT. [y/n]")
+            shows(b"Let the policy drive? [y/n]")
             assert not slow.board["moves"]
             os.write(keyboard, b"y")
             under_way(slow, start)
-            if where == "terminal":
-                os.write(keyboard, b" ")
-            else:
+            if where == "desktop":
                 subprocess.run(["xdotool", "key", "End"], env=display, check=True)
-            shows(b"Stopped by the stop key")
-            assert process.wait(60) == 1
+            else:
+                os.write(keyboard, b" " if where == "terminal" else b"\x1a")
+            shows(b"interrupted." if where == "ctrl-z" else b"Stopped by the stop key")
+            assert process.wait(60) == (130 if where == "ctrl-z" else 1)
         finally:
             process.kill()
     slow.assert_held(closed=False)
