@@ -11,6 +11,7 @@ from tyro.conf import subcommand
 from showharness.cli.datasets import Delete, Info, Recover, Restore, View
 from showharness.cli.demo import Demo
 from showharness.cli.deploying import Eval, Run
+from showharness.cli.models import ExportModel, ImportAdapter, PushAdapter, Serve
 from showharness.cli.recording import Collect, Record
 from showharness.cli.rigs import Calibrate, Check, Conform, Home, Init, Park
 from showharness.cli.transfers import Export, Import, Merge, Push, Split
@@ -27,6 +28,10 @@ Command = (
     | Annotated[TrainSettings, subcommand("train")]
     | Run
     | Eval
+    | Serve
+    | Annotated[ExportModel, subcommand("export")]
+    | Annotated[ImportAdapter, subcommand("import")]
+    | Annotated[PushAdapter, subcommand("push")]
     | Annotated[RigCommand, subcommand("rig", description="Set up a real rig.")]
 )
 

@@ -17,7 +17,7 @@ NOISE = 0.3
 
 @dataclass(frozen=True)
 class Demo:
-    """Collect, train and evaluate on a small simulated task. Finished stages are not repeated."""
+    """Collect, train and evaluate on a small simulated task. Run again, it resumes."""
 
     out: Path = Path("outputs/demo")
     """The folder for the dataset, the adapter and the videos."""
@@ -33,6 +33,7 @@ class Demo:
     def run(self) -> None:
         from showharness.deploy.evaluation import evaluate, video_path
         from showharness.interpreters.rig import open_rig
+        from showharness.train.trainer import train
         from showharness.vlm.loading import default_device, load_backbone
 
         require_range("--trials", self.trials, 1, MAX_EPISODES)
@@ -43,13 +44,13 @@ class Demo:
         open_rig(RIG, TASK).close()  # what can fail does so before the long work
         load_backbone(self.model, default_device(), recipe.picture_size, recipe.rank)
         say(f"1 of 3: collecting scripted demonstrations of {TASK} on {RIG}")
-        self._collect(taught, recipe.data)
+        self._collect(taught, self._data)
         say(f"2 of 3: tuning {self.model}")
-        _train_once(recipe)
+        train(recipe)
         say(f"3 of 3: evaluating on {self.trials} seeds that it never saw, beside two baselines")
         videos = self.out / "videos"
         tuned = evaluate(RIG, TASK, recipe.out, unseen, videos)
-        _train_once(untuned)
+        train(untuned)
         before, chance = (evaluate(RIG, TASK, p, unseen) for p in (untuned.out, "random"))
         shown = next((trial.seed for trial in tuned.trials if trial.success), unseen[0])
         mine = shlex.quote(str(self.out / "my-data"))
@@ -58,16 +59,20 @@ class Demo:
             f"Untuned:  {before.headline}\n"
             f"Random:   {chance.headline}\n\n"
             f"Video:    {video_path(videos, shown)}\n"
-            f"Dataset:  {recipe.data}\n"
+            f"Dataset:  {self._data}\n"
             f"Adapter:  {recipe.out}\n"
             f"Next, drive the arm yourself:\n"
             f"  {_program()} record --rig {RIG} --task {TASK} --out {mine}"
         )
 
+    @property
+    def _data(self) -> Path:
+        return self.out / "data"
+
     def _recipe(self) -> TrainSettings:
         """The shortest prompt that does the task, as a CPU's time goes by the token."""
         return TrainSettings(
-            data=self.out / "data",
+            data=self._data,
             out=self.out / "adapter",
             model=self.model,
             max_steps=self.max_steps,
@@ -79,6 +84,7 @@ class Demo:
             history=0,
             conventions=False,
             validation=0.05,
+            resume=True,
         )
 
     def _require_same(self, recipe: TrainSettings) -> None:
@@ -90,15 +96,15 @@ class Demo:
         if not (recipe.out / MANIFEST).exists():
             return
         old = Manifest.read(recipe.out)
-        episodes = old.training["training_episodes"] + old.training["validation_episodes"]
-        same = (old.base_model, old.training["steps"]) == (
+        episodes = sum(map(len, old.episodes.values()))
+        same = (old.base_model, old.settings["max_steps"]) == (
             canonical_name(self.model),
             self.max_steps,
         )
-        if not same or next_seed(recipe.data, below=UNSEEN_SEED) != self.episodes:
+        if not same or next_seed(self._data, below=UNSEEN_SEED) != self.episodes:
             raise ShowHarnessError(
-                f"{self.out} holds a demo of {old.base_model}, {episodes:g} episodes and "
-                f"{old.training['steps']:g} steps. Choose another --out for other settings."
+                f"{self.out} holds a demo of {old.base_model}, {episodes} episodes and "
+                f"{old.settings['max_steps']} steps. Choose another --out for other settings."
             )
 
     def _collect(self, taught: range, data: Path) -> None:
@@ -116,13 +122,3 @@ def _program() -> str:
     if shutil.which("showharness"):
         return "showharness"
     return shlex.quote(str(Path(sys.executable).with_name("showharness")))
-
-
-def _train_once(settings: TrainSettings) -> None:
-    from showharness.train.trainer import train
-    from showharness.vlm.manifest import MANIFEST
-
-    if (settings.out / MANIFEST).exists():
-        say(f"Keeping the adapter in {settings.out}. Delete it to train anew.")
-    else:
-        train(settings)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class _WithPolicy(OnRig):
     policy: str
-    """An adapter's folder or Hub id, expert, random, or replay:DATA/EPISODE."""
+    """An adapter's folder or Hub id, a server's URL, expert, random, or replay:DATA/EPISODE."""
     seed: int = UNSEEN_SEED
     """The first episode's layout."""
     step_size: float | None = None
@@ -28,6 +28,8 @@ class _WithPolicy(OnRig):
     """End an episode after this many steps. By default, the task's budget."""
     greedy: bool = False
     """Always take a model's likeliest unit, even when it goes to and fro."""
+    timeout: float = 30
+    """The seconds that a decision may take, from a server or on a real rig."""
     json: bool = False
     """Print one JSON object."""
 
@@ -36,6 +38,7 @@ class _WithPolicy(OnRig):
         from showharness.deploy.rollout import require_step_limit
 
         seeds(self.seed, 1)
+        require_range("--timeout", self.timeout, 0.1, 600)
         require_step_limit(self.max_steps)
 
 
@@ -53,8 +56,6 @@ class Run(_WithPolicy):
     """Ask before each unit."""
     dry_run: bool = False
     """Look, decide and check the limits, but move a real arm only in memory."""
-    timeout: float = 30
-    """On a real rig, the seconds that a decision may take."""
 
     def run(self) -> None:
         from showharness.data.store import prepare_dataset
@@ -65,11 +66,10 @@ class Run(_WithPolicy):
         from showharness.interpreters.rig import open_rig
 
         self.check()
-        require_range("--timeout", self.timeout, 0.1, 600)
         if self.dry_run and self.out:
             raise ShowHarnessError("A dry run has no episode to save. Leave --out out.")
         with open_rig(self.rig, self.task, self.arm, self.dry_run) as rig:
-            loaded = load_policy(self.policy, rig, self.step_size, self.greedy)
+            loaded = load_policy(self.policy, rig, self.step_size, self.greedy, self.timeout)
             if self.out:
                 prepare_dataset(self.out, rig.setup)
             with self._supervised(loaded.policy, rig) as (policy, judge):
@@ -137,6 +137,7 @@ class Eval(_WithPolicy):
             self.step_size,
             self.max_steps,
             self.greedy,
+            self.timeout,
         )
         videos = f"\nVideos are in {self.out}" if self.out else ""
         report(asdict(found), f"{found}{videos}", self.json)

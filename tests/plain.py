@@ -27,7 +27,8 @@ def inputs(backbone, spec, observation, answer=""):
         [{"role": "user", "content": content}], add_generation_prompt=True
     )
     pictures = [Image.fromarray(picture) for picture in spec.pictures(observation)]
-    return processor(text=[prompt + answer], images=[pictures], return_tensors="pt", **options)
+    batch = processor(text=[prompt + answer], images=[pictures], return_tensors="pt", **options)
+    return batch.to(backbone.model.device)
 
 
 def loss(backbone, spec, observation, action):

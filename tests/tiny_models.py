@@ -28,11 +28,11 @@ QWEN_CHAT = (
 )
 
 
-def qwen_processor():
-    """Qwen3.5's processor classes and picture settings, with a small vocabulary trained here."""
+def qwen_processor(tokenizer=None):
+    """Qwen3.5's processor classes and picture settings. By default, its vocabulary is made here."""
     corpus = [request_text(2, 5, True), "Height cm, open closed holding none"] * 4
     corpus += [f"{line}\n {line}" for line in corpus[0].splitlines()] * 4
-    tokenizer = hf.Qwen3_5Tokenizer().train_new_from_iterator(
+    tokenizer = tokenizer or hf.Qwen3_5Tokenizer().train_new_from_iterator(
         corpus, vocab_size=640, new_special_tokens=QWEN_MARKUP, show_progress=False
     )
     settings = json.loads((FIXTURES / "qwen3.5-2b.preprocessor_config.json").read_text())

@@ -1,100 +1,135 @@
 """The training loop."""
 
 import math
-from collections import deque
-from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import islice
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from transformers import get_cosine_schedule_with_warmup
 
 from showharness.errors import ShowHarnessError
+from showharness.exits import uninterrupted
 from showharness.progress import say, track
-from showharness.train.learner import Learner
-from showharness.train.samples import Sample, batches
+from showharness.train.checkpoints import BEST, Progress, RunFolder
+from showharness.train.learner import Sample
+from showharness.train.order import ahead, batches
+from showharness.train.samples import Samples
 from showharness.train.settings import TrainSettings
+from showharness.train.stepper import Score, Stepper
 
 WARM_UP = 0.1
-MAX_GRADIENT_NORM = 1.0
 MAX_VALIDATIONS = 10
 
 
-@dataclass(frozen=True)
-class Score:
-    loss: float
-    """Per answer token."""
-    accuracy: float
-    """The share of steps whose whole action is right."""
-
-    def __str__(self) -> str:
-        return f"loss {self.loss:.3f}  accuracy {self.accuracy:.0%}"
+class Diverged(ShowHarnessError):
+    """The weights are past saving."""
 
 
+def learning_rate(peak: float, taken: int, steps: int) -> float:
+    """A linear warm-up, and then half a cosine."""
+    if taken < (warm := int(WARM_UP * steps)):
+        return peak * taken / warm
+    return peak * (1 + math.cos(math.pi * (taken - warm) / (steps - warm))) / 2
+
+
+@dataclass
 class Loop:
-    """Fits a learner, putting at most `part_size` samples through it at once."""
+    """Every process holds the same weights, so the main one saves without asking the others."""
 
-    def __init__(
-        self, learner: Learner, settings: TrainSettings, accelerator: Accelerator, part_size: int
-    ) -> None:
-        self._settings, self._accelerator, self._part_size = settings, accelerator, part_size
-        self._weights = learner.trainable()
-        adamw = torch.optim.AdamW(self._weights, settings.learning_rate, weight_decay=0, fused=True)
-        self._model, self._optimiser = accelerator.prepare(learner, adamw)
-        self._recent: deque[Score] = deque(maxlen=20)
+    settings: TrainSettings
+    accelerator: Accelerator
+    stepper: Stepper
+    training: Samples
+    validation: Samples
+    folder: RunFolder
+    progress: Progress
+    _saved_at: float = field(default_factory=time.monotonic)
 
-    def fit(self, training: Sequence[Sample], validation: Sequence[Sample]) -> dict[str, float]:
-        settings, main = self._settings, self._accelerator.is_main_process
-        size = max(min(settings.batch_size, len(training)), self._accelerator.num_processes)
-        steps = settings.max_steps or math.ceil(settings.epochs * len(training) / size)
-        schedule = get_cosine_schedule_with_warmup(self._optimiser, int(WARM_UP * steps), steps)
-        every = math.ceil(max(len(training) / size, steps / MAX_VALIDATIONS))
-        order = batches(training, size, settings.seed, settings.intervention_share)
-        numbers = range(1, steps + 1)
-        figures: dict[str, float] = {"steps": steps}
-        for step in track(numbers, "Training", lambda: str(self._lately())) if main else numbers:
-            self._learn(next(order))
-            schedule.step()
-            if validation and (step % every == 0 or step == steps):
-                held = self._validate(validation)
-                figures |= {"validation_loss": held.loss, "validation_accuracy": held.accuracy}
-                if main:
-                    say(f"Validation at step {step}: {held}")
-        return figures | {"loss": self._lately().loss, "accuracy": self._lately().accuracy}
+    def __post_init__(self) -> None:
+        self._size, self._total = self.settings.plan(len(self.training))
+        self._steps = math.ceil(self._total / self._size)
+        self._every = math.ceil(max(len(self.training) / self._size, self._steps / MAX_VALIDATIONS))
 
-    def _learn(self, batch: Sequence[Sample]) -> None:
-        self._model.train()
-        score = self._run(batch)
+    def run(self) -> None:
+        try:
+            self._fit()
+        except Diverged:
+            raise
+        except BaseException:
+            if self.progress.step and self.accelerator.is_main_process:
+                self._save()
+                say(f"Saved step {self.progress.step:,}. Add --resume to go on from there.")
+            raise
+
+    def _fit(self) -> None:
+        shares, steps = ahead(self._draw, self._batches()), range(self.progress.step, self._steps)
+        self._validate_if_due()
+        for step in self._shown(steps):
+            torch.manual_seed(self._dice(step, self.accelerator.process_index).integers(2**63))
+            score = self._finite(self.stepper.differentiate(next(shares)))
+            if step and time.monotonic() - self._saved_at >= self.settings.checkpoint_seconds:
+                self._save()  # only now are these weights known to be good
+            rate = learning_rate(self.settings.learning_rate, step, self._steps)
+            with uninterrupted():
+                self.stepper.update(rate)
+                self.progress.history.append(score)
+            self.accelerator.log(asdict(score) | {"learning_rate": rate}, step + 1)
+            self._validate_if_due()
+
+    def _batches(self) -> Iterator[tuple[int, list[int]]]:
+        """Those still to come. The last ends where the last epoch does."""
+        seed, share = self.settings.seed, self.settings.intervention_share
+        order = enumerate(batches(self.training.is_correction, self._size, seed, share))
+        for step, batch in islice(order, self.progress.step, self._steps):
+            yield step, batch[: self._total - step * self._size]
+
+    def _draw(self, numbered: tuple[int, list[int]]) -> list[Sample]:
+        step, batch = numbered
+        mine = self._share(len(batch))
+        return [self.training.draw(batch[i], self._dice(step, i, 1)) for i in mine]
+
+    def _validate_if_due(self) -> None:
+        step, progress = self.progress.step, self.progress
+        due = step and (step % self._every == 0 or step == self._steps)
+        if not (due and len(self.validation)) or step in progress.validations:
+            return
+        mine = map(self.validation.draw, self._share(len(self.validation)))
+        score = self._finite(self.stepper.score(mine))
+        with uninterrupted():
+            progress.validations[step] = score
+            if progress.best_step == step and self.accelerator.is_main_process:
+                self.folder.save_adapter(self.stepper.learner.peft, progress.described(), BEST)
+        self.accelerator.log({f"validation_{k}": v for k, v in asdict(score).items()}, step)
+        if self.accelerator.is_main_process:
+            say(f"Validation at step {step}: {score}")
+
+    def _finite(self, score: Score) -> Score:
         if not math.isfinite(score.loss):
-            raise ShowHarnessError("The loss is no longer finite. Try a lower --learning-rate.")
-        self._accelerator.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
-        self._optimiser.step()
-        self._optimiser.zero_grad()
-        self._recent.append(score)
+            raise Diverged(
+                f"The loss is no longer finite after step {self.progress.step:,}. The last good "
+                f"checkpoint, if there was one, stays in {self.folder.out}. Try a lower "
+                "--learning-rate."
+            )
+        return score
 
-    @torch.no_grad()
-    def _validate(self, samples: Sequence[Sample]) -> Score:
-        self._model.eval()
-        return self._run(samples)
+    def _save(self) -> None:
+        if self.accelerator.is_main_process:
+            with uninterrupted():
+                self.progress.budget = self.stepper.budget
+                self.folder.save_checkpoint(self.stepper.state(), self.progress)
+                self.folder.save_adapter(self.stepper.learner.peft, self.progress.described())
+        self._saved_at = time.monotonic()
 
-    def _run(self, batch: Sequence[Sample]) -> Score:
-        """Score this process's share of a batch, part by part, adding up gradients if enabled."""
-        accelerator, size = self._accelerator, self._part_size
-        tokens = sum(len(sample.answer) for sample in batch)
-        share = batch[accelerator.process_index :: accelerator.num_processes]
-        parts = [share[start : start + size] for start in range(0, len(share), size)]
-        totals = torch.zeros(2, device=accelerator.device)
-        for part in parts:
-            with nullcontext() if part is parts[-1] else accelerator.no_sync(self._model):
-                loss, right = self._model([s.prompt() for s in part], [s.answer for s in part])
-                if torch.is_grad_enabled():  # processes' gradients are averaged, not added
-                    accelerator.backward(loss * accelerator.num_processes / tokens)
-            totals += torch.stack([loss.detach(), right])
-        loss, right = accelerator.reduce(totals, "sum").tolist()
-        return Score(loss / tokens, right / len(batch))
+    def _share(self, count: int) -> range:
+        return range(self.accelerator.process_index, count, self.accelerator.num_processes)
 
-    def _lately(self) -> Score:
-        """The mean of the last few steps."""
-        return Score(*np.mean([(s.loss, s.accuracy) for s in self._recent], axis=0).tolist())
+    def _dice(self, *place: int) -> np.random.Generator:
+        return np.random.default_rng([self.settings.seed, *place])
+
+    def _shown(self, steps: range) -> Iterator[int]:
+        if not self.accelerator.is_main_process:
+            return iter(steps)
+        return track(steps, "Training", lambda: str(self.progress.lately()), steps.start)

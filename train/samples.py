@@ -1,63 +1,108 @@
-"""Steps as the model learns them, and the order that it meets them in."""
+"""Steps as the model learns them. They stay on disk, so that memory does not grow with the data."""
 
+import hashlib
+import json
+import tempfile
+import threading
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from showharness.data.episodes import Episode
+from showharness.data.schema import Pictures, Step, png
+from showharness.train.augment import augmented
 from showharness.train.feature_cache import FeatureCache, read_features
+from showharness.train.learner import Sample
+from showharness.types import Picture
+from showharness.units import Action, Unit
 from showharness.vlm.forward import Prompt
-from showharness.vlm.tokens import Ids, Tokens
+from showharness.vlm.prompt import letterbox
+from showharness.vlm.tokens import Tokens
+
+BLOCK = 64
+"""The most steps that one file of features holds."""
 
 
 @dataclass(frozen=True)
-class Sample:
-    ids: Ids
-    answer: Ids
-    features_file: Path
-    pictures: slice
-    is_correction: bool
+class Shots:
+    """One camera's pictures of some steps, as recorded or in an augmented variant."""
 
-    def prompt(self) -> Prompt:
-        return Prompt(self.ids, read_features(self.features_file, self.pictures))
+    path: Path
+    camera: str
+    files: Sequence[bytes]
+    variant: int
 
+    def decode(self, size: int) -> list[Picture]:
+        return [letterbox(self._varied(file), size) for file in self.files]
 
-def samples_of(
-    episode: Episode, tokens: Tokens, cache: FeatureCache, policy_steps: bool
-) -> list[Sample]:
-    steps = [step for step in episode.steps() if not episode.why_skipped(step, policy_steps)]
-    file = cache.store([p for step in steps for p in tokens.spec.pictures(step.observation)])
-    n = len(tokens.spec.cameras)
-    return [
-        Sample(
-            tokens.prompt(step.observation),
-            tokens.answer(step.action),
-            file,
-            slice(i * n, i * n + n),
-            step.source == "intervention",
-        )
-        for i, step in enumerate(steps)
-    ]
+    def _varied(self, file: bytes) -> Picture:
+        picture = Pictures({self.camera: file})[self.camera]
+        if not self.variant:
+            return picture
+        dice = np.random.default_rng([self.variant, *hashlib.sha256(file).digest()])
+        return augmented(picture, dice)
 
 
-def batches(
-    samples: Sequence[Sample], size: int, seed: int, correction_share: float | None = None
-) -> Iterator[list[Sample]]:
-    """Full batches without end, of which corrections fill their share, if one is given."""
-    kinds = [[s for s in samples if s.is_correction == kind] for kind in (True, False)]
-    if correction_share is None or not all(kinds):
-        correction_share, kinds = 0, [[], list(samples)]
-    corrections, others = (_epochs(kind, seed) for kind in kinds)
-    for n in count():  # a share that is no whole number of samples comes out right on average
-        due = round(correction_share * size * (n + 1)) - round(correction_share * size * n)
-        yield [*islice(corrections, due), *islice(others, size - due)]
+class Samples:
+    """`add` names the pictures to encode, and `draw` needs that done."""
+
+    def __init__(
+        self, tokens: Tokens, cache: FeatureCache, augment: int = 0, camera_dropout: float = 0
+    ) -> None:
+        self._tokens, self._variants, self._camera_dropout = tokens, 1 + augment, camera_dropout
+        self._rows = tempfile.TemporaryFile(dir=cache.folder)  # noqa: SIM115 - see `close`
+        self._lock, self._starts = threading.Lock(), array("Q")
+        self.is_correction, self.digest = array("B"), hashlib.sha256()
+        self.black = _shots(cache, "", [png(np.zeros((1, 1, 3), np.uint8))], 0)
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def add(self, steps: Sequence[Step], cache: FeatureCache) -> Iterator[Shots]:
+        for start in range(0, len(steps), BLOCK):
+            block, cameras = steps[start : start + BLOCK], []
+            for camera in self._tokens.spec.cameras:
+                files = [step.observation.images.files[camera] for step in block]  # type: ignore[attr-defined]
+                variants = [_shots(cache, camera, files, n) for n in range(self._variants)]
+                cameras.append([shots.path.name for shots in variants])
+                yield from variants
+            for place, step in enumerate(block):
+                self._append(step, place, cameras)
+
+    def draw(self, number: int, dice: np.random.Generator | None = None) -> Sample:
+        """As recorded or, with `dice`, augmented and perhaps with one camera black."""
+        (ids, answer, _), place, cameras = self._row(number)
+        names = [variants[dice.integers(len(variants)) if dice else 0] for variants in cameras]
+        features = [read_features(self.black.path.with_name(name), place) for name in names]
+        if dice and dice.random() < self._camera_dropout:
+            features[dice.integers(len(features))] = read_features(self.black.path, 0)
+        stacked = torch.stack(features)
+        prompt = Prompt(tuple(ids), stacked.pin_memory() if torch.cuda.is_available() else stacked)
+        return Sample(prompt, tuple(answer))
+
+    def label(self, number: int) -> Action:
+        return tuple(map(Unit, self._row(number)[0][2]))
+
+    def close(self) -> None:
+        self._rows.close()
+
+    def _append(self, step: Step, place: int, cameras: list[list[str]]) -> None:
+        text = self._tokens.prompt(step.observation), self._tokens.answer(step.action), step.action
+        self.digest.update(repr(text[:2]).encode())
+        self._starts.append(self._rows.tell())
+        self._rows.write(json.dumps([text, place, cameras]).encode() + b"\n")
+        self.is_correction.append(step.source == "intervention")
+
+    def _row(
+        self, number: int
+    ) -> tuple[tuple[list[int], list[int], list[str]], int, list[list[str]]]:
+        with self._lock:
+            self._rows.seek(self._starts[number])
+            return json.loads(self._rows.readline())  # type: ignore[no-any-return]
 
 
-def _epochs(samples: Sequence[Sample], seed: int) -> Iterator[Sample]:
-    """Each epoch's order follows from the seed and its number."""
-    for epoch in count():
-        for i in np.random.default_rng([seed, epoch]).permutation(len(samples)):
-            yield samples[i]
+def _shots(cache: FeatureCache, camera: str, files: Sequence[bytes], variant: int) -> Shots:
+    return Shots(cache.path([str(variant).encode(), *files]), camera, files, variant)

@@ -1,114 +1,224 @@
-"""From a dataset to an adapter."""
+"""From datasets to an adapter."""
 
-import shutil
-import tempfile
-from collections.abc import Sequence
+import math
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils import set_seed
+from accelerate.utils import gather_object, set_seed
+from filelock import FileLock, Timeout
+from peft import LoraConfig
 
 from showharness.errors import ShowHarnessError
 from showharness.progress import say, track
+from showharness.train import resuming
+from showharness.train.budget import Budget, fit_budget
+from showharness.train.checkpoints import CHECKPOINT, Progress, RunFolder
 from showharness.train.feature_cache import FeatureCache, cache_folder
-from showharness.train.learner import Learner
+from showharness.train.learner import Learner, lora_config
 from showharness.train.loop import Loop
-from showharness.train.samples import Sample, samples_of
+from showharness.train.order import ahead
+from showharness.train.report import confusion, write_report
+from showharness.train.samples import Samples, Shots
 from showharness.train.selection import Selection, select
 from showharness.train.settings import TrainSettings
+from showharness.train.stepper import Stepper
+from showharness.types import Picture
+from showharness.units import Unit
+from showharness.vlm.adapter import load_weights
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.loading import canonical_name, load_backbone
-from showharness.vlm.manifest import MANIFEST, Manifest
-from showharness.vlm.memory import activation_bytes, free_bytes, training_bytes
+from showharness.vlm.manifest import Manifest, locate_adapter
+from showharness.vlm.memory import free_bytes, training_bytes
 from showharness.vlm.tokens import Tokens
 
-HEADROOM = 0.8
+Start = tuple[Path, Manifest] | None
+"""The adapter that is continued."""
 
 
 def train(settings: TrainSettings) -> Manifest:
-    """Write a PEFT adapter and its manifest to `settings.out`."""
-    selection = select(settings)
-    _require_vacant(settings)
-    accelerator = Accelerator(cpu=not torch.cuda.is_available())
-    name = canonical_name(settings.model)
-    backbone = load_backbone(name, accelerator.device, settings.picture_size, settings.rank)
-    settings.out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=settings.out) as staging:
-        spec = backbone.prompt_spec(
-            selection.setup, settings.picture_size, settings.history, settings.conventions
-        )
-        set_seed(settings.seed)
-        learner = Learner(backbone, settings.rank, settings.dropout)
-        if accelerator.is_main_process and settings.max_steps != 0:
-            say(f"{selection} Fitting {learner.size:,} weights on {accelerator.device.type}.")
-        figures: dict[str, float] = {"steps": 0}
-        if settings.max_steps != 0:
-            tokens = Tokens(backbone.processor.tokenizer, spec)
-            with accelerator.local_main_process_first():
-                training, validation = _encode(selection, backbone, tokens, settings.policy_steps)
-            loop = Loop(learner, settings, accelerator, _part_size(backbone, learner, training))
-            figures = loop.fit(training, validation)
-        manifest = Manifest(
-            base_model=name,
-            arms=selection.setup.arms,
-            step_m=selection.step_m,
-            step_rad=selection.step_rad,
-            prompt=spec,
-            training=_record(settings, selection) | figures,
-        )
+    """Write a PEFT adapter, its manifest and a report to `settings.out`."""
+    start = locate_adapter(settings.from_adapter) if settings.from_adapter else None
+    settings = resuming.inherit(settings, *start) if start else settings
+    selection = select(settings, start[1] if start else None)
+    earlier = resuming.earlier_run(settings)
+    before = earlier.manifest if isinstance(earlier, Progress) else earlier
+    if before:
+        resuming.require_same(before, settings, selection.ids())
+    if isinstance(earlier, Manifest):
+        say(f"The run in {settings.out} has finished already.")
+        return earlier
+    accelerator = _accelerator(settings)
+    known = before or (start[1] if start else None)
+    name, revision = canonical_name(settings.model), known.base_revision if known else None
+    backbone = load_backbone(
+        name, accelerator.device, settings.picture_size, settings.rank, revision
+    )
+    with ExitStack() as stack:
+        stack.callback(accelerator.end_training)
         if accelerator.is_main_process:
-            _save(learner, manifest, Path(staging), settings.out)
-    accelerator.end_training()
-    return manifest
+            _claim(settings.out, stack)
+        learner = _learner(backbone, settings, start)
+        manifest = before or _manifest(backbone, settings, selection, start)
+        if settings.max_steps != 0:
+            return _fit(learner, manifest, settings, selection, accelerator, earlier, stack)
+        if accelerator.is_main_process:
+            RunFolder(settings.out, settings.overwrite).save_adapter(learner.peft, manifest)
+        return manifest
 
 
-def _require_vacant(settings: TrainSettings) -> None:
-    out = settings.out
-    if (out / MANIFEST).exists():
-        if not settings.overwrite:
-            raise ShowHarnessError(
-                f"{out} already holds an adapter. Choose another --out, or add --overwrite."
-            )
-    elif out.is_file() or any(out.glob("[!.]*")):
-        raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
+def _fit(
+    learner: Learner,
+    manifest: Manifest,
+    settings: TrainSettings,
+    selection: Selection,
+    accelerator: Accelerator,
+    resumed: Progress | None,
+    stack: ExitStack,
+) -> Manifest:
+    tell = say if accelerator.is_main_process else lambda _: None
+    tell(str(selection))
+    tokens = Tokens(learner.backbone.processor.tokenizer, manifest.prompt)
+    training, validation = _encode(
+        learner.backbone, tokens, settings, selection, accelerator, stack
+    )
+    size, total = settings.plan(len(training))
+    budget = _budget(learner, settings, training, math.ceil(size / accelerator.num_processes))
+    digest, planned = training.digest.hexdigest(), {"planned_steps": math.ceil(total / size)}
+    manifest = manifest.model_copy(update={"training": manifest.training | planned})
+    progress = resumed or Progress(manifest=manifest, samples=digest, budget=budget)
+    if progress.samples != digest:
+        raise resuming.other_data(settings)
+    if len(set(gather_object([(progress.step, digest)]))) > 1:
+        raise ShowHarnessError(
+            "The processes see different data or checkpoints. Share the folders."
+        )
+    if resumed and not (settings.micro_batch or settings.gradient_checkpointing):
+        budget = resumed.budget  # other parts would round, and drop out, differently
+    stepper, folder = (
+        Stepper(learner, accelerator, budget),
+        RunFolder(settings.out, settings.overwrite),
+    )
+    if resumed:
+        folder.restore(stepper.state())
+    where = f"{accelerator.num_processes} x " * (accelerator.num_processes > 1)
+    tell(f"Fitting {learner.size:,} weights on {where}{accelerator.device.type}, {budget}.")
+    accelerator.init_trackers("showharness", {k: str(v) for k, v in manifest.settings.items()})
+    Loop(settings, accelerator, stepper, training, validation, folder, progress).run()
+    if accelerator.is_main_process:
+        folder.save_checkpoint(stepper.state(), progress)  # until the report is written too
+        folder.save_adapter(learner.peft, progress.described())
+        counts = confusion(learner, tokens, validation if len(validation) else training)
+        folder.publish(lambda staging: write_report(staging, progress, counts))
+        (settings.out / CHECKPOINT).unlink()
+    return progress.described()
 
 
-def _encode(
-    selection: Selection, backbone: Backbone, tokens: Tokens, policy_steps: bool
-) -> tuple[list[Sample], list[Sample]]:
-    cache = FeatureCache(backbone, cache_folder())
-    episodes = track(selection.training + selection.validation, "Encoding pictures")
-    samples = {e.id: samples_of(e, tokens, cache, policy_steps) for e in episodes}
-    return (
-        [sample for episode in selection.training for sample in samples[episode.id]],
-        [sample for episode in selection.validation for sample in samples[episode.id]],
+def _accelerator(settings: TrainSettings) -> Accelerator:
+    for tracker in settings.trackers:  # accelerate would go on without it
+        if not find_spec(tracker):
+            raise ShowHarnessError(f"{tracker} is not installed. Run: pip install {tracker}")
+    return Accelerator(
+        cpu=not torch.cuda.is_available(),
+        log_with=list(settings.trackers) or None,
+        project_dir=settings.out / "logs",
     )
 
 
-def _part_size(backbone: Backbone, learner: Learner, samples: Sequence[Sample]) -> int:
-    """How many samples fit in memory at once, beside the prefix that they share."""
-    free = HEADROOM * free_bytes(backbone.model.device) - training_bytes(learner.size)
-    room = free / activation_bytes(backbone.model.config)
-    prefix = min(sample.ids.index(backbone.image_token) for sample in samples)
-    own = max(len(sample.ids) + len(sample.answer) for sample in samples) - prefix
-    return max(1, int((room - prefix) / (own + prefix / 10)))  # each copies the prefix's keys
+def _claim(out: Path, stack: ExitStack) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        stack.enter_context(FileLock(out / ".lock").acquire(blocking=False))
+    except Timeout as error:
+        raise ShowHarnessError(
+            f"Another run is training in {out}. Choose another --out."
+        ) from error
 
 
-def _record(settings: TrainSettings, selection: Selection) -> dict[str, float]:
-    return {
-        "training_episodes": len(selection.training),
-        "validation_episodes": len(selection.validation),
-        "batch_size": settings.batch_size,
-        "learning_rate": settings.learning_rate,
-        "seed": settings.seed,
-    }
+def _learner(backbone: Backbone, settings: TrainSettings, start: Start) -> Learner:
+    set_seed(settings.seed)
+    config = lora_config(backbone, settings.rank, settings.dropout)
+    if start:
+        config.lora_alpha = LoraConfig.from_pretrained(str(start[0])).lora_alpha
+    learner = Learner(backbone, config)
+    if start:
+        load_weights(learner.peft, *start)
+    return learner
 
 
-def _save(learner: Learner, manifest: Manifest, staging: Path, out: Path) -> None:
-    """Write everything before replacing anything, so that a full disk spares an older adapter."""
-    learner.peft.save_pretrained(str(staging), save_embedding_layers=False)
-    manifest.write(staging)
-    for file in sorted(staging.iterdir(), key=lambda file: file.name == MANIFEST):
-        shutil.copymode(staging / MANIFEST, file)  # safetensors leaves its file to the owner alone
-        file.replace(out / file.name)
+def _manifest(
+    backbone: Backbone, settings: TrainSettings, selection: Selection, start: Start
+) -> Manifest:
+    if start:
+        spellings = {unit: unit.value for unit in Unit} | start[1].prompt.spellings
+        spec = start[1].prompt.model_copy(update={"spellings": spellings})
+    else:
+        shape = settings.picture_size, settings.history, settings.conventions
+        spec = backbone.prompt_spec(selection.setup, *shape)
+    return Manifest(
+        base_model=canonical_name(settings.model),
+        base_revision=getattr(backbone.model.config, "_commit_hash", None),
+        arms=selection.setup.arms,
+        step_m=selection.step_m,
+        step_rad=selection.step_rad,
+        prompt=spec,
+        training={"steps": 0},
+        settings=settings.record(),
+        episodes=selection.ids(),
+    )
+
+
+def _encode(
+    backbone: Backbone,
+    tokens: Tokens,
+    settings: TrainSettings,
+    selection: Selection,
+    accelerator: Accelerator,
+    stack: ExitStack,
+) -> tuple[Samples, Samples]:
+    """A machine's processes share the work, and each decodes on threads while it encodes."""
+    cache = FeatureCache(backbone, settings.picture_size, cache_folder())
+    training, validation = (
+        stack.enter_context(closing(Samples(tokens, cache, *variety)))
+        for variety in ((settings.augment, settings.camera_dropout), ())
+    )
+    work = [(e, training) for e in selection.training]
+    work += [(e, validation) for e in selection.validation]
+
+    def needed() -> Iterator[Shots]:
+        yield training.black
+        shown = track(work, "Encoding pictures") if accelerator.is_main_process else work
+        for episode, samples in shown:
+            steps = episode.steps()
+            kept = [step for step in steps if not episode.why_skipped(step, settings.policy_steps)]
+            yield from samples.add(kept, cache)
+
+    def missing(shots: Shots) -> tuple[Path, list[Picture]]:
+        return shots.path, [] if cache.holds(shots.path) else shots.decode(cache.size)
+
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    mine = islice(needed(), accelerator.local_process_index % processes, None, processes)
+    for path, pictures in ahead(
+        missing, mine, threads=1 if backbone.model.device.type == "cpu" else 8
+    ):
+        if pictures:
+            cache.write(path, pictures)
+    accelerator.wait_for_everyone()
+    return training, validation
+
+
+def _budget(learner: Learner, settings: TrainSettings, samples: Samples, share: int) -> Budget:
+    if settings.micro_batch:
+        return Budget(settings.micro_batch, settings.gradient_checkpointing)
+    model, image_token = learner.backbone.model, learner.backbone.image_token
+    drawn = [samples.draw(i) for i in range(0, len(samples), math.ceil(len(samples) / 50))]
+    shared = min(sample.prompt.ids.index(image_token) for sample in drawn)
+    own = max(len(sample.prompt.ids) + len(sample.answer) for sample in drawn) - shared
+    free = free_bytes(model.device) - training_bytes(learner.size)
+    recompute = settings.gradient_checkpointing
+    return fit_budget(model.config, model.dtype, free, share, shared, own, recompute)

@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from transformers.image_utils import SizeDict
 
 from showharness.types import Picture, Setup
+from showharness.vlm import mixers
 from showharness.vlm.prompt import PromptSpec, request_text
+from showharness.vlm.vision import QwenTower, SmolTower, Tower
 
 
 class Backbone(ABC):
@@ -18,6 +22,7 @@ class Backbone(ABC):
     """Pixels to a token, along each side."""
     answer_lead: ClassVar[str]
     answer_end: ClassVar[str]
+    tower: ClassVar[type[Tower]]
 
     def __init__(self, model: Any, processor: Any) -> None:
         self.model, self.processor = model, processor
@@ -29,24 +34,24 @@ class Backbone(ABC):
     def pixels_per_token(config: Any) -> int:
         """What a model's configuration makes of `picture_step`."""
 
+    @staticmethod
     @abstractmethod
-    def picture_markup(self, tokens: int) -> str: ...
+    def picture_markup(tokens: int) -> str: ...
 
     @abstractmethod
     def pixel_inputs(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
         """The model's picture arguments, with no resizing and no tiling."""
 
-    def positions(self, ids: Tensor, picture_tokens: int) -> Tensor:
-        """Position ids, shaped (..., batch, length)."""
-        return torch.arange(ids.shape[1]).expand_as(ids)
+    @abstractmethod
+    def fix_picture_size(self, size: int) -> None:
+        """Have the stock processor take pictures of this size as they are."""
 
-    @torch.no_grad()
-    def encode(self, pictures: Sequence[Picture]) -> Tensor:
-        """The frozen vision tower's features: (pictures, tokens, width)."""
-        inputs = {k: v.to(self.model.device) for k, v in self.pixel_inputs(pictures).items()}
-        features = self.model.model.get_image_features(**inputs, return_dict=True).pooler_output
-        joined = torch.cat(tuple(features)).to(self.model.dtype)
-        return joined.reshape(len(pictures), -1, joined.shape[-1])
+    @abstractmethod
+    def mixer(self, layer: Any) -> mixers.Mixer: ...
+
+    def positions(self, is_picture: bytes, picture_tokens: int) -> Tensor:
+        """Position ids, shaped (..., tokens), given a byte for each token."""
+        return torch.arange(len(is_picture))
 
     def lora_targets(self) -> list[str]:
         """Every linear layer of the language model, those of linear attention included."""
@@ -75,12 +80,14 @@ class SmolVLM(Backbone):
     picture_step = 64
     answer_lead = " "
     answer_end = "<end_of_utterance>"
+    tower = SmolTower
 
     @staticmethod
     def pixels_per_token(config: Any) -> int:
         return int(config.vision_config.patch_size * config.scale_factor)
 
-    def picture_markup(self, tokens: int) -> str:
+    @staticmethod
+    def picture_markup(tokens: int) -> str:
         return f"<fake_token_around_image><global-img>{'<image>' * tokens}<fake_token_around_image>"
 
     def pixel_inputs(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
@@ -93,17 +100,28 @@ class SmolVLM(Backbone):
         )
         return {"pixel_values": inputs["pixel_values"]}
 
+    def fix_picture_size(self, size: int) -> None:
+        pictures = self.processor.image_processor
+        pictures.do_resize = pictures.do_image_splitting = False
+        pictures.size, pictures.max_image_size = SizeDict(longest_edge=size), {"longest_edge": size}
+        self.processor.image_seq_len = (size // self.picture_step) ** 2
+
+    def mixer(self, layer: Any) -> mixers.Mixer:
+        return partial(mixers.attention, layer.self_attn)
+
 
 class Qwen(Backbone):
     picture_step = 32
     answer_lead = ""
     answer_end = "<|im_end|>"
+    tower = QwenTower
 
     @staticmethod
     def pixels_per_token(config: Any) -> int:
         return int(config.vision_config.patch_size * config.vision_config.spatial_merge_size)
 
-    def picture_markup(self, tokens: int) -> str:
+    @staticmethod
+    def picture_markup(tokens: int) -> str:
         return f"<|vision_start|>{'<|image_pad|>' * tokens}<|vision_end|>"
 
     def pixel_inputs(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
@@ -112,15 +130,23 @@ class Qwen(Backbone):
         )
         return {name: inputs[name] for name in ("pixel_values", "image_grid_thw")}
 
-    def positions(self, ids: Tensor, picture_tokens: int) -> Tensor:
+    def fix_picture_size(self, size: int) -> None:
+        self.processor.image_processor.size = SizeDict(shortest_edge=size**2, longest_edge=size**2)
+
+    def mixer(self, layer: Any) -> mixers.Mixer:
+        if hasattr(layer, "linear_attn"):
+            return partial(mixers.delta_net, layer.linear_attn)
+        return partial(mixers.gated_attention, layer.self_attn)
+
+    def positions(self, is_picture: bytes, picture_tokens: int) -> Tensor:
         """Three to a token: time, row and column."""
-        is_picture = ids == self.image_token
+        kinds = torch.tensor([list(is_picture)])
         side = round(picture_tokens**0.5) * self.model.config.vision_config.spatial_merge_size
-        grids = torch.tensor([[1, side, side]]).expand(int(is_picture.sum()) // picture_tokens, 3)
+        grids = torch.tensor([[1, side, side]]).expand(sum(is_picture) // picture_tokens, 3)
         positions: Tensor = self.model.model.get_rope_index(
-            ids, mm_token_type_ids=is_picture.int(), image_grid_thw=grids
+            kinds * self.image_token, mm_token_type_ids=kinds, image_grid_thw=grids
         )[0]
-        return positions
+        return positions[:, 0]
 
 
 FAMILIES: dict[str, type[Backbone]] = {"qwen3_5": Qwen, "idefics3": SmolVLM}

@@ -1,17 +1,18 @@
-"""The fast forward pass: cached picture features, a shared prefix, logits at the answer alone."""
+"""The fast forward pass: cached picture features, a shared prefix, outputs at the answer alone."""
 
-import copy
-import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from itertools import accumulate, chain
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
-from transformers import DynamicCache
 
 from showharness.vlm.backbone import Backbone
+from showharness.vlm.decoder import Decoder, Memory
+from showharness.vlm.graphs import Replayed
+from showharness.vlm.layout import Branch, Layout
 from showharness.vlm.tokens import Ids
 
 KEPT_PREFIXES = 16
@@ -22,88 +23,114 @@ KEPT_PREFIXES = 16
 class Prompt:
     ids: Ids
     features: Tensor
-    """(pictures, tokens, width), from `Backbone.encode`."""
+    """(pictures, tokens, width), from an `Encoder`."""
 
 
-class PrefixCache(DynamicCache):
-    """The state after a prefix, which any number of batches can continue from."""
+@dataclass(frozen=True)
+class Read:
+    """A prompt that the model has read, and can go on from."""
 
-    is_fork = False
-
-    def fork(self, batch: int) -> "PrefixCache":
-        """A copy for `batch` continuations. Gradients flow back through it."""
-        fork = copy.copy(self)
-        fork.is_fork = True
-        fork.layers = [copy.copy(layer) for layer in self.layers]
-        for layer in fork.layers:  # recurrent layers update dicts and counters in place
-            vars(layer).update({name: _own(value) for name, value in vars(layer).items()})
-        fork.reorder_cache(torch.zeros(batch, dtype=torch.long))  # type: ignore[arg-type]
-        return fork
-
-    def update_recurrent_state(self, recurrent_states: Any, *args: Any, **kwargs: Any) -> Any:
-        """A fork is used once, and writing over the state it started from breaks autograd."""
-        if self.is_fork:
-            return recurrent_states
-        return super().update_recurrent_state(recurrent_states, *args, **kwargs)
-
-
-def _own(value: object) -> object:
-    if isinstance(value, Tensor) and value.ndim == 0:
-        return value.clone()
-    return dict(value) if isinstance(value, dict) else value
+    memory: Memory
+    position: int
+    """Of the next token."""
 
 
 class FastForward:
     """With `frozen`, the weights will not change, so a prefix is kept between calls."""
 
     def __init__(self, backbone: Backbone, frozen: bool = False) -> None:
-        self._backbone, self._frozen = backbone, frozen
-        self._kept: dict[Ids, PrefixCache] = {}
-        parameters = inspect.signature(backbone.language_model.forward).parameters
-        self._cache_argument = "cache" if "cache" in parameters else "past_key_values"
+        self._backbone, self.decoder = backbone, Decoder(backbone)
+        self._device = backbone.model.device
+        self._prefix = lru_cache(KEPT_PREFIXES if frozen else 0)(self._read_prefix)
+        self._pattern = lru_cache(1024)(backbone.positions)
+        self._layout = lru_cache(1024 if frozen else 0)(Layout)
+        self.graphs = Replayed(self.decoder) if frozen and self._device.type == "cuda" else None
 
-    def logits(self, prompts: Sequence[Prompt], stems: Sequence[Ids]) -> Sequence[Tensor]:
-        """For each prompt, the logits of the next token after it and after each token of its stem.
+    def teach(self, prompts: Sequence[Prompt], answers: Sequence[Ids]) -> Tensor:
+        """The hidden state that precedes each token of each answer, in one pass with gradients."""
+        shared = self._shared(prompts)
+        whole = [Prompt(p.ids + a[:-1], p.features) for p, a in zip(prompts, answers, strict=True)]
+        rows = [prompt.ids[shared:] for prompt in whole]
+        ends = [shared + end for end in accumulate(map(len, rows))]
+        wanted = [range(end - len(a), end) for end, a in zip(ends, answers, strict=True)]
+        branches = Branch((shared,)), Branch(tuple(map(len, rows)), parent=0)
+        positions = [self._positions(prompt) for prompt in whole]
+        return self.decoder(
+            self._embed([prompts[0].ids[:shared], *rows], prompts),
+            self._joined([positions[0][..., :shared], *(p[..., shared:] for p in positions)]),
+            self._layout(branches, tuple(chain(*wanted)), self._device),
+        )[0]
 
-        Rows are padded on the right and never packed: recurrent layers ignore attention masks.
+    def read(self, prompts: Sequence[Prompt], stems: Sequence[Ids]) -> tuple[Tensor, list[Read]]:
+        """Read each prompt and, in the same pass, try each of `stems` after it.
+
+        For each prompt, the hidden states are those after it and after each token of each stem.
         """
-        backbone, device = self._backbone, self._backbone.model.device
-        rows = [prompt.ids + stem for prompt, stem in zip(prompts, stems, strict=True)]
-        ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
-        is_picture = ids == backbone.image_token
-        shared = int(((ids != ids[0]) | is_picture).any(dim=0).int().argmax())
-        features = torch.cat([prompt.features for prompt in prompts]).to(device)
-        positions = backbone.positions(ids, features.shape[1]).to(device)
-        embeddings = self._embed(ids[:, shared:])
-        embeddings = embeddings.masked_scatter(is_picture[:, shared:, None].to(device), features)
-        cache = self._prefix(rows[0][:shared], positions[..., :1, :shared]).fork(len(rows))
-        hidden = self._run(embeddings, positions[..., shared:], cache)
-        answers = [
-            hidden[i, len(prompt.ids) - 1 - shared : len(row) - shared]
-            for i, (prompt, row) in enumerate(zip(prompts, rows, strict=True))
-        ]
-        logits: Tensor = backbone.model.get_output_embeddings()(torch.cat(answers))
-        return tuple(logits.float().split([len(answer) for answer in answers]))
+        shared, tried = self._shared(prompts), tuple(map(len, stems))
+        rows: list[Ids] = []
+        branches: list[Branch] = []
+        wanted: list[int] = []
+        positions, nexts = [], []
+        for prompt in prompts:
+            own = self._positions(prompt)[..., shared:]
+            nexts.append(int(own.max()) + 1)
+            positions += [own, *self._following(nexts[-1], stems)]
+            branches += [Branch((own.shape[-1],), parent=0), Branch(tried, len(branches) + 1)]
+            rows += [prompt.ids[shared:], *stems]
+            end = sum(map(len, rows))
+            wanted += range(end - sum(tried) - 1, end)
+        hidden, memories = self._run(len(prompts))(
+            self._embed(rows, prompts),
+            self._joined(positions),
+            self._layout(tuple(branches), tuple(wanted), self._device),
+            [self._prefix(prompts[0].ids[:shared])],
+        )
+        reads = [Read(*pair) for pair in zip(memories[::2], nexts, strict=True)]
+        return hidden.unflatten(0, (len(prompts), -1)), reads
 
-    def _prefix(self, ids: Ids, positions: Tensor) -> PrefixCache:
-        if ids in self._kept:
-            return self._kept[ids]
-        cache = PrefixCache(config=self._backbone.language_model.config)
-        self._run(self._embed(torch.tensor([ids])), positions, cache)
-        if self._frozen:
-            self._kept = dict([*self._kept.items(), (ids, cache)][-KEPT_PREFIXES:])
-        return cache
+    def go_on(self, reads: Sequence[Read], stems: Sequence[Sequence[Ids]]) -> Sequence[Tensor]:
+        """For each prompt that was read, the hidden states after each token of its own stems."""
+        branches = tuple(Branch(tuple(map(len, own)), i) for i, own in enumerate(stems))
+        sizes = [sum(branch.lengths) for branch in branches]
+        following = map(self._following, (read.position for read in reads), stems)
+        hidden, _ = self._run(len(reads))(
+            self._embed([*chain(*stems)], ()),
+            self._joined([*chain(*following)]),
+            self._layout(branches, tuple(range(sum(sizes))), self._device),
+            [read.memory for read in reads],
+        )
+        return tuple(hidden.split(sizes))
 
-    def _embed(self, ids: Tensor) -> Tensor:
-        model = self._backbone.model
-        embeddings: Tensor = model.get_input_embeddings()(ids.to(model.device))
+    def _run(self, batch: int) -> Decoder | Replayed[..., tuple[Tensor, list[Memory]]]:
+        """Larger batches come in too many shapes to record."""
+        return self.graphs if self.graphs and batch == 1 else self.decoder
+
+    def _shared(self, prompts: Sequence[Prompt]) -> int:
+        """How many tokens all have in common, before the first picture."""
+        most = prompts[0].ids.index(self._backbone.image_token)
+        low, high = min(p.ids for p in prompts), max(p.ids for p in prompts)
+        return next((i for i in range(most) if low[i] != high[i]), most)
+
+    def _read_prefix(self, ids: Ids) -> Memory:
+        layout = Layout((Branch((len(ids),)),), (0,), self._device)
+        positions = self._joined(self._following(0, [ids]))
+        return self.decoder(self._embed([ids], ()), positions, layout)[1][0]
+
+    def _embed(self, rows: Sequence[Ids], prompts: Sequence[Prompt]) -> Tensor:
+        ids = torch.from_numpy(np.fromiter(chain(*rows), np.int64))
+        embeddings: Tensor = self._backbone.model.get_input_embeddings()(ids.to(self._device))
+        if prompts:
+            places = (ids == self._backbone.image_token).nonzero()[:, 0].to(self._device)
+            features = torch.cat([p.features.to(self._device, non_blocking=True) for p in prompts])
+            embeddings.index_copy_(0, places, features.flatten(0, 1))
         return embeddings
 
-    def _run(self, embeddings: Tensor, positions: Tensor, cache: PrefixCache) -> Tensor:
-        hidden: Tensor = self._backbone.language_model(
-            inputs_embeds=embeddings,
-            position_ids=positions,
-            use_cache=True,
-            **{self._cache_argument: cache},
-        ).last_hidden_state
-        return hidden
+    def _positions(self, prompt: Prompt) -> Tensor:
+        is_picture = np.array(prompt.ids) == self._backbone.image_token
+        return self._pattern(is_picture.tobytes(), prompt.features.shape[1])
+
+    def _following(self, position: int, stems: Sequence[Ids]) -> list[Tensor]:
+        return [self._pattern(bytes(len(stem)), 1) + position for stem in stems]
+
+    def _joined(self, positions: Sequence[Tensor]) -> Tensor:
+        return torch.cat(tuple(positions), dim=-1).to(self._device)

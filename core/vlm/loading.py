@@ -4,10 +4,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 import transformers
+from packaging.version import Version
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from showharness.errors import ShowHarnessError, reason, unknown
@@ -41,13 +44,17 @@ def canonical_name(model: str) -> str:
 
 
 def load_backbone(
-    name: str, device: torch.device, picture_size: int, training_rank: int = 0
+    name: str,
+    device: torch.device,
+    picture_size: int,
+    training_rank: int = 0,
+    revision: str | None = None,
 ) -> Backbone:
     """The checks that need only the configuration come before the weights."""
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     with _explained(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
     family = FAMILIES.get(config.model_type)
     if family is None or family.pixels_per_token(config) != family.picture_step:
         raise ShowHarnessError(
@@ -59,18 +66,28 @@ def load_backbone(
             f"--picture-size must be a multiple of {family.picture_step} for {name}, "
             f"not {picture_size}."
         )
+    if training_rank and device.type == "cuda":
+        require_sound_kernels(torch.cuda.get_device_capability(device))
     dtype = default_dtype(device)
     require_room(name, config, dtype, device, training_rank)
     with _explained(name):
-        processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
+        processor = AutoProcessor.from_pretrained(name, revision=revision, trust_remote_code=False)
         if not getattr(processor, "chat_template", None):
             raise ValueError("it has no chat template")
         model = AutoModelForImageTextToText.from_pretrained(
-            name, dtype=dtype, device_map=device, use_safetensors=True
+            name, revision=revision, dtype=dtype, device_map=device, use_safetensors=True
         )
-    if training_rank and device.type == "cpu":  # the fused kernel's backward pass is slower there
-        model.set_attn_implementation({"text_config": "eager"})
     return family(model.requires_grad_(False), processor)
+
+
+def require_sound_kernels(capability: tuple[int, int]) -> None:
+    """See fla-org/flash-linear-attention#640."""
+    exposed = capability[0] == 9 and find_spec("fla")
+    if exposed and Version("3.4") <= Version(triton := version("triton")) < Version("3.7.1"):
+        raise ShowHarnessError(
+            f"On this GPU, flash-linear-attention gives wrong gradients with Triton {triton}. "
+            "Install Triton 3.7.1 or later, or uninstall fla-core."
+        )
 
 
 @contextmanager

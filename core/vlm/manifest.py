@@ -3,14 +3,17 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 from showharness.errors import ShowHarnessError, reason
+from showharness.hub import local_folder
 from showharness.types import Setup
 from showharness.vlm.prompt import PromptSpec
 
-MANIFEST = "showharness.json"
-ADAPTER_FILES = (MANIFEST, "adapter_config.json", "adapter_model.safetensors")
+MANIFEST, WEIGHTS = "showharness.json", "adapter_model.safetensors"
+PEFT_FILES = ("adapter_config.json", WEIGHTS)
+ADAPTER_FILES = (MANIFEST, *PEFT_FILES)
+REPORT_FILES = ("README.md", "training.png", "confusion.png", "history.csv")
 
 
 class Manifest(BaseModel):
@@ -18,17 +21,26 @@ class Manifest(BaseModel):
 
     version: Literal[1] = 1
     base_model: str
+    base_revision: str | None = None
+    """Its commit on the Hub, which is the one that is loaded."""
+    merged: bool = False
+    """The folder is an export: a whole model, not an adapter."""
     arms: int
     step_m: float
     step_rad: float
     """The steps most often taken in the data: the defaults when the adapter runs."""
     prompt: PromptSpec
     training: dict[str, int | float] = {}
-    """For the record: nothing reads it."""
+    """Steps taken and planned, and the last figures."""
+    settings: dict[str, JsonValue] = {}
+    """The trainer's flags that decide the weights."""
+    episodes: dict[str, list[str]] = {}
+    """The ids of those for `training`, and for `validation`."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        if missing := [name for name in ADAPTER_FILES if not (folder / name).is_file()]:
+        files = [MANIFEST] if (folder / "model.safetensors").is_file() else ADAPTER_FILES
+        if missing := [name for name in files if not (folder / name).is_file()]:
             raise ShowHarnessError(
                 f"{folder} is not an adapter: it lacks {', '.join(missing)}. "
                 "Give the folder that `showharness train --out` wrote."
@@ -50,3 +62,10 @@ class Manifest(BaseModel):
                 f"The adapter is for {Setup(self.arms, self.prompt.cameras)}, but the rig has "
                 f"{rig}. Choose a rig that fits, or train on data from this one."
             )
+
+
+def locate_adapter(name: Path) -> tuple[Path, Manifest]:
+    """The folder of an adapter or an export. A Hub id is downloaded."""
+    if not (folder := local_folder(name, "model", ADAPTER_FILES)).exists():
+        raise ShowHarnessError(f"There is no adapter at {name}. Check the path.")
+    return folder, Manifest.read(folder)

@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from PIL import Image, ImageOps
 from pydantic import BaseModel, ConfigDict, Field
 
-from showharness.types import ArmState, Observation, Picture
+from showharness.types import ArmState, Move, Observation, Picture
 from showharness.units import Action, Unit
 
 
@@ -43,14 +44,17 @@ class PromptSpec(BaseModel):
     subtask: str = " Now: {subtask}"
     arm_state: str = "Height {height} cm, {gripper}"
     gripper_words: tuple[str, str, str] = ("open", "closed", "holding")
-    spellings: dict[Unit, str] = Field(default={u: u.value for u in Unit}, min_length=len(Unit))
+    spellings: dict[Unit, str] = Field(default={u: u.value for u in Unit}, min_length=2)
+    """The model chooses among these units alone."""
+    only_shifts: bool = False
+    """Whether the history leaves out all but `MV_` units."""
 
     def pictures(self, observation: Observation) -> list[Picture]:
         return [letterbox(observation.images[name], self.picture_size) for name in self.cameras]
 
     def fields(self, observation: Observation) -> dict[str, str]:
         """What fills the template's braces, but for the pictures."""
-        recent = observation.past[::-1][: self.history]
+        recent = self.shown(observation.past)[::-1]
         subtask = fill(self.subtask, subtask=observation.subtask) if observation.subtask else ""
         return {
             "task": observation.task,
@@ -59,8 +63,13 @@ class PromptSpec(BaseModel):
             "history": ", ".join(self.spell(move.executed) for move in recent) or "none",
         }
 
+    def shown(self, past: Sequence[Move]) -> list[Move]:
+        """The moves that reach the prompt, oldest first."""
+        kept = [m for m in past if not self.only_shifts or any(u.shift for u in m.executed)]
+        return kept[max(0, len(kept) - self.history) :]
+
     def spell(self, action: Action) -> str:
-        return " ".join(self.spellings[unit] for unit in action)
+        return " ".join(self.spellings.get(unit, unit) for unit in action)
 
     def _describe(self, arm: ArmState) -> str:
         gripper = self.gripper_words[arm.gripper_closed + arm.holding]
@@ -75,5 +84,7 @@ def fill(template: str, **fields: str) -> str:
 
 def letterbox(picture: Picture, size: int) -> Picture:
     """Scale a picture to fit a square, centred on black."""
+    if picture.shape[:2] == (size, size):
+        return picture
     padded = ImageOps.pad(Image.fromarray(picture), (size, size), Image.Resampling.BICUBIC, "black")
     return np.array(padded)

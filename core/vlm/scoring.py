@@ -1,81 +1,91 @@
-"""Probabilities of the legal units, mostly from one forward pass.
+"""Probabilities of the legal units, from one forward pass.
 
 The units' names form a tree of tokens. At each fork the model's logits are normalised over the
-branches that lead to a legal unit, so no other answer can come out. One pass, fed the stem that
-most names share, settles every fork along that stem. Other forks get a pass only if they matter.
+branches that lead to a legal unit, so no other answer can come out. The stems that lead to the
+forks are fed along with the prompt.
 """
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from showharness.errors import ShowHarnessError
+from showharness.types import Decision
 from showharness.units import Action, Unit, legal_after
+from showharness.vlm.backbone import Backbone
 from showharness.vlm.forward import FastForward, Prompt
 from showharness.vlm.tokens import Ids, Tokens
 
-NEGLIGIBLE = 1e-4
-"""Units that together are less likely than this share their probability evenly."""
+Scores = dict[Unit, float]
 
 
 class UnitTree:
-    """The search among one arm's units."""
+    """One arm's legal units. Their names may begin with what was said for the arms before."""
 
-    def __init__(self, names: Mapping[Unit, Ids]) -> None:
+    def __init__(self, names: Mapping[Unit, Ids], head: Tensor) -> None:
         self._names = names
-        self._mass: dict[Ids, float] = {(): 1.0}
-        """The probability of each node whose own branches have not been weighed."""
+        branches = defaultdict(set)
+        for name in names.values():
+            for depth, token in enumerate(name):
+                branches[name[:depth]].add(token)
+        self._forks = {node: sorted(tokens) for node, tokens in branches.items() if len(tokens) > 1}
+        inner = {node[:depth] for node in self._forks for depth in range(len(node))}
+        self.stems = [node for node in self._forks if node not in inner]
+        self._tokens = sorted(set().union(*self._forks.values()))
+        self._head = head.detach()[self._tokens].float()  # a few rows of a large vocabulary
 
-    def next_stem(self) -> Ids | None:
-        """The tokens to feed next, or None when nothing that matters is left."""
-        forks = [n for n, p in self._mass.items() if p >= NEGLIGIBLE and len(self._under(n)) > 1]
-        if not forks:
-            return None
-        stem = max(forks, key=self._mass.__getitem__)
-        while True:
-            branches = self._branches(stem)
-            token = max(branches, key=lambda token: len(branches[token]))
-            if len(branches[token]) == 1:
-                return stem
-            stem += (token,)
-
-    def weigh(self, stem: Ids, logits: Tensor) -> None:
-        """Take in the logits before each token of `stem`, and after its last."""
-        for depth in range(len(stem) + 1):
-            if (node := stem[:depth]) in self._mass:
-                tokens, mass = list(self._branches(node)), self._mass.pop(node)
-                shares = logits[depth, tokens].softmax(dim=0).tolist()
-                self._mass |= {(*node, t): mass * s for t, s in zip(tokens, shares, strict=True)}
-
-    def probabilities(self) -> dict[Unit, float]:
-        groups = [(self._under(node), mass) for node, mass in self._mass.items()]
-        return {unit: mass / len(units) for units, mass in groups for unit in units}
-
-    def _under(self, node: Ids) -> list[Unit]:
-        return [unit for unit, name in self._names.items() if name[: len(node)] == node]
-
-    def _branches(self, node: Ids) -> dict[int, list[Unit]]:
-        branches = defaultdict(list)
-        for unit in self._under(node):
-            branches[self._names[unit][len(node)]].append(unit)
-        return branches
+    def probabilities(self, hidden: Tensor) -> Scores:
+        """`hidden` ends with the states after each token of each stem, and may have one before."""
+        logits = (hidden.float() @ self._head.T).cpu().double().numpy()
+        if not np.isfinite(logits).all():
+            raise ShowHarnessError(
+                "The model's scores are not finite, so its weights are damaged. Train it again."
+            )
+        nodes = [(), *(stem[: i + 1] for stem in self.stems for i in range(len(stem)))]
+        after = dict(zip(reversed(nodes), reversed(logits), strict=False))
+        shares: dict[Ids, float] = {}
+        for node, tokens in self._forks.items():
+            own = after[node][np.searchsorted(self._tokens, tokens)]
+            own = np.exp(own - own.max())
+            shares |= {(*node, t): s for t, s in zip(tokens, own / own.sum(), strict=True)}
+        return {
+            unit: float(np.prod([shares.get(name[: i + 1], 1) for i in range(len(name))]))
+            for unit, name in self._names.items()
+        }
 
 
-@torch.no_grad()
-def score_next_arm(
-    forward: FastForward, tokens: Tokens, prompts: Sequence[Prompt], earlier: Sequence[Action]
-) -> list[dict[Unit, float]]:
-    """For each prompt, how likely each legal unit is, after the units of the arms before."""
-    said = [tokens.units(action) for action in earlier]
-    trees = [UnitTree({u: tokens.unit(u, len(a)) for u in legal_after(a)}) for a in earlier]
-    while stems := {i: s for i, tree in enumerate(trees) if (s := tree.next_stem()) is not None}:
-        logits = forward.logits([prompts[i] for i in stems], [said[i] + stems[i] for i in stems])
-        for (i, stem), row in zip(stems.items(), logits, strict=True):
-            if not row.isfinite().all():
-                raise ShowHarnessError(
-                    "The model's scores are not finite, so its weights are damaged. Train it again."
-                )
-            trees[i].weigh(stem, row[len(said[i]) :].cpu())
-    return [tree.probabilities() for tree in trees]
+class Chooser:
+    """Takes the likeliest legal unit for each arm in turn."""
+
+    def __init__(self, backbone: Backbone, tokens: Tokens, arms: int, frozen: bool) -> None:
+        self.forward, self._tokens, self._arms = FastForward(backbone, frozen), tokens, arms
+        self._head = backbone.model.get_output_embeddings().weight
+        self._trees: dict[Action, UnitTree] = {}
+
+    @torch.no_grad()
+    def __call__(self, prompts: Sequence[Prompt]) -> list[Decision]:
+        hidden, reads = self.forward.read(prompts, self._tree(()).stems)
+        scores = [[self._tree(()).probabilities(own)] for own in hidden]
+        for _ in range(1, self._arms):
+            trees = [self._tree(_likeliest(earlier)) for earlier in scores]
+            open_ = [i for i, tree in enumerate(trees) if tree.stems]  # `DONE` leaves no choice
+            asked = [reads[i] for i in open_], [trees[i].stems for i in open_]
+            later = dict(zip(open_, self.forward.go_on(*asked), strict=True)) if open_ else {}
+            for i, tree in enumerate(trees):
+                scores[i].append(tree.probabilities(later[i]) if i in later else {Unit.DONE: 1.0})
+        return [Decision(_likeliest(own), probabilities=tuple(own)) for own in scores]
+
+    def _tree(self, earlier: Action) -> UnitTree:
+        if earlier not in self._trees:
+            tokens, said = self._tokens, self._tokens.units(earlier)
+            units = [unit for unit in legal_after(earlier) if unit in tokens.spec.spellings]
+            names = {unit: said + tokens.unit(unit, len(earlier)) for unit in units}
+            self._trees[earlier] = UnitTree(names, self._head)
+        return self._trees[earlier]
+
+
+def _likeliest(scores: Sequence[Scores]) -> Action:
+    return tuple(max(arm, key=arm.__getitem__) for arm in scores)

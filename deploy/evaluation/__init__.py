@@ -8,6 +8,7 @@ from pathlib import Path
 from showharness.data.video import Video
 from showharness.deploy.evaluation.report import Report, Trial
 from showharness.deploy.policies import load_policy
+from showharness.deploy.policies.supervised import TIMEOUT_S
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.errors import ShowHarnessError
@@ -30,6 +31,7 @@ def evaluate(
     step_m: float | None = None,
     max_steps: int | None = None,
     greedy: bool = False,
+    timeout: float = TIMEOUT_S,
 ) -> Report:
     """Run an episode a seed. With `out`, leave a video of each and `report.json` there."""
     require_simulated(rig, "eval", "Use `showharness run`.")
@@ -40,7 +42,7 @@ def evaluate(
 
     with ExitStack() as stack:
         rigs = [stack.enter_context(open_rig(rig, task))]
-        loaded = load_policy(policy, rigs[0], step_m, greedy)
+        loaded = load_policy(policy, rigs[0], step_m, greedy, timeout)
         if out:
             _prepare(out, seeds)
         rigs += [stack.enter_context(open_rig(rig, task)) for _ in seeds[1 : loaded.batch]]

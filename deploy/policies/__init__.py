@@ -5,7 +5,9 @@ from pathlib import Path
 
 from showharness.data.episodes import Episode, find_episode, locate
 from showharness.deploy.policies.scripted import Expert, Random, Replay
+from showharness.deploy.policies.supervised import TIMEOUT_S
 from showharness.deploy.policies.unstuck import Unstuck
+from showharness.deploy.serving.client import Remote
 from showharness.errors import ShowHarnessError, unknown
 from showharness.hub import local_folder
 from showharness.interpreters.interpreter import StepSize
@@ -13,7 +15,13 @@ from showharness.interpreters.rig import Rig
 from showharness.types import Policy
 from showharness.vlm.manifest import ADAPTER_FILES, Manifest
 
-KINDS = ("an adapter's folder or Hub id", "expert", "random", "replay:DATA/EPISODE")
+KINDS = (
+    "an adapter's folder or Hub id",
+    "a server's URL",
+    "expert",
+    "random",
+    "replay:DATA/EPISODE",
+)
 MODEL_BATCH = 8
 
 
@@ -26,11 +34,16 @@ class LoadedPolicy:
 
 
 def load_policy(
-    name: str | Path, rig: Rig, step_m: float | None = None, greedy: bool = False
+    name: str | Path,
+    rig: Rig,
+    step_m: float | None = None,
+    greedy: bool = False,
+    timeout: float = TIMEOUT_S,
 ) -> LoadedPolicy:
     """Load a policy and check it against the rig.
 
     `step_m` overrides its own step size. A `greedy` model always takes its first choice.
+    A server has `timeout` seconds for each decision.
     """
 
     def sized(own: StepSize) -> StepSize:
@@ -48,15 +61,22 @@ def load_policy(
     if name.lower().startswith("replay:"):
         replay, own = _replay(Path(name.partition(":")[2]).expanduser(), rig)
         return LoadedPolicy(replay, sized(own))
+    sized(StepSize())  # a bad size is refused before a model loads
+    tuned, manifest = _tuned(name, rig, timeout)
+    step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
+    return LoadedPolicy(tuned if greedy else Unstuck(tuned), step_size, MODEL_BATCH)
+
+
+def _tuned(name: str, rig: Rig, timeout: float) -> tuple[Policy, Manifest]:
+    if name.lower().startswith(("http://", "https://")):
+        (remote := Remote(name, timeout)).manifest.require_fit(rig.setup)
+        return remote, remote.manifest
     if not (folder := local_folder(Path(name), "model", ADAPTER_FILES)).exists():
         raise unknown("policy", name, KINDS)
-    manifest = Manifest.read(folder)
-    manifest.require_fit(rig.setup)
-    step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
+    (manifest := Manifest.read(folder)).require_fit(rig.setup)
     from showharness.deploy.policies.tuned import Tuned  # only now is torch worth its import
 
-    tuned = Tuned.load(folder, manifest)
-    return LoadedPolicy(tuned if greedy else Unstuck(tuned), step_size, MODEL_BATCH)
+    return Tuned.load(folder, manifest), manifest
 
 
 def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:

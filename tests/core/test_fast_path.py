@@ -5,54 +5,66 @@ from dataclasses import replace
 import plain
 import pytest
 import torch
+from peft import get_peft_model
+from peft.tuners import lora
 from tiny_models import SMOLVLM
+from torch.autograd import grad
 
-from showharness import Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.policies.tuned import Tuned
 from showharness.train.feature_cache import FeatureCache, read_features
-from showharness.train.learner import Learner
-from showharness.vlm.forward import FastForward, Prompt
-from showharness.vlm.loading import load_backbone
-from showharness.vlm.scoring import UnitTree
+from showharness.train.fused import FusedLora, dropout_mask
+from showharness.train.learner import Learner, Sample, lora_config
+from showharness.vlm.decoder import Decoder
+from showharness.vlm.forward import Prompt
+from showharness.vlm.loading import default_device, load_backbone
+from showharness.vlm.memory import activation_bytes
 from showharness.vlm.tokens import Tokens
 
 TOLERANCE = 1e-4
 
 
 class Case:
-    """A model with a LoRA that is not zero, and steps whose prompts differ in length."""
+    """Two copies of a model with a LoRA that is not zero, and steps of different lengths."""
 
     def __init__(self, model, data, size=128):
-        episode = read_episodes(data)[0]
-        self.backbone = load_backbone(model, torch.device("cpu"), size, training_rank=8)
-        self.spec = self.backbone.prompt_spec(episode.header.setup, size, 5, True)
-        self.tokens = Tokens(self.backbone.processor.tokenizer, self.spec)
+        episode, self.size = read_episodes(data)[0], size
+        self.ours, self.stock = (load_backbone(model, default_device(), size) for _ in range(2))
+        self.spec = self.ours.prompt_spec(episode.header.setup, size, 5, True)
+        self.tokens = Tokens(self.ours.processor.tokenizer, self.spec)
         torch.manual_seed(0)
-        self.learner = Learner(self.backbone, rank=8, dropout=0).train()
-        for weight in self.learner.trainable():
-            torch.nn.init.normal_(weight, std=0.02)
+        self.learner = Learner(self.ours, lora_config(self.ours, 8, dropout=0)).train()
+        peft = get_peft_model(self.stock.model, lora_config(self.stock, 8, dropout=0))
+        self.theirs = [weight for weight in peft.parameters() if weight.requires_grad]
+        for mine, theirs in zip(self.learner.trainable(), self.theirs, strict=True):
+            theirs.data.copy_(torch.nn.init.normal_(mine, std=0.02))
         steps = episode.steps()
         self.seen = [steps[i].observation for i in (0, 2, -1)]
         self.actions = [steps[i].action for i in (0, 2, -1)]
 
-    def gradients(self, loss):
-        return torch.autograd.grad(loss, self.learner.trainable())
+    def samples(self, folder):
+        cache, samples = FeatureCache(self.ours, self.size, folder), []
+        for seen, action in zip(self.seen, self.actions, strict=True):
+            cache.write(file := cache.path([]), pictures := self.spec.pictures(seen))
+            features = torch.stack([read_features(file, i) for i in range(len(pictures))])
+            samples.append(
+                Sample(Prompt(self.tokens.prompt(seen), features), self.tokens.answer(action))
+            )
+        return samples
+
+    def policy(self):
+        self.learner.peft.merge_and_unload()
+        return Tuned(self.ours, self.spec, len(self.actions[0]))
 
     def assert_training_matches(self, cache_folder):
-        cache = FeatureCache(self.backbone, cache_folder)
-        files = [cache.store(self.spec.pictures(seen)) for seen in self.seen]
-        prompts = [
-            Prompt(self.tokens.prompt(seen), read_features(file, slice(None)))
-            for seen, file in zip(self.seen, files, strict=True)
-        ]
-        answers = [self.tokens.answer(action) for action in self.actions]
-        count = sum(map(len, answers))
-        fast = self.learner(prompts, answers)[0] / count
+        samples = self.samples(cache_folder)
+        count = sum(len(sample.answer) for sample in samples)
+        fast = self.learner(samples)[0] / count
         pairs = zip(self.seen, self.actions, strict=True)
-        slow = sum(plain.loss(self.backbone, self.spec, *pair) for pair in pairs) / count
+        slow = sum(plain.loss(self.stock, self.spec, *pair) for pair in pairs) / count
         assert fast.item() == pytest.approx(slow.item(), abs=TOLERANCE)
-        for ours, theirs in zip(self.gradients(fast), self.gradients(slow), strict=True):
+        gradients = grad(fast, self.learner.trainable()), grad(slow, self.theirs)
+        for ours, theirs in zip(*gradients, strict=True):
             assert theirs.abs().max() > 0
             torch.testing.assert_close(ours, theirs, atol=TOLERANCE, rtol=0)
 
@@ -73,34 +85,68 @@ def test_loss_and_gradients_with_smolvlms_real_weights(lift_data, tmp_path):
 @pytest.mark.parametrize("data", ["lift_data", "handover_data"])
 def test_unit_scores(model, data, request):
     case = Case(model, request.getfixturevalue(data))
-    policy = Tuned(case.backbone, case.spec)
-    policy.decide(case.seen[:1])  # the next call reuses this one's prefix, at another batch size
-    for seen, decision in zip(case.seen[1:], policy.decide(case.seen[1:]), strict=True):
+    policy = case.policy()
+    decisions = policy.decide(case.seen[:1]) + policy.decide(case.seen[1:])  # on the same prefix
+    for seen, decision in zip(case.seen, decisions, strict=True):
         for arm, scores in enumerate(decision.probabilities):
-            slow = plain.unit_probabilities(case.backbone, case.spec, seen, decision.action[:arm])
+            slow = plain.unit_probabilities(case.stock, case.spec, seen, decision.action[:arm])
             assert scores == pytest.approx(slow, abs=TOLERANCE)
             assert decision.action[arm] == max(slow, key=slow.get)
 
 
-def test_a_frozen_model_runs_its_prefix_once(model, lift_data):
-    case, lengths = Case(model, lift_data), []
-    case.backbone.language_model.register_forward_pre_hook(
-        lambda _, __, kwargs: lengths.append(kwargs["inputs_embeds"].shape[1]), with_kwargs=True
-    )
-    seen = case.seen[0]
-    prompt = Prompt(case.tokens.prompt(seen), case.backbone.encode(case.spec.pictures(seen)))
-    forward = FastForward(case.backbone, frozen=True)
-    with torch.no_grad():
-        first, second = forward.logits([prompt], [()]), forward.logits([prompt], [()])
-    shared = prompt.ids.index(case.backbone.image_token)
-    assert lengths == [shared, *[len(prompt.ids) - shared] * 2]
-    assert torch.equal(first[0], second[0])
+def test_after_the_first_a_decision_is_one_pass_without_the_prefix(model, lift_data, monkeypatch):
+    case, lengths, run = Case(model, lift_data), [], Decoder.__call__
+    policy, ids = case.policy(), case.tokens.prompt(case.seen[0])
+    policy.choose.forward.graphs = None
+    monkeypatch.setattr(Decoder, "__call__", lambda *a: lengths.append(len(a[1])) or run(*a))
+    assert policy.decide(case.seen[:1]) == policy.decide(case.seen[:1])
+    shared = ids.index(case.ours.image_token)
+    assert lengths == [shared, lengths[1], lengths[1]]
+    assert 0 < lengths[1] - (len(ids) - shared) < 40
 
 
-def test_a_sure_move_takes_one_pass():
-    names = {Unit.MV_UP: (1, 2), Unit.MV_DOWN: (1, 3), Unit.MV_LEFT: (1, 4)}
-    tree = UnitTree(names | {Unit.RT_YAW_CW: (5, 6), Unit.RT_YAW_CCW: (5, 7), Unit.DONE: (8,)})
-    assert tree.next_stem() == (1,)
-    tree.weigh((1,), 20 * torch.eye(9)[[1, 3]])
-    assert tree.next_stem() is None
-    assert tree.probabilities()[Unit.MV_DOWN] == pytest.approx(1)
+def test_gradient_checkpointing_changes_nothing_even_with_dropout(model, lift_data, tmp_path):
+    case, gradients = Case(model, lift_data), []
+    samples = case.samples(tmp_path)
+    for layer in case.learner.modules():
+        if isinstance(layer, FusedLora):
+            layer.lora_dropout["default"] = torch.nn.Dropout(0.3)
+    for case.learner.fast.decoder.recompute, seed in ((False, 0), (True, 0), (True, 1)):
+        torch.manual_seed(seed)
+        gradients.append(grad(case.learner(samples)[0], case.learner.trainable()))
+    torch.testing.assert_close(gradients[0], gradients[1])
+    assert not torch.allclose(gradients[0][0], gradients[2][0], atol=1e-4)
+
+
+def test_fused_dropout_is_pefts_with_the_same_mask(qwen, lift_data):
+    layer = next(m for m in Case(qwen, lift_data).learner.modules() if isinstance(m, FusedLora))
+    x = torch.randn(500, layer.in_features, device=default_device(), requires_grad=True)
+    layer.lora_dropout["default"], weights = torch.nn.Dropout(0.2), [x, *layer.lora_A.parameters()]
+    torch.manual_seed(1)
+    ours = layer(x)
+    torch.manual_seed(1)
+    mask = dropout_mask(x, 0.2)
+    layer.lora_dropout["default"].forward = lambda inputs: inputs * mask / 0.8
+    theirs = lora.Linear.forward(layer, x)
+    assert mask.mean().item() == pytest.approx(0.8, abs=0.02)
+    assert (mask * dropout_mask(x, 0.2)).mean().item() == pytest.approx(0.64, abs=0.02)
+    both = [(out, grad(out.square().mean(), weights)) for out in (ours, theirs)]
+    torch.testing.assert_close(*both, atol=1e-5, rtol=1e-4)
+
+
+def test_the_estimate_of_memory_is_above_what_is_kept(model, lift_data, tmp_path):
+    case, kept = Case(model, lift_data, size=256), {}
+    samples = case.samples(tmp_path)
+
+    def note(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        case.learner(samples)
+    for weight in case.learner.parameters():
+        kept.pop(weight.untyped_storage().data_ptr(), None)
+    shared = samples[0].prompt.ids.index(case.ours.image_token)
+    tokens = shared + sum(len(s.prompt.ids + s.answer) - shared for s in samples)
+    estimate = tokens * activation_bytes(case.ours.model.config, torch.float32, recompute=False)
+    assert 1 < estimate / sum(kept.values()) < 4

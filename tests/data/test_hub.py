@@ -14,6 +14,9 @@ import pytest
 
 from showharness.data.bin import delete
 from showharness.data.episodes import read_episodes
+from showharness.train.settings import TrainSettings
+from showharness.train.trainer import train
+from showharness.vlm.manifest import ADAPTER_FILES, REPORT_FILES
 
 REPO, COMMIT = "lab/cubes", "a" * 40
 
@@ -21,7 +24,7 @@ REPO, COMMIT = "lab/cubes", "a" * 40
 class Hub(BaseHTTPRequestHandler):
     def do_POST(self):
         body, repo = self.rfile.read(int(self.headers["Content-Length"])), self.server.repo
-        url = f"http://{self.headers['Host']}/datasets/{REPO}"
+        url = f"http://{self.headers['Host']}/{repo.get('prefix', 'datasets/')}{REPO}"
         if self.path.endswith("/repos/create"):
             asked = json.loads(body)
             repo.setdefault("private", asked.get("private") or asked.get("visibility") == "private")
@@ -41,7 +44,7 @@ class Hub(BaseHTTPRequestHandler):
         if REPO not in self.path:
             self.reply({}, 404)
         elif "/resolve/" in self.path:
-            self.reply(files[self.path.split("/", 6)[6]])
+            self.reply(files[self.path.split("/resolve/")[1].split("/", 1)[1]])
         elif "/tree/" in self.path:
             entries = ((name, len(c), hashlib.sha1(c).hexdigest()) for name, c in files.items())
             self.reply([{"type": "file", "path": p, "size": n, "oid": h} for p, n, h in entries])
@@ -112,3 +115,12 @@ def test_nothing_goes_to_a_public_repository_unasked(hub, lift_data):
     assert ("is public" in run("data push", lift_data, REPO), repo["files"]) == (True, {})
     run("data push --public", lift_data, REPO)
     assert len(repo["files"]) == 4
+
+
+def test_an_adapter_is_pushed_privately_and_then_runs_by_its_id(hub, lift_data, qwen, tmp_path):
+    (repo, run), out = hub, tmp_path / "adapter"
+    train(TrainSettings(lift_data, out, qwen, max_steps=1, picture_size=64, validation=0.34))
+    repo["prefix"] = ""
+    assert run(f"push adapter {REPO}").startswith("Pushed")
+    assert (repo["private"], set(repo["files"])) == (True, {*ADAPTER_FILES, *REPORT_FILES})
+    assert "1 step" in run(f"run --rig sim-franka --task lift --max-steps 1 --policy {REPO}")

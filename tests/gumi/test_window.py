@@ -52,7 +52,7 @@ def test_real_keys_make_a_dataset_that_loads_and_trains(gumi, data, lift_data, q
     rows = datasets.load_dataset(str(data), split="train", cache_dir=str(tmp_path / "cache"))
     assert (len(rows), set(rows["source"])) == (len(script) + 9, {"human"})
     settings = TrainSettings(data, tmp_path / "adapter", qwen, max_steps=2, picture_size=64)
-    assert train(settings).training["training_episodes"] == 1
+    assert len(train(settings).episodes["training"]) == 1
 
 
 def test_undo_discard_step_sizes_and_driving_off_the_record(gumi, data):

@@ -6,8 +6,9 @@ import torch
 import transformers as hf
 
 from showharness.data.episodes import read_episodes
-from showharness.train.learner import Learner
+from showharness.train.learner import Learner, Sample, lora_config
 from showharness.vlm.backbone import Qwen
+from showharness.vlm.encoder import Encoder
 from showharness.vlm.forward import Prompt
 from showharness.vlm.memory import free_bytes
 from showharness.vlm.tokens import Tokens
@@ -24,7 +25,7 @@ def test_rank_64_trains_67_million_weights_all_in_the_language_model():
     with torch.device("meta"):
         backbone = build()
         assert backbone.model.num_parameters() == 2_213_241_664
-        learner = Learner(backbone, rank=64, dropout=0.05)
+        learner = Learner(backbone, lora_config(backbone, 64, 0.05))
     trained = [name for name, weight in learner.named_parameters() if weight.requires_grad]
     assert learner.size == 67_276_800
     assert len(trained) == 2 * 186
@@ -38,13 +39,16 @@ def test_it_takes_a_training_step(lift_data):
     spec = backbone.prompt_spec(episode.header.setup, 256, 5, conventions=True)
     tokens, step = Tokens(backbone.processor.tokenizer, spec), episode.steps()[0]
     prompt = Prompt(
-        tokens.prompt(step.observation), backbone.encode(spec.pictures(step.observation))
+        tokens.prompt(step.observation), Encoder(backbone, 256)(spec.pictures(step.observation))
     )
     assert prompt.features.shape == (2, 64, 2048)
-    learner, batch = Learner(backbone, 64, dropout=0), ([prompt], [tokens.answer(step.action)])
-    before, _ = learner(*batch)
+    learner, batch = (
+        Learner(backbone, lora_config(backbone, 64, 0)),
+        [Sample(prompt, tokens.answer(step.action))],
+    )
+    before, _ = learner(batch)
     before.backward()
     assert all(weight.grad.isfinite().all() for weight in learner.trainable())
     torch.optim.AdamW(learner.trainable(), 1e-5).step()
     with torch.no_grad():
-        assert learner(*batch)[0] < before
+        assert learner(batch)[0] < before

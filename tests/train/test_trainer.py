@@ -1,14 +1,18 @@
+import csv
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import plain
 import pytest
 import torch
+import transformers as hf
 from peft import PeftModel
 from safetensors.torch import load_file
+from tiny_models import FIXTURES
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
@@ -16,21 +20,17 @@ from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_policy
 from showharness.deploy.session import Session
 from showharness.train import trainer
-from showharness.train.feature_cache import FeatureCache
-from showharness.train.samples import Sample, batches
+from showharness.train.budget import Budget, fit_budget
+from showharness.train.learner import Learner
+from showharness.train.loop import learning_rate
+from showharness.train.order import batches
 from showharness.train.selection import select
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 from showharness.vlm.loading import load_backbone
+from showharness.vlm.manifest import Manifest
 
 CPU = torch.device("cpu")
-
-
-@pytest.fixture
-def quick(lift_data, qwen, tmp_path):
-    return TrainSettings(
-        lift_data, tmp_path / "a", qwen, max_steps=3, batch_size=6, picture_size=64, dropout=0
-    )
 
 
 def weights(folder):
@@ -130,19 +130,6 @@ def test_only_what_a_teacher_meant_is_learnt(quick, franka, tmp_path):
     }
 
 
-def test_features_are_keyed_by_pixels_and_vision_weights(qwen, franka, tmp_path, monkeypatch):
-    backbone, picture = load_backbone(qwen, CPU, 256), franka.cameras["scene"].read()
-    cache = FeatureCache(backbone, tmp_path)
-    first = cache.store([picture])
-    with monkeypatch.context() as patch:
-        patch.delattr(type(backbone).__base__, "encode")
-        assert FeatureCache(backbone, tmp_path).store([picture.copy()]) == first
-    assert cache.store([picture // 2]) != first
-    assert cache.store([picture.reshape(128, 512, 3)]) != first
-    next(backbone.model.model.visual.parameters()).view(-1)[-1] += 1
-    assert FeatureCache(backbone, tmp_path).store([picture]) != first
-
-
 def test_an_adapter_is_replaced_only_when_asked(quick):
     train(quick)
     with pytest.raises(ShowHarnessError, match="--overwrite"):
@@ -157,24 +144,20 @@ def test_a_model_that_gives_no_finite_loss_saves_nothing(quick, tmp_path):
     model.save_pretrained(broken)
     with pytest.raises(ShowHarnessError, match="no longer finite"):
         train(replace(quick, model=str(broken)))
-    assert not list(quick.out.iterdir())
+    assert not list(quick.out.glob("[!.]*"))
 
 
 def test_each_epoch_meets_each_sample_once():
-    order = batches([replace(sample(False), ids=i) for i in range(50)], 20, seed=0)
-    met = [s.ids for _ in range(5) for s in next(order)]
+    order = batches([False] * 50, 20, seed=0)
+    met = [i for _ in range(5) for i in next(order)]
     assert sorted(met[:50]) == sorted(met[50:]) == list(range(50))
     assert met[:50] != met[50:]
 
 
-def sample(is_correction):
-    return Sample((), (), Path(), slice(0), is_correction)
-
-
 @pytest.mark.parametrize("share", [0, 0.01, 0.3, 1])
 def test_corrections_fill_their_share_of_each_batch(share):
-    order = batches([*map(sample, [True] * 3 + [False] * 97)], 16, 0, share)
-    counts = [sum(s.is_correction for s in next(order)) for _ in range(100)]
+    order = batches([True] * 3 + [False] * 97, 16, 0, share)
+    counts = [sum(i < 3 for i in next(order)) for _ in range(100)]
     assert (sum(counts), max(counts) - min(counts) <= 1) == (round(1600 * share), True)
 
 
@@ -192,3 +175,74 @@ def test_the_share_decides_what_is_learnt(quick, franka, tmp_path):
         assert policy.decide([Session(franka).observe()])[0].action == (expected,)
     with pytest.raises(ShowHarnessError, match="hold no corrections"):
         train(replace(quick, intervention_share=0.5))
+
+
+def test_running_out_of_memory_makes_the_parts_smaller(quick, tmp_path, monkeypatch):
+    train(quick)
+    forward = Learner.forward
+
+    def cramped(learner, samples):
+        loss = forward(learner, samples)
+        if len(samples) > 2:
+            loss[0].backward()
+            raise torch.OutOfMemoryError
+        return loss
+
+    monkeypatch.setattr(Learner, "forward", cramped)
+    train(replace(quick, out=tmp_path / "parts"))
+    torch.testing.assert_close(weights(tmp_path / "parts"), weights(quick.out), atol=2e-5, rtol=0)
+
+
+def test_qwen_gets_smaller_parts_and_then_checkpointing_as_memory_shrinks():
+    config = hf.Qwen3_5Config.from_json_file(FIXTURES / "qwen3.5-2b.config.json")
+    roomy, some, tight = (
+        fit_budget(config, torch.bfloat16, free, 32, 220, 170, False) for free in (130e9, 30e9, 6e9)
+    )
+    assert (roomy, some.recompute, tight.recompute) == (Budget(32), False, True)
+    assert 4 <= some.part_size < 32 and 4 <= tight.part_size < 32
+
+
+def test_the_schedule_is_that_of_transformers():
+    adamw = torch.optim.AdamW([torch.zeros(1)], 0.5)
+    (share,) = hf.get_cosine_schedule_with_warmup(adamw, 5, 57).lr_lambdas
+    ours = [learning_rate(0.5, step, 57) for step in range(57)]
+    assert ours == pytest.approx([0.5 * share(step) for step in range(57)])
+
+
+def test_a_run_leaves_its_report_its_best_adapter_and_tensorboards_events(quick):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    recipe = {"max_steps": 30, "learning_rate": 5e-3, "validation": 0.34}
+    manifest = train(replace(quick, trackers=("tensorboard",), **recipe))
+    with (quick.out / "history.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    accuracies = [float(row["validation_accuracy"]) for row in rows if row["validation_loss"]]
+    assert Manifest.read(quick.out / "best").training["validation_accuracy"] == max(accuracies)
+    events = EventAccumulator(str(quick.out / "logs" / "showharness")).Reload().Scalars("loss")
+    assert [e.value for e in events] == pytest.approx([float(row["loss"]) for row in rows])
+    assert (len(rows), manifest.settings["learning_rate"]) == (30, 5e-3)
+    assert sorted(chain(*manifest.episodes.values())) == [e.id for e in read_episodes(quick.data)]
+    card = (quick.out / "README.md").read_text()
+    for plot in ("training.png", "confusion.png"):
+        assert plot in card and (quick.out / plot).stat().st_size > 10_000
+    assert quick.model not in card
+
+
+def test_several_datasets_and_going_on_from_an_adapter(
+    quick, handover_data, cli, refusal, tmp_path
+):
+    more = tmp_path / "more"
+    cli("collect --rig sim-piper --task lift --episodes 2 --out", more)
+    first = train(replace(quick, max_steps=40, learning_rate=2e-3, rank=8))
+    flags = ["--max-steps", "1", "--learning-rate", "1e-8", "--validation", "0.5", "--out"]
+    cli("train --data", quick.data, more, more, "--from-adapter", quick.out, *flags, tmp_path / "b")
+    second = Manifest.read(tmp_path / "b")
+    assert second.prompt == first.prompt
+    assert [len(second.episodes[kind]) for kind in ("training", "validation")] == [4, 1]
+    assert set(first.episodes["training"]) < set(second.episodes["training"])
+    torch.testing.assert_close(weights(tmp_path / "b"), weights(quick.out), atol=1e-7, rtol=0)
+    flags = *flags, tmp_path / "c"
+    assert "--rank 8, not 4" in refusal(
+        "train --rank 4 --data", more, "--from-adapter", quick.out, *flags
+    )
+    assert "as many arms" in refusal("train --data", more, handover_data, *flags)

@@ -1,0 +1,70 @@
+"""CUDA graphs. Without a GPU, only what surrounds the recording is tested."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from showharness import ShowHarnessError
+from showharness.data.episodes import read_episodes
+from showharness.deploy.policies.tuned import Tuned
+from showharness.vlm import graphs, loading
+from showharness.vlm.graphs import Replayed
+
+WAITS_FOR_THE_HOST = ("_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "unique")
+
+
+class Operations(TorchDispatchMode):
+    def __torch_dispatch__(self, operation, types, arguments=(), named=None):
+        assert not any(name in str(operation) for name in WAITS_FOR_THE_HOST)
+        return operation(*arguments, **named or {})
+
+
+def rerun(call, beside):
+    """As a graph does: reads the tensors that it recorded, and writes over its first outputs."""
+    with Operations():
+        outputs = call()
+
+    def replay():
+        for old, new in zip(tree_leaves(outputs), tree_leaves(call()), strict=True):
+            old.copy_(new)
+
+    return SimpleNamespace(replay=replay), outputs
+
+
+@pytest.mark.parametrize("data", ["lift_data", "handover_data"])
+def test_replayed_decisions_are_the_plain_ones(model, data, request, monkeypatch):
+    episode = read_episodes(request.getfixturevalue(data))[0]
+    backbone = loading.load_backbone(model, loading.default_device(), 64)
+    setup, seen = episode.header.setup, [step.observation for step in episode.steps()]
+    policy = Tuned(backbone, backbone.prompt_spec(setup, 64, 0, True), setup.arms)
+    encoder, forward = policy.encode, policy.choose.forward
+    encoder.graphs = forward.graphs = None
+    plain = [policy.decide([one])[0] for one in seen]
+    if not torch.cuda.is_available():
+        monkeypatch.setattr(graphs, "capture", rerun)
+    encoder.graphs, forward.graphs = Replayed(encoder._tower), Replayed(forward.decoder)
+    for one, expected in zip(seen, plain, strict=True):
+        scores = policy.decide([one])[0].probabilities
+        assert list(scores) == [pytest.approx(arm, abs=1e-4) for arm in expected.probabilities]
+    assert not (encoder.graphs.failed or forward.graphs.failed)
+    assert 0 < len(forward.graphs._graphs) < len(seen)
+
+
+def test_a_graph_that_is_wrong_is_never_used(monkeypatch, capsys):
+    stuck = SimpleNamespace(replay=lambda: None), torch.zeros(2)
+    monkeypatch.setattr(graphs, "capture", lambda call, beside: stuck)
+    double = Replayed(lambda x: 2 * x)
+    assert [double(torch.ones(2)).tolist() for _ in range(2)] == [[2, 2]] * 2
+    assert capsys.readouterr().err.count("without CUDA graphs") == 1
+
+
+def test_kernels_with_wrong_gradients_are_refused(monkeypatch):
+    monkeypatch.setattr(loading, "find_spec", lambda _: True)
+    for capability, triton in (((9, 0), "3.7.1"), ((9, 0), "3.3.1"), ((8, 9), "3.6.0")):
+        monkeypatch.setattr(loading, "version", lambda _, triton=triton: triton)
+        loading.require_sound_kernels(capability)
+    with pytest.raises(ShowHarnessError, match=r"Triton 3\.6\.0"):
+        loading.require_sound_kernels((9, 0))

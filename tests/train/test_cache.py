@@ -1,0 +1,68 @@
+"""The feature cache, and what is drawn from it."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from showharness.data.episodes import read_episodes
+from showharness.train.feature_cache import FeatureCache
+from showharness.train.samples import Samples
+from showharness.train.trainer import train
+from showharness.vlm.encoder import Encoder
+from showharness.vlm.loading import load_backbone
+from showharness.vlm.manifest import WEIGHTS
+from showharness.vlm.tokens import Tokens
+
+CPU = torch.device("cpu")
+
+
+def test_a_file_is_named_by_pictures_size_and_vision_weights(qwen, tmp_path):
+    backbone = load_backbone(qwen, CPU, 64)
+
+    def name(*sources, size=64):
+        return FeatureCache(backbone, size, tmp_path).path(sources)
+
+    first = name(b"ab", b"c")
+    assert name(b"ab", b"c") == first
+    assert first not in (name(b"a", b"bc"), name(b"ab", b"d"), name(b"ab", b"c", size=128))
+    next(backbone.model.model.visual.parameters()).view(-1)[-1] += 1
+    assert name(b"ab", b"c") != first
+
+
+def test_a_partial_corrupt_or_misplaced_file_is_rebuilt(quick, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOWHARNESS_CACHE", str(tmp_path / "cache"))
+    train(quick := replace(quick, overwrite=True))
+    files = sorted((tmp_path / "cache" / "features").iterdir())
+    good, adapter = [file.read_bytes() for file in files], (quick.out / WEIGHTS).read_bytes()
+    files[0].write_bytes(good[0][:-8])
+    files[1].write_bytes(good[1][:-3] + bytes([good[1][-3] ^ 1]) + good[1][-2:])
+    files[2].write_bytes(b"")
+    shutil.copy(files[4], files[3])
+    write, written = FeatureCache.write, []
+    monkeypatch.setattr(FeatureCache, "write", lambda *a: (written.append(a[1]), write(*a)))
+    train(quick)
+    assert sorted(written) == files[:4]
+    assert [file.read_bytes() for file in files] == good
+    assert (quick.out / WEIGHTS).read_bytes() == adapter
+
+
+def test_augmentation_and_camera_dropout_draw_from_the_cache(qwen, lift_data, tmp_path):
+    backbone, episode = load_backbone(qwen, CPU, 64), read_episodes(lift_data)[0]
+    spec, steps = backbone.prompt_spec(episode.header.setup, 64, 5, True), episode.steps()
+    cache = FeatureCache(backbone, 64, tmp_path)
+    samples = Samples(Tokens(backbone.processor.tokenizer, spec), cache, 2, camera_dropout=0.3)
+    for shots in (samples.black, *samples.add(steps, cache)):
+        cache.write(shots.path, shots.decode(64))
+    *recorded, black = Encoder(backbone, 64)(
+        [*spec.pictures(steps[3].observation), np.zeros((64, 64, 3), np.uint8)]
+    )
+    torch.testing.assert_close(list(samples.draw(3).prompt.features), recorded)
+    drawn = [samples.draw(3, np.random.default_rng(i)).prompt.features for i in range(400)]
+    dark = np.array([[torch.allclose(f, black, atol=1e-5) for f in pair] for pair in drawn])
+    assert dark.mean(axis=0) == pytest.approx([0.15, 0.15], abs=0.05)
+    assert not dark.all(axis=1).any()
+    assert len({pair[0].numpy().tobytes() for pair in drawn}) == 4  # as recorded, varied, black
+    samples.close()

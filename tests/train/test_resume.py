@@ -1,0 +1,180 @@
+"""Kills, Ctrl-C, divergence and several processes."""
+
+import json
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from tiny_models import FIXTURES
+
+from showharness import ShowHarnessError
+from showharness.data.bin import delete
+from showharness.train import checkpoints
+from showharness.train.checkpoints import CHECKPOINT, Progress, RunFolder
+from showharness.train.stepper import Stepper
+from showharness.train.trainer import train
+from showharness.vlm.manifest import WEIGHTS, Manifest
+
+SCRIPT = Path(__file__).parents[2] / "train" / "lora.py"
+
+
+@pytest.fixture
+def varied(quick):
+    """With every source of chance, and validation."""
+    chances = {"dropout": 0.1, "camera_dropout": 0.3, "augment": 1, "validation": 0.34}
+    return replace(quick, max_steps=20, learning_rate=2e-3, checkpoint_seconds=0, **chances)
+
+
+def flags(settings, *names):
+    names = ("data", "out", "model", "batch_size", "picture_size", "dropout", "validation", *names)
+    return [f"--{name.replace('_', '-')}={getattr(settings, name)}" for name in names]
+
+
+def assert_same_run(ours, theirs):
+    for file in (WEIGHTS, f"best/{WEIGHTS}", "history.csv", "showharness.json"):
+        assert (ours / file).read_bytes() == (theirs / file).read_bytes(), file
+
+
+def interrupt(monkeypatch, owner, name, at):
+    """Ctrl-C arrives as the function is called for the `at`th time."""
+    usual, calls = getattr(owner, name), []
+
+    def interrupted(*arguments):
+        calls.append(1)
+        if len(calls) == at:
+            signal.raise_signal(signal.SIGINT)
+        return usual(*arguments)
+
+    monkeypatch.setattr(owner, name, interrupted)
+
+
+def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(varied, tmp_path):
+    train(whole := replace(varied, out=tmp_path / "whole"))
+    more = flags(varied, "max_steps", "learning_rate", "camera_dropout", "augment")
+    command = [sys.executable, SCRIPT, *more, "--checkpoint-seconds=0", "--resume"]
+    dice = random.Random(0)
+    for step in sorted(dice.sample(range(1, 15), 2)):
+        with subprocess.Popen(command) as process:
+            while not (varied.out / CHECKPOINT).exists() or Progress.read(varied.out).step < step:
+                assert process.poll() is None
+                time.sleep(0.01)
+            time.sleep(dice.uniform(0, 0.05))
+            process.kill()
+    train(replace(varied, resume=True))
+    assert_same_run(varied.out, whole.out)
+    assert not (varied.out / CHECKPOINT).exists()
+
+
+def test_a_crash_between_any_two_renames_resumes(varied, tmp_path, monkeypatch):
+    varied, moves, move = replace(varied, max_steps=2, resume=True), [], checkpoints.move
+
+    def crashing(*paths):
+        moves.append(paths)
+        if len(moves) >= fatal:
+            raise OSError("the power is off")
+        move(*paths)
+
+    monkeypatch.setattr(checkpoints, "move", crashing)
+    fatal = 1000
+    train(whole := replace(varied, out=tmp_path / "whole"))
+    for crash in range(1, len(moves) + 1, 2):
+        fatal, moves[:], broken = crash, [], replace(varied, out=tmp_path / str(crash))
+        with pytest.raises(OSError, match="power"):
+            train(broken)
+        fatal = 1000
+        train(broken)
+        assert_same_run(broken.out, whole.out)
+
+
+def test_ctrl_c_saves_wherever_it_lands(varied, tmp_path, monkeypatch):
+    varied = replace(varied, max_steps=9, checkpoint_seconds=1000, resume=True)
+    train(whole := replace(varied, out=tmp_path / "whole"))
+    for name, at, saved in (("differentiate", 3, 2), ("update", 2, 4), ("score", 1, None)):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            interrupt(patch, Stepper, name, at)
+            train(varied)
+        step = Progress.read(varied.out).step
+        assert Manifest.read(varied.out).training["steps"] == step == (saved or step)
+    with pytest.raises(ShowHarnessError, match="Add --resume"):
+        train(replace(varied, resume=False))
+    with pytest.raises(ShowHarnessError, match=r"--learning-rate 0\.002, not 0\.001"):
+        train(replace(varied, learning_rate=1e-3))
+    delete(fewer := shutil.copytree(varied.data, tmp_path / "fewer"), ["0"])
+    with pytest.raises(ShowHarnessError, match="data has changed"):
+        train(replace(varied, data=fewer))
+    assert train(varied) == train(varied) == Manifest.read(whole.out)
+    assert_same_run(varied.out, whole.out)
+
+
+def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(quick, monkeypatch):
+    update, good = Stepper.update, []
+
+    def spoiling(stepper, rate):
+        good.append(stepper.weights.clone())
+        update(stepper, rate)
+        stepper.weights.mul_(1e30 if len(good) == 3 else 1)
+
+    monkeypatch.setattr(Stepper, "update", spoiling)
+    with pytest.raises(ShowHarnessError, match="no longer finite after step 3"):
+        train(replace(quick, max_steps=9, checkpoint_seconds=0))
+    assert Manifest.read(quick.out).training["steps"] == 2
+    assert torch.equal(load_file(quick.out / CHECKPOINT)["weights"], good[2].cpu())
+
+
+def test_a_version_1_checkpoint_opens_whole():
+    progress = Progress.read(folder := FIXTURES / "checkpoint-v1")
+    assert (progress.step, progress.best_step, progress.budget.part_size) == (2, 2, 6)
+    state = {name: torch.zeros(3) for name in ("weights", "exp_avg", "exp_avg_sq")}
+    RunFolder(folder, replacing=False).restore(state := state | {"step": torch.zeros(())})
+    assert (state["weights"].tolist(), state["step"].item()) == ([1, 2, 3], 2)
+
+
+SPY = """
+import sys, torch, tyro
+from showharness.train import trainer, settings, stepper
+update, seen = stepper.Stepper.update, []
+stepper.Stepper.update = lambda self, rate: (seen.append(self.gradient.clone()), update(self, rate))
+trainer.train(asked := tyro.cli(settings.TrainSettings))
+torch.save(seen, f"{asked.out}.{__import__('os').environ['RANK']}")
+"""
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="of processes on a CPU")
+def test_two_processes_give_the_gradients_of_one(quick, tmp_path, monkeypatch):
+    """Batches are odd, and the last has one sample, so one process has none."""
+    from showharness.train.selection import select
+
+    chosen = select(quick := replace(quick, validation=0.34, max_steps=None, epochs=1))
+    samples = sum(len(episode.steps(pictures=False)) for episode in chosen.training)
+    quick = replace(quick, batch_size=samples - 1)
+    sizes = [n for n in range(3, samples, 2) if samples % n == 1] or [samples - 1]
+    quick, update, alone = replace(quick, batch_size=sizes[0]), Stepper.update, []
+    monkeypatch.setattr(
+        Stepper, "update", lambda s, rate: (alone.append(s.gradient.clone()), update(s, rate))
+    )
+    train(quick)
+    (spy := tmp_path / "spy.py").write_text(SPY)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    two = replace(quick, out=tmp_path / "two")
+    launch = (
+        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("SHOWHARNESS_CACHE", str(tmp_path / "cold"))
+    subprocess.run([sys.executable, *launch.split(), spy, *flags(two, "epochs")], check=True)
+    for rank in range(2):
+        torch.testing.assert_close(torch.load(f"{two.out}.{rank}"), alone, atol=1e-5, rtol=1e-4)
+    figures = [
+        json.loads((s.out / "showharness.json").read_text())["training"] for s in (quick, two)
+    ]
+    assert figures[1] == pytest.approx(figures[0], abs=1e-4)

@@ -1,0 +1,56 @@
+"""A tuned model as one plain checkpoint, for transformers and vLLM."""
+
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+
+from showharness.errors import ShowHarnessError
+from showharness.hub import local_folder
+from showharness.train.checkpoints import RunFolder
+from showharness.vlm.adapter import load_merged
+from showharness.vlm.manifest import locate_adapter
+
+WEIGHTS = "model.safetensors"
+
+
+def export(adapter: Path, out: Path) -> None:
+    """vLLM can load a Qwen3.5 adapter and ignore it without a word, so the weights are merged."""
+    folder, manifest = locate_adapter(adapter)
+    require_vacant(out)
+    if manifest.merged:
+        raise ShowHarnessError(f"{adapter} is an export already. Copy the folder.")
+    backbone = load_merged(folder, manifest, torch.device("cpu"))
+    backbone.fix_picture_size(manifest.prompt.picture_size)
+    base = local_folder(
+        Path(manifest.base_model), "model", ["*.safetensors"], manifest.base_revision
+    )
+
+    def write(staging: Path) -> None:
+        backbone.model.save_pretrained(staging, max_shard_size="1000GB")
+        backbone.processor.save_pretrained(staging)
+        backbone.processor.image_processor.save_pretrained(staging)  # as older readers expect it
+        _add_unused(base, staging / WEIGHTS)
+        manifest.model_copy(update={"merged": True}).write(staging)
+
+    out.mkdir(parents=True, exist_ok=True)
+    RunFolder(out, replacing=False).publish(write)
+
+
+def require_vacant(out: Path) -> None:
+    if out.is_file() or any(out.glob("[!.]*")):
+        raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
+
+
+def _add_unused(base: Path, merged: Path) -> None:
+    """transformers drops Qwen's `mtp` tensors, which its configuration promises to vLLM."""
+    unused: dict[str, torch.Tensor] = {}
+    for shard in base.glob("*.safetensors"):
+        with safe_open(shard, "pt") as file:
+            unused |= {k: file.get_tensor(k) for k in file.keys() if k.startswith("mtp.")}  # noqa: SIM118
+    if unused:
+        with safe_open(merged, "pt") as file:
+            tensors = {name: file.get_tensor(name) for name in file.keys()} | unused  # noqa: SIM118
+            save_file(tensors, whole := merged.with_suffix(".whole"), {"format": "pt"})
+        whole.replace(merged)

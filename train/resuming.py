@@ -1,0 +1,79 @@
+"""What a run starts from: an empty folder, its own checkpoint, or another adapter."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from peft import LoraConfig
+
+from showharness.errors import ShowHarnessError
+from showharness.train.checkpoints import BEST, CHECKPOINT, Progress
+from showharness.train.settings import TrainSettings
+from showharness.vlm.loading import canonical_name
+from showharness.vlm.manifest import MANIFEST, Manifest
+
+
+def earlier_run(settings: TrainSettings) -> Progress | Manifest | None:
+    """To resume: a checkpoint, or the manifest of a run that finished. Else `out` must be free."""
+    out = settings.out
+    names = {file.name for file in out.glob("[!.]*")}
+    ours = names & {MANIFEST, CHECKPOINT} or names <= {BEST, "logs"}
+    if out.is_file() or not ours:
+        raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
+    if settings.resume and CHECKPOINT in names:
+        return Progress.read(out)
+    if settings.resume:
+        return Manifest.read(out) if MANIFEST in names else None
+    if names - {"logs"} and not settings.overwrite:
+        state = "a run that was stopped. Add --resume" if CHECKPOINT in names else ""
+        raise ShowHarnessError(
+            f"{out} already holds {state or 'an adapter. Choose another --out'}, "
+            "or add --overwrite to start anew."
+        )
+    return None
+
+
+def require_same(
+    earlier: Manifest, settings: TrainSettings, episodes: dict[str, list[str]]
+) -> None:
+    now = settings.record() | {"model": canonical_name(settings.model)}
+    for name, then in (earlier.settings | {"model": earlier.base_model}).items():
+        if now.get(name) != then:
+            raise ShowHarnessError(
+                f"The run in {settings.out} has {_flag(name)} {then}, not {now.get(name)}. Resume "
+                "with the flags that it started with, or choose another --out."
+            )
+    if earlier.episodes != episodes:
+        raise other_data(settings)
+
+
+def other_data(settings: TrainSettings) -> ShowHarnessError:
+    return ShowHarnessError(
+        f"The data has changed since the run in {settings.out} began. To learn from the new data, "
+        f"use --from-adapter {settings.out} and another --out."
+    )
+
+
+def inherit(settings: TrainSettings, folder: Path, start: Manifest) -> TrainSettings:
+    """An adapter that is continued brings its model, its rank and its prompt."""
+    if start.merged or folder.resolve() == settings.out.resolve():
+        raise ShowHarnessError("--from-adapter takes an adapter, not an export, and not --out.")
+    own: dict[str, Any] = {
+        "model": start.base_model,
+        "rank": LoraConfig.from_pretrained(str(folder)).r,
+        "cameras": start.prompt.cameras,
+        "picture_size": start.prompt.picture_size,
+        "history": start.prompt.history,
+        "conventions": start.settings.get("conventions", True),
+    }
+    for name, value in own.items():
+        asked = canonical_name(settings.model) if name == "model" else getattr(settings, name)
+        if asked not in (value, getattr(TrainSettings, name)):
+            raise ShowHarnessError(
+                f"The adapter {folder} has {_flag(name)} {value}, not {asked}. Leave the flag out."
+            )
+    return replace(settings, **own)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
