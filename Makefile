@@ -6,7 +6,7 @@ OUT ?= outputs/demo
 BIN := $(VENV)/bin
 FOLDERS := $(shell find core interpreters data train deploy gumi cli -type d ! -name __pycache__)
 
-.PHONY: demo test lint installs lerobot frankx install renderer
+.PHONY: demo test lint installs cuda lerobot frankx install renderer
 
 demo: install
 	$(BIN)/showharness demo --out "$(OUT)"
@@ -23,6 +23,14 @@ lint: install
 # A wheel and a git URL, each in a fresh environment: collect, train and run.
 installs: install
 	bash .ci/installs $(BIN)/python
+
+# On a machine with an NVIDIA GPU: checks the CUDA path against the plain computation, and times it.
+cuda: renderer
+	$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "No GPU.")'
+	NVIDIA_TF32_OVERRIDE=0 $(BIN)/pytest tests/core/test_fast_path.py tests/core/test_graphs.py
+	$(BIN)/pytest tests/train/test_trainer.py -k "overfits or bfloat16"
+	for name in train decide; do $(BIN)/python benchmarks/$$name.py --model qwen3.5-2b-shape || exit; done
+	$(BIN)/python benchmarks/memory.py
 
 # LeRobot needs Python 3.12 and pins its own libraries, so it gets an environment to itself.
 lerobot: install

@@ -80,16 +80,19 @@ class Ours:
             with torch.autocast(DEVICE.type, torch.bfloat16, inputs.dtype == torch.bfloat16):
                 return lora.Linear.forward(layer, inputs)
 
-        def best(*change: Any) -> float:
-            return min(seconds(self.step, batch, *change) for _ in range(2))
+        def swapping(owner: object, name: str, value: object) -> None:
+            with models.swapped(owner, name, value):
+                self.step(batch)
 
-        found = {"nothing": best(), "answer_logits": best(every_logit)}
-        found["feature_cache"] = found["nothing"] + seconds(self.encode, batch)
-        with models.swapped(learner.fast, "_shared", lambda _: 1):
-            found["shared_prefix"] = best()
-        with models.swapped(FusedLora, "forward", peft_layer):
-            found["fused_lora"] = best()
-        return found
+        ways = {
+            "nothing": lambda: self.step(batch),
+            "feature_cache": lambda: (self.encode(batch), self.step(batch)),
+            "shared_prefix": lambda: swapping(learner.fast, "_shared", lambda _: 1),
+            "answer_logits": lambda: self.step(batch, every_logit),
+            "fused_lora": lambda: swapping(FusedLora, "forward", peft_layer),
+        }
+        rounds = [[seconds(way) for way in ways.values()] for _ in range(3)]
+        return dict(zip(ways, map(median, zip(*rounds, strict=True)), strict=True))
 
 
 def budgets(backbone: Backbone, batch: Batch) -> tuple[Budget, int]:

@@ -7,6 +7,8 @@ import torch
 from peft.tuners import lora
 from torch import Tensor
 
+from showharness.vlm.kernels import product
+
 MASK_OFFSETS, ALIGNMENT = 2**18, 16
 
 
@@ -57,14 +59,17 @@ class _Fused(torch.autograd.Function):
         narrow = (x if mask is None else x * mask) @ down.to(x.dtype).T * scale
         ctx.save_for_backward(x, base, down, up, narrow, mask)
         ctx.scale = scale
-        return (x @ base.T).addmm_(narrow, up.to(x.dtype).T)
+        return product(x, base.T).addmm_(narrow, up.to(x.dtype).T)
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
         x, base, down, up, narrow, mask = ctx.saved_tensors
         inner, for_x = outer @ up.to(x.dtype) * ctx.scale, None
         if ctx.needs_input_grad[0]:
-            for_x = inner @ down.to(x.dtype)
-            for_x = (for_x if mask is None else for_x.mul_(mask)).addmm_(outer, base)
+            for_x = product(outer, base)
+            if mask is None:
+                for_x.addmm_(inner, down.to(x.dtype))
+            else:
+                for_x.addcmul_(inner @ down.to(x.dtype), mask)
         for_down = inner.T @ (x if mask is None else x * mask)
         return for_x, None, for_down, outer.T @ narrow, None, None

@@ -47,6 +47,14 @@ def can_pack(weight: Tensor) -> bool:
     )
 
 
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right`, without gradients. In float32 on an AMD CPU, oneDNN is twice MKL's speed."""
+    if left.dtype == torch.float32 and can_pack(left):
+        out: Tensor = torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+        return out
+    return left @ right
+
+
 def freeze_linears(model: nn.Module) -> None:
     """Replace each linear layer in place. The model can then neither train nor be saved."""
     for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:
