@@ -12,7 +12,7 @@ demo: install
 	$(BIN)/showharness demo --out "$(OUT)"
 
 test: renderer
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

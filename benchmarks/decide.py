@@ -68,8 +68,9 @@ def measure(name: str, rounds: int, savings: bool, as_json: bool) -> None:
     """Merged weights cost what the base model's do, so both sides run those."""
     backbone, tokens = models.open_model(name)
     policy, steps = tuned.Tuned(models.twin(backbone), tokens.spec, 1), list(models.steps(rounds))
+    warming = []
     for step in steps if DEVICE.type == "cuda" else steps[:2]:  # a GPU records a graph a length
-        policy.decide(step[:1])
+        warming.append(seconds(policy.decide, step[:1]))
         generate(backbone, tokens, step)
     pairs: list[tuple[float, float]] = []
     for step in takewhile(lambda _: not (pairs and models.out_of_time()), steps):
@@ -88,6 +89,7 @@ def measure(name: str, rounds: int, savings: bool, as_json: bool) -> None:
         "baseline": 1000 * theirs,
         "speedup": theirs / ours,
         "speedup_range": models.spread([slow / fast for fast, slow in pairs]),
+        "ours_on_a_new_length": 1000 * max(warming[1:]),
         "batch": 1,
         "rounds": len(pairs),
         "prompt_tokens": length,

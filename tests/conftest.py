@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _environment(tmp_path_factory):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHOWHARNESS_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("SHOWHARNESS_DTYPE", "float32")

@@ -76,7 +76,7 @@ class RunFolder:
     """With `replacing`, an earlier run's files go only once the first new ones are written."""
 
     def __init__(self, out: Path, replacing: bool) -> None:
-        self.out, self._replacing = out, replacing
+        self.out, self.replacing = out, replacing
 
     def save_adapter(self, peft: PeftModel, manifest: Manifest, place: str = "") -> None:
         def write(staging: Path) -> None:
@@ -104,9 +104,9 @@ class RunFolder:
                 file.chmod(staging.stat().st_mode & 0o666)  # safetensors' is its owner's alone
                 with file.open("r+b") as written:
                     os.fsync(written.fileno())
-            for name in OWN[:-1] if self._replacing else ():
+            for name in OWN[:-1] if self.replacing else ():
                 _remove(self.out / name)
-            self._replacing = False
+            self.replacing = False
             for file in files:
                 move(file, self.out / place / file.name)
         except SafetensorError as error:

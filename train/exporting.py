@@ -10,9 +10,7 @@ from showharness.errors import ShowHarnessError
 from showharness.hub import local_folder
 from showharness.train.checkpoints import RunFolder
 from showharness.vlm.adapter import load_merged
-from showharness.vlm.manifest import locate_adapter
-
-WEIGHTS = "model.safetensors"
+from showharness.vlm.manifest import MERGED, locate_adapter
 
 
 def export(adapter: Path, out: Path) -> None:
@@ -31,7 +29,7 @@ def export(adapter: Path, out: Path) -> None:
         backbone.model.save_pretrained(staging, max_shard_size="1000GB")
         backbone.processor.save_pretrained(staging)
         backbone.processor.image_processor.save_pretrained(staging)  # as older readers expect it
-        _add_unused(base, staging / WEIGHTS)
+        _add_unused(base, staging / MERGED)
         manifest.model_copy(update={"merged": True}).write(staging)
 
     out.mkdir(parents=True, exist_ok=True)

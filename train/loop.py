@@ -98,6 +98,8 @@ class Loop:
             return
         mine = map(self.validation.draw, self._share(len(self.validation)))
         score = self._finite(self.stepper.score(mine))
+        if self.folder.replacing:  # `best` alone must not take the place of an adapter
+            self._save()
         with uninterrupted():
             progress.validations[step] = score
             if progress.best_step == step and self.accelerator.is_main_process:

@@ -1,5 +1,7 @@
 """Fit a LoRA adapter: `accelerate launch train/lora.py --data DATA --out ADAPTER`."""
 
+import os
+
 import tyro
 
 from showharness.exits import plain_errors
@@ -10,7 +12,8 @@ def run(settings: TrainSettings) -> None:
     from showharness.train.trainer import train  # torch is slow to import, and --help needs none
 
     train(settings)
-    print(f"The adapter is in {settings.out}")
+    if os.environ.get("RANK", "0") == "0":
+        print(f"The adapter is in {settings.out}")
 
 
 if __name__ == "__main__":

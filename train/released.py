@@ -15,7 +15,7 @@ from showharness.train.exporting import require_vacant
 from showharness.units import SHIFTS, STEP_M, STEP_RAD, Unit
 from showharness.vlm.backbone import Qwen
 from showharness.vlm.loading import canonical_name
-from showharness.vlm.manifest import PEFT_FILES, Manifest
+from showharness.vlm.manifest import PEFT_FILES, Manifest, weights_digest
 from showharness.vlm.prompt import PromptSpec
 
 CHAT = "chat_template.jinja"
@@ -44,8 +44,14 @@ def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: 
         spellings=dict(zip(ROBOTS["sim"].convert(NAMES, ()), NAMES, strict=True)),
         only_shifts=True,
     )
-    base = canonical_name(model)
-    manifest = Manifest(base_model=base, arms=1, step_m=STEP_M, step_rad=STEP_RAD, prompt=spec)
+    manifest = Manifest(
+        base_model=canonical_name(model),
+        parent=weights_digest(root / subfolder),
+        arms=1,
+        step_m=STEP_M,
+        step_rad=STEP_RAD,
+        prompt=spec,
+    )
 
     def write(staging: Path) -> None:
         for name in PEFT_FILES:

@@ -3,6 +3,7 @@
 import csv
 import math
 from collections import Counter
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from showharness.train.checkpoints import Progress
 from showharness.train.learner import Learner
 from showharness.train.samples import Samples
+from showharness.train.settings import as_flag
 from showharness.units import Unit
 from showharness.vlm.scoring import Chooser
 from showharness.vlm.tokens import Tokens
@@ -80,14 +82,16 @@ def _matrix(counts: Counts, title: str) -> Figure:
 def _card(progress: Progress) -> str:
     manifest = progress.described()
     base = Path(manifest.base_model)
+    flags = starmap(as_flag, manifest.settings.items())
     rows = {
         "Base model": base.name if base.is_absolute() else manifest.base_model,
         "Revision": manifest.base_revision or "not known",
+        "Started from": f"an adapter, SHA-256 {manifest.parent}" if manifest.parent else "scratch",
         "Arms and cameras": f"{manifest.arms}; {', '.join(manifest.prompt.cameras)}",
         "Step": f"{100 * manifest.step_m:g} cm, {math.degrees(manifest.step_rad):.3g}°",
         **{f"{kind.title()} episodes": len(ids) for kind, ids in manifest.episodes.items()},
         **{name: f"{value:.5g}" for name, value in manifest.training.items()},
-        **{f"`--{name.replace('_', '-')}`": value for name, value in manifest.settings.items()},
+        "Flags": f"`{' '.join(filter(None, flags))}`",
     }
     table = "".join(f"| {name} | {value} |\n" for name, value in rows.items())
     on_hub = "" if base.is_absolute() else f"base_model: {manifest.base_model}\n"
@@ -97,7 +101,8 @@ def _card(progress: Progress) -> str:
         "A LoRA adapter, trained with showharness. From pictures and an instruction it chooses one "
         "unit for each arm, such as `MV_LEFT` or `GRASP`. `showharness.json` holds its prompt.\n\n"
         "```sh\nshowharness run --rig RIG --task TASK --policy THIS_ADAPTER\n```\n\n"
-        "Accuracy is the share of recorded steps that it gets right. It is not a success rate: "
+        "Accuracy is the share of recorded steps whose answer it would write unaided. The "
+        "confusion matrix has its choices among the legal units. Neither is a success rate: "
         "measure that with `showharness eval`.\n\n"
         f"| | |\n|---|---|\n{table}\n"
         "![Loss and accuracy](training.png)\n\n![Labels against choices](confusion.png)\n"

@@ -8,9 +8,11 @@ from peft import LoraConfig
 
 from showharness.errors import ShowHarnessError
 from showharness.train.checkpoints import BEST, CHECKPOINT, Progress
-from showharness.train.settings import TrainSettings
+from showharness.train.settings import TrainSettings, as_flag
 from showharness.vlm.loading import canonical_name
-from showharness.vlm.manifest import MANIFEST, Manifest
+from showharness.vlm.manifest import MANIFEST, MERGED, Manifest, weights_digest
+
+INHERITED = ("model", "rank", "cameras", "picture_size", "history", "conventions")
 
 
 def earlier_run(settings: TrainSettings) -> Progress | Manifest | None:
@@ -18,7 +20,7 @@ def earlier_run(settings: TrainSettings) -> Progress | Manifest | None:
     out = settings.out
     names = {file.name for file in out.glob("[!.]*")}
     ours = names & {MANIFEST, CHECKPOINT} or names <= {BEST, "logs"}
-    if out.is_file() or not ours:
+    if out.is_file() or not ours or MERGED in names:
         raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
     if settings.resume and CHECKPOINT in names:
         return Progress.read(out)
@@ -34,13 +36,18 @@ def earlier_run(settings: TrainSettings) -> Progress | Manifest | None:
 
 
 def require_same(
-    earlier: Manifest, settings: TrainSettings, episodes: dict[str, list[str]]
+    earlier: Manifest, settings: TrainSettings, episodes: dict[str, list[str]], parent: Path | None
 ) -> None:
+    if earlier.parent != (parent and weights_digest(parent)):
+        raise ShowHarnessError(
+            f"The run in {settings.out} started from other weights. Resume with the "
+            "--from-adapter that it started with, if any, or choose another --out."
+        )
     now = settings.record() | {"model": canonical_name(settings.model)}
     for name, then in (earlier.settings | {"model": earlier.base_model}).items():
         if now.get(name) != then:
             raise ShowHarnessError(
-                f"The run in {settings.out} has {_flag(name)} {then}, not {now.get(name)}. Resume "
+                f"The run in {settings.out} has {_contrast(name, then, now.get(name))}. Resume "
                 "with the flags that it started with, or choose another --out."
             )
     if earlier.episodes != episodes:
@@ -70,10 +77,17 @@ def inherit(settings: TrainSettings, folder: Path, start: Manifest) -> TrainSett
         asked = canonical_name(settings.model) if name == "model" else getattr(settings, name)
         if asked not in (value, getattr(TrainSettings, name)):
             raise ShowHarnessError(
-                f"The adapter {folder} has {_flag(name)} {value}, not {asked}. Leave the flag out."
+                f"The adapter {folder} has {_contrast(name, value, asked)}. Leave the flag out."
             )
     return replace(settings, **own)
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def inherited(settings: TrainSettings) -> str:
+    """Said aloud, as a flag that was given its default value looks like one left out."""
+    kept = (as_flag(name, getattr(settings, name)) for name in INHERITED)
+    return f"Going on from {settings.from_adapter}, with its {' '.join(filter(None, kept))}."
+
+
+def _contrast(name: str, has: object, asked: object) -> str:
+    own, other = as_flag(name, has), as_flag(name, asked)
+    return f"{own}, not {other}" if own and other else own or f"no {other}"

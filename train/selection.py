@@ -24,10 +24,14 @@ class Selection:
     skipped: Counter[str]
     step_m: float
     step_rad: float
+    learnt: set[str]
+    """The episodes that the adapter which is continued has learnt from."""
 
     def ids(self) -> dict[str, list[str]]:
         kinds = {"training": self.training, "validation": self.validation}
-        return {kind: sorted(episode.id for episode in own) for kind, own in kinds.items()}
+        ids = {kind: sorted(episode.id for episode in own) for kind, own in kinds.items()}
+        inherited = sorted(self.learnt.difference(ids["training"]))
+        return ids | ({"inherited": inherited} if inherited else {})
 
     def __str__(self) -> str:
         among = f" ({self.corrections:,} corrections)" if self.corrections else ""
@@ -38,7 +42,6 @@ class Selection:
 
 
 def select(settings: TrainSettings, start: Manifest | None = None) -> Selection:
-    """Episodes that the adapter `start` has learnt from are never held out."""
     datasets = {folder: require_episodes(folder) for folder in settings.datasets}
     setup = _common_setup({folder: e[0].header.setup for folder, e in datasets.items()}, settings)
     if start and start.arms != setup.arms:
@@ -63,12 +66,10 @@ def select(settings: TrainSettings, start: Manifest | None = None) -> Selection:
             f"{' with '.join(map(str, datasets))} has no step to learn from ({_list(skipped)}). "
             "Add successful demonstrations with `showharness record` or `showharness collect`."
         )
-    shuffled = [usable[i] for i in np.random.default_rng(settings.seed).permutation(len(usable))]
-    learnt = set(start.episodes.get("training", ()) if start else ())
-    shuffled.sort(key=lambda episode: episode.id in learnt)
-    unseen = sum(episode.id not in learnt for episode in usable)
-    held = int(settings.validation * unseen + 1e-9)
-    if settings.intervention_share and not any(corrections[e.id] for e in shuffled[held:]):
+    before = start.episodes if start else {}
+    learnt = {*before.get("training", ()), *before.get("inherited", ())}
+    training, validation = _split(usable, settings, learnt, set(before.get("validation", ())))
+    if settings.intervention_share and not any(corrections[e.id] for e in training):
         raise ShowHarnessError(
             "--intervention-share is set, but the training episodes hold no corrections. "
             "Leave it out, or record some with `showharness record --policy`."
@@ -76,14 +77,27 @@ def select(settings: TrainSettings, start: Manifest | None = None) -> Selection:
     step_m, step_rad = sizes.most_common(1)[0][0]
     return Selection(
         setup,
-        shuffled[held:],
-        shuffled[:held],
+        training,
+        validation,
         sizes.total(),
         corrections.total(),
         skipped,
         step_m,
         step_rad,
+        learnt,
     )
+
+
+def _split(
+    episodes: list[Episode], settings: TrainSettings, learnt: set[str], held: set[str]
+) -> tuple[list[Episode], list[Episode]]:
+    """What an earlier run `learnt` is never held out, and what it `held` out stays so."""
+    order = [episodes[i] for i in np.random.default_rng(settings.seed).permutation(len(episodes))]
+    order.sort(key=lambda episode: (episode.id in learnt, episode.id not in held))
+    count = int(settings.validation * sum(e.id not in learnt for e in order) + 1e-9)
+    if settings.validation:
+        count = min(max(count, sum(e.id in held for e in order)), len(order) - 1)
+    return order[count:], order[:count]
 
 
 def _common_setup(setups: dict[Path, Setup], settings: TrainSettings) -> Setup:

@@ -103,3 +103,12 @@ class TrainSettings:
     def record(self) -> dict[str, Any]:
         flags = asdict(self) | {"cameras": list(self.cameras)}
         return {name: value for name, value in flags.items() if name not in INCIDENTAL}
+
+
+def as_flag(name: str, value: object) -> str:
+    """A setting as it is typed. It is empty if leaving the flag out gives that value."""
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return "" if value == getattr(TrainSettings, name) else f"--{'' if value else 'no-'}{flag}"
+    words = value if isinstance(value, list | tuple) else () if value is None else (value,)
+    return " ".join([f"--{flag}", *map(str, words)]) if words else ""

@@ -33,7 +33,7 @@ from showharness.units import Unit
 from showharness.vlm.adapter import load_weights
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.loading import canonical_name, load_backbone
-from showharness.vlm.manifest import Manifest, locate_adapter
+from showharness.vlm.manifest import Manifest, locate_adapter, weights_digest
 from showharness.vlm.memory import free_bytes, training_bytes
 from showharness.vlm.tokens import Tokens
 
@@ -49,7 +49,7 @@ def train(settings: TrainSettings) -> Manifest:
     earlier = resuming.earlier_run(settings)
     before = earlier.manifest if isinstance(earlier, Progress) else earlier
     if before:
-        resuming.require_same(before, settings, selection.ids())
+        resuming.require_same(before, settings, selection.ids(), start[0] if start else None)
     if isinstance(earlier, Manifest):
         say(f"The run in {settings.out} has finished already.")
         return earlier
@@ -83,6 +83,8 @@ def _fit(
 ) -> Manifest:
     tell = say if accelerator.is_main_process else lambda _: None
     tell(str(selection))
+    if settings.from_adapter:
+        tell(resuming.inherited(settings))
     tokens = Tokens(learner.backbone.processor.tokenizer, manifest.prompt)
     training, validation = _encode(
         learner.backbone, tokens, settings, selection, accelerator, stack
@@ -162,7 +164,8 @@ def _manifest(
         spec = backbone.prompt_spec(selection.setup, *shape)
     return Manifest(
         base_model=canonical_name(settings.model),
-        base_revision=getattr(backbone.model.config, "_commit_hash", None),
+        base_revision=backbone.revision,
+        parent=weights_digest(start[0]) if start else None,
         arms=selection.setup.arms,
         step_m=selection.step_m,
         step_rad=selection.step_rad,

@@ -23,6 +23,8 @@ class Backbone(ABC):
     answer_lead: ClassVar[str]
     answer_end: ClassVar[str]
     tower: ClassVar[type[Tower]]
+    revision: str | None = None
+    """The commit on the Hub that it was loaded from."""
 
     def __init__(self, model: Any, processor: Any) -> None:
         self.model, self.processor = model, processor

@@ -1,6 +1,7 @@
 """CUDA graphs: a decision is thousands of small kernels, and launching them takes the time."""
 
 from collections.abc import Callable, Hashable
+from functools import cache
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import torch
@@ -12,8 +13,10 @@ from showharness.progress import say
 
 P = ParamSpec("P")
 R = TypeVar("R")
-MAX_GRAPHS = 128
-"""A graph fits one length of prompt, and an episode has a few dozen."""
+MAX_GRAPHS = 64
+"""A graph fits one length of prompt, and an episode has a few dozen. Each keeps its own state."""
+_stream = cache(torch.cuda.Stream)
+"""Graphs share their scratch memory only if one stream records them."""
 
 
 class Replayed(Generic[P, R]):
@@ -58,7 +61,7 @@ class Replayed(Generic[P, R]):
 
 def capture(call: Callable[[], R], beside: Any) -> tuple[Any, R]:
     """Record a call, in the same scratch memory as the graph `beside`."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    graph, stream = torch.cuda.CUDAGraph(), _stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):  # libraries set a stream up on its first use
         call()

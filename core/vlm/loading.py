@@ -12,6 +12,7 @@ import torch
 import transformers
 from packaging.version import Version
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers.utils import CONFIG_NAME, cached_file
 
 from showharness.errors import ShowHarnessError, reason, unknown
 from showharness.vlm.backbone import FAMILIES, Backbone
@@ -54,6 +55,8 @@ def load_backbone(
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     with _explained(name):
+        if not Path(name).is_dir():  # the Hub's cache names a snapshot's folder after its commit
+            revision = Path(str(cached_file(name, CONFIG_NAME, revision=revision))).parent.name
         config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
     family = FAMILIES.get(config.model_type)
     if family is None or family.pixels_per_token(config) != family.picture_step:
@@ -77,7 +80,9 @@ def load_backbone(
         model = AutoModelForImageTextToText.from_pretrained(
             name, revision=revision, dtype=dtype, device_map=device, use_safetensors=True
         )
-    return family(model.requires_grad_(False), processor)
+    backbone = family(model.requires_grad_(False), processor)
+    backbone.revision = revision
+    return backbone
 
 
 def require_sound_kernels(capability: tuple[int, int]) -> None:

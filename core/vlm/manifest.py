@@ -1,5 +1,6 @@
 """The file beside a PEFT adapter that says how to feed it."""
 
+import hashlib
 from pathlib import Path
 from typing import Literal, Self
 
@@ -11,6 +12,8 @@ from showharness.types import Setup
 from showharness.vlm.prompt import PromptSpec
 
 MANIFEST, WEIGHTS = "showharness.json", "adapter_model.safetensors"
+MERGED = "model.safetensors"
+"""An export's weights."""
 PEFT_FILES = ("adapter_config.json", WEIGHTS)
 ADAPTER_FILES = (MANIFEST, *PEFT_FILES)
 REPORT_FILES = ("README.md", "training.png", "confusion.png", "history.csv")
@@ -23,6 +26,8 @@ class Manifest(BaseModel):
     base_model: str
     base_revision: str | None = None
     """Its commit on the Hub, which is the one that is loaded."""
+    parent: str | None = None
+    """The SHA-256 of the adapter's weights that it was continued or imported from."""
     merged: bool = False
     """The folder is an export: a whole model, not an adapter."""
     arms: int
@@ -35,11 +40,11 @@ class Manifest(BaseModel):
     settings: dict[str, JsonValue] = {}
     """The trainer's flags that decide the weights."""
     episodes: dict[str, list[str]] = {}
-    """The ids of those for `training`, and for `validation`."""
+    """Ids, for `training`, for `validation`, and `inherited`, which only a parent learnt from."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        files = [MANIFEST] if (folder / "model.safetensors").is_file() else ADAPTER_FILES
+        files = [MANIFEST] if (folder / MERGED).is_file() else ADAPTER_FILES
         if missing := [name for name in files if not (folder / name).is_file()]:
             raise ShowHarnessError(
                 f"{folder} is not an adapter: it lacks {', '.join(missing)}. "
@@ -62,6 +67,11 @@ class Manifest(BaseModel):
                 f"The adapter is for {Setup(self.arms, self.prompt.cameras)}, but the rig has "
                 f"{rig}. Choose a rig that fits, or train on data from this one."
             )
+
+
+def weights_digest(folder: Path) -> str:
+    with (folder / WEIGHTS).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def locate_adapter(name: Path) -> tuple[Path, Manifest]:

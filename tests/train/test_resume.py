@@ -106,13 +106,29 @@ def test_ctrl_c_saves_wherever_it_lands(varied, tmp_path, monkeypatch):
         assert Manifest.read(varied.out).training["steps"] == step == (saved or step)
     with pytest.raises(ShowHarnessError, match="Add --resume"):
         train(replace(varied, resume=False))
-    with pytest.raises(ShowHarnessError, match=r"--learning-rate 0\.002, not 0\.001"):
+    with pytest.raises(
+        ShowHarnessError, match=r"--learning-rate 0\.002, not --learning-rate 0\.001"
+    ):
         train(replace(varied, learning_rate=1e-3))
     delete(fewer := shutil.copytree(varied.data, tmp_path / "fewer"), ["0"])
     with pytest.raises(ShowHarnessError, match="data has changed"):
         train(replace(varied, data=fewer))
     assert train(varied) == train(varied) == Manifest.read(whole.out)
     assert_same_run(varied.out, whole.out)
+
+
+def test_an_overwritten_adapter_goes_only_for_one_that_runs_and_resumes(varied, monkeypatch):
+    train(replace(varied, max_steps=0))
+    differentiate, seen = Stepper.differentiate, []
+
+    def watching(*arguments):
+        seen.append((Manifest.read(varied.out).training["steps"], (varied.out / "best").exists()))
+        assert (varied.out / CHECKPOINT).exists() == seen[-1][1]
+        return differentiate(*arguments)
+
+    monkeypatch.setattr(Stepper, "differentiate", watching)
+    train(replace(varied, max_steps=9, checkpoint_seconds=1000, overwrite=True))
+    assert {(steps > 0, best) for steps, best in seen} == {(False, False), (True, True)}
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(quick, monkeypatch):

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 
@@ -10,9 +11,10 @@ import plain
 import pytest
 import torch
 import transformers as hf
+from huggingface_hub import scan_cache_dir
 from peft import PeftModel
 from safetensors.torch import load_file
-from tiny_models import FIXTURES
+from tiny_models import FIXTURES, SMOLVLM
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
@@ -21,31 +23,42 @@ from showharness.deploy.policies import load_policy
 from showharness.deploy.session import Session
 from showharness.train import trainer
 from showharness.train.budget import Budget, fit_budget
+from showharness.train.exporting import export
 from showharness.train.learner import Learner
 from showharness.train.loop import learning_rate
 from showharness.train.order import batches
 from showharness.train.selection import select
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
+from showharness.vlm.adapter import load_merged
 from showharness.vlm.loading import load_backbone
-from showharness.vlm.manifest import Manifest
+from showharness.vlm.manifest import WEIGHTS, Manifest
 
 CPU = torch.device("cpu")
 
 
 def weights(folder):
-    return load_file(folder / "adapter_model.safetensors")
+    return load_file(folder / WEIGHTS)
+
+
+def with_final_norm(source, folder, weight):
+    model = load_backbone(source, CPU, 64).model
+    model.get_decoder().norm.weight.fill_(weight)
+    model.save_pretrained(shutil.copytree(source, folder))
+    return str(folder)
 
 
 @pytest.mark.parametrize(
     ("data", "rig", "task", "steps"),
     [
         ("lift_data", "sim-franka", "lift", 250),
-        ("handover_data", "sim-piper-dual", "handover", 600),
+        ("handover_data", "sim-piper-dual", "handover", 400),
     ],
 )
 def test_a_tiny_qwen_overfits_and_then_drives_the_arms(data, rig, task, steps, quick, request):
     data = request.getfixturevalue(data)
+    # A random head's logits are too small to be sure of a token, and LoRA cannot scale them.
+    quick = replace(quick, model=with_final_norm(quick.model, quick.out.with_name("model"), 4))
     settings = replace(quick, data=data, max_steps=steps, batch_size=16, learning_rate=2e-3)
     manifest = train(settings)
     assert manifest.training["accuracy"] > 0.99
@@ -134,16 +147,43 @@ def test_an_adapter_is_replaced_only_when_asked(quick):
     train(quick)
     with pytest.raises(ShowHarnessError, match="--overwrite"):
         train(quick)
+    with pytest.raises(ShowHarnessError, match="has no --no-conventions"):
+        train(replace(quick, resume=True, conventions=False))
     assert train(replace(quick, max_steps=0, overwrite=True)).training["steps"] == 0
+    export(quick.out, merged := quick.out.with_name("merged"))
+    with pytest.raises(ShowHarnessError, match="in use"):
+        train(replace(quick, out=merged, overwrite=True))
+
+
+def test_the_base_models_commit_is_recorded_and_loaded(quick):
+    manifest = train(replace(quick, model=SMOLVLM, max_steps=0, rank=1))
+    commits = {
+        snapshot.commit_hash
+        for repo in scan_cache_dir().repos
+        for snapshot in repo.revisions
+        if repo.repo_id == SMOLVLM
+    }
+    assert manifest.base_revision in commits
+    assert load_merged(quick.out, manifest, CPU).revision == manifest.base_revision
+
+
+def test_later_runs_keep_to_the_first_ones_split(quick, cli, tmp_path):
+    cli("collect --rig sim-piper --task lift --episodes 2 --out", more := tmp_path / "more")
+    first = train(untuned := replace(quick, max_steps=0, validation=0.34))
+    going_on = replace(untuned, data=(quick.data, more), from_adapter=quick.out, validation=0.1)
+    assert select(going_on, first).ids()["validation"] == first.episodes["validation"]
+    second = train(replace(going_on, data=more, out=tmp_path / "b"))
+    assert second.parent == sha256((quick.out / WEIGHTS).read_bytes()).hexdigest()
+    third = select(replace(going_on, validation=0.9), second).ids()
+    assert set(first.episodes["training"]) < set(third["training"])
+    with pytest.raises(ShowHarnessError, match="started from other weights"):
+        train(replace(untuned, data=more, out=tmp_path / "b", resume=True))
 
 
 def test_a_model_that_gives_no_finite_loss_saves_nothing(quick, tmp_path):
-    broken = shutil.copytree(quick.model, tmp_path / "broken")
-    model = load_backbone(quick.model, CPU, 64).model
-    model.get_decoder().norm.weight.fill_(torch.nan)
-    model.save_pretrained(broken)
+    broken = with_final_norm(quick.model, tmp_path / "broken", torch.nan)
     with pytest.raises(ShowHarnessError, match="no longer finite"):
-        train(replace(quick, model=str(broken)))
+        train(replace(quick, model=broken))
     assert not list(quick.out.glob("[!.]*"))
 
 
@@ -242,7 +282,7 @@ def test_several_datasets_and_going_on_from_an_adapter(
     assert set(first.episodes["training"]) < set(second.episodes["training"])
     torch.testing.assert_close(weights(tmp_path / "b"), weights(quick.out), atol=1e-7, rtol=0)
     flags = *flags, tmp_path / "c"
-    assert "--rank 8, not 4" in refusal(
+    assert "--rank 8, not --rank 4" in refusal(
         "train --rank 4 --data", more, "--from-adapter", quick.out, *flags
     )
     assert "as many arms" in refusal("train --data", more, handover_data, *flags)
