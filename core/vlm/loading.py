@@ -12,7 +12,8 @@ import torch
 import transformers
 from packaging.version import Version
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
-from transformers.utils import CONFIG_NAME, cached_file
+from transformers.utils import CONFIG_NAME
+from transformers.utils.hub import cached_file
 
 from showharness.errors import ShowHarnessError, reason, unknown
 from showharness.vlm.backbone import FAMILIES, Backbone
