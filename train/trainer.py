@@ -110,7 +110,8 @@ def _fit(
         folder.restore(stepper.state())
     where = f"{accelerator.num_processes} x " * (accelerator.num_processes > 1)
     tell(f"Fitting {learner.size:,} weights on {where}{accelerator.device.type}, {budget}.")
-    accelerator.init_trackers("showharness", {k: str(v) for k, v in manifest.settings.items()})
+    flags = {name: str(value) for name, value in manifest.settings.items()}
+    accelerator.init_trackers("showharness", flags, {"wandb": {"dir": accelerator.project_dir}})
     Loop(settings, accelerator, stepper, training, validation, folder, progress).run()
     if accelerator.is_main_process:
         folder.save_checkpoint(stepper.state(), progress)  # until the report is written too
