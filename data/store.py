@@ -69,6 +69,11 @@ def journals(folder: Path) -> list[Path]:
     return sorted((folder / JOURNALS).glob("[!.]*.arrows"))
 
 
+def require_vacant(out: Path) -> None:
+    if out.is_file() or any(out.glob("[!.]*")):
+        raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
+
+
 def require_setup(folder: Path, existing: Setup, new: Setup, newcomer: str) -> None:
     if existing != new:
         raise ShowHarnessError(

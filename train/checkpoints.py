@@ -16,11 +16,11 @@ from torch import Tensor
 from showharness.data.store import move
 from showharness.errors import ShowHarnessError, reason
 from showharness.train.budget import Budget
-from showharness.train.stepper import Score
+from showharness.train.stepper import Score, Stepper
 from showharness.vlm.manifest import ADAPTER_FILES, MANIFEST, REPORT_FILES, Manifest
 
 CHECKPOINT, BEST, STAGING = "checkpoint.safetensors", "best", ".partial"
-OWN = (*ADAPTER_FILES, CHECKPOINT, BEST, *REPORT_FILES, "logs")
+OWN = (*ADAPTER_FILES, CHECKPOINT, BEST, *REPORT_FILES)
 
 
 class Progress(BaseModel):
@@ -86,9 +86,11 @@ class RunFolder:
 
         self.publish(write, place)
 
-    def save_checkpoint(self, state: Mapping[str, Tensor], progress: Progress) -> None:
+    def save_checkpoint(self, stepper: Stepper, progress: Progress) -> None:
+        """And then the adapter, so that the folder both resumes and runs."""
         about = {"showharness": progress.model_dump_json()}
-        self.publish(lambda staging: save_file(dict(state), staging / CHECKPOINT, about))
+        self.publish(lambda staging: save_file(stepper.state(), staging / CHECKPOINT, about))
+        self.save_adapter(stepper.learner.peft, progress.described())
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         for name, saved in load_file(self.out / CHECKPOINT).items():
@@ -104,7 +106,7 @@ class RunFolder:
                 file.chmod(staging.stat().st_mode & 0o666)  # safetensors' is its owner's alone
                 with file.open("r+b") as written:
                     os.fsync(written.fileno())
-            for name in OWN[:-1] if self.replacing else ():
+            for name in OWN if self.replacing else ():
                 _remove(self.out / name)
             self.replacing = False
             for file in files:

@@ -6,6 +6,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
+from showharness.data.store import require_vacant
 from showharness.errors import ShowHarnessError
 from showharness.hub import local_folder
 from showharness.train.checkpoints import RunFolder
@@ -34,11 +35,6 @@ def export(adapter: Path, out: Path) -> None:
 
     out.mkdir(parents=True, exist_ok=True)
     RunFolder(out, replacing=False).publish(write)
-
-
-def require_vacant(out: Path) -> None:
-    if out.is_file() or any(out.glob("[!.]*")):
-        raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
 
 
 def _add_unused(base: Path, merged: Path) -> None:

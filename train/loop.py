@@ -121,8 +121,7 @@ class Loop:
         if self.accelerator.is_main_process:
             with uninterrupted():
                 self.progress.budget = self.stepper.budget
-                self.folder.save_checkpoint(self.stepper.state(), self.progress)
-                self.folder.save_adapter(self.stepper.learner.peft, self.progress.described())
+                self.folder.save_checkpoint(self.stepper, self.progress)
         self._saved_at = time.monotonic()
 
     def _share(self, count: int) -> range:

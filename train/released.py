@@ -7,11 +7,11 @@ from jinja2 import TemplateError
 from transformers.utils.chat_template_utils import render_jinja_template
 
 from showharness.data.exchange.directions import ROBOTS
+from showharness.data.store import require_vacant
 from showharness.errors import ShowHarnessError, reason
 from showharness.hub import local_folder
 from showharness.text import read_text
 from showharness.train.checkpoints import RunFolder
-from showharness.train.exporting import require_vacant
 from showharness.units import SHIFTS, STEP_M, STEP_RAD, Unit
 from showharness.vlm.backbone import Qwen
 from showharness.vlm.loading import canonical_name

@@ -114,8 +114,7 @@ def _fit(
     accelerator.init_trackers("showharness", flags, {"wandb": {"dir": accelerator.project_dir}})
     Loop(settings, accelerator, stepper, training, validation, folder, progress).run()
     if accelerator.is_main_process:
-        folder.save_checkpoint(stepper.state(), progress)  # until the report is written too
-        folder.save_adapter(learner.peft, progress.described())
+        folder.save_checkpoint(stepper, progress)  # until the report is written too
         counts = confusion(learner, tokens, validation if len(validation) else training)
         folder.publish(lambda staging: write_report(staging, progress, counts))
         (settings.out / CHECKPOINT).unlink()
