@@ -10,7 +10,8 @@ from tyro.conf import subcommand
 
 from showharness.cli.datasets import Delete, Info, Recover, Restore, View
 from showharness.cli.demo import Demo
-from showharness.cli.deploying import Eval, Run
+from showharness.cli.deploying import Run
+from showharness.cli.evaluating import Compare, Eval
 from showharness.cli.models import ExportModel, ImportAdapter, PushAdapter, Serve
 from showharness.cli.recording import Collect, Record
 from showharness.cli.rigs import Calibrate, Check, Conform, Home, Init, Park
@@ -28,6 +29,7 @@ Command = (
     | Annotated[TrainSettings, subcommand("train")]
     | Run
     | Eval
+    | Compare
     | Serve
     | Annotated[ExportModel, subcommand("export")]
     | Annotated[ImportAdapter, subcommand("import")]

@@ -16,7 +16,33 @@ class OnRig:
     rig: str
     """sim-franka, sim-piper, sim-piper-dual, or a TOML file."""
     task: str
-    """lift, pick-place, or handover for two arms. On a real rig, the instruction itself."""
+    """A name, such as lift or pick-place, or handover for two arms. On a real rig, the instruction itself."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithPolicy:
+    policy: str
+    """An adapter's folder or Hub id, a server's URL, expert, random, or replay:DATA/EPISODE."""
+    seed: int = UNSEEN_SEED
+    """The first episode's layout."""
+    step_size: float | None = None
+    """Metres to a move. By default the adapter's or the replayed episode's, or else 0.02."""
+    max_steps: int | None = None
+    """End an episode after this many steps. By default, the task's budget."""
+    greedy: bool = False
+    """Always take a model's likeliest unit, even when it goes to and fro."""
+    timeout: float = 30
+    """The seconds that a decision may take, from a server or on a real rig."""
+    json: bool = False
+    """Print one JSON object."""
+
+    def check(self) -> None:
+        """Refuse a bad flag before a model is loaded."""
+        from showharness.deploy.rollout import require_step_limit
+
+        seeds(self.seed, 1)
+        require_range("--timeout", self.timeout, 0.1, 600)
+        require_step_limit(self.max_steps)
 
 
 def seeds(first: int, episodes: int) -> range:

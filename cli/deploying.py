@@ -1,4 +1,4 @@
-"""`run` and `eval`."""
+"""`run`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from showharness.asking import confirm
-from showharness.cli.common import UNSEEN_SEED, OnRig, report, seeds
-from showharness.errors import Fault, ShowHarnessError, require_range
+from showharness.cli.common import OnRig, WithPolicy, report
+from showharness.errors import Fault, ShowHarnessError
 from showharness.types import Policy
 
 if TYPE_CHECKING:
@@ -17,33 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _WithPolicy(OnRig):
-    policy: str
-    """An adapter's folder or Hub id, a server's URL, expert, random, or replay:DATA/EPISODE."""
-    seed: int = UNSEEN_SEED
-    """The first episode's layout."""
-    step_size: float | None = None
-    """Metres to a move. By default the adapter's or the replayed episode's, or else 0.02."""
-    max_steps: int | None = None
-    """End an episode after this many steps. By default, the task's budget."""
-    greedy: bool = False
-    """Always take a model's likeliest unit, even when it goes to and fro."""
-    timeout: float = 30
-    """The seconds that a decision may take, from a server or on a real rig."""
-    json: bool = False
-    """Print one JSON object."""
-
-    def check(self) -> None:
-        """Refuse a bad flag before a model is loaded."""
-        from showharness.deploy.rollout import require_step_limit
-
-        seeds(self.seed, 1)
-        require_range("--timeout", self.timeout, 0.1, 600)
-        require_step_limit(self.max_steps)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Run(_WithPolicy):
+class Run(WithPolicy, OnRig):
     """Run a policy for one episode."""
 
     out: Path | None = None
@@ -112,32 +86,3 @@ class Run(_WithPolicy):
             elif asks and not confirm(terminal, "Let the policy drive?"):
                 raise Fault(DECLINED)
             yield policy, partial(confirm, terminal, "Did it succeed?") if asks else None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Eval(_WithPolicy):
-    """Measure a policy's success rate on seeds S, S+1, ..."""
-
-    episodes: int = 20
-    """How many seeds to try."""
-    out: Path | None = None
-    """A folder for report.json and a video of each episode."""
-
-    def run(self) -> None:
-        from showharness.deploy.evaluation import evaluate
-
-        self.check()
-        layouts = seeds(self.seed, self.episodes)
-        found = evaluate(
-            self.rig,
-            self.task,
-            self.policy,
-            layouts,
-            self.out,
-            self.step_size,
-            self.max_steps,
-            self.greedy,
-            self.timeout,
-        )
-        videos = f"\nVideos are in {self.out}" if self.out else ""
-        report(asdict(found), f"{found}{videos}", self.json)

@@ -106,18 +106,26 @@ class Collect(_IntoDataset):
     """How many to add."""
     noise: float = 0.0
     """The share of steps that execute a random unit, so that the data shows how to recover."""
+    shift: tuple[str, ...] = ("none",)
+    """These take turns: none, background, lighting, viewpoint, distractors, or some joined by +."""
+    processes: int = 1
+    """With more than one, the episodes' order varies from run to run."""
     json: bool = False
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.deploy.collect import collect
+        from showharness.deploy.batches import dealt
+        from showharness.deploy.collect import collect_batches
         from showharness.interpreters.interpreter import StepSize
-        from showharness.interpreters.rig import open_rig, require_simulated
+        from showharness.interpreters.rig import require_simulated
 
         require_simulated(self.rig, "collect", "Use `showharness record`.")
         layouts = seeds(self.first_seed(), self.episodes)
-        with open_rig(self.rig, self.task) as rig:
-            outcomes = collect(rig, layouts, self.out, self.noise, StepSize(self.step_size))
+        batches, step = (
+            dealt([self.rig], [self.task], self.shift, layouts),
+            StepSize(self.step_size),
+        )
+        outcomes = collect_batches(batches, self.out, self.noise, step, self.processes)
         successes = sum(outcome.success for outcome in outcomes)
         text = f"Added {len(outcomes)} scripted episode(s) to {self.out}; {successes} succeeded."
         report({"episodes": len(outcomes), "successes": successes}, text, self.json)

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -37,6 +37,8 @@ class Header(BaseModel):
     task_name: str
     seed: int | None
     """The simulated layout. An imported episode has none."""
+    shift: str = "none"
+    """How the simulated scene differed from the usual one."""
     outcome: Outcome = Outcome(success=False, end_reason="crashed")
     """Until the episode is saved, what would be true if it never were."""
 
@@ -54,6 +56,8 @@ class Step:
     """What each arm was commanded to by this step, laid out as `ArmState.pose`."""
     setpoint_closed: tuple[bool, ...]
     excluded: bool = False
+    probabilities: tuple[Mapping[Unit, float], ...] = field(default=(), compare=False)
+    """A model's, for a live step. They are not stored."""
 
 
 def arrow_schema(header: Header) -> pa.Schema:

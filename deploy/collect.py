@@ -1,8 +1,12 @@
 """Scripted demonstrations."""
 
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from showharness.data.schema import Outcome
+from showharness.deploy.batches import Batch, in_processes
 from showharness.deploy.policies.scripted import Expert
 from showharness.deploy.rollout import rollout, step_budget
 from showharness.deploy.session import Session
@@ -17,11 +21,37 @@ def collect(
     rig: Rig, seeds: range, out: Path, noise: float = 0, step_size: StepSize | None = None
 ) -> list[Outcome]:
     """Add one episode of the task's expert to the dataset `out` for each seed."""
+    return _demonstrate(rig, track(seeds, "Collecting"), out, noise, step_size)
+
+
+def collect_batches(
+    batches: Sequence[Batch],
+    out: Path,
+    noise: float = 0,
+    step_size: StepSize | None = None,
+    processes: int | None = None,
+) -> list[Outcome]:
+    """As `collect`, on rigs that each process opens for itself."""
+    parts = (part for batch in batches for part in batch.split())
+    jobs = [partial(_collect_batch, part, out, noise, step_size) for part in parts]
+    return list(chain(*in_processes(jobs, processes, "Collecting")))
+
+
+def _collect_batch(
+    batch: Batch, out: Path, noise: float, step_size: StepSize | None
+) -> list[Outcome]:
+    with batch.open() as rig:
+        return _demonstrate(rig, batch.seeds, out, noise, step_size)
+
+
+def _demonstrate(
+    rig: Rig, seeds: Iterable[int], out: Path, noise: float, step_size: StepSize | None
+) -> list[Outcome]:
     if not isinstance(rig, SimRig):
         raise ShowHarnessError("Only a simulated rig has an expert. Use `showharness record`.")
     expert = Expert(rig, step_size or StepSize(), noise)
     outcomes = []
-    for seed in track(seeds, "Collecting"):
+    for seed in seeds:
         session = Session(rig, seed, expert.step_size, out)
         outcomes += rollout([session], expert, round(step_budget(session) / (1 - noise) ** 2))
     return outcomes

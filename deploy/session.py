@@ -46,7 +46,7 @@ class Session:
         self.outcome: Outcome | None = None
         self._seen: tuple[float, Observation] | None = None
         self._trail: list[_Before] = []
-        header = Header(setup=rig.setup, task_name=rig.task_name, seed=seed)
+        header = Header(setup=rig.setup, task_name=rig.task_name, seed=seed, shift=rig.shift)
         self._writers = [] if out is None else [EpisodeWriter(out, header)]
         self._recorders: list[Recorder] = [*self._writers, *recorders]
 
@@ -77,6 +77,7 @@ class Session:
                 poses, closed = zip(*((t.pose, t.closed) for t in targets), strict=True)
                 label = decision.label or decision.action
                 step = Step(timestamp, observation, label, decision.source, move, poses, closed)
+                step = replace(step, probabilities=decision.probabilities)
                 for recorder in self._recorders:
                     recorder.add(step)
         return move

@@ -1,5 +1,6 @@
 """The fast forward pass: cached picture features, a shared prefix, outputs at the answer alone."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -50,15 +51,26 @@ class FastForward:
         """The hidden state that precedes each token of each answer, in one pass with gradients."""
         shared = self._shared(prompts)
         whole = [Prompt(p.ids + a[:-1], p.features) for p, a in zip(prompts, answers, strict=True)]
-        rows = [prompt.ids[shared:] for prompt in whole]
-        ends = [shared + end for end in accumulate(map(len, rows))]
-        wanted = [range(end - len(a), end) for end, a in zip(ends, answers, strict=True)]
-        branches = Branch((shared,)), Branch(tuple(map(len, rows)), parent=0)
-        positions = [self._positions(prompt) for prompt in whole]
+        branches: list[Branch] = []
+        pieces: list[tuple[int, slice]] = []
+
+        def branch(members: Sequence[int], span: slice, parent: int | None) -> int:
+            branches.append(Branch(tuple(len(whole[i].ids[span]) for i in members), parent))
+            pieces.extend((i, span) for i in members)
+            return len(branches) - 1
+
+        root, groups = branch([0], slice(shared), None), self._by_task(prompts)
+        for group in groups:
+            own = self._shared([prompts[i] for i in group])
+            parent = branch(group[:1], slice(shared, own), root) if own > shared else root
+            branch(group, slice(own, None), parent)
+        rows = [whole[i].ids[span] for i, span in pieces]
+        ends = dict(zip((i for i, _ in pieces), accumulate(map(len, rows)), strict=True))
+        wanted = (range(ends[i] - len(answer), ends[i]) for i, answer in enumerate(answers))
         return self.decoder(
-            self._embed([prompts[0].ids[:shared], *rows], prompts),
-            self._joined([positions[0][..., :shared], *(p[..., shared:] for p in positions)]),
-            self._layout(branches, tuple(chain(*wanted)), self._device),
+            self._embed(rows, [prompts[i] for i in chain(*groups)]),
+            self._joined([self._positions(whole[i])[..., span] for i, span in pieces]),
+            self._layout(tuple(branches), tuple(chain(*wanted)), self._device),
         )[0]
 
     def read(self, prompts: Sequence[Prompt], stems: Sequence[Ids]) -> tuple[Tensor, list[Read]]:
@@ -110,6 +122,14 @@ class FastForward:
         most = prompts[0].ids.index(self._backbone.image_token)
         low, high = min(p.ids for p in prompts), max(p.ids for p in prompts)
         return next((i for i in range(most) if low[i] != high[i]), most)
+
+    def _by_task(self, prompts: Sequence[Prompt]) -> list[list[int]]:
+        """Prompts that agree up to their first picture. A GPU is faster with all in one group."""
+        groups = defaultdict(list)
+        for i, prompt in enumerate(prompts):
+            groups[prompt.ids[: prompt.ids.index(self._backbone.image_token)]].append(i)
+        worthwhile = self._device.type == "cpu" and 2 * len(groups) <= len(prompts)
+        return list(groups.values()) if worthwhile else [list(range(len(prompts)))]
 
     def _read_prefix(self, ids: Ids) -> Memory:
         layout = Layout((Branch((len(ids),)),), (0,), self._device)

@@ -1,13 +1,13 @@
 """What an evaluation found."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import NormalDist
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from showharness.data.schema import EndReason
+from showharness.deploy.evaluation.causes import Cause
+from showharness.deploy.evaluation.intervals import Paired, wilson_interval
 
 
 @dataclass(frozen=True)
@@ -16,24 +16,31 @@ class Trial:
     success: bool
     end_reason: EndReason
     steps: int
+    cause: Cause | None
+    policy: str
+    task: str
+    shift: str
+    instruction: str
 
 
 @dataclass(frozen=True)
-class Report:
+class Tally:
     episodes: int
     successes: int
     success_rate: float
     interval: tuple[float, float]
     """Wilson's, at 95%."""
     end_reasons: dict[str, int]
-    trials: list[Trial]
+    causes: dict[str, int]
+    """Of the failures, commonest first."""
 
-    @classmethod
-    def of(cls, trials: Sequence[Trial]) -> Self:
+    @staticmethod
+    def count(trials: Sequence[Trial]) -> "Tally":
         episodes, successes = len(trials), sum(trial.success for trial in trials)
         reasons: Counter[str] = Counter(trial.end_reason for trial in trials)
-        interval = wilson_interval(successes, episodes)
-        return cls(episodes, successes, successes / episodes, interval, dict(reasons), list(trials))
+        causes: Counter[str] = Counter(trial.cause for trial in trials if trial.cause)
+        rate, interval = successes / episodes, wilson_interval(successes, episodes)
+        return Tally(episodes, successes, rate, interval, dict(reasons), dict(causes.most_common()))
 
     @property
     def headline(self) -> str:
@@ -43,16 +50,63 @@ class Report:
             f"(95% interval {low:.0%} to {high:.0%})"
         )
 
+
+@dataclass(frozen=True)
+class Group(Tally):
+    """One policy on one task, under one shift."""
+
+    policy: str
+    task: str
+    shift: str
+
+
+@dataclass(frozen=True)
+class Report(Tally):
+    """Of the first policy. One that it was run against has a report of its own inside."""
+
+    trials: list[Trial]
+    groups: list[Group]
+    against: "Report | None" = None
+    paired: Paired | None = None
+
+    @classmethod
+    def of(cls, trials: Sequence[Trial]) -> Self:
+        own = [trial for trial in trials if trial.policy == trials[0].policy]
+        groups = [Group(**vars(Tally.count(same)), **about) for about, same in grouped(own)]
+        report = cls(**vars(Tally.count(own)), trials=own, groups=groups)
+        others = [trial for trial in trials if trial.policy != trials[0].policy]
+        return report.versus(cls.of(others)) if others else report
+
+    def versus(self, other: "Report") -> Self:
+        """Trials pair up by seed and, where there are several, by task and shift."""
+        several = len(self.groups) > 1 or len(other.groups) > 1
+        first, second = (
+            {(t.seed, several and (t.task, t.shift)): t.success for t in report.trials}
+            for report in (self, other)
+        )
+        return replace(self, against=other, paired=Paired.of(first, second))
+
     def __str__(self) -> str:
-        reasons = ", ".join(f"{name} {count}" for name, count in self.end_reasons.items())
-        early = self.end_reasons.get("done", 0) - self.successes
-        remark = f" ({early} said DONE with the task undone)" if early else ""
-        return f"{self.headline}\nEnded by: {reasons}{remark}"
+        lines = [self.headline]
+        if len(self.groups) > 1:
+            lines += [f"  {g.task}, shift {g.shift}: {g.headline}" for g in self.groups]
+        lines.append(f"Ended by: {_listed(self.end_reasons)}")
+        if self.causes:
+            lines.append(f"Failures: {_listed(self.causes)}")
+        if self.against:
+            first, second = self.trials[0].policy, self.against.trials[0].policy
+            lines = [f"{first}:", *lines, f"\n{second}:\n{self.against}\n\n{self.paired}"]
+        return "\n".join(lines)
 
 
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    z = NormalDist().inv_cdf(0.975)
-    centre = successes + z**2 / 2
-    spread = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)
-    low, high = ((centre + side * spread) / (trials + z**2) for side in (-1, 1))
-    return low if successes else 0.0, high if successes < trials else 1.0
+def grouped(trials: Iterable[Trial]) -> list[tuple[dict[str, str], list[Trial]]]:
+    """By policy, task and shift, in the order in which they first appear."""
+    groups: dict[tuple[str, str, str], list[Trial]] = {}
+    for trial in trials:
+        groups.setdefault((trial.policy, trial.task, trial.shift), []).append(trial)
+    names = "policy", "task", "shift"
+    return [(dict(zip(names, key, strict=True)), same) for key, same in groups.items()]
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.items())

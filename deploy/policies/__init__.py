@@ -12,7 +12,7 @@ from showharness.errors import ShowHarnessError, unknown
 from showharness.hub import local_folder
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
-from showharness.types import Policy
+from showharness.types import Policy, Setup
 from showharness.vlm.manifest import ADAPTER_FILES, Manifest
 
 KINDS = (
@@ -62,18 +62,19 @@ def load_policy(
         replay, own = _replay(Path(name.partition(":")[2]).expanduser(), rig)
         return LoadedPolicy(replay, sized(own))
     sized(StepSize())  # a bad size is refused before a model loads
-    tuned, manifest = _tuned(name, rig, timeout)
+    tuned, manifest = load_tuned(name, rig.setup, timeout)
     step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
     return LoadedPolicy(tuned if greedy else Unstuck(tuned), step_size, MODEL_BATCH)
 
 
-def _tuned(name: str, rig: Rig, timeout: float) -> tuple[Policy, Manifest]:
+def load_tuned(name: str, setup: Setup, timeout: float) -> tuple[Policy, Manifest]:
+    """An adapter, an export or a server."""
     if name.lower().startswith(("http://", "https://")):
-        (remote := Remote(name, timeout)).manifest.require_fit(rig.setup)
+        (remote := Remote(name, timeout)).manifest.require_fit(setup)
         return remote, remote.manifest
     if not (folder := local_folder(Path(name), "model", ADAPTER_FILES)).exists():
         raise unknown("policy", name, KINDS)
-    (manifest := Manifest.read(folder)).require_fit(rig.setup)
+    (manifest := Manifest.read(folder)).require_fit(setup)
     from showharness.deploy.policies.tuned import Tuned  # only now is torch worth its import
 
     return Tuned.load(folder, manifest), manifest

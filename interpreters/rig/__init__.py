@@ -15,18 +15,23 @@ if TYPE_CHECKING:  # the simulator is imported only for its own rigs, as it need
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "builtin").glob("*.toml"))}
 
-__all__ = ["Rig", "open_rig", "read_rig", "require_simulated"]
+__all__ = ["Rig", "is_real", "open_rig", "read_rig", "require_simulated"]
 
 
-def open_rig(rig: str | Path, task: str, arm: str | None = None, dry_run: bool = False) -> Rig:
+def open_rig(
+    rig: str | Path, task: str, arm: str | None = None, dry_run: bool = False, shift: str = "none"
+) -> Rig:
     """Open a built-in rig or a rig file, set up for a task. Nothing moves.
 
-    `arm` takes one real arm of two. In a `dry_run`, real arms move only in memory.
+    `arm` takes one real arm of two. In a `dry_run`, real arms move only in memory. A `shift`,
+    such as `lighting`, varies a simulated scene.
     """
     if not isinstance(spec := read_rig(rig, arm), RealSpec):
         from showharness.interpreters.rig.simulated import SimRig
 
-        return SimRig(spec, task.strip().lower())
+        return SimRig(spec, task.strip().lower(), shift)
+    if shift != "none":
+        raise ShowHarnessError("--shift is for simulated rigs. Change a real scene by hand.")
     if not (instruction := clean_task(task)):
         raise ShowHarnessError("The task is empty. On a real rig, it is the instruction itself.")
     opened = RealRig(spec, instruction, dry_run)
@@ -56,8 +61,12 @@ def read_rig(rig: str | Path, arm: str | None = None) -> "SimSpec | RealSpec":
     return spec.only(side)
 
 
+def is_real(rig: str | Path, arm: str | None = None) -> bool:
+    return isinstance(read_rig(rig, arm), RealSpec)
+
+
 def require_simulated(rig: str | Path, command: str, mend: str) -> None:
-    if isinstance(read_rig(rig), RealSpec):
+    if is_real(rig):
         raise ShowHarnessError(f"`{command}` is for simulated rigs, and {rig} is real. {mend}")
 
 

@@ -25,6 +25,8 @@ class Rig(Arms, ABC):
     homes: tuple[Setpoint, ...]
     cameras: Mapping[str, Camera]
     task_name: str
+    shift: str = "none"
+    """How a simulated scene differs from the usual one."""
     max_steps: int
     """The step budget. A simulated task's is for the default step size."""
 
@@ -35,6 +37,10 @@ class Rig(Arms, ABC):
     def succeeded(self) -> bool | None:
         """Whether the task is done, as things stand. None where only a person can tell."""
         return None
+
+    def mistaken(self) -> bool:
+        """Whether an arm is known to be at work on the wrong object, as things stand."""
+        return False
 
     def snapshot(self) -> Callable[[], None]:
         """A function that takes back any `reset` that follows."""

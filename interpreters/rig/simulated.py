@@ -13,6 +13,7 @@ from showharness.interpreters.sim.arm import SimArm
 from showharness.interpreters.sim.camera import SimCamera, open_renderer
 from showharness.interpreters.sim.hand import Hand
 from showharness.interpreters.sim.scene import build_scene
+from showharness.interpreters.sim.shifts import NONE, Shift, Stagehand
 from showharness.interpreters.sim.spec import SimSpec
 from showharness.interpreters.sim.tasks import TASKS
 from showharness.interpreters.sim.world import World
@@ -23,7 +24,7 @@ MAX_SEED = 2**53
 
 
 class SimRig(Rig):
-    def __init__(self, spec: SimSpec, task_name: str) -> None:
+    def __init__(self, spec: SimSpec, task_name: str, shift: str = NONE) -> None:
         if task_name not in TASKS:
             raise unknown("task", task_name, TASKS)
         self._task_type = TASKS[task_name]
@@ -35,7 +36,9 @@ class SimRig(Rig):
             )
         self.setup, self.task_name = spec.setup, task_name
         self.max_steps = self._task_type.max_steps
-        self.world = World(build_scene(spec, self._task_type.props))
+        self.shift = str(changes := Shift.named(shift))
+        self.world = World(build_scene(spec, (*self._task_type.props, *changes.props)))
+        self._stagehand = Stagehand(self.world, changes)
         self.world.refresh()
         arms = [SimArm(self.world, name, arm) for name, arm in spec.arms.items()]
         heading = spec.scene_camera.heading
@@ -55,7 +58,10 @@ class SimRig(Rig):
             spec = hand.arm.spec
             start = spec.home + rng.uniform(-START_JITTER_M, START_JITTER_M, 3)
             hand.arm.place(np.clip(start, spec.workspace.low, spec.workspace.high))
-        self.task = self._task_type(self.world, self._hands, rng)
+        self.task, self._seed = self._task_type(self.world, self._hands, rng), seed
+        self.world.refresh()
+        self._stagehand.clutter(seed, self.task.props)
+        self._stagehand.dress(seed)
         self.world.refresh()
         for interpreter in self.interpreters:
             interpreter.sync()
@@ -64,12 +70,17 @@ class SimRig(Rig):
     def succeeded(self) -> bool:
         return self.task.succeeded()
 
+    def mistaken(self) -> bool:
+        return self.task.mistaken()
+
     def snapshot(self) -> Callable[[], None]:
         physics, task, setpoints = self.world.snapshot(), self.task, self.setpoints
+        seed = self._seed
 
         def restore() -> None:
+            self._stagehand.dress(seed)
             self.world.restore(physics)
-            self.task = task
+            self.task, self._seed = task, seed
             for interpreter, setpoint in zip(self.interpreters, setpoints, strict=True):
                 interpreter.setpoint = setpoint
 

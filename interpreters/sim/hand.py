@@ -45,7 +45,12 @@ class Hand:
         return Setpoint.of(self.arm.state())
 
     def holds(self, item: Item) -> bool:
-        return self.tool.closed and self.arm.finger_bodies <= self.world.touching(item)
+        return item.name in self.gripped()
+
+    def gripped(self) -> set[str]:
+        """The bodies that are between the closed fingers."""
+        touched = map(self.world.contacts, self.arm.finger_bodies)
+        return set.intersection(*touched) if self.tool.closed else set()
 
     def touches(self, item: Item) -> bool:
         return any(body.startswith(f"{self.arm.name}/") for body in self.world.touching(item))

@@ -1,11 +1,13 @@
 """The things on the table."""
 
+import math
 from dataclasses import dataclass
 
 import mujoco
 
 BOX = mujoco.mjtGeom.mjGEOM_BOX
 CYLINDER = mujoco.mjtGeom.mjGEOM_CYLINDER
+ELLIPSOID = mujoco.mjtGeom.mjGEOM_ELLIPSOID
 SPHERE = mujoco.mjtGeom.mjGEOM_SPHERE
 
 Colour = tuple[float, float, float]
@@ -23,15 +25,20 @@ class Item:
     symmetry_degrees: float = 0
     """The smallest turn after which it grips the same; 0 if it is round."""
 
+    @property
+    def reach(self) -> float:
+        """The radius that holds it, seen from above."""
+        return math.hypot(*self.half[:2]) if self.shape == BOX else max(self.half[:2])
+
     def add_to(self, scene: mujoco.MjSpec) -> None:
         body = scene.worldbody.add_body(name=self.name)
         body.add_freejoint(name=self.name)
         body.add_geom(
             type=self.shape,
-            size=self.half if self.shape == BOX else (self.half[0], self.half[2], 0),
+            size=self.half if self.shape in (BOX, ELLIPSOID) else (self.half[0], self.half[2], 0),
             rgba=(*self.colour, 1),
             mass=0.04,
-            condim=6 if self.shape == SPHERE else 3,  # rolling friction, so that a ball stops
+            condim=6 if self.shape in (SPHERE, ELLIPSOID) else 3,  # so that a ball stops rolling
             friction=(1, 0.005, 0.002),
         )
 
@@ -44,6 +51,10 @@ class Receptacle:
     colour: Colour
     radius: float
     wall: float = 0
+
+    @property
+    def reach(self) -> float:
+        return self.radius * (math.sqrt(2) if self.wall else 1)
 
     def add_to(self, scene: mujoco.MjSpec) -> None:
         body = scene.worldbody.add_body(name=self.name, mocap=True)
@@ -63,5 +74,17 @@ CUBE = Item("red cube", (0.85, 0.1, 0.1), BOX, (0.0175, 0.0175, 0.0175), symmetr
 CAN = Item("green can", (0.1, 0.6, 0.2), CYLINDER, (0.017, 0.017, 0.02))
 BALL = Item("blue ball", (0.12, 0.3, 0.9), SPHERE, (0.02, 0.02, 0.02))
 BAR = Item("orange bar", (0.95, 0.45, 0.05), BOX, (0.015, 0.1, 0.0175), symmetry_degrees=180)
+LEMON = Item("yellow lemon", (0.95, 0.85, 0.1), ELLIPSOID, (0.024, 0.018, 0.018))
+BLOCK = Item("purple block", (0.55, 0.2, 0.7), BOX, (0.023, 0.015, 0.018), symmetry_degrees=180)
+BASE = Item("cyan cube", (0.1, 0.7, 0.8), BOX, CUBE.half, symmetry_degrees=90)
+PEG = Item("green peg", CAN.colour, CYLINDER, (0.015, 0.015, 0.028))
+STICK = Item("orange stick", BAR.colour, BOX, (0.015, 0.06, 0.0175), symmetry_degrees=180)
+CLUTTER = (
+    Item("pink box", (0.95, 0.5, 0.7), BOX, (0.02, 0.014, 0.012)),
+    Item("brown puck", (0.45, 0.27, 0.12), CYLINDER, (0.02, 0.02, 0.01)),
+    Item("grey stone", (0.55, 0.55, 0.55), ELLIPSOID, (0.022, 0.016, 0.014)),
+)
+"""Distractors, which no instruction names."""
+SOCKET = Receptacle("grey socket", (0.4, 0.42, 0.46), radius=0.03, wall=0.022)
 PLATE = Receptacle("white plate", (0.97, 0.97, 0.97), radius=0.055)
 TRAY = Receptacle("black tray", (0.18, 0.18, 0.2), radius=0.05, wall=0.018)

@@ -64,6 +64,11 @@ class World:
         else:
             self.data.mocap_pos[self.model.body(prop.name).mocapid[0]] = (*xy, 0)
 
+    def stow(self, item: Item, place: int) -> None:
+        """Lay an item on the floor under the table, where no camera sees it."""
+        self.place(item, (0.1 * place, 0))
+        self.data.joint(item.name).qpos[2] += self.model.geom("floor").pos[2]
+
     def position(self, prop: Prop) -> Vector:
         return np.array(self.data.body(prop.name).xpos)
 
@@ -71,9 +76,17 @@ class World:
         """The prop's x, y and z axes, one a row."""
         return np.array(self.data.body(prop.name).xmat).reshape(3, 3).T
 
+    def loose(self) -> set[str]:
+        """The names of all items."""
+        free = self.model.jnt_bodyid[self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
+        return {self.model.body(body).name for body in free}
+
     def touching(self, prop: Prop) -> set[str]:
-        """The bodies in contact with a prop. The table's is `world`, an arm's are `ARM/...`."""
-        own = self.model.body(prop.name).id
+        return self.contacts(prop.name)
+
+    def contacts(self, name: str) -> set[str]:
+        """The bodies in contact with one. The table's is `world`, an arm's are `ARM/...`."""
+        own = self.model.body(name).id
         pairs = self.model.geom_bodyid[self.data.contact.geom]
         others = set(pairs[(pairs == own).any(axis=1)].flat) - {own}
         return {self.model.body(body).name for body in others}

@@ -9,6 +9,8 @@
   </visual>
   <asset>
     <texture type="skybox" builtin="flat" rgb1="0.72 0.77 0.83" rgb2="0.72 0.77 0.83" width="8" height="8"/>
+    <texture name="checks" type="2d" builtin="checker" rgb1="1 1 1" rgb2="0.85 0.85 0.85" width="16" height="16"/>
+    <material name="cloth" texture="checks" texrepeat="10 10"/>
   </asset>
   <default>
     <geom solref="0.005 1" solimp="0.98 0.995 0.001"/>

@@ -8,7 +8,7 @@ import numpy as np
 
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.sim.hand import Hand
-from showharness.interpreters.sim.props import Prop
+from showharness.interpreters.sim.props import Item, Prop
 from showharness.interpreters.sim.world import World
 from showharness.units import Action
 
@@ -24,6 +24,8 @@ class Task(ABC):
     max_steps: ClassVar[int]
     """At the default step size: at least twice what the expert needs."""
     instruction: str
+    item: Item
+    """What is to be picked up."""
 
     def __init__(self, world: World, hands: Sequence[Hand], rng: np.random.Generator) -> None:
         self.world, self.hands = world, hands
@@ -39,6 +41,11 @@ class Task(ABC):
     @abstractmethod
     def script(self, step: StepSize) -> Action:
         """What to do next, going by the present state alone."""
+
+    def mistaken(self) -> bool:
+        """Whether, now, an arm is at work on something that the instruction does not name."""
+        others = self.world.loose() - {self.item.name}
+        return any(hand.gripped() & others for hand in self.hands)
 
     def expert(self, step: StepSize) -> Action:
         """The script's action, with a way round any unit that the limits would refuse."""

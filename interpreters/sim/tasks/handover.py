@@ -19,6 +19,7 @@ WAIT_M = 0.14
 
 class Handover(Task):
     arms = 2
+    item = BAR
     props = (BAR,)
     max_steps = 100
     instruction = "Hand the orange bar from the left arm to the right arm."

@@ -1,60 +1,74 @@
 """Put one of three items into one of two receptacles."""
 
-import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.sim.hand import CARRY_M
-from showharness.interpreters.sim.props import BALL, CAN, CUBE, PLATE, TRAY, Prop, Receptacle
-from showharness.interpreters.sim.tasks.base import Task
-from showharness.units import Action, Unit
+from showharness.interpreters.sim.props import (
+    BALL,
+    BLOCK,
+    CAN,
+    CUBE,
+    LEMON,
+    PLATE,
+    TRAY,
+    Item,
+    Receptacle,
+)
+from showharness.interpreters.sim.tasks.deliver import Deliver
 
 ITEMS = (CUBE, CAN, BALL)
+HELD_OUT = (LEMON, BLOCK)
 RECEPTACLES = (PLATE, TRAY)
 AREA = np.array([0.09, 0.18])
 """Half the extent of the area that the props are scattered over."""
+ITEM_ROOM_M, RECEPTACLE_ROOM_M = 0.045, 0.072
+"""The radius that a prop needs, with open fingers around it if it is an item."""
 RELEASE_M = 0.035
 
 
-def _room(prop: Prop) -> float:
-    """The radius that a prop needs, with open fingers around it if it is an item."""
-    return 0.072 if isinstance(prop, Receptacle) else 0.045
-
-
-class PickPlace(Task):
+class PickPlace(Deliver):
     props = (*ITEMS, *RECEPTACLES)
     max_steps = 130
+    slack = 0.0075
+    receptacle: Receptacle
 
     def lay_out(self, rng: np.random.Generator) -> None:
-        self.item = ITEMS[rng.integers(len(ITEMS))]
+        self.item, shown = self.choose_items(rng)
         self.receptacle = RECEPTACLES[rng.integers(len(RECEPTACLES))]
         where = "in" if self.receptacle.wall else "on"
         self.instruction = f"Put the {self.item.name} {where} the {self.receptacle.name}."
-        while True:
-            spots = [(prop, rng.uniform(-AREA, AREA)) for prop in self.props]
-            pairs = itertools.combinations(spots, 2)
-            if all(math.dist(p, q) > _room(a) + _room(b) for (a, p), (b, q) in pairs):
-                break
-        for prop, spot in spots:
-            self.world.place(prop, spot, math.radians(rng.uniform(-15, 15)))
+        rooms = dict.fromkeys(shown, ITEM_ROOM_M) | dict.fromkeys(RECEPTACLES, RECEPTACLE_ROOM_M)
+        self.scatter(rooms, AREA, rng)
 
-    def succeeded(self) -> bool:
-        return self._delivered() and not self.hands[0].touches(self.item)
+    def choose_items(self, rng: np.random.Generator) -> tuple[Item, Sequence[Item]]:
+        """The one that is asked for, and all that are on the table."""
+        return ITEMS[rng.integers(len(ITEMS))], ITEMS
 
-    def script(self, step: StepSize) -> Action:
-        (hand,) = self.hands
-        if hand.holds(self.item):
-            offset = self.world.position(self.receptacle) - self.world.position(self.item)
-            if move := hand.turn(step) or hand.slide(offset, step):
-                return (hand.rise(CARRY_M) or move,)
-            return (hand.lower(RELEASE_M, step) or Unit.RELEASE,)
-        if self._delivered():
-            return (hand.rise(CARRY_M) or Unit.DONE,)
-        return (hand.pick(self.item, step),)
+    def delivered(self) -> bool:
+        return self._rests_in(self.receptacle)
 
-    def _delivered(self) -> bool:
-        offset = self.world.position(self.item) - self.world.position(self.receptacle)
-        inside = math.hypot(*offset[:2]) < self.receptacle.radius
-        return inside and self.receptacle.name in self.world.touching(self.item)
+    def mistaken(self) -> bool:
+        elsewhere = any(self._rests_in(other) for other in RECEPTACLES if other != self.receptacle)
+        return elsewhere or super().mistaken()
+
+    def release_height(self) -> float:
+        return RELEASE_M
+
+    def _rests_in(self, receptacle: Receptacle) -> bool:
+        inside = math.hypot(*self.offset(receptacle)[:2]) < receptacle.radius
+        return inside and receptacle.name in self.world.touching(self.item)
+
+
+class PickPlaceUnseen(PickPlace):
+    """The item that is asked for is one that `pick-place` never shows, beside two that it does."""
+
+    props = (*ITEMS, *HELD_OUT, *RECEPTACLES)  # type: ignore[assignment]
+
+    def choose_items(self, rng: np.random.Generator) -> tuple[Item, Sequence[Item]]:
+        item = HELD_OUT[rng.integers(len(HELD_OUT))]
+        shown = [item, *(ITEMS[i] for i in rng.permutation(len(ITEMS))[:2])]
+        for place, spare in enumerate(i for i in (*ITEMS, *HELD_OUT) if i not in shown):
+            self.world.stow(spare, place)
+        return item, shown

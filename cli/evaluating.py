@@ -1,0 +1,125 @@
+"""`eval` and `compare`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tyro.conf import Positional
+
+from showharness.cli.common import WithPolicy, report, seeds
+from showharness.errors import ShowHarnessError, require_range
+from showharness.text import clean_task
+
+if TYPE_CHECKING:
+    from showharness.deploy.batches import Driver
+    from showharness.deploy.evaluation import Report
+    from showharness.deploy.evaluation.offline import Agreement
+
+MAX_RUNS = 20
+CLOSED_LOOP = "rig", "task", "shift", "against", "resume", "arm", "step_size", "max_steps"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Eval(WithPolicy):
+    """Measure a policy's success rate on seeds S, S+1, ..., or score it against a dataset."""
+
+    rig: str | None = None
+    """sim-franka, sim-piper, sim-piper-dual, or a TOML file."""
+    task: tuple[str, ...] = ()
+    """One or several: names, such as lift or pick-place, or on a real rig quoted instructions."""
+    shift: tuple[str, ...] = ("none",)
+    """Try each of these: none, background, lighting, viewpoint, distractors, or some joined by +."""
+    episodes: int = 20
+    """How many seeds to try."""
+    out: Path | None = None
+    """A folder for report.html, report.json, trials.csv and a video of each episode."""
+    against: str | None = None
+    """A second policy, for the same layouts. A real rig's operator is not told which drives."""
+    resume: bool = False
+    """Keep the trials that are in --out, and run the rest."""
+    processes: int | None = None
+    """In simulation. By default one a core, and at most 4."""
+    arm: str | None = None
+    """left or right, to use one real arm of two."""
+    data: Path | None = None
+    """In place of --rig and --task: count how often the model chooses as this dataset does."""
+
+    def run(self) -> None:
+        self.check()
+        found = self._offline(self.data) if self.data else self._closed_loop()
+        where = f"\nThe report is {self.out / 'report.html'}" if self.out else ""
+        report(asdict(found), f"{found}{where}", self.json)
+
+    def _offline(self, data: Path) -> "Agreement":
+        from showharness.deploy.evaluation.offline import score
+
+        for name in CLOSED_LOOP:
+            if getattr(self, name) != getattr(Eval, name):
+                raise ShowHarnessError(
+                    f"--data moves no arm. Leave --{name.replace('_', '-')} out."
+                )
+        return score(data, self.policy, self.out, self.timeout)
+
+    def _closed_loop(self) -> "Report":
+        from showharness.deploy.batches import Driver, require_processes
+        from showharness.interpreters.rig import is_real
+
+        if not (self.rig and self.task):
+            raise ShowHarnessError("Give --rig and --task, or --data to score against a dataset.")
+        require_processes(self.processes)
+        layouts = seeds(self.seed, self.episodes)
+        names = (name for name in (self.policy, self.against) if name is not None)
+        drivers = [Driver(name, self.step_size, self.greedy, self.timeout) for name in names]
+        if is_real(self.rig, self.arm):
+            return self._attended(self.rig, drivers, layouts)
+        from showharness.deploy.evaluation.simulated import evaluate_simulated
+
+        rest = self.out, self.max_steps, self.resume, self.processes
+        return evaluate_simulated(self.rig, self.task, self.shift, drivers, layouts, *rest)
+
+    def _attended(self, file: str, drivers: list["Driver"], layouts: range) -> "Report":
+        from showharness.deploy.evaluation.attended import Sitting
+        from showharness.deploy.evaluation.plan import Plan
+        from showharness.deploy.evaluation.results import Results
+        from showharness.deploy.terminal import attended
+        from showharness.interpreters.rig import open_rig
+        from showharness.interpreters.rig.real import RealRig
+        from showharness.interpreters.setup.jog import offering_recovery
+
+        if not self.out:
+            raise ShowHarnessError("Give --out, so that no trial on a real rig is lost.")
+        tasks = sorted(map(clean_task, self.task), key=bool)  # `open_rig` refuses an empty one
+        with open_rig(file, tasks[0], self.arm, shift="+".join(self.shift)) as rig:
+            assert isinstance(rig, RealRig)
+            plan = Plan.of(file, drivers, tasks, self.shift, self.max_steps, physical=True)
+            policies = {driver.name: driver.load(rig) for driver in drivers}
+            results = Results.begin(plan, self.out, layouts, self.resume)
+            with results.reported(), attended(rig.stop) as person, offering_recovery(rig, person):
+                Sitting(rig, policies, person, results, self.timeout).run(layouts)
+        return results.report()
+
+
+@dataclass(frozen=True)
+class Compare:
+    """Put evaluations on one page, and compare the first two seed by seed."""
+
+    runs: Positional[tuple[Path, ...]]
+    """Two or more folders that `eval --out` wrote."""
+    out: Path
+    """The page to write, such as comparison.html."""
+    json: bool = False
+    """Print one JSON object."""
+
+    def run(self) -> None:
+        from showharness.deploy.evaluation.files import write_file
+        from showharness.deploy.evaluation.page import trials_page
+        from showharness.deploy.evaluation.results import Results
+
+        require_range("The number of folders", len(self.runs), 2, MAX_RUNS)
+        if self.out.suffix.lower() != ".html":
+            raise ShowHarnessError(f"Cannot write {self.out}. End its name in .html.")
+        folders = [Results.read(run.expanduser()) for run in self.runs]
+        found = folders[0].report().versus(folders[1].report())
+        self.out.parent.mkdir(parents=True, exist_ok=True)
+        write_file(self.out, trials_page([folder.run() for folder in folders]))
+        report(asdict(found), f"{found}\nThe report is {self.out}", self.json)

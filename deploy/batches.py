@@ -1,0 +1,128 @@
+"""Simulated episodes, a batch at a time, in as many processes as are worth it."""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import TypeVar
+
+import joblib
+import psutil
+from joblib.externals.loky import get_reusable_executor
+
+from showharness.data.episodes import episode_names, read_episodes
+from showharness.deploy.policies import MODEL_BATCH, LoadedPolicy, load_policy
+from showharness.deploy.policies.supervised import TIMEOUT_S
+from showharness.errors import require_range
+from showharness.interpreters.rig import Rig, open_rig
+from showharness.progress import track
+
+T = TypeVar("T")
+MAX_CONDITIONS = 100
+USUAL_MOST, MAX_PROCESSES = 4, 64
+"""Each process holds a copy of the model, and a GPU has room for few."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    rig: str
+    task: str
+    shift: str
+    seeds: tuple[int, ...]
+
+    def open(self) -> Rig:
+        return open_rig(self.rig, self.task, shift=self.shift)
+
+    def split(self) -> list["Batch"]:
+        starts = range(0, len(self.seeds), MODEL_BATCH)
+        parts = (self.seeds[start : start + MODEL_BATCH] for start in starts)
+        return [replace(self, seeds=seeds) for seeds in parts]
+
+    def lacking_in(self, dataset: Path) -> "Batch":
+        """Without the seeds that a dataset has, so that work which was cut short can go on."""
+        had = {e.header.seed for e in read_episodes(dataset)} if episode_names(dataset) else set()
+        return replace(self, seeds=tuple(seed for seed in self.seeds if seed not in had))
+
+
+def dealt(
+    rigs: Sequence[str], tasks: Sequence[str], shifts: Sequence[str], seeds: range
+) -> list[Batch]:
+    """The seeds, handed round the combinations. A bad name is refused before any work is done."""
+    kinds = list(product(rigs, tasks, shifts))
+    require_range("Rigs x tasks x shifts", len(kinds), 1, MAX_CONDITIONS)
+    batches = [Batch(*kind, tuple(seeds[i :: len(kinds)])) for i, kind in enumerate(kinds)]
+    for batch in batches:
+        batch.open().close()
+    return batches
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A policy by name, which any process can load."""
+
+    name: str
+    step_m: float | None = None
+    greedy: bool = False
+    timeout: float = TIMEOUT_S
+
+    def load(self, rig: Rig) -> LoadedPolicy:
+        """A model is kept for the next batch. A script belongs to its rig."""
+        if self not in _kept:
+            _kept.clear()
+            loaded = load_policy(self.name, rig, self.step_m, self.greedy, self.timeout)
+            if loaded.batch == 1:
+                return loaded
+            _kept[self] = loaded
+        return _kept[self]
+
+    def seated(self, batch: Batch) -> Iterator[tuple[LoadedPolicy, list[tuple[Rig, int]]]]:
+        """The policy, with as many of the batch's seeds as it drives at once, each on a rig."""
+        with ExitStack() as stack:
+            rigs = [stack.enter_context(batch.open())]
+            loaded = self.load(rigs[0])
+            rigs += [stack.enter_context(batch.open()) for _ in batch.seeds[1 : loaded.batch]]
+            for start in range(0, len(batch.seeds), len(rigs)):
+                yield loaded, list(zip(rigs, batch.seeds[start:], strict=False))
+
+
+_kept: dict[Driver, LoadedPolicy] = {}
+
+
+@contextmanager
+def models_kept() -> Iterator[None]:
+    """After the block, a name may mean other weights."""
+    try:
+        yield
+    finally:
+        _kept.clear()
+
+
+def require_processes(processes: int | None) -> None:
+    if processes is not None:
+        require_range("--processes", processes, 1, MAX_PROCESSES)
+
+
+def in_processes(
+    jobs: Sequence[Callable[[], T]],
+    processes: int | None,
+    title: str,
+    status: Callable[[], str] = str,
+) -> Iterator[T]:
+    """Each job's result, as it comes. By default, a process a core, if copies of this one fit."""
+    require_processes(processes)
+    fitting = psutil.virtual_memory().available // psutil.Process().memory_info().rss
+    count = min(processes or min(joblib.cpu_count(), fitting, USUAL_MOST), len(jobs))
+    if count <= 1:
+        yield from (job() for job in track(jobs, title, status))
+        return
+    _kept.clear()
+    gc.collect()
+    with joblib.parallel_config("loky", inner_max_num_threads=max(1, joblib.cpu_count() // count)):
+        pool = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
+        results = pool(joblib.delayed(job)() for job in jobs)
+        try:
+            yield from (next(results) for _ in track(jobs, title, status))
+        finally:
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)

@@ -1,0 +1,119 @@
+"""Scores a model against recorded episodes. No arm moves."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from showharness.data.episodes import Episode, require_episodes
+from showharness.data.schema import Step
+from showharness.data.store import require_vacant
+from showharness.data.video import Video
+from showharness.deploy.evaluation.files import write_summaries
+from showharness.deploy.evaluation.page import Clip, render
+from showharness.deploy.evaluation.witness import Beat
+from showharness.deploy.policies import MODEL_BATCH, load_tuned
+from showharness.deploy.policies.supervised import TIMEOUT_S
+from showharness.errors import ShowHarnessError
+from showharness.progress import track
+from showharness.types import Policy
+
+RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Scored:
+    episode: str
+    instruction: str
+    steps: int
+    right: int
+    learnt: bool
+    """Whether the model was trained on it."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    episodes: int
+    steps: int
+    accuracy: float
+    interval: tuple[float, float]
+    """At 95%, from resampling whole episodes, as an episode's steps go right or wrong together."""
+    confusions: dict[str, int]
+    """Commonest first."""
+    learnt: int
+    trials: list[Scored]
+
+    @classmethod
+    def of(cls, trials: list[Scored], beats: Sequence[Beat]) -> Self:
+        counts = np.array([(trial.right, trial.steps) for trial in trials])
+        dice, (right, steps) = np.random.default_rng(0), counts.sum(axis=0).tolist()
+        drawn = np.array([dice.choice(counts, len(counts)).sum(axis=0) for _ in range(RESAMPLES)])
+        low, high = np.quantile(drawn[:, 0] / drawn[:, 1], (0.025, 0.975)).tolist()
+        wrong = Counter(_confusion(beat) for beat in beats if beat.action != beat.label)
+        learnt, confusions = sum(trial.learnt for trial in trials), dict(wrong.most_common())
+        return cls(len(trials), steps, right / steps, (low, high), confusions, learnt, trials)
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        commonest = ", ".join(f"{name} {n}" for name, n in list(self.confusions.items())[:3])
+        lines = (
+            f"It chose the recorded action in {self.accuracy:.1%} of {self.steps:,} steps of "
+            f"{self.episodes} episode(s) (95% interval {low:.1%} to {high:.1%}).",
+            commonest and f"Commonest mistakes: {commonest}.",
+            self.learnt and f"It was trained on {self.learnt} of them, which flatters it.",
+        )
+        return "\n".join(line for line in lines if line)
+
+
+def score(data: Path, policy: str, out: Path | None, timeout: float = TIMEOUT_S) -> Agreement:
+    """On the steps that the trainer would learn from."""
+    episodes = require_episodes(data)
+    if out:
+        require_vacant(out)
+    model, manifest = load_tuned(policy, episodes[0].header.setup, timeout)
+    learnt = {*manifest.episodes.get("training", ()), *manifest.episodes.get("inherited", ())}
+    trials, clips = [], []
+    for number, episode in enumerate(track(episodes, "Scoring")):
+        if not (steps := [step for step in episode.steps() if not episode.why_skipped(step)]):
+            continue
+        beats, task = _choices(model, steps), steps[0].observation.task
+        wrong = [beat for beat in beats if beat.action != beat.label]
+        trials.append(
+            Scored(episode.id, task, len(steps), len(steps) - len(wrong), episode.id in learnt)
+        )
+        video = out and _filmed(episode, steps, out / f"episode-{number}.mp4")
+        verdict = f"{len(wrong)} of {len(steps)} differ"
+        clips.append(Clip(0, number, task, not wrong, verdict, beats, video))
+    if not trials:
+        raise ShowHarnessError(f"{data} has no step to score: see `showharness data info`.")
+    found = Agreement.of(trials, [beat for clip in clips for beat in clip.beats])
+    if out:
+        page = render("offline.html", clips, found=found, policy=policy)
+        write_summaries(out, asdict(found), [asdict(trial) for trial in trials], page)
+    return found
+
+
+def _choices(model: Policy, steps: Sequence[Step]) -> list[Beat]:
+    beats = []
+    for start in range(0, len(steps), MODEL_BATCH):
+        part = steps[start : start + MODEL_BATCH]
+        for step, choice in zip(part, model.decide([s.observation for s in part]), strict=True):
+            chosen = replace(step, action=choice.action, probabilities=choice.probabilities)
+            beats.append(Beat.of(chosen, label=step.action))
+    return beats
+
+
+def _filmed(episode: Episode, steps: Sequence[Step], path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    video = Video(path)
+    for step in steps:
+        video.add(step)
+    video.finish(episode.header.outcome)
+    return path
+
+
+def _confusion(beat: Beat) -> str:
+    return f"{' '.join(beat.action)} for {' '.join(beat.label or ())}"

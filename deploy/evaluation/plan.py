@@ -1,0 +1,77 @@
+"""What an evaluation is to try."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from showharness.deploy.batches import MAX_CONDITIONS, Driver
+from showharness.errors import ShowHarnessError, require_range
+from showharness.vlm.manifest import MANIFEST
+
+
+class Condition(NamedTuple):
+    policy: str
+    task: str
+    shift: str
+
+
+class Plan(BaseModel):
+    """All that two sittings must agree on for their trials to be counted together."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    version: Literal[1] = 1
+    rig: str
+    physical: bool
+    policy: tuple[str, ...]
+    weights: tuple[str, ...]
+    """A digest of each adapter's manifest, which changes with its training."""
+    task: tuple[str, ...]
+    shift: tuple[str, ...]
+    step_size: float | None
+    max_steps: int | None
+    greedy: bool
+
+    @classmethod
+    def of(
+        cls,
+        rig: str | Path,
+        drivers: Sequence[Driver],
+        tasks: Iterable[str],
+        shifts: Iterable[str],
+        max_steps: int | None,
+        physical: bool = False,
+    ) -> Self:
+        names = tuple(driver.name for driver in drivers)
+        if len(set(names)) < len(names):
+            raise ShowHarnessError("--against names the same policy as --policy. Give another.")
+        plan = cls(
+            rig=Path(rig).name,
+            physical=physical,
+            policy=names,
+            weights=tuple(_digest(Path(name).expanduser() / MANIFEST) for name in names),
+            task=tuple(dict.fromkeys(tasks)),
+            shift=tuple(dict.fromkeys(shifts)),
+            step_size=drivers[0].step_m,
+            max_steps=max_steps,
+            greedy=drivers[0].greedy,
+        )
+        require_range("Policies x tasks x shifts", len(plan.conditions), 1, MAX_CONDITIONS)
+        return plan
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [Condition(*parts) for parts in product(self.policy, self.task, self.shift)]
+
+    def name(self, condition: Condition, seed: int) -> str:
+        """Of a trial's files. A user's text stays out of it."""
+        several = len(conditions := self.conditions) > 1
+        return f"run-{conditions.index(condition) + 1}-" * several + f"seed-{seed}"
+
+
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:16] if file.is_file() else ""

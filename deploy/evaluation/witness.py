@@ -1,0 +1,62 @@
+"""Watches an episode, for the report."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from showharness.data.schema import Outcome, Step
+from showharness.deploy.evaluation.causes import diagnose
+from showharness.deploy.evaluation.report import Trial
+from showharness.interpreters.rig import Rig
+from showharness.types import ArmState, Result
+from showharness.units import Action, Unit
+
+
+@dataclass(frozen=True)
+class Beat:
+    """One step, as the player shows it."""
+
+    action: Action
+    result: Result
+    probabilities: tuple[dict[Unit, float], ...]
+    label: Action | None = None
+    """What was recorded, where a model is scored against a dataset."""
+
+    @classmethod
+    def of(cls, step: Step, label: Action | None = None) -> Self:
+        rounded = ({unit: round(p, 3) for unit, p in arm.items()} for arm in step.probabilities)
+        return cls(step.action, step.move.result, tuple(rounded), label)
+
+
+@dataclass(frozen=True)
+class Played:
+    trial: Trial
+    beats: list[Beat]
+
+
+class Witness:
+    """A session's recorder. It is handed the rig only to score."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self._instruction = rig, ""
+        self._states: list[tuple[ArmState, ...]] = []
+        self.beats: list[Beat] = []
+        self.mistaken = False
+
+    def add(self, step: Step) -> None:
+        self._instruction = step.observation.task
+        self._states.append(step.observation.arm_states)
+        self.beats.append(Beat.of(step))
+        self.mistaken |= self._rig.mistaken()
+
+    def finish(self, outcome: Outcome) -> None:
+        self._outcome, self._achieved = outcome, bool(self._rig.succeeded())
+
+    def discard(self) -> None:
+        """Nothing was written."""
+
+    def account(self, seed: int, policy: str, task: str) -> Played:
+        """Once the episode has finished."""
+        success, end = self._outcome.success, self._outcome.end_reason
+        cause = None if success else diagnose(self._states, end, self.mistaken, self._achieved)
+        about = policy, task, self._rig.shift, self._instruction
+        return Played(Trial(seed, success, end, len(self.beats), cause, *about), self.beats)
