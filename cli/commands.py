@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import tyro
 from tyro.conf import subcommand
 
+from showharness.cli.dagger import Dagger
 from showharness.cli.datasets import Delete, Info, Recover, Restore, View
 from showharness.cli.demo import Demo
 from showharness.cli.deploying import Run
@@ -27,6 +28,7 @@ Command = (
     | Collect
     | Annotated[Data, subcommand("data", description="Inspect, edit, convert and share datasets.")]
     | Annotated[TrainSettings, subcommand("train")]
+    | Dagger
     | Run
     | Eval
     | Compare

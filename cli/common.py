@@ -16,7 +16,7 @@ class OnRig:
     rig: str
     """sim-franka, sim-piper, sim-piper-dual, or a TOML file."""
     task: str
-    """A name, such as lift or pick-place, or handover for two arms. On a real rig, the instruction itself."""
+    """A name, such as lift, pick-place or handover. On a real rig, the instruction itself."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,7 +28,7 @@ class Eval(WithPolicy):
     task: tuple[str, ...] = ()
     """One or several: names, such as lift or pick-place, or on a real rig quoted instructions."""
     shift: tuple[str, ...] = ("none",)
-    """Try each of these: none, background, lighting, viewpoint, distractors, or some joined by +."""
+    """Each is tried: none, background, lighting, viewpoint, distractors, or some joined by +."""
     episodes: int = 20
     """How many seeds to try."""
     out: Path | None = None

@@ -55,6 +55,17 @@ def handover_data(tmp_path_factory):
     return _collected(tmp_path_factory.mktemp("handover"), "sim-piper-dual", "handover", 2)
 
 
+@pytest.fixture(scope="session")
+def adapter(lift_data, smolvlm, tmp_path_factory):
+    """It has learnt a little of `lift`."""
+    from showharness.train.settings import TrainSettings
+    from showharness.train.trainer import train
+
+    flags = {"max_steps": 20, "batch_size": 8, "picture_size": 64, "learning_rate": 1e-2}
+    train(TrainSettings(lift_data, out := tmp_path_factory.mktemp("adapter"), smolvlm, **flags))
+    return out
+
+
 @pytest.fixture
 def franka():
     with open_rig("sim-franka", "lift") as rig:

@@ -94,7 +94,7 @@ def save_smolvlm(folder):
         {
             "hidden_size": 32,
             "intermediate_size": 64,
-            "num_hidden_layers": 1,
+            "num_hidden_layers": 4,
             "num_attention_heads": 2,
         }
     )
@@ -102,7 +102,7 @@ def save_smolvlm(folder):
         {
             "hidden_size": 48,
             "intermediate_size": 96,
-            "num_hidden_layers": 2,
+            "num_hidden_layers": 5,
             "num_attention_heads": 4,
             "num_key_value_heads": 2,
             "head_dim": 12,

@@ -21,7 +21,8 @@ from showharness.vlm.encoder import Encoder
 
 VERSION = 1
 """Of how pictures become features. Raising it leaves every older file unused."""
-ENCODE_BATCH = {"cpu": 4, "cuda": 64}
+ENCODE_PIXELS = {"cpu": 4 * 256**2, "cuda": 64 * 256**2}
+"""As many pictures are encoded at once as hold this many."""
 
 
 def cache_folder() -> Path:
@@ -57,7 +58,7 @@ class FeatureCache:
             return False
 
     def write(self, path: Path, pictures: Sequence[Picture]) -> None:
-        size = ENCODE_BATCH[self._backbone.model.device.type]
+        size = max(1, ENCODE_PIXELS[self._backbone.model.device.type] // self.size**2)
         parts = [self._encode(pictures[i : i + size]) for i in range(0, len(pictures), size)]
         features = torch.cat(parts).cpu()
         partial = path.with_suffix(f".{secrets.token_hex(4)}.partial")

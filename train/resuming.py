@@ -8,8 +8,9 @@ from peft import LoraConfig
 
 from showharness.errors import ShowHarnessError
 from showharness.train.checkpoints import BEST, CHECKPOINT, Progress
+from showharness.train.recipes import BY_FAMILY, Recipe
 from showharness.train.settings import TrainSettings, as_flag
-from showharness.vlm.loading import canonical_name
+from showharness.vlm.loading import canonical_name, load_config
 from showharness.vlm.manifest import MANIFEST, MERGED, Manifest, weights_digest
 
 INHERITED = ("model", "rank", "cameras", "picture_size", "history", "conventions")
@@ -72,6 +73,9 @@ def inherit(settings: TrainSettings, folder: Path, start: Manifest) -> TrainSett
         "picture_size": start.prompt.picture_size,
         "history": start.prompt.history,
         "conventions": start.settings.get("conventions", True),
+        "prompt": start.settings.get("prompt", "chat"),
+        "vision_layers": start.depth.vision,
+        "language_layers": start.depth.language,
     }
     for name, value in own.items():
         asked = canonical_name(settings.model) if name == "model" else getattr(settings, name)
@@ -80,6 +84,15 @@ def inherit(settings: TrainSettings, folder: Path, start: Manifest) -> TrainSett
                 f"The adapter {folder} has {_contrast(name, value, asked)}. Leave the flag out."
             )
     return replace(settings, **own)
+
+
+def usual_recipe(settings: TrainSettings, known: Manifest | None) -> Recipe:
+    """That of the run or the adapter which goes on. An untuned baseline needs the whole model."""
+    if known:
+        return "small" if known.settings.get("recipe") == "small" else "paper"
+    if settings.recipe or settings.max_steps == 0:
+        return "paper"
+    return BY_FAMILY.get(load_config(canonical_name(settings.model))[0].model_type, "paper")
 
 
 def inherited(settings: TrainSettings) -> str:

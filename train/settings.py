@@ -1,12 +1,13 @@
-"""The trainer's flags. The defaults are the paper's recipe."""
+"""The trainer's flags."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from tyro.conf import arg
 
 from showharness.errors import ShowHarnessError, require_range
+from showharness.train.recipes import RECIPES, Recipe, UnsaidFloat, UnsaidInt, is_unsaid
 
 INCIDENTAL = {"data", "out", "model", "from_adapter", "overwrite", "resume", "trackers"}
 INCIDENTAL |= {"checkpoint_seconds", "micro_batch", "gradient_checkpointing"}
@@ -27,20 +28,20 @@ class TrainSettings:
     """Passes over the data."""
     max_steps: int | None = None
     """Take this many optimiser steps, whatever --epochs says. 0 saves the untuned model."""
-    batch_size: int = 32
-    """Samples to an optimiser step. A batch too large for the memory is taken in parts."""
-    learning_rate: float = 1e-4
-    """The peak, after a 10% warm-up and before a cosine decay."""
+    batch_size: int = UnsaidInt(32)
+    """Samples to an optimiser step, taken in parts if need be. The small recipe has 64."""
+    learning_rate: float = UnsaidFloat(1e-4)
+    """The peak, after a 10% warm-up and before a cosine decay. The small recipe has 0.002."""
     rank: int = 64
     """LoRA's rank. Its alpha is twice this."""
     dropout: float = 0.05
     """LoRA's dropout."""
     cameras: tuple[str, ...] = ()
     """The cameras that the model sees, in order. By default, all."""
-    picture_size: int = 256
-    """Pictures are letterboxed to a square of this many pixels."""
-    history: int = 5
-    """How many past moves the prompt shows."""
+    picture_size: int = UnsaidInt(256)
+    """Pictures are letterboxed to a square of this many pixels. The small recipe has 128."""
+    history: int = UnsaidInt(5)
+    """How many past moves the prompt shows. The small recipe has 0."""
     conventions: bool = True
     """Leave out the sentences that say what each unit does: some 200 tokens a batch."""
     validation: float = 0.1
@@ -69,6 +70,16 @@ class TrainSettings:
     """How often to save."""
     trackers: tuple[Literal["tensorboard", "wandb"], ...] = ()
     """Where to log each step."""
+    recipe: Recipe | None = None
+    """Decides the flags that are left out. By default small for SmolVLM, and paper for Qwen."""
+    prompt: Literal["chat", "compact"] | None = None
+    """A compact prompt, which the small recipe has, drops the conventions and the chat markup."""
+    optimiser: Literal["adamw", "muon"] | None = None
+    """The paper's recipe has adamw, and the small one muon."""
+    vision_layers: int | None = None
+    """Keep the vision tower's first layers alone, or with 0 all. The small recipe has 3."""
+    language_layers: int | None = None
+    """The same for the language model. The small recipe has 4."""
 
     def __post_init__(self) -> None:
         require_range("--epochs", self.epochs, 1, 100_000)
@@ -86,6 +97,8 @@ class TrainSettings:
         require_range("--augment", self.augment, 0, 32)
         require_range("--micro-batch", 1 if self.micro_batch is None else self.micro_batch, 1, 4096)
         require_range("--checkpoint-seconds", self.checkpoint_seconds, 0, 1_000_000)
+        require_range("--vision-layers", self.vision_layers or 0, 0, 1000)
+        require_range("--language-layers", self.language_layers or 0, 0, 1000)
         if not self.datasets:
             raise ShowHarnessError("--data names no dataset. Give a folder or a Hub id.")
         if self.resume and self.overwrite:
@@ -94,6 +107,12 @@ class TrainSettings:
     @property
     def datasets(self) -> tuple[Path, ...]:
         return (self.data,) if isinstance(self.data, Path) else tuple(self.data)
+
+    def following(self, usual: Recipe) -> Self:
+        """With a value for each flag that was left out."""
+        recipe = self.recipe or usual
+        unsaid = {n: value for n, value in RECIPES[recipe].items() if is_unsaid(getattr(self, n))}
+        return replace(self, recipe=recipe, **unsaid)
 
     def plan(self, samples: int) -> tuple[int, int]:
         """The samples in a batch, and in the whole run."""

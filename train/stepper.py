@@ -10,6 +10,7 @@ from torch import Tensor
 
 from showharness.train.budget import Budget
 from showharness.train.learner import Learner, Sample
+from showharness.train.optimisers import AdamW, Muon, Optimiser
 
 MAX_GRADIENT_NORM = 1.0
 
@@ -28,7 +29,9 @@ class Score:
 class Stepper:
     """LoRA's weights are views of one vector, so summing, clipping and AdamW are one call each."""
 
-    def __init__(self, learner: Learner, accelerator: Accelerator, budget: Budget) -> None:
+    def __init__(
+        self, learner: Learner, accelerator: Accelerator, budget: Budget, muon: bool = False
+    ) -> None:
         self.learner, self.budget, self._accelerator = learner, budget, accelerator
         layers = learner.trainable()
         self.weights = torch.cat([layer.detach().flatten() for layer in layers])
@@ -37,16 +40,12 @@ class Stepper:
         views = zip(self.weights.split(sizes), self.gradient.split(sizes), strict=True)
         for layer, (weight, gradient) in zip(layers, views, strict=True):
             layer.data, layer.grad = weight.view_as(layer), gradient.view_as(layer)
-        self._adamw = torch.optim.AdamW([self.weights], weight_decay=0, fused=True)
-        self._adamw.state[self.weights] = self._moments = {
-            "step": self.weights.new_zeros(()),
-            "exp_avg": torch.zeros_like(self.weights),
-            "exp_avg_sq": torch.zeros_like(self.weights),
-        }
+        precision = learner.backbone.model.dtype
+        self._optimiser: Optimiser = Muon(layers, precision) if muon else AdamW(self.weights)
 
     def state(self) -> dict[str, Tensor]:
         """All that training changes. These are the live tensors: copy into them to restore."""
-        return {"weights": self.weights, **self._moments}
+        return {"weights": self.weights, **self._optimiser.state}
 
     def differentiate(self, share: Sequence[Sample]) -> Score:
         """Set `gradient` to that of the whole batch, given this process's share, even if empty."""
@@ -67,8 +66,7 @@ class Stepper:
 
     def update(self, learning_rate: float) -> None:
         torch.nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM)
-        self._adamw.param_groups[0]["lr"] = learning_rate
-        self._adamw.step()
+        self._optimiser.step(learning_rate)
 
     @torch.no_grad()
     def score(self, share: Iterable[Sample]) -> Score:

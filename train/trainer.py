@@ -1,11 +1,8 @@
 """From datasets to an adapter."""
 
 import math
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
 
 import torch
@@ -15,25 +12,23 @@ from filelock import FileLock, Timeout
 from peft import LoraConfig
 
 from showharness.errors import ShowHarnessError
-from showharness.progress import say, track
+from showharness.progress import say
 from showharness.train import resuming
 from showharness.train.budget import Budget, fit_budget
 from showharness.train.checkpoints import CHECKPOINT, Progress, RunFolder
-from showharness.train.feature_cache import FeatureCache, cache_folder
+from showharness.train.encoding import encode
 from showharness.train.learner import Learner, lora_config
 from showharness.train.loop import Loop
-from showharness.train.order import ahead
 from showharness.train.report import confusion, write_report
-from showharness.train.samples import Samples, Shots
+from showharness.train.samples import Samples
 from showharness.train.selection import Selection, select
 from showharness.train.settings import TrainSettings
 from showharness.train.stepper import Stepper
-from showharness.types import Picture
 from showharness.units import Unit
 from showharness.vlm.adapter import load_weights
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.loading import canonical_name, load_backbone
-from showharness.vlm.manifest import Manifest, locate_adapter, weights_digest
+from showharness.vlm.manifest import Depth, Manifest, locate_adapter, weights_digest
 from showharness.vlm.memory import free_bytes, training_bytes
 from showharness.vlm.tokens import Tokens
 
@@ -48,16 +43,17 @@ def train(settings: TrainSettings) -> Manifest:
     selection = select(settings, start[1] if start else None)
     earlier = resuming.earlier_run(settings)
     before = earlier.manifest if isinstance(earlier, Progress) else earlier
+    known = before or (start[1] if start else None)
+    settings = settings.following(resuming.usual_recipe(settings, known))
     if before:
         resuming.require_same(before, settings, selection.ids(), start[0] if start else None)
     if isinstance(earlier, Manifest):
         say(f"The run in {settings.out} has finished already.")
         return earlier
     accelerator = _accelerator(settings)
-    known = before or (start[1] if start else None)
     name, revision = canonical_name(settings.model), known.base_revision if known else None
     backbone = load_backbone(
-        name, accelerator.device, settings.picture_size, settings.rank, revision
+        name, accelerator.device, settings.picture_size, settings.rank, revision, _depth(settings)
     )
     with ExitStack() as stack:
         stack.callback(accelerator.end_training)
@@ -86,9 +82,7 @@ def _fit(
     if settings.from_adapter:
         tell(resuming.inherited(settings))
     tokens = Tokens(learner.backbone.processor.tokenizer, manifest.prompt)
-    training, validation = _encode(
-        learner.backbone, tokens, settings, selection, accelerator, stack
-    )
+    training, validation = encode(learner.backbone, tokens, settings, selection, accelerator, stack)
     size, total = settings.plan(len(training))
     budget = _budget(learner, settings, training, math.ceil(size / accelerator.num_processes))
     digest, planned = training.digest.hexdigest(), {"planned_steps": math.ceil(total / size)}
@@ -102,10 +96,8 @@ def _fit(
         )
     if resumed and not (settings.micro_batch or settings.gradient_checkpointing):
         budget = resumed.budget  # other parts would round, and drop out, differently
-    stepper, folder = (
-        Stepper(learner, accelerator, budget),
-        RunFolder(settings.out, settings.overwrite),
-    )
+    stepper = Stepper(learner, accelerator, budget, muon=settings.optimiser == "muon")
+    folder = RunFolder(settings.out, settings.overwrite)
     if resumed:
         folder.restore(stepper.state())
     where = f"{accelerator.num_processes} x " * (accelerator.num_processes > 1)
@@ -142,6 +134,10 @@ def _claim(out: Path, stack: ExitStack) -> None:
         ) from error
 
 
+def _depth(settings: TrainSettings) -> Depth:
+    return Depth(vision=settings.vision_layers or 0, language=settings.language_layers or 0)
+
+
 def _learner(backbone: Backbone, settings: TrainSettings, start: Start) -> Learner:
     set_seed(settings.seed)
     config = lora_config(backbone, settings.rank, settings.dropout)
@@ -159,12 +155,15 @@ def _manifest(
     if start:
         spellings = {unit: unit.value for unit in Unit} | start[1].prompt.spellings
         spec = start[1].prompt.model_copy(update={"spellings": spellings})
+    elif settings.prompt == "compact":
+        spec = backbone.compact_spec(selection.setup, settings.picture_size, settings.history)
     else:
         shape = settings.picture_size, settings.history, settings.conventions
         spec = backbone.prompt_spec(selection.setup, *shape)
     return Manifest(
         base_model=canonical_name(settings.model),
         base_revision=backbone.revision,
+        depth=_depth(settings),
         parent=weights_digest(start[0]) if start else None,
         arms=selection.setup.arms,
         step_m=selection.step_m,
@@ -174,45 +173,6 @@ def _manifest(
         settings=settings.record(),
         episodes=selection.ids(),
     )
-
-
-def _encode(
-    backbone: Backbone,
-    tokens: Tokens,
-    settings: TrainSettings,
-    selection: Selection,
-    accelerator: Accelerator,
-    stack: ExitStack,
-) -> tuple[Samples, Samples]:
-    """A machine's processes share the work, and each decodes on threads while it encodes."""
-    cache = FeatureCache(backbone, settings.picture_size, cache_folder())
-    training, validation = (
-        stack.enter_context(closing(Samples(tokens, cache, *variety)))
-        for variety in ((settings.augment, settings.camera_dropout), ())
-    )
-    work = [(e, training) for e in selection.training]
-    work += [(e, validation) for e in selection.validation]
-
-    def needed() -> Iterator[Shots]:
-        yield training.black
-        shown = track(work, "Encoding pictures") if accelerator.is_main_process else work
-        for episode, samples in shown:
-            steps = episode.steps()
-            kept = [step for step in steps if not episode.why_skipped(step, settings.policy_steps)]
-            yield from samples.add(kept, cache)
-
-    def missing(shots: Shots) -> tuple[Path, list[Picture]]:
-        return shots.path, [] if cache.holds(shots.path) else shots.decode(cache.size)
-
-    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    mine = islice(needed(), accelerator.local_process_index % processes, None, processes)
-    for path, pictures in ahead(
-        missing, mine, threads=1 if backbone.model.device.type == "cpu" else 8
-    ):
-        if pictures:
-            cache.write(path, pictures)
-    accelerator.wait_for_everyone()
-    return training, validation
 
 
 def _budget(learner: Learner, settings: TrainSettings, samples: Samples, share: int) -> Budget:

@@ -21,7 +21,9 @@ def load_merged(folder: Path, manifest: Manifest, device: torch.device) -> Backb
     size = manifest.prompt.picture_size
     if manifest.merged:
         return load_backbone(str(folder), device, size)
-    backbone = load_backbone(manifest.base_model, device, size, revision=manifest.base_revision)
+    backbone = load_backbone(
+        manifest.base_model, device, size, revision=manifest.base_revision, depth=manifest.depth
+    )
     with _explained(folder, manifest), warnings.catch_warnings(action="ignore"):
         peft = PeftModel.from_pretrained(backbone.model, str(folder), torch_device=str(device))
         _require_same_layers(peft, folder)

@@ -11,7 +11,7 @@ from transformers.image_utils import SizeDict
 
 from showharness.types import Picture, Setup
 from showharness.vlm import mixers
-from showharness.vlm.prompt import PromptSpec, request_text
+from showharness.vlm.prompt import WORDS, PromptSpec, request_text
 from showharness.vlm.vision import QwenTower, SmolTower, Tower
 
 
@@ -23,6 +23,8 @@ class Backbone(ABC):
     answer_lead: ClassVar[str]
     answer_end: ClassVar[str]
     tower: ClassVar[type[Tower]]
+    vision_depth: ClassVar[str]
+    """What the configuration calls the tower's number of layers."""
     revision: str | None = None
     """The commit on the Hub that it was loaded from."""
 
@@ -39,6 +41,10 @@ class Backbone(ABC):
     @staticmethod
     @abstractmethod
     def picture_markup(tokens: int) -> str: ...
+
+    def bare_picture(self, tokens: int) -> str:
+        """With no more markup than the model needs."""
+        return self.picture_markup(tokens)
 
     @abstractmethod
     def pixel_inputs(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
@@ -77,12 +83,26 @@ class Backbone(ABC):
             history=history,
         )
 
+    def compact_spec(self, setup: Setup, picture_size: int, history: int) -> PromptSpec:
+        """The fewest tokens that say it all, as a CPU's time goes by the token."""
+        return PromptSpec(
+            template="Task: {task}{subtask}{pictures}" + "{history} " * bool(history) + "{state}",
+            picture=self.bare_picture((picture_size // self.picture_step) ** 2),
+            answer_lead=" ",
+            answer_end="",
+            cameras=setup.cameras,
+            picture_size=picture_size,
+            history=history,
+            arm_state="{height} {gripper}",
+            spellings=WORDS,
+        )
+
 
 class SmolVLM(Backbone):
     picture_step = 64
     answer_lead = " "
     answer_end = "<end_of_utterance>"
-    tower = SmolTower
+    tower, vision_depth = SmolTower, "num_hidden_layers"
 
     @staticmethod
     def pixels_per_token(config: Any) -> int:
@@ -91,6 +111,9 @@ class SmolVLM(Backbone):
     @staticmethod
     def picture_markup(tokens: int) -> str:
         return f"<fake_token_around_image><global-img>{'<image>' * tokens}<fake_token_around_image>"
+
+    def bare_picture(self, tokens: int) -> str:
+        return "<image>" * tokens
 
     def pixel_inputs(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
         inputs = self.processor.image_processor(
@@ -116,7 +139,7 @@ class Qwen(Backbone):
     picture_step = 32
     answer_lead = ""
     answer_end = "<|im_end|>"
-    tower = QwenTower
+    tower, vision_depth = QwenTower, "depth"
 
     @staticmethod
     def pixels_per_token(config: Any) -> int:

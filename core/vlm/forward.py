@@ -87,7 +87,8 @@ class FastForward:
             own = self._positions(prompt)[..., shared:]
             nexts.append(int(own.max()) + 1)
             positions += [own, *self._following(nexts[-1], stems)]
-            branches += [Branch((own.shape[-1],), parent=0), Branch(tried, len(branches) + 1)]
+            branches.append(Branch((own.shape[-1],), parent=0))
+            branches += [Branch(tried, len(branches))] if stems else []
             rows += [prompt.ids[shared:], *stems]
             end = sum(map(len, rows))
             wanted += range(end - sum(tried) - 1, end)
@@ -97,7 +98,7 @@ class FastForward:
             self._layout(tuple(branches), tuple(wanted), self._device),
             [self._prefix(prompts[0].ids[:shared])],
         )
-        reads = [Read(*pair) for pair in zip(memories[::2], nexts, strict=True)]
+        reads = [Read(*pair) for pair in zip(memories[:: 2 if stems else 1], nexts, strict=True)]
         return hidden.unflatten(0, (len(prompts), -1)), reads
 
     def go_on(self, reads: Sequence[Read], stems: Sequence[Sequence[Ids]]) -> Sequence[Tensor]:

@@ -3,10 +3,11 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -15,8 +16,9 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import CONFIG_NAME
 from transformers.utils.hub import cached_file
 
-from showharness.errors import ShowHarnessError, reason, unknown
+from showharness.errors import ShowHarnessError, reason, require_range, unknown
 from showharness.vlm.backbone import FAMILIES, Backbone
+from showharness.vlm.manifest import WHOLE, Depth
 from showharness.vlm.memory import require_room
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
@@ -45,20 +47,28 @@ def canonical_name(model: str) -> str:
     return str(folder.resolve()) if folder.is_dir() else model
 
 
+def load_config(name: str, revision: str | None = None) -> tuple[Any, str | None]:
+    """A model's configuration, and its commit if it is on the Hub."""
+    with _explained(name):
+        if not Path(name).is_dir():  # the Hub's cache names a snapshot's folder after its commit
+            revision = Path(str(cached_file(name, CONFIG_NAME, revision=revision))).parent.name
+        return AutoConfig.from_pretrained(
+            name, revision=revision, trust_remote_code=False
+        ), revision
+
+
 def load_backbone(
     name: str,
     device: torch.device,
     picture_size: int,
     training_rank: int = 0,
     revision: str | None = None,
+    depth: Depth = WHOLE,
 ) -> Backbone:
     """The checks that need only the configuration come before the weights."""
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
-    with _explained(name):
-        if not Path(name).is_dir():  # the Hub's cache names a snapshot's folder after its commit
-            revision = Path(str(cached_file(name, CONFIG_NAME, revision=revision))).parent.name
-        config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+    config, revision = load_config(name, revision)
     family = FAMILIES.get(config.model_type)
     if family is None or family.pixels_per_token(config) != family.picture_step:
         raise ShowHarnessError(
@@ -73,13 +83,20 @@ def load_backbone(
     if training_rank and device.type == "cuda":
         require_sound_kernels(torch.cuda.get_device_capability(device))
     dtype = default_dtype(device)
+    _shorten(config.vision_config, family.vision_depth, depth.vision, "--vision-layers")
+    _shorten(config.text_config, "num_hidden_layers", depth.language, "--language-layers")
     require_room(name, config, dtype, device, training_rank)
-    with _explained(name):
+    with _explained(name), _quiet() if depth != WHOLE else nullcontext():
         processor = AutoProcessor.from_pretrained(name, revision=revision, trust_remote_code=False)
         if not getattr(processor, "chat_template", None):
             raise ValueError("it has no chat template")
         model = AutoModelForImageTextToText.from_pretrained(
-            name, revision=revision, dtype=dtype, device_map=device, use_safetensors=True
+            name,
+            config=config,
+            revision=revision,
+            dtype=dtype,
+            device_map=device,
+            use_safetensors=True,
         )
     backbone = family(model.requires_grad_(False), processor)
     backbone.revision = revision
@@ -94,6 +111,25 @@ def require_sound_kernels(capability: tuple[int, int]) -> None:
             f"On this GPU, flash-linear-attention gives wrong gradients with Triton {triton}. "
             "Install Triton 3.7.1 or later, or uninstall fla-core."
         )
+
+
+def _shorten(config: Any, count: str, layers: int, flag: str) -> None:
+    require_range(flag, layers, 0, getattr(config, count))
+    if layers:
+        setattr(config, count, layers)
+        if hasattr(config, "layer_types"):
+            config.layer_types = config.layer_types[:layers]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """transformers would list each tensor of the layers that are left out."""
+    usual = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(usual)
 
 
 @contextmanager

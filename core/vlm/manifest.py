@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from showharness.errors import ShowHarnessError, reason
 from showharness.hub import local_folder
@@ -19,6 +19,18 @@ ADAPTER_FILES = (MANIFEST, *PEFT_FILES)
 REPORT_FILES = ("README.md", "training.png", "confusion.png", "history.csv")
 
 
+class Depth(BaseModel):
+    """How many of the base model's first layers are kept. 0 keeps all."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    vision: int = Field(default=0, ge=0)
+    language: int = Field(default=0, ge=0)
+
+
+WHOLE = Depth()
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -26,6 +38,7 @@ class Manifest(BaseModel):
     base_model: str
     base_revision: str | None = None
     """Its commit on the Hub, which is the one that is loaded."""
+    depth: Depth = Field(default=WHOLE, exclude_if=lambda depth: depth == WHOLE)
     parent: str | None = None
     """The SHA-256 of the adapter's weights that it was continued or imported from."""
     merged: bool = False

@@ -12,6 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from showharness.types import ArmState, Move, Observation, Picture
 from showharness.units import Action, Unit
 
+_MOVES = "forward back left right up down roll lean pitch tilt clockwise counter"
+WORDS = dict(zip(Unit, [*_MOVES.split(), "grasp", "release", "still", "done"], strict=True))
+"""A compact prompt's spellings, of one token each."""
+
 
 def request_text(arms: int, history: int, conventions: bool) -> str:
     """The user's turn. What all samples share comes first, so that it is computed once."""

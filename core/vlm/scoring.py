@@ -33,7 +33,7 @@ class UnitTree:
                 branches[name[:depth]].add(token)
         self._forks = {node: sorted(tokens) for node, tokens in branches.items() if len(tokens) > 1}
         inner = {node[:depth] for node in self._forks for depth in range(len(node))}
-        self.stems = [node for node in self._forks if node not in inner]
+        self.stems = [node for node in self._forks if node and node not in inner]
         self._tokens = sorted(set().union(*self._forks.values()))
         self._head = head.detach()[self._tokens].float()  # a few rows of a large vocabulary
 

@@ -78,6 +78,13 @@ def test_loss_and_gradients(model, data, same_task, request, tmp_path):
     case.assert_training_matches(tmp_path)
 
 
+def test_loss_and_gradients_when_tasks_share_a_prefix_each(model, lift_data, tmp_path):
+    case = Case(model, lift_data)
+    others = [replace(seen, task="Lift the other thing.") for seen in case.seen[:2]]
+    case.seen, case.actions = [others[0], *case.seen, others[1]], case.actions + case.actions[:2]
+    case.assert_training_matches(tmp_path)
+
+
 def test_loss_and_gradients_with_smolvlms_real_weights(lift_data, tmp_path):
     Case(SMOLVLM, lift_data).assert_training_matches(tmp_path)
 

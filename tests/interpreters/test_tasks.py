@@ -9,7 +9,7 @@ from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
-from showharness.interpreters.sim.tasks.pick_place import ITEMS, RECEPTACLES
+from showharness.interpreters.sim.tasks.pick_place import HELD_OUT, ITEMS, RECEPTACLES
 
 PAIRS = [
     ("sim-franka", "lift"),
@@ -76,3 +76,28 @@ def test_pick_place_wants_the_named_item_in_the_named_receptacle():
         for rig.task.item in ITEMS:
             for rig.task.receptacle in RECEPTACLES:
                 assert rig.succeeded() == ((rig.task.item, rig.task.receptacle) == named)
+
+
+@pytest.mark.parametrize("task", ["pick-place-unseen", "stack", "insert", "lift-stick-90"])
+def test_the_experiments_tasks_can_be_done_but_not_blindly(task):
+    for name, step in (("sim-franka", StepSize(0.01)), ("sim-piper", StepSize())):
+        with open_rig(name, task) as rig:
+            rig.cameras.clear()
+            wins, scripts = zip(
+                *(play(rig, Expert(rig, step), s, step) for s in (0, 1)), strict=True
+            )
+            assert all(wins)
+            assert not play(rig, Replay(scripts[0]), 2, step)[0]
+
+
+def test_the_stick_cannot_be_lifted_without_turning():
+    with open_rig("sim-franka", "lift-stick-90") as rig:
+        won, script = play(rig, Expert(rig, StepSize()), 0)
+        assert won
+        assert not play(rig, Replay([action for action in script if not action[0].turn]), 0)[0]
+
+
+def test_held_out_items_are_asked_for_only_in_the_unseen_task():
+    for task, items in (("pick-place", ITEMS), ("pick-place-unseen", HELD_OUT)):
+        with open_rig("sim-franka", task) as rig:
+            assert {rig.reset(seed) and rig.task.item for seed in range(20)} == set(items)

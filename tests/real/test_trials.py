@@ -1,0 +1,64 @@
+"""`eval` with an operator, through the Piper's real SDK."""
+
+import csv
+
+import pytest
+
+from showharness import Unit
+from showharness.gumi.settings import RecordSettings
+
+TASK = "=<script>"
+
+
+@pytest.fixture
+def flags(piper, tmp_path):
+    """Two policies: one moves left, and the other right."""
+    with RecordSettings("sim-piper", "lift", taught := tmp_path / "taught").open() as pilot:
+        for unit in (Unit.MV_LEFT, Unit.MV_RIGHT):
+            pilot.press((unit,))
+            pilot.save(success=True)
+    policies = "--policy", f"replay:{taught / '0'}", "--against", f"replay:{taught / '1'}"
+    return (
+        "--rig",
+        piper.file,
+        "--task",
+        TASK,
+        *policies,
+        "--episodes",
+        1,
+        "--out",
+        tmp_path / "out",
+    )
+
+
+def rows(folder):
+    with (folder / "out" / "trials.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_blind_comparison_stops_resumes_and_reports(
+    flags, cli, refusal, answers, capsys, tmp_path
+):
+    answers("yy" + "n")  # drive, it succeeded; do not go home
+    assert "after 1 trial(s)" in refusal("eval", *flags)
+    said = "".join(capsys.readouterr())
+    assert "Trial 1 of 2, layout 1" in said
+    assert "replay" not in said
+    (first,) = rows(tmp_path)
+    assert "Add --resume" in refusal("eval", *flags)
+
+    answers("yyr" + "yyw")  # home, drive, repeat it; home, drive, the wrong object
+    found = cli("eval --resume --json", *flags)
+    (second,) = (row for row in rows(tmp_path) if row != first)
+    assert (first["success"], second["cause"]) == ("True", "wrong object")
+    assert first["policy"] != second["policy"]
+    assert (first["task"], found["trials"][0]["instruction"]) == (f"'{TASK}", TASK)
+    assert found["paired"]["only_first"] + found["paired"]["only_second"] == 1
+    assert "=<script>" not in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_nothing_moves_before_a_yes(piper, flags, refusal, answers):
+    answers("n")
+    assert "after 0 trial(s)" in refusal("eval", *flags)
+    assert "Give --out" in refusal("eval", *flags[:-2])
+    assert not {0x155, 0x159} & set(piper.arm.heard)

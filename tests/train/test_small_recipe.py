@@ -1,0 +1,127 @@
+import signal
+from dataclasses import replace
+
+import pytest
+import torch
+import transformers as hf
+from peft import PeftModel
+from tiny_models import FIXTURES
+
+from showharness import ShowHarnessError, Unit
+from showharness.data.episodes import read_episodes
+from showharness.deploy.evaluation import evaluate
+from showharness.deploy.policies import load_tuned
+from showharness.train.exporting import export
+from showharness.train.optimisers import MOMENTUM, Muon
+from showharness.train.settings import TrainSettings
+from showharness.train.trainer import train
+from showharness.units import legal_after
+from showharness.vlm.backbone import FAMILIES
+from showharness.vlm.manifest import WHOLE, Depth, Manifest, weights_digest
+from showharness.vlm.prompt import fill
+
+
+def test_smolvlm_takes_it_for_the_flags_that_are_left_out(cli, lift_data, smolvlm, tmp_path):
+    def trained(name, *flags):
+        cli("train --data", lift_data, "--out", tmp_path / name, *flags)
+        return Manifest.read(tmp_path / name)
+
+    small = trained("small", "--model", smolvlm, "--max-steps", 1, "--history", 5)
+    assert (small.depth, small.prompt.picture_size) == (Depth(vision=3, language=4), 128)
+    assert (small.prompt.history, small.settings["optimiser"]) == (5, "muon")
+    child = trained("child", "--from-adapter", tmp_path / "small", "--max-steps", 1)
+    assert (child.depth, child.prompt, child.settings) == (
+        small.depth,
+        small.prompt,
+        small.settings | {"cameras": ["scene", "wrist"]},
+    )
+    for name, flags in {
+        "paper": "--max-steps 1 --recipe paper",
+        "untuned": "--max-steps 0",
+    }.items():
+        paper = trained(name, "--model", smolvlm, *flags.split())
+        assert (paper.depth, paper.settings["learning_rate"]) == (WHOLE, 1e-4)
+        assert Unit.GRASP.effect in paper.prompt.template
+
+
+def test_a_run_from_before_there_were_recipes_resumes(quick, smolvlm):
+    manifest = train(replace(quick, model=smolvlm, recipe="paper"))
+    new = {"recipe", "prompt", "optimiser", "vision_layers", "language_layers"}
+    older = {name: value for name, value in manifest.settings.items() if name not in new}
+    manifest.model_copy(update={"settings": older}).write(quick.out)
+    assert train(replace(quick, model=smolvlm, resume=True)).depth == WHOLE
+
+
+def test_more_layers_than_the_model_has_are_refused(quick):
+    with pytest.raises(ShowHarnessError, match="--language-layers must be between 0 and 3"):
+        train(replace(quick, language_layers=4))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("data", ["lift_data", "handover_data"])
+def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp_path, request):
+    data, out = request.getfixturevalue(data), tmp_path / "adapter"
+    with torch.enable_grad():
+        spec = train(TrainSettings(data, out, smolvlm, max_steps=3, batch_size=4)).prompt
+    export(out, tmp_path / "export")
+    config, processor = (k.from_pretrained(smolvlm) for k in (hf.AutoConfig, hf.AutoProcessor))
+    config.vision_config.num_hidden_layers, config.text_config.num_hidden_layers = 3, 4
+    base = hf.AutoModelForImageTextToText.from_pretrained(smolvlm, config=config)
+    pixels, stock = (
+        FAMILIES["idefics3"](base, processor).pixel_inputs,
+        PeftModel.from_pretrained(base, out),
+    )
+
+    episode = read_episodes(data)[0]
+    batch = [step.observation for step in episode.steps()[:2]]
+    for folder in (out, tmp_path / "export"):
+        decisions = load_tuned(str(folder), episode.header.setup, 1)[0].decide(batch)
+        for seen, decision in zip(batch, decisions, strict=True):
+            text = fill(
+                spec.template, pictures=spec.picture * len(spec.cameras), **spec.fields(seen)
+            )
+            for arm, scores in enumerate(decision.probabilities):
+                ids = processor.tokenizer(text, return_tensors="pt").input_ids
+                logits = stock(input_ids=ids, **pixels(spec.pictures(seen))).logits[0, -1]
+                words = [f" {spec.spellings[unit]}" for unit in legal_after(decision.action[:arm])]
+                legal = [token for (token,) in processor.tokenizer(words).input_ids]
+                assert [*scores.values()] == pytest.approx(logits[legal].softmax(0), abs=1e-4)
+                text += f" {spec.spellings[decision.action[arm]]}"
+
+
+def test_qwen_takes_each_part_and_resumes_with_muon(quick, tmp_path, monkeypatch):
+    parts = {"prompt": "compact", "optimiser": "muon", "language_layers": 2, "resume": True}
+    quick, step, calls = replace(quick, **parts), Muon.step, []
+    whole = train(replace(quick, out=tmp_path / "whole"))
+
+    def stopping(*arguments):
+        calls.append(1)
+        if len(calls) == 2:
+            signal.raise_signal(signal.SIGINT)
+        step(*arguments)
+
+    monkeypatch.setattr(Muon, "step", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        train(quick)
+    assert train(quick) == whole
+    assert weights_digest(quick.out) == weights_digest(tmp_path / "whole")
+    assert evaluate("sim-franka", "lift", quick.out, range(2), max_steps=2).episodes == 2
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_muon_is_torchs(shape):
+    torch.manual_seed(0)
+    ours, theirs = torch.zeros(shape), torch.zeros(shape)
+    options = {"momentum": MOMENTUM, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
+    muon, stock = Muon([ours], torch.float32), torch.optim.Muon([theirs], 1, **options)
+    for _ in range(3):
+        ours.grad = theirs.grad = torch.randn(shape)
+        muon.step(1)
+        stock.step()
+    assert (ours - theirs).norm() < 0.03 * theirs.norm()  # torch's is in bfloat16
+
+
+def test_a_version_1_manifest_of_a_shortened_model_opens_whole():
+    text = (FIXTURES / "manifest-v1-short.json").read_text()
+    manifest = Manifest.model_validate_json(text)
+    assert (manifest.depth.vision, manifest.model_dump_json(indent=2) + "\n") == (3, text)
