@@ -25,6 +25,11 @@ SEEDS_APART = 10_000
 DEVELOPMENT_SEED = 90_000
 
 
+def figure(report: Report) -> str:
+    low, high = (round(100 * bound) for bound in report.interval)
+    return f"{report.successes} of {report.episodes}: {report.success_rate:.0%} ({low} to {high})"
+
+
 @dataclass(frozen=True)
 class Lab:
     out: Path
@@ -60,15 +65,18 @@ class Lab:
         self,
         name: str,
         policy: Path,
-        seeds: range,
+        seed: int,
+        trials: int,
         rig: str = FRANKA,
         tasks: Sequence[str] = ("pick-place",),
         shifts: Sequence[str] = ("none",),
         step_m: float | None = None,
     ) -> Report:
-        drivers, own = [Driver(str(policy), step_m)], seeds[: self.count(len(seeds))]
-        with self._timed(name := f"{name}-from-{seeds.start}"):
-            return evaluate_simulated(rig, tasks, shifts, drivers, own, self.out / name, resume=True)
+        drivers, own = [Driver(str(policy), step_m)], range(seed, seed + self.count(trials))
+        with self._timed(name := f"{name}-from-{seed}"):
+            return evaluate_simulated(
+                rig, tasks, shifts, drivers, own, self.out / name, resume=True
+            )
 
     def count(self, usual: int) -> int:
         return usual and max(2, round(self.scale * usual))

@@ -75,6 +75,7 @@ class Demo:
             data=self._data,
             out=self.out / "adapter",
             model=self.model,
+            recipe="paper",
             max_steps=self.max_steps,
             batch_size=16,
             learning_rate=5e-4,

@@ -101,3 +101,13 @@ def test_held_out_items_are_asked_for_only_in_the_unseen_task():
     for task, items in (("pick-place", ITEMS), ("pick-place-unseen", HELD_OUT)):
         with open_rig("sim-franka", task) as rig:
             assert {rig.reset(seed) and rig.task.item for seed in range(20)} == set(items)
+
+
+def test_the_swapped_task_differs_only_in_what_is_asked():
+    seen = []
+    for task in ("pick-place", "pick-place-swapped"):
+        with open_rig("sim-franka", task) as rig:
+            seen.append((rig.reset(4), rig.task.item, rig.task.receptacle))
+            seen.append(rig.cameras["scene"].read())
+    assert all(one != other for one, other in zip(seen[0], seen[2], strict=True))
+    assert np.array_equal(seen[1], seen[3])

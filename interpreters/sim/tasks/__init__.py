@@ -3,12 +3,17 @@
 from showharness.interpreters.sim.tasks.base import Task
 from showharness.interpreters.sim.tasks.handover import Handover
 from showharness.interpreters.sim.tasks.lift import Lift, LiftStick, LiftStickAcross
-from showharness.interpreters.sim.tasks.pick_place import PickPlace, PickPlaceUnseen
+from showharness.interpreters.sim.tasks.pick_place import (
+    PickPlace,
+    PickPlaceSwapped,
+    PickPlaceUnseen,
+)
 from showharness.interpreters.sim.tasks.precise import Insert, Stack
 
 TASKS: dict[str, type[Task]] = {
     "lift": Lift,
     "pick-place": PickPlace,
+    "pick-place-swapped": PickPlaceSwapped,
     "pick-place-unseen": PickPlaceUnseen,
     "stack": Stack,
     "insert": Insert,

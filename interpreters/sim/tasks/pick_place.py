@@ -35,16 +35,18 @@ class PickPlace(Deliver):
     receptacle: Receptacle
 
     def lay_out(self, rng: np.random.Generator) -> None:
-        self.item, shown = self.choose_items(rng)
-        self.receptacle = RECEPTACLES[rng.integers(len(RECEPTACLES))]
-        where = "in" if self.receptacle.wall else "on"
-        self.instruction = f"Put the {self.item.name} {where} the {self.receptacle.name}."
+        item, shown = self.choose_items(rng)
+        self.ask(item, RECEPTACLES[rng.integers(len(RECEPTACLES))])
         rooms = dict.fromkeys(shown, ITEM_ROOM_M) | dict.fromkeys(RECEPTACLES, RECEPTACLE_ROOM_M)
         self.scatter(rooms, AREA, rng)
 
     def choose_items(self, rng: np.random.Generator) -> tuple[Item, Sequence[Item]]:
         """The one that is asked for, and all that are on the table."""
         return ITEMS[rng.integers(len(ITEMS))], ITEMS
+
+    def ask(self, item: Item, receptacle: Receptacle) -> None:
+        self.item, self.receptacle, where = item, receptacle, "in" if receptacle.wall else "on"
+        self.instruction = f"Put the {item.name} {where} the {receptacle.name}."
 
     def delivered(self) -> bool:
         return self._rests_in(self.receptacle)
@@ -59,6 +61,13 @@ class PickPlace(Deliver):
     def _rests_in(self, receptacle: Receptacle) -> bool:
         inside = math.hypot(*self.offset(receptacle)[:2]) < receptacle.radius
         return inside and receptacle.name in self.world.touching(self.item)
+
+
+class PickPlaceSwapped(PickPlace):
+    """The seed's layout in `pick-place`, with another item and the other receptacle asked for."""
+
+    def ask(self, item: Item, receptacle: Receptacle) -> None:
+        super().ask(ITEMS[ITEMS.index(item) - 1], RECEPTACLES[RECEPTACLES.index(receptacle) - 1])
 
 
 class PickPlaceUnseen(PickPlace):
