@@ -15,6 +15,7 @@ from showharness.deploy.batches import Batch, Driver
 from showharness.deploy.collect import collect_batches
 from showharness.deploy.evaluation import Report
 from showharness.deploy.evaluation.simulated import evaluate_simulated
+from showharness.deploy.retelling import retell
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 
@@ -48,7 +49,13 @@ class Lab:
             collect_batches(batches, data, noise)
         return data
 
-    def train(self, name: str, data: Path, steps: int, **flags: Any) -> Path:
+    def retell(self, name: str, data: Path, rigs: Sequence[str]) -> tuple[Path, Path]:
+        """The dataset and its twins."""
+        with self._timed(name):
+            retell(data, rigs, self.out / name)
+        return data, self.out / name
+
+    def train(self, name: str, data: Path | tuple[Path, ...], steps: int, **flags: Any) -> Path:
         """With no steps, it is the untuned model."""
         flags = {"model": self.model, "validation": 0.04, "resume": True} | flags
         with self._timed(name):

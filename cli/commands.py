@@ -14,7 +14,7 @@ from showharness.cli.demo import Demo
 from showharness.cli.deploying import Run
 from showharness.cli.evaluating import Compare, Eval
 from showharness.cli.models import ExportModel, ImportAdapter, PushAdapter, Serve
-from showharness.cli.recording import Collect, Record
+from showharness.cli.recording import Collect, Record, Retell
 from showharness.cli.rigs import Calibrate, Check, Conform, Home, Init, Park
 from showharness.cli.transfers import Export, Import, Merge, Push, Split
 from showharness.train import lora
@@ -26,6 +26,7 @@ Command = (
     Demo
     | Record
     | Collect
+    | Retell
     | Annotated[Data, subcommand("data", description="Inspect, edit, convert and share datasets.")]
     | Annotated[TrainSettings, subcommand("train")]
     | Dagger

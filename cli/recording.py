@@ -1,4 +1,4 @@
-"""`record` and `collect`."""
+"""`record`, `collect` and `retell`: the ways to add episodes."""
 
 import os
 import secrets
@@ -129,3 +129,30 @@ class Collect(_IntoDataset):
         successes = sum(outcome.success for outcome in outcomes)
         text = f"Added {len(outcomes)} scripted episode(s) to {self.out}; {successes} succeeded."
         report({"episodes": len(outcomes), "successes": successes}, text, self.json)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retell:
+    """Give each simulated episode a twin with other instructions, so that a model must read."""
+
+    rig: tuple[str, ...]
+    """The simulated rigs that the episodes were made on."""
+    data: Path
+    """Their dataset's folder or Hub id."""
+    out: Path
+    """The dataset to add the twins to. Run again, it adds those that are missing."""
+    processes: int | None = None
+    """By default one a core, and at most 4."""
+    json: bool = False
+    """Print one JSON object."""
+
+    def run(self) -> None:
+        from showharness.deploy.retelling import retell
+        from showharness.interpreters.rig import require_simulated
+
+        if not self.rig:
+            raise ShowHarnessError("--rig names no rig. Give one, such as sim-franka.")
+        for rig in self.rig:
+            require_simulated(rig, "retell", "Record each layout with several instructions.")
+        count = retell(self.data, self.rig, self.out, self.processes)
+        report({"episodes": count}, f"Added {count} twin(s) to {self.out}", self.json)

@@ -17,7 +17,7 @@ def relabel(episode: Episode, task: str) -> Episode:
     if not (task := clean_task(task)):
         raise ShowHarnessError("The task is empty. Type the instruction.")
     table = episode.table()
-    return rewrite(episode, _with(table, task=[task] * len(table)))
+    return rewrite(episode, with_columns(table, task=[task] * len(table)))
 
 
 def mark(episode: Episode, success: bool) -> Episode:
@@ -31,7 +31,7 @@ def exclude(episode: Episode, step: int, excluded: bool = True) -> Episode:
     table = episode.table()
     flags = table["excluded"].to_pylist()
     flags[step] = excluded
-    return rewrite(episode, _with(table, excluded=flags))
+    return rewrite(episode, with_columns(table, excluded=flags))
 
 
 def trim(episode: Episode, keep: slice) -> Episode:
@@ -40,7 +40,7 @@ def trim(episode: Episode, keep: slice) -> Episode:
         raise ShowHarnessError("That would leave no step. Delete the episode instead.")
     keep_original(episode.path)
     history = [min(steps, i) for i, steps in enumerate(table["history"].to_pylist())]
-    return rewrite(episode, _with(table, step=range(len(table)), history=history))
+    return rewrite(episode, with_columns(table, step=range(len(table)), history=history))
 
 
 def rewrite(episode: Episode, table: pa.Table) -> Episode:
@@ -48,7 +48,7 @@ def rewrite(episode: Episode, table: pa.Table) -> Episode:
     return Episode(episode.path, header_of(table.schema))
 
 
-def _with(table: pa.Table, **columns: Sequence[object]) -> pa.Table:
+def with_columns(table: pa.Table, **columns: Sequence[object]) -> pa.Table:
     for name, values in columns.items():
         field = table.field(name)
         table = table.set_column(

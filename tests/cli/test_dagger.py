@@ -30,7 +30,7 @@ def test_the_expert_labels_what_the_policy_reaches(cli, adapter, lift_data, fran
 
 
 def test_a_mistake_is_refused_before_any_episode(refusal, adapter, handover_data, tmp_path):
-    assert "1 arm" in refusal(
+    assert "camera" in refusal(
         DAGGER, "--policy", adapter, "--data", handover_data, "--out", tmp_path
     )
     assert not any(tmp_path.iterdir())

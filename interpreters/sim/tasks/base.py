@@ -23,6 +23,8 @@ class Task(ABC):
     props: ClassVar[tuple[Prop, ...]]
     max_steps: ClassVar[int]
     """At the default step size: at least twice what the expert needs."""
+    retellable: ClassVar[bool] = False
+    """Whether a layout suits several instructions."""
     instruction: str
     item: Item
     """What is to be picked up."""
@@ -46,6 +48,10 @@ class Task(ABC):
         """Whether, now, an arm is at work on something that the instruction does not name."""
         others = self.world.loose() - {self.item.name}
         return any(hand.gripped() & others for hand in self.hands)
+
+    def retold(self, step: StepSize, rng: np.random.Generator) -> tuple[str, Action]:
+        """Another instruction for this moment, if there is one, and the expert's action for it."""
+        return self.instruction, self.expert(step)
 
     def expert(self, step: StepSize) -> Action:
         """The script's action, with a way round any unit that the limits would refuse."""

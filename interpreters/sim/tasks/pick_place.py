@@ -1,10 +1,13 @@
 """Put one of three items into one of two receptacles."""
 
+import copy
 import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
+from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.sim.props import (
     BALL,
     BLOCK,
@@ -17,7 +20,9 @@ from showharness.interpreters.sim.props import (
     Receptacle,
 )
 from showharness.interpreters.sim.tasks.deliver import Deliver
+from showharness.units import Action
 
+T = TypeVar("T")
 ITEMS = (CUBE, CAN, BALL)
 HELD_OUT = (LEMON, BLOCK)
 RECEPTACLES = (PLATE, TRAY)
@@ -32,12 +37,15 @@ class PickPlace(Deliver):
     props = (*ITEMS, *RECEPTACLES)
     max_steps = 130
     slack = 0.0075
+    retellable = True
     receptacle: Receptacle
 
     def lay_out(self, rng: np.random.Generator) -> None:
-        item, shown = self.choose_items(rng)
+        item, self._shown = self.choose_items(rng)
         self.ask(item, RECEPTACLES[rng.integers(len(RECEPTACLES))])
-        rooms = dict.fromkeys(shown, ITEM_ROOM_M) | dict.fromkeys(RECEPTACLES, RECEPTACLE_ROOM_M)
+        rooms = dict.fromkeys(self._shown, ITEM_ROOM_M) | dict.fromkeys(
+            RECEPTACLES, RECEPTACLE_ROOM_M
+        )
         self.scatter(rooms, AREA, rng)
 
     def choose_items(self, rng: np.random.Generator) -> tuple[Item, Sequence[Item]]:
@@ -47,6 +55,15 @@ class PickPlace(Deliver):
     def ask(self, item: Item, receptacle: Receptacle) -> None:
         self.item, self.receptacle, where = item, receptacle, "in" if receptacle.wall else "on"
         self.instruction = f"Put the {item.name} {where} the {receptacle.name}."
+
+    def retold(self, step: StepSize, rng: np.random.Generator) -> tuple[str, Action]:
+        """What differs is what matters now: the receptacle if the item is held, else the item."""
+        other, items = copy.copy(self), [item for item in self._shown if item != self.item]
+        if self.hands[0].holds(self.item):
+            other.ask(self.item, _before(self.receptacle, RECEPTACLES))
+        else:
+            other.ask(items[rng.integers(len(items))], self.receptacle)
+        return other.instruction, other.expert(step)
 
     def delivered(self) -> bool:
         return self._rests_in(self.receptacle)
@@ -66,8 +83,9 @@ class PickPlace(Deliver):
 class PickPlaceSwapped(PickPlace):
     """The seed's layout in `pick-place`, with another item and the other receptacle asked for."""
 
-    def ask(self, item: Item, receptacle: Receptacle) -> None:
-        super().ask(ITEMS[ITEMS.index(item) - 1], RECEPTACLES[RECEPTACLES.index(receptacle) - 1])
+    def lay_out(self, rng: np.random.Generator) -> None:
+        super().lay_out(rng)
+        self.ask(_before(self.item, ITEMS), _before(self.receptacle, RECEPTACLES))
 
 
 class PickPlaceUnseen(PickPlace):
@@ -81,3 +99,7 @@ class PickPlaceUnseen(PickPlace):
         for place, spare in enumerate(i for i in (*ITEMS, *HELD_OUT) if i not in shown):
             self.world.stow(spare, place)
         return item, shown
+
+
+def _before(one: T, among: Sequence[T]) -> T:
+    return among[among.index(one) - 1]
