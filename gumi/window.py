@@ -48,6 +48,8 @@ class Window:
         self._shift: Steer | None = None
         """A Shift key that steers, while it is down and may yet be meant for Enter or `?`."""
         self._help = self._quit = False
+        self._away = False
+        """Focus is lost. X may still send keys to the window under the pointer."""
 
     def run(self) -> None:
         """Until the operator quits, or the rig's thread stops."""
@@ -66,7 +68,9 @@ class Window:
             self._quit = True
         elif event.type == pygame.WINDOWFOCUSLOST:
             self._steering.let_go()
-            self._shift = None
+            self._shift, self._away = None, True
+        elif event.type == pygame.WINDOWFOCUSGAINED:
+            self._away = False
         elif event.type == pygame.KEYDOWN and self._bindings.get(event.scancode) is Command.STOP:
             self._worker.stop()  # whatever else is held down, or being typed
             self._shift = None
@@ -80,7 +84,7 @@ class Window:
                 self._shift = None
                 self._press(key, 0)
             self._steering.up(key)
-        elif event.type == pygame.KEYDOWN and not event.mod & SHORTCUTS:
+        elif event.type == pygame.KEYDOWN and not (self._away or event.mod & SHORTCUTS):
             self._key_down(event.scancode, event.mod)
 
     def _key_down(self, code: int, mod: int) -> None:

@@ -95,7 +95,7 @@ def test_the_mouse_works_the_keys_at_any_size(gumi, data):
 def test_a_held_key_repeats_until_it_is_released_or_focus_is_lost(ending, gumi):
     window = gumi("--step-size", "0.002")
     root = window.xdotool("search", "--maxdepth", "0", "--name", "").split()[0]
-    window.xdotool("keydown", "a")
+    window.xdotool("mousemove", "--window", window.window, 9, 9, "keydown", "a")
     try:
         window.until(lambda: window.status["steps"] >= 3)
         window.xdotool(*(("keyup", "a") if ending == "release" else ("windowfocus", root)))
