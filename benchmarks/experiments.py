@@ -77,10 +77,11 @@ class Experiments:
     @cached_property
     def _pick_place(self) -> Path:
         lab, tasks = self._lab, ("pick-place",)
-        data = lab.collect("tuned/pick-place/data", BOTH, tasks, 450)
-        cloned = lab.train("tuned/pick-place/adapter", data, 3000)
-        flags = {"rig": BOTH, "task": tasks, "policy": cloned, "data": (data,)}
-        return lab.dagger("tuned/pick-place/dagger", 2, 96, 600, **flags)
+        shown = lab.collect("tuned/pick-place/data", BOTH, tasks, 450)
+        data = lab.retell("tuned/pick-place/twins", shown, BOTH)
+        cloned = lab.train("tuned/pick-place/adapter", data, 4500)
+        flags = {"rig": BOTH, "task": tasks, "policy": cloned, "data": data}
+        return lab.dagger("tuned/pick-place/dagger", 1, 128, 1200, **flags)
 
     @cached_property
     def _precise(self) -> Path:

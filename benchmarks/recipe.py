@@ -1,4 +1,7 @@
-"""What each part of the small recipe is worth, on development seeds. Run again, it resumes."""
+"""What each part of the small recipe is worth, on development seeds. Run again, it resumes.
+
+The budget is too small on purpose: where every variant succeeds, nothing is learnt about them.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -9,17 +12,16 @@ from lab import DEVELOPMENT_SEED, FRANKA, SMOLVLM, Lab, figure
 from showharness.exits import plain_errors
 from showharness.vlm.manifest import Manifest
 
-TASKS, EPISODES, STEPS, TRIALS = ("pick-place",), 200, 600, 32
+TASKS, EPISODES, STEPS, TRIALS = ("lift",), 60, 150, 48
 FLAGS: dict[str, dict[str, Any]] = {
     "recipe": {},
     "adamw": {"optimiser": "adamw", "learning_rate": 1e-3},
     "history": {"history": 3},
     "wrist": {"cameras": ("wrist",)},
-    "scene": {"cameras": ("scene",)},
     "64-pixels": {"picture_size": 64},
     "whole-tower": {"vision_layers": 0},
 }
-DATA = {"no-noise": (270, 0.0), "much-noise": (125, 0.4), "half-the-layouts": (100, 0.2)}
+DATA = {"no-noise": (84, 0.0), "much-noise": (38, 0.4), "a-third-of-the-layouts": (20, 0.2)}
 """Episodes and noise. The first two have about as many steps as the recipe's."""
 NAMES = (*FLAGS, *DATA, "no-state", "dagger")
 
@@ -30,7 +32,7 @@ def adapter(lab: Lab, name: str) -> Path:
     if name == "dagger":  # as many optimiser steps in all
         start = lab.train("dagger-start", data, STEPS // 2)
         flags = {"rig": (FRANKA,), "task": TASKS, "policy": start, "data": (data,)}
-        return lab.dagger(name, 1, 48, STEPS // 2, **flags)
+        return lab.dagger(name, 1, 24, STEPS // 2, **flags)
     if name == "no-state":
         manifest = Manifest.read(start := lab.train("no-state-start", data, 0, recipe="small"))
         prompt = manifest.prompt.model_copy(update={"arm_state": ":"})
@@ -44,13 +46,12 @@ def main(
 ) -> None:
     """Each row changes one thing."""
     lab = Lab(out, SMOLVLM, scale)
-    print("| Change | Successes | Validation accuracy | Failures |\n" + "|---" * 4 + "|")
+    print("| Change | Successes | Failures |\n" + "|---" * 3 + "|")
     for name in (name for name in NAMES if name in only):
         policy = adapter(lab, name)
-        found = lab.evaluate(f"trials/{name}", policy, DEVELOPMENT_SEED, TRIALS)
-        accuracy = Manifest.read(policy).training.get("validation_accuracy", float("nan"))
+        found = lab.evaluate(f"trials/{name}", policy, DEVELOPMENT_SEED, TRIALS, tasks=TASKS)
         causes = ", ".join(f"{cause} {count}" for cause, count in found.causes.items())
-        print(f"| {name} | {figure(found)} | {accuracy:.0%} | {causes} |", flush=True)
+        print(f"| {name} | {figure(found)} | {causes} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -122,7 +122,9 @@ def in_processes(
     with joblib.parallel_config("loky", inner_max_num_threads=max(1, joblib.cpu_count() // count)):
         pool = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
         results = pool(joblib.delayed(job)() for job in jobs)
+        finished = False
         try:
             yield from (next(results) for _ in track(jobs, title, status))
+            finished = True
         finally:
-            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+            get_reusable_executor(reuse=True).shutdown(kill_workers=not finished)

@@ -13,7 +13,7 @@ from showharness.train.settings import TrainSettings, as_flag
 from showharness.vlm.loading import canonical_name, load_config
 from showharness.vlm.manifest import MANIFEST, MERGED, Manifest, weights_digest
 
-INHERITED = ("model", "rank", "cameras", "picture_size", "history", "conventions")
+INHERITED = ("model", "rank", "cameras", "picture_size", "history", "conventions", "recipe")
 
 
 def earlier_run(settings: TrainSettings) -> Progress | Manifest | None:

@@ -43,11 +43,13 @@ class Selection:
 
 def select(settings: TrainSettings, start: Manifest | None = None) -> Selection:
     datasets = {folder: require_episodes(folder) for folder in settings.datasets}
-    setup = _common_setup({folder: e[0].header.setup for folder, e in datasets.items()}, settings)
-    if start and start.arms != setup.arms:
-        raise ShowHarnessError(
-            f"The adapter is for {start.arms} arm(s), but the data has {setup}. Choose another."
-        )
+    setups = {folder: episodes[0].header.setup for folder, episodes in datasets.items()}
+    for setup in setups.values():
+        if start and start.arms != setup.arms:
+            raise ShowHarnessError(
+                f"The adapter is for {start.arms} arm(s), but the data has {setup}. Choose another."
+            )
+    setup = _common_setup(setups, settings)
     episodes = {episode.id: episode for dataset in datasets.values() for episode in dataset}
     usable = []
     skipped: Counter[str] = Counter()

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from showharness.data.schema import EndReason
 from showharness.deploy.evaluation.causes import Cause
@@ -99,7 +99,7 @@ class Report(Tally):
         return "\n".join(lines)
 
 
-def grouped(trials: Iterable[Trial]) -> list[tuple[dict[str, str], list[Trial]]]:
+def grouped(trials: Iterable[Trial]) -> list[tuple[dict[str, Any], list[Trial]]]:
     """By policy, task and shift, in the order in which they first appear."""
     groups: dict[tuple[str, str, str], list[Trial]] = {}
     for trial in trials:

@@ -10,6 +10,7 @@ from showharness.deploy.evaluation.plan import Condition, Plan
 from showharness.deploy.evaluation.report import Report
 from showharness.deploy.evaluation.results import Results
 from showharness.deploy.evaluation.witness import Played, Witness
+from showharness.deploy.recorders import Recorder
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.rig import open_rig
@@ -60,7 +61,7 @@ def _play(driver: Driver, batch: Batch, folder: Results) -> list[Played]:
         witnesses, sessions = {seed: Witness(rig) for rig, seed in seats}, []
         for rig, seed in seats:
             video = [Video(path)] if (path := folder.video(condition, seed)) else []
-            recorders = (witnesses[seed], *video)
+            recorders: list[Recorder] = [witnesses[seed], *video]
             sessions.append(Session(rig, seed, loaded.step_size, recorders=recorders))
         rollout(sessions, loaded.policy, folder.plan.max_steps)
         accounts += [w.account(seed, driver.name, batch.task) for seed, w in witnesses.items()]

@@ -80,7 +80,8 @@ def test_served_local_and_exported_choose_alike(family, data, rig, task, request
     data, adapter, merged = request.getfixturevalue(data), tmp_path / "a", tmp_path / "merged"
     recipe = {"max_steps": 120, "batch_size": 8, "picture_size": 64, "learning_rate": 4e-3}
     model = request.getfixturevalue(family)
-    spec = train(TrainSettings(data, adapter, model, conventions=False, **recipe)).prompt
+    flags = {"conventions": False, "recipe": "paper"} | recipe
+    spec = train(TrainSettings(data, adapter, model, **flags)).prompt
     cli("export", adapter, "--out", merged)
     seen = [step.observation for episode in read_episodes(data) for step in episode.steps()]
     with open_rig(rig, task) as opened, served(adapter) as (_, url):
