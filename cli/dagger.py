@@ -11,7 +11,7 @@ from showharness.errors import ShowHarnessError, require_range
 from showharness.progress import say
 from showharness.train.settings import TrainSettings
 
-KEPT = "batch_size", "learning_rate", "optimiser", "dropout", "validation", "augment"
+KEPT = "batch_size learning_rate optimiser dropout validation augment camera_dropout policy_steps"
 """Of the flags that the adapter was trained with."""
 
 
@@ -54,8 +54,9 @@ class Dagger:
             say(f"Round {number} of {self.rounds}: {adapter} drives")
             datasets += (self.out / f"data-{number}",)
             own, layouts = layouts[: self.episodes], layouts[self.episodes :]
-            share = self.intervention_share if self._coach(adapter, own, datasets[-1]) else None
             out = self.out / f"round-{number}"
+            self._require_same(own, datasets[-1], out)
+            share = self.intervention_share if self._coach(adapter, own, datasets[-1]) else None
             train(
                 TrainSettings(
                     datasets, out, from_adapter=adapter, intervention_share=share, **flags
@@ -82,8 +83,23 @@ class Dagger:
         if manifest.merged:
             raise ShowHarnessError(f"{self.policy} is an export. Give the adapter it was made of.")
         select(TrainSettings(self.data, self.out, cameras=manifest.prompt.cameras), manifest)
-        kept = {name: value for name, value in manifest.settings.items() if name in KEPT}
+        kept = {name: value for name, value in manifest.settings.items() if name in KEPT.split()}
         return kept | {"max_steps": self.max_steps, "resume": True}
+
+    def _require_same(self, layouts: range, data: Path, adapter: Path) -> None:
+        """The episodes that a round has must be among those asked for, and all once it trains."""
+        from showharness.data.episodes import episode_names, read_episodes
+        from showharness.deploy.batches import dealt
+
+        headers = [e.header for e in read_episodes(data)] if episode_names(data) else []
+        had = {(header.task_name, header.shift, header.seed) for header in headers}
+        batches = dealt(self.rig, self.task, self.shift, layouts)
+        asked = {(batch.task, batch.shift, seed) for batch in batches for seed in batch.seeds}
+        if had - asked or (adapter.exists() and had != asked):
+            raise ShowHarnessError(
+                f"{self.out} began with other tasks, shifts or seeds. Resume it with the flags "
+                "that it started with, or choose another --out."
+            )
 
     def _coach(self, adapter: Path, layouts: range, data: Path) -> bool:
         """Returns whether most episodes hold a mistake. Fewer would be repeated too often."""

@@ -1,6 +1,6 @@
 """`eval` and `compare`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from showharness.deploy.evaluation.offline import Agreement
 
 MAX_RUNS = 20
-CLOSED_LOOP = "rig", "task", "shift", "against", "resume", "arm", "step_size", "max_steps"
+CLOSED_LOOP = "rig task shift episodes seed against resume processes arm step_size max_steps"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +53,15 @@ class Eval(WithPolicy):
     def _offline(self, data: Path) -> "Agreement":
         from showharness.deploy.evaluation.offline import score
 
-        for name in CLOSED_LOOP:
+        for name in CLOSED_LOOP.split():
             if getattr(self, name) != getattr(Eval, name):
                 raise ShowHarnessError(
                     f"--data moves no arm. Leave --{name.replace('_', '-')} out."
                 )
+        if self.policy.lower().partition(":")[0] in ("expert", "random", "replay"):
+            raise ShowHarnessError(
+                "--data scores a model. Give an adapter or a server as --policy."
+            )
         return score(data, self.policy, self.out, self.timeout)
 
     def _closed_loop(self) -> "Report":
@@ -88,11 +92,14 @@ class Eval(WithPolicy):
 
         if not self.out:
             raise ShowHarnessError("Give --out, so that no trial on a real rig is lost.")
+        if self.task[1:] and not any(" " in task for task in self.task):
+            raise ShowHarnessError(f'Quote each instruction: --task "{" ".join(self.task)}"')
         tasks = sorted(map(clean_task, self.task), key=bool)  # `open_rig` refuses an empty one
         with open_rig(file, tasks[0], self.arm, shift="+".join(self.shift)) as rig:
             assert isinstance(rig, RealRig)
             plan = Plan.of(file, drivers, tasks, self.shift, self.max_steps, physical=True)
             policies = {driver.name: driver.load(rig) for driver in drivers}
+            plan = plan.with_weights({name: own.digest for name, own in policies.items()})
             results = Results.begin(plan, self.out, layouts, self.resume)
             with results.reported(), attended(rig.stop) as person, offering_recovery(rig, person):
                 Sitting(rig, policies, person, results, self.timeout).run(layouts)
@@ -101,7 +108,7 @@ class Eval(WithPolicy):
 
 @dataclass(frozen=True)
 class Compare:
-    """Put evaluations on one page, and compare the first two seed by seed."""
+    """Put evaluations on one page, and compare the first two's --policy seed by seed."""
 
     runs: Positional[tuple[Path, ...]]
     """Two or more folders that `eval --out` wrote."""
@@ -116,10 +123,10 @@ class Compare:
         from showharness.deploy.evaluation.results import Results
 
         require_range("The number of folders", len(self.runs), 2, MAX_RUNS)
-        if self.out.suffix.lower() != ".html":
-            raise ShowHarnessError(f"Cannot write {self.out}. End its name in .html.")
+        if self.out.suffix.lower() != ".html" or self.out.is_dir():
+            raise ShowHarnessError(f"Cannot write {self.out}. Name a file that ends in .html.")
         folders = [Results.read(run.expanduser()) for run in self.runs]
-        found = folders[0].report().versus(folders[1].report())
+        found = folders[0].report().versus(replace(folders[1].report(), against=None, paired=None))
         self.out.parent.mkdir(parents=True, exist_ok=True)
         write_file(self.out, trials_page([folder.run() for folder in folders]))
         report(asdict(found), f"{found}\nThe report is {self.out}", self.json)

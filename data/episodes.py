@@ -15,6 +15,8 @@ from showharness.errors import ShowHarnessError, reason
 from showharness.hub import is_hub_id, local_folder
 
 EPISODES = "data"
+TWIN = "-retold"
+"""Ends the id of an episode that has the pictures of another."""
 JOURNALS, BIN = ".journal", ".bin"
 """Hidden, so that `load_dataset` and the Hub pass them over."""
 SHARED_FILES = ("README.md", f"{EPISODES}/[!.]*.parquet")

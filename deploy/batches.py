@@ -46,11 +46,18 @@ class Batch:
         return replace(self, seeds=tuple(seed for seed in self.seeds if seed not in had))
 
 
+def usual_names(tasks: Sequence[str], shifts: Sequence[str]) -> tuple[list[str], list[str]]:
+    """As an episode's header spells them."""
+    from showharness.interpreters.sim.shifts import Shift  # a real rig needs no MuJoCo
+
+    return [task.strip().lower() for task in tasks], [str(Shift.named(s)) for s in shifts]
+
+
 def dealt(
     rigs: Sequence[str], tasks: Sequence[str], shifts: Sequence[str], seeds: range
 ) -> list[Batch]:
     """The seeds, handed round the combinations. A bad name is refused before any work is done."""
-    kinds = list(product(rigs, tasks, shifts))
+    kinds = list(product(rigs, *usual_names(tasks, shifts)))
     require_range("Rigs x tasks x shifts", len(kinds), 1, MAX_CONDITIONS)
     batches = [Batch(*kind, tuple(seeds[i :: len(kinds)])) for i, kind in enumerate(kinds)]
     for batch in batches:

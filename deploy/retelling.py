@@ -13,7 +13,7 @@ from typing import cast
 import numpy as np
 
 from showharness.data.editing import with_columns
-from showharness.data.episodes import EPISODES, Episode, require_episodes
+from showharness.data.episodes import EPISODES, TWIN, Episode, require_episodes
 from showharness.data.schema import Step
 from showharness.data.store import prepare_dataset, write_episode
 from showharness.deploy.batches import in_processes
@@ -27,7 +27,7 @@ from showharness.interpreters.sim.tasks import TASKS
 from showharness.types import Decision, Observation
 from showharness.units import Action
 
-TWIN, AT_ONCE = "-retold", 32
+AT_ONCE = 32
 SAME_RADIANS = 1e-3
 
 

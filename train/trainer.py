@@ -81,6 +81,8 @@ def _fit(
     tell(str(selection))
     if settings.from_adapter:
         tell(resuming.inherited(settings))
+    elif settings.recipe == "small":
+        tell("The small recipe keeps only the model's first layers. --recipe paper keeps all.")
     tokens = Tokens(learner.backbone.processor.tokenizer, manifest.prompt)
     training, validation = encode(learner.backbone, tokens, settings, selection, accelerator, stack)
     size, total = settings.plan(len(training))

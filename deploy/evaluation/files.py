@@ -28,7 +28,7 @@ def write_summaries(
 
 def write_file(path: Path, text: str) -> None:
     """Whole or not at all."""
-    with (partial := path.with_name(".partial")).open("w", encoding="utf-8") as file:
+    with (partial := path.with_name(f".{os.getpid()}.partial")).open("w", encoding="utf-8") as file:
         file.write(text.rstrip("\n") + "\n")
         file.flush()
         os.fsync(file.fileno())

@@ -43,6 +43,6 @@ class Paired:
         if not self.pairs:
             return "The two share no seed."
         return (
-            f"On {self.pairs} shared seed(s), only the first succeeded in {self.only_first} and "
+            f"Of {self.pairs} paired trial(s), only the first succeeded in {self.only_first} and "
             f"only the second in {self.only_second} (p = {self.p_value:.2g})."
         )

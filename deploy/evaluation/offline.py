@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from showharness.data.episodes import Episode, require_episodes
+from showharness.data.episodes import TWIN, Episode, require_episodes
 from showharness.data.schema import Step
 from showharness.data.store import require_vacant
 from showharness.data.video import Video
@@ -31,7 +31,7 @@ class Scored:
     steps: int
     right: int
     learnt: bool
-    """Whether the model was trained on it."""
+    """Whether the model was trained on it, or on its twin."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,8 @@ def score(data: Path, policy: str, out: Path | None, timeout: float = TIMEOUT_S)
     if out:
         require_vacant(out)
     model, manifest = load_tuned(policy, episodes[0].header.setup, timeout)
-    learnt = {*manifest.episodes.get("training", ()), *manifest.episodes.get("inherited", ())}
+    ids = *manifest.episodes.get("training", ()), *manifest.episodes.get("inherited", ())
+    learnt = {name.removesuffix(TWIN) + end for name in ids for end in ("", TWIN)}
     trials, clips = [], []
     for number, episode in enumerate(track(episodes, "Scoring")):
         if not (steps := [step for step in episode.steps() if not episode.why_skipped(step)]):

@@ -1,7 +1,6 @@
 """What an evaluation is to try."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -10,7 +9,6 @@ from pydantic import BaseModel, ConfigDict
 
 from showharness.deploy.batches import MAX_CONDITIONS, Driver
 from showharness.errors import ShowHarnessError, require_range
-from showharness.vlm.manifest import MANIFEST
 
 
 class Condition(NamedTuple):
@@ -29,7 +27,7 @@ class Plan(BaseModel):
     physical: bool
     policy: tuple[str, ...]
     weights: tuple[str, ...]
-    """A digest of each adapter's manifest, which changes with its training."""
+    """Each policy's digest."""
     task: tuple[str, ...]
     shift: tuple[str, ...]
     step_size: float | None
@@ -53,7 +51,7 @@ class Plan(BaseModel):
             rig=Path(rig).name,
             physical=physical,
             policy=names,
-            weights=tuple(_digest(Path(name).expanduser() / MANIFEST) for name in names),
+            weights=(),
             task=tuple(dict.fromkeys(tasks)),
             shift=tuple(dict.fromkeys(shifts)),
             step_size=drivers[0].step_m,
@@ -63,6 +61,9 @@ class Plan(BaseModel):
         require_range("Policies x tasks x shifts", len(plan.conditions), 1, MAX_CONDITIONS)
         return plan
 
+    def with_weights(self, digests: Mapping[str, str]) -> Self:
+        return self.model_copy(update={"weights": tuple(digests[name] for name in self.policy)})
+
     @property
     def conditions(self) -> list[Condition]:
         return [Condition(*parts) for parts in product(self.policy, self.task, self.shift)]
@@ -71,7 +72,3 @@ class Plan(BaseModel):
         """Of a trial's files. A user's text stays out of it."""
         several = len(conditions := self.conditions) > 1
         return f"run-{conditions.index(condition) + 1}-" * several + f"seed-{seed}"
-
-
-def _digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()[:16] if file.is_file() else ""

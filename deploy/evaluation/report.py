@@ -86,6 +86,11 @@ class Report(Tally):
         )
         return replace(self, against=other, paired=Paired.of(first, second))
 
+    @property
+    def _title(self) -> str:
+        tasks = dict.fromkeys(group.task for group in self.groups)
+        return f"{self.groups[0].policy} on {', '.join(tasks)}"
+
     def __str__(self) -> str:
         lines = [self.headline]
         if len(self.groups) > 1:
@@ -94,7 +99,7 @@ class Report(Tally):
         if self.causes:
             lines.append(f"Failures: {_listed(self.causes)}")
         if self.against:
-            first, second = self.trials[0].policy, self.against.trials[0].policy
+            first, second = self._title, self.against._title
             lines = [f"{first}:", *lines, f"\n{second}:\n{self.against}\n\n{self.paired}"]
         return "\n".join(lines)
 

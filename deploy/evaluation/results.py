@@ -48,6 +48,10 @@ class Results:
                 raise ShowHarnessError("--resume needs the --out of the earlier evaluation.")
             return cls(plan, None)
         earlier = cls.read(out) if (out / PLAN).exists() else None
+        if not earlier and any((*out.glob(f"{TRIALS}/*.json"), *out.glob("episode-*.mp4"))):
+            raise ShowHarnessError(
+                f"{out} holds results, but no {PLAN}. Restore that, or choose another --out."
+            )
         files = [
             *out.glob("seed-*.mp4"),
             *out.glob("run-*-seed-*.mp4"),
@@ -57,7 +61,8 @@ class Results:
             earlier._require_resumable(plan, resume)
         if {f.stem for f in files} - {plan.name(*key) for key in product(plan.conditions, seeds)}:
             raise ShowHarnessError(
-                f"{out} holds an evaluation of other seeds, tasks or shifts. Choose another --out."
+                f"{out} holds an evaluation of other seeds, tasks or shifts. Ask for those too, "
+                "or choose another --out."
             )
         if earlier and earlier.played and resume:
             return earlier
@@ -93,6 +98,8 @@ class Results:
         try:
             yield
         finally:
+            if self.out:
+                self.played |= self.read(self.out).played  # what other processes have added
             if self.out and self.played:
                 run = self.run()
                 rows = [
@@ -123,7 +130,8 @@ def _read(kind: TypeAdapter[T], path: Path) -> T:
     try:
         return kind.validate_json(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
+        again = ", delete it to repeat that trial" * (kind is _PLAYED)
         raise ShowHarnessError(
-            f"{path} is not valid: {reason(error)[:200]}. Restore it, delete it to have it made "
-            "again or, if a later showharness wrote it, upgrade."
+            f"{path} is not valid: {reason(error)[:200]}. Restore it{again} or, if a later "
+            "showharness wrote it, upgrade."
         ) from error

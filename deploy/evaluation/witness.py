@@ -1,5 +1,6 @@
 """Watches an episode, for the report."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,8 +37,9 @@ class Played:
 class Witness:
     """A session's recorder. It is handed the rig only to score."""
 
-    def __init__(self, rig: Rig) -> None:
-        self._rig, self._instruction = rig, ""
+    def __init__(self, rig: Rig, ended: Callable[["Witness"], None] | None = None) -> None:
+        """`ended` is told of an episode that was not interrupted."""
+        self._rig, self._ended, self._instruction = rig, ended, ""
         self._states: list[tuple[ArmState, ...]] = []
         self.beats: list[Beat] = []
         self.mistaken = False
@@ -50,6 +52,8 @@ class Witness:
 
     def finish(self, outcome: Outcome) -> None:
         self._outcome, self._achieved = outcome, bool(self._rig.succeeded())
+        if self._ended and outcome.end_reason != "interrupted":
+            self._ended(self)
 
     def discard(self) -> None:
         """Nothing was written."""

@@ -1,5 +1,6 @@
 """Opens the policy that `--policy` names."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class LoadedPolicy:
     step_size: StepSize
     batch: int = 1
     """How many episodes are worth deciding for at once."""
+    digest: str = ""
+    """Of a model's manifest, which changes with its training."""
 
 
 def load_policy(
@@ -64,7 +67,8 @@ def load_policy(
     sized(StepSize())  # a bad size is refused before a model loads
     tuned, manifest = load_tuned(name, rig.setup, timeout)
     step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
-    return LoadedPolicy(tuned if greedy else Unstuck(tuned), step_size, MODEL_BATCH)
+    digest = hashlib.sha256(manifest.model_dump_json().encode()).hexdigest()[:16]
+    return LoadedPolicy(tuned if greedy else Unstuck(tuned), step_size, MODEL_BATCH, digest)
 
 
 def load_tuned(name: str, setup: Setup, timeout: float) -> tuple[Policy, Manifest]:

@@ -7,7 +7,7 @@ from showharness.vlm.manifest import Manifest, weights_digest
 DAGGER = "dagger --rig sim-franka --task lift --rounds 2 --episodes 1 --max-steps 2 --json"
 
 
-def test_the_expert_labels_what_the_policy_reaches(cli, adapter, lift_data, franka, tmp_path):
+def test_the_expert_labels_what_it_reaches(cli, refusal, adapter, lift_data, franka, tmp_path):
     flags = "--policy", adapter, "--data", lift_data, "--out", tmp_path
     last = tmp_path / "round-2"
     assert cli(DAGGER, *flags) == {"adapter": str(last)}
@@ -25,12 +25,14 @@ def test_the_expert_labels_what_the_policy_reaches(cli, adapter, lift_data, fran
     assert manifest.parent == weights_digest(tmp_path / "round-1")
     assert {first.id, second.id} < set(manifest.episodes["training"])
     assert manifest.settings["learning_rate"] == Manifest.read(adapter).settings["learning_rate"]
-    cli(DAGGER, *flags)
+    for other in (DAGGER.replace("lift", "stack"), DAGGER.replace("episodes 1", "episodes 2")):
+        assert "began with other" in refusal(other, *flags)
+    cli(DAGGER.replace("lift", "Lift"), *flags)
     assert Manifest.read(last) == manifest
 
 
 def test_a_mistake_is_refused_before_any_episode(refusal, adapter, handover_data, tmp_path):
-    assert "camera" in refusal(
+    assert "is for 1 arm" in refusal(
         DAGGER, "--policy", adapter, "--data", handover_data, "--out", tmp_path
     )
     assert not any(tmp_path.iterdir())

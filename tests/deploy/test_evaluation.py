@@ -123,6 +123,24 @@ def test_processes_and_interruptions_change_no_result(tmp_path, monkeypatch):
     assert played[1:] == [(8, 9), (8, 9)]
 
 
+def test_a_trial_is_kept_as_it_ends_and_never_without_its_plan(tmp_path, monkeypatch):
+    asked, decide = ("sim-franka", "lift", "expert", range(3), tmp_path), Expert.decide
+
+    def failing(self, batch):
+        if any(tmp_path.glob("trials/*.json")) and batch[0].past:
+            raise KeyboardInterrupt
+        return decide(self, batch)
+
+    monkeypatch.setattr(Expert, "decide", failing)
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(*asked)
+    assert json.loads((tmp_path / "report.json").read_text())["episodes"] == 1
+    (tmp_path / "evaluation.json").unlink()
+    with pytest.raises(ShowHarnessError, match=r"no evaluation\.json"):
+        evaluate(*asked, resume=True)
+    assert [file.name for file in tmp_path.glob("trials/*")] == ["seed-0.json"]
+
+
 def test_offline_agreement_is_what_single_decisions_give(cli, adapter, lift_data, franka, tmp_path):
     found = cli("eval --json --policy", adapter, "--data", lift_data, "--out", tmp_path)
     policy = load_policy(adapter, franka, greedy=True).policy
@@ -142,6 +160,7 @@ def test_offline_agreement_is_what_single_decisions_give(cli, adapter, lift_data
         (f"{LIFT} --against expert", "same policy"),
         (f"{LIFT} --processes 0", "--processes must be"),
         (f"{LIFT} --data x", "Leave --rig out"),
+        ("eval --data x", "scores a model"),
         ("eval", "Give --rig and --task"),
     ],
 )

@@ -16,8 +16,9 @@ import transformers as hf
 from PIL import Image
 from tiny_models import FIXTURES
 
-from showharness import Decision, Fault, Unit
+from showharness import Decision, Fault, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
+from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.serving.client import Remote
@@ -213,3 +214,15 @@ def test_a_remote_policy_imports_no_torch():
         flags = f"eval --rig sim-franka --task lift --episodes 2 --json --policy {url}".split()
         report = json.loads(subprocess.check_output([sys.executable, "-c", script, *flags]))
     assert report["end_reasons"] == {"done": 2}
+
+
+def test_an_evaluation_does_not_resume_on_a_server_with_other_weights(tmp_path):
+    def resume(url):
+        evaluate("sim-franka", "lift", url, range(1), tmp_path, max_steps=1, resume=True)
+
+    with serving(Says(Unit.MV_UP), MANIFEST) as url:
+        resume(url)
+    later, port = MANIFEST.model_copy(update={"training": {"steps": 9}}), int(url.split(":")[-1])
+    refused = pytest.raises(ShowHarnessError, match="other weights")
+    with serving(Says(Unit.MV_UP), later, port=port), refused:
+        resume(url)
