@@ -26,7 +26,7 @@ class Experiments:
     """Each prints its rows of the results table."""
 
     names: tyro.conf.Positional[tuple[Name, ...]]
-    """The first three share an adapter, and the last two go on from it."""
+    """The first three share an adapter."""
     model: str = SMOLVLM
     """With a GPU, Qwen/Qwen3.5-2B."""
     out: Path = Path("outputs/experiments")
@@ -86,17 +86,18 @@ class Experiments:
     @cached_property
     def _precise(self) -> Path:
         data = self._lab.collect("tuned/precise/data", [FRANKA], PRECISE, 100)
-        return self._lab.train("tuned/precise/adapter", data, 600, from_adapter=self._pick_place)
+        return self._lab.train("tuned/precise/adapter", data, 1000)
 
     @cached_property
     def _yaw(self) -> Path:
         data = self._lab.collect("tuned/yaw/data", [FRANKA], ["lift-stick"], 120)
-        return self._lab.train("tuned/yaw/adapter", data, 300, from_adapter=self._pick_place)
+        return self._lab.train("tuned/yaw/adapter", data, 500)
 
     @cached_property
     def _untuned(self) -> Path:
         """The whole model, with the written conventions."""
-        return self._lab.train("untuned", self.out / "tuned/pick-place/data", 0, picture_size=128)
+        setup = self._lab.collect("untuned/data", [FRANKA], ["lift"], 2)  # it names the cameras
+        return self._lab.train("untuned/adapter", setup, 0, picture_size=128)
 
     def _adapter(self, name: str) -> Path:
         return getattr(self, f"_{name.replace('-', '_')}")

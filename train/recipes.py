@@ -22,7 +22,7 @@ RECIPES: dict[Recipe, dict[str, Any]] = {
         "picture_size": 128,
         "history": 0,
         "prompt": "compact",
-        "vision_layers": 3,
+        "vision_layers": 1,
         "language_layers": 4,
     },
 }

@@ -77,7 +77,7 @@ class TrainSettings:
     optimiser: Literal["adamw", "muon"] | None = None
     """The paper's recipe has adamw, and the small one muon."""
     vision_layers: int | None = None
-    """Keep the vision tower's first layers alone, or with 0 all. The small recipe has 3."""
+    """Keep the vision tower's first layers alone, or with 0 all. The small recipe has 1."""
     language_layers: int | None = None
     """The same for the language model. The small recipe has 4."""
 

@@ -27,7 +27,7 @@ def test_smolvlm_takes_it_for_the_flags_that_are_left_out(cli, lift_data, smolvl
         return Manifest.read(tmp_path / name)
 
     small = trained("small", "--model", smolvlm, "--max-steps", 1, "--history", 5)
-    assert (small.depth, small.prompt.picture_size) == (Depth(vision=3, language=4), 128)
+    assert (small.depth, small.prompt.picture_size) == (Depth(vision=1, language=4), 128)
     assert (small.prompt.history, small.settings["optimiser"]) == (5, "muon")
     child = trained("child", "--from-adapter", tmp_path / "small", "--max-steps", 1)
     assert (child.depth, child.prompt, child.settings) == (
@@ -65,7 +65,7 @@ def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp
         spec = train(TrainSettings(data, out, smolvlm, max_steps=3, batch_size=4)).prompt
     export(out, tmp_path / "export")
     config, processor = (k.from_pretrained(smolvlm) for k in (hf.AutoConfig, hf.AutoProcessor))
-    config.vision_config.num_hidden_layers, config.text_config.num_hidden_layers = 3, 4
+    config.vision_config.num_hidden_layers, config.text_config.num_hidden_layers = 1, 4
     base = hf.AutoModelForImageTextToText.from_pretrained(smolvlm, config=config)
     pixels, stock = (
         FAMILIES["idefics3"](base, processor).pixel_inputs,
