@@ -12,8 +12,8 @@ function listSeeds() {
     .filter(([, pair]) => !$("differing").checked || differ(pair))
     .sort(([a], [b]) => a - b)
     .map(([seed, pair]) => {
-      const { instruction } = clips[pair.find((number) => number !== null)];
-      return line("td", seed, instruction, ...pair.map(verdict));
+      const asked = new Set(pair.flatMap((number) => clips[number]?.instruction ?? []));
+      return line("td", seed, [...asked].join(" / "), ...pair.map(verdict));
     });
   const head = line("th", "Seed", "Instruction", ...rows.map((row) => `Run ${row + 1}`));
   $("seeds").replaceChildren(head, ...lines);
