@@ -18,7 +18,7 @@ from showharness.vlm.manifest import Manifest
 Name = Literal["pick-place", "shifts", "arms", "precise", "yaw"]
 BOTH, PRECISE = (FRANKA, PIPER), ("stack", "insert")
 SWAPPED = "pick-place-swapped"
-UNTUNED_TRIALS = 10
+UNTUNED_TRIALS = 5
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,11 @@ class Experiments:
     @cached_property
     def _pick_place(self) -> Path:
         lab, tasks = self._lab, ("pick-place",)
-        shown = lab.collect("tuned/pick-place/data", BOTH, tasks, 450)
+        shown = lab.collect("tuned/pick-place/data", BOTH, tasks, 350)
         data = lab.retell("tuned/pick-place/twins", shown, BOTH)
-        cloned = lab.train("tuned/pick-place/adapter", data, 4500)
+        cloned = lab.train("tuned/pick-place/adapter", data, 2600)
         flags = {"rig": BOTH, "task": tasks, "policy": cloned, "data": data}
-        return lab.dagger("tuned/pick-place/dagger", 1, 128, 1200, **flags)
+        return lab.dagger("tuned/pick-place/dagger", 1, 80, 400, **flags)
 
     @cached_property
     def _precise(self) -> Path:
