@@ -18,7 +18,7 @@ from showharness.vlm.manifest import Manifest
 Name = Literal["pick-place", "shifts", "arms", "precise", "yaw"]
 BOTH, PRECISE = (FRANKA, PIPER), ("stack", "insert")
 SWAPPED = "pick-place-swapped"
-UNTUNED_TRIALS = 5
+UNTUNED_TRIALS = 3
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from showharness.errors import require_range
@@ -22,7 +23,9 @@ class OnRig:
 @dataclass(frozen=True, kw_only=True)
 class WithPolicy:
     policy: str
-    """An adapter's folder or Hub id, a server's URL, expert, random, or replay:DATA/EPISODE."""
+    """An adapter's folder or Hub id, a URL, openai:MODEL, expert, random, replay:DATA/EPISODE."""
+    harness: Path | None = None
+    """A TOML file of plugins, planner and reviewer."""
     seed: int = UNSEEN_SEED
     """The first episode's layout."""
     step_size: float | None = None

@@ -33,6 +33,7 @@ class Run(WithPolicy, OnRig):
 
     def run(self) -> None:
         from showharness.data.store import prepare_dataset
+        from showharness.deploy.hosted.settings import cost
         from showharness.deploy.policies import load_policy
         from showharness.deploy.recorders import StepLog
         from showharness.deploy.rollout import rollout
@@ -43,34 +44,39 @@ class Run(WithPolicy, OnRig):
         if self.dry_run and self.out:
             raise ShowHarnessError("A dry run has no episode to save. Leave --out out.")
         with open_rig(self.rig, self.task, self.arm, self.dry_run) as rig:
-            loaded = load_policy(self.policy, rig, self.step_size, self.greedy, self.timeout)
+            loaded = load_policy(
+                self.policy, rig, self.step_size, self.greedy, self.timeout, self.harness
+            )
             if self.out:
                 prepare_dataset(self.out, rig.setup)
-            with self._supervised(loaded.policy, rig) as (policy, judge):
+            with self._supervised(rig) as (supervised, judge):
                 log = [] if self.json else [StepLog()]
                 session = Session(rig, self.seed, loaded.step_size, self.out, log)
-                (outcome,) = rollout([session], policy, self.max_steps, judge)
+                policy = loaded.driving([session])
+                (outcome,) = rollout([session], supervised(policy), self.max_steps, judge)
+        spent = policy.chains[0].chat.account
         steps, verdict = len(session.past), "Succeeded" if outcome.success else "Failed"
         if rig.physical and not judge:
             verdict = "Ended, unjudged,"
         text = f"{verdict} after {steps} step(s), ended by: {outcome.end_reason}"
         if outcome.end_reason in ("refused", "blocked"):
             text += f" ({session.past[-1].reason}). The arm is held."
-        report({"steps": steps, **asdict(outcome)}, text, self.json)
+        text = "\n".join(filter(None, [text, spent.halt, cost([spent])]))
+        report({"steps": steps, **asdict(outcome), **asdict(spent)}, text, self.json)
 
     @contextmanager
     def _supervised(
-        self, policy: Policy, rig: "Rig"
-    ) -> Iterator[tuple[Policy, Callable[[], bool] | None]]:
-        """The policy as it may drive this rig, and who judges its success if the rig cannot."""
-        from showharness.deploy.policies.supervised import DECLINED, Confirmed, Timed
+        self, rig: "Rig"
+    ) -> Iterator[tuple[Callable[[Policy], Policy], Callable[[], bool] | None]]:
+        """How a policy may drive this rig, and who judges its success if the rig cannot."""
+        from showharness.deploy.policies.supervised import DECLINED, Confirmed
         from showharness.deploy.terminal import attended
         from showharness.interpreters.rig.real import RealRig
         from showharness.interpreters.setup.jog import offering_recovery
         from showharness.interpreters.setup.poses import go_home
 
         if not (rig.physical or self.confirm):
-            yield policy, None
+            yield lambda policy: policy, None
             return
         asks = rig.physical and not (self.yes or self.dry_run)
         with attended(rig.stop) as terminal, ExitStack() as stack:
@@ -80,9 +86,7 @@ class Run(WithPolicy, OnRig):
                     if not rig.at_home() and confirm(terminal, "Go home first?"):
                         go_home(rig, terminal, agreed=True)
                 rig.report_drifts()
-                policy = Timed(policy, rig, self.timeout)
-            if self.confirm:
-                policy = Confirmed(policy, rig, terminal)
-            elif asks and not confirm(terminal, "Let the policy drive?"):
+            if asks and not self.confirm and not confirm(terminal, "Let the policy drive?"):
                 raise Fault(DECLINED)
-            yield policy, partial(confirm, terminal, "Did it succeed?") if asks else None
+            judge = partial(confirm, terminal, "Did it succeed?") if asks else None
+            yield lambda policy: Confirmed(policy, rig, terminal) if self.confirm else policy, judge

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from showharness.deploy.evaluation.offline import Agreement
 
 MAX_RUNS = 20
-CLOSED_LOOP = "rig task shift episodes seed against resume processes arm step_size max_steps"
+CLOSED_LOOP = (
+    "rig task shift episodes seed against resume processes arm step_size max_steps harness"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +60,7 @@ class Eval(WithPolicy):
                 raise ShowHarnessError(
                     f"--data moves no arm. Leave --{name.replace('_', '-')} out."
                 )
-        if self.policy.lower().partition(":")[0] in ("expert", "random", "replay"):
+        if self.policy.lower().partition(":")[0] in ("expert", "random", "replay", "openai"):
             raise ShowHarnessError(
                 "--data scores a model. Give an adapter or a server as --policy."
             )
@@ -66,14 +68,17 @@ class Eval(WithPolicy):
 
     def _closed_loop(self) -> "Report":
         from showharness.deploy.batches import Driver, require_processes
+        from showharness.deploy.plugins.harness import Harness
         from showharness.interpreters.rig import is_real
 
         if not (self.rig and self.task):
             raise ShowHarnessError("Give --rig and --task, or --data to score against a dataset.")
         require_processes(self.processes)
-        layouts = seeds(self.seed, self.episodes)
+        layouts, harness = seeds(self.seed, self.episodes), Harness.read(self.harness)
         names = (name for name in (self.policy, self.against) if name is not None)
-        drivers = [Driver(name, self.step_size, self.greedy, self.timeout) for name in names]
+        drivers = [
+            Driver(name, self.step_size, self.greedy, self.timeout, harness) for name in names
+        ]
         if is_real(self.rig, self.arm):
             return self._attended(self.rig, drivers, layouts)
         from showharness.deploy.evaluation.simulated import evaluate_simulated
@@ -102,7 +107,7 @@ class Eval(WithPolicy):
             plan = plan.with_weights({name: own.digest for name, own in policies.items()})
             results = Results.begin(plan, self.out, layouts, self.resume)
             with results.reported(), attended(rig.stop) as person, offering_recovery(rig, person):
-                Sitting(rig, policies, person, results, self.timeout).run(layouts)
+                Sitting(rig, policies, person, results).run(layouts)
         return results.report()
 
 
@@ -118,7 +123,7 @@ class Compare:
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.deploy.evaluation.files import write_file
+        from showharness.data.store import write_file
         from showharness.deploy.evaluation.page import trials_page
         from showharness.deploy.evaluation.results import Results
 

@@ -33,6 +33,8 @@ class Record(_IntoDataset):
     """Metres to a move. By default the policy's, or else 0.02."""
     policy: str | None = None
     """A policy that drives until a key takes over, named as for `run`."""
+    harness: Path | None = None
+    """A TOML file of plugins for that policy. You can be its reviewer."""
     tasks: Path | None = None
     """A text file with an instruction on each line, to step through."""
     keys: Path | None = None
@@ -61,6 +63,8 @@ class Record(_IntoDataset):
 
         if not self.window and (self.policy or not self.listen):
             raise ShowHarnessError("--no-window needs --listen, and takes no --policy.")
+        if self.harness and not self.policy:
+            raise ShowHarnessError("--harness is for a policy. Give one with --policy.")
         keys = key_map(read_rig(self.rig, self.arm).setup.arms, self.keys)
         tasks = read_tasks(self.tasks) if self.tasks else ()
         settings = RecordSettings(
@@ -72,6 +76,7 @@ class Record(_IntoDataset):
             self.policy,
             tasks,
             self.arm,
+            self.harness,
         )
         with ExitStack() as stack:
             if self.window:
@@ -108,6 +113,8 @@ class Collect(_IntoDataset):
     """The share of steps that execute a random unit, so that the data shows how to recover."""
     shift: tuple[str, ...] = ("none",)
     """These take turns: none, background, lighting, viewpoint, distractors, or some joined by +."""
+    subtasks: bool = False
+    """Label each step with its subtask, for a planner. A model then needs one to run."""
     processes: int = 1
     """With more than one, the episodes' order varies from run to run."""
     json: bool = False
@@ -125,7 +132,9 @@ class Collect(_IntoDataset):
             dealt([self.rig], [self.task], self.shift, layouts),
             StepSize(self.step_size),
         )
-        outcomes = collect_batches(batches, self.out, self.noise, step, self.processes)
+        outcomes = collect_batches(
+            batches, self.out, self.noise, step, self.processes, self.subtasks
+        )
         successes = sum(outcome.success for outcome in outcomes)
         text = f"Added {len(outcomes)} scripted episode(s) to {self.out}; {successes} succeeded."
         report({"episodes": len(outcomes), "successes": successes}, text, self.json)

@@ -76,6 +76,8 @@ class Observation:
     arm_states: tuple[ArmState, ...]
     past: tuple[Move, ...] = ()
     """The episode's moves so far, oldest first. It restarts if an arm moves off the record."""
+    notes: tuple[str, ...] = ()
+    """Sentences that plugins add to a hosted model's prompt. No tuned model sees them."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ class Decision:
     """Per arm, over its legal units."""
     scale: float = 1
     """Multiplies the session's step size, for a fine or a coarse step."""
+    halt: str = ""
+    """Why the episode cannot go on, if it cannot. Nothing is executed then."""
 
 
 class Policy(Protocol):

@@ -17,7 +17,15 @@ from showharness.units import Action, Unit
 
 METADATA_KEY = b"showharness"
 EndReason = Literal[
-    "done", "max_steps", "refused", "blocked", "abandoned", "interrupted", "crashed", "imported"
+    "done",
+    "max_steps",
+    "refused",
+    "blocked",
+    "halted",
+    "abandoned",
+    "interrupted",
+    "crashed",
+    "imported",
 ]
 
 

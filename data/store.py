@@ -122,3 +122,12 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def write_file(path: Path, text: str) -> None:
+    """Whole or not at all."""
+    with (partial := path.with_name(f".{os.getpid()}.partial")).open("w", encoding="utf-8") as file:
+        file.write(text.rstrip("\n") + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+    move(partial, path)

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import TypeVar
@@ -13,8 +13,9 @@ import psutil
 from joblib.externals.loky import get_reusable_executor
 
 from showharness.data.episodes import episode_names, read_episodes
+from showharness.deploy.deadline import TIMEOUT_S
+from showharness.deploy.plugins.harness import Harness
 from showharness.deploy.policies import MODEL_BATCH, LoadedPolicy, load_policy
-from showharness.deploy.policies.supervised import TIMEOUT_S
 from showharness.errors import require_range
 from showharness.interpreters.rig import Rig, open_rig
 from showharness.progress import track
@@ -73,13 +74,16 @@ class Driver:
     step_m: float | None = None
     greedy: bool = False
     timeout: float = TIMEOUT_S
+    harness: Harness = field(default_factory=Harness)
 
     def load(self, rig: Rig) -> LoadedPolicy:
         """A model is kept for the next batch. A script belongs to its rig."""
         if self not in _kept:
             _kept.clear()
-            loaded = load_policy(self.name, rig, self.step_m, self.greedy, self.timeout)
-            if loaded.batch == 1:
+            loaded = load_policy(
+                self.name, rig, self.step_m, self.greedy, self.timeout, self.harness
+            )
+            if not loaded.manifest:
                 return loaded
             _kept[self] = loaded
         return _kept[self]

@@ -34,6 +34,8 @@ class Coached:
 
 def _labelled(session: Session, own: Decision) -> Decision:
     label = cast(SimRig, session.rig).task.expert(session.step_size)
+    if own.halt:
+        return own
     if own.action == label:
         return Decision(label, "expert")
     free = session.steps // LEASH % 2 == 0 and Unit.DONE not in (*own.action, *label)

@@ -1,6 +1,7 @@
 """Scripted demonstrations."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,6 +16,19 @@ from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
 from showharness.interpreters.rig.simulated import SimRig
 from showharness.progress import track
+from showharness.types import Decision, Observation
+
+
+@dataclass(frozen=True)
+class _Labelling:
+    """An expert that names its subtask at each step."""
+
+    expert: Expert
+    session: Session
+
+    def decide(self, batch: Sequence[Observation]) -> list[Decision]:
+        self.session.subtask = self.expert.rig.task.subtask()
+        return self.expert.decide([replace(seen, subtask="") for seen in batch])
 
 
 def collect(
@@ -30,22 +44,28 @@ def collect_batches(
     noise: float = 0,
     step_size: StepSize | None = None,
     processes: int | None = None,
+    subtasks: bool = False,
 ) -> list[Outcome]:
     """As `collect`, on rigs that each process opens for itself."""
     parts = (part for batch in batches for part in batch.split())
-    jobs = [partial(_collect_batch, part, out, noise, step_size) for part in parts]
+    jobs = [partial(_collect_batch, part, out, noise, step_size, subtasks) for part in parts]
     return list(chain(*in_processes(jobs, processes, "Collecting")))
 
 
 def _collect_batch(
-    batch: Batch, out: Path, noise: float, step_size: StepSize | None
+    batch: Batch, out: Path, noise: float, step_size: StepSize | None, subtasks: bool
 ) -> list[Outcome]:
     with batch.open() as rig:
-        return _demonstrate(rig, batch.seeds, out, noise, step_size)
+        return _demonstrate(rig, batch.seeds, out, noise, step_size, subtasks)
 
 
 def _demonstrate(
-    rig: Rig, seeds: Iterable[int], out: Path, noise: float, step_size: StepSize | None
+    rig: Rig,
+    seeds: Iterable[int],
+    out: Path,
+    noise: float,
+    step_size: StepSize | None,
+    subtasks: bool = False,
 ) -> list[Outcome]:
     if not isinstance(rig, SimRig):
         raise ShowHarnessError("Only a simulated rig has an expert. Use `showharness record`.")
@@ -53,5 +73,6 @@ def _demonstrate(
     outcomes = []
     for seed in seeds:
         session = Session(rig, seed, expert.step_size, out)
-        outcomes += rollout([session], expert, round(step_budget(session) / (1 - noise) ** 2))
+        policy = _Labelling(expert, session) if subtasks else expert
+        outcomes += rollout([session], policy, round(step_budget(session) / (1 - noise) ** 2))
     return outcomes

@@ -54,6 +54,11 @@ def _retell(episodes: Sequence[Episode], names: Sequence[str], out: Path) -> int
         }
         for episode in episodes:
             header, steps = episode.header, episode.steps(pictures=False)
+            if any(step.observation.subtask for step in steps):
+                raise ShowHarnessError(
+                    f"{episode.path} has subtasks, which a twin's instruction would contradict. "
+                    "Collect without --subtasks."
+                )
             own = cast(list[SimRig], rigs[header.task_name, header.shift])
             told = next(
                 filter(None, (_replayed(rig, header.seed or 0, steps) for rig in own)), None

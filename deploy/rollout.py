@@ -30,7 +30,9 @@ def rollout(
         while running := [session for session in sessions if session.outcome is None]:
             decisions = policy.decide([session.observe() for session in running])
             for session, decision in zip(running, decisions, strict=True):
-                if session.step(decision).executed[0] is Unit.DONE:
+                if decision.halt:
+                    session.finish("halted")
+                elif session.step(decision).executed[0] is Unit.DONE:
                     session.finish("done", judge() if judge else None)
                 elif why := stuck(session):
                     session.finish(why)

@@ -67,6 +67,7 @@ class Session:
             raise ShowHarnessError(f"An episode holds at most {MAX_STEPS:,} steps. Start another.")
         before, (plan, move) = _Before(self.rig.setpoints, self._holding()), self._plan(decision)
         timestamp, observation = self._seen or (time.time(), self.observe())
+        observation = replace(observation, subtask=self.subtask)
         targets = [motion.target for motion in plan] or before.setpoints
         try:
             move = self._execute(plan, move)

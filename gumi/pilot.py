@@ -4,18 +4,20 @@ from collections.abc import Callable
 from typing import Literal
 
 from showharness.data.journal import StorageError
+from showharness.deploy.plugins.chain import Harnessed
+from showharness.deploy.policies import LoadedPolicy
 from showharness.deploy.rollout import step_budget, stuck
 from showharness.errors import ShowHarnessError, reason
 from showharness.gumi.recording import Message, Recording
 from showharness.interpreters.homing import last_stretch, next_action
-from showharness.types import Decision, Move, Policy, Source
+from showharness.types import Decision, Move, Source
 from showharness.units import Action, Unit
 
 Driver = Literal["operator", "policy", "home"]
 
 
 class Pilot:
-    def __init__(self, recording: Recording, policy: Policy | None = None) -> None:
+    def __init__(self, recording: Recording, policy: LoadedPolicy | None = None) -> None:
         self.recording, self.policy = recording, policy
         self.driver: Driver = "operator"
         self.scale = 1.0
@@ -23,6 +25,7 @@ class Pilot:
         self._at_keys: Source = "intervention" if policy else "human"
         self._said_done: Source | None = None
         self._budget = 0
+        self._harnessed: Harnessed | None = None
         self.drifts = recording.session.rig.drifts() or []
         """Looked for at the start and at home, and then watched until they are mended."""
         if (rig := recording.session.rig).physical and not rig.at_home():
@@ -71,6 +74,7 @@ class Pilot:
         if self.driver == "policy":
             self._stop("The policy is paused.")
         else:
+            self._driving(self.policy).resume()
             self.driver, self.recording.free = "policy", False
             self._budget = step_budget(self.recording.session)
             self.recording.message = Message("Any action key takes over.")
@@ -94,7 +98,8 @@ class Pilot:
             if self.driver == "home":
                 self._step_home()
             elif self.driver == "policy" and self.policy:
-                (decision,) = self.policy.decide([self.recording.session.observe()])
+                seen = self.recording.session.observe()
+                (decision,) = self._driving(self.policy).decide([seen])
                 if not overruled():  # by a key that came while it thought
                     self._follow(decision)
         except StorageError:
@@ -103,7 +108,17 @@ class Pilot:
             self.recording.session.rig.hold()
             self._stop(f"Stopped driving: {reason(error)}.", warn=True)
 
+    def _driving(self, policy: LoadedPolicy) -> Harnessed:
+        """Each episode's plugins start afresh."""
+        session = self.recording.session
+        if not self._harnessed or self._harnessed.chains[0].session is not session:
+            self._harnessed = policy.driving([session])
+        return self._harnessed
+
     def _follow(self, decision: Decision) -> None:
+        if decision.halt:
+            self._stop(decision.halt, warn=True)
+            return
         if Unit.DONE in decision.action:
             self._stop("The policy says DONE. Save if you agree, or carry on by hand.", warn=True)
             self._said_done = decision.source

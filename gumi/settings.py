@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.deploy.policies import load_policy
-from showharness.deploy.policies.supervised import Timed
 from showharness.gumi.pilot import Pilot
 from showharness.gumi.recording import Recording
 from showharness.interpreters.interpreter import StepSize
@@ -24,14 +23,16 @@ class RecordSettings:
     policy: str | None = None
     tasks: Sequence[str] = ()
     arm: str | None = None
+    harness: Path | None = None
 
     @contextmanager
     def open(self) -> Iterator[Pilot]:
         policy, size = None, StepSize(STEP_M if self.step_m is None else self.step_m)
         with open_rig(self.rig, self.task, self.arm) as rig:
             if self.policy:
-                loaded = load_policy(self.policy, rig, self.step_m)
-                policy = Timed(loaded.policy, rig) if rig.physical else loaded.policy
-                size = loaded.step_size
+                policy = load_policy(
+                    self.policy, rig, self.step_m, harness=self.harness, attended=True
+                )
+                size = policy.step_size
             with closing(Recording(rig, self.out, self.seed, size, self.tasks)) as recording:
                 yield Pilot(recording, policy)

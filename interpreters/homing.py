@@ -1,5 +1,6 @@
 """The way home, in ordinary units, so that it obeys the same limits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from showharness.interpreters.arms import Setpoint
@@ -22,10 +23,10 @@ def toward(home: Setpoint, interpreter: Interpreter, step: StepSize) -> Unit:
     return Unit.STILL
 
 
-def next_action(rig: Rig, step: StepSize) -> Action | None:
-    """The next step of every arm, or None once all are within half a step of home."""
+def next_action(rig: Rig, step: StepSize, goals: Sequence[Setpoint] = ()) -> Action | None:
+    """The next step of every arm, or None once all are within half a step of home, or of goals."""
     rig.catch_up(step)
-    arms = zip(rig.homes, rig.interpreters, strict=True)
+    arms = zip(goals or rig.homes, rig.interpreters, strict=True)
     action = tuple(toward(home, interpreter, step) for home, interpreter in arms)
     return None if set(action) == {Unit.STILL} else action
 

@@ -14,6 +14,7 @@ BLOCKED_SHORTFALL = 0.3
 """A move that ends further than this share of a step from its setpoint was blocked."""
 TRACKING = 0.002, 0.017
 """In metres and radians: however fine the step, an arm this close has arrived."""
+LONGEST = 0.05, 0.53
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,8 @@ class StepSize:
     radians: float = STEP_RAD
 
     def __post_init__(self) -> None:
-        require_range("The step size in metres", self.metres, 0.002, 0.05)
-        require_range("The turn in radians", self.radians, 0.01, 0.53)
+        require_range("The step size in metres", self.metres, 0.002, LONGEST[0])
+        require_range("The turn in radians", self.radians, 0.01, LONGEST[1])
 
     def scaled(self, scale: float) -> "StepSize":
         return StepSize(scale * self.metres, scale * self.radians)

@@ -10,7 +10,6 @@ from showharness.deploy.evaluation.plan import Condition
 from showharness.deploy.evaluation.results import Results
 from showharness.deploy.evaluation.witness import Witness
 from showharness.deploy.policies import LoadedPolicy
-from showharness.deploy.policies.supervised import Timed
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.errors import Fault
@@ -29,7 +28,6 @@ class Sitting:
     policies: Mapping[str, LoadedPolicy]
     operator: Operator
     results: Results
-    timeout: float
 
     def run(self, seeds: range) -> None:
         total = len(seeds) * len(self.results.plan.conditions)
@@ -68,13 +66,14 @@ class Sitting:
             return verdict == "y"
 
         try:
-            policy = Timed(loaded.policy, self.rig, self.timeout)
+            policy = loaded.driving([session])
+            witness.spent = policy.chains[0].chat.account
             (outcome,) = rollout([session], policy, self.results.plan.max_steps, judge)
             verdict = verdict or self.operator.choose(
                 f"Ended by {outcome.end_reason}. {FAILURES}", "nwr"
             )
         finally:
-            if witness.beats and verdict != "r":
+            if (witness.beats or verdict) and verdict != "r":
                 witness.mistaken = verdict == "w"
                 self.results.add(witness.account(seed, condition.policy, condition.task))
 

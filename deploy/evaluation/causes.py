@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-
 from showharness.data.schema import EndReason
+from showharness.deploy.places import same_place
 from showharness.types import ArmState
 
 Cause = Literal[
@@ -13,8 +12,6 @@ Cause = Literal[
 ]
 WINDOW, FEW_PLACES = 12, 4
 """An arm dithers if its last steps, this many, visit no more than that many places."""
-SAME_PLACE = 0.004
-"""In metres, and in a quaternion's parts, where it is half a degree."""
 
 States = Sequence[tuple[ArmState, ...]]
 """Before each step."""
@@ -25,7 +22,7 @@ def diagnose(states: States, end_reason: EndReason, mistaken: bool, achieved: bo
 
     `mistaken`: an arm took something that was not asked for. `achieved`: only `DONE` was lacking.
     """
-    if not achieved:
+    if states and not achieved:
         if mistaken:
             return "wrong object"
         if not _holds(states[-1]) and any(map(_holds, states)):
@@ -44,6 +41,8 @@ def _holds(arms: tuple[ArmState, ...]) -> bool:
 
 
 def _dithers(states: States) -> bool:
-    poses = np.array([[x for arm in arms for x in arm.pose] for arms in states[-WINDOW:]])
-    same = np.abs(poses[:, None] - poses).max(axis=2) < SAME_PLACE
-    return len(poses) == WINDOW and int((~np.tril(same, -1).any(axis=1)).sum()) <= FEW_PLACES
+    last = states[-WINDOW:]
+    new = (
+        not any(same_place(arms, earlier) for earlier in last[:i]) for i, arms in enumerate(last)
+    )
+    return len(last) == WINDOW and sum(new) <= FEW_PLACES

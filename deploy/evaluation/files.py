@@ -3,11 +3,10 @@
 import csv
 import io
 import json
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from showharness.data.store import move
+from showharness.data.store import write_file
 
 SUMMARIES = JSON, CSV, PAGE = "report.json", "trials.csv", "report.html"
 
@@ -24,15 +23,6 @@ def write_summaries(
         (PAGE, page),
     ):
         write_file(out / name, content)
-
-
-def write_file(path: Path, text: str) -> None:
-    """Whole or not at all."""
-    with (partial := path.with_name(f".{os.getpid()}.partial")).open("w", encoding="utf-8") as file:
-        file.write(text.rstrip("\n") + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-    move(partial, path)
 
 
 def _inert(cell: object) -> object:

@@ -12,11 +12,11 @@ from showharness.data.episodes import TWIN, Episode, require_episodes
 from showharness.data.schema import Step
 from showharness.data.store import require_vacant
 from showharness.data.video import Video
+from showharness.deploy.deadline import TIMEOUT_S
 from showharness.deploy.evaluation.files import write_summaries
 from showharness.deploy.evaluation.page import Clip, render
 from showharness.deploy.evaluation.witness import Beat
 from showharness.deploy.policies import MODEL_BATCH, load_tuned
-from showharness.deploy.policies.supervised import TIMEOUT_S
 from showharness.errors import ShowHarnessError
 from showharness.progress import track
 from showharness.types import Policy

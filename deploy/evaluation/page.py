@@ -8,10 +8,10 @@ from pathlib import Path
 import jinja2
 
 from showharness.data.video import FPS
-from showharness.deploy.evaluation.intervals import Paired
 from showharness.deploy.evaluation.plan import Plan
 from showharness.deploy.evaluation.report import Tally, grouped
 from showharness.deploy.evaluation.witness import Beat, Played
+from showharness.deploy.intervals import Paired
 
 VIDEO_BYTES = 50_000_000
 """The most that a page holds, failures first."""

@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from showharness.deploy.batches import MAX_CONDITIONS, Driver
 from showharness.errors import ShowHarnessError, require_range
@@ -33,6 +33,8 @@ class Plan(BaseModel):
     step_size: float | None
     max_steps: int | None
     greedy: bool
+    harness: str = Field(default="", exclude_if=lambda digest: not digest)
+    """Its digest."""
 
     @classmethod
     def of(
@@ -57,6 +59,7 @@ class Plan(BaseModel):
             step_size=drivers[0].step_m,
             max_steps=max_steps,
             greedy=drivers[0].greedy,
+            harness=drivers[0].harness.digest,
         )
         require_range("Policies x tasks x shifts", len(plan.conditions), 1, MAX_CONDITIONS)
         return plan

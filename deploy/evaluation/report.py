@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from showharness.data.schema import EndReason
 from showharness.deploy.evaluation.causes import Cause
-from showharness.deploy.evaluation.intervals import Paired, wilson_interval
+from showharness.deploy.hosted.settings import cost
+from showharness.deploy.intervals import Paired, wilson_interval
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Trial:
     task: str
     shift: str
     instruction: str
+    requests: int = 0
+    tokens: int = 0
+    request_seconds: float = 0
+    reviews: int = 0
+    halt: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,9 @@ class Report(Tally):
         lines.append(f"Ended by: {_listed(self.end_reasons)}")
         if self.causes:
             lines.append(f"Failures: {_listed(self.causes)}")
+        halts = Counter(trial.halt for trial in self.trials if trial.halt)
+        lines += [f"Halted {count} time(s): {why}" for why, count in halts.most_common(3)]
+        lines += filter(None, [cost(self.trials)])
         if self.against:
             first, second = self._title, self.against._title
             lines = [f"{first}:", *lines, f"\n{second}:\n{self.against}\n\n{self.paired}"]

@@ -9,7 +9,8 @@ from typing import Self, TypeVar
 
 from pydantic import TypeAdapter
 
-from showharness.deploy.evaluation.files import SUMMARIES, write_file, write_summaries
+from showharness.data.store import write_file
+from showharness.deploy.evaluation.files import SUMMARIES, write_summaries
 from showharness.deploy.evaluation.page import Run, trials_page
 from showharness.deploy.evaluation.plan import Condition, Plan
 from showharness.deploy.evaluation.report import Report

@@ -45,6 +45,7 @@ def evaluate_simulated(
         successes = sum(played.trial.success for played in results.played.values())
         return f"{successes} of {len(results.played)} succeeded"
 
+    processes = 1 if drivers[0].harness.in_order else processes
     with results.reported():
         for part in in_processes(jobs, processes, "Evaluating", score):
             results.played |= part.played
@@ -57,10 +58,14 @@ def _play(driver: Driver, batch: Batch, folder: Results) -> Results:
 
     condition = Condition(driver.name, batch.task, batch.shift)
     for loaded, seats in driver.seated(batch):
-        sessions = []
+        sessions, witnesses = [], []
         for rig, seed in seats:
             video = [Video(path)] if (path := folder.video(condition, seed)) else []
-            recorders: list[Recorder] = [*video, Witness(rig, partial(keep, seed))]
+            witnesses.append(Witness(rig, partial(keep, seed)))
+            recorders: list[Recorder] = [*video, witnesses[-1]]
             sessions.append(Session(rig, seed, loaded.step_size, recorders=recorders))
-        rollout(sessions, loaded.policy, folder.plan.max_steps)
+        policy = loaded.driving(sessions)
+        for witness, chain in zip(witnesses, policy.chains, strict=True):
+            witness.spent = chain.chat.account
+        rollout(sessions, policy, folder.plan.max_steps)
     return folder

@@ -7,6 +7,7 @@ from typing import Self
 from showharness.data.schema import Outcome, Step
 from showharness.deploy.evaluation.causes import diagnose
 from showharness.deploy.evaluation.report import Trial
+from showharness.deploy.hosted.settings import Account
 from showharness.interpreters.rig import Rig
 from showharness.types import ArmState, Result
 from showharness.units import Action, Unit
@@ -42,7 +43,7 @@ class Witness:
         self._rig, self._ended, self._instruction = rig, ended, ""
         self._states: list[tuple[ArmState, ...]] = []
         self.beats: list[Beat] = []
-        self.mistaken = False
+        self.mistaken, self.spent = False, Account()
 
     def add(self, step: Step) -> None:
         self._instruction = step.observation.task
@@ -63,4 +64,5 @@ class Witness:
         success, end = self._outcome.success, self._outcome.end_reason
         cause = None if success else diagnose(self._states, end, self.mistaken, self._achieved)
         about = policy, task, self._rig.shift, self._instruction
-        return Played(Trial(seed, success, end, len(self.beats), cause, *about), self.beats)
+        trial = Trial(seed, success, end, len(self.beats), cause, *about, **vars(self.spent))
+        return Played(trial, self.beats)

@@ -1,14 +1,22 @@
 """Opens the policy that `--policy` names."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from showharness.data.episodes import Episode, find_episode, locate
+from showharness.deploy.deadline import TIMEOUT_S
+from showharness.deploy.hosted.chat import Chat, require_server
+from showharness.deploy.hosted.settings import PREFIX, Hosting
+from showharness.deploy.plugins.base import Fit, Plugin
+from showharness.deploy.plugins.chain import Harnessed
+from showharness.deploy.plugins.harness import Harness
+from showharness.deploy.policies.hosted import Hosted
 from showharness.deploy.policies.scripted import Expert, Random, Replay
-from showharness.deploy.policies.supervised import TIMEOUT_S
 from showharness.deploy.policies.unstuck import Unstuck
 from showharness.deploy.serving.client import Remote
+from showharness.deploy.session import Session
 from showharness.errors import ShowHarnessError, unknown
 from showharness.hub import local_folder
 from showharness.interpreters.interpreter import StepSize
@@ -19,6 +27,7 @@ from showharness.vlm.manifest import ADAPTER_FILES, Manifest
 KINDS = (
     "an adapter's folder or Hub id",
     "a server's URL",
+    "openai:MODEL",
     "expert",
     "random",
     "replay:DATA/EPISODE",
@@ -32,8 +41,21 @@ class LoadedPolicy:
     step_size: StepSize
     batch: int = 1
     """How many episodes are worth deciding for at once."""
-    digest: str = ""
-    """Of a model's manifest, which changes with its training."""
+    manifest: Manifest | None = None
+    name: str = ""
+    plugins: tuple[Plugin, ...] = ()
+    hosting: Hosting = field(default_factory=Hosting)
+    timeout: float = TIMEOUT_S
+
+    @property
+    def digest(self) -> str:
+        """Of a model's manifest, which changes with its training."""
+        text = self.manifest.model_dump_json() if self.manifest else ""
+        return text and hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def driving(self, sessions: Sequence[Session]) -> Harnessed:
+        """The policy inside its harness, for these sessions. On a real rig it has a deadline."""
+        return Harnessed(self, sessions)
 
 
 def load_policy(
@@ -42,17 +64,33 @@ def load_policy(
     step_m: float | None = None,
     greedy: bool = False,
     timeout: float = TIMEOUT_S,
+    harness: Path | Harness | None = None,
+    attended: bool = False,
 ) -> LoadedPolicy:
-    """Load a policy and check it against the rig.
+    """Load a policy and a harness file, and check them against the rig and each other.
 
     `step_m` overrides its own step size. A `greedy` model always takes its first choice.
-    A server has `timeout` seconds for each decision.
+    A server has `timeout` seconds for each decision. `attended`: a person is at GUMI.
     """
+    harness = harness if isinstance(harness, Harness) else Harness.read(harness)
+    bare = _bare(str(name), rig, step_m, greedy, Chat(hosting := harness.hosting(), timeout))
+    fit = Fit(rig.setup, bare.manifest, isinstance(bare.policy, Hosted), attended)
+    plugins = harness.prepared(fit)
+    batch = 1 if harness.in_order else bare.batch
+    return replace(
+        bare, batch=batch, name=str(name), plugins=plugins, hosting=hosting, timeout=timeout
+    )
 
+
+def _bare(name: str, rig: Rig, step_m: float | None, greedy: bool, chat: Chat) -> LoadedPolicy:
     def sized(own: StepSize) -> StepSize:
         return own if step_m is None else replace(own, metres=step_m)
 
-    name = str(name)
+    if name.lower().startswith(PREFIX):
+        if not (model := name[len(PREFIX) :].strip()):
+            raise ShowHarnessError("--policy names no model. Write openai:MODEL.")
+        require_server(model)
+        return LoadedPolicy(Hosted(model, chat), sized(StepSize()))
     if name.lower() == "random":
         return LoadedPolicy(Random(), sized(StepSize()))
     if name.lower() == "expert":
@@ -65,10 +103,9 @@ def load_policy(
         replay, own = _replay(Path(name.partition(":")[2]).expanduser(), rig)
         return LoadedPolicy(replay, sized(own))
     sized(StepSize())  # a bad size is refused before a model loads
-    tuned, manifest = load_tuned(name, rig.setup, timeout)
+    tuned, manifest = load_tuned(name, rig.setup, chat.timeout)
     step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
-    digest = hashlib.sha256(manifest.model_dump_json().encode()).hexdigest()[:16]
-    return LoadedPolicy(tuned if greedy else Unstuck(tuned), step_size, MODEL_BATCH, digest)
+    return LoadedPolicy(tuned if greedy else Unstuck(tuned), step_size, MODEL_BATCH, manifest)
 
 
 def load_tuned(name: str, setup: Setup, timeout: float) -> tuple[Policy, Manifest]:

@@ -37,7 +37,7 @@ class Expert:
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         if len(batch) != 1:
             raise ShowHarnessError("An expert drives its own rig alone. Run one session at a time.")
-        label, dice = self.rig.task.expert(self.step_size), _dice(batch[0])
+        label, dice = self.rig.task.expert(self.step_size, batch[0].subtask), _dice(batch[0])
         if label[0] is Unit.DONE or dice.random() >= self.noise:
             return [Decision(label, "expert")]
         slip = tuple(NOISE_UNITS[dice.integers(len(NOISE_UNITS))] for _ in label)

@@ -1,12 +1,13 @@
 """A rig in MuJoCo."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from showharness.errors import ShowHarnessError, require_range, unknown
-from showharness.interpreters.arms import Setpoint
-from showharness.interpreters.interpreter import Interpreter
+from showharness.interpreters.arms import Motion, Setpoint
+from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.limits import Envelope
 from showharness.interpreters.rig.base import Rig
 from showharness.interpreters.sim.arm import SimArm
@@ -67,6 +68,11 @@ class SimRig(Rig):
             interpreter.sync()
         return self.task.instruction
 
+    def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
+        arrived = super().execute(motions, step)
+        self.task.react()
+        return arrived
+
     def succeeded(self) -> bool:
         return self.task.succeeded()
 
@@ -74,13 +80,13 @@ class SimRig(Rig):
         return self.task.mistaken()
 
     def snapshot(self) -> Callable[[], None]:
-        physics, task, setpoints = self.world.snapshot(), self.task, self.setpoints
+        physics, task, setpoints = self.world.snapshot(), copy.copy(self.task), self.setpoints
         seed = self._seed
 
         def restore() -> None:
             self._stagehand.dress(seed)
             self.world.restore(physics)
-            self.task, self._seed = task, seed
+            self.task, self._seed = copy.copy(task), seed
             for interpreter, setpoint in zip(self.interpreters, setpoints, strict=True):
                 interpreter.setpoint = setpoint
 

@@ -43,6 +43,37 @@ class Item:
         )
 
 
+class Cup(Item):
+    """A box with no floor."""
+
+    def add_to(self, scene: mujoco.MjSpec) -> None:
+        body = scene.worldbody.add_body(name=self.name)
+        body.add_freejoint(name=self.name)
+        for axis, side in ((0, -1), (0, 1), (1, -1), (1, 1), (2, 1)):
+            size, pos = list(self.half), [0.0] * 3
+            size[axis], pos[axis] = 0.002, side * (self.half[axis] - 0.002)
+            pos[2] += 0.001 * (axis == 0)  # standing on two walls halves the contacts
+            body.add_geom(type=BOX, size=size, pos=pos, rgba=(*self.colour, 1), mass=0.008)
+
+
+@dataclass(frozen=True)
+class Button:
+    """A cap on a spring, wide enough for open fingers. Its joint reads how far down it is."""
+
+    name: str
+    reach: float = 0.065
+
+    def add_to(self, scene: mujoco.MjSpec) -> None:
+        base = scene.worldbody.add_body(name=self.name, mocap=True)
+        base.add_geom(type=CYLINDER, size=(0.015, 0.004, 0), rgba=(0.2, 0.2, 0.2, 1))
+        cap, rgba = base.add_body(pos=(0, 0, 0.046), gravcomp=1), (0.15, 0.35, 0.9, 1)
+        slide = {"type": mujoco.mjtJoint.mjJNT_SLIDE, "axis": (0, 0, -1)}
+        cap.add_joint(name=self.name, stiffness=40, damping=2, **slide)
+        cap.add_geom(type=BOX, size=(0.025, 0.06, 0.004), rgba=rgba, mass=0.03)
+        stem = {"size": (0.008, 0.023, 0), "pos": (0, 0, -0.023), "contype": 0, "conaffinity": 0}
+        cap.add_geom(type=CYLINDER, rgba=rgba, mass=0, **stem)
+
+
 @dataclass(frozen=True)
 class Receptacle:
     """A round plate, or a square tray with walls. It stays where the layout puts it."""
@@ -68,7 +99,7 @@ class Receptacle:
             body.add_geom(type=BOX, size=(r, 0.002, self.wall), pos=(0, side, 0), rgba=rgba)
 
 
-Prop = Item | Receptacle
+Prop = Item | Receptacle | Button
 
 CUBE = Item("red cube", (0.85, 0.1, 0.1), BOX, (0.0175, 0.0175, 0.0175), symmetry_degrees=90)
 CAN = Item("green can", (0.1, 0.6, 0.2), CYLINDER, (0.017, 0.017, 0.02))
@@ -79,6 +110,12 @@ BLOCK = Item("purple block", (0.55, 0.2, 0.7), BOX, (0.023, 0.015, 0.018), symme
 BASE = Item("cyan cube", (0.1, 0.7, 0.8), BOX, CUBE.half, symmetry_degrees=90)
 PEG = Item("green peg", CAN.colour, CYLINDER, (0.015, 0.015, 0.028))
 STICK = Item("orange stick", BAR.colour, BOX, (0.015, 0.06, 0.0175), symmetry_degrees=180)
+SMALL_CUBE = Item("red cube", CUBE.colour, BOX, (0.014, 0.014, 0.014), symmetry_degrees=90)
+CUPS = tuple(
+    Cup(f"{place} cup", (0.35, 0.6, 0.45), BOX, (0.022, 0.022, 0.019), symmetry_degrees=90)
+    for place in ("far left", "far right", "near left", "near right")
+)
+BUTTON = Button("button")
 CLUTTER = (
     Item("pink box", (0.95, 0.5, 0.7), BOX, (0.02, 0.014, 0.012)),
     Item("brown puck", (0.45, 0.27, 0.12), CYLINDER, (0.02, 0.02, 0.01)),

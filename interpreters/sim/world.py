@@ -64,9 +64,9 @@ class World:
         else:
             self.data.mocap_pos[self.model.body(prop.name).mocapid[0]] = (*xy, 0)
 
-    def stow(self, item: Item, place: int) -> None:
+    def stow(self, item: Item, xy: Sequence[float] | Vector) -> None:
         """Lay an item on the floor under the table, where no camera sees it."""
-        self.place(item, (0.1 * place, 0))
+        self.place(item, xy)
         self.data.joint(item.name).qpos[2] += self.model.geom("floor").pos[2]
 
     def position(self, prop: Prop) -> Vector:

@@ -13,9 +13,9 @@ from showharness import ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.data.video import FPS
 from showharness.deploy.evaluation import evaluate, simulated
-from showharness.deploy.evaluation.intervals import Paired, wilson_interval
 from showharness.deploy.evaluation.results import Results
 from showharness.deploy.evaluation.witness import Witness
+from showharness.deploy.intervals import Paired, wilson_interval
 from showharness.deploy.policies import load_policy
 from showharness.deploy.policies.scripted import Expert, Replay
 from showharness.deploy.rollout import rollout

@@ -9,6 +9,7 @@ import pytest
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
+from showharness.deploy.policies import LoadedPolicy
 from showharness.gumi.pilot import Pilot
 from showharness.gumi.settings import RecordSettings
 from showharness.gumi.status import Status
@@ -63,7 +64,7 @@ def test_a_key_overrules_a_policy_that_is_still_thinking(data):
     @contextmanager
     def with_policy():
         with RecordSettings("sim-franka", "lift", data).open() as pilot:
-            yield Pilot(pilot.recording, gate)
+            yield Pilot(pilot.recording, LoadedPolicy(gate, pilot.recording.session.step_size))
 
     with Worker(with_policy) as worker:
         worker.ask(Pilot.toggle_policy)

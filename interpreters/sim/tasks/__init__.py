@@ -9,6 +9,7 @@ from showharness.interpreters.sim.tasks.pick_place import (
     PickPlaceUnseen,
 )
 from showharness.interpreters.sim.tasks.precise import Insert, Stack
+from showharness.interpreters.sim.tasks.remember import Fetch, Press
 
 TASKS: dict[str, type[Task]] = {
     "lift": Lift,
@@ -20,4 +21,6 @@ TASKS: dict[str, type[Task]] = {
     "lift-stick": LiftStick,
     "lift-stick-90": LiftStickAcross,
     "handover": Handover,
+    "press": Press,
+    "fetch": Fetch,
 }

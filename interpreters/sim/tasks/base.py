@@ -44,6 +44,17 @@ class Task(ABC):
     def script(self, step: StepSize) -> Action:
         """What to do next, going by the present state alone."""
 
+    @abstractmethod
+    def subtask(self) -> str:
+        """What the script is at work on."""
+
+    def follow(self, command: str, step: StepSize) -> Action:
+        """What to do for a subtask alone, where the task has such skills."""
+        return self.script(step)
+
+    def react(self) -> None:  # noqa: B027 - most tasks have nothing to count
+        """After each move."""
+
     def mistaken(self) -> bool:
         """Whether, now, an arm is at work on something that the instruction does not name."""
         others = self.world.loose() - {self.item.name}
@@ -53,7 +64,7 @@ class Task(ABC):
         """Another instruction for this moment, if there is one, and the expert's action for it."""
         return self.instruction, self.expert(step)
 
-    def expert(self, step: StepSize) -> Action:
+    def expert(self, step: StepSize, command: str = "") -> Action:
         """The script's action, with a way round any unit that the limits would refuse."""
-        pairs = zip(self.hands, self.script(step), strict=True)
+        pairs = zip(self.hands, self.follow(command, step), strict=True)
         return tuple(hand.possible(unit, step) for hand, unit in pairs)

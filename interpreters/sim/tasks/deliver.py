@@ -33,6 +33,11 @@ class Deliver(Task):
     def succeeded(self) -> bool:
         return self.delivered() and not self.hands[0].touches(self.item)
 
+    def subtask(self) -> str:
+        if self.hands[0].holds(self.item):
+            return f"bring it to the {self.receptacle.name}"
+        return "move clear" if self.delivered() else f"take the {self.item.name}"
+
     def script(self, step: StepSize) -> Action:
         (hand,) = self.hands
         if hand.holds(self.item):

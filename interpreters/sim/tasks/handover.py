@@ -33,6 +33,12 @@ class Handover(Task):
         underside = self.world.position(BAR)[2] - BAR.half[2]
         return right.holds(BAR) and not left.touches(BAR) and bool(underside >= LIFTED_M)
 
+    def subtask(self) -> str:
+        left, right = self.hands
+        if right.holds(BAR):
+            return "leave it with the right arm"
+        return "pass it across" if left.holds(BAR) else f"take the {BAR.name}"
+
     def script(self, step: StepSize) -> Action:
         left, right = self.hands
         if right.holds(BAR):

@@ -31,6 +31,9 @@ class Lift(Task):
         underside = self.world.position(self.item)[2] - self.item.half[2]
         return self.hands[0].holds(self.item) and bool(underside >= LIFTED_M)
 
+    def subtask(self) -> str:
+        return "raise it" if self.hands[0].holds(self.item) else f"take the {self.item.name}"
+
     def script(self, step: StepSize) -> Action:
         (hand,) = self.hands
         if not hand.holds(self.item):

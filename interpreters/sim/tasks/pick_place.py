@@ -17,6 +17,7 @@ from showharness.interpreters.sim.props import (
     PLATE,
     TRAY,
     Item,
+    Prop,
     Receptacle,
 )
 from showharness.interpreters.sim.tasks.deliver import Deliver
@@ -43,10 +44,8 @@ class PickPlace(Deliver):
     def lay_out(self, rng: np.random.Generator) -> None:
         item, self._shown = self.choose_items(rng)
         self.ask(item, RECEPTACLES[rng.integers(len(RECEPTACLES))])
-        rooms = dict.fromkeys(self._shown, ITEM_ROOM_M) | dict.fromkeys(
-            RECEPTACLES, RECEPTACLE_ROOM_M
-        )
-        self.scatter(rooms, AREA, rng)
+        rooms: dict[Prop, float] = dict.fromkeys(self._shown, ITEM_ROOM_M)
+        self.scatter(rooms | dict.fromkeys(RECEPTACLES, RECEPTACLE_ROOM_M), AREA, rng)
 
     def choose_items(self, rng: np.random.Generator) -> tuple[Item, Sequence[Item]]:
         """The one that is asked for, and all that are on the table."""
@@ -97,7 +96,7 @@ class PickPlaceUnseen(PickPlace):
         item = HELD_OUT[rng.integers(len(HELD_OUT))]
         shown = [item, *(ITEMS[i] for i in rng.permutation(len(ITEMS))[:2])]
         for place, spare in enumerate(i for i in (*ITEMS, *HELD_OUT) if i not in shown):
-            self.world.stow(spare, place)
+            self.world.stow(spare, (0.1 * place, 0))
         return item, shown
 
 

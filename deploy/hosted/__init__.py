@@ -1,0 +1,1 @@
+"""Large models behind an OpenAI-compatible API. Only `server` imports the client."""

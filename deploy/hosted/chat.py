@@ -1,0 +1,127 @@
+"""A question to a hosted model, asked until its answer is sound, within the limits."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from showharness.deploy.deadline import TIMEOUT_S, LateError, within
+from showharness.deploy.hosted.replies import Form, said
+from showharness.deploy.hosted.settings import Account, Hosting
+from showharness.errors import reason
+from showharness.types import Picture
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Form)
+BACK_OFF_S = 0.5
+"""The first wait. It doubles, and varies by a quarter."""
+PICTURE_TOKENS, TOKEN_LETTERS = 1000, 4
+"""To estimate by, where a server does not count."""
+
+
+class Halt(Exception):
+    """Ends an episode, and says why. The arm stays where it is."""
+
+
+@dataclass(frozen=True)
+class Question:
+    model: str
+    text: str
+    pictures: Mapping[str, Picture]
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Chat:
+    """One episode's. `timeout` is for a question with all its attempts, and `check` may raise."""
+
+    settings: Hosting = field(default_factory=Hosting)
+    timeout: float = TIMEOUT_S
+    check: Callable[[], object] = lambda: None
+    account: Account = field(default_factory=Account)
+
+    def fill(
+        self,
+        model: str,
+        text: str,
+        pictures: Mapping[str, Picture],
+        form: type[F],
+        check: Callable[[F], object] = id,
+    ) -> F:
+        """`check` raises `ValueError` to have the model try again."""
+
+        def read(reply: str) -> F:
+            check(answer := form.read(reply))
+            return answer
+
+        return self.ask(Question(model, text, pictures, form.model_json_schema()), read)
+
+    def ask(self, question: Question, read: Callable[[str], T]) -> T:
+        from showharness.deploy.hosted.server import BusyError, without_key
+
+        deadline, complaint = time.monotonic() + self.timeout, ""
+        text = f"{question.text}\nAnswer with JSON alone, by this schema: "
+        text += json.dumps(question.schema)
+        for attempt in range(1, self.settings.attempts + 1):
+            try:
+                return read(said(self._request(question, text + complaint, deadline)))
+            except ValueError as error:
+                why, wait = f"its reply was refused, as {without_key(reason(error))[:300]}", 0.0
+                complaint = f"\nYour last reply was refused, as {reason(error)[:300]}."
+            except BusyError as error:
+                usual = BACK_OFF_S * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
+                why, wait = str(error), max(usual, error.wait_s)
+            if attempt == self.settings.attempts or time.monotonic() + wait >= deadline:
+                break
+            within(self.timeout, partial(time.sleep, wait), self.check)
+        raise Halt(f"{question.model} gave no answer in {attempt} attempt(s): {why}.")
+
+    def _request(self, question: Question, text: str, deadline: float) -> str:
+        from showharness.deploy.hosted.server import BusyError, connect, parts
+
+        if (left := self.settings.episode_tokens - self.account.tokens) <= 0:
+            raise Halt(f"The episode has used its {self.settings.episode_tokens:,} episode_tokens.")
+        started, tokens = time.monotonic(), min(left, self.settings.reply_tokens)
+        seconds = max(0.001, min(self.settings.request_seconds, deadline - started))
+        request = parts(text, question.pictures), question.schema, tokens, seconds + 1
+        entry: dict[str, Any] = {"model": question.model, "request": text, "tokens": 0}
+        guess = len(text) // TOKEN_LETTERS + PICTURE_TOKENS * len(question.pictures)
+        try:
+            got = within(seconds, partial(connect(question.model).complete, *request), self.check)
+            counted = got.usage and got.usage.total_tokens
+            entry |= {
+                "reply": got.text,
+                "tokens": counted or guess + len(got.text) // TOKEN_LETTERS,
+            }
+            got.require_complete()
+            return got.text
+        except LateError:
+            entry |= {"error": "late", "tokens": guess}
+            raise BusyError(f"no reply came within {seconds:.3g} s (see --timeout)") from None
+        except Exception as error:
+            entry["error"] = str(error)
+            raise
+        finally:
+            self._enter(entry | {"seconds": round(time.monotonic() - started, 3)})
+
+    def _enter(self, entry: dict[str, Any]) -> None:
+        from showharness.deploy.hosted.server import without_key
+
+        self.account.requests += 1
+        self.account.tokens += entry["tokens"]
+        self.account.request_seconds = round(self.account.request_seconds + entry["seconds"], 3)
+        if path := self.settings.transcript:
+            clean = {k: without_key(v) if isinstance(v, str) else v for k, v in entry.items()}
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("a", encoding="utf-8") as file:
+                file.write(json.dumps({"version": 1, "time": time.time(), **clean}) + "\n")
+
+
+def require_server(model: str) -> None:
+    """Refuse a missing key or a bad address before anything moves. Nothing is sent."""
+    from showharness.deploy.hosted.server import connect
+
+    connect(model)

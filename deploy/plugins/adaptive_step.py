@@ -1,0 +1,21 @@
+"""Coarse steps while the target is far."""
+
+from dataclasses import replace
+
+from pydantic import Field
+
+from showharness.deploy.plugins.base import Plugin
+from showharness.deploy.plugins.far import is_far
+from showharness.interpreters.interpreter import LONGEST
+from showharness.types import Decision, Observation
+
+
+class AdaptiveStep(Plugin):
+    scale: float = Field(default=2, ge=1, le=2)
+    high: float = Field(default=0.06, ge=0, le=1)
+
+    def after(self, seen: Observation, decision: Decision) -> Decision:
+        size = self._episode.step_size
+        fits = self.scale * size.metres <= LONGEST[0] and self.scale * size.radians <= LONGEST[1]
+        far = fits and is_far(seen, decision, self.scale * size.metres, self.high)
+        return replace(decision, scale=self.scale) if far and decision.scale == 1 else decision
