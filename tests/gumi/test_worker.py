@@ -86,7 +86,8 @@ def test_a_key_overrules_a_policy_that_is_still_thinking(data):
     ],
 )
 def test_a_policy_that_goes_wrong_hands_over(decide, message, pilot):
-    pilot.policy = type("Policy", (), {"decide": staticmethod(decide)})()
+    policy = type("Policy", (), {"decide": staticmethod(decide)})()
+    pilot.policy = LoadedPolicy(policy, pilot.recording.session.step_size)
     pilot.toggle_policy()
     for _ in range(50):
         pilot.advance(overruled=lambda: False)

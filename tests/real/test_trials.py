@@ -3,6 +3,7 @@
 import csv
 
 import pytest
+from stand_ins.hosted import in_turn, serving
 
 from showharness import Unit
 from showharness.gumi.settings import RecordSettings
@@ -61,4 +62,12 @@ def test_nothing_moves_before_a_yes(piper, flags, refusal, answers):
     answers("n")
     assert "after 0 trial(s)" in refusal("eval", *flags)
     assert "Give --out" in refusal("eval", *flags[:-2])
+    assert not {0x155, 0x159} & set(piper.arm.heard)
+
+
+def test_a_hosted_model_that_chats_never_moves_a_real_arm(piper, cli):
+    with serving() as server:
+        server.answer = in_turn("I would MV_UP.")
+        found = cli("run --yes --json --policy openai:big --task lift --rig", piper.file)
+    assert (found["steps"], found["end_reason"]) == (0, "halted")
     assert not {0x155, 0x159} & set(piper.arm.heard)

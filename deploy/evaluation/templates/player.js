@@ -23,6 +23,10 @@ function load(number) {
 function show(wanted) {
   $("step").value = wanted;
   const step = $("step").valueAsNumber, beat = clip.beats[step];
+  if (!beat) {
+    $("caption").textContent = "It was halted before its first step.";
+    return $("units").replaceChildren();
+  }
   const result = beat.result === "ok" ? "" : ` (${beat.result})`;
   const label = beat.label ? `; recorded: ${beat.label.join(" ")}` : "";
   $("caption").textContent =

@@ -1,0 +1,190 @@
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from stand_ins.hosted import KEY, Raw, completion, in_turn, text_of
+from transformers import AutoProcessor
+
+from showharness import Unit
+from showharness.data.episodes import read_episodes
+from showharness.deploy.hosted.replies import said
+from showharness.deploy.policies.hosted import SYMBOLS, read_action
+from showharness.interpreters.sim.arm import SimArm
+
+RUN = "run --rig sim-franka --task lift --policy openai:big --json"
+UNITS = {unit.value: unit for unit in Unit}
+TWO = completion("MV_UP").body["choices"] + completion("MV_DOWN").body["choices"]
+BAD = {
+    "empty": " \n",
+    "null": completion(None),
+    "cut off": completion("MV_UP", "length"),
+    "unfinished": completion("MV_UP", None),
+    "filtered": completion("MV_UP", "content_filter"),
+    "refusal": completion("MV_UP", refusal="No."),
+    "chatty": "Sure! MV_UP",
+    "negated": "not GRASP",
+    "lower case": "mv_up",
+    "fenced": '```json\n{"action": ["MV_UP"]}\n```',
+    "contradictory": "MV_UP MV_DOWN",
+    "twice": '{"action": ["MV_UP"], "action": ["MV_DOWN"]}',
+    "more fields": '{"action": ["MV_UP"], "but": "stop"}',
+    "open thought": "<think>MV_UP",
+    "only thought": "<think>MV_UP</think>",
+    "deep": '{"action": ' + "[" * 100_000,
+    "two choices": Raw({"choices": TWO}),
+    "no choice": Raw({"choices": []}),
+    "a page": Raw(b"<html>", headers={"Content-Type": "text/html"}),
+    "429": Raw({"error": {"message": "Slow down"}}, 429),
+    "500": Raw(b"", 500),
+    "400": Raw({"error": {"message": "No pictures"}}, 400),
+}
+
+
+@pytest.fixture
+def motionless(monkeypatch):
+    monkeypatch.setattr(SimArm, "start", lambda *_: pytest.fail("the arm moved"))
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_a_bad_reply_never_moves_the_arm_and_is_reported(name, server, cli, motionless):
+    server.answer = in_turn(BAD[name])
+    found = cli(RUN)
+    assert (found["steps"], found["end_reason"], found["requests"]) == (0, "halted", 3)
+    assert "no answer in 3 attempt(s)" in found["halt"]
+
+
+def test_a_reply_that_drips_in_is_given_up(server, cli, motionless):
+    server.answer = in_turn(Raw(completion("MV_UP").body, pause=0.2))
+    found = cli(RUN, "--timeout", 0.5)
+    assert (found["steps"], "no reply came within" in found["halt"]) == (0, True)
+
+
+def test_a_dead_server_is_reported(server, cli, motionless):
+    server.shutdown()
+    server.server_close()
+    assert "OPENAI_BASE_URL" in cli(RUN)["halt"]
+
+
+@given(st.lists(st.sampled_from([*UNITS, " ", "\n", ".", "<think>", "</think>", "x"]), max_size=5))
+def test_whatever_is_accepted_is_the_unit_alone(pieces):
+    with suppress(ValueError):
+        (unit,) = read_action(UNITS, 1, said(text := "".join(pieces)))
+        thought, closed, rest = text.partition("</think>")
+        assert (rest if closed else thought).strip() == unit
+        assert not closed or thought.lstrip().startswith("<think>")
+
+
+def test_two_arms_need_a_unit_each_and_finish_together():
+    assert read_action(UNITS, 2, "GRASP\nSTILL") == (Unit.GRASP, Unit.STILL)
+    for reply in ("GRASP", "DONE STILL", '{"action": ["MV_UP", "DONE"]}'):
+        with pytest.raises(ValueError, match="exactly one"):
+            read_action(UNITS, 2, reply)
+
+
+def test_a_large_model_teaches_the_small_one(server, cli, lift_data, tmp_path):
+    shown = read_episodes(lift_data)[0]
+    units = [step.action[0] for step in shown.steps(pictures=False)]
+    forms = ("{}", ' {{"action": ["{}"]}}\n', "<think>GRASP?</think>\n{}")
+    replies = [forms[i % 3].format(unit) for i, unit in enumerate(units)]
+    server.answer = in_turn("Hm.", Raw({}, 503), *replies)
+    found = cli(RUN, "--seed", shown.header.seed, "--out", tmp_path)
+    assert (found["success"], found["tokens"]) == (True, 100 * (len(units) + 1))
+    (episode,) = read_episodes(tmp_path)
+    assert [(s.source, episode.why_skipped(s)) for s in episode.steps()] == [("agent", None)] * len(
+        units
+    )
+    first, second, *_, last = map(text_of, server.requests)
+    assert all(f"{unit}: {unit.effect}" in first for unit in Unit)
+    assert ("refused" in second, "holding something" in last) == (True, True)
+    assert f"newest first: {units[-2]}" in last
+    schema = server.requests[0]["response_format"]["json_schema"]["schema"]
+    assert set(schema["properties"]["action"]["items"]["enum"]) == set(Unit)
+
+
+def test_a_server_without_structured_output_is_asked_plainly_from_then_on(server, cli):
+    def answer(request):
+        fussy = request.keys() & {"response_format", "max_completion_tokens"}
+        return Raw({"detail": "Unexpected fields"}, 422) if fussy else "MV_UP"
+
+    server.answer = answer
+    assert cli(RUN, "--max-steps", 2)["steps"] == 2
+    assert ["max_tokens" in request for request in server.requests[3:]] == [True, True]
+
+
+def test_a_wait_that_outlasts_the_deadline_is_not_begun(server, cli):
+    server.answer = in_turn(Raw({}, 429, {"Retry-After": "3600"}), "MV_UP")
+    assert (cli(RUN)["end_reason"], len(server.requests)) == ("halted", 1)
+
+
+def test_each_episode_has_its_budget_and_the_report_says_so(server, cli, harness, tmp_path):
+    server.answer = in_turn("MV_UP")
+    flags = "--harness", harness("[hosted]\nepisode_tokens = 150"), "--out", tmp_path / "out"
+    found = cli(RUN.replace("run", "eval"), "--episodes", 2, *flags)
+    assert [(t["steps"], t["tokens"]) for t in found["trials"]] == [(2, 200)] * 2
+    assert server.requests[1]["max_completion_tokens"] == 50
+    assert "150 episode_tokens" in (tmp_path / "out" / "trials.csv").read_text()
+
+
+def test_the_key_is_in_no_transcript_or_message(server, cli, refusal, harness, tmp_path):
+    echo = {"error": {"message": f"Bad key {KEY}"}}
+    server.answer = in_turn(KEY, {KEY: 1}, Raw(echo, 500), Raw(echo, 401))
+    flags = "--harness", harness('[hosted]\ntranscript = "talk.jsonl"')
+    told = json.dumps(cli(RUN, *flags)) + refusal(RUN, *flags)
+    lines = (tmp_path / "talk.jsonl").read_text()
+    assert KEY not in told + lines
+    assert "OPENAI_API_KEY" in told
+    assert [json.loads(line).get("reply") for line in lines.splitlines()][::3] == ["[key]", None]
+
+
+@pytest.mark.parametrize("conventions", [True, False])
+def test_symbols_stand_for_every_name(conventions, server, cli, harness):
+    server.answer = in_turn("MV_UP", SYMBOLS[Unit.MV_UP], SYMBOLS[Unit.DONE])
+    text = f"[hosted]\nsymbols = true\nconventions = {json.dumps(conventions)}"
+    assert cli(RUN, "--harness", harness(text))["steps"] == 2
+    last = text_of(server.requests[-1])
+    assert len(set(SYMBOLS.values())) == len(Unit)
+    assert not any(unit in last for unit in Unit)
+    assert (Unit.GRASP.effect in last) == conventions
+
+
+def test_a_missing_key_is_named_before_anything_is_sent(monkeypatch, refusal):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.delenv("OPENAI_API_KEY")
+    assert "needs OPENAI_API_KEY" in refusal(RUN)
+
+
+def test_transformers_serve_understands_the_request(smolvlm, cli, harness, monkeypatch, tmp_path):
+    """Its model has random weights, and babbles."""
+    smolvlm = shutil.copytree(smolvlm, tmp_path / "model")
+    processor = AutoProcessor.from_pretrained(smolvlm, do_image_splitting=False)  # for speed
+    processor.save_pretrained(smolvlm)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{port}/v1")
+    program = Path(sys.executable).with_name("transformers")
+    command = [program, "serve", smolvlm, "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen([*command, "--device", "cpu"], stdout=subprocess.DEVNULL) as process:
+        try:
+            while not _listening(port):
+                assert process.poll() is None
+                time.sleep(0.2)
+            file = harness('[hosted]\nreply_tokens = 5\nattempts = 1\ntranscript = "t.jsonl"')
+            run = RUN.replace("openai:big", f"openai:{smolvlm}")
+            found = cli(run, "--harness", file, "--timeout", 300)
+        finally:
+            process.terminate()
+    assert (found["steps"], "cut off" in found["halt"]) == (0, True), found
+    assert json.loads((tmp_path / "t.jsonl").read_text())["tokens"] == found["tokens"] > 300
+
+
+def _listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
