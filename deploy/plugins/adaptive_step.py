@@ -18,4 +18,5 @@ class AdaptiveStep(Plugin):
         size = self._episode.step_size
         fits = self.scale * size.metres <= LONGEST[0] and self.scale * size.radians <= LONGEST[1]
         far = fits and is_far(seen, decision, self.scale * size.metres, self.high)
-        return replace(decision, scale=self.scale) if far and decision.scale == 1 else decision
+        usual = decision.scale == 1 and decision.source != "plugin"  # a chunk is long already
+        return replace(decision, scale=self.scale) if far and usual else decision

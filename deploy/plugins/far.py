@@ -12,7 +12,8 @@ def is_far(seen: Observation, decision: Decision, stride_m: float, high_m: float
     """Whether every arm that moves can go `stride_m` that way, with little to lose.
 
     It repeats its last move, has not gone the other way since its gripper last acted, is sure
-    where it tells, and ends at least `high_m` up.
+    where it tells, and ends at least `high_m` up. A rise is never far: nothing brings an
+    adapter back from above the heights that it was trained at.
     """
     moving = [arm for arm, unit in enumerate(decision.action) if unit is not Unit.STILL]
     if not (moving and seen.past and seen.past[-1].result == "ok"):
@@ -21,7 +22,7 @@ def is_far(seen: Observation, decision: Decision, stride_m: float, high_m: float
 
 
 def _is_far(seen: Observation, decision: Decision, arm: int, stride: float, high: float) -> bool:
-    if not (unit := decision.action[arm]).shift:
+    if not (unit := decision.action[arm]).shift or unit is Unit.MV_UP:
         return False
     backward = (move.executed[arm] for move in reversed(seen.past))
     since = list(takewhile(lambda past: past not in (Unit.GRASP, Unit.RELEASE), backward))

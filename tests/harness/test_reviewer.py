@@ -110,7 +110,7 @@ def test_an_alert_does_not_wait_for_the_chunks_end(server, franka, play):
 def test_an_unsound_verdict_moves_nothing(bad, server, franka, play):
     server.answer = in_turn(bad)
     outcome, moves, _ = play(franka, TABLE)
-    assert (outcome.end_reason, len(moves)) == ("halted", 3)
+    assert (outcome.end_reason, len(moves)) == ("halted", 2)
 
 
 def test_the_person_at_gumi_approves_by_handing_back_or_corrects(harness, tmp_path):
@@ -123,13 +123,13 @@ def test_the_person_at_gumi_approves_by_handing_back_or_corrects(harness, tmp_pa
     file = harness("[reviewer]")
     how = {"policy": "expert", "harness": file}
     with RecordSettings("sim-franka", "lift", tmp_path / "data", **how).open() as pilot:
-        assert hand_back()[0] == 3
-        assert hand_back()[0] == 6
+        assert hand_back()[0] == 2
+        assert hand_back()[0] == 4
         pilot.press((Unit.MV_UP,))
         assert "a recovery" in hand_back()[1]
     stage = remembered(tmp_path).stages["empty"]
     assert (stage.successes, stage.failures) == (1, 1)
-    assert read_episodes(tmp_path / "data")[0].steps()[6].source == "intervention"
+    assert read_episodes(tmp_path / "data")[0].steps()[4].source == "intervention"
 
 
 def test_a_version_1_memory_opens_whole():

@@ -10,14 +10,18 @@ from showharness.deploy.plugins.base import Plugin
 from showharness.deploy.plugins.reviewer.memory import Experience, Features, Stage, gap
 from showharness.types import Observation
 
-EVIDENCE, STREAK = 8, 2
-"""With fewer successes in all, or running, a stage is reviewed at every chunk."""
+STREAK = 2
+"""With fewer successes running, a stage is reviewed at every chunk."""
+EVIDENCE = 4
+"""Each chunk of an interval needs this many reviewed successes."""
+RISK = 3
+"""Errors force reviews, so those that were reviewed overstate how often a chunk fails."""
 CLEARLY = 0.5
 """Another stage is recognised at this share of the distance to the present one."""
 
 
 class Schedule(Plugin):
-    chunk: int = Field(default=3, ge=1, le=50)
+    chunk: int = Field(default=2, ge=1, le=50)
     step_limit: int = Field(default=24, ge=1, le=1000)
     audit: float = Field(default=0.03, ge=0, le=1)
     unknown: float = Field(default=0.12, gt=0)
@@ -52,10 +56,10 @@ class Moment:
 
 
 def interval(stage: Stage | None) -> int:
-    """The chunks in which one failure is to be expected at worst."""
-    if not stage or stage.successes < EVIDENCE or stage.streak < STREAK:
+    """In chunks."""
+    if not stage or stage.streak < STREAK:
         return 1
-    return math.floor(1 / (1 - stage.score))
+    return max(1, min(stage.successes // EVIDENCE, math.floor(RISK / (1 - stage.score))))
 
 
 def recognised(now: Features, past: Experience) -> str:
