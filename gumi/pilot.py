@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from showharness.data.journal import StorageError
+from showharness.deploy.plugins import Plugin
 from showharness.deploy.plugins.chain import Harnessed
 from showharness.deploy.policies import LoadedPolicy
 from showharness.deploy.rollout import step_budget, stuck
@@ -43,6 +44,8 @@ class Pilot:
 
     def step(self, decision: Decision) -> Move:
         self._said_done = None
+        if self.driver == "operator":
+            self._tell(lambda plugin: plugin.corrected())
         return self.recording.step(decision)
 
     def save(self, success: bool, source: Source | None = None) -> None:
@@ -74,7 +77,7 @@ class Pilot:
         if self.driver == "policy":
             self._stop("The policy is paused.")
         else:
-            self._driving(self.policy).resume()
+            self._tell(lambda plugin: plugin.resume())
             self.driver, self.recording.free = "policy", False
             self._budget = step_budget(self.recording.session)
             self.recording.message = Message("Any action key takes over.")
@@ -98,9 +101,11 @@ class Pilot:
             if self.driver == "home":
                 self._step_home()
             elif self.driver == "policy" and self.policy:
-                seen = self.recording.session.observe()
-                (decision,) = self._driving(self.policy).decide([seen])
-                if not overruled():  # by a key that came while it thought
+                (policy := self._driving(self.policy)).chains[0].overruled = overruled
+                (decision,) = policy.decide([self.recording.session.observe()])
+                if overruled():  # by a key that came while it thought
+                    self._tell(lambda plugin: plugin.resume())
+                else:
                     self._follow(decision)
         except StorageError:
             raise
@@ -114,6 +119,10 @@ class Pilot:
         if not self._harnessed or self._harnessed.chains[0].session is not session:
             self._harnessed = policy.driving([session])
         return self._harnessed
+
+    def _tell(self, news: Callable[[Plugin], None]) -> None:
+        for plugin in self._driving(self.policy).chains[0].plugins if self.policy else ():
+            news(plugin)
 
     def _follow(self, decision: Decision) -> None:
         if decision.halt:

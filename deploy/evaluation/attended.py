@@ -67,7 +67,7 @@ class Sitting:
 
         try:
             policy = loaded.driving([session])
-            witness.spent = policy.chains[0].chat.account
+            witness.attend(policy.chains[0])
             (outcome,) = rollout([session], policy, self.results.plan.max_steps, judge)
             verdict = verdict or self.operator.choose(
                 f"Ended by {outcome.end_reason}. {FAILURES}", "nwr"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from showharness.data.schema import EndReason
-from showharness.deploy.places import same_place
+from showharness.deploy.places import Idleness
 from showharness.types import ArmState
 
 Cause = Literal[
@@ -41,8 +41,7 @@ def _holds(arms: tuple[ArmState, ...]) -> bool:
 
 
 def _dithers(states: States) -> bool:
-    last = states[-WINDOW:]
-    new = (
-        not any(same_place(arms, earlier) for earlier in last[:i]) for i, arms in enumerate(last)
-    )
-    return len(last) == WINDOW and sum(new) <= FEW_PLACES
+    idleness = Idleness()
+    for arms in states[-WINDOW:]:
+        idleness.visit(arms)
+    return len(states) >= WINDOW and len(idleness.places) <= FEW_PLACES

@@ -34,7 +34,7 @@ class Plan(BaseModel):
     max_steps: int | None
     greedy: bool
     harness: str = Field(default="", exclude_if=lambda digest: not digest)
-    """Its digest."""
+    """Its tables and its digest."""
 
     @classmethod
     def of(
@@ -59,7 +59,7 @@ class Plan(BaseModel):
             step_size=drivers[0].step_m,
             max_steps=max_steps,
             greedy=drivers[0].greedy,
-            harness=drivers[0].harness.digest,
+            harness=str(drivers[0].harness),
         )
         require_range("Policies x tasks x shifts", len(plan.conditions), 1, MAX_CONDITIONS)
         return plan

@@ -91,7 +91,8 @@ class Results:
         """In the plan's order, whichever ended first."""
         conditions = self.plan.conditions
         keys = sorted(self.played, key=lambda key: (conditions.index(key[0]), key[1]))
-        return Run(self.plan, [(self.played[key], self.video(*key)) for key in keys])
+        trials = ((self.played[key], self.video(*key)) for key in keys)
+        return Run(self.plan, [(one, video if one.beats else None) for one, video in trials])
 
     @contextmanager
     def reported(self) -> Iterator[None]:

@@ -66,6 +66,6 @@ def _play(driver: Driver, batch: Batch, folder: Results) -> Results:
             sessions.append(Session(rig, seed, loaded.step_size, recorders=recorders))
         policy = loaded.driving(sessions)
         for witness, chain in zip(witnesses, policy.chains, strict=True):
-            witness.spent = chain.chat.account
+            witness.attend(chain)
         rollout(sessions, policy, folder.plan.max_steps)
     return folder

@@ -8,6 +8,7 @@ from showharness.data.schema import Outcome, Step
 from showharness.deploy.evaluation.causes import diagnose
 from showharness.deploy.evaluation.report import Trial
 from showharness.deploy.hosted.settings import Account
+from showharness.deploy.plugins.chain import Chain
 from showharness.interpreters.rig import Rig
 from showharness.types import ArmState, Result
 from showharness.units import Action, Unit
@@ -45,8 +46,10 @@ class Witness:
         self.beats: list[Beat] = []
         self.mistaken, self.spent = False, Account()
 
+    def attend(self, chain: Chain) -> None:
+        self._instruction, self.spent = chain.session.task, chain.chat.account
+
     def add(self, step: Step) -> None:
-        self._instruction = step.observation.task
         self._states.append(step.observation.arm_states)
         self.beats.append(Beat.of(step))
         self.mistaken |= self._rig.mistaken()

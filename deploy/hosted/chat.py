@@ -4,7 +4,7 @@ import json
 import random
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -60,38 +60,60 @@ class Chat:
         return self.ask(Question(model, text, pictures, form.model_json_schema()), read)
 
     def ask(self, question: Question, read: Callable[[str], T]) -> T:
-        from showharness.deploy.hosted.server import BusyError, without_key
+        from showharness.deploy.hosted.server import BusyError, connect, shown
 
-        deadline, complaint = time.monotonic() + self.timeout, ""
-        text = f"{question.text}\nAnswer with JSON alone, by this schema: "
+        server, deadline = connect(question.model), time.monotonic() + self.timeout
+        text = f"{question.text}\nAnswer with JSON alone, and no code fence, by this schema: "
         text += json.dumps(question.schema)
-        for attempt in range(1, self.settings.attempts + 1):
-            try:
-                return read(said(self._request(question, text + complaint, deadline)))
-            except ValueError as error:
-                why, wait = f"its reply was refused, as {without_key(reason(error))[:300]}", 0.0
-                complaint = f"\nYour last reply was refused, as {reason(error)[:300]}."
-            except BusyError as error:
-                usual = BACK_OFF_S * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
-                why, wait = str(error), max(usual, error.wait_s)
-            if attempt == self.settings.attempts or time.monotonic() + wait >= deadline:
+        why, complaint, pause = "the server is busy", "", 0.0
+        for attempt in range(self.settings.attempts):
+            wait = max(pause, server.not_before - time.monotonic())
+            if time.monotonic() + wait >= deadline:
+                why += f". --timeout leaves no time to wait {wait:.1f} s and ask again"
                 break
-            within(self.timeout, partial(time.sleep, wait), self.check)
-        raise Halt(f"{question.model} gave no answer in {attempt} attempt(s): {why}.")
+            if wait:
+                within(self.timeout + 1, partial(time.sleep, wait), self.check)
+            try:
+                return read(said(self._fitted(replace(question, text=text + complaint), deadline)))
+            except ValueError as error:
+                why, pause = f"its reply was refused, as {shown(reason(error))}", 0
+                complaint = f"\nYour last reply was refused, as {shown(reason(error))}."
+            except BusyError as error:
+                why, pause = str(error), BACK_OFF_S * 2**attempt * random.uniform(0.75, 1.25)
+        else:
+            why += f", in the last of {self.settings.attempts} attempt(s)"
+        raise Halt(f"{question.model} gave no answer: {why}.")
 
-    def _request(self, question: Question, text: str, deadline: float) -> str:
-        from showharness.deploy.hosted.server import BusyError, connect, parts
+    def _fitted(self, question: Question, deadline: float) -> str:
+        """Until a server has answered once, a request that it rejects is put in other ways."""
+        from showharness.deploy.hosted.server import DIALECTS, MisfitError, connect
+
+        server, complaints = connect(question.model), []
+        for dialect in [server.dialect] if server.dialect else DIALECTS:
+            try:
+                return self._request(question, dialect, deadline)
+            except MisfitError as error:
+                complaints.append(str(error))
+        if server.dialect:
+            raise Halt(f"For {question.model}, {complaints[0]}.")
+        raise server.refusal(complaints[0])
+
+    def _request(self, question: Question, dialect: tuple[bool, str], deadline: float) -> str:
+        from showharness.deploy.hosted.server import BusyError, body, connect, parts
 
         if (left := self.settings.episode_tokens - self.account.tokens) <= 0:
             raise Halt(f"The episode has used its {self.settings.episode_tokens:,} episode_tokens.")
-        started, tokens = time.monotonic(), min(left, self.settings.reply_tokens)
+        started, server, text = time.monotonic(), connect(question.model), question.text
         seconds = max(0.001, min(self.settings.request_seconds, deadline - started))
-        request = parts(text, question.pictures), question.schema, tokens, seconds + 1
+        tokens = min(left, self.settings.reply_tokens)
+        fields = body(parts(text, question.pictures), question.schema, tokens, dialect)
+        if effort := self.settings.reasoning_effort:
+            fields["reasoning_effort"] = effort
         entry: dict[str, Any] = {"model": question.model, "request": text, "tokens": 0}
         guess = len(text) // TOKEN_LETTERS + PICTURE_TOKENS * len(question.pictures)
         try:
-            got = within(seconds, partial(connect(question.model).complete, *request), self.check)
-            counted = got.usage and got.usage.total_tokens
+            got = within(seconds, partial(server.complete, fields, seconds + 1), self.check)
+            server.dialect, counted = dialect, got.usage and got.usage.total_tokens
             entry |= {
                 "reply": got.text,
                 "tokens": counted or guess + len(got.text) // TOKEN_LETTERS,

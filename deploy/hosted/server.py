@@ -3,22 +3,26 @@
 import base64
 import io
 import os
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
 
 import openai
 from PIL import Image
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, HttpUrl, ValidationError
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError
 from showharness.types import Picture
 
 KEY, ADDRESS = "OPENAI_API_KEY", "OPENAI_BASE_URL"
 PICTURE_SIDE = 768
+Dialect = tuple[bool, str]
 DIALECTS = [(s, n) for s in (True, False) for n in ("max_completion_tokens", "max_tokens")]
-"""Whether to send a schema, and what to call the limit. A server's first fit is kept."""
+"""Whether to send a schema, and what to call the limit."""
 PASSING = (408, 409, 429)
 """With 500 and above, the statuses that are worth another try."""
 
@@ -26,15 +30,16 @@ PASSING = (408, 409, 429)
 class BusyError(Exception):
     """No reply this time."""
 
-    def __init__(self, why: str, wait_s: float = 0) -> None:
-        super().__init__(why)
-        self.wait_s = wait_s
+
+class MisfitError(Exception):
+    """The server does not take this request, and never will."""
 
 
 class _Message(BaseModel):
     content: str | None = None
     refusal: str | None = None
     tool_calls: list[Any] | None = None
+    function_call: Any = None
 
 
 class _Choice(BaseModel):
@@ -43,7 +48,7 @@ class _Choice(BaseModel):
 
 
 class _Usage(BaseModel):
-    total_tokens: int = Field(default=0, ge=0)
+    total_tokens: int | None = Field(default=None, ge=0)
 
 
 class Completion(BaseModel):
@@ -57,71 +62,84 @@ class Completion(BaseModel):
         return self.choices[0].message.content or ""
 
     def require_complete(self) -> None:
-        (choice,) = self.choices
-        if choice.finish_reason == "length":
-            raise ValueError("it was cut off at the limit of tokens")
-        if choice.finish_reason != "stop" or choice.message.refusal or choice.message.tool_calls:
-            raise ValueError("it is a refusal, or unfinished")
+        message, end = self.choices[0].message, self.choices[0].finish_reason
+        if end == "length":
+            raise ValueError("it was cut off at reply_tokens, or at the last of episode_tokens")
+        if message.refusal:
+            raise ValueError(f"the model declined: {message.refusal}")
+        if end != "stop" or message.tool_calls or message.function_call:
+            raise ValueError(f"it calls a tool, or is unfinished ({end})")
 
 
 @dataclass
 class Server:
     model: str
     client: openai.OpenAI
-    dialect: int = 0
+    dialect: Dialect | None = None
+    """The one that it has answered in."""
+    not_before: float = 0
+    """When it asked to be left alone until, by `time.monotonic`."""
 
-    def complete(
-        self, content: list[dict[str, Any]], schema: dict[str, Any], tokens: int, seconds: float
-    ) -> Completion:
-        form = {"name": "answer", "strict": True, "schema": schema}
-        for dialect, (structured, limit) in list(enumerate(DIALECTS))[self.dialect :]:
-            fields: dict[str, Any] = {"messages": [{"role": "user", "content": content}]}
-            if structured:
-                fields["response_format"] = {"type": "json_schema", "json_schema": form}
-            try:
-                completion = self._post(fields | {limit: tokens, "timeout": seconds})
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                complaint = _complaint(error)
-            else:
-                self.dialect = dialect
-                return completion
-        raise BusyError(complaint)
-
-    def _post(self, fields: dict[str, Any]) -> Completion:
+    def complete(self, fields: dict[str, Any], seconds: float) -> Completion:
+        completions = self.client.chat.completions.with_raw_response
         try:
-            reply = self.client.chat.completions.with_raw_response.create(
-                model=self.model, **fields
-            )
+            reply = completions.create(model=self.model, timeout=seconds, **fields)
             return Completion.model_validate_json(reply.content)
         except ValidationError as error:
-            raise BusyError("the server's reply is not one chat completion") from error
+            raise BusyError(f"the reply is not one chat completion: {shown(reply.text)}") from error
         except openai.APIConnectionError as error:
-            raise BusyError(f"no reply came from {ADDRESS} ({reason(error)})") from error
-        except (openai.BadRequestError, openai.UnprocessableEntityError):
-            raise
+            cause = shown(str(error.__cause__ or error))
+            raise BusyError(f"no reply came from {ADDRESS} ({cause})") from error
         except openai.APIStatusError as error:
-            if error.status_code in PASSING or error.status_code >= 500:
-                raise BusyError(_complaint(error), _wait(error.response.headers)) from error
-            raise ShowHarnessError(
-                f"For the model {self.model}, {_complaint(error)}. "
-                f"Check its name, {ADDRESS} and {KEY}."
-            ) from None
+            raise self._meaning(error) from None
+
+    def refusal(self, complaint: str) -> ShowHarnessError:
+        mend = f"Check its name, {ADDRESS}, {KEY} and its credit."
+        return ShowHarnessError(f"For the model {self.model}, {complaint}. {mend}")
+
+    def _meaning(self, error: openai.APIStatusError) -> Exception:
+        status, headers = error.status_code, error.response.headers
+        body = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+        complaint = f"the server answered {status} ({shown(str(body))})"
+        if status in (400, 422):
+            return MisfitError(complaint)
+        if (status < 500 and status not in PASSING) or error.code == "insufficient_quota":
+            return self.refusal(complaint)
+        self.not_before = time.monotonic() + _wait(headers)
+        return BusyError(complaint)
 
 
 def connect(model: str) -> Server:
     address, key = (os.environ.get(name, "").strip() for name in (ADDRESS, KEY))
     if not (address or key):
         raise ShowHarnessError(f"openai:{model} needs {KEY}, or {ADDRESS} for your own server.")
-    if address and not address.lower().startswith(("http://", "https://")):
-        raise ShowHarnessError(f"{ADDRESS} is no URL. Write it as http://127.0.0.1:8000/v1.")
+    try:
+        url = str(HttpUrl(address or "https://api.openai.com/v1"))
+    except ValidationError:
+        raise ShowHarnessError(
+            f"{ADDRESS} is no URL. Write it as http://127.0.0.1:8000/v1."
+        ) from None
     if not (key.isascii() and key.isprintable()):
         raise ShowHarnessError(f"{KEY} holds a character that no key has. Paste it again.")
-    return _connected(model, address or "https://api.openai.com/v1", key or "none")
+    return _connected(model, url, key or "none")
 
 
 @cache
 def _connected(model: str, address: str, key: str) -> Server:
-    return Server(model, openai.OpenAI(base_url=address, api_key=key, max_retries=0))
+    direct = openai.DefaultHttpxClient(follow_redirects=False)  # the pictures go nowhere else
+    client = openai.OpenAI(base_url=address, api_key=key, max_retries=0, http_client=direct)
+    return Server(model, client)
+
+
+def body(
+    content: list[dict[str, Any]], schema: dict[str, Any], tokens: int, dialect: Dialect
+) -> dict[str, Any]:
+    structured, limit = dialect
+    fields: dict[str, Any] = {"messages": [{"role": "user", "content": content}], limit: tokens}
+    if structured:
+        form = {"name": "answer", "strict": True, "schema": schema}
+        fields["response_format"] = {"type": "json_schema", "json_schema": form}
+    return fields
 
 
 def parts(text: str, pictures: Mapping[str, Picture]) -> list[dict[str, Any]]:
@@ -137,20 +155,23 @@ def parts(text: str, pictures: Mapping[str, Picture]) -> list[dict[str, Any]]:
 
 
 def without_key(text: str) -> str:
-    """A server may repeat it."""
+    """A server may repeat it. One too short to be a secret would only garble the text."""
     key = os.environ.get(KEY, "").strip()
-    return text.replace(key, "[key]") if key else text
+    return text.replace(key, "[key]") if len(key) >= 8 else text
 
 
-def _complaint(error: openai.APIStatusError) -> str:
-    body = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-    words = "".join(filter(str.isprintable, without_key(str(body))))[:200]
-    return f"the server answered {error.status_code} ({words})"
+def shown(text: str) -> str:
+    """A server's or a model's words, fit for a terminal."""
+    return "".join(filter(str.isprintable, without_key(text)))[:300]
 
 
 def _wait(headers: Mapping[str, str]) -> float:
-    """Retry-After in seconds. As a date, it is left to the usual back-off."""
-    try:
-        return float(headers.get("retry-after", 0))
-    except ValueError:
-        return 0
+    """The seconds that a server asks for, in any of the three forms."""
+    after = headers.get("retry-after", "0")
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(ValueError):
+        return max(0, float(after))
+    with suppress(ValueError):
+        return parsedate_to_datetime(after).timestamp() - time.time()
+    return 0

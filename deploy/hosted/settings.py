@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from showharness.interpreters.tables import Table
+from showharness.interpreters.tables import Table, Word
 
 PREFIX = "openai:"
 
@@ -35,6 +35,7 @@ class Hosting(Table):
     request_seconds: float = Field(default=600, gt=0, le=600)
     episode_tokens: int = Field(default=1_000_000, ge=1)
     reply_tokens: int = Field(default=4096, ge=1, le=200_000)
+    reasoning_effort: Word = ""
     transcript: Beside | None = None
     symbols: bool = False
     conventions: bool = True

@@ -45,7 +45,6 @@ class Plugin(Table):
     model_config = ConfigDict(validate_default=True)
     changes_prompt: ClassVar[bool] = False
 
-    enabled: bool = True
     _episode: Episode
 
     def before(self, seen: Observation) -> Observation | Decision:
@@ -56,8 +55,11 @@ class Plugin(Table):
         """The decision to pass on. `seen` is what `before` returned."""
         return decision
 
+    def corrected(self) -> None:
+        """A person has moved the arms."""
+
     def resume(self) -> None:
-        """A person has had the arms, and hands them back."""
+        """A person hands the arms back, or a key has cancelled the last decision."""
 
     def prepare(self, fit: Fit) -> None:
         """Once, before any episode. `ValueError` says why the plugin cannot be used."""

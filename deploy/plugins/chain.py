@@ -1,15 +1,17 @@
 """A policy inside its plugins. To the loop, it is a policy like any other."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from showharness.deploy.hosted.chat import Chat, Halt
 from showharness.deploy.plugins.base import Episode, Plugin, only
 from showharness.deploy.policies.hosted import Hosted
 from showharness.deploy.policies.supervised import Timed
 from showharness.deploy.session import Session
+from showharness.errors import ShowHarnessError
 from showharness.interpreters.homing import next_action
 from showharness.types import Decision, Observation
 from showharness.units import Unit
@@ -23,7 +25,9 @@ class Chain:
 
     def __init__(self, loaded: "LoadedPolicy", session: Session) -> None:
         rig, size = session.rig, session.step_size
-        self.session, self.chat = session, Chat(loaded.hosting, loaded.timeout, rig.require_ready)
+        self.session, self.chat = session, Chat(loaded.hosting, loaded.timeout, self._check)
+        self.overruled: Callable[[], bool] = bool
+        """Ends the wait for a hosted model."""
         kind = f"{rig.task_name or session.task}; {loaded.digest or loaded.name}; {rig.setup}"
         episode = Episode(session.seed, kind, size, self.chat, partial(next_action, rig, size))
         self.plugins = [plugin.begun(episode) for plugin in loaded.plugins]
@@ -32,26 +36,32 @@ class Chain:
     def inward(self, seen: Observation) -> Observation | Decision:
         """A layer that decides keeps the observation from those inside it."""
         self._passed = []
+        if self.plugins:  # what they draw on is not what is recorded
+            seen = replace(seen, images={name: p.copy() for name, p in seen.images.items()})
         for plugin in self.plugins:
-            try:
-                result = plugin.before(seen)
-            except Halt as halt:
-                return _halted(seen, halt)
-            if isinstance(result, Decision):
+            if isinstance(
+                result := _called(plugin.before, (Observation, Decision), seen), Decision
+            ):
                 return result
             self._passed.append((plugin, seen := result))
             self.session.subtask = seen.subtask
         return seen
 
-    def outward(self, decision: Decision) -> Decision:
+    def outward(self, decision: Decision, began: float) -> Decision:
+        rig = self.session.rig
         while self._passed and not decision.halt:
             plugin, seen = self._passed.pop()
-            try:
-                decision = plugin.after(seen, decision)
-            except Halt as halt:
-                decision = _halted(seen, halt)
+            decision = _called(plugin.after, (Decision,), seen, decision)
+        if rig.physical and not decision.halt and time.monotonic() - began > self.chat.timeout:
+            late = f"The harness took over {self.chat.timeout:g} s, and the scene may have changed."
+            decision = replace(decision, halt=f"{late} If it is only slow, raise --timeout.")
         self.chat.account.halt = decision.halt
         return decision
+
+    def _check(self) -> None:
+        self.session.rig.require_ready()
+        if self.overruled():
+            raise Halt("A key came first.")
 
 
 class Harnessed:
@@ -64,17 +74,11 @@ class Harnessed:
             self._policy = Timed(loaded.policy, rig, loaded.timeout)
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        running = [chain for chain in self.chains if chain.session.outcome is None]
+        began, running = time.monotonic(), [c for c in self.chains if c.session.outcome is None]
         inner = {chain: chain.inward(seen) for chain, seen in zip(running, batch, strict=True)}
         answers = iter(self._ask({c: s for c, s in inner.items() if isinstance(s, Observation)}))
-        return [
-            c.outward(s if isinstance(s, Decision) else next(answers)) for c, s in inner.items()
-        ]
-
-    def resume(self) -> None:
-        for chain in self.chains:
-            for plugin in chain.plugins:
-                plugin.resume()
+        decided = {c: s if isinstance(s, Decision) else next(answers) for c, s in inner.items()}
+        return [chain.outward(own, began) for chain, own in decided.items()]
 
     def _ask(self, due: dict[Chain, Observation]) -> list[Decision]:
         if isinstance(hosted := self._policy, Hosted):  # each episode pays for its own
@@ -82,5 +86,16 @@ class Harnessed:
         return self._policy.decide(list(due.values())) if due else []
 
 
-def _halted(seen: Observation, halt: Halt) -> Decision:
-    return replace(only(seen, Unit.STILL), halt=str(halt) or "A plugin halted the episode.")
+def _called(
+    hook: Callable[..., Any], kinds: tuple[type, ...], seen: Observation, *more: Any
+) -> Any:
+    try:
+        result = hook(seen, *more)
+    except Halt as halt:
+        return replace(only(seen, Unit.STILL), halt=str(halt) or "A plugin halted the episode.")
+    if not isinstance(result, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise ShowHarnessError(
+            f"{hook.__qualname__} gave {type(result).__name__}. Return {wanted}."
+        )
+    return result

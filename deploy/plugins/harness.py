@@ -10,6 +10,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import TypeAdapter
+
 from showharness.deploy.hosted.settings import Hosting
 from showharness.deploy.plugins.adaptive_step import AdaptiveStep
 from showharness.deploy.plugins.base import Fit, Plugin
@@ -68,6 +70,9 @@ class Harness:
         settings = json.dumps(tables := self._tables(), sort_keys=True, default=str)
         return hashlib.sha256(settings.encode()).hexdigest()[:16] if tables else ""
 
+    def __str__(self) -> str:
+        return self.digest and f"{', '.join(sorted(self._tables()))} ({self.digest})"
+
     @property
     def in_order(self) -> bool:
         """Whether an episode depends on those before it."""
@@ -89,9 +94,9 @@ class Harness:
             *(n for n in BUILT_IN if n in tables),
         ]:
             with self._explained(name):
-                plugin = _kind(name).model_validate(tables[name], context=self.path.parent)
-            if plugin.enabled:
-                plugins[name] = plugin
+                kind, table = _kind(name), dict(tables[name])
+                if TypeAdapter(bool).validate_python(table.pop("enabled", True)):
+                    plugins[name] = kind.model_validate(table, context=self.path.parent)
         with self._explained():
             if len(rivals := [name for name in PLANNERS if name in plugins]) > 1:
                 raise ValueError(f"[{rivals[0]}] and [{rivals[1]}] both give subtasks. Keep one")
@@ -116,10 +121,10 @@ class Harness:
     def _explained(self, table: str = "") -> Iterator[None]:
         try:
             yield
-        except (ValueError, RecursionError) as error:
+        except (ValueError, RuntimeError) as error:
             what = f"[{table}] in {self.path}" if table else f"The harness file {self.path}"
             raise ShowHarnessError(
-                f"{what} is refused: {reason(error)}. docs/harness.md has the keys."
+                f"{what} is refused: {reason(error)}. docs/harness.md leads to the keys."
             ) from error
 
 

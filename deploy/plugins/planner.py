@@ -75,7 +75,7 @@ class Planner(Asking):
             if len(turn.summary) > SUMMARY_LENGTH:
                 raise ValueError(f"the summary is over {SUMMARY_LENGTH} characters")
             if turn.command not in (self._catalogue.commands | {Unit.DONE}) - {barred}:
-                raise ValueError("its command is not one that is open to the executor")
+                raise ValueError(f"{turn.command!r} is not one that is open to the executor")
 
         request = self._request(seen, barred)
         turn = self._episode.chat.fill(self.model, request, seen.images, Turn, check)

@@ -168,6 +168,19 @@ def test_the_limits_hold_after_any_plugin(franka):
     assert franka.setpoints[0].position[2] >= 0.012
 
 
+def test_a_plugin_cannot_spoil_the_recording_and_must_return(franka, tmp_path):
+    class Careless(BUILT_IN["guard"]):
+        def before(self, seen):
+            seen.images["scene"][:] = 0
+            return None if seen.past else seen
+
+    session = Session(franka, out=tmp_path)
+    loaded = replace(load_policy("expert", franka), plugins=(Careless(),))
+    with pytest.raises(ShowHarnessError, match=r"Careless\.before gave NoneType"):
+        rollout([session], loaded.driving([session]))
+    assert read_episodes(tmp_path)[0].steps()[0].observation.images["scene"].any()
+
+
 def test_a_version_1_harness_file_opens_whole():
     harness = Harness.read(FIXTURES / "harness-v1.toml")
     plugins = harness.plugins()

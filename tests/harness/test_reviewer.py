@@ -91,6 +91,23 @@ def test_repairs_then_the_waypoint_then_a_halt(server, franka, play, tmp_path):
     assert (stage.successes, stage.failures) == (1, 1)
 
 
+def test_a_correction_ends_at_a_refused_step(server, franka, play):
+    server.answer = in_turn(verdict("error", *["MV_DOWN"] * 5, "GRASP"), verdict())
+    down = Replay([(Unit.MV_DOWN,)] * 4)
+    _, moves, _ = play(franka, TABLE + "chunk = 4", down, max_steps=10)
+    assert [move.result for move in moves].count("refused") == 1
+    assert all(move.executed != (Unit.GRASP,) for move in moves)
+
+
+def test_a_key_ends_the_wait_for_a_model(server, tmp_path):
+    server.answer = lambda _: (server.closed.wait(), "MV_UP")[1]
+    with RecordSettings("sim-franka", "lift", tmp_path, policy="openai:big").open() as pilot:
+        pilot.toggle_policy()
+        pilot.advance(overruled=lambda: True)
+        (chain,) = pilot._harnessed.chains
+        assert (chain.chat.account.halt, chain.session.steps) == ("A key came first.", 0)
+
+
 def test_only_a_verified_success_ends_a_recovery(server, franka, play):
     server.answer = in_turn(verdict("error"), verdict("unsure"), verdict())
     play(franka, TABLE, max_steps=14)
@@ -126,6 +143,7 @@ def test_the_person_at_gumi_approves_by_handing_back_or_corrects(harness, tmp_pa
         assert hand_back()[0] == 2
         assert hand_back()[0] == 4
         pilot.press((Unit.MV_UP,))
+        assert remembered(tmp_path).errors
         assert "a recovery" in hand_back()[1]
     stage = remembered(tmp_path).stages["empty"]
     assert (stage.successes, stage.failures) == (1, 1)

@@ -44,7 +44,7 @@ BAD = {
     "a page": Raw(b"<html>", headers={"Content-Type": "text/html"}),
     "429": Raw({"error": {"message": "Slow down"}}, 429),
     "500": Raw(b"", 500),
-    "400": Raw({"error": {"message": "No pictures"}}, 400),
+    "a call": completion("MV_UP", function_call={"name": "f"}),
 }
 
 
@@ -58,7 +58,7 @@ def test_a_bad_reply_never_moves_the_arm_and_is_reported(name, server, cli, moti
     server.answer = in_turn(BAD[name])
     found = cli(RUN)
     assert (found["steps"], found["end_reason"], found["requests"]) == (0, "halted", 3)
-    assert "no answer in 3 attempt(s)" in found["halt"]
+    assert "of 3 attempt(s)" in found["halt"]
 
 
 def test_a_reply_that_drips_in_is_given_up(server, cli, motionless):
@@ -119,9 +119,31 @@ def test_a_server_without_structured_output_is_asked_plainly_from_then_on(server
     assert ["max_tokens" in request for request in server.requests[3:]] == [True, True]
 
 
-def test_a_wait_that_outlasts_the_deadline_is_not_begun(server, cli):
-    server.answer = in_turn(Raw({}, 429, {"Retry-After": "3600"}), "MV_UP")
-    assert (cli(RUN)["end_reason"], len(server.requests)) == ("halted", 1)
+def test_a_request_that_is_rejected_is_not_repeated(server, cli, refusal):
+    rejected = [Raw({"error": {"message": why}}, 400) for why in ("No such model", "No max_tokens")]
+    server.answer = in_turn(*rejected)
+    assert ("No such model" in refusal(RUN), len(server.requests)) == (True, 4)
+    server.answer = in_turn("MV_UP", *rejected)
+    assert cli(RUN)["requests"] == 2
+
+
+def test_a_redirect_is_not_followed(server, refusal):
+    server.answer = in_turn(Raw({}, 307, {"Location": "/elsewhere"}), "MV_UP")
+    assert ("307" in refusal(RUN), len(server.requests)) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        {"Retry-After": "3600"},
+        {"Retry-After-Ms": "3600000"},
+        {"Retry-After": "Fri, 31 Dec 2100 23:59:59 GMT"},
+    ],
+)
+def test_a_wait_that_outlasts_the_deadline_is_kept_by_later_episodes(wait, server, cli):
+    server.answer = in_turn(Raw({}, 429, wait), "MV_UP")
+    assert ["--timeout" in cli(RUN)["halt"] for _ in range(2)] == [True, True]
+    assert len(server.requests) == 1
 
 
 def test_each_episode_has_its_budget_and_the_report_says_so(server, cli, harness, tmp_path):
@@ -156,6 +178,8 @@ def test_symbols_stand_for_every_name(conventions, server, cli, harness):
 
 
 def test_a_missing_key_is_named_before_anything_is_sent(monkeypatch, refusal):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:80v1")
+    assert "is no URL" in refusal(RUN)
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.delenv("OPENAI_API_KEY")
     assert "needs OPENAI_API_KEY" in refusal(RUN)

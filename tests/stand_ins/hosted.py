@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
+from showharness.deploy.hosted.server import _connected
+
 KEY = "sk-stand-in-key"
 
 
@@ -69,6 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving():
+    _connected.cache_clear()  # an earlier server may have had the same port
     with Server() as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/v1"

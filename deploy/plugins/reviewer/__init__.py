@@ -47,23 +47,26 @@ class Reviewer(Schedule):
     def before(self, seen: Observation) -> Observation | Decision:
         if not seen.past:
             self._stage = recognised(features(seen), self._past)
-        if shown := self._shown:  # to have changed nothing is to approve
-            self._shown, ok = None, seen.past == shown.past
-            self._note(shown, _stage_of(shown), ok)
-            self._repair.errors = int(not ok)
+        if self._shown:  # to have changed nothing is to approve
+            self._settle(self._shown, seen.past == self._shown.past)
         return self._repair.step(seen, self._episode) or seen
 
     def after(self, seen: Observation, decision: Decision) -> Decision:
-        if why := self._due(seen, decision):
-            self._episode.chat.account.reviews += 1
-            self._unreviewed = 0
-            if not self.model:
-                self._shown = seen
-                return replace(decision, halt=f"Review, for {why}. Correct it, or just hand back.")
-            if instead := self._reviewed(self.model, seen, decision, why):
-                return instead
-        self._unreviewed += 1
-        return decision
+        if not (why := self._due(seen, decision)):
+            self._unreviewed += 1
+            return decision
+        self._episode.chat.account.reviews += 1
+        if self.model:
+            instead = self._reviewed(self.model, seen, decision, why)
+        else:  # at DONE, GUMI stops anyway
+            self._shown, words = seen, f"Review, for {why}. Correct it, or just hand back."
+            instead = decision if Unit.DONE in decision.action else replace(decision, halt=words)
+        self._unreviewed = 0 if instead else 1
+        return instead or decision
+
+    def corrected(self) -> None:
+        if self._shown:
+            self._settle(self._shown, ok=False)
 
     def resume(self) -> None:
         self._repair.abandon()
@@ -71,7 +74,7 @@ class Reviewer(Schedule):
     def _due(self, seen: Observation, decision: Decision) -> str:
         alerted, self._alerted = self._alerted, alert(seen)
         if Unit.DONE in decision.action:
-            return "the end" if self.model else ""  # GUMI stops there anyway
+            return "the end"
         if not self._unreviewed:
             return ""
         if self.every:
@@ -102,6 +105,10 @@ class Reviewer(Schedule):
             return None
         self._repair.failed(seen, list(map(tuple, verdict.correction)), self.repairs)
         return self._repair.step(seen, self._episode) or only(seen, Unit.STILL)
+
+    def _settle(self, shown: Observation, ok: bool) -> None:
+        self._note(shown, _stage_of(shown), ok)
+        self._shown, self._repair.errors = None, int(not ok)
 
     def _note(self, seen: Observation, stage: str, ok: bool) -> None:
         """Only the policy's ordinary work counts, and not how a repair went."""

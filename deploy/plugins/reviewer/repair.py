@@ -20,6 +20,7 @@ class Repair:
     waypoints: list[Arms] = field(default_factory=list)
     goal: Arms = ()
     steps_left: int = 0
+    under_way: bool = False
 
     def verified(self, seen: Observation) -> None:
         if not self.errors:
@@ -41,20 +42,21 @@ class Repair:
 
     def step(self, seen: Observation, episode: Episode) -> Decision | None:
         """The next of the repair, if any is left."""
+        if self.under_way and any(move.result != "ok" for move in seen.past[-1:]):
+            self.abandon()  # the rest was meant for another place
+        self.under_way = True
         if self.queue:
             return Decision(self.queue.pop(0), "intervention")
         if self.goal and self.steps_left and (way := self._way(seen, episode)):
             self.steps_left -= 1
             return way
-        self.goal = ()
+        self.goal, self.under_way = (), False
         return None
 
     def abandon(self) -> None:
         self.queue, self.goal = [], ()
 
     def _way(self, seen: Observation, episode: Episode) -> Decision | None:
-        if self.steps_left < RETURN_STEPS and seen.past and seen.past[-1].result != "ok":
-            return None
         pairs = enumerate(zip(seen.arm_states, self.goal, strict=True))
         if shut := [i for i, (now, then) in pairs if now.gripper_closed > then.gripper_closed]:
             return only(seen, Unit.RELEASE, shut)
