@@ -1,5 +1,6 @@
 """Every command."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from showharness.cli.datasets import Delete, Info, Recover, Restore, View
 from showharness.cli.demo import Demo
 from showharness.cli.deploying import Run
 from showharness.cli.evaluating import Compare, Eval
+from showharness.cli.evolving import Evolve, Log
 from showharness.cli.models import ExportModel, ImportAdapter, PushAdapter, Serve
 from showharness.cli.recording import Collect, Record, Retell
 from showharness.cli.rigs import Calibrate, Check, Conform, Home, Init, Park
@@ -33,6 +35,8 @@ Command = (
     | Run
     | Eval
     | Compare
+    | Evolve
+    | Annotated[Log, subcommand("evolve log")]
     | Serve
     | Annotated[ExportModel, subcommand("export")]
     | Annotated[ImportAdapter, subcommand("import")]
@@ -42,9 +46,12 @@ Command = (
 
 
 def run(arguments: Sequence[str] | None) -> None:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[:2] == ["evolve", "log"]:  # tyro has no command that is also a group
+        words[:2] = ["evolve log"]
     command = tyro.cli(
         Command,
-        args=arguments,
+        args=words,
         prog="showharness",
         description="Teach a robot arm a task from the keyboard.",
         config=(tyro.conf.FlagCreatePairsOff,),

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar, cast
 
 import joblib
 import psutil
@@ -115,27 +115,44 @@ def require_processes(processes: int | None) -> None:
         require_range("--processes", processes, 1, MAX_PROCESSES)
 
 
+class Workers:
+    """Processes that keep their models until the `with` block ends.
+
+    By default there is one a core, if copies of this one fit.
+    """
+
+    def __init__(self, processes: int | None, most: int = MAX_PROCESSES) -> None:
+        require_processes(processes)
+        fitting = psutil.virtual_memory().available // psutil.Process().memory_info().rss
+        self.count = max(1, min(processes or min(joblib.cpu_count(), fitting, USUAL_MOST), most))
+        self._started = False
+
+    def results(self, jobs: Sequence[Callable[[], T]]) -> Iterator[T]:
+        """Each job's, as it comes."""
+        if self.count == 1 or not jobs:
+            return (job() for job in jobs)
+        _kept.clear()
+        gc.collect()
+        self._started, threads = True, max(1, joblib.cpu_count() // self.count)
+        with joblib.parallel_config("loky", inner_max_num_threads=threads):
+            pool = joblib.Parallel(self.count, return_as="generator_unordered", batch_size=1)
+            return cast(Iterator[T], pool(joblib.delayed(job)() for job in jobs))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if self._started:
+            get_reusable_executor(reuse=True).shutdown(kill_workers=error is not None)
+
+
 def in_processes(
     jobs: Sequence[Callable[[], T]],
     processes: int | None,
     title: str,
     status: Callable[[], str] = str,
 ) -> Iterator[T]:
-    """Each job's result, as it comes. By default, a process a core, if copies of this one fit."""
-    require_processes(processes)
-    fitting = psutil.virtual_memory().available // psutil.Process().memory_info().rss
-    count = min(processes or min(joblib.cpu_count(), fitting, USUAL_MOST), len(jobs))
-    if count <= 1:
-        yield from (job() for job in track(jobs, title, status))
-        return
-    _kept.clear()
-    gc.collect()
-    with joblib.parallel_config("loky", inner_max_num_threads=max(1, joblib.cpu_count() // count)):
-        pool = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
-        results = pool(joblib.delayed(job)() for job in jobs)
-        finished = False
-        try:
-            yield from (next(results) for _ in track(jobs, title, status))
-            finished = True
-        finally:
-            get_reusable_executor(reuse=True).shutdown(kill_workers=not finished)
+    """Each job's result, as it comes, with a progress bar."""
+    with Workers(processes, len(jobs)) as workers:
+        results = workers.results(jobs)
+        yield from (next(results) for _ in track(jobs, title, status))

@@ -36,7 +36,7 @@ def rollout(
                     session.finish("done", judge() if judge else None)
                 elif why := stuck(session):
                     session.finish(why)
-                elif session.steps >= step_budget(session, max_steps):
+                elif max(session.steps, len(session.past)) >= step_budget(session, max_steps):
                     session.finish("max_steps")
     except BaseException:
         for session in sessions:

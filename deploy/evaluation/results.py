@@ -5,19 +5,18 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from pydantic import TypeAdapter
 
 from showharness.data.store import write_file
-from showharness.deploy.evaluation.files import SUMMARIES, write_summaries
+from showharness.deploy.evaluation.files import SUMMARIES, read_file, write_summaries
 from showharness.deploy.evaluation.page import Run, trials_page
 from showharness.deploy.evaluation.plan import Condition, Plan
 from showharness.deploy.evaluation.report import Report
 from showharness.deploy.evaluation.witness import Played
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError
 
-T = TypeVar("T")
 PLAN, TRIALS = "evaluation.json", "trials"
 _PLAN, _PLAYED = TypeAdapter(Plan), TypeAdapter(Played)
 
@@ -34,9 +33,11 @@ class Results:
     def read(cls, out: Path) -> Self:
         if not (out / PLAN).is_file():
             raise ShowHarnessError(f"{out} holds no evaluation. Give a folder of `eval --out`.")
-        results = cls(_read(_PLAN, out / PLAN), out)
+        results = cls(read_file(_PLAN, out / PLAN), out)
         for file in (out / TRIALS).glob("[!.]*.json"):
-            if (key := _key(played := _read(_PLAYED, file)))[0] not in results.plan.conditions:
+            if (key := _key(played := read_file(_PLAYED, file, repeatable=True)))[
+                0
+            ] not in results.plan.conditions:
                 raise ShowHarnessError(f"{file} is of another evaluation. Move it away.")
             results.played[key] = played
         return results
@@ -126,14 +127,3 @@ class Results:
 def _key(played: Played) -> tuple[Condition, int]:
     trial = played.trial
     return Condition(trial.policy, trial.task, trial.shift), trial.seed
-
-
-def _read(kind: TypeAdapter[T], path: Path) -> T:
-    try:
-        return kind.validate_json(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        again = ", delete it to repeat that trial" * (kind is _PLAYED)
-        raise ShowHarnessError(
-            f"{path} is not valid: {reason(error)[:200]}. Restore it{again} or, if a later "
-            "showharness wrote it, upgrade."
-        ) from error

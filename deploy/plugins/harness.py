@@ -23,6 +23,7 @@ from showharness.deploy.plugins.planner import Planner
 from showharness.deploy.plugins.proprioception import Proprioception
 from showharness.deploy.plugins.recovery import Recovery
 from showharness.deploy.plugins.reviewer import Reviewer
+from showharness.deploy.plugins.rules import Rules
 from showharness.deploy.plugins.situated import SituatedPlanning
 from showharness.deploy.plugins.subtasks import Subtasks
 from showharness.deploy.plugins.visual_prompt import VisualPrompt
@@ -32,6 +33,7 @@ from showharness.text import read_text
 GROUP = "showharness.plugins"
 BUILT_IN: dict[str, type[Plugin]] = {
     "reviewer": Reviewer,
+    "rules": Rules,
     "recovery": Recovery,
     "planner": Planner,
     "subtasks": Subtasks,
@@ -108,14 +110,19 @@ class Harness:
                 plugin.prepare(fit)
         return tuple(plugins.values())
 
-    def _tables(self) -> dict[str, dict[str, Any]]:
+    def document(self) -> dict[str, Any]:
+        """Its tables and its list of `rules`, with names in their usual spelling."""
         with self._explained():
             tables = _folded(tomllib.loads(self.text))
             if tables.pop("version", 1) != 1:
                 raise ValueError("the version must be 1. If a later showharness wrote it, upgrade")
-            if loose := [name for name, table in tables.items() if not isinstance(table, dict)]:
-                raise ValueError(f"{loose[0]} is not a table. Write [{loose[0]}], or put it in one")
-            return {name: _folded(table) for name, table in tables.items()}
+            if not isinstance(rules := tables.pop("rules", []), list):
+                raise ValueError("write [[rules]] above each rule")
+            listed = {"rules": [_table("rules", rule) for rule in rules]} if rules else {}
+            return {name: _table(name, table) for name, table in tables.items()} | listed
+
+    def _tables(self) -> dict[str, dict[str, Any]]:
+        return {n: {"each": t} if n == "rules" else t for n, t in self.document().items()}
 
     @contextmanager
     def _explained(self, table: str = "") -> Iterator[None]:
@@ -126,6 +133,12 @@ class Harness:
             raise ShowHarnessError(
                 f"{what} is refused: {reason(error)}. docs/harness.md leads to the keys."
             ) from error
+
+
+def _table(name: str, table: Any) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise ValueError(f"{name} is not a table. Write [{name}], or put it in one")
+    return _folded(table)
 
 
 def _folded(table: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from showharness.data.episodes import Episode, find_episode, locate
 from showharness.deploy.deadline import TIMEOUT_S
@@ -53,6 +54,11 @@ class LoadedPolicy:
         text = self.manifest.model_dump_json() if self.manifest else ""
         return text and hashlib.sha256(text.encode()).hexdigest()[:16]
 
+    def inside(self, harness: Harness, rig: Rig, attended: bool = False) -> Self:
+        fit = Fit(rig.setup, self.manifest, isinstance(self.policy, Hosted), attended)
+        plugins, batch = harness.prepared(fit), 1 if harness.in_order else self.batch
+        return replace(self, batch=batch, plugins=plugins, hosting=harness.hosting())
+
     def driving(self, sessions: Sequence[Session]) -> Harnessed:
         """The policy inside its harness, for these sessions. On a real rig it has a deadline."""
         return Harnessed(self, sessions)
@@ -73,13 +79,8 @@ def load_policy(
     A server has `timeout` seconds for each decision. `attended`: a person is at GUMI.
     """
     harness = harness if isinstance(harness, Harness) else Harness.read(harness)
-    bare = _bare(str(name), rig, step_m, greedy, Chat(hosting := harness.hosting(), timeout))
-    fit = Fit(rig.setup, bare.manifest, isinstance(bare.policy, Hosted), attended)
-    plugins = harness.prepared(fit)
-    batch = 1 if harness.in_order else bare.batch
-    return replace(
-        bare, batch=batch, name=str(name), plugins=plugins, hosting=hosting, timeout=timeout
-    )
+    bare = _bare(str(name), rig, step_m, greedy, Chat(harness.hosting(), timeout))
+    return replace(bare, name=str(name), timeout=timeout).inside(harness, rig, attended)
 
 
 def _bare(name: str, rig: Rig, step_m: float | None, greedy: bool, chat: Chat) -> LoadedPolicy:

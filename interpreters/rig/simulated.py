@@ -1,7 +1,8 @@
 """A rig in MuJoCo."""
 
-import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,10 +19,22 @@ from showharness.interpreters.sim.shifts import NONE, Shift, Stagehand
 from showharness.interpreters.sim.spec import SimSpec
 from showharness.interpreters.sim.tasks import TASKS
 from showharness.interpreters.sim.world import World
+from showharness.types import ArmState
 
 START_JITTER_M = 0.02
 """Each episode starts up to this far from home on each axis."""
 MAX_SEED = 2**53
+
+
+@dataclass(frozen=True)
+class SimState:
+    """A moment of an episode, as plain data that any process can go on from."""
+
+    seed: int
+    physics: tuple[float, ...]
+    goal: tuple[float, ...]
+    setpoints: tuple[tuple[tuple[float, ...], bool], ...]
+    counts: dict[str, bool | int]
 
 
 class SimRig(Rig):
@@ -80,14 +93,18 @@ class SimRig(Rig):
         return self.task.mistaken()
 
     def snapshot(self) -> Callable[[], None]:
-        physics, task, setpoints = self.world.snapshot(), copy.copy(self.task), self.setpoints
-        seed = self._seed
+        return partial(self.restore, self.state())
 
-        def restore() -> None:
-            self._stagehand.dress(seed)
-            self.world.restore(physics)
-            self.task, self._seed = copy.copy(task), seed
-            for interpreter, setpoint in zip(self.interpreters, setpoints, strict=True):
-                interpreter.setpoint = setpoint
+    def state(self) -> SimState:
+        physics, goal = (tuple(part.tolist()) for part in self.world.snapshot())
+        counts = {name: getattr(self.task, name) for name in self.task.counts}
+        return SimState(
+            self._seed, physics, goal, tuple((s.pose, s.closed) for s in self.setpoints), counts
+        )
 
-        return restore
+    def restore(self, state: SimState) -> None:
+        self.reset(state.seed)
+        self.world.restore((np.array(state.physics), np.array(state.goal)))
+        vars(self.task).update(state.counts)
+        for interpreter, (pose, closed) in zip(self.interpreters, state.setpoints, strict=True):
+            interpreter.setpoint = Setpoint.of(ArmState(pose, (), 0, closed))

@@ -25,6 +25,8 @@ class Task(ABC):
     """At the default step size: at least twice what the expert needs."""
     retellable: ClassVar[bool] = False
     """Whether a layout suits several instructions."""
+    counts: ClassVar[tuple[str, ...]] = ()
+    """The attributes that `react` changes."""
     instruction: str
     item: Item
     """What is to be picked up."""

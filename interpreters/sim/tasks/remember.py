@@ -31,6 +31,7 @@ class Press(Task):
 
     props: ClassVar[tuple[Prop, ...]] = (BUTTON,)
     max_steps = 80
+    counts: ClassVar[tuple[str, ...]] = ("presses", "down")
     presses, down = 0, False
 
     def lay_out(self, rng: np.random.Generator) -> None:
@@ -82,6 +83,7 @@ class Fetch(Press):
     props = (BUTTON, SMALL_CUBE, *CUPS)
     max_steps = 130
     instruction = "Press the button, then fetch the red cube."
+    counts = (*Press.counts, "covered", "peeked")
     covered = peeked = False
 
     def lay_out(self, rng: np.random.Generator) -> None:

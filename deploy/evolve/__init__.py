@@ -1,0 +1,1 @@
+"""A harness that improves from its own failures, in simulation."""

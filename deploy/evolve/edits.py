@@ -1,0 +1,51 @@
+"""What a proposer may change. A harness file has no key for code, a limit or the simulator."""
+
+from dataclasses import replace
+from typing import Any
+
+import tomli_w
+
+from showharness.deploy.plugins.harness import BUILT_IN, Harness
+from showharness.errors import ShowHarnessError
+
+MAX_LENGTH = 20_000
+FIXED_KEYS = ("model", "catalogue", "memory")
+"""These reach files and servers, as `[hosted]` and other packages' plugins may."""
+
+
+def require_evolvable(harness: Harness) -> None:
+    if harness.in_order:
+        raise ShowHarnessError(
+            "With [reviewer], an episode depends on those before it, so no two scores compare. "
+            "Add it after evolving."
+        )
+
+
+def edited(start: Harness, text: str) -> Harness:
+    """The text as a harness, if it leaves alone what it must. No plugin of its choice is loaded."""
+    if len(text) > MAX_LENGTH:
+        raise ShowHarnessError(f"A candidate has at most {MAX_LENGTH:,} characters.")
+    before, after = _fixed(start), _fixed(harness := replace(start, text=text))
+    if changed := sorted(k for k in before.keys() | after.keys() if before.get(k) != after.get(k)):
+        raise ShowHarnessError(f"{', '.join(changed)} may not be added, changed or taken out.")
+    require_evolvable(harness)
+    return harness
+
+
+def with_change(harness: Harness, change: dict[str, Any]) -> Harness:
+    """A table's keys are set, and rules are added after those that it has."""
+    document = {"version": 1} | harness.document()
+    for name, new in change.items():
+        old = document.get(name, type(new)())
+        document[name] = [*old, *(r for r in new if r not in old)] if name == "rules" else old | new
+    return replace(harness, text=tomli_w.dumps(document))
+
+
+def _fixed(harness: Harness) -> dict[str, Any]:
+    fixed = {}
+    for name, table in harness.document().items():
+        if name not in BUILT_IN:
+            fixed[f"[{name}]"] = table
+        elif name != "rules":
+            fixed |= {f"{key} in [{name}]": table[key] for key in FIXED_KEYS if key in table}
+    return fixed

@@ -1,0 +1,143 @@
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from pydantic import TypeAdapter
+from stand_ins.hosted import in_turn, serving, text_of
+from tiny_models import FIXTURES
+
+from showharness import Decision, Unit
+from showharness.deploy.evolve.arena import Arena
+from showharness.deploy.evolve.evidence import Examiner
+from showharness.deploy.evolve.folder import Ending, Terms
+from showharness.deploy.evolve.history import Candidate
+from showharness.deploy.evolve.promotion import judge
+from showharness.deploy.session import Session
+from showharness.interpreters.interpreter import StepSize
+from showharness.interpreters.rig import open_rig
+from showharness.interpreters.rig.simulated import SimState
+
+RULE = '[[rules]]\nproposes = "DONE"\nbelow = 0.08\ndo = ["MV_UP"]\n'
+
+
+def test_it_mends_a_fault_resumes_after_a_kill_and_tests_once(evolve, cli, monkeypatch, tmp_path):
+    played, play, out = [], Arena.play, tmp_path / "run"
+
+    def counted(arena, harness, starts):
+        if len(played) == 3 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            raise KeyboardInterrupt
+        played.append((harness.digest, [(s.seed, bool(s.failure)) for s in starts]))
+        return play(arena, harness, starts)
+
+    monkeypatch.setattr(Arena, "play", counted)
+    with pytest.raises(SystemExit):
+        evolve("--minutes", 1000)
+    found = evolve("--minutes", 1000)
+    assert len(set(map(repr, played))) == len(played)
+    result, best = found["result"], found["candidates"][found["result"]["champion"]]
+    assert (result["successes"], result["start_successes"]) == (3, 0)
+    assert "early DONE" in best["hypothesis"]
+    assert any(line.startswith("Probe") for line in best["evidence"])
+    count = len(played)
+    assert (evolve("--rounds", 20), len(played)) == (found, count)
+
+    git = ["git", "-C", out / "history.git", "show", "champion:harness.toml"]
+    assert subprocess.check_output(git, text=True) == (out / "harness.toml").read_text()
+    run = "run --rig sim-franka --task lift --policy expert --json --harness"
+    assert cli(run, out / "harness.toml")["success"]
+    assert f"{best['number']}* Against early DONE" in cli("evolve log", out)
+
+
+def test_a_budget_ends_the_search_and_the_start_is_still_tested(evolve, refusal):
+    found = evolve("--episodes", 5, "--probes", 0)["result"]
+    assert (found["champion"], found["episodes"]) == (0, 3)
+    assert (found["spent"]["episodes"], found["spent"]["probes"]) == (4, 0)
+    assert "a different seed" in evolve("--seed", 5, run=refusal)
+
+
+@pytest.mark.parametrize("chance", [0.2, 0.5, 0.7])
+def test_noise_is_promoted_in_at_most_5_percent_of_400_trials(chance):
+    dice = np.random.default_rng(0)
+
+    def promoted(gain):
+        def pair():
+            return [(dice.random(32) < p).tolist() for p in (chance + gain, chance)]
+
+        return judge(*pair(), pair)[0] == "promoted"
+
+    assert sum(promoted(0) for _ in range(400)) <= 20
+    assert sum(promoted(0.3) for _ in range(100)) > 60
+
+
+def test_a_tie_keeps_the_champion_and_needs_no_confirmation():
+    assert judge([True, False], [False, True], pytest.fail) == ("no better", None)
+
+
+def call(tool, text="", number=0, steps=()):
+    return {"tool": tool, "number": number, "steps": steps, "text": text}
+
+
+def test_a_models_malformed_and_forbidden_edits_are_refused_and_recorded(evolve, tmp_path):
+    bad = {
+        "not the JSON": "I would add a rule.",
+        "tool:": call("shell", "ls"),
+        "is refused": call("edit", "[guard"),
+        "[limits] may not": call("edit", "[limits]\nfloor = -1"),
+        "[hosted] may not": call("edit", "[hosted]\ntranscript = 'x'"),
+        "model in [subtasks]": call("edit", "[subtasks]\nmodel = 'openai:x'"),
+        "[reviewer]": call("edit", "[reviewer]"),
+        "equal to 2": call("edit", "[adaptive_step]\nscale = 3"),
+        "no key 'cube_x'": call("edit", RULE + "cube_x = 0"),
+        "at most 8": call("edit", f"[[rules]]\ndo = {['MV_UP'] * 9}"),
+        "seed 210000": call("probe", number=210_000),
+        "no candidate 7": call("history", number=7),
+        "scored already": call("submit", "Nothing"),
+    }
+    good = call("probe", number=200_000, steps=[["MV_UP"]]), call("edit", RULE), call("test")
+    with serving() as server:
+        server.answer = in_turn(*bad.values(), *good, call("submit", "It stops too low."))
+        found = evolve("--proposer", "openai:big", "--rounds", 1, "--minutes", 1000)
+    lines = (tmp_path / "run" / "refusals.jsonl").read_text().splitlines()
+    for words, line in zip(bad, lines, strict=True):
+        assert words in json.loads(line)["why"]
+    assert [c["verdict"] for c in found["candidates"]] == ["start", "promoted"]
+    spent = found["result"]["spent"]
+    assert (spent["tokens"], spent["probes"]) == (100 * len(server.requests), 3)
+    assert "red cube at" in text_of(server.requests[-1])
+
+
+@pytest.mark.parametrize(
+    ("at", "unit", "symptom"), [(2, "GRASP", "missed grasp"), (3, "DONE", "early DONE")]
+)
+def test_the_divergence_is_the_planted_fault(at, unit, symptom, franka):
+    session = Session(franka, recorders=[examiner := Examiner(franka, StepSize())])
+    examiner.look()
+    for step in range(at + 1):
+        session.step(Decision((Unit(unit),) if step == at else franka.task.expert(StepSize())))
+    found = examiner.divergence()
+    assert (found.step, found.symptom, len(found.past)) == (at, symptom, at - 2)
+    assert ("motor" in str(found)) == (unit == "GRASP")
+
+
+def test_a_stored_snapshot_replays_in_another_simulator():
+    def driven(session, steps):
+        for _ in range(steps):
+            session.step(Decision(session.rig.task.expert(StepSize())))
+        return session.rig.state()
+
+    with open_rig("sim-franka", "press") as one, open_rig("sim-franka", "press") as other:
+        one.cameras.clear(), other.cameras.clear()
+        first, second, stored = Session(one, 1), Session(other, 2), TypeAdapter(SimState)
+        other.restore(stored.validate_json(stored.dump_json(driven(first, 14))))
+        then, again = driven(first, 6), driven(second, 6)
+    assert again.counts == then.counts != {"presses": 0, "down": False}
+    assert again.physics[:20] == pytest.approx(then.physics[:20], abs=1e-6)
+
+
+def test_a_version_1_run_opens_whole():
+    kinds = {"evolution": Terms, "candidate": Candidate, "result": Ending}
+    for name, kind in kinds.items():
+        text = (FIXTURES / "evolution-v1" / f"{name}.json").read_text()
+        assert kind.model_validate_json(text).model_dump_json(indent=2) + "\n" == text
