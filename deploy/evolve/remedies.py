@@ -39,28 +39,35 @@ def remedies(failures: Sequence[Divergence]) -> list[Remedy]:
         [f for f in failures if (f.symptom, f.arm, f.gripper) == k] for k, _ in kinds.most_common()
     )
     turns = zip_longest(*(list(_against(own)) for own in alike))
-    return [remedy for turn in turns for remedy in turn if remedy]
+    return list({str(remedy): remedy for turn in turns for remedy in turn if remedy}.values())
 
 
 def _against(alike: Sequence[Divergence]) -> Iterator[Remedy]:
-    """A rule does what the expert most often wanted there, on a sign that an arm can tell."""
-    first, triggers = alike[0], _trigger(alike)
-    rules: list[Change] = []
-    for unit, _ in Counter(f.wanted for f in alike if f.wanted is not Unit.STILL).most_common(2):
-        scripts = [[unit] * count for count in (1, 2, 4)] if unit.shift or unit.turn else [[unit]]
-        if first.symptom == "missed grasp" and unit.shift:
-            scripts = [[*script, Unit.GRASP] for script in scripts]
-        elif first.symptom == "blocked" and unit is not Unit.MV_UP:
-            scripts.insert(0, [Unit.MV_UP, unit, Unit.MV_DOWN])
-        own = {"arm": first.arm} if first.arm else {}
-        for script in scripts if triggers else ():
-            rule = own | {"gripper": first.gripper} | triggers | {"do": list(map(str, script))}
-            rules.append({"rules": [rule]})
+    first, trigger = alike[0], _trigger(alike)
+    own: Change = {"arm": first.arm} if first.arm else {}
+    rules = [
+        {"rules": [own | {"gripper": first.gripper} | trigger | {"do": list(map(str, script))}]}
+        for script in _scripts(alike)
+        if trigger
+    ]
     for change in [*rules[:1], *PLUGINS.get(first.symptom, ()), *rules[1:]]:
         yield Remedy(first.symptom, change)
 
 
+def _scripts(alike: Sequence[Divergence]) -> Iterator[list[Unit]]:
+    """Mostly, what the expert most often wanted there."""
+    symptom = alike[0].symptom
+    if symptom == "dithering":  # from another height, the pictures may settle it
+        yield from ([Unit.MV_DOWN], [Unit.MV_DOWN] * 2, [Unit.MV_UP])
+    for unit, _ in Counter(f.wanted for f in alike if f.wanted is not Unit.STILL).most_common(2):
+        if symptom == "blocked" and unit is not Unit.MV_UP:
+            yield [Unit.MV_UP, unit, Unit.MV_DOWN]
+        then = [Unit.GRASP] if symptom == "missed grasp" and unit.shift else []
+        yield from ([unit] * count + then for count in ((1, 2, 4) if unit.shift else (1,)))
+
+
 def _trigger(alike: Sequence[Divergence]) -> Change:
+    """Only what an arm can tell."""
     heights, did = [failure.height for failure in alike], Counter(f.did for f in alike)
     low, high = round(max(0, min(heights) - MARGIN_M), 3), round(max(heights) + MARGIN_M, 3)
     proposes = {"proposes": str(did.most_common(1)[0][0])}
@@ -70,6 +77,6 @@ def _trigger(alike: Sequence[Divergence]) -> Change:
         "early release": proposes | {"above": low},
         "missed grasp": proposes,
         "blocked": {"blocked": True},
-        "dithering": {"idle": 3, "above": low, "below": high},
+        "dithering": {"idle": 3, "above": low},
     }
     return triggers.get(alike[0].symptom, {})
