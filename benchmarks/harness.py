@@ -125,8 +125,12 @@ class Worth:
         _, reviews, steps = map(mean, zip(*played["Learnt"], strict=True))
         yield row("Every chunk", Reviewer().chunk)
         yield row("None", None, None)
-        yield row(f"Every {(every := int(steps / reviews))} steps", every, ClockOnly)
-        yield row(f"Every {(every := int(steps / (reviews - 1)))} steps, and at `DONE`", every)
+        for end, kind in (("", ClockOnly), (", and at `DONE`", Reviewer)):
+            for every in range(int(steps / reviews), 0, -1):  # the longest that costs as much
+                line = row(title := f"Every {every} steps{end}", every, kind)
+                if mean(count for _, count, _ in played[title]) >= reviews:
+                    break
+            yield line
 
     def _leaving_out(self, names: Sequence[str], slips: bool) -> Iterator[str]:
         rows = {"All four": MODEL_FREE}
