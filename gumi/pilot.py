@@ -5,8 +5,8 @@ from typing import Literal
 
 from showharness.data.journal import StorageError
 from showharness.deploy.plugins import Plugin
-from showharness.deploy.plugins.chain import Harnessed
 from showharness.deploy.policies import LoadedPolicy
+from showharness.deploy.policies.harnessed import Harnessed
 from showharness.deploy.rollout import step_budget, stuck
 from showharness.errors import ShowHarnessError, reason
 from showharness.gumi.recording import Message, Recording

@@ -8,7 +8,7 @@ from showharness.data.schema import Outcome, Step
 from showharness.deploy.evaluation.causes import diagnose
 from showharness.deploy.evaluation.report import Trial
 from showharness.deploy.hosted.settings import Account
-from showharness.deploy.plugins.chain import Chain
+from showharness.deploy.policies.harnessed import Chain
 from showharness.interpreters.rig import Rig
 from showharness.types import ArmState, Result
 from showharness.units import Action, Unit

@@ -11,8 +11,8 @@ from showharness.deploy.deadline import TIMEOUT_S
 from showharness.deploy.hosted.chat import Chat, require_server
 from showharness.deploy.hosted.settings import PREFIX, Hosting
 from showharness.deploy.plugins.base import Fit, Plugin
-from showharness.deploy.plugins.chain import Harnessed
 from showharness.deploy.plugins.harness import Harness
+from showharness.deploy.policies.harnessed import Harnessed
 from showharness.deploy.policies.hosted import Hosted
 from showharness.deploy.policies.scripted import Expert, Random, Replay
 from showharness.deploy.policies.unstuck import Unstuck
