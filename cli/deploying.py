@@ -33,7 +33,7 @@ class Run(WithPolicy, OnRig):
 
     def run(self) -> None:
         from showharness.data.store import prepare_dataset
-        from showharness.deploy.hosted.settings import cost
+        from showharness.deploy.hosted.settings import Account, cost
         from showharness.deploy.policies import load_policy
         from showharness.deploy.recorders import StepLog
         from showharness.deploy.rollout import rollout
@@ -62,7 +62,8 @@ class Run(WithPolicy, OnRig):
         if outcome.end_reason in ("refused", "blocked"):
             text += f" ({session.past[-1].reason}). The arm is held."
         text = "\n".join(filter(None, [text, spent.halt, cost([spent])]))
-        report({"steps": steps, **asdict(outcome), **asdict(spent)}, text, self.json)
+        costs = asdict(spent) if self.harness or spent != Account() else {}
+        report({"steps": steps, **asdict(outcome), **costs}, text, self.json)
 
     @contextmanager
     def _supervised(
