@@ -35,9 +35,8 @@ class Results:
             raise ShowHarnessError(f"{out} holds no evaluation. Give a folder of `eval --out`.")
         results = cls(read_file(_PLAN, out / PLAN), out)
         for file in (out / TRIALS).glob("[!.]*.json"):
-            if (key := _key(played := read_file(_PLAYED, file, repeatable=True)))[
-                0
-            ] not in results.plan.conditions:
+            played = read_file(_PLAYED, file, repeatable=True)
+            if (key := _key(played))[0] not in results.plan.conditions:
                 raise ShowHarnessError(f"{file} is of another evaluation. Move it away.")
             results.played[key] = played
         return results

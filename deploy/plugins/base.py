@@ -89,6 +89,11 @@ def noted(seen: Observation, *notes: str) -> Observation:
     return replace(seen, notes=(*seen.notes, *notes))
 
 
+def stumbled(seen: Observation) -> bool:
+    """Whether the last step was blocked, refused or cut short."""
+    return any(move.result != "ok" for move in seen.past[-1:])
+
+
 def only(seen: Observation, unit: Unit, arms: Sequence[int] | None = None) -> Decision:
     """A plugin's own step: the unit for these arms, or for all, and `STILL` for the rest."""
     chosen = (arms is None or arm in arms for arm in range(len(seen.arm_states)))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, PrivateAttr
 
 from showharness.deploy.places import Grip, Idleness, grip
-from showharness.deploy.plugins.base import Fit, Plugin, only
+from showharness.deploy.plugins.base import Fit, Plugin, only, stumbled
 from showharness.interpreters.tables import Table
 from showharness.types import Decision, Observation
 from showharness.units import Unit
@@ -41,7 +41,7 @@ class Rule(Table):
             and self.gripper in (None, grip(arm))
             and (self.above is None or arm.pose[2] > self.above)
             and (self.below is None or arm.pose[2] < self.below)
-            and (not self.blocked or _failed(seen))
+            and (not self.blocked or stumbled(seen))
             and idle >= self.idle
         )
 
@@ -60,7 +60,7 @@ class Rules(Plugin):
 
     def before(self, seen: Observation) -> Observation | Decision:
         self._idle.visit(seen.arm_states)
-        if _failed(seen):  # the rest was meant for another place
+        if stumbled(seen):  # the rest was meant for another place
             self.resume()
         return self._next() if self._queue else seen
 
@@ -81,7 +81,3 @@ class Rules(Plugin):
     def _next(self) -> Decision:
         first, self._queue = self._queue[0], self._queue[1:]
         return first
-
-
-def _failed(seen: Observation) -> bool:
-    return any(move.result != "ok" for move in seen.past[-1:])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from showharness.deploy.hosted.chat import Halt
-from showharness.deploy.plugins.base import Episode, only
+from showharness.deploy.plugins.base import Episode, only, stumbled
 from showharness.interpreters.arms import Setpoint
 from showharness.types import ArmState, Decision, Observation
 from showharness.units import Action, Unit
@@ -42,7 +42,7 @@ class Repair:
 
     def step(self, seen: Observation, episode: Episode) -> Decision | None:
         """The next of the repair, if any is left."""
-        if self.under_way and any(move.result != "ok" for move in seen.past[-1:]):
+        if self.under_way and stumbled(seen):
             self.abandon()  # the rest was meant for another place
         self.under_way = True
         if self.queue:

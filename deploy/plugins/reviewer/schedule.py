@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from showharness.deploy.plugins.base import Plugin
+from showharness.deploy.places import grip
+from showharness.deploy.plugins.base import Plugin, stumbled
 from showharness.deploy.plugins.reviewer.memory import Experience, Features, Stage, gap
 from showharness.types import Observation
 
@@ -69,5 +70,4 @@ def recognised(now: Features, past: Experience) -> str:
 
 def alert(seen: Observation) -> bool:
     """What the arms can tell is wrong, without a model."""
-    empty = any(arm.gripper_closed and not arm.holding for arm in seen.arm_states)
-    return empty or any(move.result != "ok" for move in seen.past[-1:])
+    return "empty" in map(grip, seen.arm_states) or stumbled(seen)
