@@ -4,6 +4,7 @@ import json
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -77,11 +78,20 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
+        if status in (411, 413):
+            self._linger()
 
     do_POST = do_GET
 
     def log_message(self, *_: object) -> None:
         """The terminal is the operator's."""
+
+    def _linger(self) -> None:
+        """Closing on a body that is still coming would reset the connection and lose the reply."""
+        self.connection.shutdown(socket.SHUT_WR)
+        deadline = time.monotonic() + self.timeout
+        while time.monotonic() < deadline and self.connection.recv(65_536):
+            pass
 
     def _answer(self) -> Answer:
         server, length = self.server, self.headers.get("Content-Length", "0")

@@ -3,6 +3,7 @@ import io
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,13 @@ def test_an_agent_records_with_no_window(headless, data):
     assert stopped.header.outcome.end_reason == "interrupted"
 
 
+def slowly(*chunks):
+    """The refusal is sent before the body has all come."""
+    for chunk in chunks:
+        time.sleep(0.1)
+        yield chunk
+
+
 def test_a_bad_request_is_named_and_moves_nothing(headless):
     recorder = headless()
     before, up = recorder.status["arm_states"], {"action": "MV_UP"}
@@ -56,7 +64,7 @@ def test_a_bad_request_is_named_and_moves_nothing(headless):
         ("/step", {"action": "MV_UP MV_UP"}, None, 409, "Give 1 unit"),
         ("/step", {"action": []}, None, 409, "Give 1 unit"),
         ("/step", up | {"scale": 100}, None, 400, "scale"),
-        ("/save", iter([b'{"success": false}']), None, 411, "chunks"),
+        ("/save", slowly(b'{"success":', b" false}"), None, 411, "chunks"),
         ("/start", {"task": "a\0"}, None, 409, "control character"),
         ("/start", {"task": "a" * 20_000}, None, 413, "at most"),
         ("/save", {}, None, 409, "nothing to save"),
