@@ -22,8 +22,9 @@ OPEN_SHARE = 0.9
 """A gripper found narrower than this share of its opening counts as closed."""
 UNMOVED_M = 0.001
 ARRIVED = 0.0005, math.radians(0.2)
-STILL_RAD, STILL_S = math.radians(0.02), 0.3
-"""An arm that has not arrived has stopped short once its joints stay within this, for this long."""
+NEARER_RAD, STALLED_S = math.radians(0.02), 0.3
+"""An arm has stopped short once its joints come no nearer than this to their goal, for this long.
+Stillness would not do: fingers that skid on a table keep the joints moving."""
 OVERDUE_S = 15
 """Past twice its planned time, a move has this long to end."""
 
@@ -41,12 +42,13 @@ class RealArm:
         """The open fingers' corners, in the tool's frame. Closed fingers lie between them."""
         self._closed = driver.width() < OPEN_SHARE * settings.opening
         self._guessed, self._closing, self._opening = True, False, settings.opening
-        self._goal: Setpoint | None = None
+        self._goal: Motion | None = None
         """What the arm is heading for or pushing toward, until it arrives or is held."""
         self._lost: str | None = None
         """Why the feedback failed. Though it may come back, nothing moves until `recover`."""
         self._deadline = 0.0
-        self._last_stir = 0.0, np.zeros_like(driver.chain.ready)
+        self._nearest = 0.0, math.inf
+        """When the joints last came nearer to their goal, and how near."""
 
     def state(self) -> ArmState:
         try:
@@ -91,9 +93,9 @@ class RealArm:
             raise Fault(self._lost)
         self.driver.check()
         self._deadline = time.monotonic() + 2 * motion.seconds + OVERDUE_S
-        self._last_stir = time.monotonic(), np.full_like(self.driver.chain.ready, np.inf)
+        self._nearest = time.monotonic(), math.inf
         if motion.joints is not None:
-            self._goal = motion.target
+            self._goal = motion
             self.driver.move(motion.joints, motion.seconds)
         if motion.target.closed != self._closed or (motion.grips and self._guessed):
             self._closed, self._guessed = motion.target.closed, False
@@ -133,15 +135,15 @@ class RealArm:
 
     def _settling(self) -> bool:
         self.driver.check()
-        if self._goal is None:
+        if self._goal is None or self._goal.joints is None:
             return False
         joints, now = self.driver.joints(), time.monotonic()
-        if np.less(self._goal.gap(self.pose_at(joints)), ARRIVED).all():
+        if np.less(self._goal.target.gap(self.pose_at(joints)), ARRIVED).all():
             self._goal = None
             return False
-        if np.abs(joints - self._last_stir[1]).max() > STILL_RAD:
-            self._last_stir = now, joints
-        return now < self._last_stir[0] + STILL_S
+        if (left := math.dist(joints, self._goal.joints)) < self._nearest[1] - NEARER_RAD:
+            self._nearest = now, left
+        return now < self._nearest[0] + STALLED_S
 
     def _frames(self, joints: Vector) -> Frames:
         frames = self.driver.chain.frames(joints)

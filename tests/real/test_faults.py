@@ -101,7 +101,8 @@ def test_a_target_out_of_reach(lab, run):
 def test_repeated_blocking(lab, run):
     lab.calibrate(table=-0.1)
     message, results, end = run(lab, [Unit.GRASP, Unit.MV_LEFT, Unit.MV_LEFT, *[Unit.MV_DOWN] * 15])
-    assert ("met something" in message, results[-3:], end) == (True, ["blocked"] * 3, "blocked")
+    assert "met something" in message
+    assert (results[-3:], end) == (["blocked"] * 3, "blocked")
     lab.assert_held(closed=True)
 
 

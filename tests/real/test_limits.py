@@ -134,3 +134,12 @@ def test_a_turn_whose_ends_are_clear_is_refused_if_its_middle_is_not():
         Unit.RT_YAW_CCW, StepSize(radians=0.52)
     )
     assert "y = " in plan.reason
+
+
+def test_an_arm_that_skids_along_an_obstacle_has_stopped_short():
+    arm = ghost(FRANKA, FRANKA.chain(), Limits())
+    arm.driver.move = lambda *_: None
+    arm.start(arm.plan_joints(arm.driver.joints() + np.eye(7)[1] / 20))
+    while arm.moving():  # if stirring counted as progress, this would end in a Fault
+        arm.driver._joints = arm.driver.joints() + np.eye(7)[5] / 1000
+    assert arm.driver.joints()[1] == arm.driver.chain.ready[1]

@@ -40,10 +40,12 @@ def patch(board, host):
         def bind(self, address):
             super().bind((host, address[1]))
 
-    def with_reflex(server):
-        if not board["reflex"]:
-            return state(server)
-        return state(server).replace(robot_mode=RobotMode.kReflex, errors=errors)
+    def reported(server):
+        """Between moves, franky-sim gives the measured acceleration as the commanded one."""
+        now = state(server)
+        if not server.current_motion_id:
+            now = now.replace(ddq_d=(0.0,) * 7)
+        return now.replace(robot_mode=RobotMode.kReflex, errors=errors) if board["reflex"] else now
 
     def unless_reflex(command, server):
         if board["reflex"]:
@@ -61,7 +63,7 @@ def patch(board, host):
     SetCollisionBehaviorCommand.handle = thresholds
     franka_server.socket.socket = Loopback
     BaseRobot.kinematics = lambda robot, q: kinematics(robot, q).copy()
-    FrankaRobotServer.robot_state = property(with_reflex)
+    FrankaRobotServer.robot_state = property(reported)
     MoveCommand.handle, AutomaticErrorRecoveryCommand.handle = unless_reflex, recovering
 
 
