@@ -72,11 +72,14 @@ class Evolve(OnRig):
         Log(self.out, self.json).run()
 
     def _check(self) -> None:
+        from showharness.deploy.evolve.promotion import FEWEST_SEEDS
+
         seeds(self.seed, 1)
         require_range("--timeout", self.timeout, 0.1, 600)
         require_range("--rounds", self.rounds, 0, MAX_ROUNDS)
-        for name in ("development", "confirmation", "held_out"):
-            require_range(f"--{name.replace('_', '-')}", getattr(self, name), 1, MAX_SEEDS)
+        require_range("--development", self.development, 1, MAX_SEEDS)
+        require_range("--confirmation", self.confirmation, FEWEST_SEEDS, MAX_SEEDS)
+        require_range("--held-out", self.held_out, 1, MAX_SEEDS)
         for name in ("episodes", "probes", "steps", "tokens", "minutes"):
             require_range(f"--{name}", getattr(self, name), 0, MOST)
 

@@ -1,6 +1,8 @@
 """Simulated episodes, a batch at a time, in as many processes as are worth it."""
 
 import gc
+import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -115,6 +117,16 @@ def require_processes(processes: int | None) -> None:
         require_range("--processes", processes, 1, MAX_PROCESSES)
 
 
+def _die_with(parent: int) -> None:
+    """Or a command that was killed would leave its workers, each with a model in memory."""
+
+    def watch() -> None:
+        psutil.Process(parent).wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 class Workers:
     """Processes that keep their models until the `with` block ends.
 
@@ -134,7 +146,9 @@ class Workers:
         _kept.clear()
         gc.collect()
         self._started, threads = True, max(1, joblib.cpu_count() // self.count)
-        with joblib.parallel_config("loky", inner_max_num_threads=threads):
+        with joblib.parallel_config(
+            "loky", inner_max_num_threads=threads, initializer=_die_with, initargs=(os.getpid(),)
+        ):
             pool = joblib.Parallel(self.count, return_as="generator_unordered", batch_size=1)
             return cast(Iterator[T], pool(joblib.delayed(job)() for job in jobs))
 

@@ -7,10 +7,12 @@ from typing import cast
 
 from showharness.deploy.batches import Batch, Driver
 from showharness.deploy.evolve.evidence import Divergence, Examiner
+from showharness.deploy.hosted.chat import Chat
 from showharness.deploy.plugins.harness import Harness
 from showharness.deploy.policies import LoadedPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
+from showharness.errors import ShowHarnessError
 from showharness.interpreters.rig.simulated import SimRig
 from showharness.types import Decision
 from showharness.units import Action
@@ -60,6 +62,12 @@ class Arena:
             return [result for part in parts for result in _together(loaded, rigs, part)]
 
 
+def require_no_outage(chat: Chat) -> None:
+    """It says nothing of a harness, so it must neither be scored nor end the search."""
+    if chat.outages:
+        raise ShowHarnessError(f"{chat.outages[0]} Once the server is back, run again to resume.")
+
+
 def _together(loaded: LoadedPolicy, rigs: list[SimRig], starts: Sequence[Start]) -> list[Result]:
     begun = [_begin(loaded, rig, start) for rig, start in zip(rigs, starts, strict=False)]
     sessions = [session for session, _, _ in begun]
@@ -68,6 +76,7 @@ def _together(loaded: LoadedPolicy, rigs: list[SimRig], starts: Sequence[Start])
     for (session, examiner, state), outcome, chain in zip(
         begun, outcomes, policy.chains, strict=True
     ):
+        require_no_outage(chain.chat)
         failure = None if outcome.success else examiner.divergence()
         spent = session.steps, chain.chat.account.tokens
         results.append(Result(session.seed, outcome.success, *spent, state, failure))

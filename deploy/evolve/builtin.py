@@ -1,19 +1,20 @@
 """The proposer that needs no model."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from showharness.deploy.evolve.arena import Start
 from showharness.deploy.evolve.bench import Bench
 from showharness.deploy.evolve.edits import with_change
 from showharness.deploy.evolve.history import Candidate, Proposal
+from showharness.deploy.evolve.lab import Spent
 from showharness.deploy.evolve.remedies import Remedy, remedies
 from showharness.deploy.plugins.harness import Harness
 from showharness.progress import say
 
 AT_ONCE, SNAPSHOTS, PARENTS = 4, 8, 3
 """Remedies that are compared, failures that each is probed on, and candidates that are built on."""
+UNTRIED = 0.5
+"""The gain of a remedy that no probe is left for: less than one mended failure, and over none."""
 
 
 @dataclass(frozen=True)
@@ -24,18 +25,16 @@ class BuiltIn:
         return next(filter(None, (self._child(bench, c) for c in bench.best()[:PARENTS])), None)
 
     def _child(self, bench: Bench, parent: Candidate) -> Proposal | None:
-        starts = bench.failures(parent)
-        failures = [start.failure for start in starts if start.failure]
+        failures = [start.failure for start in bench.failures(parent) if start.failure]
         counts = Counter(failure.symptom for failure in failures)
         evidence = ["Failures: " + ", ".join(f"{name} {n}" for name, n in counts.most_common())]
         drafts = [(r, with_change(bench.harness(parent), r.change)) for r in remedies(failures)]
         drafts = [(remedy, harness) for remedy, harness in drafts if bench.is_new(harness)]
         for first in range(0, len(drafts), AT_ONCE):
             group = drafts[first : first + AT_ONCE]
-            if bench.lab.left("probes") >= len(group) * SNAPSHOTS:
-                gains = [_gain(bench, *draft, starts, evidence) for draft in group]
-                group = [group[gains.index(max(gains))]] if max(gains) else []
-            for remedy, harness in group[:1]:
+            gains = [_gain(bench, parent, *draft, evidence) for draft in group]
+            if max(gains) > 0:
+                remedy, harness = group[gains.index(max(gains))]
                 return Proposal(
                     parent=parent.number,
                     harness=harness.text,
@@ -46,11 +45,23 @@ class BuiltIn:
 
 
 def _gain(
-    bench: Bench, remedy: Remedy, harness: Harness, starts: Sequence[Start], evidence: list[str]
+    bench: Bench, parent: Candidate, remedy: Remedy, harness: Harness, evidence: list[str]
 ) -> float:
-    """How many of the failures it would mend, going by a sample of those that it is meant for."""
-    meant = [s for s in starts if s.failure and s.failure.symptom == remedy.symptom]
-    mended = [result.success for result in bench.lab.probe(harness, meant[:SNAPSHOTS])]
-    evidence.append(f"Probe: {remedy} mends {sum(mended)} of {len(mended)}")
+    """How many of the failures it would mend, going by a sample of those that it is meant for.
+
+    Plugins start afresh in a probe, which can mend a failure alone, so the parent is the control.
+    """
+    meant = [s for s in bench.failures(parent) if s.failure and s.failure.symptom == remedy.symptom]
+    sample = meant[:SNAPSHOTS]
+    try:
+        control, mended = (
+            sum(result.success for result in bench.lab.probe(tried, sample))
+            for tried in (bench.harness(parent), harness)
+        )
+    except Spent as spent:
+        if spent.args != ("probes",):
+            raise
+        return UNTRIED
+    evidence.append(f"Probe: {remedy} mends {mended} of {len(sample)}, and its parent {control}")
     say(f"  {evidence[-1]}")
-    return len(meant) * sum(mended) / len(mended)
+    return len(meant) * (mended - control) / len(sample)

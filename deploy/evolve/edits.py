@@ -1,6 +1,8 @@
 """What a proposer may change. A harness file has no key for code, a limit or the simulator."""
 
 from dataclasses import replace
+from os.path import relpath
+from pathlib import Path
 from typing import Any
 
 import tomli_w
@@ -11,6 +13,7 @@ from showharness.errors import ShowHarnessError
 MAX_LENGTH = 20_000
 FIXED_KEYS = ("model", "catalogue", "memory")
 """These reach files and servers, as `[hosted]` and other packages' plugins may."""
+PATH_KEYS = ("catalogue", "transcript")
 
 
 def require_evolvable(harness: Harness) -> None:
@@ -33,12 +36,25 @@ def edited(start: Harness, text: str) -> Harness:
 
 
 def with_change(harness: Harness, change: dict[str, Any]) -> Harness:
-    """A table's keys are set, and rules are added after those that it has."""
+    """A table is turned on with these keys, and rules are added after those that it has."""
     document = {"version": 1} | harness.document()
     for name, new in change.items():
         old = document.get(name, type(new)())
-        document[name] = [*old, *(r for r in new if r not in old)] if name == "rules" else old | new
+        if name == "rules":
+            document[name] = [*old, *(rule for rule in new if rule not in old)]
+        else:
+            document[name] = {key: v for key, v in old.items() if key != "enabled"} | new
     return replace(harness, text=tomli_w.dumps(document))
+
+
+def moved(harness: Harness, folder: Path) -> str:
+    """Its text for a file in `folder`, with paths that still lead where they did."""
+    changed = False
+    for name, table in (document := harness.document()).items():
+        for key in PATH_KEYS if name in (*BUILT_IN, "hosted") else ():
+            if key in table and not Path(table[key]).expanduser().is_absolute():
+                table[key], changed = relpath(harness.path.parent / table[key], folder), True
+    return tomli_w.dumps({"version": 1} | document) if changed or not document else harness.text
 
 
 def _fixed(harness: Harness) -> dict[str, Any]:

@@ -18,7 +18,7 @@ TERMS, ENDING = "evolution.json", "result.json"
 
 
 class Terms(BaseModel):
-    """All that a resumed run must share with its beginning. The budgets may grow."""
+    """All that a resumed run must share with its beginning. Until it closes, budgets may change."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from showharness.deploy.evolve.arena import Start
+from showharness.deploy.evolve.arena import Start, require_no_outage
 from showharness.deploy.evolve.bench import Bench
 from showharness.deploy.evolve.builtin import SNAPSHOTS
 from showharness.deploy.evolve.edits import FIXED_KEYS, edited
@@ -70,6 +70,7 @@ class Hosted:
             return chat.ask(Question(self.model, text, {}, Call.model_json_schema()), read)
         finally:
             bench.lab.charge(tokens=chat.account.tokens)
+            require_no_outage(chat)
 
 
 @dataclass

@@ -7,9 +7,11 @@ from showharness.deploy.intervals import Paired
 
 Verdict = Literal["start", "no better", "unconfirmed", "promoted"]
 Wins = Sequence[bool]
-ALPHA = 0.1
-"""One-sided. A candidate that differs by noise alone is ahead on the development seeds at most
-half of the time, and the confirmation seeds are independent, so at most 5% are promoted."""
+ALPHA = 0.05
+"""One-sided. Candidates are chosen on the development seeds, so a lead there proves nothing, and
+the confirmation alone must keep noise out."""
+FEWEST_SEEDS = 5
+"""With fewer for the confirmation, not even winning them all would pass."""
 
 
 def judge(

@@ -59,7 +59,8 @@ def _scripts(alike: Sequence[Divergence]) -> Iterator[list[Unit]]:
     symptom = alike[0].symptom
     if symptom == "dithering":  # from another height, the pictures may settle it
         yield from ([Unit.MV_DOWN], [Unit.MV_DOWN] * 2, [Unit.MV_UP])
-    for unit, _ in Counter(f.wanted for f in alike if f.wanted is not Unit.STILL).most_common(2):
+    wanted = Counter(f.wanted for f in alike if f.wanted not in (Unit.STILL, Unit.DONE))
+    for unit, _ in wanted.most_common(2):
         if symptom == "blocked" and unit is not Unit.MV_UP:
             yield [Unit.MV_UP, unit, Unit.MV_DOWN]
         then = [Unit.GRASP] if symptom == "missed grasp" and unit.shift else []
@@ -73,7 +74,6 @@ def _trigger(alike: Sequence[Divergence]) -> Change:
     proposes = {"proposes": str(did.most_common(1)[0][0])}
     triggers: dict[Symptom, Change] = {
         "early DONE": proposes | ({"below": high} if alike[0].gripper == "holding" else {}),
-        "no DONE": {"above": low} if alike[0].gripper == "holding" else {},
         "early release": proposes | {"above": low},
         "missed grasp": proposes,
         "blocked": {"blocked": True},

@@ -11,7 +11,7 @@ from showharness.deploy.batches import Workers, models_kept
 from showharness.deploy.evolve.arena import Arena
 from showharness.deploy.evolve.bench import Bench, Proposer
 from showharness.deploy.evolve.builtin import BuiltIn
-from showharness.deploy.evolve.edits import require_evolvable
+from showharness.deploy.evolve.edits import moved, require_evolvable
 from showharness.deploy.evolve.folder import ENDING, Ending, Story, Terms
 from showharness.deploy.evolve.history import HARNESS, Candidate, History
 from showharness.deploy.evolve.hosted import Hosted
@@ -60,7 +60,9 @@ def evolve(
         bench = Bench(
             lab, start, range(terms.seed, terms.seed + terms.development), history.candidates
         )
-        if not (out / CLOSED).exists():
+        if (out / CLOSED).exists():
+            say("This search is closed. To go on, start another from its winner, on other seeds.")
+        else:
             why = Search(bench, history, terms.confirmation).run(proposer, rounds)
             if not history.candidates:
                 raise ShowHarnessError(f"Not even the start was scored. {why} Raise it.")
@@ -68,7 +70,7 @@ def evolve(
         if not (out / ENDING).exists():
             first = terms.seed + SEEDS_APART
             ending = _tested(bench, history.champion, range(first, first + terms.held_out))
-            write_file(out / HARNESS, history.champion.harness or "version = 1")
+            write_file(out / HARNESS, moved(bench.harness(history.champion), out))
             write_file(out / ENDING, ending.model_dump_json(indent=2))
     return Story.read(out)
 

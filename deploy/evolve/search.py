@@ -1,13 +1,13 @@
 """The outer loop, which only scores: a candidate is frozen, and no proposer sees it run."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from showharness.deploy.evolve.bench import Bench, Proposer
 from showharness.deploy.evolve.history import Candidate, History, Proposal
 from showharness.deploy.evolve.lab import Spent
-from showharness.deploy.evolve.promotion import Verdict, judge
+from showharness.deploy.evolve.promotion import Verdict, Wins, judge
 from showharness.deploy.hosted.chat import Halt
+from showharness.deploy.intervals import Paired
 from showharness.progress import say
 
 SEEDS_APART = 10_000
@@ -39,26 +39,37 @@ class Search:
         return f"It has run its {rounds} round(s)."
 
     def _score(self, proposal: Proposal) -> None:
-        number, seeds = len(self.history.candidates), self.bench.seeds
+        wins, seeds = self._wins(proposal, self.bench.seeds), self.bench.seeds
+        if not (number := len(self.history.candidates)):
+            return self._keep(proposal, wins, "start")
         first = seeds.start + 2 * SEEDS_APART + number * self.confirmation
-        fresh, wins = range(first, first + self.confirmation), self._wins(proposal, seeds)
-        verdict: Verdict = "start"
-        paired = None
-        if number:
-            champion = self.history.champion
+        fresh, champion = range(first, first + self.confirmation), self.history.champion
 
-            def confirm() -> tuple[list[bool], list[bool]]:
-                return self._wins(proposal, fresh), self._wins(champion, fresh)
+        def confirm() -> tuple[Wins, Wins]:
+            return self._wins(proposal, fresh), self._wins(champion, fresh)
 
+        try:
             verdict, paired = judge(wins, self._wins(champion, seeds), confirm)
-        score: dict[str, Any] = {
-            "successes": sum(wins),
-            "episodes": len(wins),
-            "confirmation": paired,
-        }
-        self.history.add(Candidate(**dict(proposal) | score, number=number, verdict=verdict))
-        say(f"Round {number}: {sum(wins)} of {len(wins)}, {verdict}. {proposal.hypothesis}")
+        except Spent:
+            self._keep(proposal, wins, "unconfirmed")
+            raise
+        return self._keep(proposal, wins, verdict, paired)
 
-    def _wins(self, proposal: Proposal, seeds: range) -> list[bool]:
+    def _keep(
+        self, proposal: Proposal, wins: Wins, verdict: Verdict, paired: Paired | None = None
+    ) -> None:
+        candidate = Candidate(
+            **dict(proposal),
+            number=len(self.history.candidates),
+            successes=sum(wins),
+            episodes=len(wins),
+            confirmation=paired,
+            verdict=verdict,
+        )
+        self.history.add(candidate)
+        score = f"{sum(wins)} of {len(wins)}, {verdict}"
+        say(f"Round {candidate.number}: {score}. {proposal.hypothesis}")
+
+    def _wins(self, proposal: Proposal, seeds: range) -> Wins:
         harness = replace(self.bench.start, text=proposal.harness)
         return [result.success for result in self.bench.lab.score(harness, seeds)]

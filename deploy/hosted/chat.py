@@ -42,6 +42,8 @@ class Chat:
     timeout: float = TIMEOUT_S
     check: Callable[[], object] = lambda: None
     account: Account = field(default_factory=Account)
+    outages: list[str] = field(default_factory=list)
+    """The halts for which the server is to blame, and not the model."""
 
     def fill(
         self,
@@ -65,7 +67,7 @@ class Chat:
         server, deadline = connect(question.model), time.monotonic() + self.timeout
         text = f"{question.text}\nAnswer with JSON alone, and no code fence, by this schema: "
         text += json.dumps(question.schema)
-        why, complaint, pause = "the server is busy", "", 0.0
+        why, complaint, pause, refused = "the server is busy", "", 0.0, False
         for attempt in range(self.settings.attempts):
             wait = max(pause, server.not_before - time.monotonic())
             if time.monotonic() + wait >= deadline:
@@ -76,13 +78,17 @@ class Chat:
             try:
                 return read(said(self._fitted(replace(question, text=text + complaint), deadline)))
             except ValueError as error:
-                why, pause = f"its reply was refused, as {shown(reason(error))}", 0
+                why, pause, refused = f"its reply was refused, as {shown(reason(error))}", 0, True
                 complaint = f"\nYour last reply was refused, as {shown(reason(error))}."
             except BusyError as error:
-                why, pause = str(error), BACK_OFF_S * 2**attempt * random.uniform(0.75, 1.25)
+                why, refused = str(error), False
+                pause = BACK_OFF_S * 2**attempt * random.uniform(0.75, 1.25)
         else:
             why += f", in the last of {self.settings.attempts} attempt(s)"
-        raise Halt(f"{question.model} gave no answer: {why}.")
+        halt = f"{question.model} gave no answer: {why}."
+        if not refused:
+            self.outages.append(halt)
+        raise Halt(halt)
 
     def _fitted(self, question: Question, deadline: float) -> str:
         """Until a server has answered once, a request that it rejects is put in other ways."""

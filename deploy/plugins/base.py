@@ -94,6 +94,11 @@ def stumbled(seen: Observation) -> bool:
     return any(move.result != "ok" for move in seen.past[-1:])
 
 
+def rests(decision: Decision) -> bool:
+    """An executor that stays still, or says DONE, speaks of its command and not of the task."""
+    return set(decision.action) <= {Unit.STILL, Unit.DONE}
+
+
 def only(seen: Observation, unit: Unit, arms: Sequence[int] | None = None) -> Decision:
     """A plugin's own step: the unit for these arms, or for all, and `STILL` for the rest."""
     chosen = (arms is None or arm in arms for arm in range(len(seen.arm_states)))

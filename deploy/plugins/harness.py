@@ -136,6 +136,8 @@ class Harness:
 
 
 def _table(name: str, table: Any) -> dict[str, Any]:
+    if isinstance(table, list):
+        raise ValueError(f"only [[rules]] takes two brackets, and [[{name}]] does not")
     if not isinstance(table, dict):
         raise ValueError(f"{name} is not a table. Write [{name}], or put it in one")
     return _folded(table)

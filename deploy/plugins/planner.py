@@ -9,7 +9,7 @@ from showharness.deploy.hosted.chat import Halt
 from showharness.deploy.hosted.replies import Form
 from showharness.deploy.hosted.settings import Advice, Beside
 from showharness.deploy.places import same_place
-from showharness.deploy.plugins.base import Asking, Fit, only
+from showharness.deploy.plugins.base import Asking, Fit, only, rests
 from showharness.deploy.plugins.catalogue import Catalogue
 from showharness.deploy.plugins.proprioception import felt
 from showharness.types import ArmState, Decision, Observation
@@ -57,8 +57,7 @@ class Planner(Asking):
         return replace(seen, subtask=self._command)
 
     def after(self, seen: Observation, decision: Decision) -> Decision:
-        """An executor that rests, or says DONE, speaks of its command and not of the task."""
-        if set(decision.action) <= {Unit.STILL, Unit.DONE}:
+        if rests(decision):
             self._left, self._rested = 0, True
             return only(seen, Unit.STILL)
         return decision

@@ -1,12 +1,14 @@
 """Rules and skills: a trigger on what the arm can tell, and a few units to run."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PrivateAttr
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from showharness.deploy.places import Grip, Idleness, grip
 from showharness.deploy.plugins.base import Fit, Plugin, only, stumbled
+from showharness.errors import reason
 from showharness.interpreters.tables import Table
 from showharness.types import Decision, Observation
 from showharness.units import Unit
@@ -14,33 +16,45 @@ from showharness.units import Unit
 MAX_UNITS, MAX_RULES = 8, 50
 
 
-def _upper(word: Any) -> Any:
-    return word.strip().upper() if isinstance(word, str) else word
+def _folded(word: Any, case: Callable[[str], str]) -> Any:
+    return case(word.strip()) if isinstance(word, str) else word
 
 
-Typed = Annotated[Unit, BeforeValidator(_upper)]
+def _listed(units: Any) -> Any:
+    return units.split() if isinstance(units, str) else units
+
+
+TypedUnit = Annotated[Unit, BeforeValidator(lambda word: _folded(word, str.upper))]
+TypedGrip = Annotated[Grip, BeforeValidator(lambda word: _folded(word, str.lower))]
 
 
 class Rule(Table):
     """When all that is given holds, the units `do` run in place of the policy's, up to `times`."""
 
-    do: tuple[Typed, ...] = Field(min_length=1, max_length=MAX_UNITS)
+    do: Annotated[
+        tuple[TypedUnit, ...], Field(min_length=1, max_length=MAX_UNITS), BeforeValidator(_listed)
+    ]
     times: int = Field(default=5, ge=1, le=50)
     arm: int = Field(default=0, ge=0, le=1)
-    proposes: Typed | None = None
-    gripper: Grip | None = None
-    above: float | None = None
-    below: float | None = None
+    proposes: TypedUnit | None = None
+    gripper: TypedGrip | None = None
+    above: float = -10
+    below: float = 10
     blocked: bool = False
     idle: int = Field(default=0, ge=0)
+
+    def model_post_init(self, _: object) -> None:
+        if Unit.DONE in self.do:
+            raise ValueError("only the policy says DONE. Take it out of do")
+        if self.above >= self.below:
+            raise ValueError("no height is both above and below those. Swap them")
 
     def fits(self, seen: Observation, decision: Decision, idle: int) -> bool:
         arm = seen.arm_states[self.arm]
         return (
             self.proposes in (None, decision.action[self.arm])
             and self.gripper in (None, grip(arm))
-            and (self.above is None or arm.pose[2] > self.above)
-            and (self.below is None or arm.pose[2] < self.below)
+            and self.above < arm.pose[2] < self.below
             and (not self.blocked or stumbled(seen))
             and idle >= self.idle
         )
@@ -53,6 +67,17 @@ class Rules(Plugin):
     _used: tuple[int, ...] = ()
     _queue: tuple[Decision, ...] = ()
     _idle: Idleness = PrivateAttr(default_factory=Idleness)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _numbered(cls, table: dict[str, Any]) -> dict[str, Any]:
+        """So that an error counts rules as a person does."""
+        for number, rule in enumerate(table["each"], 1):
+            try:
+                Rule.model_validate(rule)
+            except ValueError as error:
+                raise ValueError(f"in rule {number}, {reason(error)}") from error
+        return table
 
     def prepare(self, fit: Fit) -> None:
         if any(rule.arm >= fit.setup.arms for rule in self.each):
@@ -70,8 +95,7 @@ class Rules(Plugin):
                 seen, decision, self._idle.steps
             ):
                 self._used, self._idle.steps = (*self._used, number), 0
-                steps = (only(seen, u, None if u is Unit.DONE else [rule.arm]) for u in rule.do)
-                self._queue = tuple(steps)
+                self._queue = tuple(only(seen, unit, [rule.arm]) for unit in rule.do)
                 return replace(self._next(), probabilities=decision.probabilities)
         return decision
 

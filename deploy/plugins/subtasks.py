@@ -7,7 +7,7 @@ from pydantic import Field
 from showharness.deploy.hosted.chat import Halt
 from showharness.deploy.hosted.replies import Form
 from showharness.deploy.hosted.settings import Advice, Beside
-from showharness.deploy.plugins.base import Asking, Fit, noted, only
+from showharness.deploy.plugins.base import Asking, Fit, noted, only, rests
 from showharness.deploy.plugins.catalogue import Catalogue
 from showharness.deploy.plugins.proprioception import felt
 from showharness.errors import ShowHarnessError
@@ -67,7 +67,7 @@ class Subtasks(Asking):
         return noted(replace(seen, subtask=now.command), *about)
 
     def after(self, seen: Observation, decision: Decision) -> Decision:
-        self._rested = set(decision.action) <= {Unit.STILL, Unit.DONE}
+        self._rested = rests(decision)
         return only(seen, Unit.STILL) if self._rested else decision
 
     def resume(self) -> None:

@@ -135,13 +135,13 @@ class RealArm:
 
     def _settling(self) -> bool:
         self.driver.check()
-        if self._goal is None or self._goal.joints is None:
+        if (goal := self._goal) is None or goal.joints is None:
             return False
         joints, now = self.driver.joints(), time.monotonic()
-        if np.less(self._goal.target.gap(self.pose_at(joints)), ARRIVED).all():
+        if np.less(goal.target.gap(self.pose_at(joints)), ARRIVED).all():
             self._goal = None
             return False
-        if (left := math.dist(joints, self._goal.joints)) < self._nearest[1] - NEARER_RAD:
+        if (left := math.dist(joints, goal.joints)) < self._nearest[1] - NEARER_RAD:
             self._nearest = now, left
         return now < self._nearest[0] + STALLED_S
 

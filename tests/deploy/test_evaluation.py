@@ -3,6 +3,7 @@ import json
 import shutil
 
 import av
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -121,6 +122,24 @@ def test_processes_and_interruptions_change_no_result(tmp_path, monkeypatch):
         evaluate(*asked, tmp_path, max_steps=5, resume=True)
     assert evaluate(*asked, tmp_path, max_steps=4, resume=True) == whole
     assert played[1:] == [(8, 9), (8, 9)]
+
+
+def test_workers_end_with_a_command_that_is_killed(launch, tmp_path):
+    flags = "--policy random --episodes 999 --max-steps 1 --processes 2 --out"
+    program = launch(None, *f"{LIFT} {flags}".split(), tmp_path)
+    program.until(lambda: any(tmp_path.glob("trials/*.json")))
+    workers = psutil.Process(program.process.pid).children()
+    program.process.kill()
+    program.process.wait()
+    assert workers
+    program.until(lambda: not any(map(is_alive, workers)))
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_a_trial_is_kept_as_it_ends_and_never_without_its_plan(tmp_path, monkeypatch):

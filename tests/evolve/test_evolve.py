@@ -1,22 +1,16 @@
 import json
+import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from pydantic import TypeAdapter
-from stand_ins.hosted import in_turn, serving, text_of
+from stand_ins.hosted import Raw, in_turn, serving, text_of
 from tiny_models import FIXTURES
 
-from showharness import Decision, Unit
 from showharness.deploy.evolve.arena import Arena
-from showharness.deploy.evolve.evidence import Examiner
-from showharness.deploy.evolve.folder import Ending, Terms
-from showharness.deploy.evolve.history import Candidate
+from showharness.deploy.evolve.folder import Terms
 from showharness.deploy.evolve.promotion import judge
-from showharness.deploy.session import Session
-from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import open_rig
-from showharness.interpreters.rig.simulated import SimState
+from showharness.deploy.plugins.harness import Harness
 
 RULE = '[[rules]]\nproposes = "DONE"\nbelow = 0.08\ndo = ["MV_UP"]\n'
 
@@ -50,24 +44,45 @@ def test_it_mends_a_fault_resumes_after_a_kill_and_tests_once(evolve, cli, monke
     assert f"{best['number']}* Against early DONE" in cli("evolve log", out)
 
 
-def test_a_budget_ends_the_search_and_the_start_is_still_tested(evolve, refusal):
-    found = evolve("--episodes", 5, "--probes", 0)["result"]
+@pytest.mark.parametrize(("probes", "verdict"), [(0, "no better"), (8, "unconfirmed")])
+def test_a_budget_ends_the_search_and_the_start_is_still_tested(probes, verdict, evolve, refusal):
+    story = evolve("--episodes", 5, "--probes", probes)
+    assert [c["verdict"] for c in story["candidates"]] == ["start", verdict]
+    found = story["result"]
     assert (found["champion"], found["episodes"]) == (0, 3)
-    assert (found["spent"]["episodes"], found["spent"]["probes"]) == (4, 0)
+    assert (found["spent"]["episodes"], found["spent"]["probes"]) == (4, probes)
     assert "a different seed" in evolve("--seed", 5, run=refusal)
+    assert "between 5 and" in evolve("--confirmation", 4, run=refusal)
+
+
+@pytest.mark.parametrize("flag", ["--policy", "--proposer"])
+def test_an_outage_is_not_scored_and_does_not_close_the_run(flag, evolve, refusal, tmp_path):
+    with serving() as server:
+        server.answer = in_turn(Raw({}, 503, {"Retry-After": "999"}))
+        assert "run again to resume" in evolve(flag, "openai:big", run=refusal)
+    assert not (tmp_path / "run" / "closed.txt").exists()
+    assert len([*(tmp_path / "run" / "played").iterdir()]) == (2 if flag == "--proposer" else 0)
+
+
+def test_the_winners_paths_lead_where_the_starts_did(evolve, tmp_path):
+    (start := tmp_path / "start.toml").write_text('[hosted]\ntranscript = "told.jsonl"')
+    evolve("--harness", start, "--rounds", 0)
+    found = Harness.read(tmp_path / "run" / "harness.toml").hosting().transcript
+    assert found.resolve() == tmp_path / "told.jsonl"
 
 
 @pytest.mark.parametrize("chance", [0.2, 0.5, 0.7])
 def test_noise_is_promoted_in_at_most_5_percent_of_400_trials(chance):
     dice = np.random.default_rng(0)
 
-    def promoted(gain):
+    def promoted(gain, lead=None):
         def pair():
             return [(dice.random(32) < p).tolist() for p in (chance + gain, chance)]
 
-        return judge(*pair(), pair)[0] == "promoted"
+        return judge(*(lead or pair()), pair)[0] == "promoted"
 
     assert sum(promoted(0) for _ in range(400)) <= 20
+    assert sum(promoted(0, lead=([True], [False])) for _ in range(400)) <= 20
     assert sum(promoted(0.3) for _ in range(100)) > 60
 
 
@@ -108,36 +123,16 @@ def test_a_models_malformed_and_forbidden_edits_are_refused_and_recorded(evolve,
     assert "red cube at" in text_of(server.requests[-1])
 
 
-@pytest.mark.parametrize(
-    ("at", "unit", "symptom"), [(2, "GRASP", "missed grasp"), (3, "DONE", "early DONE")]
-)
-def test_the_divergence_is_the_planted_fault(at, unit, symptom, franka):
-    session = Session(franka, recorders=[examiner := Examiner(franka, StepSize())])
-    examiner.look()
-    for step in range(at + 1):
-        session.step(Decision((Unit(unit),) if step == at else franka.task.expert(StepSize())))
-    found = examiner.divergence()
-    assert (found.step, found.symptom, len(found.past)) == (at, symptom, at - 2)
-    assert ("motor" in str(found)) == (unit == "GRASP")
-
-
-def test_a_stored_snapshot_replays_in_another_simulator():
-    def driven(session, steps):
-        for _ in range(steps):
-            session.step(Decision(session.rig.task.expert(StepSize())))
-        return session.rig.state()
-
-    with open_rig("sim-franka", "press") as one, open_rig("sim-franka", "press") as other:
-        one.cameras.clear(), other.cameras.clear()
-        first, second, stored = Session(one, 1), Session(other, 2), TypeAdapter(SimState)
-        other.restore(stored.validate_json(stored.dump_json(driven(first, 14))))
-        then, again = driven(first, 6), driven(second, 6)
-    assert again.counts == then.counts != {"presses": 0, "down": False}
-    assert again.physics[:20] == pytest.approx(then.physics[:20], abs=1e-6)
-
-
-def test_a_version_1_run_opens_whole():
-    kinds = {"evolution": Terms, "candidate": Candidate, "result": Ending}
-    for name, kind in kinds.items():
-        text = (FIXTURES / "evolution-v1" / f"{name}.json").read_text()
-        assert kind.model_validate_json(text).model_dump_json(indent=2) + "\n" == text
+def test_a_version_1_run_opens_whole(cli, tmp_path):
+    frozen, git = FIXTURES / "evolution-v1", ["git", f"--git-dir={tmp_path / 'history.git'}"]
+    shutil.copytree(frozen, tmp_path, dirs_exist_ok=True)
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    stream = (frozen / "history.fast-import").read_bytes()
+    subprocess.run([*git, "fast-import", "--quiet"], input=stream, check=True)
+    story = cli("evolve log --json", tmp_path)
+    assert story["result"] == json.loads((frozen / "result.json").read_text())
+    assert story["candidates"][-1] == json.loads(
+        subprocess.check_output([*git, "show", "champion:candidate.json"])
+    )
+    terms = (frozen / "evolution.json").read_text()
+    assert Terms.model_validate_json(terms).model_dump_json(indent=2) + "\n" == terms

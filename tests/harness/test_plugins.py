@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from stand_ins.hosted import in_turn, text_of
+from stand_ins.says import Says, units
 from tiny_models import FIXTURES
 
 from showharness import Decision, ShowHarnessError, Unit
@@ -21,22 +22,6 @@ from showharness.interpreters.rig import open_rig
 ROOT = Path(__file__).parents[2]
 MODEL = 'model = "openai:big"'
 MODEL_FREE = "[recovery]\n[guard]\n[adaptive_step]\n[chunking]\n"
-
-
-class Says:
-    """These actions, round and round."""
-
-    def __init__(self, *actions, scores=()):
-        self.actions, self.scores, self.seen = actions, scores, []
-
-    def decide(self, batch):
-        action = self.actions[len(self.seen) % len(self.actions)]
-        self.seen += batch
-        return [Decision(tuple(map(Unit, action.split())), probabilities=self.scores)]
-
-
-def units(moves):
-    return " ".join(unit for move in moves for unit in move.executed)
 
 
 def test_recovery_opens_and_backs_off_and_gives_up_after_its_tries(franka, play):

@@ -1,0 +1,45 @@
+"""`evolve`, against a search without probes and against harnesses set by hand. It resumes."""
+
+from pathlib import Path
+
+import tyro
+from lab import FRANKA, figure
+
+from showharness.cli.evolving import Evolve
+from showharness.deploy.evaluation import evaluate
+from showharness.deploy.evolve.folder import Story
+from showharness.deploy.evolve.search import SEEDS_APART
+from showharness.exits import plain_errors
+
+TASK, SHIFT = "lift-stick", "viewpoint"
+EAGER = "[recovery]\ntries = 10\n[guard]\npatience = 3\ntries = 30\n"
+BY_HAND = {
+    "defaults": "[recovery]\n[guard]\n",
+    "all-four": "[recovery]\n[guard]\n[adaptive_step]\n[chunking]\n",
+    "eager": EAGER,
+    "eager-adaptive": EAGER + "[adaptive_step]\n",
+}
+
+
+def main(
+    policy: str = "outputs/experiments/tuned/yaw/adapter",
+    out: Path = Path("outputs/evolve"),
+    seed: int = 300_000,
+) -> None:
+    """The search without probes gets as many steps as the other took, and no other budget."""
+    case = {"rig": FRANKA, "task": TASK, "shift": SHIFT, "policy": policy, "seed": seed}
+    Evolve(**case, out=out / "probing").run()
+    ending = Story.read(out / "probing").ending
+    assert ending
+    plenty = {"rounds": 200, "episodes": 100_000, "minutes": 1000}
+    Evolve(**case, **plenty, out=out / "blind", probes=0, steps=ending.spent.steps).run()
+    seeds = range(seed + SEEDS_APART, seed + SEEDS_APART + ending.episodes)
+    for name, text in BY_HAND.items():
+        (file := out / f"{name}.toml").write_text(text)
+        how = {"shifts": [SHIFT], "resume": True, "processes": None, "harness": file}
+        print(f"{name}: {figure(evaluate(FRANKA, TASK, policy, seeds, out / name, **how))}")
+
+
+if __name__ == "__main__":
+    with plain_errors():
+        tyro.cli(main)
