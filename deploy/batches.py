@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -145,6 +146,8 @@ class Workers:
             return (job() for job in jobs)
         _kept.clear()
         gc.collect()
+        # loky takes a model's growing buffers for a leak and replaces the worker. No job is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         self._started, threads = True, max(1, joblib.cpu_count() // self.count)
         with joblib.parallel_config(
             "loky", inner_max_num_threads=threads, initializer=_die_with, initargs=(os.getpid(),)
