@@ -1,8 +1,10 @@
+import gc
 import json
 import signal
 
 import pytest
 import tiny_models
+import torch
 from hypothesis import settings
 
 from showharness.cli.main import main
@@ -10,6 +12,7 @@ from showharness.deploy.collect import collect
 from showharness.interpreters.rig import open_rig
 
 pytest_plugins = ["programs"]
+gc.set_threshold(100_000)  # with torch loaded, each full collection takes a third of a second
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -64,6 +67,14 @@ def adapter(lift_data, smolvlm, tmp_path_factory):
     flags = {"max_steps": 20, "batch_size": 8, "picture_size": 64, "learning_rate": 1e-2}
     train(TrainSettings(lift_data, out := tmp_path_factory.mktemp("adapter"), smolvlm, **flags))
     return out
+
+
+@pytest.fixture
+def no_denormals():
+    """A model that overfits makes many, and some CPUs spend a quarter of its training on them."""
+    torch.set_flush_denormal(True)
+    yield
+    torch.set_flush_denormal(False)
 
 
 @pytest.fixture

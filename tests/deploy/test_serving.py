@@ -14,9 +14,10 @@ from http.client import HTTPConnection
 import pytest
 import transformers as hf
 from PIL import Image
+from stand_ins.says import sure_of
 from tiny_models import FIXTURES
 
-from showharness import Decision, Fault, ShowHarnessError, Unit
+from showharness import Fault, ShowHarnessError
 from showharness.data.episodes import read_episodes
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_policy
@@ -32,14 +33,6 @@ from showharness.vlm.manifest import Manifest
 from showharness.vlm.prompt import fill
 
 MANIFEST = Manifest.model_validate_json((FIXTURES / "manifest-v1.json").read_text())
-
-
-class Says:
-    def __init__(self, *units):
-        self.decision = Decision(units, probabilities=tuple({unit: 1.0} for unit in units))
-
-    def decide(self, batch):
-        return [self.decision for _ in batch]
 
 
 def ask(address, method, route, body=None, **headers):
@@ -70,6 +63,7 @@ def stock_answer(model, processor, spec, seen):
     return processor.decode(reply[0, inputs["input_ids"].shape[1] :]).split(spec.answer_end)[0]
 
 
+@pytest.mark.usefixtures("no_denormals")
 @pytest.mark.parametrize(
     ("family", "data", "rig", "task"),
     [
@@ -114,12 +108,13 @@ def test_served_local_and_exported_choose_alike(family, data, rig, task, request
 )
 def test_a_server_that_dies_or_stalls_leaves_the_arm_held(fate, message, franka, tmp_path):
     script = (
-        "import sys, time, test_serving as t\n"
-        "with t.serving(t.Says(t.Unit.MV_UP), t.MANIFEST) as url: print(url, flush=True); input()"
+        "from showharness.deploy.serving.server import Manifest, serving\n"
+        "from stand_ins.says import sure_of\n"
+        f"manifest = Manifest.model_validate_json({MANIFEST.model_dump_json()!r})\n"
+        "with serving(sure_of('MV_UP'), manifest) as url: print(url, flush=True); input()"
     )
-    folders = os.pathsep.join(map(str, (FIXTURES.parent, FIXTURES.parent / "deploy")))
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    environment = os.environ | {"PYTHONPATH": folders}
+    environment = os.environ | {"PYTHONPATH": str(FIXTURES.parent)}
     with subprocess.Popen([sys.executable, "-c", script], env=environment, **options) as server:
         remote, session = Remote(server.stdout.readline().strip(), 2), Session(franka, out=tmp_path)
 
@@ -156,14 +151,14 @@ def test_a_reply_that_trickles_in_late_is_not_taken():
 
 def test_the_client_refuses_another_rig_another_policy_and_an_illegal_action(franka, refusal):
     seen = [Session(franka).observe()]
-    with serving(Says(Unit.MV_UP, Unit.MV_UP), MANIFEST) as url:
+    with serving(sure_of("MV_UP MV_UP"), MANIFEST) as url:
         assert "the rig has 2 arms" in refusal(
             "run --rig sim-piper-dual --task handover --policy", url
         )
         with pytest.raises(Fault, match="not one legal unit"):
             (remote := Remote(url, 30)).decide(seen)
     other, port = MANIFEST.model_copy(update={"step_m": 0.04}), int(url.rsplit(":")[-1])
-    with serving(Says(Unit.MV_UP), other, port=port), pytest.raises(Fault, match="another policy"):
+    with serving(sure_of("MV_UP"), other, port=port), pytest.raises(Fault, match="another policy"):
         remote.decide(seen)
     assert "showharness serve" in refusal("run --rig sim-franka --task lift --policy", url)
     assert "names no host" in refusal("run --rig sim-franka --task lift --policy http://")
@@ -178,7 +173,7 @@ def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
             policy=identity(MANIFEST), observations=observations
         ).model_dump_json()
 
-    with serving(Says(Unit.MV_UP), MANIFEST) as url:
+    with serving(sure_of("MV_UP"), MANIFEST) as url:
         assert url.startswith("http://127.0.0.1:")
         assert ask(url, "GET", "/health")[1]["ok"]
         assert Manifest.model_validate(ask(url, "GET", "/manifest")[1]["manifest"]) == MANIFEST
@@ -198,7 +193,7 @@ def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
         assert ask(url, "GET", "/decide")[0] == 404
     monkeypatch.delenv("SHOWHARNESS_TOKEN", raising=False)
     assert "SHOWHARNESS_TOKEN" in refusal("serve --policy absent --host 127.0.0.2")
-    with serving(Says(Unit.MV_UP), MANIFEST, token="secret") as url:
+    with serving(sure_of("MV_UP"), MANIFEST, token="secret") as url:
         with pytest.raises(Fault, match="wants its token"):
             Remote(url, 30)
         monkeypatch.setenv("SHOWHARNESS_TOKEN", "secret")
@@ -210,7 +205,7 @@ def test_a_remote_policy_imports_no_torch():
         "import sys; from showharness.cli.main import main; main(sys.argv[1:]); "
         "assert 'torch' not in sys.modules"
     )
-    with serving(Says(Unit.DONE), MANIFEST) as url:
+    with serving(sure_of("DONE"), MANIFEST) as url:
         flags = f"eval --rig sim-franka --task lift --episodes 2 --json --policy {url}".split()
         report = json.loads(subprocess.check_output([sys.executable, "-c", script, *flags]))
     assert report["end_reasons"] == {"done": 2}
@@ -220,9 +215,9 @@ def test_an_evaluation_does_not_resume_on_a_server_with_other_weights(tmp_path):
     def resume(url):
         evaluate("sim-franka", "lift", url, range(1), tmp_path, max_steps=1, resume=True)
 
-    with serving(Says(Unit.MV_UP), MANIFEST) as url:
+    with serving(sure_of("MV_UP"), MANIFEST) as url:
         resume(url)
     later, port = MANIFEST.model_copy(update={"training": {"steps": 9}}), int(url.split(":")[-1])
     refused = pytest.raises(ShowHarnessError, match="other weights")
-    with serving(Says(Unit.MV_UP), later, port=port), refused:
+    with serving(sure_of("MV_UP"), later, port=port), refused:
         resume(url)

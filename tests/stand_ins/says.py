@@ -12,7 +12,12 @@ class Says:
     def decide(self, batch):
         action = self.actions[len(self.seen) % len(self.actions)]
         self.seen += batch
-        return [Decision(tuple(map(Unit, action.split())), probabilities=self.scores)]
+        return [Decision(tuple(map(Unit, action.split())), probabilities=self.scores)] * len(batch)
+
+
+def sure_of(action):
+    """With the probabilities that a model gives."""
+    return Says(action, scores=tuple({Unit(unit): 1.0} for unit in action.split()))
 
 
 def units(moves):

@@ -48,6 +48,7 @@ def with_final_norm(source, folder, weight):
     return str(folder)
 
 
+@pytest.mark.usefixtures("no_denormals")
 @pytest.mark.parametrize(
     ("data", "rig", "task", "steps"),
     [
