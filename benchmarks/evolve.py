@@ -24,7 +24,7 @@ BY_HAND = {
 def main(
     policy: str = "outputs/experiments/tuned/yaw/adapter",
     out: Path = Path("outputs/evolve"),
-    seed: int = 300_000,
+    seed: int = 400_000,
 ) -> None:
     """The search without probes gets as many steps as the other took, and no other budget."""
     case = {"rig": FRANKA, "task": TASK, "shift": SHIFT, "policy": policy, "seed": seed}

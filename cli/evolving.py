@@ -30,7 +30,7 @@ class Evolve(OnRig):
     development: int = 32
     """Seeds that every candidate is scored on."""
     confirmation: int = 32
-    """Fresh seeds for each candidate that is ahead."""
+    """Fresh seeds in a block. A candidate that is ahead gets up to three."""
     held_out: int = 50
     """Seeds for the one test at the end."""
     rounds: int = 8

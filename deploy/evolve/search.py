@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from showharness.deploy.evolve.bench import Bench, Proposer
 from showharness.deploy.evolve.history import Candidate, History, Proposal
 from showharness.deploy.evolve.lab import Spent
-from showharness.deploy.evolve.promotion import Verdict, Wins, judge
+from showharness.deploy.evolve.promotion import BLOCKS, Verdict, Wins, judge
 from showharness.deploy.hosted.chat import Halt
 from showharness.deploy.intervals import Paired
 from showharness.progress import say
@@ -42,10 +42,11 @@ class Search:
         wins, seeds = self._wins(proposal, self.bench.seeds), self.bench.seeds
         if not (number := len(self.history.candidates)):
             return self._keep(proposal, wins, "start")
-        first = seeds.start + 2 * SEEDS_APART + number * self.confirmation
-        fresh, champion = range(first, first + self.confirmation), self.history.champion
+        champion = self.history.champion
 
-        def confirm() -> tuple[Wins, Wins]:
+        def confirm(block: int) -> tuple[Wins, Wins]:
+            first = seeds.start + 2 * SEEDS_APART + (number * BLOCKS + block) * self.confirmation
+            fresh = range(first, first + self.confirmation)
             return self._wins(proposal, fresh), self._wins(champion, fresh)
 
         try:

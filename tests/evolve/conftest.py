@@ -22,5 +22,5 @@ def evolve(monkeypatch, cli, tmp_path):
     monkeypatch.setattr(policies, "Expert", Hasty)
     monkeypatch.setattr(SimCamera, "read", lambda _: np.zeros((1, 1, 3), "uint8"))
     command = "evolve --rig sim-franka --task lift --policy expert --processes 1 --json"
-    sizes = "--development 2 --confirmation 7 --held-out 3"
+    sizes = "--development 2 --confirmation 3 --held-out 3"
     return lambda *more, run=cli: run(f"{command} {sizes} --out", tmp_path / "run", *more)

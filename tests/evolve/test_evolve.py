@@ -1,6 +1,8 @@
 import json
 import shutil
 import subprocess
+from itertools import product
+from math import comb, prod
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from tiny_models import FIXTURES
 
 from showharness.deploy.evolve.arena import Arena
 from showharness.deploy.evolve.folder import Terms
-from showharness.deploy.evolve.promotion import judge
+from showharness.deploy.evolve.promotion import BLOCKS, judge
 from showharness.deploy.plugins.harness import Harness
 
 RULE = '[[rules]]\nproposes = "DONE"\nbelow = 0.08\ndo = ["MV_UP"]\n'
@@ -52,7 +54,7 @@ def test_a_budget_ends_the_search_and_the_start_is_still_tested(probes, verdict,
     assert (found["champion"], found["episodes"]) == (0, 3)
     assert (found["spent"]["episodes"], found["spent"]["probes"]) == (4, probes)
     assert "a different seed" in evolve("--seed", 5, run=refusal)
-    assert "between 5 and" in evolve("--confirmation", 4, run=refusal)
+    assert "between 2 and" in evolve("--confirmation", 1, run=refusal)
 
 
 @pytest.mark.parametrize("flag", ["--policy", "--proposer"])
@@ -76,7 +78,7 @@ def test_noise_is_promoted_in_at_most_5_percent_of_400_trials(chance):
     dice = np.random.default_rng(0)
 
     def promoted(gain, lead=None):
-        def pair():
+        def pair(block=None):
             return [(dice.random(32) < p).tolist() for p in (chance + gain, chance)]
 
         return judge(*(lead or pair()), pair)[0] == "promoted"
@@ -84,6 +86,24 @@ def test_noise_is_promoted_in_at_most_5_percent_of_400_trials(chance):
     assert sum(promoted(0) for _ in range(400)) <= 20
     assert sum(promoted(0, lead=([True], [False])) for _ in range(400)) <= 20
     assert sum(promoted(0.3) for _ in range(100)) > 60
+
+
+def test_noise_is_rare_exactly_and_not_only_in_a_sample():
+    """Every way in which blocks can differ on one, three or five seeds each, with its chance."""
+    for sizes in product((1, 3, 5), repeat=BLOCKS):
+        chance = 0
+        for won in product(*(range(size + 1) for size in sizes)):
+            wins = [[True] * k + [False] * (n - k) for n, k in zip(sizes, won, strict=True)]
+            blocks = [(own, [not win for win in own]) for own in wins]
+            if judge([True], [False], blocks.__getitem__)[0] == "promoted":
+                chance += prod(map(comb, sizes, won)) / 2 ** sum(sizes)
+        assert chance <= 0.05
+
+
+def test_a_small_steady_gain_gets_the_seeds_to_show_it():
+    block = [True] * 32, [False] * 2 + [True] * 30
+    verdict, paired = judge([True], [False], lambda _: block)
+    assert (verdict, paired.pairs) == ("promoted", 96)
 
 
 def test_a_tie_keeps_the_champion_and_needs_no_confirmation():
