@@ -21,8 +21,8 @@ FLAGS: dict[str, dict[str, Any]] = {
     "64-pixels": {"picture_size": 64},
     "three-vision-layers": {"vision_layers": 3},
 }
-DATA = {"no-noise": (84, 0.0), "much-noise": (38, 0.4), "a-third-of-the-layouts": (20, 0.2)}
-"""Episodes and noise. The first two have about as many steps as the recipe's."""
+DATA = {"no-noise": (84, 0.0), "a-third-of-the-layouts": (20, 0.2)}
+"""Episodes and noise. The first has about as many steps as the recipe's."""
 NAMES = (*FLAGS, *DATA, "no-state", "dagger")
 
 

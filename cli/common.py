@@ -17,7 +17,7 @@ class OnRig:
     rig: str
     """sim-franka, sim-piper, sim-piper-dual, or a TOML file."""
     task: str
-    """A name, such as lift, pick-place or handover. On a real rig, the instruction itself."""
+    """In simulation a name, such as lift or pick-place. On a real rig, the instruction itself."""
 
 
 @dataclass(frozen=True, kw_only=True)

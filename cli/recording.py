@@ -46,7 +46,7 @@ class Record(_IntoDataset):
     port: int = 8765
     """The API's port. 0 takes any that is free."""
     window: bool = True
-    """Open no window, and record through the API alone."""
+    """With --no-window, it records through the API alone."""
 
     def run(self) -> None:
         from showharness.data.episodes import episode_names

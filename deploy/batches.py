@@ -172,4 +172,4 @@ def in_processes(
     """Each job's result, as it comes, with a progress bar."""
     with Workers(processes, len(jobs)) as workers:
         results = workers.results(jobs)
-        yield from (next(results) for _ in track(jobs, title, status))
+        yield from (next(results) for _ in track(jobs, f"{title} batch", status))

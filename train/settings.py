@@ -43,7 +43,7 @@ class TrainSettings:
     history: int = UnsaidInt(5)
     """How many past moves the prompt shows. The small recipe has 0."""
     conventions: bool = True
-    """Leave out the sentences that say what each unit does: some 200 tokens a batch."""
+    """--no-conventions leaves out what each unit does: some 200 tokens a batch."""
     validation: float = 0.1
     """The share of episodes held out, rounded down."""
     seed: int = 0

@@ -7,7 +7,7 @@ from showharness.types import Observation
 
 
 class History(Plugin):
-    moves: int = Field(default=5, ge=1, le=100)
+    moves: int = Field(default=5, ge=0, le=100)
 
     def prepare(self, fit: Fit) -> None:
         if fit.manifest and (own := fit.manifest.prompt.history) != self.moves:
@@ -17,7 +17,7 @@ class History(Plugin):
             )
 
     def before(self, seen: Observation) -> Observation:
-        return noted(seen, recent(seen, self.moves))
+        return noted(seen, recent(seen, self.moves)) if self.moves else seen
 
 
 def recent(seen: Observation, count: int) -> str:

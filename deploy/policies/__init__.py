@@ -22,6 +22,7 @@ from showharness.errors import ShowHarnessError, unknown
 from showharness.hub import local_folder
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
+from showharness.progress import say
 from showharness.types import Policy, Setup
 from showharness.vlm.manifest import ADAPTER_FILES, Manifest
 
@@ -131,6 +132,8 @@ def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:
             f"The episode has {episode.header.setup}, but the rig has {rig.setup}. "
             "Choose a rig with as many arms."
         )
+    if episode.header.task_name and not rig.physical:
+        say(f"The episode's layout is that of --seed {episode.header.seed}.")
     moves = [step.move for step in episode.steps(pictures=False)]
     scales = [move.step_m / moves[0].step_m for move in moves]
     replay = Replay([move.executed for move in moves], scales)
