@@ -5,6 +5,7 @@ import resource
 import models
 import psutil
 import torch
+import tyro
 from accelerate import Accelerator
 from models import DEVICE
 
@@ -18,7 +19,8 @@ from showharness.vlm.memory import training_bytes
 CARD, CONTEXT, BATCH = 12e9, 0.6e9, 32
 """CUDA itself takes about `CONTEXT` bytes of a card."""
 
-if __name__ == "__main__":
+
+def main() -> None:
     before = psutil.Process().memory_info().rss
     backbone, tokens = models.open_model(models.SHAPE)
     steps = list(models.steps(BATCH))
@@ -37,3 +39,7 @@ if __name__ == "__main__":
     else:
         peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
     print(f"{peak / 1e9:.1f} GB on {DEVICE.type}, in {model.dtype}: {budget}")
+
+
+if __name__ == "__main__":
+    tyro.cli(main, description=__doc__)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import tyro
 
 from showharness.data.episodes import EPISODES, Episode, read_episodes
 from showharness.data.schema import arrow_schema, to_row
@@ -50,7 +51,7 @@ def train(folder: Path, model: str, name: str) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss / 1e3
 
 
-if __name__ == "__main__":
+def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, made = Path(name), 0
         with open_rig("sim-franka", "pick-place") as rig:
@@ -62,3 +63,7 @@ if __name__ == "__main__":
             print(
                 "{:,} samples: {:.0f} s, {:.0f} MB".format(size, *train(folder, model, str(size)))
             )
+
+
+if __name__ == "__main__":
+    tyro.cli(main, description=__doc__)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection
 
 import numpy as np
+import tyro
 
 from showharness import ArmState, Decision, Move, Observation, Unit
 from showharness.deploy.serving.client import Remote
@@ -30,7 +31,7 @@ def serve(pipe: Connection) -> None:
         pipe.recv()
 
 
-if __name__ == "__main__":
+def main() -> None:
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
     remote, dice, added = Remote(ours.recv(), timeout=30), np.random.default_rng(0), []
@@ -42,3 +43,7 @@ if __name__ == "__main__":
         remote.decide([Observation("Lift the cube.", "", images, arms, past)])
         added.append(1000 * (time.perf_counter() - started) - remote.timing["deciding_ms"])
     print("Added: median {:.1f} ms, 95th percentile {:.1f}".format(*np.percentile(added, (50, 95))))
+
+
+if __name__ == "__main__":
+    tyro.cli(main, description=__doc__)

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import tyro
 
 from showharness import Decision
 from showharness.deploy.session import Session
@@ -31,8 +32,12 @@ def milliseconds(rig: SimRig, out: Path | None) -> str:
     return "{:.0f} ms ({:.0f})".format(*np.percentile(times, (50, 95)))
 
 
-if __name__ == "__main__":
+def main() -> None:
     print("| Rig | Pictures, IK and physics | And synced to disk |\n|---|---|---|")
     for name, task in CASES:
         with SimRig(read_rig(name), task) as rig, tempfile.TemporaryDirectory() as folder:
             print(f"| `{name}` | {milliseconds(rig, None)} | {milliseconds(rig, Path(folder))} |")
+
+
+if __name__ == "__main__":
+    tyro.cli(main, description=__doc__)
