@@ -118,6 +118,14 @@ def test_a_reflex_stops_a_policy_and_run_offers_to_recover(recover, fr3, run, re
         assert "clear it in Desk" in refusal("rig home --rig", fr3.file)
 
 
+def test_a_franka_that_plans_another_path_is_held(fr3, run):
+    fr3.board["leftover"], start = 0.9, fr3.truth()
+    message, results, _ = run(fr3)
+    assert ("left its planned path" in message, results) == (True, ["ok", "interrupted"])
+    fr3.assert_held(closed=True)
+    assert start.gap(fr3.truth())[0] < 0.018
+
+
 def test_a_franka_that_goes_silent(fr3, run):
     message, results, _ = run(fr3, midway=set_flag(fr3, "silent"))
     assert ("state is unknown" in message, results) == (True, ["ok", "interrupted"])

@@ -13,6 +13,7 @@ FIELDS = np.dtype(
         ("silent", bool),
         ("frozen", bool),
         ("bump", float),
+        ("leftover", float),  # an acceleration of every joint, reported as the next move starts
     ]
 )
 

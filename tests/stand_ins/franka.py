@@ -41,10 +41,13 @@ def patch(board, host):
             super().bind((host, address[1]))
 
     def reported(server):
-        """Between moves, franky-sim gives the measured acceleration as the commanded one."""
+        """franky-sim gives the measured acceleration as the commanded one, even when none is."""
         now = state(server)
-        if not server.current_motion_id:
-            now = now.replace(ddq_d=(0.0,) * 7)
+        if server._FrankaRobotServer__current_control_command.message_id:
+            board["leftover"] = 0
+        else:
+            leftover = float(board["leftover"]) if server.current_motion_id else 0.0
+            now = now.replace(ddq_d=(leftover,) * 7)
         return now.replace(robot_mode=RobotMode.kReflex, errors=errors) if board["reflex"] else now
 
     def unless_reflex(command, server):
