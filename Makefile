@@ -4,9 +4,9 @@ LEROBOT_PYTHON ?= python3.12
 FRANKX_PYTHON ?= python3.9
 OUT ?= outputs/demo
 BIN := $(VENV)/bin
-FOLDERS := $(shell find core interpreters data train deploy gumi cli -type d ! -name __pycache__)
+FOLDERS := $(shell find core interpreters sim data train deploy harness improve gumi cli -type d ! -name __pycache__)
 
-.PHONY: demo test lint installs cuda lerobot frankx install renderer
+.PHONY: demo test lint installs cuda lerobot frankx install renderer metaworld
 
 demo: install
 	$(BIN)/showharness demo --out "$(OUT)"
@@ -43,6 +43,11 @@ frankx:
 	$(VENV)/frankx/bin/python tests/peers/frankx_api.py | diff - tests/fixtures/frankx-0.2.0-api.json
 
 install: $(VENV)/.linked
+
+# Meta-World pins an old MuJoCo, so its own list of dependencies is left out.
+metaworld: install
+	$(BIN)/python -m pip install --quiet gymnasium imageio
+	$(BIN)/python -m pip install --quiet --no-deps metaworld==3.1.2
 
 # Says what to install if MuJoCo cannot render.
 renderer: install

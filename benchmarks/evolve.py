@@ -7,9 +7,9 @@ from lab import FRANKA, figure
 
 from showharness.cli.evolving import Evolve
 from showharness.deploy.evaluation import evaluate
-from showharness.deploy.evolve.folder import Story
-from showharness.deploy.evolve.search import SEEDS_APART
 from showharness.exits import plain_errors
+from showharness.improve.evolve.folder import Story
+from showharness.improve.evolve.search import SEEDS_APART
 
 TASK, SHIFT = "lift-stick", "viewpoint"
 EAGER = "[recovery]\ntries = 10\n[guard]\npatience = 3\ntries = 30\n"

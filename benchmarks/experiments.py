@@ -12,7 +12,7 @@ from lab import FRANKA, PIPER, SMOLVLM, Lab, figure
 from showharness.cli.common import UNSEEN_SEED
 from showharness.deploy.evaluation import Report
 from showharness.exits import plain_errors
-from showharness.interpreters.sim.shifts import KINDS
+from showharness.sim.tabletop.shifts import KINDS
 from showharness.vlm.manifest import Manifest
 
 Name = Literal["pick-place", "shifts", "arms", "precise", "yaw"]

@@ -16,13 +16,13 @@ from showharness.cli.common import UNSEEN_SEED
 from showharness.deploy.batches import Batch, Driver
 from showharness.deploy.collect import collect_batches
 from showharness.deploy.evaluation.simulated import evaluate_simulated
+from showharness.deploy.harness_file import Harness
 from showharness.deploy.intervals import Paired, wilson_interval
-from showharness.deploy.plugins.harness import Harness
-from showharness.deploy.plugins.reviewer import Reviewer
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.exits import plain_errors
+from showharness.harness.reviewer import Reviewer
 from showharness.interpreters.rig import open_rig
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -54,7 +54,11 @@ class Slipping:
 
     def __init__(self, rig: Any, seed: int) -> None:
         rig.reset(seed)
-        self._rig, self._origin, self._slipped = rig, rig.world.position(rig.task.item), False
+        self._rig, self._origin, self._slipped = (
+            rig,
+            rig.simulator.world.position(rig.simulator.task.item),
+            False,
+        )
 
     def add(self, step: object) -> None:
         self._slipped = self._slipped or reviewer.slip(self._rig, self._origin)

@@ -15,7 +15,7 @@ from showharness.deploy.batches import Batch, Driver
 from showharness.deploy.collect import collect_batches
 from showharness.deploy.evaluation import Report
 from showharness.deploy.evaluation.simulated import evaluate_simulated
-from showharness.deploy.retelling import retell
+from showharness.improve.retelling import retell
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 

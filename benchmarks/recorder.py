@@ -21,7 +21,7 @@ from showharness.gumi.keys import key_map
 from showharness.gumi.settings import RecordSettings
 from showharness.gumi.window import Window
 from showharness.gumi.worker import Worker
-from showharness.interpreters.sim.arm import SimArm
+from showharness.sim.tabletop.arm import SimArm
 
 EPISODE_STEPS = 50
 
@@ -33,8 +33,8 @@ def press(*keys: str) -> None:
 def delays(worker: Worker, keys: list[list[str]], presses: int) -> str:
     """From before `xdotool` is even launched, until the arm is told to start."""
     starts: list[float] = []
-    start, times = SimArm.start, []
-    SimArm.start = lambda *arguments: (starts.append(time.perf_counter()), start(*arguments))[1]
+    start, times = SimArm.aim, []
+    SimArm.aim = lambda *arguments: (starts.append(time.perf_counter()), start(*arguments))[1]
     for i in range(presses):
         time.sleep(random.uniform(0.2, 0.3))
         starts.clear()
@@ -43,7 +43,7 @@ def delays(worker: Worker, keys: list[list[str]], presses: int) -> str:
         while not starts:
             time.sleep(0.02)
         times.append(1000 * (starts[0] - pressed))
-    SimArm.start = start
+    SimArm.aim = start
     return "median {:.0f} ms, 95% within {:.0f}".format(*np.percentile(times, (50, 95)))
 
 

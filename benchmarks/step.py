@@ -10,20 +10,19 @@ import tyro
 from showharness import Decision
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import read_rig
-from showharness.interpreters.rig.simulated import SimRig
+from showharness.interpreters.rig import Rig, open_rig
 
 CASES = [("sim-franka", "pick-place"), ("sim-piper", "pick-place"), ("sim-piper-dual", "handover")]
 EPISODES = 5
 
 
-def milliseconds(rig: SimRig, out: Path | None) -> str:
+def milliseconds(rig: Rig, out: Path | None) -> str:
     """The median and the 95th percentile over the expert's steps."""
     times = []
     for seed in range(EPISODES):
         session = Session(rig, seed, out=out)
         while not rig.succeeded() and len(session.past) < rig.max_steps:
-            decision = Decision(rig.task.expert(StepSize()), "expert")
+            decision = Decision(rig.expert(StepSize()), "expert")
             started = time.perf_counter()
             session.observe()
             session.step(decision)
@@ -35,7 +34,7 @@ def milliseconds(rig: SimRig, out: Path | None) -> str:
 def main() -> None:
     print("| Rig | Pictures, IK and physics | And synced to disk |\n|---|---|---|")
     for name, task in CASES:
-        with SimRig(read_rig(name), task) as rig, tempfile.TemporaryDirectory() as folder:
+        with open_rig(name, task) as rig, tempfile.TemporaryDirectory() as folder:
             print(f"| `{name}` | {milliseconds(rig, None)} | {milliseconds(rig, Path(folder))} |")
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import tyro
 from tyro.conf import subcommand
 
+from showharness import __version__
 from showharness.cli.dagger import Dagger
 from showharness.cli.datasets import Delete, Info, Recover, Restore, View
 from showharness.cli.demo import Demo
@@ -47,13 +48,16 @@ Command = (
 
 def run(arguments: Sequence[str] | None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if words == ["--version"]:
+        print(f"showharness {__version__}")
+        return
     if words[:2] == ["evolve", "log"]:  # tyro has no command that is also a group
         words[:2] = ["evolve log"]
     command = tyro.cli(
         Command,
         args=words,
         prog="showharness",
-        description="Teach a robot arm a task from the keyboard.",
+        description="Teach a robot arm a task from the keyboard. --version prints the version.",
         config=(tyro.conf.FlagCreatePairsOff,),
     )
     values = {field.name: getattr(command, field.name) for field in fields(command)}

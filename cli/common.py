@@ -15,15 +15,16 @@ MAX_EPISODES = 100_000
 @dataclass(frozen=True, kw_only=True)
 class OnRig:
     rig: str
-    """sim-franka, sim-piper, sim-piper-dual, or a TOML file."""
+    """sim-franka, sim-piper, sim-piper-dual, metaworld, your own simulator, or a TOML file."""
     task: str
-    """In simulation a name, such as lift or pick-place. On a real rig, the instruction itself."""
+    """In simulation a name, such as lift, or a task file. On a real rig, the instruction itself."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithPolicy:
     policy: str
-    """An adapter's folder or Hub id, a URL, openai:MODEL, expert, random, replay:DATA/EPISODE."""
+    """An adapter's folder or Hub id, a URL, openai:MODEL, python:MODULE:NAME, expert, random,
+    or replay:DATA/EPISODE."""
     harness: Path | None = None
     """A TOML file of plugins, planner and reviewer."""
     seed: int = UNSEEN_SEED

@@ -24,6 +24,8 @@ class Run(WithPolicy, OnRig):
     """A dataset to add the episode to."""
     arm: str | None = None
     """left or right, to use one real arm of two."""
+    shift: str = "none"
+    """In simulation: background, lighting, viewpoint, distractors, or some joined by +."""
     yes: bool = False
     """On a real rig, ask nothing: neither before the first move, nor whether it succeeded."""
     confirm: bool = False
@@ -43,7 +45,7 @@ class Run(WithPolicy, OnRig):
         self.check()
         if self.dry_run and self.out:
             raise ShowHarnessError("A dry run has no episode to save. Leave --out out.")
-        with open_rig(self.rig, self.task, self.arm, self.dry_run) as rig:
+        with open_rig(self.rig, self.task, self.arm, self.dry_run, self.shift) as rig:
             loaded = load_policy(
                 self.policy, rig, self.step_size, self.greedy, self.timeout, self.harness
             )

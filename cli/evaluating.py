@@ -26,13 +26,13 @@ class Eval(WithPolicy):
     """Measure a policy's success rate on seeds S, S+1, ..., or score it against a dataset."""
 
     rig: str | None = None
-    """sim-franka, sim-piper, sim-piper-dual, or a TOML file."""
+    """sim-franka, sim-piper, sim-piper-dual, metaworld, your own simulator, or a TOML file."""
     task: tuple[str, ...] = ()
-    """One or several: names, such as lift or pick-place, or on a real rig quoted instructions."""
+    """One or several: names, suites such as mt10, task files or, on a real rig, instructions."""
     shift: tuple[str, ...] = ("none",)
     """Each is tried: none, background, lighting, viewpoint, distractors, or some joined by +."""
     episodes: int = 20
-    """How many seeds to try."""
+    """How many seeds to try, for each task."""
     out: Path | None = None
     """A folder for report.html, report.json, trials.csv and a video of each episode."""
     against: str | None = None
@@ -62,13 +62,13 @@ class Eval(WithPolicy):
                 )
         if self.policy.lower().partition(":")[0] in ("expert", "random", "replay", "openai"):
             raise ShowHarnessError(
-                "--data scores a model. Give an adapter or a server as --policy."
+                "--data scores a model. Give an adapter, a server or python:MODULE:NAME."
             )
         return score(data, self.policy, self.out, self.timeout)
 
     def _closed_loop(self) -> "Report":
         from showharness.deploy.batches import Driver, require_processes
-        from showharness.deploy.plugins.harness import Harness
+        from showharness.deploy.harness_file import Harness
         from showharness.interpreters.rig import is_real
 
         if not (self.rig and self.task):
@@ -123,9 +123,9 @@ class Compare:
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.data.store import write_file
         from showharness.deploy.evaluation.page import trials_page
         from showharness.deploy.evaluation.results import Results
+        from showharness.files import write_file
 
         require_range("The number of folders", len(self.runs), 2, MAX_RUNS)
         if self.out.suffix.lower() != ".html" or self.out.is_dir():

@@ -49,21 +49,21 @@ class Evolve(OnRig):
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.deploy.batches import Driver, usual_names
+        from showharness.deploy.batches import Batch, Driver
         from showharness.deploy.evaluation.plan import Plan
-        from showharness.deploy.evolve.arena import Arena
-        from showharness.deploy.evolve.folder import Terms
-        from showharness.deploy.evolve.lab import Costs
-        from showharness.deploy.evolve.run import evolve, proposer_named
-        from showharness.deploy.plugins.harness import Harness
+        from showharness.deploy.harness_file import Harness
+        from showharness.improve.evolve.arena import Arena
+        from showharness.improve.evolve.folder import Terms
+        from showharness.improve.evolve.lab import Costs
+        from showharness.improve.evolve.run import evolve, proposer_named
         from showharness.interpreters.rig import require_simulated
 
         self._check()
         require_simulated(self.rig, "evolve", "It runs in simulation only.")
         start, proposer = Harness.read(self.harness), proposer_named(self.proposer, self.timeout)
-        tasks, shifts = usual_names([self.task], [self.shift])
-        arena = Arena(self.rig, tasks[0], shifts[0], Driver(self.policy, timeout=self.timeout))
-        plan = Plan.of(self.rig, [Driver(self.policy, harness=start)], tasks, shifts, None)
+        batch = Batch.checked(self.rig, self.task, self.shift)
+        arena = Arena(batch, Driver(self.policy, timeout=self.timeout))
+        plan = Plan.of_batches([batch], [Driver(self.policy, harness=start)], None)
         terms = Terms(
             plan=plan, **{n: getattr(self, n) for n in Terms.model_fields if n in vars(self)}
         )
@@ -72,7 +72,7 @@ class Evolve(OnRig):
         Log(self.out, self.json).run()
 
     def _check(self) -> None:
-        from showharness.deploy.evolve.promotion import FEWEST_SEEDS
+        from showharness.improve.evolve.promotion import FEWEST_SEEDS
 
         seeds(self.seed, 1)
         require_range("--timeout", self.timeout, 0.1, 600)
@@ -94,8 +94,8 @@ class Log:
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.deploy.evolve.folder import Story
-        from showharness.deploy.evolve.log import drawn
+        from showharness.improve.evolve.folder import Story
+        from showharness.improve.evolve.log import drawn
 
         story = Story.read(self.folder)
         candidates = [candidate.model_dump() for candidate in story.candidates]

@@ -5,20 +5,25 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tyro.conf import Positional
 
 from showharness.cli.common import report
 from showharness.errors import ShowHarnessError, require_range
 from showharness.train.settings import TrainSettings
+from showharness.types import Policy
+
+if TYPE_CHECKING:
+    from showharness.vlm.manifest import Manifest
 
 
 @dataclass(frozen=True)
 class Serve:
-    """Serve a tuned model to arms on other machines."""
+    """Serve a tuned model, or your own policy, to arms on other machines."""
 
-    policy: Path
-    """An adapter's folder or Hub id, or an export's folder."""
+    policy: str
+    """An adapter's folder or Hub id, an export's folder, or python:MODULE:NAME."""
     host: str = "127.0.0.1"
     """Anywhere but on loopback, SHOWHARNESS_TOKEN must be set."""
     port: int = 8760
@@ -27,18 +32,24 @@ class Serve:
     def run(self) -> None:
         from showharness.deploy.serving.http import TOKEN
         from showharness.deploy.serving.server import require_token, serving
-        from showharness.vlm.manifest import locate_adapter
 
         require_token(self.host, token := os.environ.get(TOKEN, "").strip())
         require_range("--port", self.port, 0, 65_535)
-        folder, manifest = locate_adapter(self.policy)
-        from showharness.deploy.policies.tuned import Tuned
-
-        policy = Tuned.load(folder, manifest)
-        with serving(policy, manifest, self.host, self.port, token) as address:
+        with serving(*self._load(), self.host, self.port, token) as address:
             print(f"Serving on {address}", flush=True)
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
+
+    def _load(self) -> tuple[Policy, "Manifest | None"]:
+        from showharness.deploy.policies.python import import_policy, is_python
+        from showharness.vlm.manifest import locate_adapter
+
+        if is_python(self.policy):
+            return import_policy(self.policy), None
+        folder, manifest = locate_adapter(Path(self.policy).expanduser())
+        from showharness.deploy.policies.tuned import Tuned
+
+        return Tuned.load(folder, manifest), manifest
 
 
 @dataclass(frozen=True)

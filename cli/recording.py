@@ -41,6 +41,8 @@ class Record(_IntoDataset):
     """A TOML file that moves keys."""
     arm: str | None = None
     """left or right, to use one real arm of two."""
+    shift: str = "none"
+    """In simulation: background, lighting, viewpoint, distractors, or some joined by +."""
     listen: bool = False
     """Serve the operator API on loopback. The token is SHOWHARNESS_TOKEN, or a new one."""
     port: int = 8765
@@ -65,7 +67,7 @@ class Record(_IntoDataset):
             raise ShowHarnessError("--no-window needs --listen, and takes no --policy.")
         if self.harness and not self.policy:
             raise ShowHarnessError("--harness is for a policy. Give one with --policy.")
-        keys = key_map(read_rig(self.rig, self.arm).setup.arms, self.keys)
+        read_rig(self.rig, self.arm)  # a wrong name is refused before a window opens
         tasks = read_tasks(self.tasks) if self.tasks else ()
         settings = RecordSettings(
             self.rig,
@@ -77,11 +79,13 @@ class Record(_IntoDataset):
             tasks,
             self.arm,
             self.harness,
+            self.shift,
         )
         with ExitStack() as stack:
             if self.window:
                 stack.enter_context(display(otherwise="add --listen --no-window"))
             worker = stack.enter_context(Worker(settings.open))
+            keys = key_map(len(worker.status.seen.arm_states), self.keys)
             if worker.physical:
                 stack.enter_context(attended(worker.stop))
             if left := worker.status.unfinished:
@@ -108,7 +112,7 @@ class Collect(_IntoDataset):
     step_size: float = STEP_M
     """Metres to a move."""
     episodes: int = 100
-    """How many to add."""
+    """How many to add, for each task of a suite."""
     noise: float = 0.0
     """The share of steps that execute a random unit, so that the data shows how to recover."""
     shift: tuple[str, ...] = ("none",)
@@ -156,7 +160,7 @@ class Retell:
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.deploy.retelling import retell
+        from showharness.improve.retelling import retell
         from showharness.interpreters.rig import require_simulated
 
         if not self.rig:

@@ -44,9 +44,8 @@ class _OnRealRig:
 
     def spec(self, arm: str | None = None) -> "RealSpec":
         from showharness.interpreters.rig import read_rig
-        from showharness.interpreters.rig.real_spec import RealSpec
 
-        if not isinstance(spec := read_rig(self.rig, arm), RealSpec):
+        if (spec := read_rig(self.rig, arm)) is None:
             raise ShowHarnessError(
                 f"{self.rig} is simulated. `showharness rig init` starts a real one."
             )

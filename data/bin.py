@@ -14,8 +14,9 @@ from showharness.data.episodes import (
     find_episode,
     require_own_folder,
 )
-from showharness.data.store import move, prepare_dataset, replacing
+from showharness.data.store import prepare_dataset, replacing
 from showharness.errors import ShowHarnessError
+from showharness.files import move
 
 EARLIER = "-untrimmed"
 """Ends the name of a copy from before a trim."""

@@ -88,9 +88,9 @@ def require_own_folder(dataset: Path) -> None:
     locate(dataset)
 
 
-def read_episodes(dataset: Path) -> list[Episode]:
-    """A dataset's episodes, of which there may be none."""
-    folder = locate(dataset)
+def read_episodes(dataset: str | Path) -> list[Episode]:
+    """The episodes of a dataset's folder or Hub id, oldest first. There may be none."""
+    folder = locate(Path(dataset))
     episodes = [Episode.open(folder / EPISODES / name) for name in episode_names(folder)]
     require_one_setup(episodes)
     return episodes

@@ -32,10 +32,10 @@ from showharness.data.store import (
     episode_id,
     journals,
     prepare_dataset,
-    sync_folder,
     write_episode,
 )
 from showharness.errors import ShowHarnessError
+from showharness.files import sync_folder
 from showharness.progress import say
 
 
@@ -172,7 +172,7 @@ def _lock(journal: Path) -> FileLock:
 
 
 def _remove(journal: Path, lock: FileLock) -> None:
-    for file in (*journal.parent.glob(f"{journal.stem}.*.partial"), journal):
+    for file in (*journal.parent.glob(f"*{journal.stem}.*.partial"), journal):
         file.unlink(missing_ok=True)
     lock.release()
     Path(lock.lock_file).unlink(missing_ok=True)

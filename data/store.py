@@ -1,9 +1,7 @@
 """A dataset's folder, and the one way that a file gets into it: whole, or not at all."""
 
-import os
-import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -15,6 +13,7 @@ import pyarrow.parquet as pq
 from showharness.data.episodes import EPISODES, JOURNALS, Episode, episode_names
 from showharness.data.schema import header_of
 from showharness.errors import ShowHarnessError
+from showharness.files import atomic_write
 from showharness.types import Setup
 
 UNREADABLE = (pa.ArrowException, OSError, ValueError)
@@ -93,41 +92,6 @@ def write_episode(target: Path, schema: pa.Schema, steps: Iterable[pa.RecordBatc
             writer.write_table(pa.Table.from_batches(group).combine_chunks())
 
 
-@contextmanager
-def replacing(folder: Path, target: Path) -> Iterator[BinaryIO]:
+def replacing(folder: Path, target: Path) -> AbstractContextManager[BinaryIO]:
     """A file that takes the place of `target`, in the dataset `folder`, once it is on the disk."""
-    partial = folder / JOURNALS / f"{target.stem}.{secrets.token_hex(4)}.partial"
-    partial.parent.mkdir(exist_ok=True)
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        move(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def move(source: Path, target: Path) -> None:
-    target.parent.mkdir(exist_ok=True)
-    source.replace(target)
-    sync_folder(target.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a new name outlast a power cut. Windows has no such call."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def write_file(path: Path, text: str) -> None:
-    """Whole or not at all."""
-    with (partial := path.with_name(f".{os.getpid()}.partial")).open("w", encoding="utf-8") as file:
-        file.write(text.rstrip("\n") + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-    move(partial, path)
+    return atomic_write(target, staging=folder / JOURNALS)

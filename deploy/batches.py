@@ -17,11 +17,15 @@ from joblib.externals.loky import get_reusable_executor
 
 from showharness.data.episodes import episode_names, read_episodes
 from showharness.deploy.deadline import TIMEOUT_S
-from showharness.deploy.plugins.harness import Harness
+from showharness.deploy.harness_file import Harness
 from showharness.deploy.policies import MODEL_BATCH, LoadedPolicy, load_policy
-from showharness.errors import require_range
-from showharness.interpreters.rig import Rig, open_rig
+from showharness.deploy.policies.python import is_python
+from showharness.errors import ShowHarnessError, require_range
+from showharness.interpreters.rig import Rig, open_simulated
+from showharness.interpreters.rig.simulated import SimulatedRig
+from showharness.interpreters.rig.simulators import suite_tasks
 from showharness.progress import track
+from showharness.types import Policy
 
 T = TypeVar("T")
 MAX_CONDITIONS = 100
@@ -31,13 +35,25 @@ USUAL_MOST, MAX_PROCESSES = 4, 64
 
 @dataclass(frozen=True)
 class Batch:
+    """Seeds of one task, on one rig and under one shift."""
+
     rig: str
     task: str
+    """As it was typed, so that any process can open it."""
     shift: str
     seeds: tuple[int, ...]
+    task_name: str = ""
+    """As datasets and reports give it."""
+    task_digest: str = ""
 
-    def open(self) -> Rig:
-        return open_rig(self.rig, self.task, shift=self.shift)
+    @classmethod
+    def checked(cls, rig: str, task: str, shift: str) -> Self:
+        """With no seeds yet. It opens the rig, so a bad name is refused before any work is done."""
+        with open_simulated(rig, task, shift) as opened:
+            return cls(rig, task, opened.shift, (), opened.task_name, opened.task_digest)
+
+    def open(self) -> SimulatedRig:
+        return open_simulated(self.rig, self.task, self.shift)
 
     def split(self) -> list["Batch"]:
         starts = range(0, len(self.seeds), MODEL_BATCH)
@@ -50,22 +66,25 @@ class Batch:
         return replace(self, seeds=tuple(seed for seed in self.seeds if seed not in had))
 
 
-def usual_names(tasks: Sequence[str], shifts: Sequence[str]) -> tuple[list[str], list[str]]:
-    """As an episode's header spells them."""
-    from showharness.interpreters.sim.shifts import Shift  # a real rig needs no MuJoCo
-
-    return [task.strip().lower() for task in tasks], [str(Shift.named(s)) for s in shifts]
-
-
 def dealt(
     rigs: Sequence[str], tasks: Sequence[str], shifts: Sequence[str], seeds: range
 ) -> list[Batch]:
-    """The seeds, handed round the combinations. A bad name is refused before any work is done."""
-    kinds = list(product(rigs, *usual_names(tasks, shifts)))
-    require_range("Rigs x tasks x shifts", len(kinds), 1, MAX_CONDITIONS)
-    batches = [Batch(*kind, tuple(seeds[i :: len(kinds)])) for i, kind in enumerate(kinds)]
+    """The seeds, handed round the combinations of rig, task and shift.
+
+    Each task of a suite gets the suite's whole share, moved up so that no seed is used twice.
+    """
+    kinds = list(product(rigs, tasks, shifts))
+    parts = [
+        (rig, member, shift, tuple(seed + number * len(seeds) for seed in seeds[i :: len(kinds)]))
+        for i, (rig, task, shift) in enumerate(kinds)
+        for number, member in enumerate(suite_tasks(rig, task))
+    ]
+    require_range("Rigs x tasks x shifts", len(parts), 1, MAX_CONDITIONS)
+    batches = [replace(Batch.checked(*kind), seeds=own) for *kind, own in parts]
+    digests = {batch.task_name: batch.task_digest for batch in batches}
     for batch in batches:
-        batch.open().close()
+        if digests[batch.task_name] != batch.task_digest:
+            raise ShowHarnessError(f"Two different tasks are named {batch.task_name}. Rename one.")
     return batches
 
 
@@ -78,15 +97,16 @@ class Driver:
     greedy: bool = False
     timeout: float = TIMEOUT_S
     harness: Harness = field(default_factory=Harness)
+    policy: Policy | None = field(default=None, compare=False)
+    """A user's own object, which is then used in place of the name."""
 
     def load(self, rig: Rig) -> LoadedPolicy:
         """A model is kept for the next batch. A script belongs to its rig."""
         if self not in _kept:
             _kept.clear()
-            loaded = load_policy(
-                self.name, rig, self.step_m, self.greedy, self.timeout, self.harness
-            )
-            if not loaded.manifest:
+            policy = self.name if self.policy is None else self.policy
+            loaded = load_policy(policy, rig, self.step_m, self.greedy, self.timeout, self.harness)
+            if self.policy is not None or not (loaded.manifest or is_python(self.name)):
                 return loaded
             _kept[self] = loaded
         return _kept[self]
@@ -94,7 +114,7 @@ class Driver:
     def seated(self, batch: Batch) -> Iterator[tuple[LoadedPolicy, list[tuple[Rig, int]]]]:
         """The policy, with as many of the batch's seeds as it drives at once, each on a rig."""
         with ExitStack() as stack:
-            rigs = [stack.enter_context(batch.open())]
+            rigs: list[Rig] = [stack.enter_context(batch.open())]
             loaded = self.load(rigs[0])
             rigs += [stack.enter_context(batch.open()) for _ in batch.seeds[1 : loaded.batch]]
             for start in range(0, len(batch.seeds), len(rigs)):

@@ -10,11 +10,10 @@ from showharness.data.schema import Outcome
 from showharness.deploy.batches import Batch, in_processes
 from showharness.deploy.policies.scripted import Expert
 from showharness.deploy.rollout import rollout, step_budget
-from showharness.deploy.session import Session
+from showharness.deploy.session import MAX_STEPS, Session
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
-from showharness.interpreters.rig.simulated import SimRig
 from showharness.progress import track
 from showharness.types import Decision, Observation
 
@@ -27,15 +26,15 @@ class _Labelling:
     session: Session
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        self.session.subtask = self.expert.rig.task.subtask()
+        self.session.subtask = self.expert.rig.subtask()
         return self.expert.decide([replace(seen, subtask="") for seen in batch])
 
 
 def collect(
-    rig: Rig, seeds: range, out: Path, noise: float = 0, step_size: StepSize | None = None
+    rig: Rig, seeds: range, out: str | Path, noise: float = 0, step_size: StepSize | None = None
 ) -> list[Outcome]:
     """Add one episode of the task's expert to the dataset `out` for each seed."""
-    return _demonstrate(rig, track(seeds, "Collecting"), out, noise, step_size)
+    return _demonstrate(rig, track(seeds, "Collecting"), Path(out), noise, step_size)
 
 
 def collect_batches(
@@ -67,12 +66,16 @@ def _demonstrate(
     step_size: StepSize | None,
     subtasks: bool = False,
 ) -> list[Outcome]:
-    if not isinstance(rig, SimRig):
-        raise ShowHarnessError("Only a simulated rig has an expert. Use `showharness record`.")
+    rig.require_expert("Use `showharness record`.")
+    if subtasks and not rig.subtask():
+        raise ShowHarnessError(
+            f"The expert of {rig.task_name} names no subtasks. Leave --subtasks out."
+        )
     expert = Expert(rig, step_size or StepSize(), noise)
     outcomes = []
     for seed in seeds:
         session = Session(rig, seed, expert.step_size, out)
         policy = _Labelling(expert, session) if subtasks else expert
-        outcomes += rollout([session], policy, round(step_budget(session) / (1 - noise) ** 2))
+        budget = round(step_budget(session) / (1 - noise) ** 2)
+        outcomes += rollout([session], policy, min(budget, MAX_STEPS))
     return outcomes

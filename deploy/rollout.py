@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from showharness.data.schema import Outcome
+from showharness.deploy.decisions import decide
 from showharness.deploy.session import MAX_STEPS, Session
 from showharness.errors import require_range
 from showharness.types import Policy
@@ -28,13 +29,13 @@ def rollout(
     require_step_limit(max_steps)
     try:
         while running := [session for session in sessions if session.outcome is None]:
-            decisions = policy.decide([session.observe() for session in running])
+            decisions = decide(policy, [session.observe() for session in running])
             for session, decision in zip(running, decisions, strict=True):
                 if decision.halt:
                     session.finish("halted")
                 elif session.step(decision).executed[0] is Unit.DONE:
                     session.finish("done", judge() if judge else None)
-                elif why := stuck(session):
+                elif why := session.rig.ending() or stuck(session):
                     session.finish(why)
                 elif max(session.steps, len(session.past)) >= step_budget(session, max_steps):
                     session.finish("max_steps")
@@ -64,4 +65,4 @@ def step_budget(session: Session, asked: int | None = None) -> int:
     own = session.rig.max_steps
     if session.rig.physical:
         return min(own, asked or own)
-    return asked or math.ceil(own * max(1, STEP_M / session.step_size.metres))
+    return asked or min(MAX_STEPS, math.ceil(own * max(1, STEP_M / session.step_size.metres)))

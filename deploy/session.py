@@ -36,7 +36,7 @@ class Session:
         rig: Rig,
         seed: int = 0,
         step_size: StepSize | None = None,
-        out: Path | None = None,
+        out: str | Path | None = None,
         recorders: Sequence[Recorder] = (),
     ) -> None:
         self.rig, self.seed, self.step_size = rig, seed, step_size or StepSize()
@@ -47,7 +47,7 @@ class Session:
         self._seen: tuple[float, Observation] | None = None
         self._trail: list[_Before] = []
         header = Header(setup=rig.setup, task_name=rig.task_name, seed=seed, shift=rig.shift)
-        self._writers = [] if out is None else [EpisodeWriter(out, header)]
+        self._writers = [] if out is None else [EpisodeWriter(Path(out), header)]
         self._recorders: list[Recorder] = [*self._writers, *recorders]
 
     @property

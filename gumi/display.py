@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pygame
 
 from showharness.errors import ShowHarnessError
+from showharness.rendering import prepare_rendering
 
 SIZE = (1280, 720)
 SHORTCUTS = pygame.KMOD_CTRL | pygame.KMOD_ALT | pygame.KMOD_GUI
@@ -21,6 +22,7 @@ def display(otherwise: str) -> Iterator[None]:
         "There is no display to open the window on. "
         f"Run this on a desktop or over `ssh -X`, or {otherwise}."
     )
+    prepare_rendering()
     if sys.platform == "linux" and "DISPLAY" in os.environ:
         # Showing pictures needs no OpenGL, and a software one is slow.
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")

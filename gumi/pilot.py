@@ -133,7 +133,9 @@ class Pilot:
             self._said_done = decision.source
             return
         move, self._budget = self.step(decision), self._budget - 1
-        if stuck(self.recording.session):
+        if self.recording.session.rig.ending():
+            self.driver, self._said_done = "operator", decision.source
+        elif stuck(self.recording.session):
             self._stop(f"The policy is stuck. {move.reason}", warn=True)
         elif self._budget <= 0:
             self._stop("The policy has used its step budget.", warn=True)

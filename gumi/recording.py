@@ -20,6 +20,12 @@ class Message:
     is_warning: bool = False
 
 
+ENDED = {
+    "done": Message("The task is done. Save the episode."),
+    "max_steps": Message("The simulator's time is up. Discard it, or save it as failed.", True),
+}
+
+
 def read_tasks(file: Path) -> list[str]:
     if tasks := list(filter(None, map(clean_task, read_text(file).splitlines()))):
         return tasks
@@ -50,6 +56,8 @@ class Recording:
             raise ShowHarnessError(f"An episode holds at most {MAX_STEPS:,} steps. Save it.")
         fine = move.result == "ok"
         self.message = Message() if fine else Message(f"{move.result.title()}: {move.reason}", True)
+        if ending := self.session.rig.ending():
+            self.message = ENDED[ending]
         return move
 
     def save(self, success: bool, source: Source) -> None:
@@ -69,8 +77,10 @@ class Recording:
     def discard(self) -> None:
         self.message = Message("There was nothing to discard. This is the next layout.")
         if steps := self.session.steps:
-            self._discarded = self.session, self.session.rig.snapshot()
-            self.message = Message(f"Discarded {steps} step(s). Undo brings them back.")
+            restore = self.session.rig.snapshot()
+            self._discarded = (self.session, restore) if restore else None
+            way_back = "Undo" if restore else "`showharness data restore`"
+            self.message = Message(f"Discarded {steps} step(s). {way_back} brings them back.")
         self.session.discard()
         self._next()
 

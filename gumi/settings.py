@@ -24,11 +24,12 @@ class RecordSettings:
     tasks: Sequence[str] = ()
     arm: str | None = None
     harness: Path | None = None
+    shift: str = "none"
 
     @contextmanager
     def open(self) -> Iterator[Pilot]:
         policy, size = None, StepSize(STEP_M if self.step_m is None else self.step_m)
-        with open_rig(self.rig, self.task, self.arm) as rig:
+        with open_rig(self.rig, self.task, self.arm, shift=self.shift) as rig:
             if self.policy:
                 policy = load_policy(
                     self.policy, rig, self.step_m, harness=self.harness, attended=True

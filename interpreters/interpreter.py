@@ -36,9 +36,12 @@ class Interpreter:
     `heading` is where the reference camera looks: radians about z, from the rig's x axis.
     """
 
-    def __init__(self, arm: Arm, envelope: Envelope, heading: float) -> None:
+    def __init__(
+        self, arm: Arm, envelope: Envelope, heading: float, tracking: tuple[float, float] = TRACKING
+    ) -> None:
         self.arm = arm
         self.envelope = envelope
+        self._tracking = tracking
         self._camera = Rotation.from_euler("z", heading)
         self.sync()
 
@@ -79,7 +82,8 @@ class Interpreter:
         self.setpoint = motion.target
 
     def arrived(self, step: StepSize) -> bool:
-        allowed = np.maximum(BLOCKED_SHORTFALL * np.array([step.metres, step.radians]), TRACKING)
+        shortfall = BLOCKED_SHORTFALL * np.array([step.metres, step.radians])
+        allowed = np.maximum(shortfall, self._tracking)
         return bool((self.setpoint.gap(Setpoint.of(self.arm.state())) <= allowed).all())
 
     def finish(self, step: StepSize) -> bool:
@@ -87,6 +91,18 @@ class Interpreter:
         if not (arrived := self.arrived(step)):
             self.hold()
         return arrived
+
+    def keep_pushing(self) -> None:
+        """After a move where contact is normal: keep the setpoint within tolerance of the arm.
+
+        The arm still presses on what it met, and a unit in the other direction moves it at once.
+        """
+        measured, (metres, radians) = Setpoint.of(self.arm.state()), self._tracking
+        position = self.setpoint.position.clip(
+            measured.position - metres, measured.position + metres
+        )
+        source = self.setpoint if self.setpoint.gap(measured)[1] <= radians else measured
+        self.setpoint = Setpoint(position, source.rotation, self.setpoint.closed)
 
     def hold(self) -> None:
         self.arm.hold()

@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy.spatial.distance import cdist
 
 from showharness.interpreters.arms import Frames, Refusal, Setpoint, Vector
-from showharness.interpreters.tables import Point, Table
+from showharness.tables import Point, Table
 
 PATH_SLACK_M = 0.0005
 """Joints move on arcs, so a step along a wall may bulge through it by this much."""

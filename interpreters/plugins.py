@@ -2,15 +2,10 @@
 
 import importlib
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal
 
+from showharness.entry_points import installed, load
 from showharness.errors import ShowHarnessError, reason, unknown
-
-BUILT_IN = {
-    "arms": {"franky": "franky:Franky", "frankx": "frankx:Frankx", "piper": "piper:Piper"},
-    "cameras": {"opencv": "opencv:OpenCV", "realsense": "realsense:RealSense"},
-}
 
 
 @dataclass(frozen=True)
@@ -24,18 +19,10 @@ class Finding:
 
 def find_driver(kind: Literal["arms", "cameras"], name: str) -> Any:
     """Ours, or one that another package names in the entry points `showharness.KIND`."""
-    group = f"showharness.{kind}"
-    points = {point.name.lower(): point for point in entry_points(group=group)}
-    for ours, where in BUILT_IN[kind].items():
-        points[ours] = EntryPoint(ours, f"showharness.interpreters.{kind}.{where}", group)
+    points = installed(kind)
     if (point := points.get(name.strip().lower())) is None:
-        raise unknown(f"driver for {kind}", name, sorted(points))
-    try:
-        return point.load()
-    except (ImportError, AttributeError) as error:
-        raise ShowHarnessError(
-            f"The driver {name} does not load: {reason(error)}. Install its package again."
-        ) from error
+        raise unknown(f"driver for {kind}", name, points)
+    return load(point)
 
 
 def import_sdk(module: str, mend: str) -> Any:

@@ -11,7 +11,7 @@ from showharness.cli.main import main
 from showharness.deploy.collect import collect
 from showharness.interpreters.rig import open_rig
 
-pytest_plugins = ["programs"]
+pytest_plugins = ["programs", "packages"]
 gc.set_threshold(100_000)  # with torch loaded, each full collection takes a third of a second
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

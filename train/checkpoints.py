@@ -13,8 +13,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from showharness.data.store import move
 from showharness.errors import ShowHarnessError, reason
+from showharness.files import move
 from showharness.train.budget import Budget
 from showharness.train.stepper import Score, Stepper
 from showharness.vlm.manifest import ADAPTER_FILES, MANIFEST, REPORT_FILES, Manifest

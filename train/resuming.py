@@ -13,7 +13,16 @@ from showharness.train.settings import TrainSettings, as_flag
 from showharness.vlm.loading import canonical_name, load_config
 from showharness.vlm.manifest import MANIFEST, MERGED, Manifest, weights_digest
 
-INHERITED = ("model", "rank", "cameras", "picture_size", "history", "conventions", "recipe")
+INHERITED = (
+    "model",
+    "rank",
+    "cameras",
+    "picture_size",
+    "history",
+    "conventions",
+    "recipe",
+    "position",
+)
 
 
 def earlier_run(settings: TrainSettings) -> Progress | Manifest | None:
@@ -45,7 +54,8 @@ def require_same(
             "--from-adapter that it started with, if any, or choose another --out."
         )
     now = settings.record() | {"model": canonical_name(settings.model)}
-    for name, then in (earlier.settings | {"model": earlier.base_model}).items():
+    stated = {"model": earlier.base_model, "position": earlier.prompt.has_position}
+    for name, then in (earlier.settings | stated).items():
         if now.get(name) != then:
             raise ShowHarnessError(
                 f"The run in {settings.out} has {_contrast(name, then, now.get(name))}. Resume "
@@ -74,6 +84,7 @@ def inherit(settings: TrainSettings, folder: Path, start: Manifest) -> TrainSett
         "history": start.prompt.history,
         "conventions": start.settings.get("conventions", True),
         "prompt": start.settings.get("prompt", "chat"),
+        "position": start.prompt.has_position,
         "vision_layers": start.depth.vision,
         "language_layers": start.depth.language,
     }

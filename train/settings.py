@@ -80,8 +80,11 @@ class TrainSettings:
     """Keep the vision tower's first layers alone, or with 0 all. The small recipe has 1."""
     language_layers: int | None = None
     """The same for the language model. The small recipe has 4."""
+    position: bool = False
+    """Put the tool point's x and y in the prompt, beside its height."""
 
     def __post_init__(self) -> None:
+        self._take_text_as_paths()
         require_range("--epochs", self.epochs, 1, 100_000)
         require_range("--max-steps", self.max_steps or 0, 0, 10_000_000)
         require_range("--batch-size", self.batch_size, 1, 4096)
@@ -103,6 +106,12 @@ class TrainSettings:
             raise ShowHarnessError("--data names no dataset. Give a folder or a Hub id.")
         if self.resume and self.overwrite:
             raise ShowHarnessError("--resume keeps a run and --overwrite replaces it. Give one.")
+
+    def _take_text_as_paths(self) -> None:
+        """A Python caller may give a `str` for a `Path`, or a `Path` for the model's folder."""
+        data = Path(self.data) if isinstance(self.data, str | Path) else tuple(map(Path, self.data))
+        parent = None if self.from_adapter is None else Path(self.from_adapter)
+        vars(self).update(data=data, out=Path(self.out), from_adapter=parent, model=str(self.model))
 
     @property
     def datasets(self) -> tuple[Path, ...]:

@@ -162,6 +162,8 @@ def _manifest(
     else:
         shape = settings.picture_size, settings.history, settings.conventions
         spec = backbone.prompt_spec(selection.setup, *shape)
+    if settings.position and not start:
+        spec = spec.with_position(compact=settings.prompt == "compact")
     return Manifest(
         base_model=canonical_name(settings.model),
         base_revision=backbone.revision,

@@ -4,9 +4,10 @@ import hashlib
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError
+from showharness.files import read_file
 from showharness.hub import local_folder
 from showharness.types import Setup
 from showharness.vlm.prompt import PromptSpec
@@ -63,13 +64,7 @@ class Manifest(BaseModel):
                 f"{folder} is not an adapter: it lacks {', '.join(missing)}. "
                 "Give the folder that `showharness train --out` wrote."
             )
-        try:
-            return cls.model_validate_json((folder / MANIFEST).read_text(encoding="utf-8-sig"))
-        except ValueError as error:
-            raise ShowHarnessError(
-                f"{folder / MANIFEST} is not valid: {reason(error)}. "
-                "Restore it or, if a later showharness wrote it, upgrade."
-            ) from error
+        return read_file(TypeAdapter(cls), folder / MANIFEST)
 
     def write(self, folder: Path) -> None:
         (folder / MANIFEST).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -53,6 +53,15 @@ class PromptSpec(BaseModel):
     only_shifts: bool = False
     """Whether the history leaves out all but `MV_` units."""
 
+    @property
+    def has_position(self) -> bool:
+        """Whether the tool point's x and y are shown beside its height."""
+        return "{x}" in self.arm_state
+
+    def with_position(self, compact: bool) -> Self:
+        position = "{x} {y} " if compact else "At x {x} cm, y {y} cm. "
+        return self.model_copy(update={"arm_state": position + self.arm_state})
+
     def pictures(self, observation: Observation) -> list[Picture]:
         return [letterbox(observation.images[name], self.picture_size) for name in self.cameras]
 
@@ -77,8 +86,8 @@ class PromptSpec(BaseModel):
 
     def _describe(self, arm: ArmState) -> str:
         gripper = self.gripper_words[arm.gripper_closed + arm.holding]
-        height = "?" if math.isnan(arm.pose[2]) else str(round(100 * arm.pose[2]))
-        return fill(self.arm_state, height=height, gripper=gripper)
+        x, y, height = (str(round(100 * m)) if math.isfinite(m) else "?" for m in arm.pose[:3])
+        return fill(self.arm_state, x=x, y=y, height=height, gripper=gripper)
 
 
 def fill(template: str, **fields: str) -> str:

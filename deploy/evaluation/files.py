@@ -5,14 +5,9 @@ import io
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import TypeAdapter
+from showharness.files import write_file
 
-from showharness.data.store import write_file
-from showharness.errors import ShowHarnessError, reason
-
-T = TypeVar("T")
 SUMMARIES = JSON, CSV, PAGE = "report.json", "trials.csv", "report.html"
 
 
@@ -28,17 +23,6 @@ def write_summaries(
         (PAGE, page),
     ):
         write_file(out / name, content)
-
-
-def read_file(kind: TypeAdapter[T], path: Path, repeatable: bool = False) -> T:
-    try:
-        return kind.validate_json(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        again = ", delete it to repeat that trial" * repeatable
-        raise ShowHarnessError(
-            f"{path} is not valid: {reason(error)[:200]}. Restore it{again} or, if a later "
-            "showharness wrote it, upgrade."
-        ) from error
 
 
 def _inert(cell: object) -> object:

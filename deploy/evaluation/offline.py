@@ -13,10 +13,11 @@ from showharness.data.schema import Step
 from showharness.data.store import require_vacant
 from showharness.data.video import Video
 from showharness.deploy.deadline import TIMEOUT_S
+from showharness.deploy.decisions import decide
 from showharness.deploy.evaluation.files import write_summaries
 from showharness.deploy.evaluation.page import Clip, render
 from showharness.deploy.evaluation.witness import Beat
-from showharness.deploy.policies import MODEL_BATCH, load_tuned
+from showharness.deploy.policies import MODEL_BATCH, load_model
 from showharness.errors import ShowHarnessError
 from showharness.progress import track
 from showharness.types import Policy
@@ -73,8 +74,9 @@ def score(data: Path, policy: str, out: Path | None, timeout: float = TIMEOUT_S)
     episodes = require_episodes(data)
     if out:
         require_vacant(out)
-    model, manifest = load_tuned(policy, episodes[0].header.setup, timeout)
-    ids = *manifest.episodes.get("training", ()), *manifest.episodes.get("inherited", ())
+    model, manifest = load_model(policy, episodes[0].header.setup, timeout)
+    used = manifest.episodes if manifest else {}
+    ids = *used.get("training", ()), *used.get("inherited", ())
     learnt = {name.removesuffix(TWIN) + end for name in ids for end in ("", TWIN)}
     trials, clips = [], []
     for number, episode in enumerate(track(episodes, "Scoring")):
@@ -101,8 +103,8 @@ def _choices(model: Policy, steps: Sequence[Step]) -> list[Beat]:
     beats = []
     for start in range(0, len(steps), MODEL_BATCH):
         part = steps[start : start + MODEL_BATCH]
-        for step, choice in zip(part, model.decide([s.observation for s in part]), strict=True):
-            chosen = replace(step, action=choice.action, probabilities=choice.probabilities)
+        for step, choice in zip(part, decide(model, [s.observation for s in part]), strict=True):
+            chosen = replace(step, action=tuple(choice.action), probabilities=choice.probabilities)
             beats.append(Beat.of(chosen, label=step.action))
     return beats
 

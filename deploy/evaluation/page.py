@@ -9,7 +9,7 @@ import jinja2
 
 from showharness.data.video import FPS
 from showharness.deploy.evaluation.plan import Plan
-from showharness.deploy.evaluation.report import Tally, grouped
+from showharness.deploy.evaluation.report import Tally, by_difficulty, grouped
 from showharness.deploy.evaluation.witness import Beat, Played
 from showharness.deploy.intervals import Paired
 
@@ -40,7 +40,7 @@ class Clip:
 def trials_page(runs: Sequence[Run]) -> str:
     """A row for each policy, task and shift of each run. Any two rows can be compared."""
     rows: list[dict[str, object]] = []
-    clips, outcomes = [], []
+    clips, outcomes, benchmarks = [], [], []
     for run in runs:
         extras = {played.trial: (played.beats, video) for played, video in run.trials}
         for about, trials in grouped(extras):
@@ -49,10 +49,16 @@ def trials_page(runs: Sequence[Run]) -> str:
                 clips.append(Clip(len(rows), t.seed, t.instruction, t.success, verdict, *extras[t]))
             rows.append(about | {"plan": run.plan, "tally": Tally.count(trials)})
             outcomes.append({trial.seed: trial.success for trial in trials})
+        for policy in run.plan.policy:
+            scores = by_difficulty([trial for trial in extras if trial.policy == policy])
+            if len(scores["difficulty_groups"]) > 1:
+                benchmarks.append(scores | {"policy": policy})
     paired = [[str(Paired.of(first, second)) for second in outcomes] for first in outcomes]
     failures = [clip for clip in clips if not clip.success]
     causes = sorted(dict.fromkeys(verdicts := [c.verdict for c in failures]), key=verdicts.count)
-    return render("trials.html", clips, rows=rows, paired=paired, causes=causes[::-1])
+    return render(
+        "trials.html", clips, rows=rows, paired=paired, causes=causes[::-1], benchmarks=benchmarks
+    )
 
 
 def render(template: str, clips: Sequence[Clip], **context: object) -> str:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from showharness.deploy.batches import MAX_CONDITIONS, Driver
+from showharness.deploy.batches import MAX_CONDITIONS, Batch, Driver
 from showharness.errors import ShowHarnessError, require_range
 
 
@@ -35,6 +35,8 @@ class Plan(BaseModel):
     greedy: bool
     harness: str = Field(default="", exclude_if=lambda digest: not digest)
     """Its tables and its digest."""
+    task_digests: dict[str, str] = Field(default={}, exclude_if=lambda digests: not digests)
+    """Of each task file, so that trials from before and after an edit are not counted together."""
 
     @classmethod
     def of(
@@ -63,6 +65,16 @@ class Plan(BaseModel):
         )
         require_range("Policies x tasks x shifts", len(plan.conditions), 1, MAX_CONDITIONS)
         return plan
+
+    @classmethod
+    def of_batches(
+        cls, batches: Sequence[Batch], drivers: Sequence[Driver], max_steps: int | None
+    ) -> Self:
+        """In simulation, on one rig."""
+        tasks, shifts = [b.task_name for b in batches], [b.shift for b in batches]
+        digests = {batch.task_name: batch.task_digest for batch in batches if batch.task_digest}
+        plan = cls.of(batches[0].rig, drivers, tasks, shifts, max_steps)
+        return plan.model_copy(update={"task_digests": digests})
 
     def with_weights(self, digests: Mapping[str, str]) -> Self:
         return self.model_copy(update={"weights": tuple(digests[name] for name in self.policy)})

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any, Self
 
 from showharness.data.schema import EndReason
@@ -27,6 +28,8 @@ class Trial:
     request_seconds: float = 0
     reviews: int = 0
     halt: str = ""
+    difficulty: str = ""
+    """The task's group, in a benchmark that has groups."""
 
 
 @dataclass(frozen=True)
@@ -74,12 +77,15 @@ class Report(Tally):
     groups: list[Group]
     against: "Report | None" = None
     paired: Paired | None = None
+    difficulty_groups: dict[str, Tally] = field(default_factory=dict)
+    group_mean: float | None = None
+    """The mean success rate of the difficulty groups that were tried, each with equal weight."""
 
     @classmethod
     def of(cls, trials: Sequence[Trial]) -> Self:
         own = [trial for trial in trials if trial.policy == trials[0].policy]
         groups = [Group(**vars(Tally.count(same)), **about) for about, same in grouped(own)]
-        report = cls(**vars(Tally.count(own)), trials=own, groups=groups)
+        report = cls(**vars(Tally.count(own)), trials=own, groups=groups, **by_difficulty(own))
         others = [trial for trial in trials if trial.policy != trials[0].policy]
         return report.versus(cls.of(others)) if others else report
 
@@ -101,6 +107,11 @@ class Report(Tally):
         lines = [self.headline]
         if len(self.groups) > 1:
             lines += [f"  {g.task}, shift {g.shift}: {g.headline}" for g in self.groups]
+        if len(self.difficulty_groups) > 1:
+            lines += [f"{name}: {tally.headline}" for name, tally in self.difficulty_groups.items()]
+            lines.append(
+                f"Mean of these {len(self.difficulty_groups)} groups: {self.group_mean:.1%}"
+            )
         lines.append(f"Ended by: {_listed(self.end_reasons)}")
         if self.causes:
             lines.append(f"Failures: {_listed(self.causes)}")
@@ -120,6 +131,14 @@ def grouped(trials: Iterable[Trial]) -> list[tuple[dict[str, Any], list[Trial]]]
         groups.setdefault((trial.policy, trial.task, trial.shift), []).append(trial)
     names = "policy", "task", "shift"
     return [(dict(zip(names, key, strict=True)), same) for key, same in groups.items()]
+
+
+def by_difficulty(trials: Sequence[Trial]) -> dict[str, Any]:
+    """A report's `difficulty_groups` and `group_mean`."""
+    names = dict.fromkeys(trial.difficulty for trial in trials if trial.difficulty)
+    tallies = {name: Tally.count([t for t in trials if t.difficulty == name]) for name in names}
+    mean = fmean(tally.success_rate for tally in tallies.values()) if tallies else None
+    return {"difficulty_groups": tallies, "group_mean": mean}
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -9,15 +9,16 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from showharness.data.store import write_file
-from showharness.deploy.evaluation.files import SUMMARIES, read_file, write_summaries
+from showharness.deploy.evaluation.files import SUMMARIES, write_summaries
 from showharness.deploy.evaluation.page import Run, trials_page
 from showharness.deploy.evaluation.plan import Condition, Plan
 from showharness.deploy.evaluation.report import Report
 from showharness.deploy.evaluation.witness import Played
 from showharness.errors import ShowHarnessError
+from showharness.files import read_file, write_file
 
 PLAN, TRIALS = "evaluation.json", "trials"
+NOT_FLAGS = {"weights": "other weights", "task_digests": "another version of the task file"}
 _PLAN, _PLAYED = TypeAdapter(Plan), TypeAdapter(Played)
 
 
@@ -35,7 +36,7 @@ class Results:
             raise ShowHarnessError(f"{out} holds no evaluation. Give a folder of `eval --out`.")
         results = cls(read_file(_PLAN, out / PLAN), out)
         for file in (out / TRIALS).glob("[!.]*.json"):
-            played = read_file(_PLAYED, file, repeatable=True)
+            played = read_file(_PLAYED, file, "Restore it, delete it to repeat that trial")
             if (key := _key(played))[0] not in results.plan.conditions:
                 raise ShowHarnessError(f"{file} is of another evaluation. Move it away.")
             results.played[key] = played
@@ -116,7 +117,7 @@ class Results:
             )
         for name, then in self.plan:
             if then != getattr(plan, name):
-                what = "other weights" if name == "weights" else f"another --{name}"
+                what = NOT_FLAGS.get(name, f"another --{name}")
                 raise ShowHarnessError(
                     f"The evaluation in {self.out} began with {what.replace('_', '-')}. Resume "
                     "it as it began, or choose another --out."

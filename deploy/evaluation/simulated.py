@@ -1,11 +1,12 @@
 """Closed-loop evaluation in simulation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from showharness.data.video import Video
-from showharness.deploy.batches import Batch, Driver, in_processes, models_kept, usual_names
+from showharness.deploy.batches import Batch, Driver, dealt, in_processes, models_kept
 from showharness.deploy.evaluation.plan import Condition, Plan
 from showharness.deploy.evaluation.report import Report
 from showharness.deploy.evaluation.results import Results
@@ -13,7 +14,6 @@ from showharness.deploy.evaluation.witness import Witness
 from showharness.deploy.recorders import Recorder
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
-from showharness.interpreters.rig import open_rig
 
 
 @models_kept()
@@ -29,16 +29,17 @@ def evaluate_simulated(
     processes: int | None = None,
 ) -> Report:
     """Run each policy on each task, under each shift, on each seed."""
-    plan = Plan.of(rig, drivers, *usual_names(tasks, shifts), max_steps)
-    for task in plan.task:  # what can fail does so before anything is replaced
-        open_rig(rig, task).close()
-    with open_rig(rig, plan.task[0]) as opened:
+    conditions = {(b.task_name, b.shift): b for b in dealt([str(rig)], tasks, shifts, range(0))}
+    plan = Plan.of_batches(list(conditions.values()), drivers, max_steps)
+    with conditions[plan.task[0], plan.shift[0]].open() as opened:
+        for camera in opened.cameras.values():  # what can fail does so before anything is replaced
+            camera.read()
         plan = plan.with_weights({d.name: d.load(opened).digest for d in reversed(drivers)})
     results, jobs = Results.begin(plan, out, seeds, resume), []
     for condition in plan.conditions:
         missing = tuple(seed for seed in seeds if (condition, seed) not in results.played)
         driver = drivers[plan.policy.index(condition.policy)]
-        for batch in Batch(str(rig), condition.task, condition.shift, missing).split():
+        for batch in replace(conditions[condition.task, condition.shift], seeds=missing).split():
             jobs.append(partial(_play, driver, batch, Results(plan, out)))
 
     def score() -> str:
@@ -54,9 +55,9 @@ def evaluate_simulated(
 
 def _play(driver: Driver, batch: Batch, folder: Results) -> Results:
     def keep(seed: int, witness: Witness) -> None:
-        folder.add(witness.account(seed, driver.name, batch.task))
+        folder.add(witness.account(seed, driver.name, batch.task_name))
 
-    condition = Condition(driver.name, batch.task, batch.shift)
+    condition = Condition(driver.name, batch.task_name, batch.shift)
     for loaded, seats in driver.seated(batch):
         sessions, witnesses = [], []
         for rig, seed in seats:

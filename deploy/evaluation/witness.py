@@ -1,7 +1,7 @@
 """Watches an episode, for the report."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from showharness.data.schema import Outcome, Step
@@ -68,4 +68,4 @@ class Witness:
         cause = None if success else diagnose(self._states, end, self.mistaken, self._achieved)
         about = policy, task, self._rig.shift, self._instruction
         trial = Trial(seed, success, end, len(self.beats), cause, *about, **vars(self.spent))
-        return Played(trial, self.beats)
+        return Played(replace(trial, difficulty=self._rig.difficulty), self.beats)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from showharness.deploy.deadline import TIMEOUT_S, LateError, within
 from showharness.deploy.hosted.replies import Form, said
 from showharness.deploy.hosted.settings import Account, Hosting
+from showharness.deploy.plugins import Halt
 from showharness.errors import reason
 from showharness.types import Picture
 
@@ -20,10 +21,6 @@ BACK_OFF_S = 0.5
 """The first wait. It doubles, and varies by a quarter."""
 PICTURE_TOKENS, TOKEN_LETTERS = 1000, 4
 """To estimate by, where a server does not count."""
-
-
-class Halt(Exception):
-    """Ends an episode, and says why. The arm stays where it is."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from showharness.interpreters.tables import Table, Word
+from showharness.tables import Table, Word
 
 PREFIX = "openai:"
 

@@ -8,12 +8,13 @@ from typing import Self
 
 from showharness.data.episodes import Episode, find_episode, locate
 from showharness.deploy.deadline import TIMEOUT_S
+from showharness.deploy.harness_file import Harness
 from showharness.deploy.hosted.chat import Chat, require_server
 from showharness.deploy.hosted.settings import PREFIX, Hosting
-from showharness.deploy.plugins.base import Fit, Plugin
-from showharness.deploy.plugins.harness import Harness
+from showharness.deploy.plugins import Fit, Plugin
 from showharness.deploy.policies.harnessed import Harnessed
 from showharness.deploy.policies.hosted import Hosted
+from showharness.deploy.policies.python import import_policy, is_python, policy_name, require_policy
 from showharness.deploy.policies.scripted import Expert, Random, Replay
 from showharness.deploy.policies.unstuck import Unstuck
 from showharness.deploy.serving.client import Remote
@@ -30,6 +31,7 @@ KINDS = (
     "an adapter's folder or Hub id",
     "a server's URL",
     "openai:MODEL",
+    "python:MODULE:NAME",
     "expert",
     "random",
     "replay:DATA/EPISODE",
@@ -66,54 +68,63 @@ class LoadedPolicy:
 
 
 def load_policy(
-    name: str | Path,
+    name: str | Path | Policy,
     rig: Rig,
     step_m: float | None = None,
     greedy: bool = False,
     timeout: float = TIMEOUT_S,
-    harness: Path | Harness | None = None,
+    harness: str | Path | Harness | None = None,
     attended: bool = False,
 ) -> LoadedPolicy:
     """Load a policy and a harness file, and check them against the rig and each other.
 
+    `name` is what `--policy` takes, or a policy object.
     `step_m` overrides its own step size. A `greedy` model always takes its first choice.
     A server has `timeout` seconds for each decision. `attended`: a person is at GUMI.
     """
     harness = harness if isinstance(harness, Harness) else Harness.read(harness)
-    bare = _bare(str(name), rig, step_m, greedy, Chat(harness.hosting(), timeout))
-    return replace(bare, name=str(name), timeout=timeout).inside(harness, rig, attended)
+    bare = _bare(name, rig, step_m, greedy, Chat(harness.hosting(), timeout))
+    return replace(bare, name=policy_name(name), timeout=timeout).inside(harness, rig, attended)
 
 
-def _bare(name: str, rig: Rig, step_m: float | None, greedy: bool, chat: Chat) -> LoadedPolicy:
+def _bare(
+    name: str | Path | Policy, rig: Rig, step_m: float | None, greedy: bool, chat: Chat
+) -> LoadedPolicy:
     def sized(own: StepSize) -> StepSize:
         return own if step_m is None else replace(own, metres=step_m)
 
+    if not isinstance(name, str | Path):
+        return LoadedPolicy(require_policy(name), sized(StepSize()))
+    name = str(name)
     if name.lower().startswith(PREFIX):
         if not (model := name[len(PREFIX) :].strip()):
             raise ShowHarnessError("--policy names no model. Write openai:MODEL.")
         require_server(model)
         return LoadedPolicy(Hosted(model, chat), sized(StepSize()))
     if name.lower() == "random":
-        return LoadedPolicy(Random(), sized(StepSize()))
+        return LoadedPolicy(Random(rig), sized(StepSize()))
     if name.lower() == "expert":
-        from showharness.interpreters.rig.simulated import SimRig
-
-        if not isinstance(rig, SimRig):
-            raise ShowHarnessError("Only a simulated rig has an expert. Choose another --policy.")
+        rig.require_expert("Choose another --policy.")
         return LoadedPolicy(Expert(rig, sized(StepSize())), sized(StepSize()))
     if name.lower().startswith("replay:"):
         replay, own = _replay(Path(name.partition(":")[2]).expanduser(), rig)
         return LoadedPolicy(replay, sized(own))
     sized(StepSize())  # a bad size is refused before a model loads
-    tuned, manifest = load_tuned(name, rig.setup, chat.timeout)
+    policy, manifest = load_model(name, rig.setup, chat.timeout)
+    if manifest is None:
+        return LoadedPolicy(policy, sized(StepSize()))
     step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
-    return LoadedPolicy(tuned if greedy else Unstuck(tuned), step_size, MODEL_BATCH, manifest)
+    return LoadedPolicy(policy if greedy else Unstuck(policy), step_size, MODEL_BATCH, manifest)
 
 
-def load_tuned(name: str, setup: Setup, timeout: float) -> tuple[Policy, Manifest]:
-    """An adapter, an export or a server."""
+def load_model(name: str, setup: Setup, timeout: float) -> tuple[Policy, Manifest | None]:
+    """A policy that needs no rig. Only an adapter or an export has a manifest, served or not."""
+    if is_python(name):
+        return import_policy(name), None
     if name.lower().startswith(("http://", "https://")):
-        (remote := Remote(name, timeout)).manifest.require_fit(setup)
+        remote = Remote(name, timeout)
+        if remote.manifest:
+            remote.manifest.require_fit(setup)
         return remote, remote.manifest
     if not (folder := local_folder(Path(name), "model", ADAPTER_FILES)).exists():
         raise unknown("policy", name, KINDS)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from showharness.deploy.hosted.chat import Chat, Halt
-from showharness.deploy.plugins.base import Episode, Plugin, only
+from showharness.deploy.decisions import decide
+from showharness.deploy.hosted.chat import Chat
+from showharness.deploy.plugins import Episode, Halt, Plugin, only
 from showharness.deploy.policies.hosted import Hosted
 from showharness.deploy.policies.supervised import Timed
 from showharness.deploy.session import Session
@@ -83,7 +84,7 @@ class Harnessed:
     def _ask(self, due: dict[Chain, Observation]) -> list[Decision]:
         if isinstance(hosted := self._policy, Hosted):  # each episode pays for its own
             return [replace(hosted, chat=c.chat).decide([seen])[0] for c, seen in due.items()]
-        return self._policy.decide(list(due.values())) if due else []
+        return decide(self._policy, list(due.values())) if due else []
 
 
 def _called(

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from showharness.deploy.hosted.chat import Chat, Halt, Question
+from showharness.deploy.hosted.chat import Chat, Question
 from showharness.deploy.hosted.replies import Form
+from showharness.deploy.plugins import Halt
 from showharness.types import Decision, Observation
 from showharness.units import Action, Unit, is_legal
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from showharness.deploy.serving.http import TOKEN
-from showharness.deploy.serving.wire import MAX_BYTES, Reply, Request, Seen
+from showharness.deploy.serving.wire import MAX_BYTES, Reply, Request, Seen, WholeObservation
 from showharness.errors import Fault, reason
 from showharness.types import Decision, Observation
 from showharness.vlm.manifest import Manifest
@@ -21,7 +21,7 @@ from showharness.vlm.manifest import Manifest
 
 class _Offer(BaseModel):
     policy: str
-    manifest: Manifest
+    manifest: Manifest | None
 
 
 class Remote:
@@ -37,11 +37,16 @@ class Remote:
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         with self._explained():
-            observations = [Seen.of(seen, self.manifest) for seen in batch]
-            request = Request(policy=self._identity, observations=observations)
+            observations = [
+                Seen.of(seen, self.manifest) if self.manifest else WholeObservation.of(seen)
+                for seen in batch
+            ]
+            request = Request[Seen | WholeObservation](
+                policy=self._identity, observations=observations
+            )
             reply = Reply.model_validate_json(self._ask("/decide", request.model_dump_json()))
             self.timing = reply.timing
-            return reply.checked(batch)
+            return reply.checked(batch, tuned=self.manifest is not None)
 
     def _ask(self, route: str, body: str | None = None) -> bytes:
         url, deadline = urlsplit(self._url), time.monotonic() + self._timeout

@@ -8,8 +8,17 @@ from contextlib import contextmanager
 import numpy as np
 from pydantic import ValidationError
 
+from showharness.deploy.decisions import decide
 from showharness.deploy.serving.http import LOOPBACK, TOKEN, Answer, error, listening
-from showharness.deploy.serving.wire import MAX_BYTES, Choice, Reply, Request, identity
+from showharness.deploy.serving.wire import (
+    MAX_BYTES,
+    Choice,
+    Reply,
+    Request,
+    Seen,
+    WholeObservation,
+    identity,
+)
 from showharness.errors import ShowHarnessError, reason
 from showharness.types import ArmState, Observation, Policy
 from showharness.vlm.manifest import Manifest
@@ -28,22 +37,26 @@ def require_token(host: str, token: str) -> None:
 
 @contextmanager
 def serving(
-    policy: Policy, manifest: Manifest, host: str = LOOPBACK, port: int = 0, token: str = ""
+    policy: Policy, manifest: Manifest | None, host: str = LOOPBACK, port: int = 0, token: str = ""
 ) -> Iterator[str]:
-    """Give the address, once the model has made a first decision and is warm."""
+    """Give the address, once a tuned model has made a first decision and is warm."""
     require_token(host, token)
     with ThreadPoolExecutor(1) as model:
         routes = _Routes(policy, manifest, model)
-        model.submit(policy.decide, [_blank(manifest)]).result()
+        if manifest:
+            model.submit(policy.decide, [_blank(manifest)]).result()
         with listening(routes, host, port, token, MAX_BYTES) as address:
             yield address
 
 
 class _Routes:
-    def __init__(self, policy: Policy, manifest: Manifest, model: ThreadPoolExecutor) -> None:
+    def __init__(
+        self, policy: Policy, manifest: Manifest | None, model: ThreadPoolExecutor
+    ) -> None:
         """The one thread of `model` makes every decision, in turn."""
         self._policy, self._manifest, self._model = policy, manifest, model
         self._identity = identity(manifest)
+        self._request = Request[Seen] if manifest else Request[WholeObservation]
 
     def __call__(self, method: str, path: str, body: bytes) -> Answer:
         if (method, path) == ("GET", "/health"):
@@ -51,15 +64,15 @@ class _Routes:
         if (method, path) == ("GET", "/manifest"):
             return 200, {
                 "policy": self._identity,
-                "manifest": self._manifest.model_dump(mode="json"),
+                "manifest": self._manifest and self._manifest.model_dump(mode="json"),
             }
         if (method, path) != ("POST", "/decide"):
             return error(404, "Use GET /health, GET /manifest or POST /decide.")
         try:
-            request = Request.model_validate_json(body)
+            request = self._request.model_validate_json(body)
             if request.policy != self._identity:
                 return error(409, "It now serves another policy. Start the run again.")
-            batch = [seen.observation(self._manifest) for seen in request.observations]
+            batch = [self._observation(seen) for seen in request.observations]
         except (ValidationError, ShowHarnessError) as failure:
             return error(400, reason(failure)[:500])
         decided = self._model.submit(self._decide, batch, time.perf_counter())
@@ -67,8 +80,14 @@ class _Routes:
             return error(500, f"The model failed: {failed}")
         return 200, decided.result().model_dump(mode="json")
 
+    def _observation(self, seen: Seen | WholeObservation) -> Observation:
+        if isinstance(seen, WholeObservation):
+            return seen.observation()
+        assert self._manifest
+        return seen.observation(self._manifest)
+
     def _decide(self, batch: Sequence[Observation], arrived: float) -> Reply:
-        started, decisions = time.perf_counter(), self._policy.decide(batch)
+        started, decisions = time.perf_counter(), decide(self._policy, batch)
         seconds = {"waiting_ms": started - arrived, "deciding_ms": time.perf_counter() - started}
         return Reply(
             decisions=[Choice.model_validate(d, from_attributes=True) for d in decisions],

@@ -1,26 +1,32 @@
 """The JSON of `POST /decide`."""
 
 import hashlib
+import secrets
 from collections.abc import Sequence
-from typing import Annotated, Self
+from itertools import zip_longest
+from typing import Annotated, Generic, Self, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from showharness.errors import ShowHarnessError
 from showharness.text import MAX_TASK_LENGTH
-from showharness.types import ArmState, Decision, Move, Observation
+from showharness.types import ArmState, Decision, Move, Observation, Picture
 from showharness.units import Action, Unit, is_legal
 from showharness.vlm.manifest import Manifest
 
+T = TypeVar("T")
 MAX_BATCH, MAX_BYTES = 16, 32 * 2**20
 Text = Annotated[str, Field(max_length=MAX_TASK_LENGTH)]
 
 
 def _placed(arm: ArmState) -> ArmState:
-    if len(arm.pose) != 7 or abs(arm.pose[2]) > 100:
+    if len(arm.pose) != 7 or any(abs(metres) > 100 for metres in arm.pose[:3]):
         raise ValueError("a pose is x, y and z in metres, and a quaternion")
     return arm
+
+
+ArmStates = tuple[Annotated[ArmState, AfterValidator(_placed)], ...]
 
 
 class _Message(BaseModel):
@@ -30,13 +36,13 @@ class _Message(BaseModel):
 
 
 class Seen(_Message):
-    """As much of an observation as reaches the model."""
+    """As much of an observation as reaches a tuned model."""
 
     task: Text
     subtask: Text = ""
     pictures: list[bytes]
     """Letterboxed RGB bytes, in the order of the manifest's cameras."""
-    arm_states: tuple[Annotated[ArmState, AfterValidator(_placed)], ...]
+    arm_states: ArmStates
     past: list[Action] = []
 
     @classmethod
@@ -61,15 +67,51 @@ class Seen(_Message):
         return Observation(self.task, self.subtask, images, self.arm_states, past)
 
 
-class Request(_Message):
+class Image(_Message):
+    height: int = Field(gt=0)
+    width: int = Field(gt=0)
+    rgb: bytes
+
+    @classmethod
+    def of(cls, picture: Picture) -> Self:
+        return cls(height=picture.shape[0], width=picture.shape[1], rgb=picture.tobytes())
+
+    def picture(self) -> Picture:
+        if len(self.rgb) != 3 * self.height * self.width:
+            raise ShowHarnessError("Send height x width x 3 bytes of RGB.")
+        return np.frombuffer(bytearray(self.rgb), np.uint8).reshape(self.height, self.width, 3)
+
+
+class WholeObservation(_Message):
+    """For a policy with no manifest, which may look at anything."""
+
+    task: Text
+    subtask: Text = ""
+    images: dict[str, Image]
+    arm_states: ArmStates
+    past: tuple[Move, ...] = ()
+
+    @classmethod
+    def of(cls, seen: Observation) -> Self:
+        images = {name: Image.of(picture) for name, picture in seen.images.items()}
+        return cls.model_validate(vars(seen) | {"images": images})
+
+    def observation(self) -> Observation:
+        images = {name: image.picture() for name, image in self.images.items()}
+        return Observation(self.task, self.subtask, images, self.arm_states, self.past)
+
+
+class Request(_Message, Generic[T]):
     policy: str
-    """The `identity` of the manifest that the client checked against its rig."""
-    observations: list[Seen] = Field(min_length=1, max_length=MAX_BATCH)
+    """The identity that the server gave, when the client checked it against its rig."""
+    observations: list[T] = Field(min_length=1, max_length=MAX_BATCH)
 
 
 class Choice(_Message):
     action: Action
     probabilities: tuple[dict[Unit, float], ...]
+    scale: float = Field(default=1, gt=0, exclude_if=lambda scale: scale == 1)
+    halt: str = Field(default="", exclude_if=lambda halt: not halt)
 
 
 class Reply(_Message):
@@ -77,15 +119,22 @@ class Reply(_Message):
     timing: dict[str, float]
     """In milliseconds: `waiting_ms` behind other requests, and `deciding_ms`."""
 
-    def checked(self, batch: Sequence[Observation]) -> list[Decision]:
-        if len(self.decisions) != len(batch) or not all(
-            is_legal(choice.action, arms := len(seen.arm_states))
-            and len(choice.probabilities) == arms
-            for choice, seen in zip(self.decisions, batch, strict=True)
-        ):
-            raise ValueError("it is not one legal unit for each arm")
-        return [Decision(c.action, probabilities=c.probabilities) for c in self.decisions]
+    def checked(self, batch: Sequence[Observation], tuned: bool) -> list[Decision]:
+        """A `tuned` model gives probabilities, and keeps to the client's step size."""
+        for choice, seen in zip_longest(self.decisions, batch):
+            arms = len(seen.arm_states) if seen else 0
+            counts = (arms,) if tuned else (0, arms)
+            if not (
+                choice and is_legal(choice.action, arms) and len(choice.probabilities) in counts
+            ):
+                raise ValueError("it is not one legal unit for each arm")
+        if tuned:
+            return [Decision(c.action, probabilities=c.probabilities) for c in self.decisions]
+        return [Decision(**vars(choice)) for choice in self.decisions]
 
 
-def identity(manifest: Manifest) -> str:
+def identity(manifest: Manifest | None) -> str:
+    """A policy with no manifest may be other code each time that the server starts."""
+    if manifest is None:
+        return secrets.token_hex(8)
     return hashlib.sha256(manifest.model_dump_json().encode()).hexdigest()[:16]

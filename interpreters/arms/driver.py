@@ -9,7 +9,7 @@ from pydantic import Field
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.arms.chain import Chain
 from showharness.interpreters.plugins import Finding
-from showharness.interpreters.tables import Point, Table, Word
+from showharness.tables import Point, Table, Word
 
 RECOVER = "then recover."
 UNKNOWN_STATE = "The arm's state is unknown: look at it, mend the link, and start again."

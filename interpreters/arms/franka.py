@@ -15,7 +15,7 @@ from showharness.errors import Fault, reason
 from showharness.interpreters.arms.chain import Chain, Link
 from showharness.interpreters.arms.driver import RECOVER, UNKNOWN_STATE, ArmSettings
 from showharness.interpreters.plugins import Finding
-from showharness.interpreters.tables import Point
+from showharness.tables import Point
 
 GEOMETRY = [  # the last row ends at the flange, turned as the Franka Hand is mounted
     (0, 0, 0.333, 0),

@@ -13,7 +13,7 @@ from showharness.interpreters.arms.chain import Chain, Link
 from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
 from showharness.interpreters.arms.piper_link import RETRY_S, SDK, STALE_S, PiperLink, bus_trouble
 from showharness.interpreters.plugins import Finding, sdk_finding
-from showharness.interpreters.tables import Point, Word
+from showharness.tables import Point, Word
 
 NEW_GEOMETRY = (1, 6, 3)
 """From this firmware on, joints 2 and 3 count from 2° further. That is 1 cm at the hand."""

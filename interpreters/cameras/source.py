@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from showharness.interpreters.tables import Table, Word
+from showharness.tables import Table, Word
 from showharness.types import Picture
 
 

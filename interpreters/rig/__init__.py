@@ -1,38 +1,39 @@
 """Opens the rig that `--rig` names."""
 
 import tomllib
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from showharness.entry_points import installed
 from showharness.errors import ShowHarnessError, reason, unknown
 from showharness.interpreters.rig.base import Rig
 from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.rig.real_spec import RealSpec
+from showharness.interpreters.rig.simulated import SimulatedRig
+from showharness.interpreters.rig.simulators import open_simulator, simulator_name
 from showharness.text import clean_task, read_text
 
-if TYPE_CHECKING:  # the simulator is imported only for its own rigs, as it needs a renderer
-    from showharness.interpreters.sim.spec import SimSpec
-
-BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "builtin").glob("*.toml"))}
-
-__all__ = ["Rig", "is_real", "open_rig", "read_rig", "require_simulated"]
+__all__ = ["Rig", "is_real", "open_rig", "open_simulated", "read_rig", "require_simulated"]
 
 
 def open_rig(
-    rig: str | Path, task: str, arm: str | None = None, dry_run: bool = False, shift: str = "none"
+    rig: str | Path,
+    task: str | Path,
+    arm: str | None = None,
+    dry_run: bool = False,
+    shift: str = "none",
 ) -> Rig:
-    """Open a built-in rig or a rig file, set up for a task. Nothing moves.
+    """Open a simulator or a rig file, set up for a task. Nothing moves.
 
     `arm` takes one real arm of two. In a `dry_run`, real arms move only in memory. A `shift`,
     such as `lighting`, varies a simulated scene.
     """
-    if not isinstance(spec := read_rig(rig, arm), RealSpec):
-        from showharness.interpreters.rig.simulated import SimRig
-
-        return SimRig(spec, task.strip().lower(), shift)
-    if shift != "none":
+    if (spec := read_rig(rig, arm)) is None:
+        return open_simulated(rig, str(task), shift)
+    if shift.strip().lower() != "none":
         raise ShowHarnessError("--shift is for simulated rigs. Change a real scene by hand.")
-    if not (instruction := clean_task(task)):
+    if not (instruction := clean_task(str(task))):
         raise ShowHarnessError("The task is empty. On a real rig, it is the instruction itself.")
     opened = RealRig(spec, instruction, dry_run)
     if refusal := opened.outside():
@@ -41,20 +42,22 @@ def open_rig(
     return opened
 
 
-def read_rig(rig: str | Path, arm: str | None = None) -> "SimSpec | RealSpec":
-    path = BUILT_IN.get(str(rig).strip().lower(), Path(rig).expanduser())
-    if not path.is_file():
-        raise unknown("rig", str(rig), [*BUILT_IN, "the path of a TOML file"])
-    try:
-        spec = _parse(path, tomllib.loads(read_text(path)))
-    except ValueError as error:
-        raise ShowHarnessError(
-            f"The rig file {path} is not valid: {reason(error)}. "
-            "docs/rigs.md has the keys of a real rig, and docs/simulation.md of a simulated one."
-        ) from error
+def open_simulated(rig: str | Path, task: str, shift: str = "none") -> SimulatedRig:
+    """For a rig that is known to be simulated."""
+    with ExitStack() as stack:
+        simulator = open_simulator(rig, task, shift)
+        stack.callback(simulator.close)
+        opened = SimulatedRig(simulator)
+        stack.pop_all()
+    return opened
+
+
+def read_rig(rig: str | Path, arm: str | None = None) -> RealSpec | None:
+    """The description of a real rig, or None for a simulated one."""
+    spec = None if simulator_name(rig) else _read_file(rig)
     if arm is None:
         return spec
-    if not isinstance(spec, RealSpec) or len(spec.arms) != 2:
+    if spec is None or len(spec.arms) != 2:
         raise ShowHarnessError("--arm is for a real rig of two arms. Leave it out.")
     if (side := arm.strip().lower()) not in spec.arms:
         raise unknown("arm", arm, spec.arms)
@@ -62,7 +65,7 @@ def read_rig(rig: str | Path, arm: str | None = None) -> "SimSpec | RealSpec":
 
 
 def is_real(rig: str | Path, arm: str | None = None) -> bool:
-    return isinstance(read_rig(rig, arm), RealSpec)
+    return read_rig(rig, arm) is not None
 
 
 def require_simulated(rig: str | Path, command: str, mend: str) -> None:
@@ -70,14 +73,21 @@ def require_simulated(rig: str | Path, command: str, mend: str) -> None:
         raise ShowHarnessError(f"`{command}` is for simulated rigs, and {rig} is real. {mend}")
 
 
-def _parse(path: Path, document: dict[str, Any]) -> "SimSpec | RealSpec":
+def _read_file(rig: str | Path) -> RealSpec | None:
+    if not (path := Path(rig).expanduser()).is_file():
+        raise unknown("rig", str(rig), [*installed("simulators"), "the path of a TOML file"])
+    try:
+        document = tomllib.loads(read_text(path))
+        return None if _is_simulated(document) else RealSpec.parse(path, document)
+    except ValueError as error:
+        raise ShowHarnessError(
+            f"The rig file {path} is not valid: {reason(error)}. "
+            "docs/rigs.md has the keys of a real rig, and docs/simulation.md of a simulated one."
+        ) from error
+
+
+def _is_simulated(document: dict[str, Any]) -> bool:
     """Only a simulated rig has a `[scene_camera]`, or arms that stand at a `base`."""
     arms = document.get("arms")
     tables = arms.values() if isinstance(arms, dict) else ()
-    if "scene_camera" not in document and not any(
-        isinstance(t, dict) and "base" in t for t in tables
-    ):
-        return RealSpec.parse(path, document)
-    from showharness.interpreters.sim.spec import SimSpec
-
-    return SimSpec.model_validate(document).with_models_in(path.parent)
+    return "scene_camera" in document or any(isinstance(t, dict) and "base" in t for t in tables)

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
+from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.cameras import Camera
 from showharness.interpreters.cameras.drift import Drift
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig.arms import Arms
 from showharness.types import Setup
+from showharness.units import Action
 
 AT_HOME = 0.003, 0.02
 """In metres and radians: only this close to home is the arm a landmark for the cameras."""
@@ -25,6 +27,12 @@ class Rig(Arms, ABC):
     homes: tuple[Setpoint, ...]
     cameras: Mapping[str, Camera]
     task_name: str
+    task_digest: str = ""
+    """Of a task file and its meshes."""
+    difficulty: str = ""
+    """The task's group, in a benchmark that has groups."""
+    noise_seed: int = 0
+    """Tells episodes apart, for scripted noise, where they all start from the same pose."""
     shift: str = "none"
     """How a simulated scene differs from the usual one."""
     max_steps: int
@@ -42,8 +50,23 @@ class Rig(Arms, ABC):
         """Whether an arm is known to be at work on the wrong object, as things stand."""
         return False
 
-    def snapshot(self) -> Callable[[], None]:
-        """A function that takes back any `reset` that follows."""
+    def ending(self) -> Literal["done", "max_steps"] | None:
+        """Why a simulator has ended the episode by its own rules, if it has."""
+        return None
+
+    def require_expert(self, fix: str) -> None:
+        raise ShowHarnessError(f"Only a simulated rig has an expert. {fix}")
+
+    def expert(self, step: StepSize, subtask: str = "") -> Action:
+        """What the task's scripted expert would do now, for the whole task or for a subtask."""
+        raise NotImplementedError
+
+    def subtask(self) -> str:
+        """What the expert is working on, if it says."""
+        return ""
+
+    def snapshot(self) -> Callable[[], None] | None:
+        """A function that takes back any `reset` that follows, or None if that is impossible."""
         return lambda: None
 
     def catch_up(self, step: StepSize) -> None:

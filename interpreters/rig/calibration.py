@@ -6,12 +6,13 @@ from typing import Literal, Self
 
 import numpy as np
 from PIL import Image
+from pydantic import TypeAdapter
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError
+from showharness.files import read_file, write_file
 from showharness.interpreters.arms import Frames
 from showharness.interpreters.limits import Workspace
-from showharness.interpreters.tables import Point, Table
-from showharness.text import read_text
+from showharness.tables import Point, Table
 from showharness.types import Picture
 
 FILE = "calibration.json"
@@ -66,18 +67,11 @@ class Calibration(Table):
     def read(cls, folder: Path) -> Self:
         if not (folder / FILE).exists():
             return cls()
-        try:
-            return cls.model_validate_json(read_text(folder / FILE))
-        except ValueError as error:
-            raise ShowHarnessError(
-                f"{folder / FILE} is not valid: {reason(error)}. If a later showharness wrote it, "
-                "upgrade. Otherwise delete it, and run `showharness rig calibrate`."
-            ) from error
+        fix = "Delete it and run `showharness rig calibrate`"
+        return read_file(TypeAdapter(cls), folder / FILE, fix)
 
     def write(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        (partial := folder / f".{FILE}").write_text(self.model_dump_json(indent=2) + "\n")
-        partial.replace(folder / FILE)
+        write_file(folder / FILE, self.model_dump_json(indent=2))
 
 
 def read_picture(path: Path) -> Picture:

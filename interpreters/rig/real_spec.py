@@ -13,7 +13,7 @@ from showharness.interpreters.cameras.source import CameraSettings
 from showharness.interpreters.limits import Limits
 from showharness.interpreters.plugins import find_driver
 from showharness.interpreters.rig.calibration import ArmCalibration, Calibration
-from showharness.interpreters.tables import Name, Table, left_first
+from showharness.tables import Name, Table, left_first
 from showharness.types import Setup
 
 REFERENCE = "scene"

@@ -1,29 +1,30 @@
-"""A rig in MuJoCo."""
+"""The rig around any simulator."""
 
+import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
-from showharness.errors import ShowHarnessError, require_range, unknown
-from showharness.interpreters.arms import Motion, Setpoint
+from showharness.errors import ShowHarnessError, require_range
+from showharness.interpreters.arms import Motion, Refusal, Setpoint
 from showharness.interpreters.interpreter import Interpreter, StepSize
-from showharness.interpreters.limits import Envelope
+from showharness.interpreters.limits import Envelope, Workspace
 from showharness.interpreters.rig.base import Rig
-from showharness.interpreters.sim.arm import SimArm
-from showharness.interpreters.sim.camera import SimCamera, open_renderer
-from showharness.interpreters.sim.hand import Hand
-from showharness.interpreters.sim.scene import build_scene
-from showharness.interpreters.sim.shifts import NONE, Shift, Stagehand
-from showharness.interpreters.sim.spec import SimSpec
-from showharness.interpreters.sim.tasks import TASKS
-from showharness.interpreters.sim.world import World
-from showharness.types import ArmState
+from showharness.interpreters.rig.simulated_parts import SimulatedArm, SimulatedCamera
+from showharness.interpreters.simulator import Simulator, units_toward
+from showharness.tables import Name
+from showharness.text import clean_task
+from showharness.types import ArmState, Setup
+from showharness.units import TURNS, Action, Unit, is_legal
 
-START_JITTER_M = 0.02
-"""Each episode starts up to this far from home on each axis."""
 MAX_SEED = 2**53
+UNLIMITED = Workspace((-math.inf,) * 3, (math.inf,) * 3)
+ENDINGS = {"done": "the task is done", "max_steps": "the simulator's time limit has passed"}
 
 
 @dataclass(frozen=True)
@@ -31,80 +32,168 @@ class SimState:
     """A moment of an episode, as plain data that any process can go on from."""
 
     seed: int
-    physics: tuple[float, ...]
-    goal: tuple[float, ...]
+    simulator: Any
+    """The simulator's own snapshot."""
     setpoints: tuple[tuple[tuple[float, ...], bool], ...]
-    counts: dict[str, bool | int]
 
 
-class SimRig(Rig):
-    def __init__(self, spec: SimSpec, task_name: str, shift: str = NONE) -> None:
-        if task_name not in TASKS:
-            raise unknown("task", task_name, TASKS)
-        self._task_type = TASKS[task_name]
-        if self._task_type.arms != len(spec.arms):
-            fitting = [name for name, task in TASKS.items() if task.arms == len(spec.arms)]
-            raise ShowHarnessError(
-                f"The task {task_name} is for {self._task_type.arms} arm(s) and this rig has "
-                f"{len(spec.arms)}. Choose another rig, or one of: {', '.join(fitting)}."
-            )
-        self.setup, self.task_name = spec.setup, task_name
-        self.max_steps = self._task_type.max_steps
-        self.shift = str(changes := Shift.named(shift))
-        self.world = World(build_scene(spec, (*self._task_type.props, *changes.props)))
-        self._stagehand = Stagehand(self.world, changes)
-        self.world.refresh()
-        arms = [SimArm(self.world, name, arm) for name, arm in spec.arms.items()]
-        heading = spec.scene_camera.heading
-        super().__init__([Interpreter(a, Envelope(a.spec.workspace), heading) for a in arms])
-        self._hands = [Hand(self.world, *own) for own in zip(arms, self.interpreters, strict=True)]
-        self.homes = tuple(Setpoint(np.array(a.spec.home), a.upright, closed=False) for a in arms)
-        self.reset(0)
-        renderer = open_renderer(self.world)
-        names = {"scene": "scene"} | {spec.wrist_camera(arm): f"{arm}/wrist" for arm in spec.arms}
-        self.cameras = {ours: SimCamera(self.world, renderer, its) for ours, its in names.items()}
+class SimulatedRig(Rig):
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator, self._name = simulator, type(simulator).__name__
+        simulator.reset(0)
+        self.setup = _checked_setup(simulator)
+        self.task_name, self.task_digest = simulator.task_name, simulator.task_digest
+        self.difficulty = simulator.difficulty.get(self.task_name, "")
+        self.shift = "+".join(simulator.settings.shifts) or "none"
+        self.max_steps = simulator.max_steps
+        self.cameras = {name: SimulatedCamera(simulator, name) for name in self.setup.cameras}
+        workspaces = simulator.workspaces or [UNLIMITED] * self.setup.arms
+        tracking = simulator.heading, simulator.tolerance
+        arms = (SimulatedArm(simulator, index) for index in range(self.setup.arms))
+        pairs = zip(arms, workspaces, strict=True)
+        super().__init__([Interpreter(arm, Envelope(box), *tracking) for arm, box in pairs])
+        self.homes = tuple(simulator.homes) or self.setpoints
+        self._first_start = [setpoint.pose for setpoint in self.setpoints]
+        self._seed = 0
+        self._ending: Literal["done", "max_steps"] | None = None
 
     def reset(self, seed: int) -> str:
         require_range("The seed", seed, 0, MAX_SEED)
-        rng = np.random.default_rng(seed)
-        self.world.reset()
-        for hand in self._hands:
-            spec = hand.arm.spec
-            start = spec.home + rng.uniform(-START_JITTER_M, START_JITTER_M, 3)
-            hand.arm.place(np.clip(start, spec.workspace.low, spec.workspace.high))
-        self.task, self._seed = self._task_type(self.world, self._hands, rng), seed
-        self.world.refresh()
-        self._stagehand.clutter(seed, self.task.props)
-        self._stagehand.dress(seed)
-        self.world.refresh()
+        instruction = self.simulator.reset(seed)
+        if not isinstance(instruction, str) or not instruction.strip():
+            raise ShowHarnessError(f"{self._name}.reset() must return the task's instruction.")
         for interpreter in self.interpreters:
             interpreter.sync()
-        return self.task.instruction
+        same_start = [setpoint.pose for setpoint in self.setpoints] == self._first_start
+        self._seed, self.noise_seed, self._ending = seed, seed if same_start else 0, None
+        return clean_task(instruction)
+
+    def check_together(self, motions: Sequence[Motion]) -> Refusal | None:
+        return Refusal(ENDINGS[self._ending]) if self._ending else None
 
     def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
-        arrived = super().execute(motions, step)
-        self.task.react()
-        return arrived
+        with self._held_on_error():
+            self.require_ready()
+            for interpreter, motion in zip(self.interpreters, motions, strict=True):
+                interpreter.start(motion)
+            self.simulator.move(self.setpoints)
+            self._note_ending()
+            self.require_ready()
+        if not self.simulator.pushing_is_normal:
+            arrived = [interpreter.finish(step) for interpreter in self.interpreters]
+            return all(arrived) or self._ending is not None
+        for interpreter in self.interpreters:
+            interpreter.keep_pushing()
+        return True
+
+    def hold(self) -> None:
+        """On this thread, as a simulator need not be safe to call from another."""
+        for interpreter in self.interpreters:
+            interpreter.hold()
+
+    def ending(self) -> Literal["done", "max_steps"] | None:
+        return self._ending
 
     def succeeded(self) -> bool:
-        return self.task.succeeded()
+        return self._ending == "done" or bool(self.simulator.succeeded())
 
     def mistaken(self) -> bool:
-        return self.task.mistaken()
+        return bool(self.simulator.wrong_object())
 
-    def snapshot(self) -> Callable[[], None]:
-        return partial(self.restore, self.state())
+    @property
+    def has_expert(self) -> bool:
+        return not self._why_no_expert()
 
-    def state(self) -> SimState:
-        physics, goal = (tuple(part.tolist()) for part in self.world.snapshot())
-        counts = {name: getattr(self.task, name) for name in self.task.counts}
-        return SimState(
-            self._seed, physics, goal, tuple((s.pose, s.closed) for s in self.setpoints), counts
-        )
+    def require_expert(self, fix: str) -> None:
+        if why := self._why_no_expert():
+            raise ShowHarnessError(f"{why} {fix}")
+
+    def expert(self, step: StepSize, subtask: str = "") -> Action:
+        return self._allowed(self.simulator.expert(step, subtask), step)
+
+    def subtask(self) -> str:
+        return clean_task(self.simulator.subtask())
+
+    def other_instruction(
+        self, step: StepSize, rng: np.random.Generator
+    ) -> tuple[str, Action] | None:
+        other = self.simulator.other_instruction(step, rng)
+        return other and (other[0], self._allowed(other[1], step))
+
+    def snapshot(self) -> Callable[[], None] | None:
+        state = self.state()
+        return partial(self.restore, state) if state else None
+
+    def state(self) -> SimState | None:
+        """None if the simulator takes no snapshots."""
+        try:
+            plain = json.loads(json.dumps(self.simulator.snapshot(), default=self._listed))
+        except NotImplementedError:
+            return None
+        return SimState(self._seed, plain, tuple((s.pose, s.closed) for s in self.setpoints))
 
     def restore(self, state: SimState) -> None:
         self.reset(state.seed)
-        self.world.restore((np.array(state.physics), np.array(state.goal)))
-        vars(self.task).update(state.counts)
+        self.simulator.restore(state.simulator)
+        self._note_ending()
         for interpreter, (pose, closed) in zip(self.interpreters, state.setpoints, strict=True):
             interpreter.setpoint = Setpoint.of(ArmState(pose, (), 0, closed))
+
+    def close(self) -> None:
+        self.simulator.close()
+
+    def _note_ending(self) -> None:
+        if self.simulator.ends_at_success and self.simulator.succeeded():
+            self._ending = "done"
+        elif self.simulator.out_of_time():
+            self._ending = "max_steps"
+
+    def _why_no_expert(self) -> str:
+        try:
+            self.simulator.expert(StepSize(), "")
+        except NotImplementedError as error:
+            return str(error) or f"The task {self.task_name} has no expert."
+        return ""
+
+    def _allowed(self, action: Action, step: StepSize) -> Action:
+        """The expert's action, with a way round any unit that the limits would refuse."""
+        if not isinstance(action, tuple | list) or not is_legal(tuple(action), self.setup.arms):
+            raise ShowHarnessError(
+                f"{self._name}.expert() gave {action!r}. Return a tuple of one Unit for each arm."
+            )
+        return tuple(self._way_round(arm, unit, step) for arm, unit in enumerate(action))
+
+    def _way_round(self, arm: int, unit: Unit, step: StepSize) -> Unit:
+        """`unit` or, if it would be refused, a step toward the home pose."""
+        interpreter, home, heading = self.interpreters[arm], self.homes[arm], self.simulator.heading
+        if not isinstance(interpreter.plan(unit, step), Refusal):
+            return unit
+        tool = Setpoint.of(interpreter.arm.state())
+        twist = (home.rotation * tool.rotation.inv()).as_rotvec()
+        ways = units_toward(twist, step.radians / 2, heading, TURNS)
+        ways += units_toward(home.position - tool.position, step.metres / 2, heading)
+        allowed = (way for way in ways if not isinstance(interpreter.plan(way, step), Refusal))
+        return next(allowed, Unit.STILL)
+
+    def _listed(self, value: object) -> object:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        raise ShowHarnessError(
+            f"{self._name}.snapshot() holds a {type(value).__name__}. Use only numbers, text, "
+            "lists, dicts and NumPy arrays, so that it can be stored as JSON."
+        )
+
+
+def _checked_setup(simulator: Simulator) -> Setup:
+    name, arms = type(simulator).__name__, len(simulator.arm_states())
+    require_range(f"The number of arms in {name}.arm_states()", arms, 1, 2)
+    try:
+        cameras = TypeAdapter(tuple[Name, ...]).validate_python(getattr(simulator, "cameras", ()))
+    except ValidationError:
+        cameras = ()
+    if not cameras:
+        raise ShowHarnessError(
+            f"{name}.cameras must list names of lower-case letters, digits and _, such as "
+            '("scene", "wrist").'
+        )
+    return Setup(arms, cameras)

@@ -8,7 +8,8 @@ ROOT = Path(__file__).parents[2]
 
 def test_import_linter_catches_a_planted_violation(tmp_path):
     package = shutil.copytree(ROOT / "core", tmp_path / "showharness")
-    for folder in ("interpreters", "data", "train", "deploy", "gumi", "cli"):
+    folders = "interpreters sim data train deploy harness improve gumi cli"
+    for folder in folders.split():
         shutil.copytree(ROOT / folder, package / folder)
     (package / "data" / "planted.py").write_text("import showharness.deploy.session\n")
     command = [Path(sys.executable).with_name("lint-imports"), "--config", ROOT / "pyproject.toml"]

@@ -23,7 +23,7 @@ from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
-from showharness.interpreters.sim.tasks.pick_place import ITEMS
+from showharness.sim.tabletop.tasks.pick_place import ITEMS
 
 LIFT = "eval --rig sim-franka --task lift"
 
@@ -65,7 +65,9 @@ def scripts():
         found = []
         for wrong in (False, True):
             session = Session(rig, 0)
-            rig.task.item = next(item for item in ITEMS if (item != rig.task.item) == wrong)
+            rig.simulator.task.item = next(
+                item for item in ITEMS if (item != rig.simulator.task.item) == wrong
+            )
             rollout([session], Expert(rig, StepSize()))
             found.append([move.executed[0] for move in session.past])
         yield rig, *found

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from showharness.deploy.collect import collect
 from showharness.deploy.evaluation import evaluate
-from showharness.interpreters.sim.tasks.lift import Lift
+from showharness.sim.tabletop.tasks.lift import Lift
 
 SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=alert(1)> {{ 7 * 7 }}"
 QUIET = "--disable-quic", "--disable-background-networking", "--disable-component-update"

@@ -59,10 +59,10 @@ def test_an_interrupted_move_is_held_and_recorded(franka, tmp_path, monkeypatch)
     session = Session(franka, out=tmp_path)
     (interpreter,) = franka.interpreters
     start = interpreter.setpoint.position
-    monkeypatch.setattr(interpreter.arm, "moving", interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(franka.simulator.world, "advance", interrupt)
         rollout([session], Replay([(Unit.MV_UP,)]))
-    franka.world.advance()
+    franka.simulator.world.advance()
     assert np.allclose(interpreter.arm.state().pose[:3], start, atol=1e-4)
     assert [step.move.result for step in read_episodes(tmp_path)[0].steps()] == ["interrupted"]
 
@@ -70,10 +70,10 @@ def test_an_interrupted_move_is_held_and_recorded(franka, tmp_path, monkeypatch)
 def test_a_batch_runs_as_its_episodes_do_alone(franka):
     with open_rig("sim-franka", "lift") as other:
         together = [Session(franka, 1), Session(other, 2)]
-        rollout(together, Random())
+        rollout(together, Random(franka))
     for session in together:
         alone = Session(franka, session.seed)
-        rollout([alone], Random())
+        rollout([alone], Random(franka))
         assert alone.past == session.past
     assert together[0].past != together[1].past
 

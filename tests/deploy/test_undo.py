@@ -62,7 +62,7 @@ def test_undoing_a_refused_step_moves_nothing(franka):
 def test_a_drop_cannot_be_undone_so_the_history_restarts(franka):
     session = Session(franka)
     while not franka.succeeded():
-        take(session, *franka.task.expert(StepSize()))
+        take(session, *franka.expert(StepSize()))
     take(session, Unit.RELEASE)
     assert (session.undo(), session.past) == (False, ())
     here = franka.setpoints[0]
@@ -75,7 +75,7 @@ def test_a_restored_snapshot_replays_identically(franka):
     restore, ends = franka.snapshot(), []
     for seed in (1, 2):
         take(session, *[Unit.MV_DOWN] * 5, Unit.GRASP)
-        ends.append(franka.world.data.qpos.copy())
+        ends.append(franka.simulator.world.data.qpos.copy())
         franka.reset(seed)
         restore()
     assert np.array_equal(*ends)

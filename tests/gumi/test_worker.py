@@ -14,7 +14,7 @@ from showharness.gumi.pilot import Pilot
 from showharness.gumi.settings import RecordSettings
 from showharness.gumi.status import Status
 from showharness.gumi.worker import STALE_S, Worker
-from showharness.interpreters.sim.arm import SimArm
+from showharness.sim.tabletop.simulator import Tabletop
 
 
 class Gate:
@@ -45,8 +45,8 @@ def recorded(data):
 
 
 def test_presses_do_not_queue_behind_a_slow_arm_but_a_save_does(data, monkeypatch):
-    gate, moving = Gate(), SimArm.moving
-    monkeypatch.setattr(SimArm, "moving", lambda arm: (gate.wait(), moving(arm))[1])
+    gate, move = Gate(), Tabletop.move
+    monkeypatch.setattr(Tabletop, "move", lambda *given: (gate.wait(), move(*given))[1])
     with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
         worker.ask(lambda pilot: pilot.press((Unit.MV_UP,)))
         assert gate.reached.wait(60)
@@ -110,12 +110,12 @@ def test_home_rises_first_turns_upright_and_records_nothing(pilot):
 def test_an_arrow_points_where_the_gripper_then_shows(pilot):
     """Against the renderer: the fingers' pixels move along the arrow."""
     rig = pilot.recording.session.rig
-    camera, model = rig.cameras["scene"], rig.world.model
+    camera, model = rig.simulator.views, rig.simulator.world.model
     fingers = [g for g in range(model.ngeom) if "finger" in model.body(model.geom_bodyid[g]).name]
 
     def centre():
         camera.renderer.enable_segmentation_rendering()
-        camera.renderer.update_scene(rig.world.data, "scene")
+        camera.renderer.update_scene(rig.simulator.world.data, "scene")
         rows, columns = np.isin(camera.renderer.render()[..., 0], fingers).nonzero()
         camera.renderer.disable_segmentation_rendering()
         return np.array([columns.mean(), rows.mean()]) / 256

@@ -6,9 +6,9 @@ from showharness import Decision, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.batches import Batch
 from showharness.deploy.collect import collect_batches
-from showharness.deploy.plugins.catalogue import Catalogue
 from showharness.deploy.policies import load_policy
 from showharness.deploy.session import Session
+from showharness.harness.catalogue import Catalogue
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
 from showharness.train.settings import TrainSettings
@@ -64,7 +64,7 @@ def test_it_fetches_what_it_saw(server, play, table):
 
 def test_searching_under_the_cups_fails_and_a_snapshot_takes_it_back():
     def do(command):
-        while (action := rig.task.expert(StepSize(), command)) != (Unit.STILL,):
+        while (action := rig.expert(StepSize(), command)) != (Unit.STILL,):
             session.step(Decision(action))
 
     with open_rig("sim-franka", "fetch") as rig:
@@ -72,9 +72,13 @@ def test_searching_under_the_cups_fails_and_a_snapshot_takes_it_back():
         session, restore = Session(rig, 2), rig.snapshot()
         do(planner.PRESS)
         do("take the near left cup")
-        assert (rig.task.cup.name, rig.mistaken()) == ("far right cup", True)
+        assert (rig.simulator.task.cup.name, rig.mistaken()) == ("far right cup", True)
         restore()
-        assert (rig.task.presses, rig.task.covered, rig.mistaken()) == (0, False, False)
+        assert (rig.simulator.task.presses, rig.simulator.task.covered, rig.mistaken()) == (
+            0,
+            False,
+            False,
+        )
 
 
 @pytest.mark.parametrize(

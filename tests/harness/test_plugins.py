@@ -13,10 +13,12 @@ from tiny_models import FIXTURES
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.plugins.harness import BUILT_IN, Harness
+from showharness.deploy.harness_file import Harness
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
+from showharness.harness.guard import Guard
+from showharness.improve.evolve.edits import our_plugins
 from showharness.interpreters.rig import open_rig
 
 ROOT = Path(__file__).parents[2]
@@ -144,7 +146,7 @@ def test_the_manuals_own_plugin_runs_from_its_entry_point(franka, play, tmp_path
 
 
 def test_the_limits_hold_after_any_plugin(franka):
-    class Reckless(BUILT_IN["guard"]):
+    class Reckless(Guard):
         def after(self, seen, decision):
             return Decision((Unit.MV_DOWN,), scale=2)
 
@@ -154,7 +156,7 @@ def test_the_limits_hold_after_any_plugin(franka):
 
 
 def test_a_plugin_cannot_spoil_the_recording_and_must_return(franka, tmp_path):
-    class Careless(BUILT_IN["guard"]):
+    class Careless(Guard):
         def before(self, seen):
             seen.images["scene"][:] = 0
             return None if seen.past else seen
@@ -169,7 +171,7 @@ def test_a_plugin_cannot_spoil_the_recording_and_must_return(franka, tmp_path):
 def test_a_version_1_harness_file_opens_whole():
     harness = Harness.read(FIXTURES / "harness-v1.toml")
     plugins = harness.plugins()
-    assert set(BUILT_IN) - set(plugins) == {"subtasks", "situated_planning"}
+    assert set(our_plugins()) - set(plugins) == {"subtasks", "situated_planning"}
     assert (plugins["guard"].patience, harness.hosting().attempts) == (5, 2)
     assert plugins["planner"].catalogue == FIXTURES / "dataset-v1"
 

@@ -9,10 +9,10 @@ from tiny_models import FIXTURES
 
 from showharness import Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.plugins.reviewer.memory import EXAMPLES, Experience, Memory, Stage
-from showharness.deploy.plugins.reviewer.schedule import Moment, Schedule, interval
 from showharness.deploy.policies.scripted import Replay
 from showharness.gumi.settings import RecordSettings
+from showharness.harness.reviewer.memory import EXAMPLES, Experience, Memory, Stage
+from showharness.harness.reviewer.schedule import Moment, Schedule, interval
 from showharness.interpreters.rig import open_rig
 
 TABLE = "[reviewer]\nmodel = 'openai:big'\n"

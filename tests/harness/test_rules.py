@@ -2,7 +2,7 @@ import pytest
 from stand_ins.says import Says, units
 
 from showharness import ShowHarnessError
-from showharness.deploy.plugins.harness import Harness
+from showharness.deploy.harness_file import Harness
 from showharness.interpreters.rig import open_rig
 
 

@@ -17,7 +17,7 @@ from showharness import Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.hosted.replies import said
 from showharness.deploy.policies.hosted import SYMBOLS, read_action
-from showharness.interpreters.sim.arm import SimArm
+from showharness.sim.tabletop.arm import SimArm
 
 RUN = "run --rig sim-franka --task lift --policy openai:big --json"
 UNITS = {unit.value: unit for unit in Unit}
@@ -50,7 +50,7 @@ BAD = {
 
 @pytest.fixture
 def motionless(monkeypatch):
-    monkeypatch.setattr(SimArm, "start", lambda *_: pytest.fail("the arm moved"))
+    monkeypatch.setattr(SimArm, "aim", lambda *_: pytest.fail("the arm moved"))
 
 
 @pytest.mark.parametrize("name", BAD)

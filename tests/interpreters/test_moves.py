@@ -7,8 +7,9 @@ from scipy.spatial.transform import Rotation
 from showharness import Decision, Unit
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import BUILT_IN, open_rig
-from showharness.interpreters.sim.props import CUBE
+from showharness.interpreters.rig import open_rig
+from showharness.sim.tabletop.props import CUBE
+from showharness.sim.tabletop.spec import BUILT_IN_RIGS
 
 RIGS = [("sim-franka", "lift"), ("sim-piper", "lift"), ("sim-piper-dual", "handover")]
 # The built-in rigs' cameras look along +x, so forward is +x and left is +y.
@@ -32,7 +33,7 @@ AXES |= {Unit.RT_YAW_CCW: (0, 0, 1), Unit.RT_YAW_CW: (0, 0, -1)}
 
 
 def tools(rig):
-    sites = [rig.world.data.site(f"{i.arm.name}/tool") for i in rig.interpreters]
+    sites = [rig.simulator.world.data.site(f"{arm.name}/tool") for arm in rig.simulator.arms]
     return [(site.xpos.copy(), Rotation.from_matrix(site.xmat.reshape(3, 3))) for site in sites]
 
 
@@ -81,11 +82,11 @@ def red_blob(picture):
 @pytest.mark.parametrize("camera", ["[-0.46, 0.0, 0.42]", "[0.03, 0.5, 0.42]"])
 def test_left_is_left_and_forward_is_away_in_the_pictures(name, camera, tmp_path):
     file = tmp_path / "rig.toml"
-    file.write_text(BUILT_IN[name].read_text().replace("[-0.46, 0.0, 0.42]", camera))
+    file.write_text(BUILT_IN_RIGS[name].read_text().replace("[-0.46, 0.0, 0.42]", camera))
     with open_rig(file, "lift") as rig:
         session = Session(rig, seed=2)
-        rig.world.place(CUBE, rig.interpreters[0].setpoint.position[:2])
-        rig.world.refresh()
+        rig.simulator.world.place(CUBE, rig.interpreters[0].setpoint.position[:2])
+        rig.simulator.world.refresh()
 
         def travel(view, unit, back):
             start = red_blob(session.observe().images[view])
@@ -100,7 +101,7 @@ def test_left_is_left_and_forward_is_away_in_the_pictures(name, camera, tmp_path
         right, down, _ = travel("wrist", Unit.MV_FWD, Unit.MV_BACK)
         assert down > 3 * abs(right)
         while not rig.succeeded():
-            press(session, *rig.task.expert(StepSize()))
+            press(session, *rig.expert(StepSize()))
         # The cube in the hand goes with it.
         right, down, _ = travel("scene", Unit.MV_LEFT, Unit.MV_RIGHT)
         assert -right > 3 * abs(down)
@@ -131,7 +132,7 @@ def test_a_pose_beyond_the_joint_limits_is_refused():
 def test_a_blocked_move_resyncs_the_setpoint(franka):
     session = Session(franka)
     x, y, _ = tools(franka)[0][0]
-    franka.world.place(CUBE, (x, y + 0.045))  # under a finger
+    franka.simulator.world.place(CUBE, (x, y + 0.045))  # under a finger
     assert press(session, *[Unit.MV_DOWN] * 7).result == "blocked"
     low = tools(franka)[0][0][2]
     assert press(session, Unit.MV_UP).result == "ok"
@@ -141,8 +142,8 @@ def test_a_blocked_move_resyncs_the_setpoint(franka):
 def test_a_grasp_holds_by_friction_alone(franka):
     session = Session(franka)
     while not franka.succeeded():
-        press(session, *franka.task.expert(StepSize()))
+        press(session, *franka.expert(StepSize()))
     assert 0.034 < session.observe().arm_states[0].gripper_width < 0.043  # the cube, turned or not
-    franka.world.model.geom_friction[:] = 1e-5
+    franka.simulator.world.model.geom_friction[:] = 1e-5
     press(session, Unit.STILL, Unit.STILL)
-    assert franka.world.position(CUBE)[2] < 0.02
+    assert franka.simulator.world.position(CUBE)[2] < 0.02

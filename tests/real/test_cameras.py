@@ -10,7 +10,8 @@ from showharness.interpreters.cameras.drift import find_drift
 from showharness.interpreters.cameras.opencv import OpenCVSettings
 from showharness.interpreters.cameras.source import CameraSettings, Source
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig import BUILT_IN, open_rig
+from showharness.interpreters.rig import open_rig
+from showharness.sim.tabletop.spec import BUILT_IN_RIGS
 
 
 def test_red_stays_red_and_upright_through_opencv_until_it_is_unplugged(tmp_path, monkeypatch):
@@ -83,6 +84,6 @@ def test_other_objects_and_light_are_no_drift_but_a_nudge_is(tmp_path):
         for name, picture in seen.items():
             assert not find_drift(name, (0.7 * picture).astype(np.uint8), then)
     for look_at in ("[0.03, 0.03, 0.08]", "[0.03, 0.0, 0.12]"):
-        text = BUILT_IN["sim-franka"].read_text().replace("[0.03, 0.0, 0.08]", look_at)
+        text = BUILT_IN_RIGS["sim-franka"].read_text().replace("[0.03, 0.0, 0.08]", look_at)
         (file := tmp_path / "nudged.toml").write_text(text)
         assert all(find_drift("scene", seen["scene"], then) for seen in views(file, range(5)))

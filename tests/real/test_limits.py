@@ -18,7 +18,7 @@ from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.limits import Limits, Workspace
 from showharness.interpreters.rig.hardware import envelope
-from showharness.interpreters.sim.scene import MODELS
+from showharness.sim.tabletop.scene import MODELS
 
 FRANKA, PIPER = FrankaSettings(driver="franky"), PiperSettings(driver="piper")
 UNITS = [unit for unit in Unit if unit is not Unit.DONE]

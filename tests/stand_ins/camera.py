@@ -16,7 +16,7 @@ class Mirror:
         self.rig, self.board = open_rig(rig, "handover" if "dual" in rig else "lift"), board
 
     def update(self):
-        world = self.rig.world
+        world = self.rig.simulator.world
         world.data.qpos[:] = self.board["qpos"][: world.model.nq]
         if len(self.rig.interpreters) == 1:
             world.goal[-1] = world.model.actuator_ctrlrange[-1, 0 if self.board["closed"] else 1]

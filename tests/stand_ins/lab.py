@@ -16,6 +16,7 @@ from showharness.interpreters.arms.franka import FrankaSettings
 from showharness.interpreters.limits import Workspace
 from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.calibration import Calibration, write_picture
+from showharness.sim.tabletop.spec import SimSpec
 from stand_ins.board import open_board
 from stand_ins.camera import Mirror
 
@@ -36,7 +37,7 @@ class Lab:
 
     def __init__(self, folder, rig):
         self.file, self.simulated = folder / "rig.toml", rig
-        self.board_file, self.layout = folder / "board", read_rig(rig)
+        self.board_file, self.layout = folder / "board", SimSpec.read(rig)
         self.board = open_board(self.board_file, "w+")
         self.mirror = Mirror(rig, self.board)
 

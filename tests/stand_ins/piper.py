@@ -109,7 +109,7 @@ class Pipers:
     def __init__(self, rig, board, firmware="S-V1.8-2"):
         self.board, self.lock = board, threading.Lock()
         with open_rig(rig, "handover" if "dual" in rig else "lift") as simulated:
-            self.world, arms = simulated.world, [i.arm for i in simulated.interpreters]
+            self.world, arms = simulated.simulator.world, simulated.simulator.arms
         for arm in arms:
             arm.place(np.array(arm.spec.home))
         self.arms = {arm.name: Responder(self.world, arm.name, firmware) for arm in arms}

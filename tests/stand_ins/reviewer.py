@@ -4,7 +4,7 @@ import random
 
 from showharness import Decision, Unit
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.sim.hand import CARRY_M
+from showharness.sim.tabletop.hand import CARRY_M
 
 FAULTS = ("missed grasp", "slip", "early release", "early DONE")
 STEP = StepSize()
@@ -12,10 +12,10 @@ STEP = StepSize()
 
 def slip(rig, origin):
     """Once the item is well up, take it from the fingers and lay it where it was."""
-    (hand,), item = rig.task.hands, rig.task.item
+    (hand,), item = rig.simulator.task.hands, rig.simulator.task.item
     if slips := hand.holds(item) and hand.tool.position[2] > 0.075:
-        rig.world.place(item, origin[:2])
-        rig.world.refresh()
+        rig.simulator.world.place(item, origin[:2])
+        rig.simulator.world.refresh()
     return slips
 
 
@@ -26,7 +26,7 @@ class Erring:
         dice = random.Random(seed)
         self.rig, self.fault = rig, dice.choice(faults) if dice.random() < chance else None
         self._delay = dice.randrange(30 if self.fault == "early DONE" else 4)
-        self._origin = rig.world.position(rig.task.item)
+        self._origin = rig.simulator.world.position(rig.simulator.task.item)
         self.astray, self._steps = False, -1
 
     def decide(self, batch):
@@ -38,7 +38,7 @@ class Erring:
 
     def review(self, request):
         """The stand-in for the reviewer's model. It corrects with the expert's next unit."""
-        task = self.rig.task
+        task = self.rig.simulator.task
         stage = ("reach", "carry", "clear")[max(task.hands[0].tool.closed, 2 * task.delivered())]
         if not self.astray or task.delivered():
             return {"stage": stage, "outcome": "ok", "correction": []}
@@ -46,8 +46,8 @@ class Erring:
         return {"stage": stage, "outcome": "error", "correction": [task.expert(STEP)]}
 
     def _erring(self):
-        (hand,), (unit,) = self.rig.task.hands, self.rig.task.expert(STEP)
-        height, holds = hand.tool.position[2], hand.holds(self.rig.task.item)
+        (hand,), (unit,) = self.rig.simulator.task.hands, self.rig.expert(STEP)
+        height, holds = hand.tool.position[2], hand.holds(self.rig.simulator.task.item)
         if self.fault == "missed grasp" and unit is Unit.MV_DOWN and height < 0.08:
             return self._begin(Unit.GRASP)
         if self.fault == "slip" and slip(self.rig, self._origin):
@@ -65,10 +65,12 @@ class Erring:
         return (unit,)
 
     def _blind(self):
-        task = self.rig.task
+        task = self.rig.simulator.task
         (hand,) = task.hands
         if not hand.tool.closed:
             return hand.rise(CARRY_M) or Unit.DONE
-        if move := hand.slide(self.rig.world.position(task.receptacle) - hand.tool.position, STEP):
+        if move := hand.slide(
+            self.rig.simulator.world.position(task.receptacle) - hand.tool.position, STEP
+        ):
             return hand.rise(CARRY_M) or move
         return hand.lower(0.05, STEP) or Unit.RELEASE

@@ -10,7 +10,7 @@ from tiny_models import FIXTURES
 from showharness import ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.evaluation import evaluate
-from showharness.deploy.policies import load_tuned
+from showharness.deploy.policies import load_model
 from showharness.train.exporting import export
 from showharness.train.optimisers import MOMENTUM, Muon
 from showharness.train.settings import TrainSettings
@@ -75,7 +75,7 @@ def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp
     episode = read_episodes(data)[0]
     batch = [step.observation for step in episode.steps()[:2]]
     for folder in (out, tmp_path / "export"):
-        decisions = load_tuned(str(folder), episode.header.setup, 1)[0].decide(batch)
+        decisions = load_model(str(folder), episode.header.setup, 1)[0].decide(batch)
         for seen, decision in zip(batch, decisions, strict=True):
             text = fill(
                 spec.template, pictures=spec.picture * len(spec.cameras), **spec.fields(seen)

@@ -1,0 +1,67 @@
+"""Writes a file whole or not at all, and reads the JSON files that carry a format version."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from pydantic import TypeAdapter
+
+from showharness.errors import ShowHarnessError, reason
+from showharness.text import read_text
+
+T = TypeVar("T")
+MAX_JSON_BYTES = 100_000_000
+
+
+@contextmanager
+def atomic_write(target: Path, staging: Path | None = None) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `target` once it is on the disk.
+
+    Until then it is a hidden file in the folder `staging`, by default the target's own.
+    """
+    partial = (staging or target.parent) / f".{target.stem[:100]}.{secrets.token_hex(4)}.partial"
+    partial.parent.mkdir(exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        move(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_file(path: Path, text: str) -> None:
+    """Write text atomically, with one newline at its end."""
+    with atomic_write(path) as file:
+        file.write(text.rstrip("\n").encode() + b"\n")
+
+
+def move(source: Path, target: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
+    source.replace(target)
+    sync_folder(target.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name outlast a power cut. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def read_file(kind: TypeAdapter[T], path: Path, fix: str = "Restore it") -> T:
+    """Read and check a JSON file. `fix` tells the user what to do if it is damaged."""
+    try:
+        return kind.validate_json(read_text(path, MAX_JSON_BYTES))
+    except ValueError as error:
+        raise ShowHarnessError(
+            f"{path} is not valid: {reason(error)[:200]}. {fix} or, if a later showharness wrote "
+            "it, upgrade."
+        ) from error

@@ -1,0 +1,1 @@
+"""Learning from failures: DAgger and twins for the weights, and evolution for the harness."""

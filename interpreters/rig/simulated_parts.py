@@ -1,0 +1,69 @@
+"""A simulator's arms and cameras, in the form that interpreters and sessions use."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from showharness.errors import ShowHarnessError
+from showharness.interpreters.arms import Motion, Refusal, Setpoint, Vector
+from showharness.interpreters.simulator import Simulator
+from showharness.types import ArmState, Picture
+
+
+@dataclass(frozen=True)
+class SimulatedArm:
+    """The rig moves all of a simulator's arms in one call, so an arm alone starts nothing."""
+
+    simulator: Simulator
+    index: int
+
+    def state(self) -> ArmState:
+        """With plain Python numbers, whatever the simulator gave."""
+        state = self.simulator.arm_states()[self.index]
+        pose, width = tuple(map(float, state.pose)), float(state.gripper_width)
+        if len(pose) != 7 or not np.isfinite([*pose, width]).all() or not any(pose[3:]):
+            raise ShowHarnessError(
+                f"{type(self.simulator).__name__}.arm_states() gave the pose {pose} and the width "
+                f"{width}. A pose is x, y and z and then a quaternion x, y, z, w, all finite."
+            )
+        joints = tuple(map(float, state.joints))
+        return ArmState(pose, joints, max(0.0, width), bool(state.gripper_closed))
+
+    def plan(self, target: Setpoint) -> Motion | Refusal:
+        why = self.simulator.refusal(self.index, target)
+        return Refusal(why) if why else Motion(target)
+
+    def start(self, motion: Motion) -> None:
+        """See the class."""
+
+    def moving(self) -> bool:
+        return False
+
+    def hold(self) -> None:
+        self.simulator.hold(self.index)
+
+    def recover(self) -> None:
+        """It has no faults."""
+
+
+@dataclass(frozen=True)
+class SimulatedCamera:
+    simulator: Simulator
+    name: str
+
+    def read(self) -> Picture:
+        """A copy, as a renderer may draw into the same array again."""
+        picture = np.array(self.simulator.picture(self.name), order="C")
+        if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
+            raise ShowHarnessError(
+                f"{type(self.simulator).__name__}.picture({self.name!r}) gave {picture.dtype} of "
+                f"shape {picture.shape}. Return RGB as uint8, of shape (height, width, 3)."
+            )
+        return picture
+
+    def project(self, point: Vector) -> tuple[float, float] | None:
+        place = self.simulator.project(self.name, point)
+        return None if place is None else (float(place[0]), float(place[1]))
+
+    def close(self) -> None:
+        """The simulator closes its renderer."""

@@ -1,0 +1,1 @@
+"""Our own simulator: a Franka or Pipers at a table, in MuJoCo."""

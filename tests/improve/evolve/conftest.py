@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from showharness import Decision, Unit
+from showharness.deploy import policies
+from showharness.deploy.policies.scripted import Expert
+from showharness.sim.tabletop.simulator import Tabletop
+
+
+@dataclass(frozen=True)
+class Hasty(Expert):
+    """It says DONE as soon as it holds the cube, which no plugin but a rule can mend."""
+
+    def decide(self, batch):
+        return [Decision((Unit.DONE,))] if batch[0].arm_states[0].holding else super().decide(batch)
+
+
+@pytest.fixture
+def evolve(monkeypatch, cli, tmp_path):
+    monkeypatch.setattr(policies, "Expert", Hasty)
+    monkeypatch.setattr(Tabletop, "picture", lambda *_: np.zeros((1, 1, 3), "uint8"))
+    command = "evolve --rig sim-franka --task lift --policy expert --processes 1 --json"
+    sizes = "--development 2 --confirmation 3 --held-out 3"
+    return lambda *more, run=cli: run(f"{command} {sizes} --out", tmp_path / "run", *more)

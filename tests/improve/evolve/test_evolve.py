@@ -1,0 +1,173 @@
+import json
+import shutil
+import subprocess
+from itertools import product
+from math import comb, prod
+
+import numpy as np
+import pytest
+from pydantic import TypeAdapter
+from stand_ins.hosted import Raw, in_turn, serving, text_of
+from tiny_models import FIXTURES
+
+from showharness.deploy.batches import Batch, Driver
+from showharness.deploy.harness_file import Harness
+from showharness.files import read_file
+from showharness.improve.evolve.arena import Arena, Result, Start
+from showharness.improve.evolve.folder import Terms
+from showharness.improve.evolve.promotion import BLOCKS, judge
+
+RULE = '[[rules]]\nproposes = "DONE"\nbelow = 0.08\ndo = ["MV_UP"]\n'
+
+
+def test_it_mends_a_fault_resumes_after_a_kill_and_tests_once(evolve, cli, monkeypatch, tmp_path):
+    played, play, out = [], Arena.play, tmp_path / "run"
+
+    def counted(arena, harness, starts):
+        if len(played) == 3 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            raise KeyboardInterrupt
+        played.append((harness.digest, [(s.seed, bool(s.failure)) for s in starts]))
+        return play(arena, harness, starts)
+
+    monkeypatch.setattr(Arena, "play", counted)
+    with pytest.raises(SystemExit):
+        evolve("--minutes", 1000)
+    found = evolve("--minutes", 1000)
+    assert len(set(map(repr, played))) == len(played)
+    result, best = found["result"], found["candidates"][found["result"]["champion"]]
+    assert (result["successes"], result["start_successes"]) == (3, 0)
+    assert "early DONE" in best["hypothesis"]
+    assert any(line.startswith("Probe") for line in best["evidence"])
+    count = len(played)
+    assert (evolve("--rounds", 20), len(played)) == (found, count)
+
+    git = ["git", "-C", out / "history.git", "show", "champion:harness.toml"]
+    assert subprocess.check_output(git, text=True) == (out / "harness.toml").read_text()
+    run = "run --rig sim-franka --task lift --policy expert --json --harness"
+    assert cli(run, out / "harness.toml")["success"]
+    assert f"{best['number']}* Against early DONE" in cli("evolve log", out)
+
+
+@pytest.mark.parametrize(("probes", "verdict"), [(0, "no better"), (8, "unconfirmed")])
+def test_a_budget_ends_the_search_and_the_start_is_still_tested(probes, verdict, evolve, refusal):
+    story = evolve("--episodes", 5, "--probes", probes)
+    assert [c["verdict"] for c in story["candidates"]] == ["start", verdict]
+    found = story["result"]
+    assert (found["champion"], found["episodes"]) == (0, 3)
+    assert (found["spent"]["episodes"], found["spent"]["probes"]) == (4, probes)
+    assert "a different seed" in evolve("--seed", 5, run=refusal)
+    assert "between 2 and" in evolve("--confirmation", 1, run=refusal)
+
+
+@pytest.mark.parametrize("flag", ["--policy", "--proposer"])
+def test_an_outage_is_not_scored_and_does_not_close_the_run(flag, evolve, refusal, tmp_path):
+    with serving() as server:
+        server.answer = in_turn(Raw({}, 503, {"Retry-After": "999"}))
+        assert "run again to resume" in evolve(flag, "openai:big", run=refusal)
+    assert not (tmp_path / "run" / "closed.txt").exists()
+    assert len([*(tmp_path / "run" / "played").iterdir()]) == (2 if flag == "--proposer" else 0)
+
+
+def test_the_winners_paths_lead_where_the_starts_did(evolve, tmp_path):
+    (start := tmp_path / "start.toml").write_text('[hosted]\ntranscript = "told.jsonl"')
+    evolve("--harness", start, "--rounds", 0)
+    found = Harness.read(tmp_path / "run" / "harness.toml").hosting().transcript
+    assert found.resolve() == tmp_path / "told.jsonl"
+
+
+@pytest.mark.parametrize("chance", [0.2, 0.5, 0.7])
+def test_noise_is_promoted_in_at_most_5_percent_of_400_trials(chance):
+    dice = np.random.default_rng(0)
+
+    def promoted(gain, lead=None):
+        def pair(block=None):
+            return [(dice.random(32) < p).tolist() for p in (chance + gain, chance)]
+
+        return judge(*(lead or pair()), pair)[0] == "promoted"
+
+    assert sum(promoted(0) for _ in range(400)) <= 20
+    assert sum(promoted(0, lead=([True], [False])) for _ in range(400)) <= 20
+    assert sum(promoted(0.3) for _ in range(100)) > 60
+
+
+def test_noise_is_rare_exactly_and_not_only_in_a_sample():
+    """Every way in which blocks can differ on one, three or five seeds each, with its chance."""
+    for sizes in product((1, 3, 5), repeat=BLOCKS):
+        chance = 0
+        for won in product(*(range(size + 1) for size in sizes)):
+            wins = [[True] * k + [False] * (n - k) for n, k in zip(sizes, won, strict=True)]
+            blocks = [(own, [not win for win in own]) for own in wins]
+            if judge([True], [False], blocks.__getitem__)[0] == "promoted":
+                chance += prod(map(comb, sizes, won)) / 2 ** sum(sizes)
+        assert chance <= 0.05
+
+
+def test_a_small_steady_gain_gets_the_seeds_to_show_it():
+    block = [True] * 32, [False] * 2 + [True] * 30
+    verdict, paired = judge([True], [False], lambda _: block)
+    assert (verdict, paired.pairs) == ("promoted", 96)
+
+
+def test_a_tie_keeps_the_champion_and_needs_no_confirmation():
+    assert judge([True, False], [False, True], pytest.fail) == ("no better", None)
+
+
+def call(tool, text="", number=0, steps=()):
+    return {"tool": tool, "number": number, "steps": steps, "text": text}
+
+
+def test_a_models_malformed_and_forbidden_edits_are_refused_and_recorded(evolve, tmp_path):
+    bad = {
+        "not the JSON": "I would add a rule.",
+        "tool:": call("shell", "ls"),
+        "is refused": call("edit", "[guard"),
+        "[limits] may not": call("edit", "[limits]\nfloor = -1"),
+        "[hosted] may not": call("edit", "[hosted]\ntranscript = 'x'"),
+        "model in [subtasks]": call("edit", "[subtasks]\nmodel = 'openai:x'"),
+        "[reviewer]": call("edit", "[reviewer]"),
+        "equal to 2": call("edit", "[adaptive_step]\nscale = 3"),
+        "no key 'cube_x'": call("edit", RULE + "cube_x = 0"),
+        "at most 8": call("edit", f"[[rules]]\ndo = {['MV_UP'] * 9}"),
+        "seed 210000": call("probe", number=210_000),
+        "no candidate 7": call("history", number=7),
+        "scored already": call("submit", "Nothing"),
+    }
+    good = call("probe", number=200_000, steps=[["MV_UP"]]), call("edit", RULE), call("test")
+    with serving() as server:
+        server.answer = in_turn(*bad.values(), *good, call("submit", "It stops too low."))
+        found = evolve("--proposer", "openai:big", "--rounds", 1, "--minutes", 1000)
+    lines = (tmp_path / "run" / "refusals.jsonl").read_text().splitlines()
+    for words, line in zip(bad, lines, strict=True):
+        assert words in json.loads(line)["why"]
+    assert [c["verdict"] for c in found["candidates"]] == ["start", "promoted"]
+    spent = found["result"]["spent"]
+    assert (spent["tokens"], spent["probes"]) == (100 * len(server.requests), 3)
+    assert "red cube at" in text_of(server.requests[-1])
+
+
+def test_a_version_1_run_opens_whole(cli, tmp_path):
+    frozen, git = FIXTURES / "evolution-v1", ["git", f"--git-dir={tmp_path / 'history.git'}"]
+    shutil.copytree(frozen, tmp_path, dirs_exist_ok=True)
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    stream = (frozen / "history.fast-import").read_bytes()
+    subprocess.run([*git, "fast-import", "--quiet"], input=stream, check=True)
+    story = cli("evolve log --json", tmp_path)
+    assert story["result"] == json.loads((frozen / "result.json").read_text())
+    assert story["candidates"][-1] == json.loads(
+        subprocess.check_output([*git, "show", "champion:candidate.json"])
+    )
+    terms = (frozen / "evolution.json").read_text()
+    assert Terms.model_validate_json(terms).model_dump_json(indent=2) + "\n" == terms
+
+
+def test_a_stored_failure_of_either_version_is_probed_from_the_same_state():
+    arena = Arena(Batch("sim-franka", "lift", "none", ()), Driver("expert"))
+    folders = (FIXTURES / "evolution-played" / version for version in ("v1", "v2"))
+    old, new = (read_file(TypeAdapter(Result), folder / "episode.json") for folder in folders)
+    assert old == new
+    (probed,) = arena.play(Harness(), [Start(old.seed, old.failure)])
+    assert probed.success
+    assert (
+        read_file(TypeAdapter(Terms), FIXTURES / "evolution-played/v2/evolution.json").version == 2
+    )

@@ -1,0 +1,115 @@
+"""A quick sample of what `benchmarks/tasks.py` measures on 100 seeds."""
+
+import numpy as np
+import pytest
+
+from showharness import Decision, Unit
+from showharness.deploy.policies.scripted import Expert, Random, Replay
+from showharness.deploy.rollout import rollout
+from showharness.deploy.session import Session
+from showharness.interpreters.interpreter import StepSize
+from showharness.interpreters.rig import open_rig
+from showharness.sim.tabletop.tasks.pick_place import HELD_OUT, ITEMS, RECEPTACLES
+
+PAIRS = [
+    ("sim-franka", "lift"),
+    ("sim-piper", "lift"),
+    ("sim-franka", "pick-place"),
+    ("sim-piper", "pick-place"),
+    ("sim-piper-dual", "handover"),
+]
+SEEDS = range(25)
+
+
+@pytest.fixture(params=PAIRS, ids="/".join)
+def rig(request):
+    with open_rig(*request.param) as opened:
+        opened.cameras.clear()  # no policy here looks
+        yield opened
+
+
+def play(rig, policy, seed, step_size=None):
+    session = Session(rig, seed, step_size)
+    return rollout([session], policy)[0].success, [move.executed for move in session.past]
+
+
+def test_the_expert_succeeds_and_policies_that_do_not_look_fail(rig):
+    wins, scripts = zip(*(play(rig, Expert(rig, StepSize()), s) for s in SEEDS), strict=True)
+    assert np.mean(wins) >= 0.98
+    assert play(rig, Replay(scripts[3]), 3) == (True, scripts[3])
+    assert np.mean([play(rig, Replay(scripts[s - 1]), s)[0] for s in SEEDS]) < 0.15
+    assert np.mean([play(rig, Random(rig), s)[0] for s in SEEDS]) < 0.05
+
+
+def test_the_expert_recovers_from_random_units_at_any_stage(rig):
+    units, expert = [unit for unit in Unit if unit is not Unit.DONE], Expert(rig, StepSize())
+    for seed in range(8):
+        session, rng = Session(rig, seed), np.random.default_rng(seed)
+        for _ in range(4 * seed):
+            if (action := rig.expert(StepSize()))[0] is not Unit.DONE:
+                session.step(Decision(action))
+        for _ in range(15):
+            picks = rng.integers(len(units), size=rig.setup.arms)
+            session.step(Decision(tuple(units[i] for i in picks)))
+        assert rollout([session], expert, len(session.past) + rig.max_steps)[0].success, seed
+
+
+@pytest.mark.parametrize("metres", [0.01, 0.03])
+def test_the_expert_works_at_other_step_sizes(rig, metres):
+    step = StepSize(metres)
+    assert play(rig, Expert(rig, step), 0, step)[0]
+
+
+def test_success_is_judged_only_at_done(franka):
+    _, script = play(franka, Expert(franka, StepSize()), 0)
+    assert not play(franka, Replay(script[:-1]), 0)[0]
+    assert franka.succeeded()
+    assert not play(franka, Replay([*script[:-1], (Unit.RELEASE,), (Unit.DONE,)]), 0)[0]
+
+
+def test_pick_place_wants_the_named_item_in_the_named_receptacle():
+    with open_rig("sim-franka", "pick-place") as rig:
+        assert len({rig.reset(seed) for seed in range(40)}) == len(ITEMS) * len(RECEPTACLES)
+        assert play(rig, Expert(rig, StepSize()), 1)[0]
+        named = rig.simulator.task.item, rig.simulator.task.receptacle
+        assert all(prop.name in rig.simulator.task.instruction for prop in named)
+        for rig.simulator.task.item in ITEMS:
+            for rig.simulator.task.receptacle in RECEPTACLES:
+                assert rig.succeeded() == (
+                    (rig.simulator.task.item, rig.simulator.task.receptacle) == named
+                )
+
+
+@pytest.mark.parametrize("task", ["pick-place-unseen", "stack", "insert", "lift-stick-90"])
+def test_the_experiments_tasks_can_be_done_but_not_blindly(task):
+    for name, step in (("sim-franka", StepSize(0.01)), ("sim-piper", StepSize())):
+        with open_rig(name, task) as rig:
+            rig.cameras.clear()
+            wins, scripts = zip(
+                *(play(rig, Expert(rig, step), s, step) for s in (0, 1)), strict=True
+            )
+            assert all(wins)
+            assert not play(rig, Replay(scripts[0]), 2, step)[0]
+
+
+def test_the_stick_cannot_be_lifted_without_turning():
+    with open_rig("sim-franka", "lift-stick-90") as rig:
+        won, script = play(rig, Expert(rig, StepSize()), 0)
+        assert won
+        assert not play(rig, Replay([action for action in script if not action[0].turn]), 0)[0]
+
+
+def test_held_out_items_are_asked_for_only_in_the_unseen_task():
+    for task, items in (("pick-place", ITEMS), ("pick-place-unseen", HELD_OUT)):
+        with open_rig("sim-franka", task) as rig:
+            assert {rig.reset(seed) and rig.simulator.task.item for seed in range(20)} == set(items)
+
+
+def test_the_swapped_task_differs_only_in_what_is_asked():
+    seen = []
+    for task in ("pick-place", "pick-place-swapped"):
+        with open_rig("sim-franka", task) as rig:
+            seen.append((rig.reset(4), rig.simulator.task.item, rig.simulator.task.receptacle))
+            seen.append(rig.cameras["scene"].read())
+    assert all(one != other for one, other in zip(seen[0], seen[2], strict=True))
+    assert np.array_equal(seen[1], seen[3])
