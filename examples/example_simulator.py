@@ -19,7 +19,7 @@ PIXELS, VIEW_WIDTH = 128, 0.4
 
 class Blocks(Simulator):
     tasks = ("lift",)
-    cameras = ("above", "behind")
+    cameras = ("scene", "above")
     workspaces = (Workspace(low=(-0.18, -0.18, 0.01), high=(0.18, 0.18, 0.3)),)
     max_steps = 40
 

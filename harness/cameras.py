@@ -8,7 +8,7 @@ WRIST = (
     "rides on a gripper and looks down. Once the target is in it, bring the target between the "
     "fingers there before you descend."
 )
-FIXED = "stands still. Use it to find the target, and to judge height."
+SCENE = "shows the scene. Use it to find the target, and to judge height."
 
 
 class CameraGuidance(Plugin):
@@ -19,5 +19,5 @@ class CameraGuidance(Plugin):
     guidance: Advice = ""
 
     def before(self, seen: Observation) -> Observation:
-        uses = (f"The camera {c} {WRIST if c.startswith('wrist') else FIXED}" for c in seen.images)
+        uses = (f"The camera {c} {WRIST if c.startswith('wrist') else SCENE}" for c in seen.images)
         return noted(seen, *uses, *filter(None, [self.guidance]))

@@ -140,8 +140,8 @@ def gumi(launch, display, data):
 
 @pytest.fixture
 def headless(launch, data):
-    def start(rig="sim-franka", task="lift", **options):
+    def start(rig="sim-franka", task="lift", *more, **options):
         bare = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
-        return launch(bare, *_record(data, rig, task), "--no-window", **options)
+        return launch(bare, *_record(data, rig, task), "--no-window", *more, **options)
 
     return start

@@ -1,8 +1,10 @@
-"""Builds one of Meta-World's environments, so that a seed decides its layout."""
+"""Builds and resets one of Meta-World's environments, so that a seed decides its layout."""
 
 import warnings
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
+
+import mujoco
 
 from showharness import ShowHarnessError
 
@@ -26,6 +28,16 @@ def make_environment(task: str) -> Any:
     env._partially_observable = False
     vars(env).pop("sawyer_observation_space", None)  # the cached one clips the goal to zero
     return env
+
+
+def reset_environment(env: Any, seed: int) -> None:
+    env.seed(seed)
+    env.reset()
+    # On MuJoCo 4, the arm knocks the stick tasks' thermos on its way to the start. Meta-World puts
+    # it back, but misses its speed along x, and it would slide to the goal by itself.
+    if (joint := mujoco.mj_name2id(env.model, mujoco.mjtObj.mjOBJ_JOINT, "obj_slidex")) >= 0:
+        env.data.joint(joint).qvel[:] = 0
+    mujoco.mj_forward(env.model, env.data)  # or the goal is drawn where it last was
 
 
 def _require_version() -> None:

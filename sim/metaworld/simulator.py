@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +12,7 @@ from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.simulator import Simulator, SimulatorSettings
 from showharness.sim.metaworld.cameras import CAMERAS, MetaWorldCameras
-from showharness.sim.metaworld.environment import make_environment
+from showharness.sim.metaworld.environment import make_environment, reset_environment
 from showharness.sim.metaworld.experts.scene import HEADING, Scene, Vector
 from showharness.sim.metaworld.tasks import DIFFICULTY, MT10, TASKS
 
@@ -47,9 +46,7 @@ class MetaWorld(Simulator):
         self._cameras = MetaWorldCameras(self.env.model, self.env.data)
 
     def reset(self, seed: int) -> str:
-        self.env.seed(seed)
-        self.env.reset()
-        mujoco.mj_forward(self.env.model, self.env.data)  # or the goal is drawn where it last was
+        reset_environment(self.env, seed)
         self._observation = self.env._get_obs()
         self._closed = self._success = False
         self._velocity = np.zeros(3)

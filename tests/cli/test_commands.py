@@ -82,7 +82,10 @@ def test_recording_imports_no_torch(tmp_path):
         ("train --data lift --out a --model big --picture-size 100", "multiple of 32"),
         ("train --data lift --out a --model big", "GB of memory to train, and cpu has 8.0 GB"),
         ("train --data lift --out a --learning-rate nan", "--learning-rate must be between"),
-        ("run --rig ur5 --task lift --policy expert", "Unknown rig 'ur5'. Choose one of: sim-"),
+        (
+            "run --rig ur5 --task lift --policy expert",
+            "Unknown rig 'ur5'. Choose one of: metaworld, sim-",
+        ),
         ("run --rig sim-piper --task fold --policy expert", "Unknown task 'fold'. Choose one of"),
         ("run --rig sim-piper --task handover --policy expert", "is for 2 arm(s)"),
         (f"run {LIFT} --policy genius", "Unknown policy 'genius'"),

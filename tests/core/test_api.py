@@ -9,6 +9,7 @@ from tiny_models import FIXTURES
 
 import showharness
 from showharness.data.episodes import read_episodes
+from showharness.deploy.policies import LoadedPolicy
 from showharness.vlm.manifest import Manifest
 
 API = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
@@ -53,3 +54,11 @@ def test_a_version_1_alpaca_export_opens_whole(cli, tmp_path):
 def test_a_version_1_manifest_opens_whole():
     text = (FIXTURES / "manifest-v1.json").read_text()
     assert Manifest.model_validate_json(text).model_dump_json(indent=2) + "\n" == text
+
+
+def test_a_version_1_adapter_keeps_its_digest():
+    """Evaluations resume, and a reviewer finds its memory, by this."""
+    names = {"manifest-v1.json": "ae44de80e3545b9b", "manifest-v1-short.json": "97669f74d688f9fc"}
+    for name, digest in names.items():
+        manifest = Manifest.model_validate_json((FIXTURES / name).read_text())
+        assert LoadedPolicy(None, None, manifest=manifest).digest == digest

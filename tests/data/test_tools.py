@@ -1,4 +1,5 @@
 import io
+import os
 import random
 import shutil
 
@@ -9,7 +10,7 @@ import pytest
 from PIL import Image
 
 from showharness import Decision, ShowHarnessError, Unit
-from showharness.data import camera_faults, editing, store
+from showharness.data import camera_faults, editing
 from showharness.data.episodes import read_episodes
 from showharness.data.info import describe
 from showharness.deploy.session import Session
@@ -98,7 +99,7 @@ def test_an_edit_that_fails_changes_nothing(data, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = contents(data)
-    monkeypatch.setattr(store.os, "fsync", full)
+    monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
         editing.relabel(read_episodes(data)[0], "Other")
     assert (contents(data), list(data.glob(".journal/*"))) == (before, [])

@@ -42,8 +42,8 @@ def test_with_its_summary_it_counts_and_its_commands_are_recorded(
 ):
     server.answer = planner.plan
     assert play(press, table, out=tmp_path / "data")[0].success
-    recorded = Catalogue.read(tmp_path / "data", None).runs[press.task.instruction]
-    assert recorded == [[planner.PRESS, planner.RISE] * press.task.wanted]
+    recorded = Catalogue.read(tmp_path / "data", None).runs[press.simulator.task.instruction]
+    assert recorded == [[planner.PRESS, planner.RISE] * press.simulator.task.wanted]
 
 
 def test_without_it_the_requests_after_any_two_presses_are_the_same(server, press, play, table):

@@ -33,7 +33,7 @@ def test_the_required_methods_are_enough_to_record_run_eval_and_evolve(cli, tmp_
         pilot.press((Unit.MV_LEFT,))
         pilot.save(success=False)
     (step,) = read_episodes(tmp_path / "data")[0].steps()
-    assert (step.action, step.observation.images["above"].shape) == (("MV_LEFT",), (48, 64, 3))
+    assert (step.action, step.observation.images["scene"].shape) == (("MV_LEFT",), (48, 64, 3))
 
     on = "--rig bare --task anything --json --policy"
     assert cli(f"run {on}", RISE)["steps"] == 4

@@ -27,7 +27,7 @@ def run(cli, tmp_path, monkeypatch):
 
     def start(lab, units=LEFT, midway=None, policy=None, flags="--yes"):
         policy = policy or Replay([(unit,) for unit in units])
-        monkeypatch.setattr(policies, "Random", lambda: policy)
+        monkeypatch.setattr(policies, "Random", lambda _: policy)
         command = (
             f"run --task Try --policy random {flags} --rig",
             lab.file,

@@ -18,7 +18,7 @@ TASK = "Lift the red cube."
 def test_the_expert_lifts_the_cube_and_a_model_learns_from_it(lab, cli, smolvlm, tmp_path, answers):
     data, adapter = tmp_path / "data", tmp_path / "adapter"
     with Worker(RecordSettings(str(lab.file), TASK, data).open) as worker:
-        while (action := lab.mirror.update().task.expert(StepSize())) != (Unit.DONE,):
+        while (action := lab.mirror.update().expert(StepSize())) != (Unit.DONE,):
             move = worker.ask(lambda pilot, action=action: pilot.press(action)).result()
             assert (move.result, worker.status.steps < 30) == ("ok", True)
         worker.ask(lambda pilot: pilot.save(success=True)).result()

@@ -63,6 +63,13 @@ def test_a_success_is_the_flag_that_meta_world_gives_for_the_same_actions(monkey
     assert np.abs(actions).max() <= 1
 
 
+@pytest.mark.parametrize("task", ["stick-push", "stick-pull"])
+def test_the_thermos_stays_where_it_is_on_meta_worlds_own_mujoco(task):
+    with blind(task) as rig:
+        rollout([Session(rig)], Replay([]), max_steps=40)
+        assert rig.simulator.object_positions()["second object"] == pytest.approx([0.2, 0.6, 0.132])
+
+
 def test_an_episode_ends_at_meta_worlds_own_step_limit():
     with blind("reach") as rig:
         to_and_fro = Replay([(Unit.MV_LEFT,), (Unit.MV_RIGHT,)] * 250)

@@ -33,3 +33,14 @@ def test_shifts_take_turns_in_a_collection(cli, tmp_path):
     shifts = {episode.header.seed: episode.header.shift for episode in read_episodes(tmp_path)}
     assert shifts == {0: "none", 1: "background+distractors", 2: "none"}
     assert found["successes"] == 3
+
+
+def test_run_and_record_take_a_shift(cli, headless, data):
+    cli(
+        "run --rig sim-franka --task lift --policy expert --max-steps 1 --shift Lighting --out",
+        data,
+    )
+    program = headless("sim-franka", "lift", "--shift", "viewpoint")
+    program.request("/step", {"action": ["MV_UP"]})
+    program.request("/save", {"success": False})
+    assert [episode.header.shift for episode in read_episodes(data)] == ["lighting", "viewpoint"]

@@ -43,7 +43,7 @@ class Erring:
         if not self.astray or task.delivered():
             return {"stage": stage, "outcome": "ok", "correction": []}
         self.astray = False
-        return {"stage": stage, "outcome": "error", "correction": [task.expert(STEP)]}
+        return {"stage": stage, "outcome": "error", "correction": [self.rig.expert(STEP)]}
 
     def _erring(self):
         (hand,), (unit,) = self.rig.simulator.task.hands, self.rig.expert(STEP)

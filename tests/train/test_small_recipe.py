@@ -7,7 +7,7 @@ import transformers as hf
 from peft import PeftModel
 from tiny_models import FIXTURES
 
-from showharness import ShowHarnessError, Unit
+from showharness import ArmState, Observation, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_model
@@ -125,3 +125,17 @@ def test_a_version_1_manifest_of_a_shortened_model_opens_whole():
     text = (FIXTURES / "manifest-v1-short.json").read_text()
     manifest = Manifest.model_validate_json(text)
     assert (manifest.depth.vision, manifest.model_dump_json(indent=2) + "\n") == (3, text)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "state"),
+    [("compact", "-12 ? 7 open"), ("chat", "At x -12 cm, y ? cm. Height 7 cm, open")],
+)
+def test_the_position_reaches_the_prompt_and_stays_with_the_adapter(prompt, state, quick):
+    spec = train(replace(quick, max_steps=0, position=True, prompt=prompt)).prompt
+    arm = ArmState((-0.121, float("nan"), 0.07, 1, 0, 0, 0), (), 0.08, False)
+    assert spec.fields(Observation("Lift.", "", {}, (arm,)))["state"] == state
+    child = replace(quick, max_steps=0, out=quick.out.with_name("child"), from_adapter=quick.out)
+    assert train(child).prompt == spec
+    with pytest.raises(ShowHarnessError, match="has --position"):
+        train(replace(quick, max_steps=0, prompt=prompt, resume=True))

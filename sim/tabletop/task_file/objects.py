@@ -75,6 +75,10 @@ class FileObject(Item):
             hollow=hollow,
         )
 
+    @property
+    def reach(self) -> float:
+        return float(np.hypot(*self.solid.points[:, :2].T).max())
+
     def add_to(self, scene: mujoco.MjSpec) -> None:
         body = scene.worldbody.add_body(name=self.name, mocap=self.spec.fixed)
         if not self.spec.fixed:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.interpreter import StepSize
-from showharness.sim.tabletop.hand import FINGERTIP_M, NEAR_M, Hand
+from showharness.sim.tabletop.hand import ALIGNED, FINGERTIP_M, NEAR_M, Hand
 from showharness.sim.tabletop.task_file.checks import check_width, reaching
 from showharness.sim.tabletop.task_file.geometry import gap_between
 from showharness.sim.tabletop.task_file.objects import FileObject
@@ -90,12 +91,21 @@ class FileTask(Task):
             return hand.rise(self._top(self.item)) or (
                 Unit.DONE if self.succeeded() else Unit.MV_UP
             )
-        grip = self.world.position(self.item) + self.item.grip @ self.world.axes(self.item)
+        return self._pick(hand, step)
+
+    def _pick(self, hand: Hand, step: StepSize) -> Unit:
+        """A turn of the wrist also turns its picture, so turn late, and only if it is needed."""
+        item = self.item
+        if 2 * (item.reach + ALIGNED * step.metres) <= hand.arm.opening:
+            item = replace(item, symmetry_degrees=0, grip=item.grip * (0, 0, 1))
+        grip = self.world.position(item) + item.grip @ self.world.axes(item)
         if not hand.tool.closed and math.dist(grip[:2], hand.tool.position[:2]) > NEAR_M:
             passed = self._highest_between(hand.tool.position, grip, self.props)
-            if rise := hand.rise(passed + FINGERTIP_M + CLEARANCE_M):
-                return rise
-        return hand.pick(self.item, step, grip)
+            if unit := hand.rise(passed + FINGERTIP_M + CLEARANCE_M) or hand.slide(
+                grip - hand.tool.position, step
+            ):
+                return unit
+        return hand.pick(item, step, grip)
 
     def _deliver(self, hand: Hand, target: FileObject, step: StepSize) -> Unit:
         here, there = self.world.position(self.item), self.world.position(target)

@@ -167,7 +167,8 @@ def test_a_stored_failure_of_either_version_is_probed_from_the_same_state():
     old, new = (read_file(TypeAdapter(Result), folder / "episode.json") for folder in folders)
     assert old == new
     (probed,) = arena.play(Harness(), [Start(old.seed, old.failure)])
-    assert probed.success
+    tool = [round(metres, 3) for metres in old.failure.snapshot.setpoints[0][0][:3]]
+    assert f"arm 0 at {tool}" in probed.state != old.state
     assert (
         read_file(TypeAdapter(Terms), FIXTURES / "evolution-played/v2/evolution.json").version == 2
     )
