@@ -13,7 +13,7 @@ from showharness.units import STEP_M
 
 
 @dataclass(frozen=True, kw_only=True)
-class _IntoDataset(OnRig):
+class _IntoDataset:
     out: Path
     """The dataset's folder. Episodes are added to one that exists."""
     seed: int | None = None
@@ -26,7 +26,7 @@ class _IntoDataset(OnRig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record(_IntoDataset):
+class Record(_IntoDataset, OnRig):
     """Record demonstrations from the keyboard, in the GUMI window."""
 
     step_size: float | None = None
@@ -109,10 +109,14 @@ class Record(_IntoDataset):
 class Collect(_IntoDataset):
     """Record scripted demonstrations in simulation."""
 
+    rig: str
+    """sim-franka, sim-piper, sim-piper-dual, metaworld, your own simulator, or a TOML file."""
+    task: tuple[str, ...]
+    """One or several: names such as lift, suites such as mt10, or task files."""
     step_size: float = STEP_M
     """Metres to a move."""
     episodes: int = 100
-    """How many to add, for each task of a suite."""
+    """How many to add, for each task."""
     noise: float = 0.0
     """The share of steps that execute a random unit, so that the data shows how to recover."""
     shift: tuple[str, ...] = ("none",)
@@ -125,17 +129,19 @@ class Collect(_IntoDataset):
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.deploy.batches import dealt
+        from showharness.deploy.batches import Batch, dealt
         from showharness.deploy.collect import collect_batches
         from showharness.interpreters.interpreter import StepSize
         from showharness.interpreters.rig import require_simulated
 
         require_simulated(self.rig, "collect", "Use `showharness record`.")
-        layouts = seeds(self.first_seed(), self.episodes)
-        batches, step = (
-            dealt([self.rig], [self.task], self.shift, layouts),
-            StepSize(self.step_size),
-        )
+        if not self.task:
+            raise ShowHarnessError("--task names no task. Give one, such as lift.")
+        step, first = StepSize(self.step_size), self.first_seed()
+        batches: list[Batch] = []
+        for task in self.task:
+            used = sum(len(batch.seeds) for batch in batches)
+            batches += dealt([self.rig], [task], self.shift, seeds(first + used, self.episodes))
         outcomes = collect_batches(
             batches, self.out, self.noise, step, self.processes, self.subtasks
         )

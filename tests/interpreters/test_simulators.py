@@ -96,6 +96,10 @@ def test_a_suite_gives_each_task_the_episodes_and_eval_the_mean_of_the_groups(
     assert [h.task_name for h in headers] == ["one", "one", "two", "two", "Three", "Three"]
     assert [h.seed for h in headers] == list(range(6))
 
+    cli("collect --rig benchmark --task two one --episodes 2 --out", tmp_path / "data")
+    added = [(e.header.task_name, e.header.seed) for e in read_episodes(tmp_path / "data")[6:]]
+    assert added == [("two", 6), ("two", 7), ("one", 8), ("one", 9)]
+
     command = "eval --rig benchmark --task all --episodes 2 --policy expert --processes 1 --out"
     found = cli(command, tmp_path / "eval", "--json")
     assert [group["successes"] for group in found["groups"]] == [2, 2, 0]

@@ -73,8 +73,8 @@ def successes(rig, file, seeds=range(2)):
             (
                 'mesh = "mug.obj"',
                 'shape = "sphere"\nsize = [0.04]',
-                "on =",
-                "in =",
+                " on =",
+                " in =",
                 '"box"',
                 '"tray"',
             ),

@@ -7,15 +7,23 @@ from showharness.sim.metaworld.experts.scene import Scene, Vector, at
 
 
 def reach(s: Scene) -> Unit:
-    return s.move(s.goal) or Unit.STILL
+    """From above, where both cameras on the hand see the goal."""
+    if s.tool[1] < 0.8:
+        return s.rise(0.28) or Unit.MV_FWD
+    return s.move(s.goal, "xy", 0.004) or s.move(s.goal) or Unit.STILL
 
 
 def pick_place(s: Scene) -> Unit:
-    return s.pick(s.item, slack=0.002) or s.rise(0.05) or s.carry(s.goal) or Unit.STILL
+    """One axis at a time, which is easier to learn from pictures than the shortest way."""
+    if unit := s.pick(s.item):
+        return unit
+    if s.tool[1] < 0.83:
+        return s.rise(0.045) or Unit.MV_FWD
+    return s.carry(s.goal, "x", 0.006) or s.carry(s.goal, "z") or s.carry(s.goal) or Unit.STILL
 
 
 def peg_insert_side(s: Scene) -> Unit:
-    return s.pick(at(s.item, z=-0.005), slack=0.002) or _insert_peg(s)
+    return s.pick(at(s.item, z=-0.005)) or _insert_peg(s)
 
 
 def _insert_peg(s: Scene) -> Unit:
@@ -25,7 +33,7 @@ def _insert_peg(s: Scene) -> Unit:
 
 
 def reach_wall(s: Scene) -> Unit:
-    return _over_wall(s) or reach(s)
+    return _over_wall(s) or s.move(s.goal) or Unit.STILL
 
 
 def pick_place_wall(s: Scene) -> Unit:

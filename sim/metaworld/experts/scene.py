@@ -12,8 +12,11 @@ from showharness.interpreters.simulator import units_toward
 Vector = NDArray[np.float64]
 HEADING = math.pi / 2
 """Forward is +y, away from the robot, and right is +x."""
-ALIGNED = 0.6
-"""Close enough, in steps. It is over a half, so that a correction never has to be taken back."""
+ALIGNED = 0.55
+"""Close enough, in steps. It is over a half, so that a correction never has to be taken back.
+
+It is only just over, as the puck slips from fingers that are 15 mm off its middle.
+"""
 LOWEST = 0.01
 """The table stops the tool point a little below this."""
 
@@ -80,11 +83,11 @@ class Scene:
     def holds(self, point: Vector, within: float = 0.04) -> bool:
         return self.arm.holding and self.gap(point) < within
 
-    def pick(self, point: Vector, clear: float = 0.05, slack: float = 0) -> Unit | None:
+    def pick(self, point: Vector, clear: float = 0.05) -> Unit | None:
         """Grip the item at a point, from above."""
         if self.holds(point):
             return None
-        return self.open() or self.land(point, clear, slack) or Unit.GRASP
+        return self.open() or self.land(point, clear) or Unit.GRASP
 
 
 def _only(axes: str, error: Vector) -> Vector:

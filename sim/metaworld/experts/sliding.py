@@ -5,7 +5,10 @@ from showharness.sim.metaworld.experts.scene import Scene, at
 
 
 def push(s: Scene) -> Unit:
-    return s.pick(s.item, slack=0.002) or s.carry(s.goal, "xy") or Unit.MV_DOWN
+    """The aim is taken near the goal, where a camera can judge it."""
+    approach = Unit.MV_FWD if s.tool[1] < 0.73 else None
+    aim = s.carry(s.goal, "x", 0.002) or s.carry(s.goal, "y")
+    return s.pick(s.item) or approach or aim or Unit.MV_DOWN
 
 
 def push_back(s: Scene) -> Unit:
