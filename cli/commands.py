@@ -10,6 +10,7 @@ import tyro
 from tyro.conf import subcommand
 
 from showharness import __version__
+from showharness.cli.common import only_the_report_on_stdout
 from showharness.cli.dagger import Dagger
 from showharness.cli.datasets import Delete, Info, Recover, Restore, View
 from showharness.cli.demo import Demo
@@ -65,5 +66,8 @@ def run(arguments: Sequence[str] | None) -> None:
     command = replace(command, **paths)  # a shell leaves the ~ in --out=~/data
     if isinstance(command, TrainSettings):
         lora.run(command)
+    elif getattr(command, "json", False):
+        with only_the_report_on_stdout():
+            command.run()
     else:
         command.run()

@@ -1,15 +1,20 @@
 """Flags and output that commands share."""
 
 import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from showharness.errors import require_range
 
 UNSEEN_SEED = 100_000
 """Where evaluation starts by default: far above the seeds that recording counts up from 0."""
 MAX_EPISODES = 100_000
+_report_stream: ContextVar[TextIO] = ContextVar("report_stream")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,4 +61,15 @@ def seeds(first: int, episodes: int) -> range:
 
 
 def report(fields: dict[str, Any], text: str, as_json: bool) -> None:
-    print(json.dumps(fields) if as_json else text)
+    print(json.dumps(fields) if as_json else text, file=_report_stream.get(sys.stdout))
+
+
+@contextmanager
+def only_the_report_on_stdout() -> Iterator[None]:
+    """For `--json`: what a user's policy or simulator prints goes to standard error."""
+    token = _report_stream.set(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _report_stream.reset(token)

@@ -104,7 +104,7 @@ class Eval(WithPolicy):
             assert isinstance(rig, RealRig)
             plan = Plan.of(file, drivers, tasks, self.shift, self.max_steps, physical=True)
             policies = {driver.name: driver.load(rig) for driver in drivers}
-            plan = plan.with_weights({name: own.digest for name, own in policies.items()})
+            plan = plan.with_weights({d.name: d.digest(policies[d.name]) for d in drivers})
             results = Results.begin(plan, self.out, layouts, self.resume)
             with results.reported(), attended(rig.stop) as person, offering_recovery(rig, person):
                 Sitting(rig, policies, person, results).run(layouts)

@@ -61,13 +61,17 @@ class Record(_IntoDataset, OnRig):
         from showharness.gumi.settings import RecordSettings
         from showharness.gumi.window import Window
         from showharness.gumi.worker import Worker
-        from showharness.interpreters.rig import read_rig
+        from showharness.interpreters.rig import open_rig, read_rig
 
         if not self.window and (self.policy or not self.listen):
             raise ShowHarnessError("--no-window needs --listen, and takes no --policy.")
         if self.harness and not self.policy:
             raise ShowHarnessError("--harness is for a policy. Give one with --policy.")
-        read_rig(self.rig, self.arm)  # a wrong name is refused before a window opens
+        if real := read_rig(self.rig, self.arm):
+            keys = key_map(real.setup.arms, self.keys)
+        else:
+            with open_rig(self.rig, self.task, shift=self.shift) as simulated:
+                keys = key_map(simulated.setup.arms, self.keys)
         tasks = read_tasks(self.tasks) if self.tasks else ()
         settings = RecordSettings(
             self.rig,
@@ -85,7 +89,6 @@ class Record(_IntoDataset, OnRig):
             if self.window:
                 stack.enter_context(display(otherwise="add --listen --no-window"))
             worker = stack.enter_context(Worker(settings.open))
-            keys = key_map(len(worker.status.seen.arm_states), self.keys)
             if worker.physical:
                 stack.enter_context(attended(worker.stop))
             if left := worker.status.unfinished:

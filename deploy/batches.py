@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +20,8 @@ from showharness.data.episodes import episode_names, read_episodes
 from showharness.deploy.deadline import TIMEOUT_S
 from showharness.deploy.harness_file import Harness
 from showharness.deploy.policies import MODEL_BATCH, LoadedPolicy, load_policy
-from showharness.deploy.policies.python import is_python
+from showharness.deploy.policies.python import is_python, python_digest
+from showharness.deploy.serving.client import Remote
 from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.rig import Rig, open_simulated
 from showharness.interpreters.rig.simulated import SimulatedRig
@@ -111,6 +113,16 @@ class Driver:
             _kept[self] = loaded
         return _kept[self]
 
+    def digest(self, loaded: LoadedPolicy) -> str:
+        """It changes with the policy, so that a resumed run never mixes the results of two."""
+        if is_python(self.name):
+            return python_digest(self.name, loaded.policy, is_object=self.policy is not None)
+        return (
+            loaded.policy.identity
+            if isinstance(loaded.policy, Remote) and not loaded.manifest
+            else loaded.digest
+        )
+
     def seated(self, batch: Batch) -> Iterator[tuple[LoadedPolicy, list[tuple[Rig, int]]]]:
         """The policy, with as many of the batch's seeds as it drives at once, each on a rig."""
         with ExitStack() as stack:
@@ -138,8 +150,9 @@ def require_processes(processes: int | None) -> None:
         require_range("--processes", processes, 1, MAX_PROCESSES)
 
 
-def _die_with(parent: int) -> None:
-    """Or a command that was killed would leave its workers, each with a model in memory."""
+def _start_worker(parent: int) -> None:
+    """It dies with its parent, or a killed command would leave workers, each with a model."""
+    sys.stdout = sys.stderr  # what a user's code prints must not mix with the command's JSON
 
     def watch() -> None:
         psutil.Process(parent).wait()
@@ -170,7 +183,10 @@ class Workers:
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         self._started, threads = True, max(1, joblib.cpu_count() // self.count)
         with joblib.parallel_config(
-            "loky", inner_max_num_threads=threads, initializer=_die_with, initargs=(os.getpid(),)
+            "loky",
+            inner_max_num_threads=threads,
+            initializer=_start_worker,
+            initargs=(os.getpid(),),
         ):
             pool = joblib.Parallel(self.count, return_as="generator_unordered", batch_size=1)
             return cast(Iterator[T], pool(joblib.delayed(job)() for job in jobs))

@@ -55,11 +55,11 @@ class Session:
         return len(self._trail)
 
     def observe(self) -> Observation:
-        """Look now. The next step is recorded with this observation."""
+        """Look now. The next step is recorded with this observation, whatever is drawn on it."""
         images = {name: camera.read() for name, camera in self.rig.cameras.items()}
         states = tuple(interpreter.arm.state() for interpreter in self.rig.interpreters)
         self._seen = time.time(), Observation(self.task, self.subtask, images, states, self.past)
-        return self._seen[1]
+        return replace(self._seen[1], images={name: p.copy() for name, p in images.items()})
 
     def step(self, decision: Decision) -> Move:
         """Execute a decision if every arm can, and record it whatever comes of it."""
@@ -172,7 +172,8 @@ class Session:
 
     def _require_legal(self, action: Action) -> None:
         if not is_legal(action, self.rig.setup.arms):
+            shown = ", ".join(f"Unit.{u}" if isinstance(u, Unit) else repr(u) for u in action)
             raise ShowHarnessError(
-                f"{list(map(str, action))} is not an action for {self.rig.setup.arms} arm(s). "
-                "Give one Unit an arm, and DONE for all or for none."
+                f"({shown}) is not an action for {self.rig.setup.arms} arm(s). "
+                "Give one Unit an arm, not its name as text, and DONE for all or for none."
             )

@@ -5,7 +5,8 @@ from showharness.rendering import prepare_rendering
 
 RENDER_FIX = (
     "On Debian or Ubuntu run `sudo apt-get install libegl1 libgl1-mesa-dri`; on Fedora, "
-    "`sudo dnf install mesa-libEGL mesa-dri-drivers`. MUJOCO_GL chooses another renderer."
+    "`sudo dnf install mesa-libEGL mesa-dri-drivers`. MUJOCO_GL chooses another renderer. Set it "
+    "to egl if your own program imports mujoco before it opens a rig."
 )
 
 prepare_rendering()

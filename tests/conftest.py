@@ -10,7 +10,9 @@ from hypothesis import settings
 from showharness.cli.main import main
 from showharness.deploy.collect import collect
 from showharness.interpreters.rig import open_rig
+from showharness.rendering import prepare_rendering
 
+prepare_rendering()  # before any test module imports MuJoCo
 pytest_plugins = ["programs", "packages"]
 gc.set_threshold(100_000)  # with torch loaded, each full collection takes a third of a second
 

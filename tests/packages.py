@@ -39,6 +39,16 @@ def examples(install):
 
 @pytest.fixture
 def simulators(install, examples):
-    names = "Bare", "Walled", "Pushing", "Lagging", "Benchmark", "Timed", "Unfinished", "Rise"
+    names = (
+        "Bare",
+        "Walled",
+        "Pushing",
+        "Lagging",
+        "Benchmark",
+        "OnATable",
+        "Timed",
+        "Unfinished",
+        "Rise",
+    )
     points = {name.lower(): f"stand_ins.simulators:{name}" for name in names}
     install(Path(__file__).parent, {"showharness.simulators": points})

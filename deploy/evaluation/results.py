@@ -18,7 +18,7 @@ from showharness.errors import ShowHarnessError
 from showharness.files import read_file, write_file
 
 PLAN, TRIALS = "evaluation.json", "trials"
-NOT_FLAGS = {"weights": "other weights", "task_digests": "another version of the task file"}
+NOT_FLAGS = {"weights": "other weights or code", "task_digests": "another version of the task file"}
 _PLAN, _PLAYED = TypeAdapter(Plan), TypeAdapter(Played)
 
 

@@ -34,7 +34,8 @@ def evaluate_simulated(
     with conditions[plan.task[0], plan.shift[0]].open() as opened:
         for camera in opened.cameras.values():  # what can fail does so before anything is replaced
             camera.read()
-        plan = plan.with_weights({d.name: d.load(opened).digest for d in reversed(drivers)})
+        loaded = ((driver, driver.load(opened)) for driver in reversed(drivers))
+        plan = plan.with_weights({d.name: d.digest(own) if out else "" for d, own in loaded})
     results, jobs = Results.begin(plan, out, seeds, resume), []
     for condition in plan.conditions:
         missing = tuple(seed for seed in seeds if (condition, seed) not in results.played)

@@ -37,8 +37,6 @@ class Chain:
     def inward(self, seen: Observation) -> Observation | Decision:
         """A layer that decides keeps the observation from those inside it."""
         self._passed = []
-        if self.plugins:  # what they draw on is not what is recorded
-            seen = replace(seen, images={name: p.copy() for name, p in seen.images.items()})
         for plugin in self.plugins:
             if isinstance(
                 result := _called(plugin.before, (Observation, Decision), seen), Decision

@@ -33,7 +33,7 @@ class Remote:
         """The server's own, of the last decision."""
         with self._explained():
             offer = _Offer.model_validate_json(self._ask("/manifest"))
-        self._identity, self.manifest = offer.policy, offer.manifest
+        self.identity, self.manifest = offer.policy, offer.manifest
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         with self._explained():
@@ -42,7 +42,7 @@ class Remote:
                 for seen in batch
             ]
             request = Request[Seen | WholeObservation](
-                policy=self._identity, observations=observations
+                policy=self.identity, observations=observations
             )
             reply = Reply.model_validate_json(self._ask("/decide", request.model_dump_json()))
             self.timing = reply.timing

@@ -53,7 +53,8 @@ def evolve(
 ) -> Story:
     require_evolvable(start)
     with arena.open() as rig:
-        plan = terms.plan.with_weights({arena.driver.name: arena.load(start, rig).digest})
+        digest = arena.driver.digest(arena.load(start, rig))
+        plan = terms.plan.with_weights({arena.driver.name: digest})
     with _alone(out), Workers(processes) as workers:
         terms.model_copy(update={"plan": plan}).begin(out)
         lab, history = Lab(arena, out, budget, workers), History(out)

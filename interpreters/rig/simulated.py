@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -39,7 +40,7 @@ class SimState:
 
 class SimulatedRig(Rig):
     def __init__(self, simulator: Simulator) -> None:
-        self.simulator, self._name = simulator, type(simulator).__name__
+        self.simulator = simulator
         simulator.reset(0)
         self.setup = _checked_setup(simulator)
         self.task_name, self.task_digest = simulator.task_name, simulator.task_digest
@@ -61,7 +62,9 @@ class SimulatedRig(Rig):
         require_range("The seed", seed, 0, MAX_SEED)
         instruction = self.simulator.reset(seed)
         if not isinstance(instruction, str) or not instruction.strip():
-            raise ShowHarnessError(f"{self._name}.reset() must return the task's instruction.")
+            raise ShowHarnessError(
+                f"{type(self.simulator).__name__}.reset() must return the task's instruction."
+            )
         for interpreter in self.interpreters:
             interpreter.sync()
         same_start = [setpoint.pose for setpoint in self.setpoints] == self._first_start
@@ -76,7 +79,7 @@ class SimulatedRig(Rig):
             self.require_ready()
             for interpreter, motion in zip(self.interpreters, motions, strict=True):
                 interpreter.start(motion)
-            self.simulator.move(self.setpoints)
+            self.simulator.move(deepcopy(self.setpoints))
             self._note_ending()
             self.require_ready()
         if not self.simulator.pushing_is_normal:
@@ -159,7 +162,8 @@ class SimulatedRig(Rig):
         """The expert's action, with a way round any unit that the limits would refuse."""
         if not isinstance(action, tuple | list) or not is_legal(tuple(action), self.setup.arms):
             raise ShowHarnessError(
-                f"{self._name}.expert() gave {action!r}. Return a tuple of one Unit for each arm."
+                f"The expert of {self.task_name} gave {action!r}. Return a tuple of one Unit "
+                "for each arm."
             )
         return tuple(self._way_round(arm, unit, step) for arm, unit in enumerate(action))
 
@@ -179,8 +183,8 @@ class SimulatedRig(Rig):
         if isinstance(value, np.ndarray | np.generic):
             return value.tolist()
         raise ShowHarnessError(
-            f"{self._name}.snapshot() holds a {type(value).__name__}. Use only numbers, text, "
-            "lists, dicts and NumPy arrays, so that it can be stored as JSON."
+            f"A snapshot of {self.task_name} holds a {type(value).__name__}. Use only numbers, "
+            "text, lists, dicts and NumPy arrays, as it is stored as JSON."
         )
 
 

@@ -1,5 +1,6 @@
 """A simulator's arms and cameras, in the form that interpreters and sessions use."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +31,7 @@ class SimulatedArm:
         return ArmState(pose, joints, max(0.0, width), bool(state.gripper_closed))
 
     def plan(self, target: Setpoint) -> Motion | Refusal:
-        why = self.simulator.refusal(self.index, target)
+        why = self.simulator.refusal(self.index, deepcopy(target))
         return Refusal(why) if why else Motion(target)
 
     def start(self, motion: Motion) -> None:
@@ -62,7 +63,7 @@ class SimulatedCamera:
         return picture
 
     def project(self, point: Vector) -> tuple[float, float] | None:
-        place = self.simulator.project(self.name, point)
+        place = self.simulator.project(self.name, point.copy())
         return None if place is None else (float(place[0]), float(place[1]))
 
     def close(self) -> None:

@@ -81,7 +81,7 @@ class SimArm:
         self.finger_bodies = {model.body(model.jnt_bodyid[j]).name for j in slides}
         self.upright = Rotation.from_euler("xz", (math.pi, math.radians(spec.yaw_degrees)))
         """Fingers straight down, closing across the direction that the base faces."""
-        self._solved: tuple[Setpoint, bytes, Vector | None] | None = None
+        self._solved: tuple[object, Vector | None] | None = None
 
     def place(self, position: Vector) -> None:
         """Put the open, upright gripper somewhere at once, to begin an episode."""
@@ -117,12 +117,13 @@ class SimArm:
     def solve(self, target: Setpoint) -> Vector | None:
         """The joint angles for a target, or None if the joints cannot reach it from here."""
         now = self._world.goal[self._servos]
-        if self._solved and self._solved[0] is target and self._solved[1] == now.tobytes():
-            return self._solved[2]  # a move is solved once to check it, and again to make it
+        key = target.pose, now.tobytes()
+        if self._solved and self._solved[0] == key:
+            return self._solved[1]  # a move is solved once to check it, and again to make it
         joints = self._kinematics.solve(target, now)
         if joints is not None and np.abs(joints - now).max() > MAX_JOINT_CHANGE:
             joints = None
-        self._solved = target, now.tobytes(), joints
+        self._solved = key, joints
         return joints
 
     def aim(self, target: Setpoint) -> None:

@@ -22,6 +22,8 @@ def find_task(typed: str, arms: int) -> tuple[str, type[Task]]:
     if name not in points:
         raise unknown("task", typed, [*points, "the path of a task file that ends in .toml"])
     task: type[Task] = load(points[name], Task)
+    if not hasattr(task, "props"):
+        raise ShowHarnessError(f"{task.__name__} must set props, a tuple of what is on the table.")
     if task.arms != arms:
         fitting = [other for other, kind in our_tasks().items() if kind.arms == arms]
         raise ShowHarnessError(

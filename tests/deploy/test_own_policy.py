@@ -80,6 +80,31 @@ def test_a_malformed_answer_is_named(answer):
         evaluate("blocks", "lift", Answers(answer), range(1))
 
 
+def test_what_it_draws_is_not_recorded_and_what_it_prints_is_not_json(cli, tmp_path):
+    assert cli(RUN, "python:stand_ins.simulators:Careless", "--out", tmp_path)["steps"] == 4
+    assert all(
+        step.observation.images["scene"].any() for step in read_episodes(tmp_path)[0].steps()
+    )
+
+
+def test_an_evaluation_resumes_only_with_the_same_state_and_source(tmp_path, monkeypatch):
+    def resumed(policy, out):
+        return evaluate(
+            "blocks", "lift", policy, range(1), tmp_path / out, max_steps=1, resume=True
+        )
+
+    monkeypatch.chdir(tmp_path)
+    (source := tmp_path / "edited_policy.py").write_text("from stand_ins.simulators import Rise")
+    for _ in range(2):
+        resumed(Answers([Decision((Unit.DONE,))]), "object")
+        resumed("python:edited_policy:Rise", "name")
+    source.write_text(source.read_text() + "\nRise = None")
+    with pytest.raises(ShowHarnessError, match="other weights or code"):
+        resumed(Answers([Decision((Unit.STILL,))]), "object")
+    with pytest.raises(ShowHarnessError, match="other weights or code"):
+        resumed("python:edited_policy:Rise", "name")
+
+
 def test_a_served_policy_sees_all_that_a_local_one_does(cli):
     local, served = (Answers([Decision((Unit.MV_UP,), scale=0.5)]) for _ in range(2))
     evaluate("blocks", "lift", local, range(1), max_steps=3)

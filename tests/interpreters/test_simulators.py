@@ -67,6 +67,11 @@ def test_a_simulator_decides_what_counts_as_blocked(rig, results):
         assert press(Session(opened), *[Unit.MV_FWD] * 3) == results.split()
 
 
+def test_a_simulator_may_change_the_targets_that_it_is_given():
+    with open_rig("onatable", "lift") as rig:
+        assert press(Session(rig), Unit.MV_UP, Unit.MV_UP) == ["ok", "ok"]
+
+
 def test_pushing_never_winds_up():
     with open_rig("pushing", "lift") as rig:
         press(session := Session(rig), *[Unit.MV_FWD] * 8)

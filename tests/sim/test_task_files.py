@@ -1,5 +1,6 @@
 import shutil
 
+import mujoco
 import numpy as np
 import pytest
 import trimesh
@@ -13,6 +14,7 @@ from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
+from showharness.sim.tabletop.task_file.geometry import Solid
 
 MUG = (EXAMPLES / "mug" / "mug.toml").read_text()
 SHELF = 'shape = "box"\nsize = [0.10, 0.10, 0.04]'
@@ -79,6 +81,7 @@ def successes(rig, file, seeds=range(2)):
                 '"tray"',
             ),
         ),
+        ("sim-franka", (" on =", " in =", SHELF, 'shape = "tray"\nsize = [0.12, 0.12, 0.1]')),
         ("sim-piper-dual", ("y = [0.08, 0.12]", "y = -0.2", "[-0.15, -0.05]", "[-0.07, -0.05]")),
     ],
 )
@@ -105,6 +108,27 @@ def test_layouts_follow_the_ranges_and_the_meshes_own_axes(task):
             middles.append((low + high)[:2] / 2)
     assert (np.abs(np.subtract(middles, (0, -0.1))) <= (0.061, 0.051)).all()
     assert (np.ptp(middles, axis=0) > 0.05).all()
+
+
+def test_an_mjcf_of_collision_geoms_is_drawn_and_its_sites_are_not(task, tmp_path):
+    green = '<geom group="3" type="box" size="0.02 0.02 0.02" rgba="0 1 0 1"/>'
+    body = f'<body>{green}<site size="0.05" rgba="1 0 0 1"/></body>'
+    (tmp_path / "own.xml").write_text(f"<mujoco><worldbody>{body}</worldbody></mujoco>")
+    with open_rig("sim-franka", task('mesh = "mug.obj"', 'mjcf = "own.xml"')) as rig:
+        red, green, blue = np.moveaxis(rig.cameras["scene"].read().astype(int), -1, 0)
+    assert (green > red + blue + 50).sum() > 100
+    assert not (red > green + blue + 50).any()
+
+
+@pytest.mark.parametrize("kind", ["box", "sphere", "ellipsoid", "cylinder", "capsule"])
+def test_a_geoms_measured_surface_is_where_mujocos_rays_meet_it(kind):
+    geom = f'<geom type="{kind}" size="0.03 0.04 0.05" euler="20 30 40"/>'
+    model = mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{geom}</worldbody></mujoco>")
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    solid, down = Solid.of(model, data), np.array([0.0, 0, -1])
+    for x, y in np.random.default_rng(0).uniform(-0.015, 0.015, (10, 2)):
+        fall = mujoco.mj_ray(model, data, np.array([x, y, 1]), down, None, 1, -1, None)
+        assert solid.top_at(x, y) == pytest.approx(1 - fall, abs=0.001)
 
 
 def test_only_resting_on_top_counts(task):
@@ -140,7 +164,9 @@ def test_only_resting_on_top_counts(task):
 )
 def test_files_as_people_save_them_give_the_same_object(changes, task, tmp_path):
     lines = (tmp_path / "mug.obj").read_text().splitlines()[1:]
-    (tmp_path / "saved é.obj").write_bytes(("\ufeff" + "\r\n".join(lines)).encode())
+    (tmp_path / "saved é.obj").write_bytes(
+        ("\ufeff" + "\r\n".join(lines)).encode() + b"\r\n# W\xfcrfel"
+    )
     found = []
     for own in ((), changes):
         with open_rig("sim-franka", task(*own)) as rig:
@@ -162,6 +188,12 @@ def test_files_as_people_save_them_give_the_same_object(changes, task, tmp_path)
         (("[-0.06, 0.06]", "[-0.06, 0.6]"), "place of the mug is out of reach.*x -0.06 to 0.6"),
         (("[0.08, 0.12]", "[0.08, 0.5]"), "place of the shelf is out of reach"),
         (("[-0.15, -0.05]", "0.1", "[-0.06, 0.06]", "0"), "the mug and the shelf overlap"),
+        (('on = "shelf"', "held = 5"), "held = 5 is out of reach. It is in metres"),
+        (("[0.08, 0.12]", "[8, 12]"), "x and y are in metres"),
+        (
+            (" on =", " in =", SHELF, 'shape = "tray"\nsize = [0.04, 0.1, 0.04]'),
+            "too wide to go in",
+        ),
         (("[-0.06, 0.06]", "[0.06, -0.06]"), "lower end of the range first"),
         (('"mug.obj"', '"cup.obj"'), "There is no file.*cup.obj"),
         (('"mug.obj"', '"empty.obj"'), "has 0 faces"),

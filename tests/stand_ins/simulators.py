@@ -1,5 +1,7 @@
 """Variants of the example simulator, each with one property that another's may have."""
 
+from copy import deepcopy
+
 import numpy as np
 from example_simulator import Blocks
 
@@ -46,6 +48,12 @@ class Benchmark(Blocks):
         return super().succeeded() and self.settings.task != "Three"
 
 
+class OnATable(Blocks):
+    def move(self, targets):
+        super().move(deepcopy(targets))
+        targets[0].position[2] += 0.4
+
+
 class Timed(Blocks):
     def out_of_time(self):
         return self.tool[2] > 0.15
@@ -60,6 +68,14 @@ class Rise:
     def decide(self, batch):
         high = [seen.arm_states[0].pose[2] > 0.17 for seen in batch]
         return [Decision((Unit.DONE if done else Unit.MV_UP,)) for done in high]
+
+
+class Careless(Rise):
+    def decide(self, batch):
+        print("thinking")
+        for seen in batch:
+            seen.images["scene"][:] = 0
+        return super().decide(batch)
 
 
 rise = Rise()

@@ -10,6 +10,7 @@ import numpy as np
 from showharness.errors import ShowHarnessError
 from showharness.progress import say
 from showharness.sim.tabletop.hand import Hand
+from showharness.sim.tabletop.task_file.models import TRAY_WALL_M
 from showharness.sim.tabletop.task_file.objects import HOLLOW_M, FileObject
 
 FINGER_ROOM_M = 0.004
@@ -25,9 +26,11 @@ def check_hollows(item: FileObject, target: FileObject | None, inside: bool) -> 
         )
     if target and inside and target.solid.top_at(0, 0) > target.half[2] - HOLLOW_M / 2:
         raise ShowHarnessError(
-            f"{target.name.capitalize()} has no hollow in its middle, so nothing can be in it. "
-            'Use on, or shape = "tray".'
+            f"{target.name.capitalize()} has no hollow in its middle that is "
+            f'{1000 * HOLLOW_M / 2:g} mm deep or more. Use on, or a deeper shape = "tray".'
         )
+    if target and inside and item.grip_width > 2 * (min(target.half[:2]) - TRAY_WALL_M):
+        raise ShowHarnessError(f"{item.name.capitalize()} is too wide to go in {target.name}.")
     if item.hollow and not multiprocessing.parent_process():
         _say_once(
             f"{item.name.capitalize()} is hollow, but it collides as its convex hull. Grip it "

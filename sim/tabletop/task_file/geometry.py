@@ -69,7 +69,7 @@ def gap_between(first: Vector, second: Vector) -> float:
 
 def _surface(model: mujoco.MjModel, geom: int) -> Vector:
     """Points on a geom, in its own frame."""
-    kind, size = model.geom_type[geom], model.geom_size[geom]
+    kind, size = Geom(int(model.geom_type[geom])), model.geom_size[geom]
     ends = np.array([-size[1], size[1]])
     if kind == Geom.mjGEOM_MESH:
         first, count = (

@@ -8,12 +8,13 @@ import numpy as np
 import trimesh
 
 from showharness.errors import ShowHarnessError, reason
-from showharness.sim.tabletop.props import BOX, CYLINDER, ELLIPSOID, Colour
+from showharness.sim.tabletop.props import BOX, CYLINDER, ELLIPSOID, SPHERE, Colour
 from showharness.sim.tabletop.task_file.spec import ObjectSpec
-from showharness.text import read_text
 
 MAX_MESH_BYTES, MAX_FACES = 100_000_000, 1_000_000
 HULL_VERTICES = 256
+HIDDEN_GROUP = 3
+"""MuJoCo draws only the groups below this."""
 MASS_KG = 0.05
 """Of a shape or a mesh. An MJCF model keeps its own."""
 TRAY_WALL_M = 0.004
@@ -52,7 +53,8 @@ def _shape(spec: ObjectSpec) -> mujoco.MjSpec:
             pos[axis] = side * (half[axis] - size[axis])
             body.add_geom(type=BOX, size=size, pos=pos)
     else:
-        body.add_geom(type=BOX if spec.shape == "box" else ELLIPSOID, size=half)
+        ball = SPHERE if np.ptp(half) == 0 else ELLIPSOID
+        body.add_geom(type=BOX if spec.shape == "box" else ball, size=half)
     return model
 
 
@@ -61,7 +63,9 @@ def _read_mesh(path: Path) -> mujoco.MjSpec:
         raise ShowHarnessError(f"{path} is neither an OBJ nor an STL file. Export it as one.")
     if path.stat().st_size > MAX_MESH_BYTES:
         raise ShowHarnessError(f"{path} is over {MAX_MESH_BYTES // 10**6} MB. Simplify the mesh.")
-    content = read_text(path, MAX_MESH_BYTES).encode() if kind == "obj" else path.read_bytes()
+    content = path.read_bytes()
+    if kind == "obj":  # only its comments and names can be other than ASCII
+        content = content.decode("ascii", errors="ignore").encode()
     try:
         mesh = trimesh.load_mesh(io.BytesIO(content), file_type=kind, skip_materials=True)
     except Exception as error:  # its parsers share no base class
@@ -92,6 +96,11 @@ def _read_mjcf(path: Path) -> mujoco.MjSpec:
     floors = [geom for geom in model.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
     for extra in (*model.keys, *model.joints, *model.lights, *model.cameras, *floors):
         model.delete(extra)
+    for site in model.sites:
+        site.group = HIDDEN_GROUP
+    if all(geom.group >= HIDDEN_GROUP for geom in model.geoms):  # it has only collision geoms
+        for geom in model.geoms:
+            geom.group = 0
     return model
 
 

@@ -22,6 +22,8 @@ COLOURS = ((0.85, 0.1, 0.1), (0.12, 0.3, 0.9), (0.1, 0.6, 0.2), (0.95, 0.85, 0.1
 SMALLEST_M, LARGEST_M = 0.005, 1
 DEEPEST_GRIP_M, LOWEST_GRIP_M = 0.028, 0.0145
 """The tool point goes at most this far below an item's top, and stays this far above the table."""
+UNDER_MIDDLE_M = 0.007
+"""The expert stops up to a step above its aim, and a ball slips if it is gripped high."""
 ALIKE = 1.12
 """Widths within this ratio of the narrowest are as good to grip across."""
 HOLLOW_M = 0.01
@@ -49,7 +51,7 @@ class FileObject(Item):
         model = load_model(spec, folder, colour)
         solid, hollow = _measure(name, model)
         low, high = solid.points[:, 2].min(), solid.points[:, 2].max()
-        grip_z = max((low + high) / 2, high - DEEPEST_GRIP_M, low + LOWEST_GRIP_M)
+        grip_z = max((low + high) / 2 - UNDER_MIDDLE_M, high - DEEPEST_GRIP_M, low + LOWEST_GRIP_M)
         fingered = solid.above(min(grip_z - FINGERTIP_M, (low + high) / 2))
         widths = np.ptp(fingered[:, :2] @ DIRECTIONS.T, axis=0).round(5)
         narrowest = int(widths.argmin())
@@ -86,6 +88,8 @@ class FileObject(Item):
         quat = math.cos(self.turn / 2), 0, 0, math.sin(self.turn / 2)
         model = self.model.copy()
         model.option = scene.option
+        for geom in model.geoms:  # MuJoCo's usual contacts are so soft that a grip creeps
+            geom.solref, geom.solimp = scene.default.geom.solref, scene.default.geom.solimp
         scene.attach(model, prefix=f"{self.name}:", frame=body.add_frame(pos=self.shift, quat=quat))
 
 

@@ -20,6 +20,7 @@ from showharness.tables import Table
 from showharness.text import clean_task, read_text
 
 MAX_OBJECTS = 20
+FURTHEST_M = 1
 SIZES = {
     "box": "[x, y, z]",
     "tray": "[x, y, z]",
@@ -60,6 +61,12 @@ class Place(Table):
     x: Span
     y: Span
     yaw_degrees: Span = (0, 0)
+
+    @model_validator(mode="after")
+    def _on_the_table(self) -> Self:
+        if max(map(abs, (*self.x, *self.y))) > FURTHEST_M:
+            raise ValueError(f"x and y are in metres, and over {FURTHEST_M} is out of reach")
+        return self
 
 
 class ObjectSpec(Table):

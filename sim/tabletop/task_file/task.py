@@ -38,6 +38,12 @@ class FileTask(Task):
         item = vars(cls)["item"]
         check_width(item, hands)
         grip = item.grip[2] + item.half[2]
+        ceiling = max(hand.arm.spec.workspace.high[2] for hand in hands) - grip
+        if (cls.spec.success.held or 0) > ceiling:
+            raise ShowHarnessError(
+                f"held = {cls.spec.success.held:g} is out of reach. It is in metres, and this rig "
+                f"lifts {item.name} by at most {ceiling:.2f}."
+            )
         lift = cls.spec.success.held or (2 * cls.target.half[2] if cls.target else 0)
         cls.able_arms = reaching(item, (grip, grip + lift), hands)
         if cls.target:
@@ -115,6 +121,8 @@ class FileTask(Task):
             passed = self._highest_between(here, there, others)
             return Unit.MV_UP if self._bottom(self.item) < passed + CLEARANCE_M else slide
         seat = max(0, there[2] + target.solid.top_at(0, 0))
+        if hand.tool.position[2] - step.metres < self._top(target) + FINGERTIP_M:
+            return Unit.RELEASE  # the fingers stay above a container's rim
         return (
             Unit.MV_DOWN if self._bottom(self.item) - step.metres > seat - 0.004 else Unit.RELEASE
         )

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from showharness.errors import ShowHarnessError
 from showharness.interpreters.interpreter import StepSize
 from showharness.sim.tabletop.hand import Hand
 from showharness.sim.tabletop.props import Item, Prop
@@ -34,6 +35,8 @@ class Task(ABC):
     def __init__(self, world: World, hands: Sequence[Hand], rng: np.random.Generator) -> None:
         self.world, self.hands = world, hands
         self.lay_out(rng)
+        if not getattr(self, "instruction", ""):
+            raise ShowHarnessError(f"{type(self).__name__} must set instruction, a sentence.")
 
     @classmethod  # noqa: B027 - optional
     def fit_to_rig(cls, hands: Sequence[Hand]) -> None:
