@@ -13,8 +13,9 @@ import tyro
 
 from showharness import Decision, Observation, Policy, Unit
 from showharness.cli.common import UNSEEN_SEED
-from showharness.deploy.batches import Batch, Driver
+from showharness.deploy.batches import Batch
 from showharness.deploy.collect import collect_batches
+from showharness.deploy.drivers import Driver
 from showharness.deploy.evaluation.simulated import evaluate_simulated
 from showharness.deploy.harness_file import Harness
 from showharness.deploy.intervals import Paired, wilson_interval

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from showharness.cli.dagger import Dagger
-from showharness.deploy.batches import Batch, Driver
+from showharness.deploy.batches import Batch
 from showharness.deploy.collect import collect_batches
+from showharness.deploy.drivers import Driver
 from showharness.deploy.evaluation import Report
 from showharness.deploy.evaluation.simulated import evaluate_simulated
 from showharness.improve.retelling import retell

@@ -51,7 +51,7 @@ class Dagger:
         report({"adapter": str(adapter)}, f"The adapter is in {adapter}", self.json)
 
     def _check(self) -> None:
-        from showharness.deploy.batches import require_processes
+        from showharness.deploy.workers import require_processes
         from showharness.interpreters.rig import require_simulated
 
         require_range("--rounds", self.rounds, 1, 100)

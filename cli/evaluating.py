@@ -11,7 +11,7 @@ from showharness.errors import ShowHarnessError, require_range
 from showharness.text import clean_task
 
 if TYPE_CHECKING:
-    from showharness.deploy.batches import Driver
+    from showharness.deploy.drivers import Driver
     from showharness.deploy.evaluation import Report
     from showharness.deploy.evaluation.offline import Agreement
 
@@ -67,8 +67,9 @@ class Eval(WithPolicy):
         return score(data, self.policy, self.out, self.timeout)
 
     def _closed_loop(self) -> "Report":
-        from showharness.deploy.batches import Driver, require_processes
+        from showharness.deploy.drivers import Driver
         from showharness.deploy.harness_file import Harness
+        from showharness.deploy.workers import require_processes
         from showharness.interpreters.rig import is_real
 
         if not (self.rig and self.task):

@@ -49,7 +49,8 @@ class Evolve(OnRig):
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.deploy.batches import Batch, Driver
+        from showharness.deploy.batches import Batch
+        from showharness.deploy.drivers import Driver
         from showharness.deploy.evaluation.plan import Plan
         from showharness.deploy.harness_file import Harness
         from showharness.improve.evolve.arena import Arena

@@ -7,10 +7,11 @@ from itertools import chain
 from pathlib import Path
 
 from showharness.data.schema import Outcome
-from showharness.deploy.batches import Batch, in_processes
+from showharness.deploy.batches import Batch
 from showharness.deploy.policies.scripted import Expert
 from showharness.deploy.rollout import rollout, step_budget
 from showharness.deploy.session import MAX_STEPS, Session
+from showharness.deploy.workers import in_processes
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig

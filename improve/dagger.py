@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.data.schema import Outcome
-from showharness.deploy.batches import Batch, Driver
+from showharness.deploy.batches import Batch
 from showharness.deploy.decisions import decide
+from showharness.deploy.drivers import Driver
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.types import Decision, Observation, Policy

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from showharness.data.episodes import episode_names, read_episodes
-from showharness.deploy.batches import Batch, Driver, dealt, in_processes, models_kept
+from showharness.deploy.batches import Batch, dealt
+from showharness.deploy.drivers import Driver, models_kept
 from showharness.deploy.policies.python import is_python
+from showharness.deploy.workers import in_processes
 from showharness.errors import ShowHarnessError
 from showharness.improve.dagger import coach
 from showharness.progress import say

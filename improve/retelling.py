@@ -15,8 +15,8 @@ from showharness.data.editing import with_columns
 from showharness.data.episodes import EPISODES, TWIN, Episode, require_episodes
 from showharness.data.schema import Step
 from showharness.data.store import prepare_dataset, write_episode
-from showharness.deploy.batches import in_processes
 from showharness.deploy.session import Session
+from showharness.deploy.workers import in_processes
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.interpreter import StepSize

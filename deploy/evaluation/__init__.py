@@ -5,8 +5,8 @@ from pathlib import Path
 
 from joblib.externals.loky.backend.reduction import dumps
 
-from showharness.deploy.batches import Driver
 from showharness.deploy.deadline import TIMEOUT_S
+from showharness.deploy.drivers import Driver
 from showharness.deploy.evaluation.report import Report
 from showharness.deploy.evaluation.simulated import evaluate_simulated
 from showharness.deploy.harness_file import Harness

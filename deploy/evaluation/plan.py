@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from showharness.deploy.batches import MAX_CONDITIONS, Batch, Driver
+from showharness.deploy.batches import MAX_CONDITIONS, Batch
+from showharness.deploy.drivers import Driver
 from showharness.errors import ShowHarnessError, require_range
 
 

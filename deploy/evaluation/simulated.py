@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from showharness.data.video import Video
-from showharness.deploy.batches import Batch, Driver, dealt, in_processes, models_kept
+from showharness.deploy.batches import Batch, dealt
+from showharness.deploy.drivers import Driver, models_kept
 from showharness.deploy.evaluation.plan import Condition, Plan
 from showharness.deploy.evaluation.report import Report
 from showharness.deploy.evaluation.results import Results
@@ -14,6 +15,7 @@ from showharness.deploy.evaluation.witness import Witness
 from showharness.deploy.recorders import Recorder
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
+from showharness.deploy.workers import in_processes
 
 
 @models_kept()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from showharness.deploy.batches import Batch, Driver
+from showharness.deploy.batches import Batch
+from showharness.deploy.drivers import Driver
 from showharness.deploy.harness_file import Harness
 from showharness.deploy.hosted.chat import Chat
 from showharness.deploy.policies import LoadedPolicy

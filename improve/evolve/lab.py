@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from showharness.deploy.batches import Workers
 from showharness.deploy.harness_file import Harness
 from showharness.deploy.policies import MODEL_BATCH
+from showharness.deploy.workers import Workers
 from showharness.files import read_file, write_file
 from showharness.improve.evolve.arena import Arena, Result, Start
 

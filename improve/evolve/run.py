@@ -6,11 +6,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from showharness.deploy.batches import Workers, models_kept
+from showharness.deploy.drivers import models_kept
 from showharness.deploy.harness_file import Harness
 from showharness.deploy.hosted.chat import require_server
 from showharness.deploy.hosted.settings import model_name
 from showharness.deploy.intervals import wilson_interval
+from showharness.deploy.workers import Workers
 from showharness.errors import ShowHarnessError, unknown
 from showharness.files import write_file
 from showharness.improve.evolve.arena import Arena

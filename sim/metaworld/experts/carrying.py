@@ -23,13 +23,8 @@ def pick_place(s: Scene) -> Unit:
 
 
 def peg_insert_side(s: Scene) -> Unit:
-    return s.pick(at(s.item, z=-0.005)) or _insert_peg(s)
-
-
-def _insert_peg(s: Scene) -> Unit:
-    if aim := s.carry(s.goal, "z") or s.carry(s.goal, "y"):
-        return aim
-    return Unit.MV_LEFT
+    aim = s.carry(s.goal, "z") or s.carry(s.goal, "y")
+    return s.pick(at(s.item, z=-0.005)) or aim or Unit.MV_LEFT
 
 
 def reach_wall(s: Scene) -> Unit:
@@ -41,7 +36,7 @@ def pick_place_wall(s: Scene) -> Unit:
 
 
 def _over_wall(s: Scene) -> Unit | None:
-    return s.rise(0.16) or Unit.MV_FWD if s.tool[1] < 0.81 else None
+    return (s.rise(0.16) or Unit.MV_FWD) if s.tool[1] < 0.81 else None
 
 
 def pick_out_of_hole(s: Scene) -> Unit:

@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 from stand_ins.hosted import Raw, in_turn, serving, text_of
 from tiny_models import FIXTURES
 
-from showharness.deploy.batches import Batch, Driver
+from showharness.deploy.batches import Batch
+from showharness.deploy.drivers import Driver
 from showharness.deploy.harness_file import Harness
 from showharness.files import read_file
 from showharness.improve.evolve.arena import Arena, Result, Start
