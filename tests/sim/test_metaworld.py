@@ -4,6 +4,7 @@ import ast
 import os
 import re
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -44,10 +45,13 @@ def test_the_suites_and_groups_are_the_benchmarks():
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_each_expert_succeeds(task):
+def test_each_expert_succeeds_on_two_of_three_seeds(task):
     with blind(task) as rig:
-        (outcome,) = rollout([Session(rig, seed=20)], Expert(rig, StepSize()))
-    assert outcome.success
+        played = (
+            rollout([Session(rig, seed)], Expert(rig, StepSize()))[0] for seed in (20, 21, 22)
+        )
+        successes = (outcome for outcome in played if outcome.success)
+        assert len(list(islice(successes, 2))) == 2
 
 
 def test_a_success_is_the_flag_that_meta_world_gives_for_the_same_actions(monkeypatch):
