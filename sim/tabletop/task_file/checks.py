@@ -48,6 +48,15 @@ def check_width(item: FileObject, hands: Sequence[Hand]) -> None:
         )
 
 
+def check_lift(item: FileObject, grip_z: float, held: float, hands: Sequence[Hand]) -> None:
+    ceiling = max(hand.arm.spec.workspace.high[2] for hand in hands) - grip_z
+    if held > ceiling:
+        raise ShowHarnessError(
+            f"held = {held:g} is out of reach. It is in metres, and this rig "
+            f"lifts {item.name} by at most {ceiling:.2f}."
+        )
+
+
 def reaching(own: FileObject, heights: Sequence[float], hands: Sequence[Hand]) -> set[int]:
     """The arms that can point down, at these heights, on all of the object's `place`."""
     place = own.spec.place

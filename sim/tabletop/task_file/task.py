@@ -12,7 +12,7 @@ from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.interpreter import StepSize
 from showharness.sim.tabletop.hand import ALIGNED, FINGERTIP_M, NEAR_M, Hand
-from showharness.sim.tabletop.task_file.checks import check_width, reaching
+from showharness.sim.tabletop.task_file.checks import check_lift, check_width, reaching
 from showharness.sim.tabletop.task_file.geometry import gap_between
 from showharness.sim.tabletop.task_file.objects import FileObject
 from showharness.sim.tabletop.task_file.spec import TaskSpec
@@ -38,12 +38,7 @@ class FileTask(Task):
         item = vars(cls)["item"]
         check_width(item, hands)
         grip = item.grip[2] + item.half[2]
-        ceiling = max(hand.arm.spec.workspace.high[2] for hand in hands) - grip
-        if (cls.spec.success.held or 0) > ceiling:
-            raise ShowHarnessError(
-                f"held = {cls.spec.success.held:g} is out of reach. It is in metres, and this rig "
-                f"lifts {item.name} by at most {ceiling:.2f}."
-            )
+        check_lift(item, grip, cls.spec.success.held or 0, hands)
         lift = cls.spec.success.held or (2 * cls.target.half[2] if cls.target else 0)
         cls.able_arms = reaching(item, (grip, grip + lift), hands)
         if cls.target:
