@@ -4,7 +4,7 @@ import ast
 import os
 import re
 from importlib.util import find_spec
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +50,9 @@ def test_each_expert_succeeds_on_two_of_three_seeds(task):
         played = (
             rollout([Session(rig, seed)], Expert(rig, StepSize()))[0] for seed in (20, 21, 22)
         )
-        successes = (outcome for outcome in played if outcome.success)
+        first = next(played)
+        assert first.success or task == "bin-picking"  # its expert is known to fail on seed 20
+        successes = (outcome for outcome in chain([first], played) if outcome.success)
         assert len(list(islice(successes, 2))) == 2
 
 
