@@ -4,6 +4,7 @@ import pytest
 import tiny_models
 import torch
 import transformers as hf
+from transformers.initialization import no_init_weights
 
 from showharness.data.episodes import read_episodes
 from showharness.train.learner import Learner, Sample, lora_config
@@ -17,7 +18,9 @@ from showharness.vlm.tokens import Tokens
 def build():
     processor = tiny_models.qwen_processor()
     config = hf.Qwen3_5Config.from_dict(tiny_models.qwen_config(processor))
-    model = hf.AutoModelForImageTextToText.from_config(config, dtype=torch.float32)
+    with no_init_weights():  # or torch draws every weight first, and transformers draws it again
+        model = hf.AutoModelForImageTextToText.from_config(config, dtype=torch.float32)
+    model.init_weights()
     return Qwen(model, processor)
 
 
