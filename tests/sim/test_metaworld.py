@@ -4,7 +4,6 @@ import ast
 import os
 import re
 from importlib.util import find_spec
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -47,13 +46,16 @@ def test_the_suites_and_groups_are_the_benchmarks():
 @pytest.mark.parametrize("task", TASKS)
 def test_each_expert_succeeds_on_two_of_three_seeds(task):
     with blind(task) as rig:
-        played = (
-            rollout([Session(rig, seed)], Expert(rig, StepSize()))[0] for seed in (20, 21, 22)
-        )
-        first = next(played)
-        assert first.success or task == "bin-picking"  # its expert is known to fail on seed 20
-        successes = (outcome for outcome in chain([first], played) if outcome.success)
-        assert len(list(islice(successes, 2))) == 2
+
+        def succeeds(seed):
+            return rollout([Session(rig, seed)], Expert(rig, StepSize()))[0].success
+
+        if succeeds(20):
+            assert succeeds(21) or succeeds(22)
+        else:
+            assert task == "bin-picking"  # its expert is known to fail on seed 20
+            assert succeeds(21)
+            assert succeeds(22)
 
 
 def test_a_success_is_the_flag_that_meta_world_gives_for_the_same_actions(monkeypatch):
