@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image as PILImage
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from showharness.errors import ShowHarnessError
 from showharness.types import ArmState, Move, Observation, Picture, Setup, Source
@@ -49,6 +49,13 @@ class Header(BaseModel):
     """How the simulated scene differed from the usual one."""
     outcome: Outcome = Outcome(success=False, end_reason="crashed")
     """Until the episode is saved, what would be true if it never were."""
+    table_z: float | None = Field(default=None, exclude_if=lambda z: z is None)
+    """For an imported episode, the table's height in its source's frame, taken off every pose."""
+
+    @property
+    def has_table_heights(self) -> bool:
+        """Whether a pose's z is the height above the table, as it is on every live rig."""
+        return self.seed is not None or self.table_z is not None
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,15 @@ class PromptSpec(BaseModel):
         position = "{x} {y} " if compact else "At x {x} cm, y {y} cm. "
         return self.model_copy(update={"arm_state": position + self.arm_state})
 
+    @property
+    def has_height(self) -> bool:
+        return "{height}" in self.arm_state and "{state}" in self.template
+
+    def without_height(self) -> Self:
+        """For data whose heights are not measured from the table."""
+        arm_state = self.arm_state.replace("Height {height} cm,", "Gripper")
+        return self.model_copy(update={"arm_state": arm_state.replace("{height} ", "")})
+
     def pictures(self, observation: Observation) -> list[Picture]:
         return [letterbox(observation.images[name], self.picture_size) for name in self.cameras]
 
