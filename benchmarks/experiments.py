@@ -9,10 +9,10 @@ from typing import Any, Literal
 import tyro
 from lab import FRANKA, PIPER, SMOLVLM, Lab, figure
 
-from showharness.cli.common import UNSEEN_SEED
 from showharness.deploy.evaluation import Report
 from showharness.exits import plain_errors
 from showharness.sim.tabletop.shifts import KINDS
+from showharness.types import UNSEEN_SEED
 from showharness.vlm.manifest import Manifest
 
 Name = Literal["pick-place", "shifts", "arms", "precise", "yaw"]

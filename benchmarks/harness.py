@@ -12,7 +12,6 @@ from typing import Any, Literal
 import tyro
 
 from showharness import Decision, Observation, Policy, Unit
-from showharness.cli.common import UNSEEN_SEED
 from showharness.deploy.batches import Batch
 from showharness.deploy.collect import collect_batches
 from showharness.deploy.drivers import Driver
@@ -25,6 +24,7 @@ from showharness.deploy.session import Session
 from showharness.exits import plain_errors
 from showharness.harness.reviewer import Reviewer
 from showharness.interpreters.rig import open_rig
+from showharness.types import UNSEEN_SEED
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from stand_ins import hosted, planner, reviewer

@@ -11,8 +11,6 @@ from typing import Any, TextIO
 
 from showharness.errors import require_range
 
-UNSEEN_SEED = 100_000
-"""Where evaluation starts by default: far above the seeds that recording counts up from 0."""
 MAX_EPISODES = 100_000
 _report_stream: ContextVar[TextIO] = ContextVar("report_stream")
 
@@ -32,8 +30,6 @@ class WithPolicy:
     or replay:DATA/EPISODE."""
     harness: Path | None = None
     """A TOML file of plugins, planner and reviewer."""
-    seed: int = UNSEEN_SEED
-    """The first episode's layout."""
     step_size: float | None = None
     """Metres to a move. By default the adapter's or the replayed episode's, or else 0.02."""
     max_steps: int | None = None
@@ -49,7 +45,6 @@ class WithPolicy:
         """Refuse a bad flag before a model is loaded."""
         from showharness.deploy.rollout import require_step_limit
 
-        seeds(self.seed, 1)
         require_range("--timeout", self.timeout, 0.1, 600)
         require_step_limit(self.max_steps)
 

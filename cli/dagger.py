@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from showharness.cli.common import UNSEEN_SEED, report, seeds
+from showharness.cli.common import report, seeds
 from showharness.errors import require_range
+from showharness.types import UNSEEN_SEED
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,11 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from showharness.cli.common import MAX_EPISODES, UNSEEN_SEED, seeds
+from showharness.cli.common import MAX_EPISODES, seeds
 from showharness.errors import ShowHarnessError, require_range
 from showharness.progress import say
 from showharness.train.settings import TrainSettings
+from showharness.types import UNSEEN_SEED
 
 RIG, TASK = "sim-franka", "lift"
 NOISE = 0.3
@@ -35,6 +36,7 @@ class Demo:
         from showharness.interpreters.rig import open_rig
         from showharness.train.trainer import train
         from showharness.vlm.loading import default_device, load_backbone
+        from showharness.vlm.manifest import MANIFEST
 
         require_range("--trials", self.trials, 1, MAX_EPISODES)
         taught, unseen = seeds(0, self.episodes), seeds(UNSEEN_SEED, self.trials)
@@ -44,7 +46,8 @@ class Demo:
         open_rig(RIG, TASK).close()  # what can fail does so before the long work
         load_backbone(self.model, default_device(), recipe.picture_size, recipe.rank)
         say(f"1 of 3: collecting scripted demonstrations of {TASK} on {RIG}")
-        self._collect(taught, self._data)
+        if not (recipe.out / MANIFEST).exists():
+            self._collect(taught)
         say(f"2 of 3: tuning {self.model}")
         train(recipe)
         say(f"3 of 3: evaluating on {self.trials} seeds that it never saw, beside two baselines")
@@ -90,7 +93,7 @@ class Demo:
 
     def _require_same(self, recipe: TrainSettings) -> None:
         """An adapter that is kept must be the one that these flags would train."""
-        from showharness.data.episodes import next_seed
+        from showharness.data.episodes import read_episodes
         from showharness.vlm.loading import canonical_name
         from showharness.vlm.manifest import MANIFEST, Manifest
 
@@ -102,20 +105,18 @@ class Demo:
             canonical_name(self.model),
             self.max_steps,
         )
-        if not same or next_seed(self._data, below=UNSEEN_SEED) != self.episodes:
+        if not same or len(read_episodes(self._data)) != self.episodes:
             raise ShowHarnessError(
                 f"{self.out} holds a demo of {old.base_model}, {episodes} episodes and "
                 f"{old.settings['max_steps']} steps. Choose another --out for other settings."
             )
 
-    def _collect(self, taught: range, data: Path) -> None:
-        from showharness.data.episodes import next_seed
-        from showharness.deploy.collect import collect
-        from showharness.interpreters.rig import open_rig
+    def _collect(self, taught: range) -> None:
+        from showharness.deploy.batches import Batch
+        from showharness.deploy.collect import collect_batches
 
-        missing = taught[next_seed(data, below=UNSEEN_SEED) :]
-        with open_rig(RIG, TASK) as rig:
-            collect(rig, missing, data, NOISE)
+        missing = Batch(RIG, TASK, "none", tuple(taught)).lacking_in(self._data)
+        collect_batches([missing], self._data, NOISE, processes=1)
 
 
 def _program() -> str:

@@ -1,16 +1,16 @@
 """`run`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from showharness.asking import confirm
-from showharness.cli.common import OnRig, WithPolicy, report
+from showharness.cli.common import OnRig, WithPolicy, report, seeds
 from showharness.errors import Fault, ShowHarnessError
-from showharness.types import Policy
+from showharness.types import UNSEEN_SEED, Policy
 
 if TYPE_CHECKING:
     from showharness.interpreters.rig import Rig
@@ -22,6 +22,8 @@ class Run(WithPolicy, OnRig):
 
     out: Path | None = None
     """A dataset to add the episode to."""
+    seed: int | None = None
+    """The layout. By default a replayed episode's, the next unused one of --out, or 100000."""
     arm: str | None = None
     """left or right, to use one real arm of two."""
     shift: str = "none"
@@ -34,7 +36,6 @@ class Run(WithPolicy, OnRig):
     """Look, decide and check the limits, but move a real arm only in memory."""
 
     def run(self) -> None:
-        from showharness.data.store import prepare_dataset
         from showharness.deploy.hosted.settings import Account, cost
         from showharness.deploy.policies import load_policy
         from showharness.deploy.recorders import StepLog
@@ -43,17 +44,17 @@ class Run(WithPolicy, OnRig):
         from showharness.interpreters.rig import open_rig
 
         self.check()
+        seeds(self.seed or 0, 1)
         if self.dry_run and self.out:
             raise ShowHarnessError("A dry run has no episode to save. Leave --out out.")
         with open_rig(self.rig, self.task, self.arm, self.dry_run, self.shift) as rig:
             loaded = load_policy(
                 self.policy, rig, self.step_size, self.greedy, self.timeout, self.harness
             )
-            if self.out:
-                prepare_dataset(self.out, rig.setup)
-            with self._supervised(rig) as (supervised, judge):
+            asked = loaded.seed if self.seed is None else self.seed
+            with self._layout(rig, asked) as seed, self._supervised(rig) as (supervised, judge):
                 log = [] if self.json else [StepLog()]
-                session = Session(rig, self.seed, loaded.step_size, self.out, log)
+                session = Session(rig, seed, loaded.asked_size, self.out, log)
                 policy = loaded.driving([session])
                 (outcome,) = rollout([session], supervised(policy), self.max_steps, judge)
         spent = policy.chains[0].chat.account
@@ -66,6 +67,19 @@ class Run(WithPolicy, OnRig):
         text = "\n".join(filter(None, [text, spent.halt, cost([spent])]))
         costs = asdict(spent) if self.harness or spent != Account() else {}
         report({"steps": steps, **asdict(outcome), **costs}, text, self.json)
+
+    @contextmanager
+    def _layout(self, rig: "Rig", asked: int | None) -> Iterator[int]:
+        """An episode that is saved may be learnt from, so it keeps off the seeds of `eval`."""
+        from showharness.data.seeds import SeedClaim
+        from showharness.data.store import prepare_dataset
+
+        if not self.out:
+            yield UNSEEN_SEED if asked is None else asked
+            return
+        prepare_dataset(self.out, rig.setup)
+        with closing(SeedClaim(self.out)) as claim:
+            yield claim.take(1, asked or 0, exact=asked is not None).start
 
     @contextmanager
     def _supervised(

@@ -1,12 +1,10 @@
 """`record`, `collect` and `retell`: the ways to add episodes."""
 
-import os
-import secrets
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from showharness.cli.common import UNSEEN_SEED, OnRig, report, seeds
+from showharness.cli.common import OnRig, report, seeds
 from showharness.errors import ShowHarnessError
 from showharness.progress import say
 from showharness.units import STEP_M
@@ -17,12 +15,7 @@ class _IntoDataset:
     out: Path
     """The dataset's folder. Episodes are added to one that exists."""
     seed: int | None = None
-    """The first episode's layout. By default, the one after the dataset's highest."""
-
-    def first_seed(self) -> int:
-        from showharness.data.episodes import next_seed
-
-        return next_seed(self.out, below=UNSEEN_SEED) if self.seed is None else self.seed
+    """The first episode's layout. By default, the next that no episode or recorder has used."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +37,7 @@ class Record(_IntoDataset, OnRig):
     shift: str = "none"
     """In simulation: background, lighting, viewpoint, distractors, or some joined by +."""
     listen: bool = False
-    """Serve the operator API on loopback. The token is SHOWHARNESS_TOKEN, or a new one."""
+    """Serve the operator API on loopback. SHOWHARNESS_OPERATOR_TOKEN can set its token."""
     port: int = 8765
     """The API's port. 0 takes any that is free."""
     window: bool = True
@@ -53,7 +46,7 @@ class Record(_IntoDataset, OnRig):
     def run(self) -> None:
         from showharness.data.episodes import episode_names
         from showharness.deploy.terminal import attended
-        from showharness.gumi.api import listen
+        from showharness.gumi.api import listen, operator_token
         from showharness.gumi.display import display
         from showharness.gumi.keys import key_map
         from showharness.gumi.pilot import Pilot
@@ -67,6 +60,7 @@ class Record(_IntoDataset, OnRig):
             raise ShowHarnessError("--no-window needs --listen, and takes no --policy.")
         if self.harness and not self.policy:
             raise ShowHarnessError("--harness is for a policy. Give one with --policy.")
+        token = operator_token() if self.listen else ""
         if real := read_rig(self.rig, self.arm):
             keys = key_map(real.setup.arms, self.keys)
         else:
@@ -77,7 +71,7 @@ class Record(_IntoDataset, OnRig):
             self.rig,
             self.task,
             self.out,
-            self.first_seed(),
+            self.seed,
             self.step_size,
             self.policy,
             tasks,
@@ -94,7 +88,6 @@ class Record(_IntoDataset, OnRig):
             if left := worker.status.unfinished:
                 say(f"A crash left {left} episode(s) unfinished: see `showharness data recover`.")
             if self.listen:
-                token = os.environ.get("SHOWHARNESS_TOKEN") or secrets.token_urlsafe(24)
                 address = stack.enter_context(listen(worker, self.port, token))
                 print(f"Listening on {address} with the token {token}", flush=True)
             if self.policy and not worker.physical:  # a real arm waits for the operator's P
@@ -132,6 +125,7 @@ class Collect(_IntoDataset):
     """Print one JSON object."""
 
     def run(self) -> None:
+        from showharness.data.seeds import SeedClaim
         from showharness.deploy.batches import Batch, dealt
         from showharness.deploy.collect import collect_batches
         from showharness.interpreters.interpreter import StepSize
@@ -140,14 +134,17 @@ class Collect(_IntoDataset):
         require_simulated(self.rig, "collect", "Use `showharness record`.")
         if not self.task:
             raise ShowHarnessError("--task names no task. Give one, such as lift.")
-        step, first = StepSize(self.step_size), self.first_seed()
+        step, first, count = StepSize(self.step_size), self.seed or 0, 0
         batches: list[Batch] = []
         for task in self.task:
-            used = sum(len(batch.seeds) for batch in batches)
-            batches += dealt([self.rig], [task], self.shift, seeds(first + used, self.episodes))
-        outcomes = collect_batches(
-            batches, self.out, self.noise, step, self.processes, self.subtasks
-        )
+            batches += dealt([self.rig], [task], self.shift, seeds(first + count, self.episodes))
+            count = sum(len(batch.seeds) for batch in batches)
+        with closing(SeedClaim(self.out)) as claim:
+            offset = claim.take(count, first, exact=self.seed is not None).start - first
+            batches = [replace(b, seeds=tuple(seed + offset for seed in b.seeds)) for b in batches]
+            outcomes = collect_batches(
+                batches, self.out, self.noise, step, self.processes, self.subtasks
+            )
         successes = sum(outcome.success for outcome in outcomes)
         text = f"Added {len(outcomes)} scripted episode(s) to {self.out}; {successes} succeeded."
         report({"episodes": len(outcomes), "successes": successes}, text, self.json)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
+from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from showharness.errors import ShowHarnessError, reason
@@ -25,7 +26,7 @@ def atomic_write(target: Path, staging: Path | None = None) -> Iterator[BinaryIO
     partial = (staging or target.parent) / f".{target.stem[:100]}.{secrets.token_hex(4)}.partial"
     partial.parent.mkdir(exist_ok=True)
     try:
-        with partial.open("wb") as file:
+        with partial.open("w+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -65,3 +66,17 @@ def read_file(kind: TypeAdapter[T], path: Path, fix: str = "Restore it") -> T:
             f"{path} is not valid: {reason(error)[:200]}. {fix} or, if a later showharness wrote "
             "it, upgrade."
         ) from error
+
+
+@contextmanager
+def exclusive(folder: Path, command: str) -> Iterator[None]:
+    """Create an output folder, and keep other commands out of it until the block ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise ShowHarnessError(
+            f"Another `{command}` is at work in {folder}. Let it end, or choose another --out."
+        ) from None
+    with lock:
+        yield

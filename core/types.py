@@ -1,7 +1,7 @@
 """What passes between rigs, policies, datasets and the trainer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -17,6 +17,8 @@ Source = Literal["human", "expert", "intervention", "agent", "policy", "plugin"]
 
 EMPTY_GRASP_M = 0.004
 """A closed gripper narrower than this holds nothing."""
+UNSEEN_SEED = 100_000
+"""Where evaluation starts by default: far above the seeds that recording counts up from 0."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Decision:
     """Multiplies the session's step size, for a fine or a coarse step."""
     halt: str = ""
     """Why the episode cannot go on, if it cannot. Nothing is executed then."""
+    step_size: tuple[float, float] | None = field(default=None, compare=False)
+    """The policy's own, in metres and radians. A session that was given none takes it."""
 
 
 class Policy(Protocol):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import chain, count
 from pathlib import Path
 
+from showharness.data.card import write_card
 from showharness.data.episodes import (
     BIN,
     EPISODES,
@@ -29,6 +30,7 @@ def delete(folder: Path, names: Sequence[str]) -> list[str]:
     if not names:
         raise ShowHarnessError("No episode is named. Give ids, or numbers from 0.")
     files = list(dict.fromkeys(find_episode(folder, name) for name in names))
+    write_card(folder)
     for file in files:
         move(file, _vacant(file, file.stem))
     return [file.stem for file in files]

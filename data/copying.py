@@ -3,11 +3,11 @@
 import filecmp
 import shutil
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
 from showharness.data.episodes import BIN, EPISODES, Episode, require_episodes, require_one_setup
+from showharness.data.layouts import layout_groups, shuffled
 from showharness.data.store import prepare_dataset, replacing
 from showharness.errors import ShowHarnessError, require_range
 from showharness.progress import say
@@ -17,22 +17,38 @@ def merge(datasets: Sequence[Path], out: Path) -> int:
     """Add the episodes that `out` lacks, and return how many that was."""
     if not datasets:
         raise ShowHarnessError("No dataset is named. Give their folders before --out.")
-    return _copy([episode for dataset in datasets for episode in require_episodes(dataset)], out)
+    episodes = [episode for dataset in datasets for episode in require_episodes(dataset)]
+    for episode in episodes:
+        episode.verify()
+    return _copy(episodes, out)
 
 
 def split(dataset: Path, out: Path, test_share: float, seed: int) -> dict[str, int]:
-    """Deal episodes at random into `out/train` and `out/test`, and return how many each got."""
+    """Deal layouts at random into `out/train` and `out/test`, and count each one's episodes."""
     require_range("--test-share", test_share, 0.001, 0.999)
     require_range("--seed", seed, 0, 2**32)
     episodes = require_episodes(dataset)
-    if len(episodes) < 2:
-        raise ShowHarnessError(f"{dataset} has one episode, and a split needs two. Record more.")
-    held = min(max(1, round(test_share * len(episodes))), len(episodes) - 1)
-    dealt = [episodes[i] for i in np.random.default_rng(seed).permutation(len(episodes))]
-    parts = {"train": dealt[held:], "test": dealt[:held]}
+    if len(groups := layout_groups(shuffled(episodes, seed))) < 2:
+        raise ShowHarnessError(
+            f"{dataset} has one episode, or only episodes of one layout, and a split needs two "
+            "layouts. Record more."
+        )
+    held = min(max(1, round(test_share * len(groups))), len(groups) - 1)
+    parts = {"train": list(chain(*groups[held:])), "test": list(chain(*groups[:held]))}
     if any((out / name).exists() for name in parts):
         raise ShowHarnessError(f"{out} already holds a split. Choose a new folder for --out.")
+    for episode in episodes:
+        episode.verify()
     return {name: _copy(part, out / name) for name, part in parts.items()}
+
+
+def require_same_edit(first: Path, second: Path) -> None:
+    """For two files of one episode."""
+    if first != second and not filecmp.cmp(first, second, shallow=False):
+        raise ShowHarnessError(
+            f"{first} and {second} are two edits of one episode. Delete the one that you do not "
+            "want."
+        )
 
 
 def _copy(episodes: Sequence[Episode], out: Path) -> int:
@@ -44,11 +60,7 @@ def _copy(episodes: Sequence[Episode], out: Path) -> int:
             say(f"{episode.id} was deleted from {out}, and stays in its bin.")
             continue
         first = target if target.exists() else sources.setdefault(target, episode.path)
-        if first != episode.path and not filecmp.cmp(first, episode.path, shallow=False):
-            raise ShowHarnessError(
-                f"{first} and {episode.path} are two edits of one episode. "
-                "Delete the one that you do not want, and merge again."
-            )
+        require_same_edit(first, episode.path)
     prepare_dataset(out, episodes[0].header.setup, "what is to be added")
     for target, source in sources.items():
         with source.open("rb") as content, replacing(out, target) as file:

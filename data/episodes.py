@@ -10,6 +10,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from showharness.data.checksums import open_checked, verify_pictures
 from showharness.data.schema import Header, Step, from_rows, header_of
 from showharness.errors import ShowHarnessError, reason
 from showharness.hub import is_hub_id, local_folder
@@ -29,7 +30,7 @@ class Episode:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        with explained(path), pq.ParquetFile(path) as file:
+        with explained(path), open_checked(path) as file:
             return cls(path, header_of(file.metadata))
 
     @property
@@ -37,13 +38,17 @@ class Episode:
         return self.path.stem
 
     def table(self, columns: Sequence[str] | None = None) -> pa.Table:
-        with explained(self.path), pq.ParquetFile(self.path) as file:
-            return file.read(columns, use_threads=False)
+        with explained(self.path), open_checked(self.path) as file:
+            return _read(file, columns)
 
     def steps(self, pictures: bool = True) -> list[Step]:
-        with explained(self.path), pq.ParquetFile(self.path) as file:
+        with explained(self.path), open_checked(self.path) as file:
             columns = [c for c in file.schema_arrow.names if pictures or not c.startswith("image_")]
-            return from_rows(file.read(columns).to_pylist())
+            return from_rows(_read(file, columns).to_pylist())
+
+    def verify(self) -> None:
+        """Read all of it, so that a damaged file is not copied on as if it were whole."""
+        self.steps()
 
     def why_skipped(self, step: Step, policy_steps: bool = False) -> str | None:
         """Why a step is not one to learn from, if it is not."""
@@ -56,6 +61,14 @@ class Episode:
         if not self.header.outcome.success and step.source != "intervention":
             return "in failed episodes"
         return None
+
+
+def _read(file: pq.ParquetFile, columns: Sequence[str] | None) -> pa.Table:
+    table = file.read(columns, use_threads=False)
+    if len(table) != file.metadata.num_rows:  # the header of a page has no checksum
+        raise ValueError("some of its rows are missing")
+    verify_pictures(table)
+    return table
 
 
 def episode_names(folder: Path, place: str = EPISODES) -> list[str]:
@@ -114,12 +127,6 @@ def require_episodes(dataset: Path) -> list[Episode]:
     )
 
 
-def next_seed(folder: Path, below: int) -> int:
-    """The seed after a dataset's highest under `below`, so that new episodes get new layouts."""
-    used = (Episode.open(folder / EPISODES / name).header.seed for name in episode_names(folder))
-    return max((seed + 1 for seed in used if seed is not None and seed < below), default=0)
-
-
 def find_episode(folder: Path, name: str, place: str = EPISODES) -> Path:
     """An episode's file, by its id or by its place in the dataset, counting from 0."""
     files = episode_names(folder, place)
@@ -136,6 +143,6 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise ShowHarnessError(
-            f"Cannot read the episode {path}: {reason(error)}. Take it out with `showharness data "
-            "delete` or, if a later showharness wrote it, upgrade."
+            f"Cannot read the episode {path}: {reason(error)}. Copy it again, take it out with "
+            "`showharness data delete` or, if a later showharness wrote it, upgrade."
         ) from error

@@ -13,9 +13,9 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
+from showharness.data.checksums import open_checked, verify_pictures
 from showharness.data.episodes import BIN, EPISODES, JOURNALS, require_own_folder
 from showharness.data.schema import (
     Header,
@@ -77,7 +77,7 @@ class EpisodeWriter:
         if not binned.exists():
             raise ShowHarnessError("The discarded episode is no longer in the bin.")
         with self._storing():
-            with pq.ParquetFile(binned) as file:
+            with open_checked(binned) as file:
                 for step in file.iter_batches(1):
                     self._append(step.cast(self._schema))
             binned.unlink()
@@ -155,6 +155,7 @@ def _whole_steps(journal: Path) -> tuple[int, bool]:
             for step in pa.ipc.open_stream(file):
                 step.validate(full=True)
                 from_rows(step.to_pylist())  # a power cut can leave zeros in an entry's body
+                verify_pictures(step)
                 steps += 1
             return steps, bool(file.read(1))
         return steps, journal.stat().st_size > 0

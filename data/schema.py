@@ -34,6 +34,10 @@ class Outcome:
     success: bool
     end_reason: EndReason
 
+    @property
+    def is_cut_short(self) -> bool:
+        return self.end_reason in ("interrupted", "crashed")
+
 
 class Header(BaseModel):
     """What each file says of its episode. It never holds an address or a path."""

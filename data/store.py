@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from showharness.data.card import write_card
+from showharness.data.checksums import write_checked
 from showharness.data.episodes import EPISODES, JOURNALS, Episode, episode_names
 from showharness.data.schema import header_of
 from showharness.errors import ShowHarnessError
@@ -19,28 +20,6 @@ from showharness.types import Setup
 UNREADABLE = (pa.ArrowException, OSError, ValueError)
 ROW_GROUP = 100
 """Steps that are in memory at once, however long an episode is."""
-CARD = f"""\
----
-task_categories: [robotics]
-tags: [showharness]
-configs:
-- config_name: default
-  data_files:
-  - split: train
-    path: {EPISODES}/*.parquet
----
-# Robot demonstrations in semantic units
-
-Recorded with showharness. Each file is an episode and each row a step: the pictures and arm state
-before the step, and in `action` the unit to take, one per arm. `source` says who gave that label;
-`expert` is a script.
-
-```python
-from datasets import load_dataset
-
-steps = load_dataset("path/to/this/folder", split="train")
-```
-"""
 
 
 def prepare_dataset(folder: Path, setup: Setup, newcomer: str = "the rig") -> None:
@@ -49,19 +28,23 @@ def prepare_dataset(folder: Path, setup: Setup, newcomer: str = "the rig") -> No
         require_setup(
             folder, Episode.open(folder / EPISODES / names[0]).header.setup, setup, newcomer
         )
-    elif folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / JOURNALS).is_dir()):
-        raise ShowHarnessError(
-            f"{folder} is in use and is not a dataset. Choose a new or empty folder for --out."
-        )
     for journal in journals(folder):  # an empty dataset belongs to whoever began first
         with suppress(*UNREADABLE), pa.OSFile(str(journal)) as stream:
             begun = header_of(pa.ipc.open_stream(stream).schema)
             require_setup(folder, begun.setup, setup, newcomer)
+    create_dataset(folder)
+
+
+def create_dataset(folder: Path) -> None:
+    """Add whatever a dataset's folder lacks."""
+    in_use = folder.is_file() or any(folder.glob("[!.]*"))
+    if in_use and not ((folder / JOURNALS).is_dir() or episode_names(folder)):
+        raise ShowHarnessError(
+            f"{folder} is in use and is not a dataset. Choose a new or empty folder for --out."
+        )
     for name in (JOURNALS, EPISODES):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    if not (folder / "README.md").exists():
-        with replacing(folder, folder / "README.md") as file:
-            file.write(CARD.encode())
+    write_card(folder)
 
 
 def journals(folder: Path) -> list[Path]:
@@ -87,11 +70,12 @@ def episode_id(moment: float, unique: str) -> str:
 
 def write_episode(target: Path, schema: pa.Schema, steps: Iterable[pa.RecordBatch]) -> None:
     steps = iter(steps)
-    with replacing(target.parents[1], target) as file, pq.ParquetWriter(file, schema) as writer:
-        while group := list(islice(steps, ROW_GROUP)):
-            writer.write_table(pa.Table.from_batches(group).combine_chunks())
+    groups = iter(lambda: list(islice(steps, ROW_GROUP)), [])
+    with replacing(target.parents[1], target) as file:
+        write_checked(file, schema, (pa.Table.from_batches(g).combine_chunks() for g in groups))
 
 
 def replacing(folder: Path, target: Path) -> AbstractContextManager[BinaryIO]:
     """A file that takes the place of `target`, in the dataset `folder`, once it is on the disk."""
+    write_card(folder)
     return atomic_write(target, staging=folder / JOURNALS)

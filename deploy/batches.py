@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Self
 
-from showharness.data.episodes import episode_names, read_episodes
+from showharness.data.seeds import played_seeds
 from showharness.deploy.policies import MODEL_BATCH
 from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.rig import open_simulated
@@ -45,7 +45,7 @@ class Batch:
 
     def lacking_in(self, dataset: Path) -> "Batch":
         """Without the seeds that a dataset has, so that work which was cut short can go on."""
-        had = {e.header.seed for e in read_episodes(dataset)} if episode_names(dataset) else set()
+        had = played_seeds(dataset)
         return replace(self, seeds=tuple(seed for seed in self.seeds if seed not in had))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.data.journal import recover, unfinished
+from showharness.data.seeds import SeedClaim
 from showharness.deploy.session import MAX_STEPS, Session
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.interpreter import StepSize
@@ -33,18 +34,21 @@ def read_tasks(file: Path) -> list[str]:
 
 
 class Recording:
-    """Each episode gets the next seed's layout."""
+    """Each episode gets the next unused seed's layout or, after a given `seed`, the very next."""
+
+    session: Session
 
     def __init__(
-        self, rig: Rig, out: Path, seed: int, step_size: StepSize, tasks: Sequence[str] = ()
+        self, rig: Rig, out: Path, seed: int | None, step_size: StepSize, tasks: Sequence[str] = ()
     ) -> None:
+        self._claim, self._has_given_seed = SeedClaim(out), seed is not None
         self.out, self.tasks, self.task_index = out, tasks, 0
         self.free = False
         """Whether steps are off the record."""
         self.message = Message("The first step starts an episode.")
         self._task = tasks[0] if tasks else ""
         self._discarded: tuple[Session, Callable[[], None]] | None = None
-        self._begin(Session(rig, seed, step_size, out))
+        self._begin(rig, seed or 0, step_size)
         self.unfinished = len(unfinished(out))
 
     def step(self, decision: Decision, free: bool = False) -> Move:
@@ -130,10 +134,13 @@ class Recording:
         """Hold the arms, and keep an episode that is under way, as failed."""
         self.session.rig.hold()
         self.session.finish("interrupted")
+        self._claim.close()
 
     def _next(self) -> None:
         last = self.session
-        self._begin(Session(last.rig, last.seed + 1, last.step_size, self.out))
+        self._begin(last.rig, last.seed + 1, last.step_size)
 
-    def _begin(self, session: Session) -> None:
-        self.session, session.task = session, self._task or session.instruction
+    def _begin(self, rig: Rig, first_seed: int, step_size: StepSize) -> None:
+        (seed,) = self._claim.take(1, first_seed, exact=self._has_given_seed)
+        self.session = Session(rig, seed, step_size, self.out)
+        self.session.task = self._task or self.session.instruction

@@ -18,7 +18,7 @@ class RecordSettings:
     rig: str
     task: str
     out: Path
-    seed: int = 0
+    seed: int | None = None
     step_m: float | None = None
     policy: str | None = None
     tasks: Sequence[str] = ()

@@ -80,6 +80,11 @@ class DaggerRounds:
     def _require_same(self, batches: Sequence[Batch], data: Path, adapter: Path) -> None:
         """The episodes that a round has must be among those asked for, and all once it trains."""
         headers = [e.header for e in read_episodes(data)] if episode_names(data) else []
+        if adapter.exists() and any(header.outcome.is_cut_short for header in headers):
+            raise ShowHarnessError(
+                f"{adapter} learnt from episodes that were cut short. Remove it and the later "
+                "rounds, and run again."
+            )
         had = {(header.task_name, header.shift, header.seed) for header in headers}
         asked = {(batch.task_name, batch.shift, seed) for batch in batches for seed in batch.seeds}
         if had - asked or (adapter.exists() and had != asked):

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from showharness.data.editing import with_columns
-from showharness.data.episodes import EPISODES, TWIN, Episode, require_episodes
+from showharness.data.episodes import BIN, EPISODES, TWIN, Episode, episode_names, require_episodes
 from showharness.data.schema import Step
 from showharness.data.store import prepare_dataset, write_episode
 from showharness.deploy.session import Session
@@ -42,7 +42,8 @@ def retell(data: Path, rigs: Sequence[str], out: Path, processes: int | None = N
             f"that {' or '.join(rigs)} can run."
         )
     prepare_dataset(out, episodes[0].header.setup)
-    due = [e for e in episodes if not (e.id.endswith(TWIN) or _twin_path(e, out).exists())]
+    had = {*episode_names(out), *episode_names(out, BIN)}  # a twin that was deleted stays so
+    due = [e for e in episodes if not (e.id.endswith(TWIN) or _twin_path(e, out).name in had)]
     parts = (due[start : start + AT_ONCE] for start in range(0, len(due), AT_ONCE))
     jobs = [partial(_retell, part, rigs, out) for part in parts]
     return sum(in_processes(jobs, processes, "Retelling"))

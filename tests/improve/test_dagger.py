@@ -1,6 +1,11 @@
-from showharness import Decision
+from unittest import mock
+
+import pytest
+
+from showharness import Decision, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.session import Session
+from showharness.improve import dagger
 from showharness.interpreters.interpreter import StepSize
 from showharness.vlm.manifest import Manifest, weights_digest
 
@@ -36,3 +41,17 @@ def test_a_mistake_is_refused_before_any_episode(refusal, adapter, handover_data
         DAGGER, "--policy", adapter, "--data", handover_data, "--out", tmp_path
     )
     assert not any(tmp_path.iterdir())
+
+
+def test_episodes_that_a_stop_cut_short_are_played_again(cli, adapter, lift_data, tmp_path):
+    command = DAGGER.replace("rounds 2", "rounds 1")
+    flags = "--policy", adapter, "--data", lift_data, "--out", tmp_path
+    one_step = [Decision((Unit.MV_UP,), "intervention"), KeyboardInterrupt]
+    with mock.patch.object(dagger, "_labelled", side_effect=one_step), pytest.raises(SystemExit):
+        cli(command, *flags)
+    (stub,) = read_episodes(tmp_path / "data-1")
+    cli(command, *flags)
+    (whole,) = read_episodes(tmp_path / "data-1")
+    assert whole.header.seed == stub.header.seed
+    assert len(whole.steps(pictures=False)) > 1
+    assert stub.id not in Manifest.read(tmp_path / "round-1").episodes["training"]

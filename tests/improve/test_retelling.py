@@ -24,6 +24,8 @@ def test_a_twin_has_the_same_pictures_and_the_label_for_its_own_instruction(cli,
             rig.simulator.task.ask(*(prop for prop in (*ITEMS, *RECEPTACLES) if prop.name in told))
             assert retold.action == rig.expert(StepSize())
             session.step(Decision(step.move.executed))
+    cli("data delete", tmp_path / "twins", 0)
+    assert cli("retell --json --rig sim-piper", *flags) == {"episodes": 0}
 
 
 def test_a_task_with_one_instruction_is_refused(refusal, lift_data, tmp_path):
