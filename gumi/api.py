@@ -1,5 +1,7 @@
 """The operator API: JSON over HTTP, on loopback, behind a token."""
 
+import os
+import secrets
 from concurrent.futures import wait
 from contextlib import AbstractContextManager
 from functools import partial
@@ -7,12 +9,31 @@ from functools import partial
 from pydantic import ValidationError
 
 from showharness.data.journal import StorageError
-from showharness.deploy.serving.http import LOOPBACK, Answer, error, listening
-from showharness.errors import reason
+from showharness.deploy.serving.http import (
+    LOOPBACK,
+    SHORTEST_TOKEN,
+    TOKEN,
+    Answer,
+    error,
+    listening,
+)
+from showharness.errors import ShowHarnessError, reason
 from showharness.gumi.operations import OPERATIONS, Step, Undo, observation
 from showharness.gumi.worker import Worker
 
 MAX_BODY_BYTES = 16_384
+OPERATOR_TOKEN = "SHOWHARNESS_OPERATOR_TOKEN"
+
+
+def operator_token() -> str:
+    """It moves the arm, so it is never the token that a policy's server is sent."""
+    token = os.environ.get(OPERATOR_TOKEN, "").strip() or secrets.token_urlsafe(24)
+    if len(token) < SHORTEST_TOKEN or token == os.environ.get(TOKEN, "").strip():
+        raise ShowHarnessError(
+            f"{OPERATOR_TOKEN} must have at least {SHORTEST_TOKEN} characters, and differ from "
+            f"{TOKEN}. Set another, or unset it to get a random one."
+        )
+    return token
 
 
 def listen(worker: Worker, port: int, token: str) -> AbstractContextManager[str]:

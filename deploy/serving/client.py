@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from showharness.deploy.serving.http import TOKEN
 from showharness.deploy.serving.wire import MAX_BYTES, Reply, Request, Seen, WholeObservation
-from showharness.errors import Fault, reason
+from showharness.errors import Fault, Outage, reason
 from showharness.types import Decision, Observation
 from showharness.vlm.manifest import Manifest
 
@@ -65,6 +65,8 @@ class Remote:
                     content = response.read(MAX_BYTES)
         if response.status == 401:
             raise Fault(f"The server at {self._url} wants its token. Set {TOKEN} to it.")
+        if response.status in (502, 503, 504):  # from a proxy in front of it
+            raise ConnectionError(f"it answered {response.status}")
         if response.status != 200:
             raise ValueError(_complaint(content) or f"it answered {response.status}")
         return content
@@ -74,12 +76,12 @@ class Remote:
         try:
             yield
         except TimeoutError as error:
-            raise Fault(
+            raise Outage(
                 f"The server at {self._url} gave no answer within {self._timeout:g} s. The arm is "
                 "held. If it is only slow, raise --timeout."
             ) from error
         except (OSError, HTTPException, ValueError) as error:
-            raise Fault(
+            raise (Fault if isinstance(error, ValueError) else Outage)(
                 f"No usable answer from {self._url}: {reason(error)[:300]}. The arm is held. "
                 "Check that `showharness serve` runs there, and any tunnel."
             ) from error

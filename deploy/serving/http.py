@@ -1,6 +1,8 @@
 """A small JSON server, for the policy and for the recorder's operator API."""
 
+import io
 import json
+import re
 import secrets
 import socket
 import threading
@@ -8,13 +10,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, cast
 
 from showharness.errors import ShowHarnessError, require_range
 
 LOOPBACK = "127.0.0.1"
 TOKEN = "SHOWHARNESS_TOKEN"
+SHORTEST_TOKEN = 16
 MAX_CONNECTIONS = 32
+_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 Answer = tuple[int, dict[str, Any]]
 Routes = Callable[[str, str, bytes], Answer]
 """From the method, the path and the body."""
@@ -65,10 +69,24 @@ class _Server(ThreadingHTTPServer):
             self.places.release()
 
 
+class _WholeLines(io.BufferedReader):
+    """http.server would take a connection that closes among the headers for a whole request."""
+
+    def readline(self, size: int | None = -1) -> bytes:
+        if not (line := super().readline(size)).endswith(b"\n") and len(line) != size:
+            raise ConnectionAbortedError
+        return line
+
+
 class _Handler(BaseHTTPRequestHandler):
     server: _Server
     timeout = 3
     disable_nagle_algorithm = True
+    rbufsize = 0
+
+    def setup(self) -> None:
+        super().setup()
+        self.rfile = _WholeLines(cast(io.RawIOBase, self.rfile))
 
     def do_GET(self) -> None:
         status, reply = self._answer()
@@ -99,8 +117,19 @@ class _Handler(BaseHTTPRequestHandler):
             return error(411, "Send the body whole, with a Content-Length, and not in chunks.")
         if not (length.isdecimal() and len(length) < 10 and int(length) <= server.max_bytes):
             return error(413, f"Send a Content-Length of at most {server.max_bytes} bytes.")
-        body = self.rfile.read(int(length))
+        if len(body := self.rfile.read(int(length))) < int(length):
+            return error(400, f"The body ended after {len(body)} of its {length} bytes.")
         given, wanted = self.headers.get("Authorization", ""), f"Bearer {server.token}"
         if server.token and not secrets.compare_digest(given.encode(), wanted.encode()):
             return error(401, "Send the server's token as `Authorization: Bearer TOKEN`.")
+        if self._is_from_another_site():
+            return error(403, f"Web pages are not served. Behind a proxy, set {TOKEN}.")
         return server.routes(self.command, self.path, body)
+
+    def _is_from_another_site(self) -> bool:
+        """Any page in a browser can send requests to loopback, also under its own host name."""
+        host = self.headers.get("Host", LOOPBACK).strip().lower()
+        origin = self.headers.get("Origin", f"http://{host}").strip().lower()
+        return origin != f"http://{host}" or not (
+            self.server.token or _LOOPBACK_HOST.fullmatch(host)
+        )

@@ -1,5 +1,6 @@
 """`showharness serve`."""
 
+import secrets
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,14 @@ import numpy as np
 from pydantic import ValidationError
 
 from showharness.deploy.decisions import decide
-from showharness.deploy.serving.http import LOOPBACK, TOKEN, Answer, error, listening
+from showharness.deploy.serving.http import (
+    LOOPBACK,
+    SHORTEST_TOKEN,
+    TOKEN,
+    Answer,
+    error,
+    listening,
+)
 from showharness.deploy.serving.wire import (
     MAX_BYTES,
     Choice,
@@ -17,13 +25,10 @@ from showharness.deploy.serving.wire import (
     Request,
     Seen,
     WholeObservation,
-    identity,
 )
 from showharness.errors import ShowHarnessError, reason
 from showharness.types import ArmState, Observation, Policy
 from showharness.vlm.manifest import Manifest
-
-SHORTEST_TOKEN = 16
 
 
 def require_token(host: str, token: str) -> None:
@@ -37,12 +42,21 @@ def require_token(host: str, token: str) -> None:
 
 @contextmanager
 def serving(
-    policy: Policy, manifest: Manifest | None, host: str = LOOPBACK, port: int = 0, token: str = ""
+    policy: Policy,
+    manifest: Manifest | None,
+    host: str = LOOPBACK,
+    port: int = 0,
+    token: str = "",
+    identity: str = "",
 ) -> Iterator[str]:
-    """Give the address, once a tuned model has made a first decision and is warm."""
+    """Give the address, once a tuned model has made a first decision and is warm.
+
+    A policy with no manifest may be other code at each start, so it gets a random `identity`.
+    """
+    identity = identity or (manifest.identity() if manifest else secrets.token_hex(8))
     require_token(host, token)
     with ThreadPoolExecutor(1) as model:
-        routes = _Routes(policy, manifest, model)
+        routes = _Routes(policy, manifest, identity, model)
         if manifest:
             model.submit(policy.decide, [_blank(manifest)]).result()
         with listening(routes, host, port, token, MAX_BYTES) as address:
@@ -51,11 +65,11 @@ def serving(
 
 class _Routes:
     def __init__(
-        self, policy: Policy, manifest: Manifest | None, model: ThreadPoolExecutor
+        self, policy: Policy, manifest: Manifest | None, identity: str, model: ThreadPoolExecutor
     ) -> None:
         """The one thread of `model` makes every decision, in turn."""
         self._policy, self._manifest, self._model = policy, manifest, model
-        self._identity = identity(manifest)
+        self._identity = identity
         self._request = Request[Seen] if manifest else Request[WholeObservation]
 
     def __call__(self, method: str, path: str, body: bytes) -> Answer:
@@ -84,7 +98,7 @@ class _Routes:
         if isinstance(seen, WholeObservation):
             return seen.observation()
         assert self._manifest
-        return seen.observation(self._manifest)
+        return self._manifest.as_learnt(seen.observation(self._manifest))
 
     def _decide(self, batch: Sequence[Observation], arrived: float) -> Reply:
         started, decisions = time.perf_counter(), decide(self._policy, batch)

@@ -1,7 +1,5 @@
 """The JSON of `POST /decide`."""
 
-import hashlib
-import secrets
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Annotated, Generic, Self, TypeVar
@@ -131,10 +129,3 @@ class Reply(_Message):
         if tuned:
             return [Decision(c.action, probabilities=c.probabilities) for c in self.decisions]
         return [Decision(**vars(choice)) for choice in self.decisions]
-
-
-def identity(manifest: Manifest | None) -> str:
-    """A policy with no manifest may be other code each time that the server starts."""
-    if manifest is None:
-        return secrets.token_hex(8)
-    return hashlib.sha256(manifest.model_dump_json().encode()).hexdigest()[:16]

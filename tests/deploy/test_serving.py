@@ -24,7 +24,7 @@ from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.serving.client import Remote
 from showharness.deploy.serving.server import serving
-from showharness.deploy.serving.wire import MAX_BYTES, Request, Seen, identity
+from showharness.deploy.serving.wire import MAX_BYTES, Request, Seen
 from showharness.deploy.session import Session
 from showharness.interpreters.rig import open_rig
 from showharness.train.settings import TrainSettings
@@ -170,7 +170,7 @@ def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
     def body(count=1, **changes):
         observations = [seen.model_copy(update=changes)] * count
         return Request.model_construct(
-            policy=identity(MANIFEST), observations=observations
+            policy=MANIFEST.identity(), observations=observations
         ).model_dump_json()
 
     with serving(sure_of("MV_UP"), MANIFEST) as url:
