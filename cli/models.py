@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tyro.conf import Positional
 
 from showharness.cli.common import report
-from showharness.errors import ShowHarnessError, require_range
+from showharness.errors import require_range
 from showharness.train.settings import TrainSettings
 from showharness.types import Policy
 
@@ -35,21 +35,22 @@ class Serve:
 
         require_token(self.host, token := os.environ.get(TOKEN, "").strip())
         require_range("--port", self.port, 0, 65_535)
-        with serving(*self._load(), self.host, self.port, token) as address:
+        policy, manifest, identity = self._load()
+        with serving(policy, manifest, self.host, self.port, token, identity) as address:
             print(f"Serving on {address}", flush=True)
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
 
-    def _load(self) -> tuple[Policy, "Manifest | None"]:
+    def _load(self) -> tuple[Policy, "Manifest | None", str]:
         from showharness.deploy.policies.python import import_policy, is_python
         from showharness.vlm.manifest import locate_adapter
 
         if is_python(self.policy):
-            return import_policy(self.policy), None
+            return import_policy(self.policy), None, ""
         folder, manifest = locate_adapter(Path(self.policy).expanduser())
         from showharness.deploy.policies.tuned import Tuned
 
-        return Tuned.load(folder, manifest), manifest
+        return Tuned.load(folder, manifest), manifest, manifest.identity(folder)
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,7 @@ class PushAdapter:
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.hub import upload
-        from showharness.vlm.manifest import ADAPTER_FILES, REPORT_FILES, locate_adapter
+        from showharness.train.pushing import push_adapter
 
-        folder, manifest = locate_adapter(self.adapter)
-        if manifest.merged:
-            raise ShowHarnessError(f"{folder} is an export. Push its adapter, or use `hf upload`.")
-        repo, files = self.repo or self.adapter.resolve().name, (*ADAPTER_FILES, *REPORT_FILES)
-        address = upload(folder, files, repo, "model", self.public)
+        address = push_adapter(self.adapter, self.repo or self.adapter.resolve().name, self.public)
         report({"url": address}, f"Pushed to {address}", self.json)

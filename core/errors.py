@@ -13,6 +13,10 @@ class Fault(ShowHarnessError):
     """An arm or a camera cannot go on, or a person said stop. Nothing moves until they recover."""
 
 
+class Outage(Fault):
+    """A policy's server gave no answer, which says nothing of the policy."""
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> ShowHarnessError:
     return ShowHarnessError(f"Unknown {kind} {name!r}. Choose one of: {', '.join(valid)}.")
 

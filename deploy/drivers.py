@@ -8,8 +8,8 @@ from showharness.deploy.batches import Batch
 from showharness.deploy.deadline import TIMEOUT_S
 from showharness.deploy.harness_file import Harness
 from showharness.deploy.policies import LoadedPolicy, load_policy
-from showharness.deploy.policies.python import is_python, python_digest
-from showharness.deploy.serving.client import Remote
+from showharness.deploy.policies.python import is_python, policy_name
+from showharness.deploy.policies.python_digest import python_digest
 from showharness.interpreters.rig import Rig
 from showharness.types import Policy
 
@@ -26,6 +26,9 @@ class Driver:
     policy: Policy | None = field(default=None, compare=False)
     """A user's own object, which is then used in place of the name."""
 
+    def __post_init__(self) -> None:
+        vars(self).update(name=policy_name(self.name))
+
     def load(self, rig: Rig) -> LoadedPolicy:
         """A model is kept for the next batch. A script belongs to its rig."""
         if self not in _kept:
@@ -41,8 +44,6 @@ class Driver:
         """It changes with the policy, so that a resumed run never mixes the results of two."""
         if is_python(self.name):
             return python_digest(self.name, loaded.policy, is_object=self.policy is not None)
-        if isinstance(loaded.policy, Remote) and not loaded.manifest:
-            return loaded.policy.identity
         return loaded.digest
 
     def seated(self, batch: Batch) -> Iterator[tuple[LoadedPolicy, list[tuple[Rig, int]]]]:

@@ -40,6 +40,7 @@ class Session:
         recorders: Sequence[Recorder] = (),
     ) -> None:
         self.rig, self.seed, self.step_size = rig, seed, step_size or StepSize()
+        self._has_step_size = step_size is not None
         self.instruction = rig.reset(seed)
         self.task, self.subtask = self.instruction, ""
         self.past: tuple[Move, ...] = ()
@@ -53,6 +54,11 @@ class Session:
     @property
     def steps(self) -> int:
         return len(self._trail)
+
+    def default_to(self, step_size: StepSize) -> None:
+        """Take a policy's step size, unless the session was given one."""
+        if not self._has_step_size:
+            self.step_size = step_size
 
     def observe(self) -> Observation:
         """Look now. The next step is recorded with this observation, whatever is drawn on it."""
@@ -145,6 +151,8 @@ class Session:
         self._require_running()
         for action in (decision.action, decision.label or decision.action):
             self._require_legal(action)
+        if decision.step_size:
+            self.default_to(StepSize(*decision.step_size))
         action, size = tuple(decision.action), self.step_size.scaled(decision.scale)
         move = Move(action, size.metres, size.radians, "ok")
         if action[0] is Unit.DONE:

@@ -23,8 +23,7 @@ class Catalogue:
     @classmethod
     def read(cls, dataset: Path, manifest: Manifest | None) -> Self:
         """For a tuned executor, only the episodes that it learnt from count."""
-        ids = manifest.episodes if manifest else {}
-        learnt = {*ids.get("training", ()), *ids.get("inherited", ())}
+        learnt = manifest.learnt_ids if manifest else set()
         runs: dict[str, list[list[str]]] = {}
         for episode in require_episodes(dataset):
             if episode.header.outcome.success and (not manifest or episode.id in learnt):

@@ -1,7 +1,7 @@
 """DAgger's data: a policy drives, and the task's expert labels the states that it reaches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from showharness.data.schema import Outcome
@@ -26,9 +26,15 @@ class Coached:
 
     policy: Policy
     sessions: Sequence[Session]
+    gives_subtasks: bool = False
+    """For a policy that needs one, the expert also names the subtask."""
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         running = [session for session in self.sessions if session.outcome is None]
+        if self.gives_subtasks:
+            for session in running:
+                session.subtask = session.rig.subtask()
+            batch = [replace(o, subtask=s.subtask) for o, s in zip(batch, running, strict=True)]
         return [_labelled(*pair) for pair in zip(running, decide(self.policy, batch), strict=True)]
 
 
@@ -47,5 +53,6 @@ def coach(driver: Driver, batch: Batch, out: Path) -> list[Outcome]:
     outcomes = []
     for loaded, seats in driver.seated(batch):
         sessions = [Session(rig, seed, loaded.step_size, out) for rig, seed in seats]
-        outcomes += rollout(sessions, Coached(loaded.policy, sessions))
+        needs_subtasks = bool(loaded.manifest and loaded.manifest.subtasks == "always")
+        outcomes += rollout(sessions, Coached(loaded.policy, sessions, needs_subtasks))
     return outcomes

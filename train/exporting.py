@@ -11,6 +11,7 @@ from showharness.errors import ShowHarnessError
 from showharness.hub import local_folder
 from showharness.train.checkpoints import RunFolder
 from showharness.vlm.adapter import load_merged
+from showharness.vlm.base_folder import locate_base, without_local_path
 from showharness.vlm.manifest import MERGED, locate_adapter
 
 
@@ -23,7 +24,7 @@ def export(adapter: Path, out: Path) -> None:
     backbone = load_merged(folder, manifest, torch.device("cpu"))
     backbone.fix_picture_size(manifest.prompt.picture_size)
     base = local_folder(
-        Path(manifest.base_model), "model", ["*.safetensors"], manifest.base_revision
+        Path(locate_base(manifest)), "model", ["*.safetensors"], manifest.base_revision
     )
 
     def write(staging: Path) -> None:
@@ -31,7 +32,7 @@ def export(adapter: Path, out: Path) -> None:
         backbone.processor.save_pretrained(staging)
         backbone.processor.image_processor.save_pretrained(staging)  # as older readers expect it
         _add_unused(base, staging / MERGED)
-        manifest.model_copy(update={"merged": True}).write(staging)
+        without_local_path(manifest).model_copy(update={"merged": True}).write(staging)
 
     out.mkdir(parents=True, exist_ok=True)
     RunFolder(out, replacing=False).publish(write)

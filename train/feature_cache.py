@@ -1,7 +1,6 @@
 """The vision tower is frozen, so each picture is encoded once, ever."""
 
 import hashlib
-import os
 import secrets
 import zlib
 from collections.abc import Iterable, Sequence
@@ -9,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 import torch
-from huggingface_hub.constants import HF_HOME
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -17,6 +15,7 @@ from torch import Tensor
 from showharness.errors import ShowHarnessError
 from showharness.types import Picture
 from showharness.vlm.backbone import Backbone
+from showharness.vlm.base_folder import cache_root
 from showharness.vlm.encoder import Encoder
 
 VERSION = 1
@@ -26,7 +25,7 @@ ENCODE_PIXELS = {"cpu": 4 * 256**2, "cuda": 64 * 256**2}
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("SHOWHARNESS_CACHE") or Path(HF_HOME) / "showharness") / "features"
+    return cache_root() / "features"
 
 
 class FeatureCache:

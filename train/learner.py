@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from peft import LoraConfig, PeftModel
@@ -35,6 +36,15 @@ class Learner(nn.Module):
         self.backbone, self.peft = backbone, PeftModel(backbone.model, config)
         self.size = sum(weight.numel() for weight in self.trainable())
         self.fast = FastForward(backbone)
+
+    def refuse_deeper_models(self) -> None:
+        """For an adapter of a shortened model, which would answer wrongly on the whole one.
+
+        Its configuration gets the first layers that were left out as targets. They match nothing
+        in the shortened model. In a deeper one PEFT raises, as it cannot adapt a whole layer.
+        """
+        config: Any = self.peft.active_peft_config
+        config.target_modules = {*config.target_modules, *self.backbone.next_layers()}
 
     def trainable(self) -> list[nn.Parameter]:
         return [weight for weight in self.parameters() if weight.requires_grad]

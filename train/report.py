@@ -14,11 +14,16 @@ from showharness.train.learner import Learner
 from showharness.train.samples import Samples
 from showharness.train.settings import as_flag
 from showharness.units import Unit
+from showharness.vlm.manifest import WHOLE
 from showharness.vlm.scoring import Chooser
 from showharness.vlm.tokens import Tokens
 
 MOST_STEPS, AT_ONCE = 500, 8
 """A confusion matrix is of at most this many steps, evenly spaced."""
+SHORTENED = (
+    "It fits a shortened model, and PEFT refuses to load it on the whole one. First cut the base "
+    "model's layers to the `depth` in `showharness.json`, or use `showharness export`.\n\n"
+)
 Counts = Counter[tuple[Unit, Unit]]
 """By label and choice."""
 
@@ -94,6 +99,7 @@ def _card(progress: Progress) -> str:
         "Flags": f"`{' '.join(filter(None, flags))}`",
     }
     table = "".join(f"| {name} | {value} |\n" for name, value in rows.items())
+    shortened = "" if manifest.depth == WHOLE else SHORTENED
     on_hub = "" if base.is_absolute() else f"base_model: {manifest.base_model}\n"
     return (
         f"---\n{on_hub}library_name: peft\npipeline_tag: robotics\ntags: [showharness, lora]\n---\n"
@@ -101,6 +107,7 @@ def _card(progress: Progress) -> str:
         "A LoRA adapter, trained with showharness. From pictures and an instruction it chooses one "
         "unit for each arm, such as `MV_LEFT` or `GRASP`. `showharness.json` holds its prompt.\n\n"
         "```sh\nshowharness run --rig RIG --task TASK --policy THIS_ADAPTER\n```\n\n"
+        f"{shortened}"
         "Accuracy is the share of recorded steps whose answer it would write unaided. The "
         "confusion matrix has its choices among the legal units. Neither is a success rate: "
         "measure that with `showharness eval`.\n\n"

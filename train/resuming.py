@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from peft import LoraConfig
-
 from showharness.errors import ShowHarnessError
 from showharness.train.checkpoints import BEST, CHECKPOINT, Progress
 from showharness.train.recipes import BY_FAMILY, Recipe
+from showharness.train.selection import Selection
 from showharness.train.settings import TrainSettings, as_flag
+from showharness.vlm.adapter import read_config
+from showharness.vlm.base_folder import locate_base
 from showharness.vlm.loading import canonical_name, load_config
 from showharness.vlm.manifest import MANIFEST, MERGED, Manifest, weights_digest
 
@@ -46,7 +47,7 @@ def earlier_run(settings: TrainSettings) -> Progress | Manifest | None:
 
 
 def require_same(
-    earlier: Manifest, settings: TrainSettings, episodes: dict[str, list[str]], parent: Path | None
+    earlier: Manifest, settings: TrainSettings, selection: Selection, parent: Path | None
 ) -> None:
     if earlier.parent != (parent and weights_digest(parent)):
         raise ShowHarnessError(
@@ -61,7 +62,8 @@ def require_same(
                 f"The run in {settings.out} has {_contrast(name, then, now.get(name))}. Resume "
                 "with the flags that it started with, or choose another --out."
             )
-    if earlier.episodes != episodes:
+    digest = selection.survey.digest.hexdigest()
+    if earlier.episodes != selection.ids() or earlier.data_digest not in (None, digest):
         raise other_data(settings)
 
 
@@ -77,8 +79,8 @@ def inherit(settings: TrainSettings, folder: Path, start: Manifest) -> TrainSett
     if start.merged or folder.resolve() == settings.out.resolve():
         raise ShowHarnessError("--from-adapter takes an adapter, not an export, and not --out.")
     own: dict[str, Any] = {
-        "model": start.base_model,
-        "rank": LoraConfig.from_pretrained(str(folder)).r,
+        "model": locate_base(start),
+        "rank": read_config(folder).r,
         "cameras": start.prompt.cameras,
         "picture_size": start.prompt.picture_size,
         "history": start.prompt.history,

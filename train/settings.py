@@ -9,6 +9,7 @@ from tyro.conf import arg
 from showharness.errors import ShowHarnessError, require_range
 from showharness.train.recipes import RECIPES, Recipe, UnsaidFloat, UnsaidInt, is_unsaid
 
+MAX_HISTORY = 100
 INCIDENTAL = {"data", "out", "model", "from_adapter", "overwrite", "resume", "trackers"}
 INCIDENTAL |= {"checkpoint_seconds", "micro_batch", "gradient_checkpointing"}
 """Paths, which a manifest does not give away, and flags that a resumed run may change."""
@@ -92,7 +93,7 @@ class TrainSettings:
         require_range("--rank", self.rank, 1, 1024)
         require_range("--dropout", self.dropout, 0, 0.9)
         require_range("--picture-size", self.picture_size, 32, 1024)
-        require_range("--history", self.history, 0, 100)
+        require_range("--history", self.history, 0, MAX_HISTORY)
         require_range("--validation", self.validation, 0, 0.9)
         require_range("--intervention-share", self.intervention_share or 0, 0, 1)
         require_range("--seed", self.seed, 0, 2**32 - 1)

@@ -8,10 +8,9 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator
 from accelerate.utils import gather_object, set_seed
-from filelock import FileLock, Timeout
-from peft import LoraConfig
 
 from showharness.errors import ShowHarnessError
+from showharness.files import exclusive
 from showharness.progress import say
 from showharness.train import resuming
 from showharness.train.budget import Budget, fit_budget
@@ -25,10 +24,11 @@ from showharness.train.selection import Selection, select
 from showharness.train.settings import TrainSettings
 from showharness.train.stepper import Stepper
 from showharness.units import Unit
-from showharness.vlm.adapter import load_weights
+from showharness.vlm.adapter import load_weights, read_config
 from showharness.vlm.backbone import Backbone
+from showharness.vlm.base_folder import fingerprint, require_same_base
 from showharness.vlm.loading import canonical_name, load_backbone
-from showharness.vlm.manifest import Depth, Manifest, locate_adapter, weights_digest
+from showharness.vlm.manifest import WHOLE, Depth, Manifest, locate_adapter, weights_digest
 from showharness.vlm.memory import free_bytes, training_bytes
 from showharness.vlm.tokens import Tokens
 
@@ -40,25 +40,28 @@ def train(settings: TrainSettings) -> Manifest:
     """Write a PEFT adapter, its manifest and a report to `settings.out`."""
     start = locate_adapter(settings.from_adapter) if settings.from_adapter else None
     settings = resuming.inherit(settings, *start) if start else settings
-    selection = select(settings, start[1] if start else None)
     earlier = resuming.earlier_run(settings)
     before = earlier.manifest if isinstance(earlier, Progress) else earlier
+    selection = select(settings, start[1] if start else None, before)
     known = before or (start[1] if start else None)
     settings = settings.following(resuming.usual_recipe(settings, known))
     if before:
-        resuming.require_same(before, settings, selection.ids(), start[0] if start else None)
+        resuming.require_same(before, settings, selection, start[0] if start else None)
     if isinstance(earlier, Manifest):
-        say(f"The run in {settings.out} has finished already.")
+        unknown = "" if earlier.data_digest else " It is too old to tell if its data was edited."
+        say(f"The run in {settings.out} has finished already.{unknown}")
         return earlier
     accelerator = _accelerator(settings)
     name, revision = canonical_name(settings.model), known.base_revision if known else None
     backbone = load_backbone(
         name, accelerator.device, settings.picture_size, settings.rank, revision, _depth(settings)
     )
+    if known:
+        require_same_base(known, name)
     with ExitStack() as stack:
         stack.callback(accelerator.end_training)
         if accelerator.is_main_process:
-            _claim(settings.out, stack)
+            stack.enter_context(exclusive(settings.out, "train"))
         learner = _learner(backbone, settings, start)
         manifest = before or _manifest(backbone, settings, selection, start)
         if settings.max_steps != 0:
@@ -79,6 +82,10 @@ def _fit(
 ) -> Manifest:
     tell = say if accelerator.is_main_process else lambda _: None
     tell(str(selection))
+    if len(selection.survey.sizes) > 1:
+        tell(f"Step sizes are mixed. The adapter will run at {100 * manifest.step_m:g} cm.")
+    if not selection.has_table_heights:
+        tell("The prompt has no height, as episodes were imported without --table-height.")
     if settings.from_adapter:
         tell(resuming.inherited(settings))
     elif settings.recipe == "small":
@@ -126,16 +133,6 @@ def _accelerator(settings: TrainSettings) -> Accelerator:
     )
 
 
-def _claim(out: Path, stack: ExitStack) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        stack.enter_context(FileLock(out / ".lock").acquire(blocking=False))
-    except Timeout as error:
-        raise ShowHarnessError(
-            f"Another run is training in {out}. Choose another --out."
-        ) from error
-
-
 def _depth(settings: TrainSettings) -> Depth:
     return Depth(vision=settings.vision_layers or 0, language=settings.language_layers or 0)
 
@@ -144,10 +141,12 @@ def _learner(backbone: Backbone, settings: TrainSettings, start: Start) -> Learn
     set_seed(settings.seed)
     config = lora_config(backbone, settings.rank, settings.dropout)
     if start:
-        config.lora_alpha = LoraConfig.from_pretrained(str(start[0])).lora_alpha
+        config.lora_alpha = read_config(start[0]).lora_alpha
     learner = Learner(backbone, config)
+    if _depth(settings) != WHOLE:
+        learner.refuse_deeper_models()
     if start:
-        load_weights(learner.peft, *start)
+        load_weights(backbone, learner.peft, *start)
     return learner
 
 
@@ -164,18 +163,19 @@ def _manifest(
         spec = backbone.prompt_spec(selection.setup, *shape)
     if settings.position and not start:
         spec = spec.with_position(compact=settings.prompt == "compact")
+    if not selection.has_table_heights:
+        spec = spec.without_height()
     return Manifest(
-        base_model=canonical_name(settings.model),
+        base_model=(model := canonical_name(settings.model)),
+        base_fingerprint=fingerprint(model),
         base_revision=backbone.revision,
         depth=_depth(settings),
         parent=weights_digest(start[0]) if start else None,
         arms=selection.setup.arms,
-        step_m=selection.step_m,
-        step_rad=selection.step_rad,
         prompt=spec,
         training={"steps": 0},
         settings=settings.record(),
-        episodes=selection.ids(),
+        **selection.manifest_fields(spec),
     )
 
 

@@ -66,6 +66,11 @@ class Backbone(ABC):
         inside = {m for m in self.language_model.modules() if isinstance(m, nn.Linear)}
         return [name for name, module in self.model.named_modules() if module in inside]
 
+    def next_layers(self) -> list[str]:
+        """The names of the layers that would follow the last of each stack in a deeper model."""
+        stacks = ((n, m) for n, m in self.model.named_modules() if isinstance(m, nn.ModuleList))
+        return [f"{name}.{len(stack)}" for name, stack in stacks]
+
     def prompt_spec(
         self, setup: Setup, picture_size: int, history: int, conventions: bool
     ) -> PromptSpec:

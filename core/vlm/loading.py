@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -86,17 +86,24 @@ def load_backbone(
     _shorten(config.vision_config, family.vision_depth, depth.vision, "--vision-layers")
     _shorten(config.text_config, "num_hidden_layers", depth.language, "--language-layers")
     require_room(name, config, dtype, device, training_rank)
-    with _explained(name), _quiet() if depth != WHOLE else nullcontext():
+    with _explained(name), _quiet():
         processor = AutoProcessor.from_pretrained(name, revision=revision, trust_remote_code=False)
         if not getattr(processor, "chat_template", None):
             raise ValueError("it has no chat template")
-        model = AutoModelForImageTextToText.from_pretrained(
+        loaded: Any = AutoModelForImageTextToText.from_pretrained(
             name,
             config=config,
             revision=revision,
             dtype=dtype,
             device_map=device,
             use_safetensors=True,
+            output_loading_info=True,
+        )
+    model, report = loaded
+    if missing := sorted(report["missing_keys"]):  # transformers has filled them at random
+        raise ShowHarnessError(
+            f"The model {name} lacks {len(missing)} of its weights, such as {missing[0]}. "
+            "Download or copy it again."
         )
     backbone = family(model.requires_grad_(False), processor)
     backbone.revision = revision
@@ -123,7 +130,7 @@ def _shorten(config: Any, count: str, layers: int, flag: str) -> None:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """transformers would list each tensor of the layers that are left out."""
+    """transformers would list each tensor that is missing, or in a layer that is left out."""
     usual = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:

@@ -1,21 +1,23 @@
 """The file beside a PEFT adapter that says how to feed it."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
 from showharness.errors import ShowHarnessError
 from showharness.files import read_file
 from showharness.hub import local_folder
-from showharness.types import Setup
+from showharness.types import Observation, Setup
 from showharness.vlm.prompt import PromptSpec
 
 MANIFEST, WEIGHTS = "showharness.json", "adapter_model.safetensors"
 MERGED = "model.safetensors"
 """An export's weights."""
-PEFT_FILES = ("adapter_config.json", WEIGHTS)
+PEFT_CONFIG = "adapter_config.json"
+PEFT_FILES = (PEFT_CONFIG, WEIGHTS)
 ADAPTER_FILES = (MANIFEST, *PEFT_FILES)
 REPORT_FILES = ("README.md", "training.png", "confusion.png", "history.csv")
 
@@ -32,22 +34,29 @@ class Depth(BaseModel):
 WHOLE = Depth()
 
 
+def _unless_known() -> Any:
+    """A field that version 1 lacks. Writing it out would change such an adapter's identity."""
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     base_model: str
     base_revision: str | None = None
     """Its commit on the Hub, which is the one that is loaded."""
+    base_fingerprint: Annotated[str, Field(pattern="^[0-9a-f]+$")] | None = _unless_known()
+    """Of the files of a base model that was given as a folder."""
     depth: Depth = Field(default=WHOLE, exclude_if=lambda depth: depth == WHOLE)
     parent: str | None = None
     """The SHA-256 of the adapter's weights that it was continued or imported from."""
     merged: bool = False
     """The folder is an export: a whole model, not an adapter."""
-    arms: int
-    step_m: float
-    step_rad: float
-    """The steps most often taken in the data: the defaults when the adapter runs."""
+    arms: int = Field(ge=1, le=2)
+    step_m: float = Field(gt=0)
+    step_rad: float = Field(gt=0)
+    """The defaults when the adapter runs."""
     prompt: PromptSpec
     training: dict[str, int | float] = {}
     """Steps taken and planned, and the last figures."""
@@ -55,6 +64,14 @@ class Manifest(BaseModel):
     """The trainer's flags that decide the weights."""
     episodes: dict[str, list[str]] = {}
     """Ids, for `training`, for `validation`, and `inherited`, which only a parent learnt from."""
+    seeds: dict[str, list[int]] | None = _unless_known()
+    """The simulated layouts that were `learnt`, by a parent too, and those of `validation`."""
+    data_digest: str | None = _unless_known()
+    """Of the steps in those episodes."""
+    subtasks: Literal["always", "sometimes", "never"] | None = _unless_known()
+    """Whether the episodes that it learnt from had subtasks."""
+    positions: tuple[tuple[float, float], tuple[float, float]] | None = _unless_known()
+    """The lowest and the highest x and y that its prompts showed, if they show them."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -76,9 +93,31 @@ class Manifest(BaseModel):
                 f"{rig}. Choose a rig that fits, or train on data from this one."
             )
 
+    @property
+    def learnt_ids(self) -> set[str]:
+        return {*self.episodes.get("training", ()), *self.episodes.get("inherited", ())}
+
+    @property
+    def learnt_seeds(self) -> set[int]:
+        return set((self.seeds or {}).get("learnt", ()))
+
+    def as_learnt(self, seen: Observation) -> Observation:
+        """Refuse an observation of a kind that the model never saw, or leave out what is new."""
+        if self.subtasks == "always" and not seen.subtask:
+            raise ShowHarnessError(
+                "The adapter learnt only from steps with a subtask, and is given none. Add a "
+                "--harness with [planner], or train it on episodes without subtasks too."
+            )
+        return replace(seen, subtask="") if self.subtasks == "never" else seen
+
+    def identity(self, folder: Path | None = None) -> str:
+        """It changes with the manifest and, from version 2, with the weights in `folder`."""
+        weights = weights_digest(folder) if folder and self.version > 1 else ""
+        return hashlib.sha256((self.model_dump_json() + weights).encode()).hexdigest()[:16]
+
 
 def weights_digest(folder: Path) -> str:
-    with (folder / WEIGHTS).open("rb") as file:
+    with (folder / (WEIGHTS if (folder / WEIGHTS).exists() else MERGED)).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

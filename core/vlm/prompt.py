@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 from PIL import Image, ImageOps
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from showharness.types import ArmState, Move, Observation, Picture
 from showharness.units import Action, Unit
@@ -52,6 +52,23 @@ class PromptSpec(BaseModel):
     """The model chooses among these units alone."""
     only_shifts: bool = False
     """Whether the history leaves out all but `MV_` units."""
+
+    @model_validator(mode="after")
+    def _require_usable(self) -> Self:
+        words = [word.strip() for word in self.spellings.values()]
+        faults = {
+            "the template lacks {task}": "{task}" not in self.template,
+            "the template must have {pictures} once": self.template.count("{pictures}") != 1,
+            "the template must have {history} if, and only if, history is above 0": (
+                bool(self.history) != ("{history}" in self.template)
+            ),
+            "two units are spelt alike, or one is empty": len(set(words) - {""}) < len(words),
+            "two gripper words are alike": len(set(self.gripper_words)) < 3,
+            "a camera is named twice": len(set(self.cameras)) < len(self.cameras),
+        }
+        if found := [fault for fault, applies in faults.items() if applies]:
+            raise ValueError(" and ".join(found))
+        return self
 
     @property
     def has_position(self) -> bool:

@@ -1,8 +1,8 @@
 """Opens the policy that `--policy` names."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,7 @@ from showharness.deploy.harness_file import Harness
 from showharness.deploy.hosted.chat import Chat, require_server
 from showharness.deploy.hosted.settings import PREFIX, Hosting
 from showharness.deploy.plugins import Fit, Plugin
+from showharness.deploy.policies.as_learnt import ManifestPolicy, SizedPolicy
 from showharness.deploy.policies.harnessed import Harnessed
 from showharness.deploy.policies.hosted import Hosted
 from showharness.deploy.policies.python import import_policy, is_python, policy_name, require_policy
@@ -50,12 +51,18 @@ class LoadedPolicy:
     plugins: tuple[Plugin, ...] = ()
     hosting: Hosting = field(default_factory=Hosting)
     timeout: float = TIMEOUT_S
+    digest: str = ""
+    """Of a tuned or a served model. It changes with the model's training."""
+    seed: int | None = None
+    """The layout that a replayed episode had."""
+    asked_size: StepSize | None = None
+    """The step size if the user gave one. Otherwise a session follows the policy's decisions."""
 
     @property
-    def digest(self) -> str:
-        """Of a model's manifest, which changes with its training."""
-        text = self.manifest.model_dump_json() if self.manifest else ""
-        return text and hashlib.sha256(text.encode()).hexdigest()[:16]
+    def seen_seeds(self) -> set[int]:
+        """The layouts of its training and validation episodes."""
+        seeds = self.manifest and self.manifest.seeds
+        return set(chain(*seeds.values())) if seeds else set()
 
     def inside(self, harness: Harness, rig: Rig, attended: bool = False) -> Self:
         fit = Fit(rig.setup, self.manifest, isinstance(self.policy, Hosted), attended)
@@ -84,7 +91,9 @@ def load_policy(
     """
     harness = harness if isinstance(harness, Harness) else Harness.read(harness)
     bare = _bare(name, rig, step_m, greedy, Chat(harness.hosting(), timeout))
-    return replace(bare, name=policy_name(name), timeout=timeout).inside(harness, rig, attended)
+    asked = None if step_m is None else bare.step_size
+    named = replace(bare, name=policy_name(name), timeout=timeout, asked_size=asked)
+    return named.inside(harness, rig, attended)
 
 
 def _bare(
@@ -97,44 +106,47 @@ def _bare(
         return LoadedPolicy(require_policy(name), sized(StepSize()))
     name = str(name)
     if name.lower().startswith(PREFIX):
-        if not (model := name[len(PREFIX) :].strip()):
+        if not (hosted := name[len(PREFIX) :].strip()):
             raise ShowHarnessError("--policy names no model. Write openai:MODEL.")
-        require_server(model)
-        return LoadedPolicy(Hosted(model, chat), sized(StepSize()))
+        require_server(hosted)
+        return LoadedPolicy(Hosted(hosted, chat), sized(StepSize()))
     if name.lower() == "random":
         return LoadedPolicy(Random(rig), sized(StepSize()))
     if name.lower() == "expert":
         rig.require_expert("Choose another --policy.")
-        return LoadedPolicy(Expert(rig, sized(StepSize())), sized(StepSize()))
+        size = sized(StepSize())
+        return LoadedPolicy(SizedPolicy(Expert(rig, size), astuple(size)), size)
     if name.lower().startswith("replay:"):
-        replay, own = _replay(Path(name.partition(":")[2]).expanduser(), rig)
-        return LoadedPolicy(replay, sized(own))
+        replay, own, seed = _replay(Path(name.partition(":")[2]).expanduser(), rig)
+        return LoadedPolicy(SizedPolicy(replay, astuple(sized(own))), sized(own), seed=seed)
     sized(StepSize())  # a bad size is refused before a model loads
-    policy, manifest = load_model(name, rig.setup, chat.timeout)
-    if manifest is None:
-        return LoadedPolicy(policy, sized(StepSize()))
-    step_size = sized(StepSize(manifest.step_m, manifest.step_rad))
-    return LoadedPolicy(policy if greedy else Unstuck(policy), step_size, MODEL_BATCH, manifest)
+    model = load_model(name, rig.setup, chat.timeout)
+    if not isinstance(model, ManifestPolicy):
+        identity = model.identity if isinstance(model, Remote) else ""
+        return LoadedPolicy(model, sized(StepSize()), digest=identity)
+    size = sized(StepSize(model.manifest.step_m, model.manifest.step_rad))
+    policy = SizedPolicy(model if greedy else Unstuck(model), astuple(size))
+    return LoadedPolicy(policy, size, MODEL_BATCH, model.manifest, digest=model.identity)
 
 
-def load_model(name: str, setup: Setup, timeout: float) -> tuple[Policy, Manifest | None]:
-    """A policy that needs no rig. Only an adapter or an export has a manifest, served or not."""
+def load_model(name: str, setup: Setup, timeout: float) -> Policy:
+    """A policy that needs no rig. An adapter or an export, served or not, is a `ManifestPolicy`."""
     if is_python(name):
-        return import_policy(name), None
+        return import_policy(name)
     if name.lower().startswith(("http://", "https://")):
-        remote = Remote(name, timeout)
-        if remote.manifest:
-            remote.manifest.require_fit(setup)
-        return remote, remote.manifest
+        if not (remote := Remote(policy_name(name), timeout)).manifest:
+            return remote
+        remote.manifest.require_fit(setup)
+        return ManifestPolicy(remote, remote.manifest, remote.identity)
     if not (folder := local_folder(Path(name), "model", ADAPTER_FILES)).exists():
         raise unknown("policy", name, KINDS)
     (manifest := Manifest.read(folder)).require_fit(setup)
     from showharness.deploy.policies.tuned import Tuned  # only now is torch worth its import
 
-    return Tuned.load(folder, manifest), manifest
+    return ManifestPolicy(Tuned.load(folder, manifest), manifest, manifest.identity(folder))
 
 
-def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:
+def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize, int | None]:
     if path.is_dir():
         raise ShowHarnessError(f"Name an episode of the dataset, such as replay:{path / '0'}.")
     episode = Episode.open(path if path.is_file() else find_episode(locate(path.parent), path.name))
@@ -143,9 +155,10 @@ def _replay(path: Path, rig: Rig) -> tuple[Replay, StepSize]:
             f"The episode has {episode.header.setup}, but the rig has {rig.setup}. "
             "Choose a rig with as many arms."
         )
-    if episode.header.task_name and not rig.physical:
-        say(f"The episode's layout is that of --seed {episode.header.seed}.")
+    seed = episode.header.seed if episode.header.task_name and not rig.physical else None
+    if seed is not None:
+        say(f"The episode's layout is that of --seed {seed}.")
     moves = [step.move for step in episode.steps(pictures=False)]
     scales = [move.step_m / moves[0].step_m for move in moves]
     replay = Replay([move.executed for move in moves], scales)
-    return replay, StepSize(moves[0].step_m, moves[0].step_rad)
+    return replay, StepSize(moves[0].step_m, moves[0].step_rad), seed

@@ -25,6 +25,7 @@ class Chain:
     """One episode's plugins, as layers: an observation goes in, and a decision comes out."""
 
     def __init__(self, loaded: "LoadedPolicy", session: Session) -> None:
+        session.default_to(loaded.step_size)
         rig, size = session.rig, session.step_size
         self.session, self.chat = session, Chat(loaded.hosting, loaded.timeout, self._check)
         self.overruled: Callable[[], bool] = bool

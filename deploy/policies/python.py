@@ -2,12 +2,10 @@
 
 import importlib
 import inspect
-import secrets
+import re
 import sys
 from pathlib import Path
 from typing import cast
-
-import joblib
 
 from showharness.errors import ShowHarnessError, reason
 from showharness.types import Policy
@@ -20,9 +18,9 @@ def is_python(name: str) -> bool:
 
 
 def policy_name(policy: str | Path | Policy) -> str:
-    """What reports call a policy."""
+    """What reports call a policy. A URL loses its password and its query, which are never sent."""
     if isinstance(policy, str | Path):
-        return str(policy)
+        return re.sub(r"(?is)^\s*(https?://)(?:[^/]*@)?([^?#]*).*", r"\1\2", str(policy))
     return f"{PREFIX}{type(policy).__module__}:{type(policy).__qualname__}"
 
 
@@ -71,16 +69,3 @@ def require_policy(policy: object) -> Policy:
             f"A {type(policy).__name__} is not a policy, as it has no method decide(batch)."
         )
     return cast(Policy, policy)
-
-
-def python_digest(name: str, policy: Policy, is_object: bool) -> str:
-    """Of its source files and, for an object, its state. It misses the files that it reads."""
-    modules = (
-        sys.modules.get(own) for own in (type(policy).__module__, name.split(":")[1].strip())
-    )
-    files = (Path(getattr(module, "__file__", None) or "") for module in modules)
-    sources = [file.read_bytes() for file in files if file.is_file()]
-    try:
-        return str(joblib.hash((sources, policy if is_object else None)))[:16]
-    except Exception:  # an object that cannot be hashed is never taken for an earlier one
-        return secrets.token_hex(8)

@@ -9,7 +9,6 @@ from tiny_models import FIXTURES
 
 import showharness
 from showharness.data.episodes import read_episodes
-from showharness.deploy.policies import LoadedPolicy
 from showharness.vlm.manifest import Manifest
 
 API = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
@@ -61,4 +60,4 @@ def test_a_version_1_adapter_keeps_its_digest():
     names = {"manifest-v1.json": "ae44de80e3545b9b", "manifest-v1-short.json": "97669f74d688f9fc"}
     for name, digest in names.items():
         manifest = Manifest.model_validate_json((FIXTURES / name).read_text())
-        assert LoadedPolicy(None, None, manifest=manifest).digest == digest
+        assert manifest.identity() == digest

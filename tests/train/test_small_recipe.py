@@ -75,7 +75,7 @@ def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp
     episode = read_episodes(data)[0]
     batch = [step.observation for step in episode.steps()[:2]]
     for folder in (out, tmp_path / "export"):
-        decisions = load_model(str(folder), episode.header.setup, 1)[0].decide(batch)
+        decisions = load_model(str(folder), episode.header.setup, 1).decide(batch)
         for seen, decision in zip(batch, decisions, strict=True):
             text = fill(
                 spec.template, pictures=spec.picture * len(spec.cameras), **spec.fields(seen)

@@ -1,0 +1,34 @@
+"""Uploads an adapter to the Hub."""
+
+import json
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import JsonValue, TypeAdapter
+
+from showharness.errors import ShowHarnessError
+from showharness.files import read_file, write_file
+from showharness.hub import upload
+from showharness.vlm.base_folder import without_local_path
+from showharness.vlm.manifest import ADAPTER_FILES, PEFT_CONFIG, REPORT_FILES, locate_adapter
+
+
+def push_adapter(adapter: Path, repo: str, public: bool) -> str:
+    """Upload copies that name no path of this machine, and return the address."""
+    folder, manifest = locate_adapter(adapter)
+    if manifest.merged:
+        raise ShowHarnessError(f"{folder} is an export. Push its adapter, or use `hf upload`.")
+    files = [name for name in (*ADAPTER_FILES, *REPORT_FILES) if (folder / name).is_file()]
+    config = read_file(TypeAdapter(dict[str, JsonValue]), folder / PEFT_CONFIG)
+    shared = without_local_path(manifest)
+    with TemporaryDirectory() as name:
+        staging = Path(name)
+        for file in files:
+            shutil.copyfile(folder / file, staging / file)
+        if shared != manifest:
+            shared.write(staging)
+        if config.get("base_model_name_or_path") != shared.base_model:
+            config["base_model_name_or_path"] = shared.base_model
+            write_file(staging / PEFT_CONFIG, json.dumps(config, indent=2))
+        return upload(staging, (*ADAPTER_FILES, *REPORT_FILES), repo, "model", public)
