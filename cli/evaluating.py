@@ -9,6 +9,7 @@ from tyro.conf import Positional
 from showharness.cli.common import WithPolicy, report, seeds
 from showharness.errors import ShowHarnessError, require_range
 from showharness.text import clean_task
+from showharness.types import UNSEEN_SEED
 
 if TYPE_CHECKING:
     from showharness.deploy.drivers import Driver
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 MAX_RUNS = 20
 CLOSED_LOOP = (
-    "rig task shift episodes seed against resume processes arm step_size max_steps harness"
+    "rig task shift episodes seed against resume overwrite processes arm step_size max_steps "
+    "harness"
 )
 
 
@@ -31,6 +33,8 @@ class Eval(WithPolicy):
     """One or several: names, suites such as mt10, task files or, on a real rig, instructions."""
     shift: tuple[str, ...] = ("none",)
     """Each is tried: none, background, lighting, viewpoint, distractors, or some joined by +."""
+    seed: int | None = None
+    """The first layout. By default 100000, and those that an adapter learnt are passed over."""
     episodes: int = 20
     """How many seeds to try, for each task."""
     out: Path | None = None
@@ -39,6 +43,8 @@ class Eval(WithPolicy):
     """A second policy, for the same layouts. A real rig's operator is not told which drives."""
     resume: bool = False
     """Keep the trials that are in --out, and run the rest."""
+    overwrite: bool = False
+    """Replace another simulated evaluation that is in --out."""
     processes: int | None = None
     """In simulation. By default one a core, and at most 4."""
     arm: str | None = None
@@ -75,7 +81,8 @@ class Eval(WithPolicy):
         if not (self.rig and self.task):
             raise ShowHarnessError("Give --rig and --task, or --data to score against a dataset.")
         require_processes(self.processes)
-        layouts, harness = seeds(self.seed, self.episodes), Harness.read(self.harness)
+        first = UNSEEN_SEED if self.seed is None else self.seed
+        layouts, harness = seeds(first, self.episodes), Harness.read(self.harness)
         names = (name for name in (self.policy, self.against) if name is not None)
         drivers = [
             Driver(name, self.step_size, self.greedy, self.timeout, harness) for name in names
@@ -84,8 +91,10 @@ class Eval(WithPolicy):
             return self._attended(self.rig, drivers, layouts)
         from showharness.deploy.evaluation.simulated import evaluate_simulated
 
-        rest = self.out, self.max_steps, self.resume, self.processes
-        return evaluate_simulated(self.rig, self.task, self.shift, drivers, layouts, *rest)
+        rest = self.out, self.max_steps, self.resume, self.processes, self.overwrite
+        return evaluate_simulated(
+            self.rig, self.task, self.shift, drivers, layouts, *rest, only_unseen=self.seed is None
+        )
 
     def _attended(self, file: str, drivers: list["Driver"], layouts: range) -> "Report":
         from showharness.deploy.evaluation.attended import Sitting
@@ -106,8 +115,8 @@ class Eval(WithPolicy):
             plan = Plan.of(file, drivers, tasks, self.shift, self.max_steps, physical=True)
             policies = {driver.name: driver.load(rig) for driver in drivers}
             plan = plan.with_weights({d.name: d.digest(policies[d.name]) for d in drivers})
-            results = Results.begin(plan, self.out, layouts, self.resume)
-            with results.reported(), attended(rig.stop) as person, offering_recovery(rig, person):
+            folder = Results.open(plan, self.out, layouts, self.resume, self.overwrite)
+            with folder as results, attended(rig.stop) as person, offering_recovery(rig, person):
                 Sitting(rig, policies, person, results).run(layouts)
         return results.report()
 
@@ -124,13 +133,15 @@ class Compare:
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.deploy.evaluation.page import trials_page
+        from showharness.deploy.evaluation.page import is_comparison, trials_page
         from showharness.deploy.evaluation.results import Results
         from showharness.files import write_file
 
         require_range("The number of folders", len(self.runs), 2, MAX_RUNS)
         if self.out.suffix.lower() != ".html" or self.out.is_dir():
             raise ShowHarnessError(f"Cannot write {self.out}. Name a file that ends in .html.")
+        if self.out.exists() and not is_comparison(self.out):
+            raise ShowHarnessError(f"{self.out} is no comparison, and would be lost. Name another.")
         folders = [Results.read(run.expanduser()) for run in self.runs]
         found = folders[0].report().versus(replace(folders[1].report(), against=None, paired=None))
         self.out.parent.mkdir(parents=True, exist_ok=True)

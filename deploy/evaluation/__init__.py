@@ -37,6 +37,7 @@ def evaluate(
     resume: bool = False,
     processes: int | None = 1,
     harness: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Run an episode for each seed and shift in simulation. With `out`, leave the report there.
 
@@ -50,7 +51,7 @@ def evaluate(
     folder = None if out is None else Path(out)
     shifts = [shifts] if isinstance(shifts, str) else shifts
     return evaluate_simulated(
-        rig, [str(task)], shifts, drivers, seeds, folder, max_steps, resume, processes
+        rig, [str(task)], shifts, drivers, seeds, folder, max_steps, resume, processes, overwrite
     )
 
 

@@ -12,7 +12,7 @@ from showharness.deploy.evaluation.witness import Witness
 from showharness.deploy.policies import LoadedPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
-from showharness.errors import Fault
+from showharness.errors import Fault, Outage
 from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup.poses import go_home
 from showharness.progress import say
@@ -57,7 +57,7 @@ class Sitting:
         """A trial that is stopped counts as failed, or stopping bad ones would flatter a policy."""
         loaded, witness, verdict = self.policies[condition.policy], Witness(self.rig), ""
         video = [Video(path)] if (path := self.results.video(condition, seed)) else []
-        session = Session(self.rig, seed, loaded.step_size, recorders=(witness, *video))
+        session = Session(self.rig, seed, loaded.asked_size, recorders=(witness, *video))
         session.task = condition.task
 
         def judge() -> bool:
@@ -69,9 +69,17 @@ class Sitting:
             policy = loaded.driving([session])
             witness.attend(policy.chains[0])
             (outcome,) = rollout([session], policy, self.results.plan.max_steps, judge)
+            if witness.outage:
+                raise Outage(witness.outage)
             verdict = verdict or self.operator.choose(
                 f"Ended by {outcome.end_reason}. {FAILURES}", "nwr"
             )
+        except Outage as outage:
+            verdict = "r"
+            self.results.lose(condition, seed, str(outage))
+            raise Outage(
+                f"{outage} This trial is not counted, and --resume repeats it."
+            ) from outage
         finally:
             if (witness.beats or verdict) and verdict != "r":
                 witness.mistaken = verdict == "w"

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from showharness.data.episodes import TWIN, Episode, require_episodes
+from showharness.data.episodes import Episode, require_episodes
+from showharness.data.layouts import layout_groups, was_learnt
 from showharness.data.schema import Step
 from showharness.data.store import require_vacant
 from showharness.data.video import Video
@@ -18,9 +20,13 @@ from showharness.deploy.evaluation.files import write_summaries
 from showharness.deploy.evaluation.page import Clip, render
 from showharness.deploy.evaluation.witness import Beat
 from showharness.deploy.policies import MODEL_BATCH, load_model
+from showharness.deploy.policies.as_learnt import ManifestPolicy
+from showharness.deploy.policies.python import policy_name
 from showharness.errors import ShowHarnessError
+from showharness.files import exclusive
 from showharness.progress import track
 from showharness.types import Policy
+from showharness.vlm.manifest import Manifest
 
 RESAMPLES = 2000
 
@@ -32,7 +38,7 @@ class Scored:
     steps: int
     right: int
     learnt: bool
-    """Whether the model was trained on it, or on its twin."""
+    """Whether the model was trained on it, or on another episode of its layout."""
 
 
 @dataclass(frozen=True)
@@ -72,12 +78,19 @@ class Agreement:
 def score(data: Path, policy: str, out: Path | None, timeout: float = TIMEOUT_S) -> Agreement:
     """On the steps that the trainer would learn from."""
     episodes = require_episodes(data)
-    if out:
-        require_vacant(out)
-    model, manifest = load_model(policy, episodes[0].header.setup, timeout)
-    used = manifest.episodes if manifest else {}
-    ids = *used.get("training", ()), *used.get("inherited", ())
-    learnt = {name.removesuffix(TWIN) + end for name in ids for end in ("", TWIN)}
+    with exclusive(out, "eval") if out else nullcontext():
+        if out:
+            require_vacant(out)
+        model = load_model(policy, episodes[0].header.setup, timeout)
+        return _score(episodes, model, policy_name(policy), out)
+
+
+def _score(episodes: Sequence[Episode], model: Policy, name: str, out: Path | None) -> Agreement:
+    learnt: set[str] = set()
+    if isinstance(model, ManifestPolicy):
+        _require_known_heights(episodes, model.manifest)
+        groups = (group for group in layout_groups(episodes) if was_learnt(group, model.manifest))
+        learnt = {episode.id for group in groups for episode in group}
     trials, clips = [], []
     for number, episode in enumerate(track(episodes, "Scoring")):
         if not (steps := [step for step in episode.steps() if not episode.why_skipped(step)]):
@@ -91,12 +104,20 @@ def score(data: Path, policy: str, out: Path | None, timeout: float = TIMEOUT_S)
         verdict = f"{len(wrong)} of {len(steps)} differ"
         clips.append(Clip(0, number, task, not wrong, verdict, beats, video))
     if not trials:
-        raise ShowHarnessError(f"{data} has no step to score: see `showharness data info`.")
+        raise ShowHarnessError("The dataset has no step to score: see `showharness data info`.")
     found = Agreement.of(trials, [beat for clip in clips for beat in clip.beats])
     if out:
-        page = render("offline.html", clips, found=found, policy=policy)
+        page = render("offline.html", clips, found=found, policy=name)
         write_summaries(out, asdict(found), [asdict(trial) for trial in trials], page)
     return found
+
+
+def _require_known_heights(episodes: Sequence[Episode], manifest: Manifest) -> None:
+    if manifest.prompt.has_height and not all(e.header.has_table_heights for e in episodes):
+        raise ShowHarnessError(
+            "The adapter reads the height above the table, which these imported episodes lack. "
+            "Import them with --table-height."
+        )
 
 
 def _choices(model: Policy, steps: Sequence[Step]) -> list[Beat]:

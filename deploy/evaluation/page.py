@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 
 from showharness.data.video import FPS
+from showharness.deploy.evaluation.files import JSON, PAGE
 from showharness.deploy.evaluation.plan import Plan
 from showharness.deploy.evaluation.report import Tally, by_difficulty, grouped
 from showharness.deploy.evaluation.witness import Beat, Played
@@ -22,6 +23,7 @@ class Run:
     plan: Plan
     trials: list[tuple[Played, Path | None]]
     """Each with its video."""
+    outages: int
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,13 @@ def trials_page(runs: Sequence[Run]) -> str:
     failures = [clip for clip in clips if not clip.success]
     causes = sorted(dict.fromkeys(verdicts := [c.verdict for c in failures]), key=verdicts.count)
     return render(
-        "trials.html", clips, rows=rows, paired=paired, causes=causes[::-1], benchmarks=benchmarks
+        "trials.html",
+        clips,
+        rows=rows,
+        paired=paired,
+        causes=causes[::-1],
+        benchmarks=benchmarks,
+        outages=sum(run.outages for run in runs),
     )
 
 
@@ -72,3 +80,10 @@ def render(template: str, clips: Sequence[Clip], **context: object) -> str:
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # units keep their order
     pages.filters["percent"] = "{:.0%}".format
     return pages.get_template(template).render(context, clips=shown, fps=FPS)
+
+
+def is_comparison(page: Path) -> bool:
+    """Whether `compare` may have written it. An evaluation's own page has its JSON beside it."""
+    with page.open("rb") as file:
+        is_ours = b"<title>showharness evaluation</title>" in file.read(1000)
+    return is_ours and not (page.name == PAGE and page.with_name(JSON).exists())

@@ -1,5 +1,8 @@
 """What an evaluation is to try."""
 
+import hashlib
+import json
+import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -10,6 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from showharness.deploy.batches import MAX_CONDITIONS, Batch
 from showharness.deploy.drivers import Driver
 from showharness.errors import ShowHarnessError, require_range
+from showharness.interpreters.rig.simulators import simulator_name
+from showharness.text import read_text
 
 
 class Condition(NamedTuple):
@@ -38,6 +43,8 @@ class Plan(BaseModel):
     """Its tables and its digest."""
     task_digests: dict[str, str] = Field(default={}, exclude_if=lambda digests: not digests)
     """Of each task file, so that trials from before and after an edit are not counted together."""
+    rig_digest: str = Field(default="", exclude_if=lambda digest: not digest)
+    """The same, of a simulated rig's file."""
 
     @classmethod
     def of(
@@ -75,7 +82,14 @@ class Plan(BaseModel):
         tasks, shifts = [b.task_name for b in batches], [b.shift for b in batches]
         digests = {batch.task_name: batch.task_digest for batch in batches if batch.task_digest}
         plan = cls.of(batches[0].rig, drivers, tasks, shifts, max_steps)
-        return plan.model_copy(update={"task_digests": digests})
+        return plan.model_copy(
+            update={"task_digests": digests, "rig_digest": _rig_digest(batches[0].rig)}
+        )
+
+    def difference(self, earlier: "Plan") -> str | None:
+        """The first field that has changed. A plan of 0.1.0 does not know its rig file's digest."""
+        known = ((name, then) for name, then in earlier if then or name != "rig_digest")
+        return next((name for name, then in known if then != getattr(self, name)), None)
 
     def with_weights(self, digests: Mapping[str, str]) -> Self:
         return self.model_copy(update={"weights": tuple(digests[name] for name in self.policy)})
@@ -88,3 +102,10 @@ class Plan(BaseModel):
         """Of a trial's files. A user's text stays out of it."""
         several = len(conditions := self.conditions) > 1
         return f"run-{conditions.index(condition) + 1}-" * several + f"seed-{seed}"
+
+
+def _rig_digest(rig: str) -> str:
+    if simulator_name(rig):
+        return ""
+    settings = json.dumps(tomllib.loads(read_text(Path(rig).expanduser())), sort_keys=True)
+    return hashlib.sha256(settings.encode()).hexdigest()[:16]

@@ -80,6 +80,8 @@ class Report(Tally):
     difficulty_groups: dict[str, Tally] = field(default_factory=dict)
     group_mean: float | None = None
     """The mean success rate of the difficulty groups that were tried, each with equal weight."""
+    outages: list[str] = field(default_factory=list)
+    """The cause of each trial, of either policy, that was lost to a server and is not counted."""
 
     @classmethod
     def of(cls, trials: Sequence[Trial]) -> Self:
@@ -121,6 +123,11 @@ class Report(Tally):
         if self.against:
             first, second = self._title, self.against._title
             lines = [f"{first}:", *lines, f"\n{second}:\n{self.against}\n\n{self.paired}"]
+        if self.outages:
+            lines.append(
+                f"{len(self.outages)} trial(s) were lost to an outage, and are left out. With "
+                f"--out, --resume plays them again. {self.outages[0]}"
+            )
         return "\n".join(lines)
 
 

@@ -1,9 +1,9 @@
 """The folder of an evaluation. Each trial is on the disk as soon as it has ended."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from itertools import product
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -15,10 +15,14 @@ from showharness.deploy.evaluation.plan import Condition, Plan
 from showharness.deploy.evaluation.report import Report
 from showharness.deploy.evaluation.witness import Played
 from showharness.errors import ShowHarnessError
-from showharness.files import read_file, write_file
+from showharness.files import exclusive, read_file, write_file
 
 PLAN, TRIALS = "evaluation.json", "trials"
-NOT_FLAGS = {"weights": "other weights or code", "task_digests": "another version of the task file"}
+NOT_FLAGS = {
+    "weights": "other weights or code",
+    "task_digests": "another version of the task file",
+    "rig_digest": "another version of the rig file",
+}
 _PLAN, _PLAYED = TypeAdapter(Plan), TypeAdapter(Played)
 
 
@@ -29,6 +33,8 @@ class Results:
     plan: Plan
     out: Path | None
     played: dict[tuple[Condition, int], Played] = field(default_factory=dict)
+    outages: list[str] = field(default_factory=list)
+    """Why each trial that a server's outage cut short was lost. It is left for --resume."""
 
     @classmethod
     def read(cls, out: Path) -> Self:
@@ -43,34 +49,48 @@ class Results:
         return results
 
     @classmethod
-    def begin(cls, plan: Plan, out: Path | None, seeds: range, resume: bool) -> Self:
-        """A simulated run on the same seeds replaces an earlier one, unless it resumes."""
+    @contextmanager
+    def open(
+        cls, plan: Plan, out: Path | None, seeds: Sequence[int], resume: bool, overwrite: bool
+    ) -> Iterator[Self]:
+        """However the block ends, the folder then has the report of the trials so far."""
+        if resume and overwrite:
+            raise ShowHarnessError("--resume keeps trials and --overwrite replaces them. Give one.")
         if out is None:
             if resume:
                 raise ShowHarnessError("--resume needs the --out of the earlier evaluation.")
-            return cls(plan, None)
-        earlier = cls.read(out) if (out / PLAN).exists() else None
-        if not earlier and any((*out.glob(f"{TRIALS}/*.json"), *out.glob("episode-*.mp4"))):
-            raise ShowHarnessError(
-                f"{out} holds results, but no {PLAN}. Restore that, or choose another --out."
-            )
-        files = [
-            *out.glob("seed-*.mp4"),
-            *out.glob("run-*-seed-*.mp4"),
-            *out.glob(f"{TRIALS}/*seed-*"),
-        ]
-        if earlier and earlier.played and (resume or earlier.plan.physical):
-            earlier._require_resumable(plan, resume)
-        if {f.stem for f in files} - {plan.name(*key) for key in product(plan.conditions, seeds)}:
-            raise ShowHarnessError(
-                f"{out} holds an evaluation of other seeds, tasks or shifts. Ask for those too, "
-                "or choose another --out."
-            )
-        if earlier and earlier.played and resume:
-            return earlier
-        (out / TRIALS).mkdir(parents=True, exist_ok=True)
-        for file in (*files, *(out / name for name in SUMMARIES)):
-            file.unlink(missing_ok=True)
+            yield cls(plan, None)
+            return
+        with exclusive(out, "eval"):
+            results = cls._begin(plan, out, seeds, resume, overwrite)
+            try:
+                yield results
+            finally:
+                results._write_report(out)
+
+    @classmethod
+    def _begin(
+        cls, plan: Plan, out: Path, seeds: Sequence[int], resume: bool, overwrite: bool
+    ) -> Self:
+        files = _result_files(out)
+        if not (out / PLAN).exists():
+            if strangers := [*files, *out.glob("episode-*.mp4")]:
+                raise ShowHarnessError(
+                    f"{out} has no {PLAN}, and {strangers[0]} would be replaced. Move it away, "
+                    "or choose another --out."
+                )
+        elif (earlier := cls.read(out)).played:
+            if earlier.plan.physical and not resume:
+                raise ShowHarnessError(
+                    f"{out} holds trials on a real rig. Add --resume, or choose another --out."
+                )
+            if not overwrite:
+                earlier._require_same(plan, seeds, resume)
+            if resume:
+                return earlier
+        (out / TRIALS).mkdir(exist_ok=True)
+        for file in files:
+            file.unlink()
         write_file(out / PLAN, plan.model_dump_json(indent=2))
         return cls(plan, out)
 
@@ -83,45 +103,66 @@ class Results:
             path = self.out / TRIALS / f"{self.plan.name(*key)}.json"
             write_file(path, _PLAYED.dump_json(played).decode())
 
+    def lose(self, condition: Condition, seed: int, cause: str) -> None:
+        self.outages.append(cause)
+        if video := self.video(condition, seed):
+            video.unlink(missing_ok=True)
+
     def report(self) -> Report:
+        if self._lost_a_policy():
+            raise ShowHarnessError(
+                f"An outage took every trial of a policy, so it has no score. {self.outages[0]}"
+            )
         if not self.played:
             raise ShowHarnessError(f"{self.out} has no trial yet. Go on with `eval --resume`.")
-        return Report.of([played.trial for played, _ in self.run().trials])
+        report = Report.of([played.trial for played, _ in self.run().trials])
+        return replace(report, outages=self.outages)
 
     def run(self) -> Run:
         """In the plan's order, whichever ended first."""
         conditions = self.plan.conditions
         keys = sorted(self.played, key=lambda key: (conditions.index(key[0]), key[1]))
         trials = ((self.played[key], self.video(*key)) for key in keys)
-        return Run(self.plan, [(one, video if one.beats else None) for one, video in trials])
+        return Run(
+            self.plan,
+            [(one, video if one.beats else None) for one, video in trials],
+            len(self.outages),
+        )
 
-    @contextmanager
-    def reported(self) -> Iterator[None]:
-        """However the block ends, the folder then has the report of the trials so far."""
-        try:
-            yield
-        finally:
-            if self.out:
-                self.played |= self.read(self.out).played  # what other processes have added
-            if self.out and self.played:
-                run = self.run()
-                rows = [
-                    asdict(p.trial) | {"video": video and video.name} for p, video in run.trials
-                ]
-                write_summaries(self.out, asdict(self.report()), rows, trials_page([run]))
+    def _lost_a_policy(self) -> bool:
+        scored = {condition.policy for condition, _ in self.played}
+        return bool(self.outages) and len(scored) < len(self.plan.policy)
 
-    def _require_resumable(self, plan: Plan, resume: bool) -> None:
-        if not resume:
-            raise ShowHarnessError(
-                f"{self.out} holds trials on a real rig. Add --resume, or choose another --out."
-            )
-        for name, then in self.plan:
-            if then != getattr(plan, name):
-                what = NOT_FLAGS.get(name, f"another --{name}")
-                raise ShowHarnessError(
-                    f"The evaluation in {self.out} began with {what.replace('_', '-')}. Resume "
-                    "it as it began, or choose another --out."
-                )
+    def _write_report(self, out: Path) -> None:
+        self.played |= self.read(out).played  # what the worker processes have added
+        if self.played and not self._lost_a_policy():
+            run = self.run()
+            rows = [asdict(p.trial) | {"video": video and video.name} for p, video in run.trials]
+            write_summaries(out, asdict(self.report()), rows, trials_page([run]))
+
+    def _require_same(self, plan: Plan, seeds: Sequence[int], resume: bool) -> None:
+        """Without --resume or --overwrite, trials are replaced only by their own repetition."""
+        if name := plan.difference(self.plan):
+            what = NOT_FLAGS.get(name, f"another --{name.replace('_', '-')}")
+            fault = f"began with {what}"
+        elif not {seed for _, seed in self.played} <= set(seeds):
+            fault = "has other seeds too"
+        elif not resume and any(played.trial.requests for played in self.played.values()):
+            fault = "asked a hosted model, which may not answer alike again"
+        else:
+            return
+        replacing = "" if plan.physical else "add --overwrite to replace it, "
+        raise ShowHarnessError(
+            f"The evaluation in {self.out} {fault}. Use --resume with the flags that it began "
+            f"with, {replacing}or choose another --out."
+        )
+
+
+def _result_files(out: Path) -> list[Path]:
+    """Those that have a name which an evaluation writes, but for its plan."""
+    trials = (*out.glob("*.mp4"), *out.glob(f"{TRIALS}/*.json"))
+    summaries = (out / name for name in SUMMARIES if (out / name).exists())
+    return [*summaries, *(f for f in trials if re.fullmatch(r"(run-\d+-)?seed-\d+", f.stem))]
 
 
 def _key(played: Played) -> tuple[Condition, int]:

@@ -45,9 +45,16 @@ class Witness:
         self._states: list[tuple[ArmState, ...]] = []
         self.beats: list[Beat] = []
         self.mistaken, self.spent = False, Account()
+        self._outages: list[str] = []
 
     def attend(self, chain: Chain) -> None:
         self._instruction, self.spent = chain.session.task, chain.chat.account
+        self._outages = chain.chat.outages
+
+    @property
+    def outage(self) -> str:
+        """Why a hosted model's server halted the episode, if it did."""
+        return self.spent.halt if self.spent.halt in self._outages else ""
 
     def add(self, step: Step) -> None:
         self._states.append(step.observation.arm_states)

@@ -31,9 +31,8 @@ class Terms(BaseModel):
     def begin(self, out: Path) -> None:
         if (out / TERMS).exists():
             then = read_file(TypeAdapter(Terms), out / TERMS)
-            then = then.model_copy(update={"version": self.version})
-            pairs = zip((*then.plan, *then), (*self.plan, *self), strict=True)
-            if name := next((old[0] for old, new in pairs if old != new), None):
+            own = (n for n, old in then if n not in ("version", "plan") and old != getattr(self, n))
+            if name := self.plan.difference(then.plan) or next(own, None):
                 raise ShowHarnessError(
                     f"The run in {out} began with a different {name.replace('_', '-')}. Resume it "
                     "as it began, or choose another --out."

@@ -1,10 +1,6 @@
 """A whole evolution: the search, and then one test."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from showharness.deploy.drivers import models_kept
 from showharness.deploy.harness_file import Harness
@@ -13,7 +9,7 @@ from showharness.deploy.hosted.settings import model_name
 from showharness.deploy.intervals import wilson_interval
 from showharness.deploy.workers import Workers
 from showharness.errors import ShowHarnessError, unknown
-from showharness.files import write_file
+from showharness.files import exclusive, write_file
 from showharness.improve.evolve.arena import Arena
 from showharness.improve.evolve.bench import Bench, Proposer
 from showharness.improve.evolve.builtin import BuiltIn
@@ -54,9 +50,15 @@ def evolve(
 ) -> Story:
     require_evolvable(start)
     with arena.open() as rig:
-        digest = arena.driver.digest(arena.load(start, rig))
-        plan = terms.plan.with_weights({arena.driver.name: digest})
-    with _alone(out), Workers(processes) as workers:
+        loaded = arena.load(start, rig)
+        plan = terms.plan.with_weights({arena.driver.name: arena.driver.digest(loaded)})
+    held_out = range(terms.seed + SEEDS_APART, terms.seed + SEEDS_APART + terms.held_out)
+    if loaded.seen_seeds.intersection(held_out):
+        raise ShowHarnessError(
+            "The adapter was trained on held-out layouts. Choose another --seed."
+        )
+    del loaded  # only the workers keep a model
+    with exclusive(out, "evolve"), Workers(processes) as workers:
         terms.model_copy(update={"plan": plan}).begin(out)
         lab, history = Lab(arena, out, budget, workers), History(out)
         bench = Bench(
@@ -70,8 +72,7 @@ def evolve(
                 raise ShowHarnessError(f"Not even the start was scored. {why} Raise it.")
             write_file(out / CLOSED, why)
         if not (out / ENDING).exists():
-            first = terms.seed + SEEDS_APART
-            ending = _tested(bench, history.champion, range(first, first + terms.held_out))
+            ending = _tested(bench, history.champion, held_out)
             write_file(out / HARNESS, moved(bench.harness(history.champion), out))
             write_file(out / ENDING, ending.model_dump_json(indent=2))
     return Story.read(out)
@@ -91,14 +92,3 @@ def _tested(bench: Bench, champion: Candidate, seeds: range) -> Ending:
         paired=paired_wins(wins, before),
         spent=lab.spent,
     )
-
-
-@contextmanager
-def _alone(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(out / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise ShowHarnessError(f"Another `evolve` is at work in {out}. Let it end.") from None
-    with held:
-        yield

@@ -44,7 +44,7 @@ def test_each_episode_leaves_a_video(tmp_path):
         assert len(frames) == trial.steps + FPS
         assert abs(frames[0].astype(int) - frames[-1]).mean() > 5
     with pytest.raises(ShowHarnessError, match="other seeds"):
-        evaluate("sim-piper", "lift", "random", range(5, 6), tmp_path)
+        evaluate("sim-piper", "lift", "expert", range(5, 6), tmp_path)
 
 
 def test_running_out_of_steps_is_a_failure_with_its_reason():

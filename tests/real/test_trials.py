@@ -3,7 +3,7 @@
 import csv
 
 import pytest
-from stand_ins.hosted import in_turn, serving
+from stand_ins.hosted import Raw, in_turn, serving
 
 from showharness import Unit
 from showharness.gumi.settings import RecordSettings
@@ -71,3 +71,12 @@ def test_a_hosted_model_that_chats_never_moves_a_real_arm(piper, cli):
         found = cli("run --yes --json --policy openai:big --task lift --rig", piper.file)
     assert (found["steps"], found["end_reason"]) == (0, "halted")
     assert not {0x155, 0x159} & set(piper.arm.heard)
+
+
+def test_a_trial_that_a_servers_outage_ends_is_not_counted(piper, refusal, answers, tmp_path):
+    command = "eval --policy openai:big --task lift --timeout 2 --episodes 1 --rig"
+    answers("y")
+    with serving() as server:
+        server.answer = in_turn("MV_LEFT", Raw({}, 503))
+        assert "not counted" in refusal(command, piper.file, "--out", tmp_path / "out")
+    assert not list(tmp_path.glob("out/trials/*"))
