@@ -1,6 +1,7 @@
 """LeRobot's format, v3.0, with continuous states and actions and the pictures embedded."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,29 +12,40 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from showharness.data.episodes import Episode
+from showharness.data.exchange.statistics import Array, statistics
+from showharness.data.exchange.stretches import stretches
 from showharness.data.schema import Pictures, Step
 from showharness.errors import ShowHarnessError
 from showharness.progress import track
+from showharness.units import STEP_M, STEP_RAD
 
 FPS = 5
 """Nominal: LeRobot wants a rate, and steps have none."""
 CHUNK = 1000
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
-QUANTILES = (1, 10, 50, 90, 99)
-Array = NDArray[Any]
+POSE_STEP = (STEP_M,) * 3 + (math.sin(STEP_RAD / 2),) * 4
+ARM_STEPS = {"observation.state": (*POSE_STEP, STEP_M), "action": (*POSE_STEP, 0.5)}
+"""How much one step changes each of an arm's numbers."""
+PICTURE_SPREAD = 0.1
 
 
 def export_lerobot(episodes: Sequence[Episode], out: Path) -> int:
-    """Write the steps that the trainer would learn from and that ran as labelled. Say how many."""
+    """Write each unbroken stretch of what ran as a LeRobot episode. Say how many steps."""
     export = _Export(out)
+    first: dict[bool, str] = {}
     for episode in track(episodes, "Exporting"):
-        steps = [s for s in episode.steps() if s.action == s.move.executed]
-        if kept := [step for step in steps if not episode.why_skipped(step)]:
-            export.add(episode, kept)
+        for steps in stretches(episode):
+            export.add(episode, steps)
+            first.setdefault(episode.header.has_table_heights, episode.id)
+        if len(first) > 1:
+            raise ShowHarnessError(
+                f"Heights are measured from the table in {first[True]}, but not in the imported "
+                f"{first[False]}. Import it again with --table-height, or export them from "
+                "separate folders."
+            )
     if export.frames:
         export.finish()
     return export.frames
@@ -58,8 +70,12 @@ class _Export:
             "index": self.frames + np.arange(count),
             "task_index": np.array([self._tasks.setdefault(t, len(self._tasks)) for t in tasks]),
         }
-        columns: dict[str, Any] = {"units": [" ".join(step.action) for step in steps]}
-        self._declare(episode, "units", "string", [1])
+        columns: dict[str, Any] = {
+            "units": [" ".join(step.move.executed) for step in steps],
+            "label": [" ".join(step.action) for step in steps],
+        }
+        for name in columns:
+            self._declare(episode, name, "string", [1])
         for name, values in numbers.items():
             samples, columns[name] = values.reshape(count, -1), values.tolist()
             self._declare(episode, name, values.dtype.name, [samples.shape[1]])
@@ -91,7 +107,7 @@ class _Export:
             | {
                 f"stats/{name}/{statistic}": value
                 for name, samples in self._samples.items()
-                for statistic, value in _statistics(samples[-1], count).items()
+                for statistic, value in _statistics(name, samples[-1], count).items()
             }
         )
         self.frames += count
@@ -112,7 +128,9 @@ class _Export:
             "video_path": None,
             "features": self._features,
         }
-        stats = {k: _statistics(np.concatenate(v), self.frames) for k, v in self._samples.items()}
+        stats = {
+            k: _statistics(k, np.concatenate(v), self.frames) for k, v in self._samples.items()
+        }
         for name, content in (("meta/info.json", info), ("meta/stats.json", stats)):
             self._path(name).write_text(json.dumps(content, indent=2), encoding="utf-8")
         tasks = pd.Index(list(self._tasks), name="task")
@@ -169,8 +187,8 @@ def _column(feature: dict[str, Any]) -> Any:
     return value if length == 1 else datasets.List(value, length)
 
 
-def _statistics(samples: Array, frames: int) -> dict[str, Any]:
-    values = samples / 255 if samples.dtype == np.uint8 else samples.astype(float)
-    figures = {name: getattr(np, name)(values, axis=0) for name in ("min", "max", "mean", "std")}
-    figures |= {f"q{q:02}": np.percentile(values, q, axis=0) for q in QUANTILES}
-    return {name: figure.tolist() for name, figure in figures.items()} | {"count": [frames]}
+def _statistics(name: str, samples: Array, frames: int) -> dict[str, Any]:
+    if samples.dtype == np.uint8:
+        return statistics(samples / 255, frames, PICTURE_SPREAD)
+    scale = np.resize(ARM_STEPS.get(name, 0), samples.shape[1])
+    return statistics(samples.astype(float), frames, scale)
