@@ -80,20 +80,29 @@ class Import:
     out: Path
     """A new dataset's folder, or one to add to."""
     robot: str | None = None
-    """franka, piper, piper_sim or sim, for rollouts that do not name theirs."""
+    """franka, piper or sim, for rollouts that do not name theirs."""
+    task: str | None = None
+    """The instruction, for rollouts that have none. {folder} is the name of the folder above."""
+    table_height: float | None = None
+    """The z of the rollouts' poses, in metres, when the fingertips touch the table. Without it, a
+    model is not shown heights."""
     json: bool = False
     """Print one JSON object."""
 
     def run(self) -> None:
         from showharness.data.exchange.importing import import_rollouts
 
-        done = import_rollouts(self.source, self.out, self.robot)
+        done = import_rollouts(self.source, self.out, self.robot, self.task, self.table_height)
         for folder, cause in done.bad.items():
             say(f"Left out {folder}: {cause}")
         lines = {
             f"Added {done.episodes} episode(s), {done.steps:,} steps, to {self.out}.": True,
             f"{done.failed} failed or had no clean stop, so training skips them.": done.failed,
             f"{done.already_there} were there already.": done.already_there,
+            f"{done.updated} of those were brought up to date, with a copy of each in the bin.": (
+                done.updated
+            ),
+            f"{done.other_task} keep another task. `data view` relabels.": done.other_task,
             f"{len(done.bad)} were left out.": done.bad,
         }
         if not (done.episodes or done.already_there):
@@ -103,7 +112,7 @@ class Import:
 
 @dataclass(frozen=True)
 class Export:
-    """Write the steps that are worth learning from in another tool's format."""
+    """Write the demonstrations in another tool's format."""
 
     data: Positional[Path]
     """The dataset's folder or Hub id."""

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PureWindowsPath
@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from showharness.data.episodes import Episode
 from showharness.data.exchange.files import (
     Draft,
+    Found,
     child,
     inside,
     read_json,
@@ -54,6 +55,9 @@ class Exported(BaseModel):
 def export_alpaca(episodes: Sequence[Episode], out: Path) -> int:
     """Write a record for each step that the trainer would learn from, and return how many."""
     spec, records = _spec(episodes[0].header.setup), []
+    learnt = (e for e in episodes if not all(map(e.why_skipped, e.steps(pictures=False))))
+    if not all(episode.header.has_table_heights for episode in learnt):
+        spec = spec.without_height()
     with (out / OURS).open("w", encoding="utf-8") as ours:
         for episode in track(episodes, "Exporting"):
             rows = episode.table().to_pylist()
@@ -82,14 +86,12 @@ def records_by_rollout(folder: Path) -> dict[str, list[Any]]:
     return dict(rollouts)
 
 
-def exported_episodes(folder: Path) -> Iterator[tuple[Path, Callable[[], Draft]]]:
+def exported_episodes(folder: Path) -> Iterator[Found]:
     records = records_by_rollout(folder)
     for line in read_lines(child(folder, OURS)):
         name = str(line["id"])
-        yield (
-            folder / "pictures" / name,
-            partial(_read, folder, line, records.get(name.lower(), [])),
-        )
+        read = partial(_read, folder, line, records.get(name.lower(), []))
+        yield Found(folder / "pictures" / name, read)
 
 
 def _read(folder: Path, line: Any, records: Sequence[Any]) -> Draft:

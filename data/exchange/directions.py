@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from scipy.spatial.transform import Rotation
 
+from showharness.data.exchange.wrist_frame import straighten
 from showharness.errors import ShowHarnessError, unknown
 from showharness.types import ArmState
 from showharness.units import SHIFTS, Unit
@@ -20,6 +22,9 @@ class Directions:
     """What the original's `MV_FWD` is to us."""
     clockwise: Unit | None = None
     """What its `ROTATE_CW` is. Where that is not known, the recorded poses must show it."""
+    frame: Literal["base", "measured", "in doubt"] = "base"
+    """Moves are checked against the poses, unless they are always in the base's frame. In doubt,
+    poses that show nothing are not enough."""
 
     def convert(self, tokens: Sequence[str], states: Sequence[ArmState]) -> list[Unit]:
         units = {u.value: u for u in (*SHIFTS, Unit.GRASP, Unit.RELEASE, Unit.STILL, Unit.DONE)}
@@ -28,13 +33,19 @@ class Directions:
             units |= _pair(tuple(_SPIN), self.clockwise or _measured(tokens, states))
         if strange := [token for token in tokens if token not in units]:
             raise unknown("token", strange[0], sorted(units.keys() | _SPIN.keys()))
-        return [units[token] for token in tokens]
+        named = [units[token] for token in tokens]
+        if self.frame == "base":
+            return named
+        return straighten(named, states, self.frame == "in doubt")
 
 
 ROBOTS = {
     "franka": Directions(Unit.MV_BACK, Unit.RT_YAW_CCW),
-    "piper": Directions(Unit.MV_FWD),
+    "piper": Directions(Unit.MV_FWD, frame="measured"),
+    "piper-dual": Directions(Unit.MV_FWD, frame="in doubt"),  # from the keyboard, one arm or two
+    "piper_dual": Directions(Unit.MV_FWD, frame="measured"),  # from the web page
     "piper_sim": Directions(Unit.MV_FWD),
+    "piper_dual_sim": Directions(Unit.MV_FWD),
     "sim": Directions(Unit.MV_BACK),
 }
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -22,6 +22,25 @@ class Draft:
     id: str
     header: Header
     steps: list[Step]
+    table_z: float | None = None
+    """The table's height, if the source recorded it."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """A rollout that is yet to be read."""
+
+    folder: Path
+    read: Callable[[], Draft]
+    robot: str = ""
+
+
+class Unusable(ShowHarnessError):
+    """A rollout whose tokens cannot be made into units. It has an id all the same."""
+
+    def __init__(self, cause: ShowHarnessError, episode: str) -> None:
+        super().__init__(str(cause))
+        self.episode = episode
 
 
 def folders(root: Path) -> Iterator[Path]:

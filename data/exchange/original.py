@@ -4,14 +4,17 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NoReturn, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat
 
 from showharness.data.exchange.directions import ROBOTS, Directions
 from showharness.data.exchange.files import (
     Draft,
+    Found,
+    Unusable,
     child,
     inside,
     read_json,
@@ -48,6 +51,10 @@ class ArmRow(BaseModel):
         )
 
 
+class Scene(BaseModel):
+    z_table_m: FiniteFloat | None = None
+
+
 class Metadata(BaseModel):
     task: str | None = None
     task_text: str | None = None
@@ -55,6 +62,8 @@ class Metadata(BaseModel):
     step_m: float | None = Field(default=None, gt=0, le=0.2)
     yaw_step_rad: float | None = Field(default=None, gt=0, le=math.pi)
     success: bool | None = None
+    num_steps: int | None = None
+    sim_scene: Scene = Scene()
 
 
 @dataclass(frozen=True)
@@ -81,52 +90,81 @@ def read_rows(folder: Path) -> list[Row]:
     return [Row.parse(row, folder) for row in read_lines(child(folder, ACTIONS))]
 
 
-def read_rollout(folder: Path, robot: str | None) -> Draft:
+def find_rollout(folder: Path, robot: str | None) -> Found:
     """`robot` is for a rollout that does not name its own."""
     file = child(folder, "metadata.json")
     about = Metadata.model_validate(read_json(file) if file.exists() else {})
-    if not (robot := about.robot if about.robot in ROBOTS else robot):
+    outcome = Outcome(about.success is not False, "imported")
+    if not file.exists():  # only a clean stop writes it
+        outcome = Outcome(success=False, end_reason="crashed")
+    about = about.model_copy(update={"robot": about.robot or robot or ""})
+    return Found(folder, partial(_read, folder, about, outcome), about.robot)
+
+
+def _read(folder: Path, about: Metadata, outcome: Outcome) -> Draft:
+    if not about.robot:
         raise ShowHarnessError(
-            f"It names no robot that is known, and robots differ in where MV_FWD goes. "
+            "It names no robot, and robots differ in where MV_FWD goes. "
             f"Add --robot with one of: {', '.join(ROBOTS)}."
         )
-    task = about.task or about.task_text or folder.absolute().parent.name
-    outcome = Outcome(about.success is not False, "imported")
-    crashed = Outcome(success=False, end_reason="crashed")  # only a clean stop writes the file
-    about = about.model_copy(update={"task": task, "robot": robot})
-    return draft(read_rows(folder), about, ROBOTS[robot], outcome if file.exists() else crashed)
+    if 0 < len(rows := read_rows(folder)) < (about.num_steps or 0):
+        raise ShowHarnessError(
+            f"{ACTIONS} has {len(rows)} of its {about.num_steps} steps. Copy it again or, if you "
+            "cut it, correct `num_steps` in metadata.json."
+        )
+    return draft(rows, about, ROBOTS.get(about.robot), outcome)
 
 
-def draft(rows: Sequence[Row], about: Metadata, directions: Directions, outcome: Outcome) -> Draft:
+def draft(
+    rows: Sequence[Row], about: Metadata, directions: Directions | None, outcome: Outcome
+) -> Draft:
+    """The task is empty if the rollout names none."""
     if not rows:
         raise ShowHarnessError("It has no steps. Remove it.")
+    pictures = [{name: read_picture(path) for name, path in row.pictures.items()} for row in rows]
+    digest = hashlib.sha256()
+    for row, files in zip(rows, pictures, strict=True):
+        digest.update(repr(row.arms).encode() + b"".join(files.values()))
+    name = episode_id(rows[0].time, digest.hexdigest()[:12])
+    try:
+        steps = _steps(rows, pictures, about, directions or _no_directions(about.robot))
+    except ShowHarnessError as error:
+        raise Unusable(error, name) from error
     setup = Setup(len(rows[0].arms), tuple(rows[0].pictures))
+    header = Header(setup=setup, task_name="", seed=None, outcome=outcome)
+    return Draft(name, header, steps, about.sim_scene.z_table_m)
+
+
+def _no_directions(robot: str) -> NoReturn:
+    raise ShowHarnessError(
+        f"The directions of its robot, {robot!r}, are not known. If they are those of one of "
+        f"{', '.join(ROBOTS)}, write that name in metadata.json."
+    )
+
+
+def _steps(
+    rows: Sequence[Row], pictures: list[dict[str, bytes]], about: Metadata, directions: Directions
+) -> list[Step]:
     kinds = {arm.kind for row in rows for arm in row.arms}
     generated = about.robot == "sim" or bool(kinds & {"grasp", "release"})
     source: Source = "expert" if generated else "human"
-    tracks = [
-        _track([row.arms[i] for row in rows], directions, generated) for i in range(setup.arms)
-    ]
+    sides = range(len(rows[0].arms))
+    tracks = [_track([row.arms[i] for row in rows], directions, generated) for i in sides]
     turns = any(unit.turn for track in tracks for unit, _, _ in track)
     sizes = about.step_m or STEP_M, about.yaw_step_rad or (YAW_STEP_RAD if turns else STEP_RAD)
-    task, digest = clean_task(about.task or ""), hashlib.sha256()
+    task = clean_task(about.task or "") or clean_task(about.task_text or "")
     steps: list[Step] = []
     past: tuple[Move, ...] = ()
-    for row, *arms in zip(rows, *tracks, strict=True):
+    for row, files, *arms in zip(rows, pictures, *tracks, strict=True):
         action, states, targets = zip(*arms, strict=True)
         if not is_legal(action, len(row.arms)):
             raise ShowHarnessError(f"{' '.join(action)} is not an action. Mend that row.")
-        files = {camera: read_picture(path) for camera, path in row.pictures.items()}
-        digest.update(repr(row.arms).encode() + b"".join(files.values()))
-        seen, move = (
-            Observation(task, "", Pictures(files), states, past),
-            Move(action, *sizes, "ok"),
-        )
+        seen = Observation(task, "", Pictures(files), states, past)
+        move = Move(action, *sizes, "ok")
         poses, closed = zip(*((t.pose, t.gripper_closed) for t in targets), strict=True)
         steps.append(Step(row.time, seen, action, source, move, poses, closed))
         past += (move,)
-    header = Header(setup=setup, task_name="", seed=None, outcome=outcome)
-    return Draft(episode_id(rows[0].time, digest.hexdigest()[:12]), header, steps)
+    return steps
 
 
 def _track(

@@ -1,54 +1,17 @@
 """The rollouts here are synthetic, built to the original's documented layout."""
 
 import json
-import math
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.spatial.transform import Rotation
+from stand_ins.rollouts import FLIPPED, TOKENS, actions, released, rollout
 
 from showharness.data.episodes import read_episodes
 from showharness.data.exchange.importing import import_rollouts
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
-
-TOKENS = ("MV_FWD", "MV_LEFT", "MV_BACK", "GRASP", "MV_UP")
-FLIPPED = ["MV_BACK", "MV_LEFT", "MV_FWD", "GRASP", "MV_UP"]
-
-
-def rollout(folder, tokens=TOKENS, about=None, spin=0.15, sides=(), **changes):
-    """`spin` is how far ROTATE_CW turns about the base's z axis."""
-    dice, yaw, rows = np.random.default_rng(list(folder.name.encode())), 0, []
-    for step, token in enumerate(tokens):
-        quat = Rotation.from_euler("xz", (math.pi, yaw)).as_quat().tolist()
-        arm = {"token": token, "kind": "move", "gripper_closed": None, "gripper_width": 0.04}
-        arm |= {"ee_pose": [0.4, 0, step / 100, *quat]} | changes
-        row = dict(zip(sides, (arm, arm | {"token": "STILL"}), strict=True)) if sides else arm
-        for camera in ("agentview", *([f"wrist_{side}" for side in sides] or ["wrist"])):
-            (folder / camera).mkdir(parents=True, exist_ok=True)
-            row[camera] = f"{camera}/{step:04}.png"
-            Image.fromarray(dice.integers(0, 255, (24, 32, 3), "uint8")).save(folder / row[camera])
-        rows.append(row | {"step": step, "time": 1.76e9 + step})
-        yaw += spin * {"ROTATE_CW": 1, "ROTATE_CCW": -1}.get(token, 0)
-    (folder / "actions.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    if about is not None:
-        (folder / "metadata.json").write_text(json.dumps({"task": "Pick it up"} | about))
-    return folder
-
-
-def released(folder, embodiments=("franka", "piper")):
-    records, lines = [], []
-    for number, embodiment in enumerate(embodiments):
-        name = f"rollout_{number:03}"
-        rollout(folder / "metadata" / name, ["MV_DOWN"] * 5)
-        for frame, token in (*enumerate(TOKENS), (4, "DONE")):
-            images = [f"metadata/{name}/{view}/{frame:04}.png" for view in ("agentview", "wrist")]
-            records.append({"instruction": "<image><image>", "output": token, "images": images})
-        lines.append(json.dumps({"episode": name, "embodiment": embodiment, "task": embodiment}))
-    (folder / "rollouts.json").write_text(json.dumps(records[::-1]))
-    (folder / "episodes.jsonl").write_text("\n".join(lines))
 
 
 @pytest.fixture
@@ -61,16 +24,15 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
-def actions(folder):
-    return [[" ".join(step.action) for step in e.steps()] for e in read_episodes(folder)]
-
-
 @pytest.mark.parametrize(
     ("named", "flag", "expected"),
     [
         ("franka", None, FLIPPED),
         ("Piper", "franka", list(TOKENS)),
         ("piper_sim", None, list(TOKENS)),
+        ("piper-dual", "franka", list(TOKENS)),
+        ("piper_dual", "franka", list(TOKENS)),
+        ("piper_dual_sim", "franka", list(TOKENS)),
         (None, "sim", FLIPPED),
         (None, "PIPER", list(TOKENS)),
     ],
@@ -78,7 +40,37 @@ def actions(folder):
 def test_forward_depends_on_the_robot(named, flag, expected, source, out):
     rollout(source, about={"robot": named})
     import_rollouts(source, out, flag)
-    assert actions(out) == [expected]
+    assert actions(out) == [[*expected, "DONE"]]
+
+
+def test_an_unknown_robot_does_not_get_the_directions_of_another(source, out):
+    rollout(source, about={"robot": "so101"})
+    assert "'so101', are not known" in import_rollouts(source, out, "franka").bad[str(source)]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "changes", "expected"),
+    [
+        (TOKENS, {"heading": 10}, list(TOKENS)),
+        (TOKENS, {"heading": 85}, ["MV_LEFT", "MV_BACK", "MV_RIGHT", "GRASP", "MV_UP"]),
+        (
+            ("MV_FWD", "ROTATE_CCW", "MV_FWD", "MV_UP"),
+            {"heading": 0, "spin": 1.5},
+            ["MV_FWD", "RT_YAW_CW", "MV_RIGHT", "MV_UP"],
+        ),
+        (TOKENS, {"heading": -45}, "45° off"),
+        (("MV_FWD", "ROTATE_CW", "MV_FWD", "MV_UP"), {"heading": 0, "spin": 0.5}, "29° off"),
+        (TOKENS, {"ee_pose": None}, "do not show where step 0 went"),
+        (["MV_FWD"], {"ee_pose": [0.4, 0, 0.2, -0.38, 0.85, 0.15, 0.35]}, "do not show"),
+    ],
+)
+def test_moves_that_follow_the_wrist_are_measured(tokens, changes, expected, source, out):
+    rollout(source, tokens, {"robot": "piper-dual"}, **changes)
+    bad = import_rollouts(source, out, "piper").bad
+    if isinstance(expected, str):
+        assert expected in bad[str(source)]
+    else:
+        assert actions(out) == [[*expected, "DONE"]]
 
 
 def test_a_rollout_keeps_its_pictures_states_and_sizes(source, out):
@@ -86,8 +78,8 @@ def test_a_rollout_keeps_its_pictures_states_and_sizes(source, out):
     rollout(source, ("ROTATE_CW", "ROTATE_CCW", "GRASP", "MV_UP"), about)
     import_rollouts(source, out)
     (episode,) = read_episodes(out)
-    first, _, grasp, last = episode.steps()
-    assert actions(out) == [["RT_YAW_CCW", "RT_YAW_CW", "GRASP", "MV_UP"]]
+    first, _, grasp, last, _ = episode.steps()
+    assert actions(out) == [["RT_YAW_CCW", "RT_YAW_CW", "GRASP", "MV_UP", "DONE"]]
     assert (first.move.step_m, first.move.step_rad, first.source) == (0.01, 0.15, "human")
     assert (first.observation.task, episode.header.outcome.success) == ("拿起 <image>", True)
     assert np.array_equal(
@@ -113,7 +105,7 @@ def test_a_pipers_turn_is_measured_and_never_guessed(spin, unit, source, out):
     if bad := import_rollouts(source, out).bad:
         assert (unit, "do not show it" in bad[str(source)]) == (None, True)
     else:
-        assert actions(out) == [[f"{unit} STILL", "MV_UP STILL"]]
+        assert actions(out) == [[f"{unit} STILL", "MV_UP STILL", "DONE DONE"]]
         assert read_episodes(out)[0].header.setup.cameras == ("scene", "wrist_left", "wrist_right")
 
 
@@ -132,6 +124,7 @@ def test_good_rollouts_go_in_once_and_bad_ones_are_named(cli, refusal, source, o
     (rollout(source / "damaged", about=franka) / "wrist/0002.png").write_text("no picture")
     (rollout(source / "torn", about=franka) / "actions.jsonl").write_text('\n{"token": "MV')
     (rollout(source / "empty", about=franka) / "actions.jsonl").write_text("")
+    rollout(source / "cut", about=franka | {"num_steps": 6})
     escaping = '{"token": "MV_UP", "agentview": "../a.png", "wrist": "b.png"}'
     (rollout(source / "outside", about=franka) / "actions.jsonl").write_text(escaping)
 
@@ -145,13 +138,14 @@ def test_good_rollouts_go_in_once_and_bad_ones_are_named(cli, refusal, source, o
         "damaged": "wrist is damaged",
         "torn": "Line 2 of actions.jsonl",
         "empty": "no steps",
+        "cut": "5 of its 6 steps",
         "outside": "outside the folder",
     }
     assert (found["episodes"], len(found["bad"])) == (1, len(causes))
     for name, cause in causes.items():
         assert cause in found["bad"][str(source / name)]
     moved = source.rename(source.with_name("moved"))
-    again = cli("data import --json --robot piper", moved, "--out", out)
+    again = cli("data import --json --robot piper --task {folder}", moved, "--out", out)
     assert (again["episodes"], again["already_there"], again["failed"]) == (1, 1, 1)
     assert {e.steps()[0].observation.task for e in read_episodes(out)} == {
         "Pick it up",
