@@ -3,12 +3,15 @@
 It runs in LeRobot's own environment, with none of our code. `make lerobot` sets that up.
 """
 
+import json
 import sys
 import tempfile
 from importlib.metadata import version
+from pathlib import Path
 
 import datasets
 import numpy as np
+import pyarrow.parquet as pq
 import torch
 from lerobot.configs.types import FeatureType, NormalizationMode, PolicyFeature
 from lerobot.datasets.dataset_tools import delete_episodes
@@ -18,11 +21,13 @@ from lerobot.processor.normalize_processor import NormalizerProcessorStep
 data, export = sys.argv[1:]
 theirs = LeRobotDataset("local/export", root=export, delta_timestamps={"action": [0, 0.2]})
 frames = [theirs[index] for index in range(len(theirs))]
+headers = {f.stem: pq.read_schema(f).metadata[b"showharness"] for f in Path(data).glob("data/*")}
+successes = {name for name, header in headers.items() if json.loads(header)["outcome"]["success"]}
 with tempfile.TemporaryDirectory() as cache:
     ours = datasets.load_dataset(data, split="train", cache_dir=cache)
-    assert theirs.num_episodes == len(set(ours["episode_id"]))
+    assert theirs.num_episodes == len(successes)
     cameras = [name.removeprefix("image_") for name in ours.column_names if "image_" in name]
-    ran = (row for row in ours if row["result"] != "refused")
+    ran = (row for row in ours if row["episode_id"] in successes and row["result"] != "refused")
     for frame, later, row in zip(frames, [*frames[1:], None], ran, strict=True):
         for camera in cameras:
             picture = frame[f"observation.images.{camera}"].permute(1, 2, 0).numpy()
