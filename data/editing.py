@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from showharness.data.bin import keep_original
 from showharness.data.episodes import Episode
+from showharness.data.exchange.ending import with_done
 from showharness.data.schema import header_of, with_header
 from showharness.data.store import write_episode
 from showharness.errors import ShowHarnessError
@@ -23,7 +24,7 @@ def relabel(episode: Episode, task: str) -> Episode:
 def mark(episode: Episode, success: bool) -> Episode:
     table, outcome = episode.table(), replace(episode.header.outcome, success=success)
     header = episode.header.model_copy(update={"outcome": outcome})
-    return rewrite(episode, table.cast(with_header(table.schema, header)))
+    return rewrite(episode, with_done(table.cast(with_header(table.schema, header))))
 
 
 def exclude(episode: Episode, step: int, excluded: bool = True) -> Episode:

@@ -69,7 +69,6 @@ def test_a_failure_gets_its_done_once_it_is_marked_a_success(source, out):
     import_rollouts(source, out)
     assert actions(out) == [FLIPPED]
     editing.mark(read_episodes(out)[0], success=True)
-    import_rollouts(source, out)
     assert actions(out) == [[*FLIPPED, "DONE"]]
 
 
