@@ -1,7 +1,6 @@
 """A question to a hosted model, asked until its answer is sound, within the limits."""
 
 import json
-import random
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from showharness.deploy.deadline import TIMEOUT_S, LateError, within
+from showharness.deploy.hosted.patience import Patience
 from showharness.deploy.hosted.replies import Form, said
 from showharness.deploy.hosted.settings import Account, Hosting
 from showharness.deploy.plugins import Halt
@@ -17,8 +17,6 @@ from showharness.types import Picture
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Form)
-BACK_OFF_S = 0.5
-"""The first wait. It doubles, and varies by a quarter."""
 PICTURE_TOKENS, TOKEN_LETTERS = 1000, 4
 """To estimate by, where a server does not count."""
 
@@ -61,29 +59,28 @@ class Chat:
     def ask(self, question: Question, read: Callable[[str], T]) -> T:
         from showharness.deploy.hosted.server import BusyError, connect, shown
 
-        server, deadline = connect(question.model), time.monotonic() + self.timeout
+        server, patience = connect(question.model), Patience(self.settings.attempts, self.timeout)
         text = f"{question.text}\nAnswer with JSON alone, and no code fence, by this schema: "
         text += json.dumps(question.schema)
-        why, complaint, pause, refused = "the server is busy", "", 0.0, False
-        for attempt in range(self.settings.attempts):
-            wait = max(pause, server.not_before - time.monotonic())
-            if time.monotonic() + wait >= deadline:
-                why += f". --timeout leaves no time to wait {wait:.1f} s and ask again"
-                break
+        complaint = ""
+        while (wait := patience.wait(server.not_before)) is not None:
             if wait:
                 within(self.timeout + 1, partial(time.sleep, wait), self.check)
+            asked, started = replace(question, text=text + complaint), time.monotonic()
             try:
-                return read(said(self._fitted(replace(question, text=text + complaint), deadline)))
+                return read(said(self._fitted(asked, patience.deadline)))
             except ValueError as error:
-                why, pause, refused = f"its reply was refused, as {shown(reason(error))}", 0, True
-                complaint = f"\nYour last reply was refused, as {shown(reason(error))}."
+                patience.refused(cause := shown(reason(error)), time.monotonic() - started)
+                complaint = f"\nYour last reply was refused, as {cause}."
             except BusyError as error:
-                why, refused = str(error), False
-                pause = BACK_OFF_S * 2**attempt * random.uniform(0.75, 1.25)
+                patience.busy(str(error))
+                if self.account.tokens >= self.settings.episode_tokens:  # a late reply costs too
+                    why, outage = f"{error}, and that took the last of episode_tokens", True
+                    break
         else:
-            why += f", in the last of {self.settings.attempts} attempt(s)"
+            why, outage = patience.verdict(server.not_before)
         halt = f"{question.model} gave no answer: {why}."
-        if not refused:
+        if outage:
             self.outages.append(halt)
         raise Halt(halt)
 

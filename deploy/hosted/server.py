@@ -3,6 +3,8 @@
 import base64
 import io
 import os
+import re
+import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,10 +17,17 @@ import openai
 from PIL import Image
 from pydantic import BaseModel, Field, HttpUrl, ValidationError
 
+from showharness.deploy.hosted.access import (
+    ADDRESS,
+    KEY,
+    SHORTEST_SECRET,
+    may_use_proxy,
+    secrets,
+    split_login,
+)
 from showharness.errors import ShowHarnessError
 from showharness.types import Picture
 
-KEY, ADDRESS = "OPENAI_API_KEY", "OPENAI_BASE_URL"
 PICTURE_SIDE = 768
 Dialect = tuple[bool, str]
 DIALECTS = [(s, n) for s in (True, False) for n in ("max_completion_tokens", "max_tokens")]
@@ -126,8 +135,21 @@ def connect(model: str) -> Server:
 
 @cache
 def _connected(model: str, address: str, key: str) -> Server:
-    direct = openai.DefaultHttpxClient(follow_redirects=False)  # the pictures go nowhere else
-    client = openai.OpenAI(base_url=address, api_key=key, max_retries=0, http_client=direct)
+    address, login = split_login(address)  # the client's log would show them
+    # Without the environment's proxies, the client would also lose its SSL_CERT_FILE.
+    direct: dict[str, Any] = {"trust_env": False, "verify": ssl.create_default_context()}
+    try:
+        http = openai.DefaultHttpxClient(
+            auth=login,
+            follow_redirects=False,  # the pictures go nowhere else
+            **({} if may_use_proxy(address) else direct),
+        )
+    except Exception as error:  # its own words may hold the proxy's password
+        raise ShowHarnessError(
+            f"The client cannot use this machine's proxy or certificates ({type(error).__name__}). "
+            "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY and SSL_CERT_FILE."
+        ) from None
+    client = openai.OpenAI(base_url=address, api_key=key, max_retries=0, http_client=http)
     return Server(model, client)
 
 
@@ -155,9 +177,11 @@ def parts(text: str, pictures: Mapping[str, Picture]) -> list[dict[str, Any]]:
 
 
 def without_key(text: str) -> str:
-    """A server may repeat it. One too short to be a secret would only garble the text."""
-    key = os.environ.get(KEY, "").strip()
-    return text.replace(key, "[key]") if len(key) >= 8 else text
+    """A server may repeat the key, or any other secret that it was sent."""
+    for secret in sorted(secrets(), key=len, reverse=True):
+        pattern = r"(?<!\w){}(?!\w)" if len(secret) < SHORTEST_SECRET else "{}"
+        text = re.sub(pattern.format(re.escape(secret)), "[key]", text)
+    return text
 
 
 def shown(text: str) -> str:

@@ -32,6 +32,7 @@ class Hosting(Table):
     """The `[hosted]` table."""
 
     attempts: int = Field(default=3, ge=1, le=10)
+    """How many replies to one question may be refused. A busy server uses none of them."""
     request_seconds: float = Field(default=600, gt=0, le=600)
     episode_tokens: int = Field(default=1_000_000, ge=1)
     reply_tokens: int = Field(default=4096, ge=1, le=200_000)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from stand_ins.hosted import serving
 
-from showharness.deploy.hosted import chat
+from showharness.deploy.hosted import patience
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
@@ -12,7 +12,7 @@ from showharness.deploy.session import Session
 @pytest.fixture(autouse=True)
 def server(monkeypatch):
     """Every test here has it, so that none can reach another address."""
-    monkeypatch.setattr(chat, "BACK_OFF_S", 0.001)
+    monkeypatch.setattr(patience, "BACK_OFF_S", 0.001)
     with serving() as opened:
         yield opened
 

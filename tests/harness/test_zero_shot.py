@@ -1,10 +1,12 @@
 import json
+import random
 import shutil
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,12 @@ from transformers import AutoProcessor
 
 from showharness import Unit
 from showharness.data.episodes import read_episodes
+from showharness.deploy.hosted import patience
+from showharness.deploy.hosted.chat import Chat, Question
+from showharness.deploy.hosted.patience import BACK_OFF_S
 from showharness.deploy.hosted.replies import said
+from showharness.deploy.hosted.settings import Hosting
+from showharness.deploy.plugins import Halt
 from showharness.deploy.policies.hosted import SYMBOLS, read_action
 from showharness.sim.tabletop.arm import SimArm
 
@@ -39,13 +46,41 @@ BAD = {
     "open thought": "<think>MV_UP",
     "only thought": "<think>MV_UP</think>",
     "deep": '{"action": ' + "[" * 100_000,
+    "a call": completion("MV_UP", function_call={"name": "f"}),
+}
+NO_REPLY = {
     "two choices": Raw({"choices": TWO}),
     "no choice": Raw({"choices": []}),
     "a page": Raw(b"<html>", headers={"Content-Type": "text/html"}),
     "429": Raw({"error": {"message": "Slow down"}}, 429),
     "500": Raw(b"", 500),
-    "a call": completion("MV_UP", function_call={"name": "f"}),
 }
+
+
+class Clock:
+    """Its time passes only in pauses, and they take none."""
+
+    time = staticmethod(time.time)
+
+    def __init__(self):
+        self.now, self.pauses = 0, []
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+        self.pauses.append(seconds)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+    for module in ("chat", "patience", "server"):
+        monkeypatch.setattr(f"showharness.deploy.hosted.{module}.time", clock)
+    monkeypatch.setattr(patience, "BACK_OFF_S", BACK_OFF_S)
+    monkeypatch.setattr(patience, "random", random.Random(0))
+    return clock
 
 
 @pytest.fixture
@@ -61,13 +96,63 @@ def test_a_bad_reply_never_moves_the_arm_and_is_reported(name, server, cli, moti
     assert "of 3 attempt(s)" in found["halt"]
 
 
+@pytest.mark.parametrize("name", NO_REPLY)
+def test_a_failing_server_never_moves_the_arm_and_is_reported(name, server, cli, motionless, clock):
+    server.answer = in_turn(NO_REPLY[name])
+    found = cli(RUN)
+    assert (found["steps"], found["end_reason"]) == (0, "halted")
+    assert "--timeout leaves no time" in found["halt"]
+
+
+def ask(chat):
+    return chat.ask(Question("big", "Which?", {}, {}), partial(read_action, UNITS, 1))
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_server_that_is_back_just_before_the_deadline_is_heard(status, server, clock):
+    server.answer = lambda _: Raw({}, status) if clock.now < 119 else "MV_UP"
+    assert (ask(chat := Chat(timeout=120)), chat.outages) == ((Unit.MV_UP,), [])
+    assert clock.pauses[0] < 1 < 4 < max(clock.pauses) <= 10
+    assert len(server.requests) < 30
+
+
+def test_a_busy_server_uses_none_of_the_models_attempts(server, clock):
+    server.answer = in_turn("Hm.", *[Raw({}, 429)] * 3, "Hm.", Raw({}, 500), "MV_UP")
+    assert ask(Chat()) == (Unit.MV_UP,)
+
+
+@pytest.mark.parametrize(
+    ("replies", "seconds", "outage"),
+    [
+        ([Raw({}, 429)], 0, True),
+        (["Hm.", Raw({}, 503)], 0, True),
+        ([Raw({}, 503), "Hm."], 0, False),
+        ([Raw({}, 503), Raw({}, 503), "Hm."], 11, True),
+        (["Hm.", "Hm.", Raw({}, 503)], 14, False),
+    ],
+)
+def test_the_one_that_used_up_the_question_is_blamed(replies, seconds, outage, server, clock):
+    reply = in_turn(*replies)
+    server.answer = lambda request: clock.sleep(seconds) or reply(request)
+    with pytest.raises(Halt) as halt:
+        ask(chat := Chat())
+    assert chat.outages == [str(halt.value)] * outage
+
+
+def test_tokens_that_were_spent_on_no_reply_are_an_outage(server):
+    server.answer = in_turn(Raw(completion("MV_UP").body, pause=60))
+    with pytest.raises(Halt, match="episode_tokens"):
+        ask(chat := Chat(Hosting(request_seconds=0.01, episode_tokens=1)))
+    assert chat.outages
+
+
 def test_a_reply_that_drips_in_is_given_up(server, cli, motionless):
     server.answer = in_turn(Raw(completion("MV_UP").body, pause=0.2))
     found = cli(RUN, "--timeout", 0.5)
     assert (found["steps"], "no reply came within" in found["halt"]) == (0, True)
 
 
-def test_a_dead_server_is_reported(server, cli, motionless):
+def test_a_dead_server_is_reported(server, cli, motionless, clock):
     server.shutdown()
     server.server_close()
     assert "OPENAI_BASE_URL" in cli(RUN)["halt"]
@@ -157,13 +242,13 @@ def test_each_episode_has_its_budget_and_the_report_says_so(server, cli, harness
 
 def test_the_key_is_in_no_transcript_or_message(server, cli, refusal, harness, tmp_path):
     echo = {"error": {"message": f"Bad key {KEY}"}}
-    server.answer = in_turn(KEY, {KEY: 1}, Raw(echo, 500), Raw(echo, 401))
+    server.answer = in_turn(KEY, {KEY: 1}, Raw(echo, 500), KEY, Raw(echo, 401))
     flags = "--harness", harness('[hosted]\ntranscript = "talk.jsonl"')
     told = json.dumps(cli(RUN, *flags)) + refusal(RUN, *flags)
     lines = (tmp_path / "talk.jsonl").read_text()
     assert KEY not in told + lines
     assert "OPENAI_API_KEY" in told
-    assert [json.loads(line).get("reply") for line in lines.splitlines()][::3] == ["[key]", None]
+    assert [json.loads(line).get("reply") for line in lines.splitlines()][::4] == ["[key]", None]
 
 
 @pytest.mark.parametrize("conventions", [True, False])

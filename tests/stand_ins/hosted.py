@@ -45,13 +45,14 @@ class Server(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.requests, self.closed = [], threading.Event()
+        self.requests, self.headers, self.closed = [], [], threading.Event()
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
+        self.server.headers.append(self.headers)
         if not isinstance(reply := self.server.answer(request), Raw):
             reply = completion(reply if isinstance(reply, str) else json.dumps(reply))
         body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
@@ -64,6 +65,11 @@ class _Handler(BaseHTTPRequestHandler):
             for piece in [bytes([byte]) for byte in body] if reply.pause else [body]:
                 self.server.closed.wait(reply.pause)
                 self.wfile.write(piece)
+
+    def do_CONNECT(self):
+        """As a proxy that is asked for a tunnel, and has no way out."""
+        self.server.requests.append(self.path)
+        self.send_error(502)
 
     def log_message(self, *_):
         pass
