@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 from tyro.conf import Positional
 
@@ -53,22 +54,31 @@ class Split:
 
 @dataclass(frozen=True)
 class Push:
-    """Upload a dataset and its card to the Hub."""
+    """Upload a dataset and its card to the Hub, and remove from it the episodes in the bin."""
 
     data: Positional[Path]
     """The dataset's folder."""
     repo: Positional[str]
     """OWNER/NAME on the Hub."""
     public: bool = False
-    """Let anyone see it."""
+    """Let anyone see it. A private repository that exists is refused, and stays private."""
+    prefer: Literal["local", "hub"] | None = None
+    """Which version wins, for an episode that was changed both here and on the Hub."""
     json: bool = False
     """Print one JSON object."""
 
     def run(self) -> None:
         from showharness.data.pushing import push
 
-        address = push(self.data, self.repo, self.public)
-        report({"url": address}, f"Pushed to {address}", self.json)
+        done = push(self.data, self.repo, self.public, self.prefer)
+        removed, kept = ", ".join(done.removed), ", ".join(done.kept)
+        lines = {
+            f"Pushed to {done.url}": True,
+            f"Removed {len(done.removed)} episode(s) that are in the bin: {removed}": removed,
+            f"Left {len(done.kept)} episode(s) as someone changed them on the Hub: {kept}": kept,
+            "The card was edited on the Hub, and stays as it is there.": done.card_kept,
+        }
+        report(asdict(done), "\n".join(line for line, true in lines.items() if true), self.json)
 
 
 @dataclass(frozen=True)

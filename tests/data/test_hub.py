@@ -1,126 +1,276 @@
 """The real `huggingface_hub` client, against a small stand-in for the Hub on loopback."""
 
-import base64
-import hashlib
 import json
-import os
 import shutil
-import subprocess
-import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import socket
+import time
+from pathlib import Path
+from unittest import mock
 
 import pytest
+from huggingface_hub import constants, hf_hub_download
+from stand_ins.hub import REPO, serving
 
-from showharness.data.bin import delete
+from showharness import ShowHarnessError
+from showharness.data.bin import delete, restore
+from showharness.data.copying import merge
+from showharness.data.editing import relabel, trim
 from showharness.data.episodes import read_episodes
+from showharness.data.pushing import CONFIGS, NOTES, note_copy, push
+from showharness.data.store import CARD
+from showharness.hub import local_folder, split_revision, upload
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 from showharness.vlm.manifest import ADAPTER_FILES, REPORT_FILES
 
-REPO, COMMIT = "lab/cubes", "a" * 40
+ID = Path(REPO)
 
 
-class Hub(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body, repo = self.rfile.read(int(self.headers["Content-Length"])), self.server.repo
-        url = f"http://{self.headers['Host']}/{repo.get('prefix', 'datasets/')}{REPO}"
-        if self.path.endswith("/repos/create"):
-            asked = json.loads(body)
-            repo.setdefault("private", asked.get("private") or asked.get("visibility") == "private")
-            self.reply({"url": url})
-        elif "/preupload/" in self.path:
-            modes = {"uploadMode": "regular", "shouldIgnore": False}
-            self.reply({"files": [file | modes for file in json.loads(body)["files"]]})
-        elif "/commit/" in self.path:
-            files = [e["value"] for e in map(json.loads, body.splitlines()) if e["key"] == "file"]
-            repo["files"] |= {file["path"]: base64.b64decode(file["content"]) for file in files}
-            self.reply({"commitUrl": f"{url}/commit/{COMMIT}", "commitOid": COMMIT})
-        else:
-            self.reply({})
+@pytest.fixture(autouse=True)
+def hub(tmp_path, monkeypatch):
+    """The client knows no other address, and does not pause before it tries again."""
+    look_up = socket.getaddrinfo
 
-    def do_GET(self):
-        repo, files = self.server.repo, self.server.repo["files"]
-        if REPO not in self.path:
-            self.reply({}, 404)
-        elif "/resolve/" in self.path:
-            self.reply(files[self.path.split("/resolve/")[1].split("/", 1)[1]])
-        elif "/tree/" in self.path:
-            entries = ((name, len(c), hashlib.sha1(c).hexdigest()) for name, c in files.items())
-            self.reply([{"type": "file", "path": p, "size": n, "oid": h} for p, n, h in entries])
-        else:
-            siblings = [{"rfilename": name} for name in files]
-            self.reply(
-                {"id": REPO, "sha": COMMIT, "private": repo["private"], "siblings": siblings}
-            )
+    def on_loopback(host, *more, **named):
+        assert host == "127.0.0.1"
+        return look_up(host, *more, **named)
 
-    do_HEAD = do_GET
-
-    def reply(self, content, status=200):
-        content = content if isinstance(content, bytes) else json.dumps(content).encode()
-        self.send_response(status)
-        self.send_header("Content-Length", len(content))
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.send_header("ETag", hashlib.sha1(content).hexdigest())
-        self.end_headers()
-        self.wfile.write(content * (self.command != "HEAD"))
-
-    def log_message(self, *_):
-        pass
+    with serving() as hub:
+        settings = {
+            "ENDPOINT": hub.address,
+            "HUGGINGFACE_CO_URL_TEMPLATE": hub.address + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path / "hf"),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_XET": True,
+            "HF_HUB_DISABLE_TELEMETRY": True,
+        }
+        for name, value in settings.items():
+            monkeypatch.setattr(constants, name, value)
+        monkeypatch.setattr(socket, "getaddrinfo", on_loopback)
+        monkeypatch.setattr("huggingface_hub.utils._http.time", mock.Mock(wraps=time, sleep=id))
+        monkeypatch.setenv("HF_TOKEN", "made-up")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.chdir(tmp_path)
+        yield hub
 
 
 @pytest.fixture
-def hub(tmp_path):
-    """The repository, and a way to run `showharness` against it."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.repo = {"files": {}}
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("HF_")} | {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "HF_HOME": str(tmp_path / "hf"),
-            "HF_TOKEN": "made-up",
-            "HF_HUB_DISABLE_XET": "1",
-            "NO_PROXY": "127.0.0.1",
-        }
-
-        def run(command, *more):
-            arguments = [sys.executable, "-m", "showharness.cli", *command.split(), *more]
-            done = subprocess.run(
-                arguments, env=environment, cwd=tmp_path, capture_output=True, text=True
-            )
-            return done.stderr if done.returncode else done.stdout
-
-        yield server.repo, run
-        server.shutdown()
+def data(lift_data, tmp_path):
+    return shutil.copytree(lift_data, tmp_path / "data")
 
 
-def test_a_push_is_private_and_its_id_then_works_as_a_folder(hub, lift_data, tmp_path):
-    (repo, run), data = hub, shutil.copytree(lift_data, tmp_path / "data")
+@pytest.fixture
+def colleague(data, tmp_path):
+    """Another folder with the same episodes, after both were pushed."""
+    push(data, REPO)
+    return shutil.copytree(data, tmp_path / "colleague")
+
+
+def fetched(name=REPO, kind="dataset"):
+    return {p.name: p.read_bytes() for p in local_folder(Path(name), kind, ["*"]).iterdir()}
+
+
+def tasks(dataset):
+    return [episode.table(["task"])["task"][0].as_py() for episode in read_episodes(dataset)]
+
+
+def test_a_push_is_private_and_its_id_then_works_as_a_folder(hub, data, cli, refusal):
     delete(data, ["0"])
     (data / "notes.txt").touch()
-    assert run(f"data push data {REPO}").startswith("Pushed")
+    assert cli(f"data push data {REPO}").startswith("Pushed")
     names = [f"data/{episode.path.name}" for episode in read_episodes(data)]
-    assert (repo["private"], sorted(repo["files"])) == (True, ["README.md", *names])
-    assert run(f"data info --json {REPO}") == run("data info --json data")
-    assert run(f"data merge {REPO} --out copy").startswith("Added 2")
-    replay = f"run --rig sim-franka --task lift --seed 1 --policy replay:{REPO}/0"
-    assert run(replay).startswith("Succeeded")
-    assert "change a copy" in run(f"data delete {REPO} 0")
-    assert "the Hub did not give a dataset" in run("data info lab/none")
+    assert (hub.private, sorted(hub.files)) == (True, ["README.md", *names])
+    assert cli(f"data info --json {REPO}") == cli("data info --json data")
+    assert cli(f"data merge {REPO} --out copy").startswith("Added 2")
+    hub.refs["refs/pr/1"] = hub.refs["main"]
+    hub.commit(dict.fromkeys(names))
+    replay = f"run --rig sim-franka --task lift --seed 1 --policy replay:{REPO}@refs/pr/1/0"
+    assert cli(replay).startswith("Succeeded")
+    assert "change a copy" in refusal(f"data delete {REPO}@v1 0")
+    assert "the Hub did not give a dataset" in refusal("data info lab/none")
 
 
-def test_nothing_goes_to_a_public_repository_unasked(hub, lift_data):
-    repo, run = hub
-    repo["private"] = False
-    assert ("is public" in run("data push", lift_data, REPO), repo["files"]) == (True, {})
-    run("data push --public", lift_data, REPO)
-    assert len(repo["files"]) == 4
-
-
-def test_an_adapter_is_pushed_privately_and_then_runs_by_its_id(hub, lift_data, qwen, tmp_path):
-    (repo, run), out = hub, tmp_path / "adapter"
+def test_an_adapter_is_pushed_privately_and_then_runs_by_its_id(hub, lift_data, qwen, cli):
+    out = Path("adapter").resolve()
     train(TrainSettings(lift_data, out, qwen, max_steps=1, picture_size=64, validation=0.34))
-    repo["prefix"] = ""
-    assert run(f"push adapter {REPO}").startswith("Pushed")
-    assert (repo["private"], set(repo["files"])) == (True, {*ADAPTER_FILES, *REPORT_FILES})
-    assert "1 step" in run(f"run --rig sim-franka --task lift --max-steps 1 --policy {REPO}")
+    assert cli(f"push adapter {REPO}").startswith("Pushed")
+    assert (hub.private, set(hub.files)) == (True, {*ADAPTER_FILES, *REPORT_FILES})
+    assert "1 step" in cli(f"run --rig sim-franka --task lift --max-steps 1 --policy {REPO}@main")
+
+
+@pytest.mark.parametrize(
+    ("kind", "where", "status"),
+    [
+        *(("dataset", "", status) for status in (401, 404, 429, 503, 0)),
+        ("model", "", 503),
+        ("dataset", "cursor", 503),
+        ("dataset", "/d.txt", 503),
+    ],
+)
+def test_an_old_copy_is_used_only_in_offline_mode(kind, where, status, hub, monkeypatch):
+    hub.commit(old := {"a.txt": b"old"})
+    assert fetched(kind=kind) == old
+    hub.commit(dict.fromkeys(["a.txt", "b.txt", "c.txt", "d.txt"], b"new"))
+    hub.failure = lambda path: status if where in path else None
+    for _ in range(2):
+        with pytest.raises(ShowHarnessError, match="HF_HUB_OFFLINE=1"):
+            fetched(kind=kind)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert fetched(kind=kind) == old
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_commit_needs_no_hub_once_it_is_whole(offline, hub, monkeypatch):
+    pinned = f"{REPO}@{hub.commit(files := {'a.txt': b'a', 'b.txt': b'b'})}"
+    local_folder(Path(pinned), "dataset", ["a.txt"])
+    client = "huggingface_hub._snapshot_download.read_tree_cache"  # earlier clients have none
+    monkeypatch.setattr(client, lambda *_: None, raising=False)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+    hub.failure = lambda path: 503 if "/tree/" in path else None
+    with pytest.raises(ShowHarnessError, match=r"b\.txt"):
+        fetched(pinned)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    hub.failure = lambda _: None
+    fetched(pinned)
+    hub.commit({"a.txt": b"later"})
+    hub.requests.clear()
+    assert (fetched(pinned), hub.requests) == (files, [])
+
+
+@pytest.mark.parametrize("shards", [["model.safetensors"], ["1.safetensors", "2.safetensors"]])
+def test_a_base_model_that_transformers_downloaded_needs_no_hub(shards, hub):
+    index = {"model.safetensors.index.json": json.dumps({"weight_map": dict(enumerate(shards))})}
+    files = {name: text.encode() for name, text in index.items() if shards[1:]}
+    commit = hub.commit(files := {"config.json": b"{}"} | files | dict.fromkeys(shards, b"0"))
+    for name in files:
+        hub.failure = lambda _: 401
+        with pytest.raises(ShowHarnessError):
+            local_folder(ID, "model", ["*.safetensors"], commit)
+        hub.failure = lambda _: None
+        file = hf_hub_download(REPO, name)
+    hub.failure = lambda _: 0
+    assert local_folder(ID, "model", ["*.safetensors"], commit) == Path(file).parent
+
+
+def test_only_a_hub_name_has_a_revision():
+    Path("run@2").mkdir()
+    assert split_revision("Qwen/Qwen3.5-2B@refs/pr/1") == ("Qwen/Qwen3.5-2B", "refs/pr/1")
+    for whole in (REPO, "run@2", "/home/a@b/model", f"{REPO}@", f"{REPO}@../x"):
+        assert split_revision(whole) == (whole, None)
+
+
+def test_a_push_never_changes_who_sees_a_repository(hub, data, refusal):
+    hub.private = True
+    assert "is private" in refusal(f"data push --public data {REPO}")
+    hub.private = False
+    assert ("is public" in refusal(f"data push data {REPO}"), hub.files) == (True, {})
+    push(data, REPO, public=True)
+    assert len(hub.files) == 4
+
+
+def test_the_bin_is_removed_from_the_hub_and_nothing_else(hub, data, cli):
+    push(data, REPO)
+    (data / NOTES).unlink()  # as after a push by an earlier version
+    deleted, trimmed, theirs = read_episodes(data)
+    delete(data, [deleted.id])
+    trim(trimmed, slice(2))
+    theirs.path.unlink()
+    commits, found = len(hub.commits), cli(f"data push data {REPO} --json")
+    assert [episode.id for episode in read_episodes(ID)] == [trimmed.id, theirs.id]
+    assert (found["removed"], found["uploaded"]) == ([deleted.id], [trimmed.id])
+    assert len(hub.commits) == commits + 1
+    restore(data, [deleted.id])
+    assert push(data, REPO).uploaded == [deleted.id]
+    delete(data, [deleted.id])
+    assert f"in the bin: {deleted.id}" in cli(f"data push data {REPO}")
+
+
+def test_another_setup_is_refused(hub, data, handover_data, refusal):
+    push(data, REPO)
+    two_arms = shutil.copytree(handover_data, "two")
+    assert "has 1 arm" in refusal("data push", two_arms, REPO)
+    assert len(hub.files) == 4
+
+
+def test_a_colleagues_edit_and_removal_are_not_undone(data, colleague):
+    edited, removed, mine = read_episodes(data)
+    relabel(read_episodes(colleague)[0], "theirs")
+    delete(colleague, [removed.id])
+    push(colleague, REPO)
+    relabel(mine, "mine")
+    done = push(data, REPO)
+    assert tasks(ID) == ["theirs", "mine"]
+    assert done.kept == [edited.id, removed.id]
+
+
+@pytest.mark.parametrize(("prefer", "left"), [("local", ["mine"]), ("hub", ["theirs"] * 2)])
+def test_the_user_decides_when_both_changed_an_episode(prefer, left, data, colleague, cli, refusal):
+    for episode in read_episodes(colleague)[:2]:
+        relabel(episode, "theirs")
+    push(colleague, REPO)
+    relabel(read_episodes(data)[0], "mine")
+    delete(data, ["1"])
+    assert "2 episode(s) differ" in refusal(f"data push data {REPO}")
+    cli(f"data push data {REPO} --prefer {prefer}")
+    push(data, REPO)  # the decision is remembered
+    assert tasks(ID)[:-1] == left
+
+
+def test_an_edit_of_a_downloaded_copy_goes_back(data, tmp_path):
+    push(data, REPO)
+    merge([ID], copy := tmp_path / "copy")
+    note_copy(ID, read_episodes(ID), copy)
+    edited = relabel(read_episodes(copy)[0], "mine")
+    assert push(copy, REPO).uploaded == [edited.id]
+
+
+def test_a_commit_that_came_first_is_not_overwritten(hub, data):
+    def meanwhile(path):
+        if "/preupload/" in path:
+            hub.commit({"README.md": b"Theirs"})
+
+    hub.failure = meanwhile
+    with pytest.raises(ShowHarnessError, match="push again"):
+        push(data, REPO)
+    hub.failure = lambda _: None
+    assert (len(push(data, REPO).uploaded), hub.files["README.md"]) == (3, b"Theirs")
+
+
+def test_a_card_is_replaced_only_if_no_one_edited_it_on_the_hub(hub, data):
+    for old in (
+        CARD.replace(CONFIGS, ""),
+        CARD.replace(CONFIGS, "").replace("\n---", f"\n{CONFIGS}---"),
+    ):
+        hub.commit({"README.md": old.encode()})
+        for text in ("Mine", "Mine, and better"):
+            (data / "README.md").write_text(text)
+            assert (push(data, REPO).card_kept, hub.files["README.md"]) == (False, text.encode())
+    hub.commit({"README.md": b"Theirs"})
+    for _ in range(2):
+        kept = push(data, REPO, prefer="local").card_kept
+        assert (hub.files["README.md"], kept) == (b"Theirs", True)
+
+
+def test_a_download_is_pushed_without_a_change_to_the_cache(hub, data):
+    push(data, REPO)
+    hub.commit({"README.md": None})
+    folder = read_episodes(ID)[0].path.parents[1]
+    push(ID, REPO)
+    assert ([p.name for p in folder.iterdir()], "README.md" in hub.files) == (["data"], True)
+
+
+def test_an_adapter_replaces_the_last_one_but_not_an_edited_card(hub, tmp_path, capsys):
+    def push_adapter(content, *names):
+        (folder := tmp_path / content).mkdir()
+        for name in names:
+            (folder / name).write_text(content)
+        upload(folder, ["weights", *REPORT_FILES], REPO, "model", public=False)
+
+    push_adapter("1", "weights", "README.md", "confusion.png")
+    hub.commit({"video.mp4": b"theirs"})
+    push_adapter("2", "weights", "README.md")
+    assert hub.files == {"weights": b"2", "README.md": b"2", "video.mp4": b"theirs"}
+    hub.commit({"README.md": b"theirs"})
+    push_adapter("3", "weights", "README.md")
+    assert (hub.files["weights"], hub.files["README.md"]) == (b"3", b"theirs")
+    assert "README.md was edited on the Hub" in capsys.readouterr().err
