@@ -1,5 +1,6 @@
 """Writes a file whole or not at all, and reads the JSON files that carry a format version."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
@@ -39,6 +40,11 @@ def write_file(path: Path, text: str) -> None:
     """Write text atomically, with one newline at its end."""
     with atomic_write(path) as file:
         file.write(text.rstrip("\n").encode() + b"\n")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def move(source: Path, target: Path) -> None:

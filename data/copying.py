@@ -8,6 +8,7 @@ from pathlib import Path
 
 from showharness.data.episodes import BIN, EPISODES, Episode, require_episodes, require_one_setup
 from showharness.data.layouts import layout_groups, shuffled
+from showharness.data.pushing import note_copy
 from showharness.data.store import prepare_dataset, replacing
 from showharness.errors import ShowHarnessError, require_range
 from showharness.progress import say
@@ -17,10 +18,13 @@ def merge(datasets: Sequence[Path], out: Path) -> int:
     """Add the episodes that `out` lacks, and return how many that was."""
     if not datasets:
         raise ShowHarnessError("No dataset is named. Give their folders before --out.")
-    episodes = [episode for dataset in datasets for episode in require_episodes(dataset)]
-    for episode in episodes:
+    sources = {dataset: require_episodes(dataset) for dataset in datasets}
+    for episode in (episodes := list(chain(*sources.values()))):
         episode.verify()
-    return _copy(episodes, out)
+    added = _copy(episodes, out)
+    for dataset, own in sources.items():
+        note_copy(dataset, own, out)
+    return added
 
 
 def split(dataset: Path, out: Path, test_share: float, seed: int) -> dict[str, int]:

@@ -14,6 +14,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from showharness.data.bin import VERSION
+from showharness.data.card import CARD, CONFIGS
 from showharness.data.episodes import (
     BIN,
     EPISODES,
@@ -22,24 +23,17 @@ from showharness.data.episodes import (
     episode_names,
     require_episodes,
 )
-from showharness.data.store import CARD, prepare_dataset, replacing
+from showharness.data.store import prepare_dataset, replacing
 from showharness.errors import ShowHarnessError
-from showharness.files import read_file
-from showharness.hub import CARD_NAME, Repository, file_digest, is_hub_id, pushing, split_revision
+from showharness.files import file_digest, read_file
+from showharness.hub import is_hub_id, split_revision
+from showharness.hub_uploads import CARD_NAME, Repository, pushing
 from showharness.types import Setup
 
 Side = Literal["local", "hub"]
 NOTES = ".pushed.json"
 _NOTES = TypeAdapter(dict[Literal["v1"], dict[str, dict[str, str | None]]])
 """For each repository, each file's digest, or `None` for an episode that was in the bin."""
-CONFIGS = f"""\
-configs:
-- config_name: default
-  data_files:
-  - split: train
-    path: {EPISODES}/*.parquet
-"""
-"""Earlier versions wrote this into the card."""
 
 
 @dataclass
@@ -61,6 +55,8 @@ def push(dataset: Path, repo: str, public: bool = False, prefer: Side | None = N
     """
     episodes, own = require_episodes(dataset), not is_hub_id(dataset)
     folder, setup = episodes[0].path.parents[1], episodes[0].header.setup
+    for episode in episodes:
+        episode.verify()
     if own:
         prepare_dataset(folder, setup)
     files = {_file(episode.id): episode.path for episode in episodes}
@@ -152,7 +148,7 @@ def _card_was_edited(hub: Repository, noted: str | None) -> bool:
 
 def _is_stock(card: Path) -> bool:
     text = card.read_text(encoding="utf-8", errors="replace")
-    return text.replace(CONFIGS, "") == CARD.replace(CONFIGS, "")
+    return text.replace(CONFIGS, "") == CARD
 
 
 def _binned(folder: Path) -> dict[str, list[Path]]:

@@ -25,7 +25,7 @@ class SeedClaim:
         If `exact`, they begin at `first`, used or not.
         """
         create_dataset(self._folder)
-        with FileLock(self._folder / JOURNALS / "seeds.lock"):
+        with FileLock(self._folder / ".lock"):
             self.close()
             if not exact:  # a recorder saves its episodes before it gives up its claim
                 first = max(first, self._claimed_below(), self._recorded_below())

@@ -9,7 +9,7 @@ from pydantic import JsonValue, TypeAdapter
 
 from showharness.errors import ShowHarnessError
 from showharness.files import read_file, write_file
-from showharness.hub import upload
+from showharness.hub_uploads import upload
 from showharness.vlm.base_folder import without_local_path
 from showharness.vlm.manifest import ADAPTER_FILES, PEFT_CONFIG, REPORT_FILES, locate_adapter
 
@@ -28,7 +28,7 @@ def push_adapter(adapter: Path, repo: str, public: bool) -> str:
             shutil.copyfile(folder / file, staging / file)
         if shared != manifest:
             shared.write(staging)
-        if config.get("base_model_name_or_path") != shared.base_model:
+        if Path(str(config.get("base_model_name_or_path"))).is_absolute():
             config["base_model_name_or_path"] = shared.base_model
             write_file(staging / PEFT_CONFIG, json.dumps(config, indent=2))
         return upload(staging, (*ADAPTER_FILES, *REPORT_FILES), repo, "model", public)

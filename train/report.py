@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from showharness.hub import split_revision
 from showharness.train.checkpoints import Progress
 from showharness.train.learner import Learner
 from showharness.train.samples import Samples
@@ -100,7 +101,7 @@ def _card(progress: Progress) -> str:
     }
     table = "".join(f"| {name} | {value} |\n" for name, value in rows.items())
     shortened = "" if manifest.depth == WHOLE else SHORTENED
-    on_hub = "" if base.is_absolute() else f"base_model: {manifest.base_model}\n"
+    on_hub = "" if base.is_absolute() else f"base_model: {split_revision(manifest.base_model)[0]}\n"
     return (
         f"---\n{on_hub}library_name: peft\npipeline_tag: robotics\ntags: [showharness, lora]\n---\n"
         "# A robot policy in semantic units\n\n"

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from showharness.errors import ShowHarnessError
-from showharness.files import write_file
+from showharness.files import file_digest, write_file
 from showharness.text import read_text
 from showharness.vlm.manifest import Manifest
 
@@ -22,12 +22,9 @@ def fingerprint(model: str) -> str | None:
     """Of the files that decide a model's answers. A Hub id has none, as its commit is pinned."""
     if not (folder := Path(model)).is_dir():
         return None
-    digest = hashlib.sha256()
-    for path in sorted(path for name in MODEL_FILES for path in folder.glob(name)):
-        if not path.name.startswith("."):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]
+    files = sorted(path for name in MODEL_FILES for path in folder.glob(name))
+    digests = (file_digest(path) for path in files if not path.name.startswith("."))
+    return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:32]
 
 
 def require_same_base(manifest: Manifest, model: str) -> None:

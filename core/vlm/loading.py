@@ -17,6 +17,7 @@ from transformers.utils import CONFIG_NAME
 from transformers.utils.hub import cached_file
 
 from showharness.errors import ShowHarnessError, reason, require_range, unknown
+from showharness.hub import split_revision
 from showharness.vlm.backbone import FAMILIES, Backbone
 from showharness.vlm.manifest import WHOLE, Depth
 from showharness.vlm.memory import require_room
@@ -49,6 +50,8 @@ def canonical_name(model: str) -> str:
 
 def load_config(name: str, revision: str | None = None) -> tuple[Any, str | None]:
     """A model's configuration, and its commit if it is on the Hub."""
+    name, named = split_revision(name)
+    revision = revision or named
     with _explained(name):
         if not Path(name).is_dir():  # the Hub's cache names a snapshot's folder after its commit
             revision = Path(str(cached_file(name, CONFIG_NAME, revision=revision))).parent.name
@@ -69,6 +72,7 @@ def load_backbone(
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     config, revision = load_config(name, revision)
+    name, _ = split_revision(name)
     family = FAMILIES.get(config.model_type)
     if family is None or family.pixels_per_token(config) != family.picture_step:
         raise ShowHarnessError(

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
 from showharness.errors import ShowHarnessError
-from showharness.files import read_file
+from showharness.files import file_digest, read_file
 from showharness.hub import local_folder
 from showharness.types import Observation, Setup
 from showharness.vlm.prompt import PromptSpec
@@ -117,8 +117,7 @@ class Manifest(BaseModel):
 
 
 def weights_digest(folder: Path) -> str:
-    with (folder / (WEIGHTS if (folder / WEIGHTS).exists() else MERGED)).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_digest(folder / (WEIGHTS if (folder / WEIGHTS).exists() else MERGED))
 
 
 def locate_adapter(name: Path) -> tuple[Path, Manifest]:

@@ -36,8 +36,8 @@ def test_a_run_can_be_saved_and_replayed(cli, tmp_path):
     (episode,) = read_episodes(tmp_path)
     for name in (tmp_path / "0", tmp_path / episode.id, episode.path):
         assert cli(f"run {LIFT} --json --policy", f"replay:{name}") == first
-    cli(f"collect {LIFT} --episodes 1 --out", tmp_path)  # and keeps off the evaluation's seeds
-    assert [episode.header.seed for episode in read_episodes(tmp_path)] == [100_000, 0]
+    cli(f"collect {LIFT} --episodes 1 --out", tmp_path)
+    assert [episode.header.seed for episode in read_episodes(tmp_path)] == [0, 1]
 
 
 def test_a_policy_that_fails_is_no_error(cli):

@@ -10,15 +10,17 @@ from unittest import mock
 import pytest
 from huggingface_hub import constants, hf_hub_download
 from stand_ins.hub import REPO, serving
+from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError
 from showharness.data.bin import delete, restore
+from showharness.data.card import CARD, CONFIGS
 from showharness.data.copying import merge
 from showharness.data.editing import relabel, trim
 from showharness.data.episodes import read_episodes
-from showharness.data.pushing import CONFIGS, NOTES, note_copy, push
-from showharness.data.store import CARD
-from showharness.hub import local_folder, split_revision, upload
+from showharness.data.pushing import NOTES, push
+from showharness.hub import local_folder, split_revision
+from showharness.hub_uploads import upload
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 from showharness.vlm.manifest import ADAPTER_FILES, REPORT_FILES
@@ -219,7 +221,6 @@ def test_the_user_decides_when_both_changed_an_episode(prefer, left, data, colle
 def test_an_edit_of_a_downloaded_copy_goes_back(data, tmp_path):
     push(data, REPO)
     merge([ID], copy := tmp_path / "copy")
-    note_copy(ID, read_episodes(ID), copy)
     edited = relabel(read_episodes(copy)[0], "mine")
     assert push(copy, REPO).uploaded == [edited.id]
 
@@ -274,3 +275,19 @@ def test_an_adapter_replaces_the_last_one_but_not_an_edited_card(hub, tmp_path, 
     push_adapter("3", "weights", "README.md")
     assert (hub.files["weights"], hub.files["README.md"]) == (b"3", b"theirs")
     assert "README.md was edited on the Hub" in capsys.readouterr().err
+
+
+def test_version_1_of_the_notes_tells_a_local_edit_from_one_on_the_hub(tmp_path):
+    push(old := shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "old"), REPO)
+    shutil.copy(FIXTURES / "pushed-v1.json", old / NOTES)
+    edited = relabel(read_episodes(old)[0], "mine")
+    assert push(old, REPO).uploaded == [edited.id]
+
+
+def test_a_damaged_episode_is_not_pushed(hub, data):
+    with read_episodes(data)[0].path.open("r+b") as file:
+        file.seek(10_000)
+        file.write(bytes(4096))
+    with pytest.raises(ShowHarnessError, match="Cannot read the episode"):
+        push(data, REPO)
+    assert not hub.files

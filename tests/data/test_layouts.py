@@ -103,9 +103,9 @@ def test_a_collection_under_way_keeps_its_seeds_and_a_dead_one_does_not(tmp_path
 
 
 def test_run_saves_new_layouts_and_none_of_evals(cli, tmp_path):
-    for _ in range(2):
-        cli("run --rig blocks --task lift --policy expert --out", tmp_path)
-    assert seeds(read_episodes(tmp_path)) == [0, 1]
+    for flags in ("", "--seed 100000", ""):
+        cli(f"run --rig blocks --task lift --policy expert {flags} --out", tmp_path)
+    assert seeds(read_episodes(tmp_path)) == [0, 100_000, 1]
 
 
 def test_two_edits_of_one_episode_are_not_trained_on_at_random(lift_data, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 import transformers as hf
 from peft import PeftModel
 from safetensors.torch import load_file, save_file
+from tiny_models import FIXTURES, SMOLVLM
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data import editing
@@ -23,7 +24,8 @@ from showharness.train import pushing
 from showharness.train.selection import select
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
-from showharness.vlm.manifest import MANIFEST, PEFT_CONFIG
+from showharness.vlm.loading import load_config
+from showharness.vlm.manifest import MANIFEST, PEFT_CONFIG, Manifest
 
 RUN = "run --rig sim-franka --task lift --max-steps 1 --policy"
 
@@ -200,3 +202,14 @@ def test_an_adapter_that_reads_positions_refuses_another_frame(untuned, franka):
     from_the_base = replace(arm := seen.arm_states[0], pose=(0.5, *arm.pose[1:]))
     with pytest.raises(ShowHarnessError, match=r"This rig starts at x 0\.50"):
         policy.decide([replace(seen, arm_states=(from_the_base,))])
+
+
+def test_a_base_model_can_be_named_with_a_revision():
+    assert load_config(f"{SMOLVLM}@main")[1] == load_config(SMOLVLM)[1]
+
+
+def test_a_version_2_manifest_opens_whole():
+    text = (FIXTURES / "manifest-v2.json").read_text()
+    manifest = Manifest.model_validate_json(text)
+    assert manifest.model_dump_json(indent=2) + "\n" == text
+    assert (manifest.learnt_seeds, manifest.subtasks) == ({0, 2}, "never")

@@ -169,7 +169,9 @@ def test_the_base_models_commit_is_recorded_and_loaded(quick):
 
 
 def test_later_runs_keep_to_the_first_ones_split(quick, cli, tmp_path):
-    cli("collect --rig sim-piper --task lift --episodes 2 --out", more := tmp_path / "more")
+    cli(
+        "collect --rig sim-piper --task lift --episodes 2 --seed 3 --out", more := tmp_path / "more"
+    )
     first = train(untuned := replace(quick, max_steps=0, validation=0.34))
     going_on = replace(untuned, data=(quick.data, more), from_adapter=quick.out, validation=0.1)
     assert select(going_on, first).ids()["validation"] == first.episodes["validation"]
@@ -215,7 +217,7 @@ def test_the_share_decides_what_is_learnt(quick, franka, tmp_path):
         policy = load_policy(settings.out, franka).policy
         assert policy.decide([Session(franka).observe()])[0].action == (expected,)
     with pytest.raises(ShowHarnessError, match="hold no corrections"):
-        train(replace(quick, intervention_share=0.5))
+        train(replace(quick, intervention_share=0.5, overwrite=True))
 
 
 def test_running_out_of_memory_makes_the_parts_smaller(quick, tmp_path, monkeypatch):
