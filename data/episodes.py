@@ -68,7 +68,7 @@ def _read(file: pq.ParquetFile, columns: Sequence[str] | None) -> pa.Table:
     if len(table) != file.metadata.num_rows:  # the header of a page has no checksum
         raise ValueError("some of its rows are missing")
     verify_pictures(table)
-    return table
+    return table.replace_schema_metadata(file.schema_arrow.metadata)  # without the checksum
 
 
 def episode_names(folder: Path, place: str = EPISODES) -> list[str]:
