@@ -38,11 +38,11 @@ class Episode:
         return self.path.stem
 
     def table(self, columns: Sequence[str] | None = None) -> pa.Table:
-        with explained(self.path), open_checked(self.path) as file:
+        with explained(self.path), open_checked(self.path, whole=columns is None) as file:
             return _read(file, columns)
 
     def steps(self, pictures: bool = True) -> list[Step]:
-        with explained(self.path), open_checked(self.path) as file:
+        with explained(self.path), open_checked(self.path, whole=pictures) as file:
             columns = [c for c in file.schema_arrow.names if pictures or not c.startswith("image_")]
             return from_rows(_read(file, columns).to_pylist())
 

@@ -77,7 +77,7 @@ class EpisodeWriter:
         if not binned.exists():
             raise ShowHarnessError("The discarded episode is no longer in the bin.")
         with self._storing():
-            with open_checked(binned) as file:
+            with open_checked(binned, whole=True) as file:
                 for step in file.iter_batches(1):
                     self._append(step.cast(self._schema))
             binned.unlink()

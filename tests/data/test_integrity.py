@@ -26,7 +26,9 @@ def record(rig, folder, unit):
 def load(tmp_path, monkeypatch):
     """The documented call, with one cache for all calls, as a user has."""
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    return lambda folder: list(datasets.load_dataset(str(folder), split="train")["action"])
+    return lambda folder, **more: list(
+        datasets.load_dataset(str(folder), split="train", **more)["action"]
+    )
 
 
 def test_load_dataset_follows_the_folder_and_not_its_name(load, franka, tmp_path):
@@ -38,6 +40,8 @@ def test_load_dataset_follows_the_folder_and_not_its_name(load, franka, tmp_path
     assert load(tuesday) == [["GRASP"]]
     delete(monday, ["0"])
     assert load(monday) == [["MV_LEFT"]]
+    (monday / "train.txt").write_text("my notes")
+    assert load(monday, data_dir="data") == [["MV_LEFT"]]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -63,7 +67,13 @@ def test_no_flipped_bit_is_read_as_other_data(tmp_path):
     data = shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "data")
     episode = editing.mark(read_episodes(data)[0], success=True)
     whole, rows, refused = episode.path.read_bytes(), episode.table(), 0
-    for bit in random.Random(0).sample(range(8 * len(whole)), 1500):
+    poses = next(
+        c
+        for c in pq.read_metadata(episode.path).row_group(0).to_dict()["columns"]
+        if c["path_in_schema"].startswith("state_pose")
+    )
+    page_header = range(8 * poses["data_page_offset"], 8 * (poses["data_page_offset"] + 26))
+    for bit in (*page_header, *random.Random(0).sample(range(8 * len(whole)), 1000)):
         damaged = bytearray(whole)
         damaged[bit // 8] ^= 1 << bit % 8
         episode.path.write_bytes(damaged)
@@ -72,7 +82,7 @@ def test_no_flipped_bit_is_read_as_other_data(tmp_path):
             assert (read.header, read.table()) == (episode.header, rows), bit
         except ShowHarnessError:
             refused += 1
-    assert refused > 750
+    assert refused > 1100
 
 
 @pytest.mark.parametrize("has_checksums", [True, False])
