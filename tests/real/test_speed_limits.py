@@ -1,0 +1,42 @@
+"""How fast a driver is told to go, in ordinary steps and in those outside the limits."""
+
+import numpy as np
+import pytest
+from stand_ins.memory import CHAIN, Person, memory_rig
+
+from showharness import Decision, Unit
+from showharness.deploy.session import Session
+from showharness.interpreters.limits import Limits
+from showharness.interpreters.setup.jog import jogs_of
+
+
+@pytest.fixture
+def rig(tmp_path, install):
+    with memory_rig(tmp_path, install) as opened:
+        yield opened
+
+
+def last_speeds(rig):
+    """Of the flange in metres a second, and of the fastest joint in degrees a second."""
+    start, end, seconds = rig.arms["arm"].driver.moves[-1]
+    travel = CHAIN.frames(end)[-1, :3, 3] - CHAIN.frames(start)[-1, :3, 3]
+    return np.linalg.norm(travel) / seconds, np.degrees(np.abs(end - start).max()) / seconds
+
+
+def test_slow_limits_cap_both_speeds_never_raise_one_and_keep_the_rest():
+    fast = Limits(max_speed=0.25, max_joint_speed_degrees=90, max_step=0.01)
+    assert fast.slow() == Limits(max_speed=0.05, max_joint_speed_degrees=20, max_step=0.01)
+    crawling = Limits(max_speed=0.03, max_joint_speed_degrees=5)
+    assert crawling.slow() == crawling
+
+
+def test_a_jog_goes_at_5_cm_a_second_and_the_next_ordinary_step_at_10(rig):
+    jogs_of(rig, Person("w"))["arm"].steer("Move.")
+    assert last_speeds(rig)[0] == pytest.approx(0.05, rel=0.05)
+    Session(rig).step(Decision((Unit.MV_FWD,)))
+    assert last_speeds(rig)[0] == pytest.approx(0.1, rel=0.05)
+
+
+def test_a_walk_turns_a_joint_at_20_degrees_a_second(rig):
+    jogs_of(rig, Person())["arm"].walk(CHAIN.ready + np.radians([0, 0, 0, 0, 0, 0, 10]), "there")
+    assert last_speeds(rig)[1] == pytest.approx(20)

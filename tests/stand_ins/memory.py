@@ -1,0 +1,87 @@
+"""A real rig, with all its safeguards, whose arms and camera exist only in memory."""
+
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from showharness.interpreters.arms.franka import FrankaSettings
+from showharness.interpreters.arms.ghost import Ghost
+from showharness.interpreters.cameras.source import Source
+from showharness.interpreters.limits import Workspace
+from showharness.interpreters.rig import read_rig
+from showharness.interpreters.rig.calibration import Calibration, write_picture
+from showharness.interpreters.rig.real import RealRig
+
+CHAIN = FrankaSettings(driver="franky").chain()
+ENTRY_POINTS = {
+    "showharness.arms": {"memory": "stand_ins.memory:Arm"},
+    "showharness.cameras": {"memory": "stand_ins.memory:Camera"},
+}
+
+
+class Arm(Ghost):
+    """A Franka that arrives at once. It begins with its flange at x = 0.447 m, 0.497 m up."""
+
+    def __init__(self, settings):
+        start = SimpleNamespace(chain=CHAIN, joints=lambda: CHAIN.ready, width=lambda: 0.08)
+        super().__init__(settings, start)
+        self.moves, self.powered = [], True
+
+    def move(self, joints, seconds):
+        self.moves.append((self.joints(), joints, seconds))
+        self.put(joints)
+
+    def put(self, joints):
+        """As if by hand."""
+        self._joints = joints
+
+    def power_off(self):
+        self.powered = False
+
+
+class Camera(Source):
+    """Its blue is the clock's hundredths of a second, so that each picture is new."""
+
+    WARM_UP_S = 0
+
+    def __init__(self, settings):
+        pass
+
+    def grab(self):
+        time.sleep(0.01)
+        return np.full((16, 16, 3), (0, 0, int(100 * time.monotonic()) % 256), np.uint8)
+
+    def close(self):
+        pass
+
+
+class Person:
+    """Agrees to everything, and otherwise presses these keys and then Enter."""
+
+    def __init__(self, keys=""):
+        self.keys = iter(keys)
+
+    def choose(self, question, keys):
+        return "y" if keys == "yn" else next(self.keys, "\n")
+
+
+def memory_rig(folder, install, arms=("arm",), table_z=0.0, latency=0):
+    """Two arms face each other, with their bases 1.08 m apart."""
+    install(Path(__file__).parents[1], ENTRY_POINTS)
+    tables = [f'[arms.{name}]\ndriver = "memory"\naddress = "{folder / name}"' for name in arms]
+    camera = f'driver = "memory"\ndevice = "eye"\nwidth = 16\nheight = 16\nlatency = {latency}'
+    (file := folder / "memory.toml").write_text(
+        "\n".join(["version = 1", *tables, "[cameras.scene]", camera])
+    )
+    spec, ready = read_rig(file), tuple(CHAIN.ready.tolist())
+    common = {"park": ready, "home": ready, "table_z": table_z, "heading": 0.0}
+    common["workspace"] = Workspace((0.2, -0.2, 0), (0.6, 0.2, 0.7))
+    measured = {
+        name: spec.measured(name).model_copy(update=common | {"marks": ((0.54, -y), (0.54, y))})
+        for name, y in zip(arms, (0.1, -0.1), strict=False)
+    }
+    write_picture(spec.picture_path("scene"), np.zeros((16, 16, 3), np.uint8))
+    Calibration(arms=measured).write(spec.folder)
+    return RealRig(spec, "Try")
