@@ -8,10 +8,10 @@ from showharness import ArmState, Observation
 from showharness.vlm.prompt import PromptSpec, fill
 
 SPEC = PromptSpec(
-    template="Task: {task}{subtask}\n{state}",
-    picture="",
+    template="Task: {task}{subtask}\n{pictures}{state}",
+    picture="<image>",
     answer_lead="",
-    answer_end="",
+    answer_end="<end>",
     cameras=("wrist", "scene"),
     picture_size=4,
     history=0,
@@ -21,7 +21,7 @@ SEEN = Observation("Lift it.", "", {}, (OPEN,))
 
 
 def text(**changes):
-    return fill(SPEC.template, **SPEC.fields(replace(SEEN, **changes)))
+    return fill(SPEC.template, pictures="", **SPEC.fields(replace(SEEN, **changes)))
 
 
 def test_the_pictures_are_in_the_adapters_order_and_not_the_rigs():
