@@ -80,7 +80,7 @@ class Jog:
         while np.abs(joints - (now := self.arm.driver.joints())).max() > THERE_RAD:
             whole = self.arm.plan_joints(joints)
             assert whole.points is not None
-            floor = whole.points[-1, :, 2].min()
+            floor = whole.points[-1, :, 2]
             travel = np.linalg.norm(np.diff(whole.points, axis=0), axis=-1).sum(axis=0).max()
             steps = math.ceil(max(np.abs(joints - now).max() / STRIDE_RAD, travel / STRIDE_M))
             with self.arm.slowly():
@@ -128,11 +128,12 @@ class Jog:
                 raise
             return "Recovered."
 
-    def _barred(self, motion: Motion, floor: float = math.inf) -> Refusal | None:
+    def _barred(self, motion: Motion, floor: Vector | float = math.inf) -> Refusal | None:
+        """A point that starts too low may stay as low, which gives no other point that right."""
         assert motion.points is not None
-        lowest = motion.points[..., 2].min(axis=1)
-        allowed = min(self.arm.limits.table_clearance, lowest[0], floor) - PATH_SLACK_M
-        if self.table_known and lowest.min() < allowed:
+        heights = motion.points[..., 2]
+        allowed = np.minimum(heights[0], floor).clip(max=self.arm.limits.table_clearance)
+        if self.table_known and (heights < allowed - PATH_SLACK_M).any():
             return Refusal("the arm would touch the table")
         return self.apart(motion)
 

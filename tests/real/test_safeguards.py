@@ -86,10 +86,12 @@ def test_a_move_that_does_not_end_is_a_fault_and_the_arm_is_held(rig, driver, mo
     assert held
 
 
-def test_a_jog_stops_above_the_table(opened):
-    rig = opened(table_z=0.3)  # the fingertips are 18.7 cm above it
+@pytest.mark.parametrize(("table_z", "steps"), [(0.3, 9), (0.457, 1)])
+def test_a_jog_stops_above_the_table(table_z, steps, opened):
+    """The fingertips begin 48.7 cm up. The second table is higher than the arm's shoulder."""
+    rig = opened(table_z=table_z)
     jogs_of(rig, Person("f" * 11))["arm"].steer("Move.")
-    assert len(rig.arms["arm"].driver.moves) == 9
+    assert len(rig.arms["arm"].driver.moves) == steps
 
 
 @pytest.mark.parametrize(("degrees", "powered"), [(9, False), (11, True)])
