@@ -42,13 +42,14 @@ class Dagger:
 
     def run(self) -> None:
         self._check()
+        from showharness.deploy.policies.python import policy_name
         from showharness.improve.dagger_rounds import DaggerRounds
 
         layouts = seeds(self.seed, self.rounds * self.episodes)
         rounds = [layouts[i : i + self.episodes] for i in range(0, len(layouts), self.episodes)]
         training = self.max_steps, self.intervention_share
         loop = DaggerRounds(self.rig, self.task, self.shift, self.out, *training, self.processes)
-        adapter = loop.run(self.policy, self.model, self.data, rounds)
+        adapter = loop.run(policy_name(self.policy), self.model, self.data, rounds)
         report({"adapter": str(adapter)}, f"The adapter is in {adapter}", self.json)
 
     def _check(self) -> None:

@@ -143,7 +143,9 @@ class Compare:
         if self.out.exists() and not is_comparison(self.out):
             raise ShowHarnessError(f"{self.out} is no comparison, and would be lost. Name another.")
         folders = [Results.read(run.expanduser()) for run in self.runs]
-        found = folders[0].report().versus(replace(folders[1].report(), against=None, paired=None))
+        first, second = (folder.report() for folder in folders[:2])
+        found = first.versus(replace(second, against=None, paired=None, outages=[]))
+        found = replace(found, outages=first.outages + second.outages)
         self.out.parent.mkdir(parents=True, exist_ok=True)
         write_file(self.out, trials_page([folder.run() for folder in folders]))
         report(asdict(found), f"{found}\nThe report is {self.out}", self.json)

@@ -1,7 +1,7 @@
 """`record`, `collect` and `retell`: the ways to add episodes."""
 
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.cli.common import OnRig, report, seeds
@@ -125,26 +125,23 @@ class Collect(_IntoDataset):
     """Print one JSON object."""
 
     def run(self) -> None:
-        from showharness.data.seeds import SeedClaim
         from showharness.deploy.batches import Batch, dealt
-        from showharness.deploy.collect import collect_batches
+        from showharness.deploy.collect import collect_claimed
         from showharness.interpreters.interpreter import StepSize
         from showharness.interpreters.rig import require_simulated
 
         require_simulated(self.rig, "collect", "Use `showharness record`.")
         if not self.task:
             raise ShowHarnessError("--task names no task. Give one, such as lift.")
-        step, first, count = StepSize(self.step_size), self.seed or 0, 0
+        step = StepSize(self.step_size)
+        seeds(self.seed or 0, self.episodes)
         batches: list[Batch] = []
         for task in self.task:
-            batches += dealt([self.rig], [task], self.shift, seeds(first + count, self.episodes))
-            count = sum(len(batch.seeds) for batch in batches)
-        with closing(SeedClaim(self.out)) as claim:
-            offset = claim.take(count, first, exact=self.seed is not None).start - first
-            batches = [replace(b, seeds=tuple(seed + offset for seed in b.seeds)) for b in batches]
-            outcomes = collect_batches(
-                batches, self.out, self.noise, step, self.processes, self.subtasks
-            )
+            used = sum(len(batch.seeds) for batch in batches)
+            batches += dealt([self.rig], [task], self.shift, seeds(used, self.episodes))
+        outcomes = collect_claimed(
+            batches, self.out, self.noise, step, self.processes, self.subtasks, self.seed
+        )
         successes = sum(outcome.success for outcome in outcomes)
         text = f"Added {len(outcomes)} scripted episode(s) to {self.out}; {successes} succeeded."
         report({"episodes": len(outcomes), "successes": successes}, text, self.json)

@@ -6,10 +6,18 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from showharness.data.episodes import BIN, EPISODES, Episode, require_episodes, require_one_setup
+from showharness.data.episodes import (
+    BIN,
+    EPISODES,
+    TWIN,
+    Episode,
+    read_episodes,
+    require_episodes,
+    require_one_setup,
+)
 from showharness.data.layouts import layout_groups, shuffled
 from showharness.data.pushing import note_copy
-from showharness.data.store import prepare_dataset, replacing
+from showharness.data.store import prepare_dataset, replacing, require_outside
 from showharness.errors import ShowHarnessError, require_range
 from showharness.progress import say
 
@@ -18,12 +26,19 @@ def merge(datasets: Sequence[Path], out: Path) -> int:
     """Add the episodes that `out` lacks, and return how many that was."""
     if not datasets:
         raise ShowHarnessError("No dataset is named. Give their folders before --out.")
+    for dataset in datasets:
+        require_outside(out, dataset)
     sources = {dataset: require_episodes(dataset) for dataset in datasets}
     for episode in (episodes := list(chain(*sources.values()))):
         episode.verify()
     added = _copy(episodes, out)
     for dataset, own in sources.items():
         note_copy(dataset, own, out)
+    headers = [
+        e.header for e in read_episodes(out) if e.header.task_name and not e.id.endswith(TWIN)
+    ]
+    if repeats := len(headers) - len({(h.task_name, h.shift, h.seed) for h in headers}):
+        say(f"{repeats} episode(s) repeat another's layout. To get new ones, record into {out}.")
     return added
 
 
@@ -31,6 +46,7 @@ def split(dataset: Path, out: Path, test_share: float, seed: int) -> dict[str, i
     """Deal layouts at random into `out/train` and `out/test`, and count each one's episodes."""
     require_range("--test-share", test_share, 0.001, 0.999)
     require_range("--seed", seed, 0, 2**32)
+    require_outside(out / "train", dataset)
     episodes = require_episodes(dataset)
     if len(groups := layout_groups(shuffled(episodes, seed))) < 2:
         raise ShowHarnessError(

@@ -28,6 +28,7 @@ from showharness.errors import ShowHarnessError
 from showharness.files import file_digest, read_file
 from showharness.hub import is_hub_id, split_revision
 from showharness.hub_uploads import CARD_NAME, Repository, pushing
+from showharness.progress import say
 from showharness.types import Setup
 
 Side = Literal["local", "hub"]
@@ -68,6 +69,14 @@ def push(dataset: Path, repo: str, public: bool = False, prefer: Side | None = N
         theirs = sorted(name for name in hub.files if fnmatchcase(name, SHARED_FILES[1]))
         noted = notes.get(hub.name.lower(), {}) if theirs else {}  # it may have been made anew
         _require_setup(hub, [name for name in theirs if name not in files], setup)
+        gone = [name for name in theirs if noted.get(name) and name not in ours]
+        if prefer == "local":
+            ours |= dict.fromkeys(gone)
+        elif gone:
+            say(
+                f"{len(gone)} episode(s) are neither in {dataset} nor in its bin any more, and "
+                f"stay on the Hub: {', '.join(_ids(gone[:5]))}. `--prefer local` removes them."
+            )
         changed, kept = _compare(hub, ours, noted, binned, prefer)
         written: dict[str, Path | bytes] = {name: files[name] for name in changed if name in files}
         removed = [name for name in changed if name not in files]

@@ -1,6 +1,7 @@
 """Hands out seeds, so that recorders which share a folder get different layouts."""
 
 import secrets
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -28,7 +29,10 @@ class SeedClaim:
         with FileLock(self._folder / ".lock"):
             self.close()
             if not exact:  # a recorder saves its episodes before it gives up its claim
-                first = max(first, self._claimed_below(), self._recorded_below())
+                ends = [first, *self._claimed_ends(), *self._recorded_ends()]
+                first = max(end for end in ends if end <= max(first, UNSEEN_SEED))
+                if first + count > UNSEEN_SEED:  # none is left below those of `eval`
+                    first = max(ends)
             name = f"{first + count}.{secrets.token_hex(4)}.claim"
             self._lock = FileLock(self._folder / JOURNALS / name, thread_local=False)
             self._lock.acquire()
@@ -40,22 +44,18 @@ class SeedClaim:
             Path(self._lock.lock_file).unlink(missing_ok=True)
             self._lock = None
 
-    def _claimed_below(self) -> int:
-        ends = [0]
+    def _claimed_ends(self) -> Iterator[int]:
         for claim in (self._folder / JOURNALS).glob("[0-9]*.claim"):
             try:
-                FileLock(claim).acquire(blocking=False).lock.release()
+                with FileLock(claim, blocking=False):
+                    pass
                 claim.unlink(missing_ok=True)  # its process has died
             except Timeout:
-                ends.append(int(claim.name.partition(".")[0]))
-        return max(end for end in ends if end <= UNSEEN_SEED)
+                yield int(claim.name.partition(".")[0])
 
-    def _recorded_below(self) -> int:
-        ends = [0]
-        for name in episode_names(self._folder):
-            if (seed := _seed(self._folder / EPISODES / name)) is not None:
-                ends.append(seed + 1)
-        return max(end for end in ends if end <= UNSEEN_SEED)
+    def _recorded_ends(self) -> Iterator[int]:
+        seeds = (_seed(self._folder, name) for name in episode_names(self._folder))
+        return (seed + 1 for seed in seeds if seed is not None)
 
 
 def played_seeds(folder: Path) -> set[int | None]:
@@ -67,6 +67,6 @@ def played_seeds(folder: Path) -> set[int | None]:
 
 
 @lru_cache(maxsize=2**16)
-def _seed(episode: Path) -> int | None:
+def _seed(folder: Path, name: str) -> int | None:
     """No edit changes an episode's seed, so a recorder reads each file once."""
-    return Episode.open(episode).header.seed
+    return Episode.open(folder / EPISODES / name).header.seed

@@ -79,3 +79,9 @@ def replacing(folder: Path, target: Path) -> AbstractContextManager[BinaryIO]:
     """A file that takes the place of `target`, in the dataset `folder`, once it is on the disk."""
     write_card(folder)
     return atomic_write(target, staging=folder / JOURNALS)
+
+
+def require_outside(out: Path, dataset: Path) -> None:
+    """`load_dataset` would take Parquet files in a subfolder for the dataset's own."""
+    if dataset.resolve() in out.resolve().parents:
+        raise ShowHarnessError(f"{out} is inside the dataset {dataset}. Choose an --out beside it.")

@@ -1,17 +1,19 @@
 """Scripted demonstrations."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from showharness.data.schema import Outcome
+from showharness.data.seeds import SeedClaim
 from showharness.deploy.batches import Batch
 from showharness.deploy.policies.scripted import Expert
 from showharness.deploy.rollout import rollout, step_budget
 from showharness.deploy.session import MAX_STEPS, Session
-from showharness.deploy.workers import in_processes
+from showharness.deploy.workers import in_processes, require_processes
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
@@ -52,6 +54,26 @@ def collect_batches(
     return list(chain(*in_processes(jobs, processes, "Collecting")))
 
 
+def collect_claimed(
+    batches: Sequence[Batch],
+    out: Path,
+    noise: float,
+    step_size: StepSize,
+    processes: int,
+    subtasks: bool,
+    first_seed: int | None,
+) -> list[Outcome]:
+    """As `collect_batches`, with seeds from 0 moved up to `first_seed` or to the unused ones."""
+    require_processes(processes)
+    with batches[0].open() as rig:  # a mistake is refused before a dataset is created
+        _expert(rig, noise, step_size, subtasks)
+    count = sum(len(batch.seeds) for batch in batches)
+    with closing(SeedClaim(out)) as claim:
+        first = claim.take(count, first_seed or 0, exact=first_seed is not None).start
+        moved = [replace(b, seeds=tuple(first + seed for seed in b.seeds)) for b in batches]
+        return collect_batches(moved, out, noise, step_size, processes, subtasks)
+
+
 def _collect_batch(
     batch: Batch, out: Path, noise: float, step_size: StepSize | None, subtasks: bool
 ) -> list[Outcome]:
@@ -67,12 +89,7 @@ def _demonstrate(
     step_size: StepSize | None,
     subtasks: bool = False,
 ) -> list[Outcome]:
-    rig.require_expert("Use `showharness record`.")
-    if subtasks and not rig.subtask():
-        raise ShowHarnessError(
-            f"The expert of {rig.task_name} names no subtasks. Leave --subtasks out."
-        )
-    expert = Expert(rig, step_size or StepSize(), noise)
+    expert = _expert(rig, noise, step_size, subtasks)
     outcomes = []
     for seed in seeds:
         session = Session(rig, seed, expert.step_size, out)
@@ -80,3 +97,12 @@ def _demonstrate(
         budget = round(step_budget(session) / (1 - noise) ** 2)
         outcomes += rollout([session], policy, min(budget, MAX_STEPS))
     return outcomes
+
+
+def _expert(rig: Rig, noise: float, step_size: StepSize | None, subtasks: bool) -> Expert:
+    rig.require_expert("Use `showharness record`.")
+    if subtasks and not rig.subtask():
+        raise ShowHarnessError(
+            f"The expert of {rig.task_name} names no subtasks. Leave --subtasks out."
+        )
+    return Expert(rig, step_size or StepSize(), noise)

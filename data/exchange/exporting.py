@@ -7,7 +7,7 @@ from pathlib import Path
 from showharness.data.episodes import require_episodes
 from showharness.data.exchange.alpaca import export_alpaca
 from showharness.data.exchange.lerobot import export_lerobot
-from showharness.data.store import require_vacant
+from showharness.data.store import require_outside, require_vacant
 from showharness.errors import ShowHarnessError, unknown
 
 FORMATS = {"lerobot": export_lerobot, "alpaca": export_alpaca}
@@ -23,6 +23,7 @@ def export(dataset: Path, format: str, out: Path) -> Export:
     if not (write := FORMATS.get(format.strip().lower())):
         raise unknown("format", format, FORMATS)
     episodes = require_episodes(dataset)
+    require_outside(out, dataset)
     require_vacant(out)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as staging:

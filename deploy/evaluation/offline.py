@@ -1,7 +1,7 @@
 """Scores a model against recorded episodes. No arm moves."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -47,18 +47,24 @@ class Agreement:
     steps: int
     accuracy: float
     interval: tuple[float, float]
-    """At 95%, from resampling whole episodes, as an episode's steps go right or wrong together."""
+    """At 95%, from resampling whole layouts, as a layout's steps go right or wrong together."""
     confusions: dict[str, int]
     """Commonest first."""
     learnt: int
     trials: list[Scored]
 
     @classmethod
-    def of(cls, trials: list[Scored], beats: Sequence[Beat]) -> Self:
-        counts = np.array([(trial.right, trial.steps) for trial in trials])
+    def of(cls, trials: list[Scored], beats: Sequence[Beat], layouts: Mapping[str, int]) -> Self:
+        """`layouts` numbers each episode's layout, by the episode's id."""
+        counts = np.zeros((max(layouts.values()) + 1, 2), int)
+        for trial in trials:
+            counts[layouts[trial.episode]] += trial.right, trial.steps
+        counts = counts[counts[:, 1] > 0]
         dice, (right, steps) = np.random.default_rng(0), counts.sum(axis=0).tolist()
         drawn = np.array([dice.choice(counts, len(counts)).sum(axis=0) for _ in range(RESAMPLES)])
         low, high = np.quantile(drawn[:, 0] / drawn[:, 1], (0.025, 0.975)).tolist()
+        if len(counts) == 1:  # one layout says nothing of the next
+            low, high = 0.0, 1.0
         wrong = Counter(_confusion(beat) for beat in beats if beat.action != beat.label)
         learnt, confusions = sum(trial.learnt for trial in trials), dict(wrong.most_common())
         return cls(len(trials), steps, right / steps, (low, high), confusions, learnt, trials)
@@ -86,11 +92,12 @@ def score(data: Path, policy: str, out: Path | None, timeout: float = TIMEOUT_S)
 
 
 def _score(episodes: Sequence[Episode], model: Policy, name: str, out: Path | None) -> Agreement:
+    groups = layout_groups(episodes)
+    layouts = {episode.id: number for number, group in enumerate(groups) for episode in group}
     learnt: set[str] = set()
     if isinstance(model, ManifestPolicy):
         _require_known_heights(episodes, model.manifest)
-        groups = (group for group in layout_groups(episodes) if was_learnt(group, model.manifest))
-        learnt = {episode.id for group in groups for episode in group}
+        learnt = {e.id for group in groups if was_learnt(group, model.manifest) for e in group}
     trials, clips = [], []
     for number, episode in enumerate(track(episodes, "Scoring")):
         if not (steps := [step for step in episode.steps() if not episode.why_skipped(step)]):
@@ -105,7 +112,7 @@ def _score(episodes: Sequence[Episode], model: Policy, name: str, out: Path | No
         clips.append(Clip(0, number, task, not wrong, verdict, beats, video))
     if not trials:
         raise ShowHarnessError("The dataset has no step to score: see `showharness data info`.")
-    found = Agreement.of(trials, [beat for clip in clips for beat in clip.beats])
+    found = Agreement.of(trials, [beat for clip in clips for beat in clip.beats], layouts)
     if out:
         page = render("offline.html", clips, found=found, policy=name)
         write_summaries(out, asdict(found), [asdict(trial) for trial in trials], page)

@@ -16,8 +16,9 @@ from showharness.deploy.evaluation.report import Report
 from showharness.deploy.evaluation.witness import Played
 from showharness.errors import ShowHarnessError
 from showharness.files import exclusive, read_file, write_file
+from showharness.text import read_text
 
-PLAN, TRIALS = "evaluation.json", "trials"
+PLAN, TRIALS, OUTAGE = "evaluation.json", "trials", ".outage"
 NOT_FLAGS = {
     "weights": "other weights or code",
     "task_digests": "another version of the task file",
@@ -33,8 +34,8 @@ class Results:
     plan: Plan
     out: Path | None
     played: dict[tuple[Condition, int], Played] = field(default_factory=dict)
-    outages: list[str] = field(default_factory=list)
-    """Why each trial that a server's outage cut short was lost. It is left for --resume."""
+    outages: dict[str, str] = field(default_factory=dict)
+    """Why each trial that a server's outage cut short was lost, by its name. --resume plays it."""
 
     @classmethod
     def read(cls, out: Path) -> Self:
@@ -46,6 +47,8 @@ class Results:
             if (key := _key(played))[0] not in results.plan.conditions:
                 raise ShowHarnessError(f"{file} is of another evaluation. Move it away.")
             results.played[key] = played
+        lost = sorted((out / TRIALS).glob(f"[!.]*{OUTAGE}"))
+        results.outages = {file.stem: read_text(file).strip() for file in lost}
         return results
 
     @classmethod
@@ -99,24 +102,28 @@ class Results:
 
     def add(self, played: Played) -> None:
         self.played[key := _key(played)] = played
+        self.outages.pop(self.plan.name(*key), None)
         if self.out:
             path = self.out / TRIALS / f"{self.plan.name(*key)}.json"
+            path.with_suffix(OUTAGE).unlink(missing_ok=True)
             write_file(path, _PLAYED.dump_json(played).decode())
 
     def lose(self, condition: Condition, seed: int, cause: str) -> None:
-        self.outages.append(cause)
-        if video := self.video(condition, seed):
-            video.unlink(missing_ok=True)
+        self.outages[name := self.plan.name(condition, seed)] = cause
+        if self.out:
+            write_file(self.out / TRIALS / f"{name}{OUTAGE}", cause)
+            (self.out / f"{name}.mp4").unlink(missing_ok=True)
 
     def report(self) -> Report:
         if self._lost_a_policy():
+            cause = next(iter(self.outages.values()))
             raise ShowHarnessError(
-                f"An outage took every trial of a policy, so it has no score. {self.outages[0]}"
+                f"An outage took every trial of a policy, so it has no score. {cause}"
             )
         if not self.played:
             raise ShowHarnessError(f"{self.out} has no trial yet. Go on with `eval --resume`.")
         report = Report.of([played.trial for played, _ in self.run().trials])
-        return replace(report, outages=self.outages)
+        return replace(report, outages=[*self.outages.values()])
 
     def run(self) -> Run:
         """In the plan's order, whichever ended first."""
@@ -134,7 +141,8 @@ class Results:
         return bool(self.outages) and len(scored) < len(self.plan.policy)
 
     def _write_report(self, out: Path) -> None:
-        self.played |= self.read(out).played  # what the worker processes have added
+        stored = self.read(out)  # with what the worker processes have added
+        self.played, self.outages = stored.played, stored.outages
         if self.played and not self._lost_a_policy():
             run = self.run()
             rows = [asdict(p.trial) | {"video": video and video.name} for p, video in run.trials]
@@ -160,7 +168,7 @@ class Results:
 
 def _result_files(out: Path) -> list[Path]:
     """Those that have a name which an evaluation writes, but for its plan."""
-    trials = (*out.glob("*.mp4"), *out.glob(f"{TRIALS}/*.json"))
+    trials = (*out.glob("*.mp4"), *out.glob(f"{TRIALS}/*.json"), *out.glob(f"{TRIALS}/*{OUTAGE}"))
     summaries = (out / name for name in SUMMARIES if (out / name).exists())
     return [*summaries, *(f for f in trials if re.fullmatch(r"(run-\d+-)?seed-\d+", f.stem))]
 

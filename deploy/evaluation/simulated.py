@@ -62,7 +62,7 @@ def evaluate_simulated(
         processes = 1 if drivers[0].harness.in_order else processes
         for part in in_processes(jobs, processes, "Evaluating", score):
             results.played |= part.played
-            results.outages += part.outages
+            results.outages |= part.outages
     return results.report()
 
 
@@ -85,6 +85,7 @@ def _layouts(seeds: range, seen: set[int], only_unseen: bool) -> Sequence[int]:
 def _play(driver: Driver, batch: Batch, folder: Results) -> Results:
     def keep(seed: int, witness: Witness) -> None:
         if witness.outage:
+            say(f"Seed {seed} is lost to an outage. {witness.outage}")
             folder.lose(condition, seed, witness.outage)
         else:
             folder.add(witness.account(seed, driver.name, batch.task_name))

@@ -16,6 +16,7 @@ from showharness.deploy.policies.as_learnt import ManifestPolicy, SizedPolicy
 from showharness.deploy.policies.harnessed import Harnessed
 from showharness.deploy.policies.hosted import Hosted
 from showharness.deploy.policies.python import import_policy, is_python, policy_name, require_policy
+from showharness.deploy.policies.python_digest import noting_files
 from showharness.deploy.policies.scripted import Expert, Random, Replay
 from showharness.deploy.policies.unstuck import Unstuck
 from showharness.deploy.serving.client import Remote
@@ -132,7 +133,8 @@ def _bare(
 def load_model(name: str, setup: Setup, timeout: float) -> Policy:
     """A policy that needs no rig. An adapter or an export, served or not, is a `ManifestPolicy`."""
     if is_python(name):
-        return import_policy(name)
+        with noting_files(name):
+            return import_policy(name)
     if name.lower().startswith(("http://", "https://")):
         if not (remote := Remote(policy_name(name), timeout)).manifest:
             return remote

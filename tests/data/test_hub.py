@@ -291,3 +291,11 @@ def test_a_damaged_episode_is_not_pushed(hub, data):
     with pytest.raises(ShowHarnessError, match="Cannot read the episode"):
         push(data, REPO)
     assert not hub.files
+
+
+def test_an_episode_whose_file_is_gone_is_named_and_removed_only_on_request(data, capsys):
+    push(data, REPO)
+    (gone := read_episodes(data)[0]).path.unlink()
+    assert push(data, REPO).removed == []
+    assert gone.id in capsys.readouterr().err
+    assert push(data, REPO, prefer="local").removed == [gone.id]

@@ -113,3 +113,9 @@ def test_a_journal_is_recovered_only_up_to_a_damaged_picture(franka, tmp_path):
         file.write(bytes(512))
     assert recover(tmp_path / "crashed") == 1
     assert len(read_episodes(tmp_path / "crashed")[0].steps()) == 1
+
+
+@pytest.mark.parametrize("command", ["data merge", "data split", "data export --format lerobot"])
+def test_no_copy_is_put_where_load_dataset_would_read_it_too(command, refusal, tmp_path):
+    data = shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "data")
+    assert "inside the dataset" in refusal(command, data, "--out", data / "copy")

@@ -103,9 +103,9 @@ def test_a_collection_under_way_keeps_its_seeds_and_a_dead_one_does_not(tmp_path
 
 
 def test_run_saves_new_layouts_and_none_of_evals(cli, tmp_path):
-    for flags in ("", "--seed 100000", ""):
+    for flags in ("", "--seed 100000", "", "--seed 99999", ""):
         cli(f"run --rig blocks --task lift --policy expert {flags} --out", tmp_path)
-    assert seeds(read_episodes(tmp_path)) == [0, 100_000, 1]
+    assert seeds(read_episodes(tmp_path)) == [0, 100_000, 1, 99_999, 100_001]
 
 
 def test_two_edits_of_one_episode_are_not_trained_on_at_random(lift_data, tmp_path):

@@ -3,6 +3,7 @@
 import shutil
 from importlib.resources import files
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -41,6 +42,13 @@ def test_offline_scores_know_a_learnt_layout_under_another_id(cli, adapter, fran
     collect(franka, range(2, 4), tmp_path)
     found = cli("eval --json --policy", adapter, "--data", tmp_path)
     assert [trial["learnt"] for trial in found["trials"]] == [True, False]
+
+
+def test_copies_of_one_layout_give_no_narrow_interval(cli, tmp_path):
+    for _ in range(2):
+        cli("collect --rig blocks --task lift --episodes 1 --seed 0 --out", tmp_path)
+    found = cli("eval --json --policy python:stand_ins.simulators:Rise --data", tmp_path)
+    assert (found["episodes"], found["interval"]) == (2, [0, 1])
 
 
 def test_trials_are_replaced_only_on_request_or_by_their_repetition(cli, refusal, tmp_path):
@@ -89,6 +97,8 @@ def test_a_trial_lost_to_an_outage_is_left_out_until_it_is_played_again(cli, ref
         found = cli(command.replace("timeout 1", "timeout 3"), tmp_path)
         assert (found["episodes"], len(found["outages"])) == (1, 1)
         assert "1 trial(s) were lost" in (tmp_path / "report.html").read_text()
+        compared = cli("compare --json", tmp_path, tmp_path, "--out", tmp_path / "both.html")
+        assert compared["outages"] == 2 * found["outages"]
         server.answer = in_turn("I would rather not.")
         assert "hosted model" in refusal(command, tmp_path)
         found = cli(command.replace("timeout 1", "timeout 60"), tmp_path, "--resume")
@@ -116,22 +126,35 @@ def test_resuming_notices_an_edited_rig_file(tmp_path):
 
 
 LOADING = """
-import threading, safetensors.torch
+import random, threading, numpy, safetensors.torch
 from stand_ins.simulators import Rise
 
-class Loading(Rise):
-    def __init__(self):
-        self.lock, self.weights = threading.Lock(), safetensors.torch.load_file("checkpoint")
+def build():
+    bias = numpy.load("bias.npy")
+
+    class Loading(Rise):
+        def decide(self, batch):
+            return super().decide(batch[: len(bias)])
+
+    policy = Loading()
+    policy.lock, policy.start = threading.Lock(), random.SystemRandom().random()
+    policy.weights = safetensors.torch.load_file("checkpoint")
+    return policy
 """
 
 
-def test_resuming_notices_a_checkpoint_that_a_python_policy_loads(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "retrain",
+    [lambda: save_file({"w": torch.zeros(3)}, "checkpoint"), lambda: np.save("bias.npy", [2])],
+)
+def test_resuming_notices_a_checkpoint_that_a_python_policy_loads(retrain, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "loading_policy.py").write_text(LOADING)
-    asked = "blocks", "lift", "python:loading_policy:Loading", range(1), "out"
+    asked = "blocks", "lift", "python:loading_policy:build", range(1), "out"
     save_file({"w": torch.ones(3)}, "checkpoint")
+    np.save("bias.npy", [1])
     for _ in range(2):
         evaluate(*asked, max_steps=1, resume=True)
-    save_file({"w": torch.zeros(3)}, "checkpoint")
+    retrain()
     with pytest.raises(ShowHarnessError, match="other weights or code"):
         evaluate(*asked, max_steps=1, resume=True)

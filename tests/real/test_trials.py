@@ -79,4 +79,4 @@ def test_a_trial_that_a_servers_outage_ends_is_not_counted(piper, refusal, answe
     with serving() as server:
         server.answer = in_turn("MV_LEFT", Raw({}, 503))
         assert "not counted" in refusal(command, piper.file, "--out", tmp_path / "out")
-    assert not list(tmp_path.glob("out/trials/*"))
+    assert not list(tmp_path.glob("out/trials/*.json"))
