@@ -74,7 +74,7 @@ class Push:
         removed, kept = ", ".join(done.removed), ", ".join(done.kept)
         lines = {
             f"Pushed to {done.url}": True,
-            f"Removed {len(done.removed)} episode(s) that are in the bin: {removed}": removed,
+            f"Removed {len(done.removed)} deleted episode(s) from the Hub: {removed}": removed,
             f"Left {len(done.kept)} episode(s) as someone changed them on the Hub: {kept}": kept,
             "The card was edited on the Hub, and stays as it is there.": done.card_kept,
         }

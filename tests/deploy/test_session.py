@@ -1,10 +1,11 @@
 import signal
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from showharness import Decision, ShowHarnessError, Unit
-from showharness.data import journal, store
+from showharness.data import journal
 from showharness.data.episodes import read_episodes
 from showharness.deploy.policies.scripted import Random, Replay
 from showharness.deploy.rollout import rollout
@@ -97,7 +98,7 @@ def test_a_save_that_failed_can_be_repeated_and_keeps_its_outcome(franka, tmp_pa
     with pytest.raises(ShowHarnessError, match="Unknown end reason"):
         session.finish("finished")
     with monkeypatch.context() as patch, pytest.raises(AttributeError):
-        patch.delattr(store.pq, "ParquetWriter")
+        patch.delattr(pq, "ParquetWriter")
         session.finish("done", success=True)
     session.finish("interrupted")
     assert read_episodes(tmp_path)[0].header.outcome.success

@@ -275,7 +275,7 @@ def test_several_datasets_and_going_on_from_an_adapter(
     quick, handover_data, cli, refusal, tmp_path
 ):
     more = tmp_path / "more"
-    cli("collect --rig sim-piper --task lift --episodes 2 --out", more)
+    cli("collect --rig sim-piper --task lift --episodes 2 --seed 3 --out", more)
     first = train(replace(quick, max_steps=40, learning_rate=2e-3, rank=8))
     flags = ["--max-steps", "1", "--learning-rate", "1e-8", "--validation", "0.5", "--out"]
     cli("train --data", quick.data, more, more, "--from-adapter", quick.out, *flags, tmp_path / "b")
