@@ -184,7 +184,7 @@ def test_the_bin_is_removed_from_the_hub_and_nothing_else(hub, data, cli):
     restore(data, [deleted.id])
     assert push(data, REPO).uploaded == [deleted.id]
     delete(data, [deleted.id])
-    assert f"in the bin: {deleted.id}" in cli(f"data push data {REPO}")
+    assert f"1 deleted episode(s) from the Hub: {deleted.id}" in cli(f"data push data {REPO}")
 
 
 def test_another_setup_is_refused(hub, data, handover_data, refusal):

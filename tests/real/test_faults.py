@@ -90,11 +90,8 @@ def test_a_policy_that_times_out(lab, run):
 def test_a_target_out_of_reach(lab, run):
     lab.edit("[limits]", "[limits]\nmax_joint_change_degrees = 60")
     message, results, end = run(lab, [Unit.GRASP, *[Unit.RT_YAW_CW] * 20])
-    assert ("joints cannot reach" in message, results[-6:], end) == (
-        True,
-        ["ok", *["refused"] * 5],
-        "refused",
-    )
+    assert "joints cannot reach" in message
+    assert (results[-6:], end) == (["ok", *["refused"] * 5], "refused")
     lab.assert_held(closed=True)
 
 
