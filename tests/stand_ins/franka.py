@@ -1,9 +1,11 @@
 """franky-sim with a cube, as a program: `python -m stand_ins.franka BOARD HOST JOINT...`.
 
-It is patched to report its true pose, to listen on loopback alone, and to have reflexes.
+It is patched to report its true pose, to listen on loopback alone, to have reflexes, and to wait
+for a client that is late.
 """
 
 import logging
+import select
 import socket
 import sys
 import time
@@ -78,6 +80,13 @@ def abort_move(server):
         BaseCommand.send_response(server._tcp_socket, RobotCommand.kMove, motion, aborted)
 
 
+def wait_for_command(server):
+    """Without a real-time kernel, the client misses ticks. franky then assumes that the robot
+    extrapolated its commands. franky-sim does not, so the move would overshoot."""
+    if server._FrankaRobotServer__current_control_command.message_id:
+        select.select([server._FrankaServer__udp_socket, server._tcp_socket], [], [], 0.5)
+
+
 def publish(board, sim, robot):
     cube = sim.data.joint("cube").qpos
     turned = TURN * Rotation.from_quat(cube[3:], scalar_first=True)
@@ -102,6 +111,7 @@ def main(path, host, *joints):
                     continue
                 if board["reflex"]:
                     abort_move(server.robot_servers[0])
+                wait_for_command(server.robot_servers[0])
                 server.run_once()
                 if board["ticks"] % 10 == 0:
                     publish(board, sim, robot)
