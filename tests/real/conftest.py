@@ -5,8 +5,6 @@ import sys
 import pytest
 from stand_ins.lab import TESTS, franka_lab, piper_lab
 
-from showharness.interpreters.arms.piper_link import STALE_S
-
 ENTRY_POINTS = """
 [showharness.cameras]
 rendered = stand_ins.camera:Rendered
@@ -26,21 +24,6 @@ def plugins(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(info.parent), str(TESTS)]))
     monkeypatch.delenv("DISPLAY", raising=False)
     return info.parent
-
-
-@pytest.fixture(autouse=True)
-def use_real_feedback_limit(monkeypatch):
-    """A stand-in Piper shares this process, so on a busy machine its reports come late.
-
-    So the limit on their age is longer here, until a test of lost feedback calls this fixture.
-    """
-
-    def use(seconds=STALE_S):
-        for module in ("piper", "piper_link"):
-            monkeypatch.setattr(f"showharness.interpreters.arms.{module}.STALE_S", seconds)
-
-    use(5)
-    return use
 
 
 @pytest.fixture

@@ -145,21 +145,16 @@ def test_a_franka_whose_connection_breaks(fr3, run):
         ("gripper_errors", 2, "gripper has tripped"),
     ],
 )
-def test_a_piper_that_goes_wrong(field, value, words, piper, run, use_real_feedback_limit):
-    def go_wrong():
-        use_real_feedback_limit()
-        setattr(piper.arm, field, value)
-
-    message, results, _ = run(piper, midway=go_wrong)
+def test_a_piper_that_goes_wrong(field, value, words, piper, run):
+    message, results, _ = run(piper, midway=lambda: setattr(piper.arm, field, value))
     assert (words in message, results) == (True, ["ok", "interrupted"])
     piper.assert_held(closed=True)
     assert 0x150 not in piper.arm.heard
 
 
-def test_after_a_lost_link_nothing_resumes_unasked(piper, use_real_feedback_limit):
+def test_after_a_lost_link_nothing_resumes_unasked(piper):
     with open_rig(piper.file, "Try") as rig:
         session, piper.arm.silent = Session(rig), True
-        use_real_feedback_limit()
         with pytest.raises(Fault, match="state is unknown"):
             while True:
                 session.step(Decision((Unit.STILL,)))

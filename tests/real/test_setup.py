@@ -15,6 +15,7 @@ from stand_ins.lab import MARKS
 from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError
+from showharness.interpreters.arms import piper_link
 from showharness.interpreters.arms.piper import piper_chain
 from showharness.interpreters.rig import open_rig, read_rig
 from showharness.interpreters.rig.calibration import Calibration
@@ -203,8 +204,10 @@ def test_calibration_finds_the_table_the_bases_and_the_directions(pipers):
 
 
 def test_calibration_keeps_two_arms_apart_and_giving_up_loses_nothing(
-    pipers, cli, refusal, answers
+    pipers, cli, refusal, answers, monkeypatch
 ):
+    # The stand-ins share this process. On a busy machine, starting cameras delays their reports.
+    monkeypatch.setattr(piper_link, "STALE_S", 5)
     pipers.edit("[limits]", "[limits]\narm_distance = 0.5")
     spec = read_rig(pipers.file)
     whole = Calibration.read(spec.folder)
