@@ -112,7 +112,8 @@ class Results:
         self.outages[name := self.plan.name(condition, seed)] = cause
         if self.out:
             write_file(self.out / TRIALS / f"{name}{OUTAGE}", cause)
-            (self.out / f"{name}.mp4").unlink(missing_ok=True)
+        if video := self.video(condition, seed):
+            video.unlink(missing_ok=True)
 
     def report(self) -> Report:
         if self._lost_a_policy():
