@@ -7,7 +7,7 @@ import pytest
 
 from showharness import ShowHarnessError, Unit
 from showharness.data import editing
-from showharness.data.copying import split
+from showharness.data.copying import merge, split
 from showharness.data.episodes import TWIN, read_episodes
 from showharness.data.schema import with_header
 from showharness.data.seeds import SeedClaim
@@ -36,6 +36,15 @@ def test_two_days_of_the_same_seeds_stay_together_in_both_splits(cli, tmp_path):
         chosen = select(TrainSettings(week, week, validation=0.25, seed=seed))
         assert len(chosen.validation) == 2
         assert not {*seeds(chosen.training)} & {*seeds(chosen.validation)}
+
+
+def test_a_merge_says_how_many_episodes_repeat_a_layout(cli, tmp_path, capsys):
+    for day, episodes in (("monday", 3), ("tuesday", 2)):
+        cli(COLLECT, episodes, "--out", tmp_path / day)
+    merge([tmp_path / "monday"], tmp_path / "week")
+    assert "repeat" not in capsys.readouterr().err
+    merge([tmp_path / "tuesday"], tmp_path / "week")
+    assert "2 episode(s) repeat another's layout" in capsys.readouterr().err
 
 
 def test_a_real_rigs_copies_and_twins_stay_together_but_its_seeds_mean_nothing(lift_data, tmp_path):
