@@ -86,13 +86,14 @@ class Envelope:
 
 
 class Limits(Table):
-    """A real rig's `[limits]`, in metres, degrees and seconds."""
+    """A real rig's `[limits]`, in metres, degrees, seconds and newtons."""
 
     table_clearance: float = Field(default=0.002, ge=0, le=0.5)
     min_radius: float = Field(default=0.15, ge=0, le=1)
     max_tilt_degrees: float = Field(default=45, gt=0, le=180)
     max_speed: float = Field(default=0.1, ge=0.03, le=0.25)
     max_joint_speed_degrees: float = Field(default=45, ge=2, le=90)
+    max_force: float = Field(default=15, ge=5, le=100)
     max_step: float = Field(default=0.05, ge=0.002, le=0.06)
     max_joint_change_degrees: float = Field(default=35, ge=1, le=60)
     arm_distance: float = Field(default=0.12, ge=0.02, le=1)

@@ -66,6 +66,19 @@ class Motion:
 
 
 @dataclass(frozen=True)
+class Force:
+    """What the surroundings exert on a real arm's tool, in newtons, along the base's axes."""
+
+    vector: Vector
+    measured: bool
+    """By force or torque sensors. Otherwise it is estimated, as from the motors' currents."""
+
+    @property
+    def newtons(self) -> float:
+        return float(np.linalg.norm(self.vector))
+
+
+@dataclass(frozen=True)
 class Refusal:
     reason: str
 

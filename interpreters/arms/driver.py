@@ -6,10 +6,11 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from showharness.interpreters.arms import Vector
+from showharness.interpreters.arms import Force, Frames, Vector
 from showharness.interpreters.arms.chain import Chain
 from showharness.interpreters.plugins import Finding
 from showharness.tables import Point, Table, Word
+from showharness.units import Unit
 
 RECOVER = "then recover."
 UNKNOWN_STATE = "The arm's state is unknown: look at it, mend the link, and start again."
@@ -34,6 +35,8 @@ class Driver(ABC):
     chain: Chain
     rest: Vector | None = None
     """A posture in which the arm lies still without power, if it would otherwise fall."""
+    impossible_units: frozenset[Unit] = frozenset()
+    """The turns that an arm with under six joints cannot make."""
 
     @abstractmethod
     def __init__(self, settings: ArmSettings) -> None: ...
@@ -61,6 +64,18 @@ class Driver(ABC):
     @abstractmethod
     def hold(self) -> None:
         """Stop, and stay at the measured joints with the motors on and the grip unchanged."""
+
+    def force(self) -> Force | None:
+        """Without the arm's own weight, or None if unknown. It is read as often as `moving`."""
+        return None
+
+    def flange(self) -> Frames | None:
+        """Where the arm itself says that the chain's last frame is, if it does."""
+        return None
+
+    def identity(self) -> str | None:
+        """What tells this arm from another that took its address, such as a serial number."""
+        return None
 
     def check(self) -> None:  # noqa: B027
         """Raise if the arm is in no state to move."""

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.arms import Setpoint
+from showharness.interpreters.arms import Force, Setpoint
 from showharness.interpreters.cameras import Camera
 from showharness.interpreters.cameras.drift import Drift
 from showharness.interpreters.interpreter import StepSize
@@ -71,6 +71,10 @@ class Rig(Arms, ABC):
 
     def catch_up(self, step: StepSize) -> None:
         """A real arm that was moved by hand goes on from there, not from its old setpoint."""
+
+    def forces(self) -> tuple[Force | None, ...]:
+        """On each real arm's tool now. None where a driver reports none."""
+        return ()
 
     def at_home(self) -> bool:
         self.catch_up(StepSize())

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.arms import Motion, Refusal
+from showharness.interpreters.arms import Force, Motion, Refusal
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.cameras.drift import Drift, find_drift
 from showharness.interpreters.interpreter import Interpreter, StepSize
@@ -80,6 +80,9 @@ class RealRig(Rig):
         finally:
             for stream in self._streams.values():
                 stream.outdate()
+
+    def forces(self) -> tuple[Force | None, ...]:
+        return tuple(arm.driver.force() for arm in self.arms.values())
 
     def drifts(self) -> list[Drift] | None:
         if not self.at_home():
