@@ -28,13 +28,18 @@ class Init:
     """franka, piper or piper-dual."""
     out: Path
     """The TOML file to write."""
+    rehearsal: bool = False
+    """Fill it in with simulated arms and cameras, to try every command with no hardware."""
 
     def run(self) -> None:
         from showharness.interpreters.setup.init import write_rig_file
 
-        write_rig_file(self.kind, self.out)
+        write_rig_file(self.kind, self.out, self.rehearsal)
         check = f"showharness rig check --rig {shlex.quote(str(self.out))}"
-        print(f"Fill in each address and device in {self.out}. Then run: {check}")
+        if self.rehearsal:
+            print(f"{self.out} is complete, and docs/rehearsal.md has the steps. Run: {check}")
+        else:
+            print(f"Fill in each address and device in {self.out}. Then run: {check}")
 
 
 @dataclass(frozen=True, kw_only=True)

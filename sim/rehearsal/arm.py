@@ -1,0 +1,89 @@
+"""The arm driver `rehearsal`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from pydantic import model_validator
+
+from showharness.errors import unknown
+from showharness.interpreters.arms import Force, Frames, Vector
+from showharness.interpreters.arms.driver import ArmSettings, Driver
+from showharness.interpreters.arms.franka import FrankaSettings
+from showharness.interpreters.arms.piper import NEW_GEOMETRY, PiperSettings, piper_chain
+from showharness.interpreters.plugins import Finding
+from showharness.sim.rehearsal.scene import Kind
+from showharness.sim.rehearsal.sharing import shared_world
+
+
+class RehearsalArmSettings(ArmSettings):
+    kind: Kind
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_real_hand(cls, table: Any) -> Any:
+        """What the table leaves out is as on the real arm."""
+        make = FrankaSettings if table.get("kind") == "franka" else PiperSettings
+        return make(driver="rehearsal").model_dump(include=set(ArmSettings.model_fields)) | table
+
+
+class RehearsalArm(Driver):
+    """The chain is the real arm's. All that it measures comes from MuJoCo."""
+
+    Settings = RehearsalArmSettings
+
+    def __init__(self, settings: RehearsalArmSettings) -> None:
+        self._opening = settings.opening
+        if settings.kind == "franka":
+            self.chain = FrankaSettings(driver=settings.driver).chain()
+        else:
+            self.chain, self.rest = piper_chain(NEW_GEOMETRY), np.zeros(6)
+        with ExitStack() as stack:
+            world, name = stack.enter_context(shared_world(settings.address, settings.kind))
+            if name not in world.arms:
+                raise unknown("arm at the end of the address", name, world.arms)
+            self._world, self._name, self._servos = world, name, world.arms[name]
+            self._connection = stack.pop_all()
+
+    def joints(self) -> Vector:
+        with self._world.reading():
+            return self._servos.joints()
+
+    def width(self) -> float:
+        with self._world.reading():
+            return self._servos.width()
+
+    def move(self, joints: Vector, seconds: float) -> None:
+        with self._world.commanding():
+            self._servos.move(joints, seconds)
+
+    def grip(self, closed: bool) -> None:
+        with self._world.commanding():
+            self._servos.grip(0 if closed else self._opening)
+
+    def moving(self) -> bool:
+        with self._world.reading():
+            return self._servos.moving()
+
+    def hold(self) -> None:
+        with self._world.commanding():
+            self._servos.hold()
+
+    def force(self) -> Force:
+        with self._world.reading():
+            return Force(self._servos.force(), measured=True)
+
+    def flange(self) -> Frames:
+        with self._world.reading():
+            return self._servos.flange()
+
+    def identity(self) -> str:
+        return f"rehearsal {self._world.kind} {self._name}"
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def findings(self) -> Iterator[Finding]:
+        folder = self._world.folder
+        yield Finding("rehearsal", True, f"simulated, with its state and pictures in {folder}")
