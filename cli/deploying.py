@@ -102,7 +102,7 @@ class Run(WithPolicy, OnRig):
                     stack.enter_context(offering_recovery(rig, terminal))
                     if not rig.at_home() and confirm(terminal, "Go home first?"):
                         go_home(rig, terminal, agreed=True)
-                rig.report_drifts()
+                rig.require_cameras()
             if asks and not self.confirm and not confirm(terminal, "Let the policy drive?"):
                 raise Fault(DECLINED)
             judge = partial(confirm, terminal, "Did it succeed?") if asks else None

@@ -9,6 +9,7 @@ from typing import get_args
 from showharness.data.journal import EpisodeWriter
 from showharness.data.schema import EndReason, Header, Outcome, Step
 from showharness.deploy.recorders import Recorder
+from showharness.deploy.safeguards import Safeguards
 from showharness.errors import ShowHarnessError, unknown
 from showharness.exits import uninterrupted
 from showharness.interpreters.arms import Motion, Refusal, Setpoint
@@ -47,6 +48,7 @@ class Session:
         self.outcome: Outcome | None = None
         self._seen: tuple[float, Observation] | None = None
         self._trail: list[_Before] = []
+        self.safeguards = Safeguards(rig)
         header = Header(setup=rig.setup, task_name=rig.task_name, seed=seed, shift=rig.shift)
         self._writers = [] if out is None else [EpisodeWriter(Path(out), header)]
         self._recorders: list[Recorder] = [*self._writers, *recorders]
@@ -62,17 +64,16 @@ class Session:
 
     def observe(self) -> Observation:
         """Look now. The next step is recorded with this observation, whatever is drawn on it."""
-        images = {name: camera.read() for name, camera in self.rig.cameras.items()}
-        states = tuple(interpreter.arm.state() for interpreter in self.rig.interpreters)
-        self._seen = time.time(), Observation(self.task, self.subtask, images, states, self.past)
-        return replace(self._seen[1], images={name: p.copy() for name, p in images.items()})
+        _, seen = self._seen = self._look()
+        self.safeguards.looked()
+        return replace(seen, images={name: p.copy() for name, p in seen.images.items()})
 
     def step(self, decision: Decision) -> Move:
         """Execute a decision if every arm can, and record it whatever comes of it."""
         if self.steps >= MAX_STEPS:
             raise ShowHarnessError(f"An episode holds at most {MAX_STEPS:,} steps. Start another.")
         before, (plan, move) = _Before(self.rig.setpoints, self._holding()), self._plan(decision)
-        timestamp, observation = self._seen or (time.time(), self.observe())
+        timestamp, observation = self._seen or self._look()
         observation = replace(observation, subtask=self.subtask)
         targets = [motion.target for motion in plan] or before.setpoints
         try:
@@ -146,6 +147,11 @@ class Session:
             writer.resume()
         self.outcome, self._seen, self._recorders = None, None, [*self._writers]
 
+    def _look(self) -> tuple[float, Observation]:
+        images = {name: camera.read() for name, camera in self.rig.cameras.items()}
+        states = tuple(interpreter.arm.state() for interpreter in self.rig.interpreters)
+        return time.time(), Observation(self.task, self.subtask, images, states, self.past)
+
     def _plan(self, decision: Decision) -> tuple[list[Motion], Move]:
         """The motions to make, and what to record if they are cut short."""
         self._require_running()
@@ -158,6 +164,7 @@ class Session:
         if action[0] is Unit.DONE:
             return [], move
         self.rig.require_ready()
+        self.safeguards.admit(decision)
         if isinstance(plan := self.rig.plan(action, size), Refusal):
             still = (Unit.STILL,) * len(action)
             return [], replace(move, executed=still, result="refused", reason=plan.reason)

@@ -51,7 +51,7 @@ class Sitting:
             self._require("Stand clear. Go home?")
         go_home(self.rig, self.operator, agreed=True)
         self._require(f"Set up layout {layout}, and stand clear. Let the policy drive?")
-        self.rig.report_drifts()
+        self.rig.require_cameras()
 
     def _try(self, condition: Condition, seed: int) -> None:
         """A trial that is stopped counts as failed, or stopping bad ones would flatter a policy."""

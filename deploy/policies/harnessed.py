@@ -26,6 +26,7 @@ class Chain:
 
     def __init__(self, loaded: "LoadedPolicy", session: Session) -> None:
         session.default_to(loaded.step_size)
+        session.safeguards.timeout = loaded.timeout
         rig, size = session.rig, session.step_size
         self.session, self.chat = session, Chat(loaded.hosting, loaded.timeout, self._check)
         self.overruled: Callable[[], bool] = bool
@@ -75,6 +76,8 @@ class Harnessed:
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         began, running = time.monotonic(), [c for c in self.chains if c.session.outcome is None]
+        for chain in running:  # also for a reviewer, whose corrections are recorded as a person's
+            chain.session.safeguards.require_cameras()
         inner = {chain: chain.inward(seen) for chain, seen in zip(running, batch, strict=True)}
         answers = iter(self._ask({c: s for c, s in inner.items() if isinstance(s, Observation)}))
         decided = {c: s if isinstance(s, Decision) else next(answers) for c, s in inner.items()}

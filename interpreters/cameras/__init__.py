@@ -2,8 +2,13 @@
 
 from typing import Protocol
 
+from showharness.errors import Fault
 from showharness.interpreters.arms import Vector
 from showharness.types import Picture
+
+
+class CameraFault(Fault):
+    """A camera has failed, or does not see what it should. That says nothing of a policy."""
 
 
 class Camera(Protocol):

@@ -1,22 +1,23 @@
 """Notices a camera that was bumped or swapped, from the picture that it took at calibration.
 
 Objects and the arm move about, but if the camera has moved, no corner at all stays in place.
+That holds only at home, where the arm is a landmark. Elsewhere, corners that are missing prove
+nothing, and a drift is reported only if they are found in another camera or in another place.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from showharness.interpreters.cameras.corners import Corners
 from showharness.types import Picture
 
-SIZE, CORNERS = 192, 100
-"""Pictures are compared at this size, at up to so many corners."""
-PATCH, SLACK, REACH = 7, 1, 12
-"""In pixels: half a corner's patch, how far off it may be, and how far it is sought."""
-ALIKE = 0.9
 LEAST_SHARE = 0.08
 """Of the corners, that must stay in place."""
+CLEAR_SHARE = 2 * LEAST_SHARE
+"""This many are not found by chance."""
+MOVED, RESIZED = "has moved since calibration", "has another size or rotation than at calibration"
 
 
 @dataclass(frozen=True)
@@ -26,39 +27,57 @@ class Drift:
     overlay: Picture
     """Then and now, half and half."""
 
+    @property
+    def swapped(self) -> bool:
+        return self.problem not in (MOVED, RESIZED)
+
+    @property
+    def mend(self) -> str:
+        if self.swapped:
+            return "Exchange their `device` keys in the rig file."
+        return "Put it back, or run `showharness rig calibrate --cameras`."
+
     def __str__(self) -> str:
         return f"The camera {self.camera} {self.problem}."
 
 
-def find_drift(camera: str, now: Picture, then: Mapping[str, Picture]) -> Drift | None:
-    if now.shape != then[camera].shape:
-        return Drift(camera, "has another size or rotation than at calibration", now)
-    if _share_in_place(then[camera], now) >= LEAST_SHARE:
-        return None
-    others = (name for name in then if name != camera)
-    if swapped := next((n for n in others if _share_in_place(then[n], now) > 2 * LEAST_SHARE), ""):
-        problem = f"shows what {swapped} did at calibration: they are swapped"
-    else:
-        problem = "has moved since calibration"
-    return Drift(camera, problem, now // 2 + then[camera] // 2)
+def find_drifts(
+    now: Mapping[str, Picture],
+    then: Mapping[str, Picture],
+    settled: Collection[str],
+    fixed: Collection[str] = (),
+) -> list[Drift]:
+    """`settled` cameras see the arms as at calibration. `fixed` ones do not ride on an arm."""
+    corners = {name: Corners(picture) for name, picture in then.items()}
+    shares = {a: {b: corners[b].share_in_place(now[a]) for b in then} for a in now}
+
+    def problem(name: str) -> str | None:
+        picture, lost = now[name], shares[name][name] < LEAST_SHARE
+        for other in sorted(then.keys() - {name}):
+            if _exchanged(name, other, shares) or (lost and _shows(picture, corners[other])):
+                return f"shows what {other} did at calibration: they are swapped"
+        if picture.shape != then[name].shape:
+            return RESIZED
+        if not (lost and corners[name]):
+            return None
+        shifted = name in fixed and corners[name].share_shifted(picture) > CLEAR_SHARE
+        return MOVED if name in settled or shifted else None
+
+    found = ((name, problem(name)) for name in now)
+    return [Drift(name, why, _overlay(now[name], then[name])) for name, why in found if why]
 
 
-def _share_in_place(then: Picture, now: Picture) -> float:
-    import cv2
+def _shows(picture: Picture, corners: Corners) -> bool:
+    """In any rotation, as a swapped camera gets the other's `rotation`."""
+    return any(corners.share_in_place(np.rot90(picture, k)) > CLEAR_SHARE for k in range(4))
 
-    before, after = (
-        cv2.cvtColor(cv2.resize(p, (SIZE, SIZE), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
-        for p in (then, now)
-    )
-    corners = cv2.goodFeaturesToTrack(before, CORNERS, 0.01, PATCH, blockSize=PATCH)
-    if corners is None:
-        return 0
-    side, reach, stayed = 2 * PATCH + 1, 2 * REACH, 0
-    before, after = np.pad(before, PATCH, "edge"), np.pad(after, PATCH + REACH, "edge")
-    for x, y in corners.reshape(-1, 2).astype(int):
-        patch = before[y : y + side, x : x + side]
-        around = after[y : y + side + reach, x : x + side + reach]
-        scores = cv2.matchTemplate(around, patch, cv2.TM_CCOEFF_NORMED)
-        here = scores[REACH - SLACK : REACH + SLACK + 1, REACH - SLACK : REACH + SLACK + 1].max()
-        stayed += here > ALIKE and here == scores.max()
-    return stayed / len(corners)
+
+def _exchanged(a: str, b: str, shares: Mapping[str, Mapping[str, float]]) -> bool:
+    """Two wrist cameras see the same fingers, so each fits both pictures. One fits far better."""
+    if b not in shares:
+        return False
+    return min(shares[a][b] - shares[b][b], shares[b][a] - shares[a][a]) > CLEAR_SHARE
+
+
+def _overlay(now: Picture, then: Picture) -> Picture:
+    return now // 2 + then // 2 if now.shape == then.shape else now

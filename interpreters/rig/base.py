@@ -81,9 +81,24 @@ class Rig(Arms, ABC):
         pairs = zip(self.homes, self.setpoints, strict=True)
         return all(np.less(home.gap(now), AT_HOME).all() for home, now in pairs)
 
-    def drifts(self) -> list[Drift] | None:
-        """The cameras that no longer see what they saw at calibration. None away from home."""
+    def drifts(self) -> list[Drift]:
+        """Compare the cameras with the calibration, and return those that keep a policy away.
+
+        Away from home less can be told, and a failure from earlier stands.
+        """
         return []
+
+    def require_cameras(self, compare: bool = True) -> None:
+        """Raise a `Fault` if a camera has failed, has moved or is swapped.
+
+        Without `compare`, a comparison that has passed is not repeated.
+        """
+
+    def accept_cameras(self) -> None:
+        """A person says that the cameras have moved on purpose. It holds while the rig is open.
+
+        Swapped cameras are never accepted.
+        """
 
     def close(self) -> None:
         for camera in self.cameras.values():

@@ -9,13 +9,12 @@ import numpy as np
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Force, Motion, Refusal
 from showharness.interpreters.arms.real import RealArm
-from showharness.interpreters.cameras.drift import Drift, find_drift
+from showharness.interpreters.cameras.drift import Drift
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.rig.base import Rig
-from showharness.interpreters.rig.calibration import read_picture, write_picture
 from showharness.interpreters.rig.hardware import check_apart, connect, envelope, open_cameras
 from showharness.interpreters.rig.real_spec import RealSpec
-from showharness.progress import say
+from showharness.interpreters.rig.views import Views
 from showharness.units import Action
 
 
@@ -35,7 +34,7 @@ class RealRig(Rig):
         self.spec, self.setup, self.max_steps = spec, spec.setup, spec.limits.max_steps
         self._instruction = instruction
         self.measured = {name: spec.measured(name) for name in (*spec.arms, *spec.idle)}
-        self._then = {n: read_picture(spec.picture_path(n)) for n in spec.cameras if cameras}
+        self.views = Views(spec if cameras else replace(spec, cameras={}))
         with ExitStack() as stack:
             self.arms = {n: stack.enter_context(connect(spec, n, dry_run)) for n in spec.arms}
             self._streams = open_cameras(spec, stack) if cameras else {}
@@ -84,18 +83,23 @@ class RealRig(Rig):
     def forces(self) -> tuple[Force | None, ...]:
         return tuple(arm.driver.force() for arm in self.arms.values())
 
-    def drifts(self) -> list[Drift] | None:
-        if not self.at_home():
-            return None
-        found = (find_drift(name, s.read(), self._then) for name, s in self._streams.items())
-        return [replace(d, camera=self.spec.recorded_name(d.camera)) for d in found if d]
+    def drifts(self) -> list[Drift]:
+        now = {name: stream.read() for name, stream in self._streams.items()}
+        gripping = any(setpoint.closed for setpoint in self.setpoints)
+        found = self.views.compare(now, self.views.settled(self.at_home(), gripping))
+        return [replace(d, camera=self.spec.recorded_name(d.camera)) for d in found]
 
-    def report_drifts(self) -> None:
-        if (drifts := self.drifts()) is None:
-            say("The arm is not home, so the cameras are not compared with the calibration.")
-        for drift in drifts or ():
-            path = write_picture(self.spec.folder / f"overlay-{drift.camera}.png", drift.overlay)
-            say(f"{drift} A policy may fail for it. Then and now: {path}")
+    def require_cameras(self, compare: bool = True) -> None:
+        for stream in self._streams.values():
+            stream.read()
+        if compare or self.views.drifts:
+            self.drifts()
+        self.views.require()
+
+    def accept_cameras(self) -> None:
+        self.drifts()
+        self.views.accept()
+        self.drifts()
 
     def close(self) -> None:
         with self._connections:

@@ -11,13 +11,12 @@ from PIL import Image, ImageDraw, ImageOps
 
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms.real import RealArm
-from showharness.interpreters.cameras.drift import find_drift
 from showharness.interpreters.cameras.stream import Stream
 from showharness.interpreters.plugins import Finding, find_driver
 from showharness.interpreters.rig.base import AT_HOME
-from showharness.interpreters.rig.calibration import read_picture
 from showharness.interpreters.rig.hardware import connect, envelope
 from showharness.interpreters.rig.real_spec import RealSpec
+from showharness.interpreters.rig.views import Views
 from showharness.types import Picture
 
 TILE = 480, 360
@@ -29,6 +28,7 @@ class Inspection:
     pictures: dict[str, Picture] = field(default_factory=dict)
     """By the label that each has in the snapshot."""
     _home: set[str] = field(default_factory=set)
+    _gripping: bool = False
 
     def run(self) -> list[Finding]:
         """Each arm and camera on a thread, so that their waits do not add up."""
@@ -78,6 +78,8 @@ class Inspection:
         home = arm.pose_at(np.array(known.home))
         if np.less(home.gap(now), AT_HOME).all():
             self._home.add(name)
+        if arm.state().gripper_closed:
+            self._gripping = True
         if refusal := limits.outside(home, by=0):
             mend = "Change [limits], or run `showharness rig calibrate --again`."
             yield Finding("limits", False, f"At home, {refusal.reason}. {mend}")
@@ -100,13 +102,16 @@ class Inspection:
             yield Finding("camera", True, "{1}x{0}".format(*picture.shape))
 
     def _drifts(self) -> Iterator[Finding]:
-        then = {name: read_picture(self.spec.picture_path(name)) for name in self.spec.cameras}
-        for name in [name for name in then if name in self.pictures]:
-            if self._home != self.spec.arms.keys():
-                yield Finding(f"{name}: view", True, "not compared, as the arm is not home")
-            elif drift := find_drift(name, self.pictures[name], then):
+        views, now = Views(self.spec), dict(self.pictures)
+        settled = views.settled(self._home == self.spec.arms.keys(), self._gripping)
+        drifts = {drift.camera: drift for drift in views.compare(now, settled)}
+        for name in sorted(now):
+            if drift := drifts.get(name):
                 self.pictures[f"{name}, then and now"] = drift.overlay
-                mend = "Put it back, or run `showharness rig calibrate --cameras`."
-                yield Finding(f"{name}: view", False, f"{drift} {mend}")
-            else:
+                again = "" if name in settled else " Then go home, and check again."
+                yield Finding(f"{name}: view", False, f"{drift} {drift.mend}{again}")
+            elif name in settled:
                 yield Finding(f"{name}: view", True, "as at calibration")
+            else:
+                partly = "compared only in part, as the arm is not home with its gripper open"
+                yield Finding(f"{name}: view", True, partly)

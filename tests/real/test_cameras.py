@@ -6,7 +6,7 @@ import pytest
 
 from showharness import Fault
 from showharness.interpreters.cameras import stream
-from showharness.interpreters.cameras.drift import find_drift
+from showharness.interpreters.cameras.drift import find_drifts
 from showharness.interpreters.cameras.opencv import OpenCVSettings
 from showharness.interpreters.cameras.source import CameraSettings, Source
 from showharness.interpreters.interpreter import StepSize
@@ -81,9 +81,11 @@ def test_other_objects_and_light_are_no_drift_but_a_nudge_is(tmp_path):
 
     then, *others = views("sim-franka", range(20))
     for seen in others:
-        for name, picture in seen.items():
-            assert not find_drift(name, (0.7 * picture).astype(np.uint8), then)
+        dimmed = {name: (0.7 * picture).astype(np.uint8) for name, picture in seen.items()}
+        assert not find_drifts(dimmed, then, settled=then)
     for look_at in ("[0.03, 0.03, 0.08]", "[0.03, 0.0, 0.12]"):
         text = BUILT_IN_RIGS["sim-franka"].read_text().replace("[0.03, 0.0, 0.08]", look_at)
         (file := tmp_path / "nudged.toml").write_text(text)
-        assert all(find_drift("scene", seen["scene"], then) for seen in views(file, range(5)))
+        for seen in views(file, range(5)):
+            (drift,) = find_drifts(seen, then, settled=["scene"])
+            assert str(drift) == "The camera scene has moved since calibration."

@@ -124,11 +124,11 @@ def test_check_passes_a_sound_rig_and_shows_a_bumped_camera(lab, cli):
     assert not lab.board["moves"]
 
 
-def test_swapped_cameras_are_noticed_by_run(pipers, cli, capsys):
+def test_swapped_cameras_are_noticed_by_run(pipers, refusal):
     for old, new in (("scene", "x"), ("wrist_right", "scene"), ("x", "wrist_right")):
         pipers.edit(f'device = "{old}"', f'device = "{new}"')
     assert "swapped" in failures(pipers.file)["scene: view"]
-    cli("run --task Lift --policy random --dry-run --max-steps 1 --rig", pipers.file)
+    assert "swapped" in refusal("run --task Lift --policy random --yes --rig", pipers.file)
     assert (pipers.file.with_suffix(".calibration") / "overlay-scene.png").exists()
 
 
