@@ -19,3 +19,11 @@ def decide(policy: Policy, batch: Sequence[Observation]) -> list[Decision]:
             "[Decision((Unit.MV_UP,))]."
         )
     return list(decisions)
+
+
+def overridden(decision: Decision) -> str:
+    """What the model chose, if a rule has put another action in its place."""
+    own = tuple(max(scores, key=scores.__getitem__) for scores in decision.probabilities if scores)
+    if decision.source != "plugin" or own in ((), tuple(decision.action)):
+        return ""
+    return f"overrides the model's {' '.join(own)}"

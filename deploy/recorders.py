@@ -19,8 +19,8 @@ class StepLog:
         number, move = len(step.observation.past) + 1, step.move
         if number == 1:
             say(step.observation.task)
-        remark = "" if move.result == "ok" else f"  {move.result}: {move.reason}"
-        say(f"{number:>4}  {' '.join(step.action)}{remark}")
+        remark = move.reason if move.result == "ok" else f"{move.result}: {move.reason}"
+        say(f"{number:>4}  {' '.join(step.action)}  {remark}".rstrip())
 
     def finish(self, outcome: Outcome) -> None:
         """The caller reports the outcome."""

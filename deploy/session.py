@@ -8,6 +8,7 @@ from typing import get_args
 
 from showharness.data.journal import EpisodeWriter
 from showharness.data.schema import EndReason, Header, Outcome, Step
+from showharness.deploy.decisions import overridden
 from showharness.deploy.recorders import Recorder
 from showharness.deploy.safeguards import Safeguards
 from showharness.errors import ShowHarnessError, unknown
@@ -78,6 +79,7 @@ class Session:
         targets = [motion.target for motion in plan] or before.setpoints
         try:
             move = self._execute(plan, move)
+            move = replace(move, reason=move.reason or overridden(decision))
         finally:
             with uninterrupted():
                 self.past += (move,)
