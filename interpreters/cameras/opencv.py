@@ -1,5 +1,6 @@
 """A USB camera, through OpenCV and Video4Linux."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from showharness.types import Picture
 
 V4L2_MANUAL, V4L2_AUTOMATIC = 1, 3
 """Exposure modes. Video4Linux counts the exposure itself in tenths of a millisecond."""
+LINKS = Path("/dev/v4l")
 
 
 class OpenCVSettings(CameraSettings):
@@ -33,7 +35,7 @@ class OpenCV(Source):
         import cv2
 
         if not Path(settings.device).exists():
-            present = ", ".join(map(str, sorted(Path("/dev/v4l").glob("by-*/*index0")))) or "none"
+            present = ", ".join(self.devices()) or "none"
             raise Fault(f"there is no {settings.device}. Plug it in. Cameras present: {present}")
         self._capture = cv2.VideoCapture(settings.device, cv2.CAP_V4L2)
         try:
@@ -46,6 +48,12 @@ class OpenCV(Source):
         except Fault:
             self.close()
             raise
+
+    @classmethod
+    def devices(cls) -> list[str]:
+        """One link each. Two cameras of one model can share an id, and then one has only a path."""
+        links = sorted(LINKS.glob("by-*/*index0"), reverse=True)  # so that an id comes last
+        return sorted({link.resolve(): str(link) for link in links}.values())
 
     def grab(self) -> Picture:
         ok, bgr = self._capture.read()
@@ -66,7 +74,14 @@ class OpenCV(Source):
         put(cv2.CAP_PROP_FPS, settings.fps)
         put(cv2.CAP_PROP_AUTO_EXPOSURE, V4L2_MANUAL if exposure else V4L2_AUTOMATIC)
         put(cv2.CAP_PROP_AUTO_WB, 0 if balance else 1)
-        if exposure and not put(cv2.CAP_PROP_EXPOSURE, round(10 * exposure)):
-            raise Fault("it does not take exposure_ms. Take that key out")
-        if balance and not put(cv2.CAP_PROP_WB_TEMPERATURE, balance):
-            raise Fault("it does not take white_balance. Take that key out")
+        if exposure:
+            self._control("exposure_ms", cv2.CAP_PROP_EXPOSURE, exposure, per_unit=10)
+        if balance:
+            self._control("white_balance", cv2.CAP_PROP_WB_TEMPERATURE, balance)
+
+    def _control(self, key: str, control: int, value: float, per_unit: int = 1) -> None:
+        """Video4Linux reports success for a value that it has cut down to the camera's range."""
+        if not self._capture.set(control, asked := round(per_unit * value)):
+            raise Fault(f"it does not take {key}. Take that key out")
+        if not math.isclose(granted := self._capture.get(control), asked, rel_tol=0.1):
+            raise Fault(f"it grants {key} = {granted / per_unit:g}, not {value:g}. Set that")

@@ -1,5 +1,6 @@
 """A RealSense camera's colour stream, by serial number."""
 
+import threading
 from contextlib import suppress
 from typing import Any
 
@@ -15,15 +16,26 @@ SDK = (
     'Run `pip install ".[realsense]"` in the clone, and `sudo apt-get install libusb-1.0-0`.',
 )
 WAIT_MS = 5000
+_IN_TURN = threading.RLock()
+"""The SDK can crash if two threads list, start or stop cameras at once."""
 
 
 class RealSense(Source):
+    START_S = 30  # it may have to wait for the others
     WARM_UP_S = 1
 
     def __init__(self, settings: CameraSettings) -> None:
+        with _IN_TURN:
+            self._start(import_sdk(*SDK), settings)
+
+    @classmethod
+    def devices(cls) -> list[str]:
         rs = import_sdk(*SDK)
-        serials = [d.get_info(rs.camera_info.serial_number) for d in rs.context().query_devices()]
-        if settings.device not in serials:
+        with _IN_TURN:
+            return [d.get_info(rs.camera_info.serial_number) for d in rs.context().query_devices()]
+
+    def _start(self, rs: Any, settings: CameraSettings) -> None:
+        if settings.device not in (serials := self.devices()):
             raise Fault(
                 f"no RealSense has the serial number {settings.device}. Plug it in. "
                 f"Present: {', '.join(serials) or 'none'}"
@@ -34,6 +46,7 @@ class RealSense(Source):
         config.enable_stream(rs.stream.color, *size, rs.format.rgb8, settings.fps)
         try:
             _configure(rs, self._pipeline.start(config).get_device(), settings)
+            self._pipeline.wait_for_frames(WAIT_MS)  # only now has it started
         except RuntimeError as error:
             with suppress(RuntimeError):  # if it never started
                 self.close()
@@ -47,7 +60,8 @@ class RealSense(Source):
         return np.array(frames.get_color_frame().get_data())  # a copy frees the SDK's buffer
 
     def close(self) -> None:
-        self._pipeline.stop()
+        with _IN_TURN:
+            self._pipeline.stop()
 
 
 def _configure(rs: Any, device: Any, settings: CameraSettings) -> None:

@@ -29,6 +29,8 @@ class Source(ABC):
     """Built, read and closed on a thread of its own. Trouble is raised as a `Fault`."""
 
     Settings: ClassVar[type[CameraSettings]] = CameraSettings
+    START_S: ClassVar[float] = 6
+    """The most that it may take to open, and to send its first picture."""
     WARM_UP_S: ClassVar[float] = 0
     """Its first pictures are dropped for this long, while the exposure settles."""
 
@@ -41,3 +43,8 @@ class Source(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    @classmethod
+    def devices(cls) -> list[str]:
+        """A `device` for each camera that is plugged in, for `rig check` to show."""
+        return []

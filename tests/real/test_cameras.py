@@ -1,13 +1,19 @@
+import itertools
+import sys
+import threading
 import time
+from contextlib import closing
+from types import SimpleNamespace
+from unittest.mock import MagicMock, Mock
 
 import cv2
 import numpy as np
 import pytest
 
 from showharness import Fault
-from showharness.interpreters.cameras import stream
+from showharness.interpreters.cameras import realsense, stream
 from showharness.interpreters.cameras.drift import find_drifts
-from showharness.interpreters.cameras.opencv import OpenCVSettings
+from showharness.interpreters.cameras.opencv import OpenCV, OpenCVSettings
 from showharness.interpreters.cameras.source import CameraSettings, Source
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
@@ -89,3 +95,104 @@ def test_other_objects_and_light_are_no_drift_but_a_nudge_is(tmp_path):
         for seen in views(file, range(5)):
             (drift,) = find_drifts(seen, then, settled=["scene"])
             assert str(drift) == "The camera scene has moved since calibration."
+
+
+class Clock:
+    """In place of `time` for a stream, so that a camera's seconds pass fifty times as fast."""
+
+    def __init__(self):
+        self.now, self.fixed = 0.0, threading.local()
+
+    def monotonic(self):
+        return getattr(self.fixed, "now", self.now)
+
+    def sleep(self, seconds):
+        time.sleep(seconds / 50)
+        self.now += seconds
+
+
+def paced(monkeypatch, gaps, warm_up=0):
+    """A camera that was asked for 30 a second. Its pictures say when they began, in 0.01 s."""
+    clock, gaps = Clock(), iter(gaps)
+
+    class Paced(Source):
+        WARM_UP_S = warm_up
+
+        def __init__(self, settings):
+            pass
+
+        def grab(self):
+            began = divmod(round(100 * clock.now), 256)
+            clock.sleep(next(gaps))
+            return np.full((16, 16, 3), (began[0] % 256, began[1], 0), np.uint8)
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr(stream, "find_driver", lambda *_: Paced)
+    monkeypatch.setattr(stream, "time", clock)
+    camera = stream.Stream("scene", CameraSettings(driver="", width=16, height=16, latency=0))
+    return camera, clock, lambda: camera.read()[0, 0] @ [2.56, 0.01, 0]
+
+
+def test_a_slow_camera_warms_up_in_the_same_time_and_is_not_frozen(monkeypatch):
+    """The test lets it send three pictures, where a second's warm-up at `fps` would be thirty."""
+    ended = threading.Event()
+    gaps = itertools.chain([1, 1, 1], (ended.wait() for _ in itertools.count()))
+    camera, _, read = paced(monkeypatch, gaps, warm_up=1)
+    try:
+        read()
+        assert camera.rate == pytest.approx(1)
+    finally:
+        ended.set()
+        camera.close()
+
+
+@pytest.mark.parametrize("gap", [1 / 7.5, 0.2, 2.5])
+def test_no_picture_of_a_slow_camera_began_before_the_move_ended(gap, monkeypatch):
+    camera, clock, read = paced(monkeypatch, itertools.repeat(gap))
+    with closing(camera):
+        for _ in range(3):
+            read()
+            ended = clock.fixed.now = clock.now + gap / 2  # in the middle of an exposure
+            camera.outdate()
+            del clock.fixed.now
+            assert read() >= ended
+
+
+def test_realsense_cameras_start_in_turn(monkeypatch):
+    starting, together, dice = [], [], np.random.default_rng(0)
+
+    def start(config):
+        starting.append(config)
+        time.sleep(0.1)
+        together.append(len(starting))
+        starting.remove(config)
+        return MagicMock()
+
+    def frames(_):
+        time.sleep(0.01)
+        picture = dice.integers(256, size=(16, 16, 3), dtype=np.uint8)
+        return SimpleNamespace(get_color_frame=lambda: SimpleNamespace(get_data=lambda: picture))
+
+    sdk = MagicMock(config=MagicMock)
+    sdk.context().query_devices.return_value = [Mock(get_info=lambda _, s=s: s) for s in "123"]
+    sdk.pipeline = lambda: SimpleNamespace(start=start, wait_for_frames=frames, stop=list)
+    monkeypatch.setitem(sys.modules, "pyrealsense2", sdk)
+    monkeypatch.setattr(realsense, "_configure", Mock())
+    monkeypatch.setattr(realsense.RealSense, "WARM_UP_S", 0)
+    keys = {"driver": "realsense", "width": 16, "height": 16}
+    for camera in [
+        stream.Stream(serial, CameraSettings(device=serial, **keys)) for serial in "123"
+    ]:
+        with closing(camera):
+            camera.read()
+    assert together == [1, 1, 1]
+
+
+def test_an_exposure_that_the_camera_cuts_down_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: Mock(get=lambda _: 330))
+    settings = OpenCVSettings(driver="opencv", device=str(tmp_path), exposure_ms=100)
+    with pytest.raises(Fault, match="grants exposure_ms = 33, not 100"):
+        OpenCV(settings)
+    OpenCV(settings.model_copy(update={"exposure_ms": 33}))
