@@ -43,6 +43,9 @@ class Envelope:
     """Of the tool point, from the z axis."""
     max_tilt: float = math.pi
     """Of the fingers, from straight down."""
+    body: Vector | None = None
+    """The corners of the hand's body. Only the box's floor holds for them, as it is the table:
+    the other walls were drawn around the fingertips."""
 
     def check(self, start: Setpoint, poses: Frames, slack: float = 1e-9) -> Refusal | None:
         """Refuse poses past a limit, unless they are no further past it than `start`.
@@ -61,23 +64,25 @@ class Envelope:
         return Refusal(self._explain(int(broken[0]), worst[broken[0]])) if len(broken) else None
 
     def _excess(self, poses: Frames) -> Vector:
-        """How far each pose is past the three low walls, the high ones, the radius and the tilt."""
-        tips = place(poses, self.tips)
-        tilt = np.arccos(np.clip(-poses[:, 2, 2], -1, 1))
-        return np.column_stack(
-            [
-                self.workspace.low - tips.min(axis=1),
-                tips.max(axis=1) - self.workspace.high,
-                self.min_radius - np.hypot(poses[:, 0, 3], poses[:, 1, 3]),
-                (tilt - self.max_tilt) * TILT_M_PER_RAD,
-            ]
-        )
+        """How far each pose is past the low walls, the high ones, the radius, tilt and table."""
+        tips, excess = place(poses, self.tips), np.zeros((len(poses), 9))
+        excess[:, :3] = self.workspace.low - tips.min(axis=1)
+        excess[:, 3:6] = tips.max(axis=1) - self.workspace.high
+        excess[:, 6] = self.min_radius - np.hypot(poses[:, 0, 3], poses[:, 1, 3])
+        tilt = np.arccos(np.minimum(np.maximum(-poses[:, 2, 2], -1), 1))
+        excess[:, 7] = (tilt - self.max_tilt) * TILT_M_PER_RAD
+        if self.body is not None:
+            lowest = poses[:, 2, 3] + (poses[:, 2, :3] @ self.body.T).min(axis=1)
+            excess[:, 8] = self.workspace.low[2] - lowest
+        return excess
 
     def _explain(self, limit: int, excess: float) -> str:
         if limit == 6:
             return f"the tool point is within {self.min_radius:g} m of the base (min_radius)"
         if limit == 7:
             return f"the fingers tilt by over {math.degrees(self.max_tilt):g}° (max_tilt_degrees)"
+        if limit == 8:
+            return "the hand's body is too near the table (table_clearance)"
         low, high = self.workspace.low[limit % 3], self.workspace.high[limit % 3]
         at = low - excess if limit < 3 else high + excess
         return (
@@ -131,7 +136,7 @@ class Limits(Table):
         Every stage of one is held against every stage of the other, so timing does not matter.
         Arms that are too close already may move apart.
         """
-        ours, theirs = _bones(left), _bones(right)
+        ours, theirs = bones(left), bones(right)
         now = cdist(ours[0], theirs[0]).min()
         least = cdist(np.concatenate(ours), np.concatenate(theirs)).min()
         if least >= min(self.arm_distance, now - 1e-9):
@@ -139,13 +144,13 @@ class Limits(Table):
         return Refusal(f"the arms would be {least:.3f} m apart, which is under arm_distance")
 
 
-def place(poses: Frames, points: Sequence[Point]) -> Vector:
+def place(poses: Frames, points: Sequence[Point] | Vector) -> Vector:
     """Points of the tool's frame, in the rig's: poses x points x 3."""
     turned: Vector = np.asarray(points) @ poses[:, :3, :3].transpose(0, 2, 1)
     return turned + poses[:, None, :3, 3]
 
 
-def _bones(points: Vector) -> Vector:
+def bones(points: Vector) -> Vector:
     """Points along the line through an arm's joints, at each stage: stages x points x 3."""
     along = points[:, :-1] + BONE_POINTS * np.diff(points, axis=1)
     return along.transpose(1, 0, 2, 3).reshape(len(points), -1, 3)

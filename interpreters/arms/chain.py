@@ -74,10 +74,43 @@ class Chain:
             pull = np.zeros_like(pull)
         return None
 
+    def nearest(self, goal: Frames, start: Vector, tool: Vector) -> Vector | None:
+        """For under six joints: the point `tool` of the last link goes where `goal` has it.
+
+        The rotation comes as near to that of `goal` as the joints and their ranges then allow.
+        """
+        low, high = np.minimum(self.low, start), np.maximum(self.high, start)
+        joints, place = start, goal[:3, 3] + goal[:3, :3] @ tool
+        for _ in range(2 * ITERATIONS):
+            frames = self.frames(joints)
+            rotation, z = frames[-1, :3, :3], frames[:, :3, 2]
+            position = frames[-1, :3, 3] + rotation @ tool
+            shift, twist = place - position, _cross(rotation.T, goal[:3, :3].T).sum(axis=0) / 2
+            shifts, free = _cross(z, position - frames[:, :3, 3]).T, np.ones(len(joints), bool)
+            while True:
+                stride = free * _position_first(shifts * free, z.T * free, shift, twist)
+                stuck = np.where(stride > 0, joints >= high, (stride < 0) & (joints <= low))
+                if not stuck.any():
+                    break
+                free &= ~stuck
+            if (longest := np.abs(stride).max()) < TOLERANCE:
+                facing = np.trace(rotation.T @ goal[:3, :3]) > 1  # within a quarter turn
+                return joints if facing and np.abs(shift).max() < TOLERANCE else None
+            joints = np.clip(joints + stride * MAX_STRIDE / max(MAX_STRIDE, longest), low, high)
+        return None
+
     def allows(self, joints: Vector, start: Vector) -> bool:
         """Whether each joint is in its range, or no further out of it than at `start`."""
         low, high = np.minimum(self.low, start), np.maximum(self.high, start)
         return bool(((low - 1e-9 <= joints) & (joints <= high + 1e-9)).all())
+
+
+def _position_first(shifts: Vector, twists: Vector, shift: Vector, twist: Vector) -> Vector:
+    """The change of the joints that makes `shift`, and then as much of `twist` as it can."""
+    inverse = np.linalg.pinv(shifts, 1e-6)
+    first, spare = inverse @ shift, twists - twists @ inverse @ shifts
+    damped = spare @ spare.T + 1e-6 * np.eye(3)
+    return np.asarray(first + spare.T @ np.linalg.solve(damped, twist - twists @ first))
 
 
 def _cross(a: Vector, b: Vector) -> Vector:

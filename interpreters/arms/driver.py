@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -14,6 +14,7 @@ from showharness.units import Unit
 
 RECOVER = "then recover."
 UNKNOWN_STATE = "The arm's state is unknown: look at it, mend the link, and start again."
+Length = Annotated[float, Field(gt=0, le=1)]
 
 
 class ArmSettings(Table):
@@ -26,6 +27,12 @@ class ArmSettings(Table):
     finger_reach: float = Field(default=0.01, ge=0, le=0.3)
     """How far the fingertips reach past the tool point."""
     opening: float = Field(default=0.08, gt=0, le=0.3)
+    finger_length: Length = 0.035
+    """From the tool point back to the hand's body."""
+    hand_size: tuple[Length, Length] = (0.08, 0.21)
+    """The body's thickness, and its width in the direction in which the fingers close."""
+    base_radius: Length = 0.1
+    """Of an upright cylinder that holds the base and the shoulder."""
 
 
 class Driver(ABC):
@@ -36,7 +43,7 @@ class Driver(ABC):
     rest: Vector | None = None
     """A posture in which the arm lies still without power, if it would otherwise fall."""
     impossible_units: frozenset[Unit] = frozenset()
-    """The turns that an arm with under six joints cannot make."""
+    """The turns that it cannot make, as seen from its base when looking at its hand."""
 
     @abstractmethod
     def __init__(self, settings: ArmSettings) -> None: ...

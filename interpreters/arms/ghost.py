@@ -9,6 +9,7 @@ class Ghost(Driver):
 
     def __init__(self, settings: ArmSettings, real: Driver) -> None:
         self._opening, self.chain = settings.opening, real.chain
+        self.impossible_units = real.impossible_units
         self._joints, self._width = real.joints(), real.width()
 
     def joints(self) -> Vector:

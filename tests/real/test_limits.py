@@ -27,6 +27,7 @@ REASONS = ("x =", "y =", "z =", "min_radius", "max_tilt", "max_step", "max_joint
 
 def ghost(settings, chain, limits, table_z=0.0):
     start = SimpleNamespace(chain=chain, joints=lambda: chain.ready, width=lambda: 0.08)
+    start.impossible_units = frozenset()
     return RealArm(Ghost(settings, start), settings, limits, table_z)
 
 

@@ -26,6 +26,7 @@ class Arm(Ghost):
 
     def __init__(self, settings):
         start = SimpleNamespace(chain=CHAIN, joints=lambda: CHAIN.ready, width=lambda: 0.08)
+        start.impossible_units = frozenset()
         super().__init__(settings, start)
         self.moves, self.powered = [], True
 
