@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from showharness.asking import confirm
+from showharness.asking import Operator, confirm
 from showharness.cli.common import OnRig, WithPolicy, report, seeds
 from showharness.errors import Fault, ShowHarnessError
-from showharness.types import UNSEEN_SEED, Policy
+from showharness.types import UNSEEN_SEED
 
 if TYPE_CHECKING:
     from showharness.interpreters.rig import Rig
@@ -32,6 +32,8 @@ class Run(WithPolicy, OnRig):
     """On a real rig, ask nothing: neither before the first move, nor whether it succeeded."""
     confirm: bool = False
     """Ask before each unit."""
+    accept_cameras: bool = False
+    """On a real rig, drive although a camera has moved since calibration, as you intend."""
     dry_run: bool = False
     """Look, decide and check the limits, but move a real arm only in memory."""
 
@@ -52,11 +54,11 @@ class Run(WithPolicy, OnRig):
                 self.policy, rig, self.step_size, self.greedy, self.timeout, self.harness
             )
             asked = loaded.seed if self.seed is None else self.seed
-            with self._layout(rig, asked) as seed, self._supervised(rig) as (supervised, judge):
+            with self._layout(rig, asked) as seed, self._supervised(rig) as (judge, confirming):
                 log = [] if self.json else [StepLog()]
                 session = Session(rig, seed, loaded.asked_size, self.out, log)
                 policy = loaded.driving([session])
-                (outcome,) = rollout([session], supervised(policy), self.max_steps, judge)
+                (outcome,) = rollout([session], policy, self.max_steps, judge, confirming)
         spent = policy.chains[0].chat.account
         steps, verdict = len(session.past), "Succeeded" if outcome.success else "Failed"
         if rig.physical and not judge:
@@ -84,26 +86,25 @@ class Run(WithPolicy, OnRig):
     @contextmanager
     def _supervised(
         self, rig: "Rig"
-    ) -> Iterator[tuple[Callable[[Policy], Policy], Callable[[], bool] | None]]:
-        """How a policy may drive this rig, and who judges its success if the rig cannot."""
-        from showharness.deploy.policies.supervised import DECLINED, Confirmed
-        from showharness.deploy.terminal import attended
+    ) -> Iterator[tuple[Callable[[], bool] | None, Operator | None]]:
+        """Who judges the episode if the rig cannot, and who confirms each unit."""
+        from showharness.deploy.attendance import DECLINED, attending, settle_cameras
         from showharness.interpreters.rig.real import RealRig
         from showharness.interpreters.setup.jog import offering_recovery
         from showharness.interpreters.setup.poses import go_home
 
         if not (rig.physical or self.confirm):
-            yield lambda policy: policy, None
+            yield None, None
             return
         asks = rig.physical and not (self.yes or self.dry_run)
-        with attended(rig.stop) as terminal, ExitStack() as stack:
+        with attending(rig) as terminal, ExitStack() as stack:
             if isinstance(rig, RealRig):
                 if asks:
                     stack.enter_context(offering_recovery(rig, terminal))
                     if not rig.at_home() and confirm(terminal, "Go home first?"):
                         go_home(rig, terminal, agreed=True)
-                rig.require_cameras()
+                settle_cameras(rig, terminal if asks else None, self.accept_cameras)
             if asks and not self.confirm and not confirm(terminal, "Let the policy drive?"):
                 raise Fault(DECLINED)
             judge = partial(confirm, terminal, "Did it succeed?") if asks else None
-            yield lambda policy: Confirmed(policy, rig, terminal) if self.confirm else policy, judge
+            yield judge, terminal if self.confirm else None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_RUNS = 20
 CLOSED_LOOP = (
     "rig task shift episodes seed against resume overwrite processes arm step_size max_steps "
-    "harness"
+    "harness accept_cameras"
 )
 
 
@@ -49,6 +49,8 @@ class Eval(WithPolicy):
     """In simulation. By default one a core, and at most 4."""
     arm: str | None = None
     """left or right, to use one real arm of two."""
+    accept_cameras: bool = False
+    """On a real rig, drive although a camera has moved since calibration, as you intend."""
     data: Path | None = None
     """In place of --rig and --task: count how often the model chooses as this dataset does."""
 
@@ -97,10 +99,10 @@ class Eval(WithPolicy):
         )
 
     def _attended(self, file: str, drivers: list["Driver"], layouts: range) -> "Report":
+        from showharness.deploy.attendance import attending
         from showharness.deploy.evaluation.attended import Sitting
         from showharness.deploy.evaluation.plan import Plan
         from showharness.deploy.evaluation.results import Results
-        from showharness.deploy.terminal import attended
         from showharness.interpreters.rig import open_rig
         from showharness.interpreters.rig.real import RealRig
         from showharness.interpreters.setup.jog import offering_recovery
@@ -116,8 +118,8 @@ class Eval(WithPolicy):
             policies = {driver.name: driver.load(rig) for driver in drivers}
             plan = plan.with_weights({d.name: d.digest(policies[d.name]) for d in drivers})
             folder = Results.open(plan, self.out, layouts, self.resume, self.overwrite)
-            with folder as results, attended(rig.stop) as person, offering_recovery(rig, person):
-                Sitting(rig, policies, person, results).run(layouts)
+            with folder as results, attending(rig) as person, offering_recovery(rig, person):
+                Sitting(rig, policies, person, results, self.accept_cameras).run(layouts)
         return results.report()
 
 

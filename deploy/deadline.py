@@ -22,7 +22,7 @@ def within(seconds: float, work: Callable[[], T], check: Callable[[], object]) -
     def do() -> None:
         try:
             answer.set_result(work())
-        except Exception as error:  # for the caller's thread to raise
+        except BaseException as error:  # for the caller's thread to raise
             answer.set_exception(error)
 
     threading.Thread(target=do, daemon=True).start()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from showharness.asking import Operator, confirm
 from showharness.data.video import Video
+from showharness.deploy.attendance import settle_cameras
 from showharness.deploy.evaluation.plan import Condition
 from showharness.deploy.evaluation.results import Results
 from showharness.deploy.evaluation.witness import Witness
@@ -13,6 +14,7 @@ from showharness.deploy.policies import LoadedPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.errors import Fault, Outage
+from showharness.interpreters.cameras import CameraFault
 from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup.poses import go_home
 from showharness.progress import say
@@ -28,14 +30,17 @@ class Sitting:
     policies: Mapping[str, LoadedPolicy]
     operator: Operator
     results: Results
+    accept_cameras: bool = False
+    """For a camera that has moved before the first trial. One that moves later is asked about."""
 
     def run(self, seeds: range) -> None:
-        total = len(seeds) * len(self.results.plan.conditions)
+        total, accept = len(seeds) * len(self.results.plan.conditions), self.accept_cameras
         for condition, seed in self._due(seeds):
             while (condition, seed) not in self.results.played:
                 number, layout = len(self.results.played) + 1, seeds.index(seed) + 1
                 say(f"\nTrial {number} of {total}, layout {layout}: {condition.task}")
-                self._get_ready(layout)
+                self._get_ready(layout, accept)
+                accept = False
                 self._try(condition, seed)
 
     def _due(self, seeds: range) -> Iterator[tuple[Condition, int]]:
@@ -46,12 +51,12 @@ class Sitting:
                 for policy in dice.sample(plan.policy, len(plan.policy)):
                     yield Condition(policy, task, self.rig.shift), seed
 
-    def _get_ready(self, layout: int) -> None:
+    def _get_ready(self, layout: int, accept_cameras: bool) -> None:
         if not self.rig.at_home():
             self._require("Stand clear. Go home?")
         go_home(self.rig, self.operator, agreed=True)
+        settle_cameras(self.rig, self.operator, accept_cameras)
         self._require(f"Set up layout {layout}, and stand clear. Let the policy drive?")
-        self.rig.require_cameras()
 
     def _try(self, condition: Condition, seed: int) -> None:
         """A trial that is stopped counts as failed, or stopping bad ones would flatter a policy."""
@@ -74,7 +79,7 @@ class Sitting:
             verdict = verdict or self.operator.choose(
                 f"Ended by {outcome.end_reason}. {FAILURES}", "nwr"
             )
-        except Outage as outage:
+        except (Outage, CameraFault) as outage:
             verdict = "r"
             self.results.lose(condition, seed, str(outage))
             raise Outage(

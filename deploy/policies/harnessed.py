@@ -10,7 +10,7 @@ from showharness.deploy.decisions import decide
 from showharness.deploy.hosted.chat import Chat
 from showharness.deploy.plugins import Episode, Halt, Plugin, only
 from showharness.deploy.policies.hosted import Hosted
-from showharness.deploy.policies.supervised import Timed
+from showharness.deploy.policies.timed import Timed
 from showharness.deploy.session import Session
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.homing import next_action
@@ -71,8 +71,9 @@ class Harnessed:
     def __init__(self, loaded: "LoadedPolicy", sessions: Sequence[Session]) -> None:
         self.chains = [Chain(loaded, session) for session in sessions]
         self._policy = loaded.policy
-        if (rig := sessions[0].rig).physical and not isinstance(loaded.policy, Hosted):
-            self._policy = Timed(loaded.policy, rig, loaded.timeout)
+        real = [session.rig for session in sessions if session.rig.physical]
+        if real and not isinstance(loaded.policy, Hosted):
+            self._policy = Timed(loaded.policy, real, loaded.timeout)
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         began, running = time.monotonic(), [c for c in self.chains if c.session.outcome is None]

@@ -1,6 +1,7 @@
 """No policy moves a real arm while a camera has moved, or two are swapped."""
 
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ from stand_ins.memory import CHAIN, Arm, Camera, memory_rig
 from stand_ins.says import Says
 
 from showharness import Decision, Fault, Unit
+from showharness.deploy import policies
 from showharness.deploy.plugins import Plugin
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
@@ -74,7 +76,7 @@ def test_with_swapped_cameras_only_a_person_moves_the_arm(desk, joints, refusal)
     assert "swapped" in refusal("run --yes --task Try --policy random --rig", desk.file)
     with desk.open() as rig:
         session, loaded = Session(rig), load_policy(Says("MV_UP"), rig)
-        reviewed = type(loaded)(**vars(loaded) | {"plugins": (Reviewer(),)}).driving([session])
+        reviewed = replace(loaded, plugins=(Reviewer(),)).driving([session])
         for attempt in (
             lambda: session.step(UP),
             lambda: session.drive(Decision(UP.action, "agent")),
@@ -149,3 +151,39 @@ def test_a_blank_view_and_a_hand_that_has_moved_are_no_drift():
     table = np.full((96, 96, 3), 128, np.uint8)
     table[30:66, 30:66] = blocks(0)[:36, :36]
     assert find_drifts({"scene": np.roll(table, 3, 1)}, {"scene": table}, [], ["scene"]) == []
+
+
+@pytest.mark.parametrize("command", ["run", "eval --episodes 1"])
+def test_a_command_accepts_a_moved_camera_by_a_question_or_its_flag(
+    command, desk, cli, refusal, answers, tmp_path, monkeypatch
+):
+    def attempt(run, typed, out, *more):
+        answers(typed)
+        desk.moves.clear()
+        flags = "--rig", desk.file, "--out", tmp_path / out, *more
+        return run(f"{command} --task Try --policy random --max-steps 1", *flags), len(desk.moves)
+
+    monkeypatch.setattr(policies, "Random", lambda _: Says("MV_UP"))
+    desk.sees["eye"] = blocks(2)
+    message, moves = attempt(refusal, "nyy", "declined", *["--yes"] * (command == "run"))
+    assert ("--accept-cameras" in message, moves) == (True, 0)
+    assert attempt(cli, "yyn", "asked")[1] == 1
+    assert attempt(cli, "yn", "flagged", "--accept-cameras")[1] == 1
+    swap(desk)
+    message, moves = attempt(refusal, "yyy", "swapped", "--accept-cameras")
+    assert ("swapped" in message, moves) == (True, 0)
+
+
+def test_a_trial_that_a_cameras_fault_ends_is_not_counted(
+    desk, refusal, answers, tmp_path, monkeypatch
+):
+    def decide(batch):
+        if batch[0].past:
+            desk.sees.clear()
+        return [UP]
+
+    monkeypatch.setattr(policies, "Random", lambda _: SimpleNamespace(decide=decide))
+    answers("y")
+    flags = "--rig", desk.file, "--out", tmp_path / "out"
+    assert "not counted" in refusal("eval --task Try --policy random --episodes 1", *flags)
+    assert [file.suffix for file in tmp_path.glob("out/trials/*")] == [".outage"]
