@@ -2,24 +2,20 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
 
 from showharness.errors import ShowHarnessError
+from showharness.interpreters.arms.driver import Driver
 from showharness.interpreters.arms.real import RealArm
-from showharness.interpreters.cameras.stream import Stream
 from showharness.interpreters.plugins import Finding, find_driver
 from showharness.interpreters.rig.base import AT_HOME
 from showharness.interpreters.rig.hardware import connect, envelope
 from showharness.interpreters.rig.real_spec import RealSpec
-from showharness.interpreters.rig.views import Views
+from showharness.interpreters.setup.check_cameras import CameraInspection, write_sheet
 from showharness.types import Picture
-
-TILE = 480, 360
 
 
 @dataclass
@@ -32,27 +28,22 @@ class Inspection:
 
     def run(self) -> list[Finding]:
         """Each arm and camera on a thread, so that their waits do not add up."""
-        spec = self.spec
+        spec, camera = self.spec, CameraInspection(self.spec, self.pictures)
         findings = [Finding("file", False, f"Fill in the {what}.") for what in spec.unfilled()]
         with ThreadPoolExecutor(len(spec.arms) + len(spec.cameras)) as pool:
             arms = {name: pool.submit(list, self._arm(name)) for name in spec.arms}
-            cameras = {name: pool.submit(list, self._camera(name)) for name in spec.cameras}
+            cameras = {name: pool.submit(list, camera.named(name)) for name in spec.cameras}
             for name, found in (*arms.items(), *cameras.items()):
                 findings += [replace(f, name=f"{name}: {f.name}") for f in found.result()]
+        findings += camera.unnamed()
         if gaps := spec.uncalibrated():
             mend = f"Run `showharness rig calibrate` for: {'; '.join(gaps)}."
             return [*findings, Finding("calibration", False, mend)]
-        return [*findings, Finding("calibration", True, str(spec.folder)), *self._drifts()]
+        views = camera.compared(self._home == spec.arms.keys(), self._gripping)
+        return [*findings, Finding("calibration", True, str(spec.folder)), *views]
 
     def write_snapshot(self, path: Path) -> None:
-        sheet = Image.new("RGB", (TILE[0] * len(self.pictures), TILE[1]))
-        for i, (label, picture) in enumerate(sorted(self.pictures.items())):
-            tile = ImageOps.pad(Image.fromarray(picture), TILE)
-            ImageDraw.Draw(tile).text(
-                (8, 6), label, "white", font_size=22, stroke_width=2, stroke_fill="black"
-            )
-            sheet.paste(tile, (i * TILE[0], 0))
-        sheet.save(path)
+        write_sheet(self.pictures, path)
 
     def _arm(self, name: str) -> Iterator[Finding]:
         settings = self.spec.arms[name]
@@ -63,7 +54,9 @@ class Inspection:
         try:
             with connect(self.spec, name) as arm:
                 yield Finding("connection", True, settings.address)
-                yield from arm.driver.findings()
+                yield from (own := list(arm.driver.findings()))
+                if not any(finding.name == "force" for finding in own):
+                    yield _force(arm.driver)
                 yield from self._limits(name, arm)
                 arm.driver.check()
                 yield Finding("state", True, "ready to move")
@@ -88,30 +81,9 @@ class Inspection:
         else:
             yield Finding("limits", True, "the arm is inside them")
 
-    def _camera(self, name: str) -> Iterator[Finding]:
-        if not (settings := self.spec.cameras[name]).device:
-            return
-        try:
-            with closing(Stream(name, settings)) as stream:
-                stream.read()
-                stream.outdate()
-                self.pictures[name] = picture = stream.read()
-        except ShowHarnessError as error:
-            yield Finding("camera", False, str(error))
-        else:
-            yield Finding("camera", True, "{1}x{0}".format(*picture.shape))
 
-    def _drifts(self) -> Iterator[Finding]:
-        views, now = Views(self.spec), dict(self.pictures)
-        settled = views.settled(self._home == self.spec.arms.keys(), self._gripping)
-        drifts = {drift.camera: drift for drift in views.compare(now, settled)}
-        for name in sorted(now):
-            if drift := drifts.get(name):
-                self.pictures[f"{name}, then and now"] = drift.overlay
-                again = "" if name in settled else " Then go home, and check again."
-                yield Finding(f"{name}: view", False, f"{drift} {drift.mend}{again}")
-            elif name in settled:
-                yield Finding(f"{name}: view", True, "as at calibration")
-            else:
-                partly = "compared only in part, as the arm is not home with its gripper open"
-                yield Finding(f"{name}: view", True, partly)
+def _force(driver: Driver) -> Finding:
+    if (force := driver.force()) is None:
+        return Finding("force", True, "the driver reports none, so max_force cannot act")
+    how = "measured" if force.measured else "estimated"
+    return Finding("force", True, f"{how}, and {force.newtons:.1f} N now")
