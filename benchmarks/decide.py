@@ -29,8 +29,6 @@ def generate(backbone: Backbone, tokens: Tokens, step: Step, length: int = 0) ->
 
 def without(backbone: Backbone, tokens: Tokens, policy: Any, steps: Sequence[Step]) -> Any:
     """How many times longer a decision takes with one saving left out."""
-    with models.swapped(tuned, "freeze_linears", lambda _: None):
-        unpacked = tuned.Tuned(models.twin(backbone), tokens.spec, 1)
 
     @torch.no_grad()
     def stock_tower(pictures: Any) -> torch.Tensor:
@@ -51,14 +49,23 @@ def without(backbone: Backbone, tokens: Tokens, policy: Any, steps: Sequence[Ste
         )
         return seconds(policy.decide, step[:1]) + more
 
+    def launching(step: Step) -> float:
+        with models.swapped(policy.encode, "graphs", None), models.swapped(forward, "graphs", None):
+            return seconds(policy.decide, step[:1])
+
     forward = policy.choose.forward
     ways = {
         "nothing": lambda step: seconds(policy.decide, step[:1]),
         "kept_prefix": with_swap(forward, "_prefix", forward._read_prefix),
         "one_pass_scoring": writing,
         "own_vision_tower": with_swap(policy, "encode", stock_tower),
-        "packed_language_weights": lambda step: seconds(unpacked.decide, step[:1]),
     }
+    if DEVICE.type == "cuda":
+        ways["cuda_graphs"] = launching
+    else:
+        with models.swapped(tuned, "freeze_linears", lambda _: None):
+            unpacked = tuned.Tuned(models.twin(backbone), tokens.spec, 1)
+        ways["packed_language_weights"] = lambda step: seconds(unpacked.decide, step[:1])
     rounds = [[way(step) for way in ways.values()] for step in steps][1:]
     times = [median(column) for column in zip(*rounds, strict=True)]
     return {name: time / times[0] for name, time in zip(ways, times, strict=True)}
@@ -89,6 +96,7 @@ def measure(name: str, rounds: int, savings: bool, as_json: bool) -> None:
         "baseline": 1000 * theirs,
         "speedup": theirs / ours,
         "speedup_range": models.spread([slow / fast for fast, slow in pairs]),
+        "ours_first": 1000 * warming[0],
         "ours_on_a_new_length": 1000 * max(warming[1:]),
         "batch": 1,
         "rounds": len(pairs),
@@ -99,7 +107,8 @@ def measure(name: str, rounds: int, savings: bool, as_json: bool) -> None:
         "share_of_peak": flops / ours / peak,
     }
     if savings:
-        figures["slowdown_without"] = without(backbone, tokens, policy, steps[:6])
+        few = steps if DEVICE.type == "cuda" else steps[:6]
+        figures["slowdown_without"] = without(backbone, tokens, policy, few)
     models.show(figures, backbone, as_json)
 
 
