@@ -71,9 +71,13 @@ def test_inside_a_command_it_does_not_listen_twice(rig, capsys):
 def test_a_rollout_gives_up_on_a_plain_policy_that_hangs(rig, moves, hanging, monkeypatch):
     monkeypatch.setattr(safeguards, "TIMEOUT_S", 0.1)
     returned = []
-    policy = SimpleNamespace(decide=lambda batch: returned.append(hanging(list).decide(batch)))
+
+    def decide(batch):
+        returned.append(hanging(list).decide(batch))
+        return [UP]
+
     with pytest.raises(Fault, match=r"no decision within 0\.1 s"):
-        rollout([session := Session(rig)], policy, 1)
+        rollout([session := Session(rig)], SimpleNamespace(decide=decide), 1)
     assert (returned, moves, session.outcome.end_reason) == ([], [], "interrupted")
 
 
