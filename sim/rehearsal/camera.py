@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image
 
 from showharness.errors import Fault, reason, unknown
-from showharness.files import atomic_write
 from showharness.interpreters.cameras.source import CameraSettings, Source
 from showharness.sim import RENDER_FIX
 from showharness.sim.rehearsal.scene import Kind
@@ -34,6 +33,7 @@ class RehearsalCamera(Source):
     """
 
     Settings = RehearsalCameraSettings
+    START_S = 30
 
     def __init__(self, settings: RehearsalCameraSettings) -> None:
         self._period, self._due = 1 / settings.fps, 0.0
@@ -83,8 +83,9 @@ class RehearsalCamera(Source):
         mujoco.mj_fwdPosition(self._world.model, self._shown)
         self._renderer.update_scene(self._shown, self._camera)
         self._renderer.render(out=self._clean)
-        with atomic_write(self._file) as file:
-            Image.fromarray(self._clean).save(file, "PNG", compress_level=1)
+        partial = self._file.with_name(f".{self._file.name}")  # a viewer never sees half of it
+        Image.fromarray(self._clean).save(partial, compress_level=1)
+        partial.replace(self._file)
 
 
 def _renderer(model: mujoco.MjModel, settings: CameraSettings) -> mujoco.Renderer:

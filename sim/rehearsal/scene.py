@@ -1,5 +1,6 @@
 """What stands on a rehearsal's table. Lengths are in metres."""
 
+import math
 from typing import Literal
 
 import mujoco
@@ -22,7 +23,7 @@ class Mark(Receptacle):
 
 ITEMS = {CUBE: (-0.04, 0.1), BLOCK: (-0.04, -0.1)}
 FIXTURES = {
-    PLATE: (0.08, -0.1),
+    PLATE: (0.08, -0.08),
     Mark("mark A", (0.05, 0.05, 0.05), radius=0.008): (-0.06, 0),
     Mark("mark B", (0.1, 0.3, 0.9), radius=0.008): (0.06, 0),
 }
@@ -32,6 +33,8 @@ BASES = {
     "piper-dual": {"left": (0, 0.39, 0.12), "right": (0, -0.39, 0.12)},
 }
 """Each unfolded hand is a whole number of 2 cm steps from every item and mark."""
+FIRST_JOINTS = {"franka": (0, 0, 0, -2.3, 0, 2.3, math.pi / 4), "piper": (0, 0, 0, 0, 0, 0)}
+"""In radians. A new Franka points down at the middle of the table, and a new Piper is folded."""
 SCENE_CAMERA = CameraSpec(position=(-0.62, 0, 0.5), look_at=(0, 0, 0.14))
 
 
@@ -46,4 +49,5 @@ def build(spec: SimSpec) -> mujoco.MjModel:
     """The table has a pattern, by which a camera that has moved can be noticed."""
     model = build_scene(spec, [*ITEMS, *FIXTURES])
     model.geom("table").matid = model.material("cloth").id
+    model.vis.quality.shadowsize = 0  # no light casts one, and its buffer is slow to set up
     return model

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from showharness.interpreters.arms import Frames, Vector
+from showharness.sim.rehearsal.scene import FIRST_JOINTS
 from showharness.sim.rehearsal.state import Posture
-from showharness.sim.tabletop.scene import load_arm
 from showharness.sim.tabletop.spec import ArmSpec
 
 SETTLE_S = 0.1
@@ -50,9 +50,8 @@ class Servos:
         self._gripper = (model.actuator(f"{name}/gripper").id,)
         self._ramps: dict[tuple[int, ...], Ramp] = {}
         """Those under way, by their actuators."""
-        opening, folded = model.jnt_range[slides, 1].sum(), spec.model == "piper"
-        joints = np.zeros(6) if folded else np.array(load_arm(spec).key("home").qpos)[:-2]
-        self.restore(Posture(joints=tuple(joints), width=opening, grip=opening))
+        opening = model.jnt_range[slides, 1].sum()
+        self.restore(Posture(joints=FIRST_JOINTS[spec.model], width=opening, grip=opening))
 
     def joints(self) -> Vector:
         return np.asarray(self._data.qpos[self._joints])

@@ -35,9 +35,11 @@ class LiveWorld:
         """Counts them, so that a camera can tell whether one came while it drew."""
         self._lock, self._closed = threading.Condition(), False
         self._trouble: str | None = None
+        self._rests_at = 0.0
+        """The simulated time at which all is at rest, unless something moves before."""
         self._lay_table()
         self._restore()
-        self._step()
+        self._step(1)
         self._save()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -54,7 +56,7 @@ class LiveWorld:
         with self.reading():
             yield
             self.commands += 1
-            self._stir()
+            self._keep_running()
 
     def moving(self) -> bool:
         return any(arm.moving() for arm in self.arms.values())
@@ -83,22 +85,23 @@ class LiveWorld:
         while self.data.time < self._rests_at and not self._closed:
             time.sleep(step)
             reached = max(reached, (now := time.monotonic()) - MAX_CATCH_UP_S)
-            with self._lock:
-                while reached + step <= now:
-                    self._step()
-                    reached += step
+            if steps := int((now - reached) / step):
+                with self._lock:
+                    self._step(steps)
+                reached += steps * step
         return bool(self.data.time > began)
 
-    def _step(self) -> None:
-        for arm in self.arms.values():
-            arm.drive()
-        mujoco.mj_step(self.model, self.data)
+    def _step(self, steps: int) -> None:
+        for _ in range(steps):
+            for arm in self.arms.values():
+                arm.drive()
+            mujoco.mj_step(self.model, self.data)
         mujoco.mj_rnePostConstraint(self.model, self.data)  # sums the contacts on each body
         mujoco.mj_kinematics(self.model, self.data)  # the step left the poses from before it
         if self.moving() or np.abs(self.data.qvel).max() > STILL_SPEED:
-            self._stir()
+            self._keep_running()
 
-    def _stir(self) -> None:
+    def _keep_running(self) -> None:
         with self._lock:
             self._rests_at = self.data.time + STILL_S
             self._lock.notify()
@@ -114,7 +117,7 @@ class LiveWorld:
             self._world.place(prop, place)
         for item in ITEMS:
             self.data.joint(item.name).qvel = 0
-        self._stir()
+        self._keep_running()
 
     def _restore(self) -> None:
         if saved := ArmsFile.read(self.folder):

@@ -1,0 +1,203 @@
+"""The rehearsal, with the keys that docs/rehearsal.md gives. Its clock runs fast here."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+from stand_ins.lab import until
+
+from showharness import ShowHarnessError, Unit
+from showharness.data.episodes import read_episodes
+from showharness.deploy.terminal import Terminal
+from showharness.gumi.settings import RecordSettings
+from showharness.interpreters.cameras.stream import Stream
+from showharness.interpreters.rig import read_rig
+from showharness.interpreters.setup.init import write_rig_file
+from showharness.interpreters.setup.jog import KEYS
+from showharness.sim.rehearsal import world
+from showharness.sim.rehearsal.arm import RehearsalArm
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="real rigs need Linux")
+PAGE = (Path(__file__).parents[2] / "docs/rehearsal.md").read_text(encoding="utf-8")
+COLUMNS = {"franka": [1], "piper-dual": [3, 4]}
+TASK = "Lift the red cube."
+
+
+@pytest.fixture(autouse=True)
+def _fast_clock(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 20 * time.monotonic(), sleep=time.sleep)
+    monkeypatch.setattr(world, "time", clock)
+    monkeypatch.delenv("DISPLAY", raising=False)
+
+
+def rows(heading):
+    section = PAGE.split(f"## {heading}\n")[1].split("\n## ")[0]
+    return [line.strip("|").split("|") for line in section.splitlines() if line[:2] == "| "][1:]
+
+
+def keys_in(cell):
+    presses = re.findall(r"`(\w)`(?:\S(\d+))?|(Space)", cell)
+    return "".join(" " if space else key.lower() * int(times or 1) for key, times, space in presses)
+
+
+def type_calibration(monkeypatch, kind):
+    cells = [row[column] for column in COLUMNS[kind] for row in rows("Calibrate")]
+    keys = iter("".join(f"{keys_in(cell)}\n" for cell in cells if cell.strip()))
+    monkeypatch.setattr(
+        Terminal, "choose", lambda _, __, valid: "y" if valid == "yn" else next(keys)
+    )
+
+
+def record_lift(file, data, arms):
+    with RecordSettings(str(file), TASK, data).open() as pilot:
+        for key in keys_in(rows("Record")[arms - 1][1]):
+            if key in "12":
+                pilot.set_scale(int(key) / 2)
+            else:
+                action = (KEYS.get(key, Unit.GRASP), Unit.STILL)[:arms]
+                assert pilot.press(action).result == "ok"
+        pilot.save(success=True)
+
+
+def saved(file, name):
+    return json.loads((file.with_suffix(".world") / f"{name}.json").read_text())
+
+
+def cube(file):
+    return saved(file, "table")["items"]["red cube"][:3]
+
+
+def new(tmp_path, kind, name="rig"):
+    write_rig_file(kind, file := tmp_path / f"{name}.toml", rehearsal=True)
+    return file
+
+
+def connected(file, arm="arm"):
+    return closing(RehearsalArm(read_rig(file).arms[arm]))
+
+
+def go(arm, joints, seconds=1):
+    arm.move(joints, seconds)
+    until(lambda: not arm.moving())
+
+
+def lowered(arm, metres):
+    goal = arm.chain.frames(arm.joints())[-1]
+    goal[2, 3] -= metres
+    return arm.chain.solve(goal, arm.joints())
+
+
+@pytest.mark.parametrize("kind", ["franka", "piper-dual"])
+def test_the_whole_job(kind, cli, refusal, monkeypatch, tmp_path):
+    file, data = tmp_path / "rig.toml", tmp_path / "data"
+    cli(f"rig init {kind} --rehearsal --out", file)
+    quick = "width = 200\nheight = 150\nlatency = 0.05"
+    file.write_text(file.read_text().replace("width = 400\nheight = 300", quick))
+    assert "1 check(s) failed" in refusal("rig check --rig", file)
+    type_calibration(monkeypatch, kind)
+    cli("rig calibrate --rig", file)
+    for arm in read_rig(file).arms:
+        riser = 0 if kind == "franka" else 0.12
+        assert read_rig(file).measured(arm).table_z == pytest.approx(-riser, abs=0.004)
+
+    record_lift(file, data, arms=len(COLUMNS[kind]))
+    assert cube(file)[2] > 0.08
+    cli("rig home --rig", file)
+    (file.with_suffix(".world") / "table.json").unlink()
+    assert cli("rig check --json --rig", file)["ok"]
+    assert cube(file) == pytest.approx([-0.04, 0.1, 0.0175], abs=0.001)
+    cli("run --task", TASK, "--rig", file, "--policy", f"replay:{data}/0", "--out", data)
+    assert cube(file)[2] > 0.08
+    assert [episode.header.outcome.success for episode in read_episodes(data)] == [True, True]
+
+    cli("rig park --rig", file)
+    for name, arm in saved(file, "arms")["arms"].items():
+        assert arm["joints"] == pytest.approx(read_rig(file).measured(name).park, abs=0.01)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("franka", "arm"), ("piper-dual", "right")])
+def test_the_flange_and_the_force_are_in_the_bases_frame(kind, name, tmp_path):
+    with connected(new(tmp_path, kind), name) as arm:
+        go(arm, arm.chain.ready)
+        assert arm.flange() == pytest.approx(arm.chain.frames(arm.joints())[-1], abs=1e-5)
+        assert arm.force().newtons < 0.01
+        tips = 0.385 if kind == "franka" else 0.2156
+        go(arm, lowered(arm, tips - 0.01), 3)
+        go(arm, lowered(arm, 0.012))
+        assert arm.force().vector[2] > max(20, arm.force().newtons / 2)
+
+
+def test_a_hold_cuts_into_a_move_and_the_next_command_finds_the_arm_there(tmp_path):
+    with connected(file := new(tmp_path, "piper")) as arm:
+        assert arm.joints() == pytest.approx(arm.rest, abs=1e-3)
+        arm.move(arm.chain.ready, 100)
+        until(lambda: arm.joints()[1] > 0.01)
+        arm.hold()
+        held = arm.joints()
+        assert not arm.moving()
+    with connected(file) as arm:
+        assert arm.joints() == pytest.approx(held, abs=1e-3)
+        assert held[1] < arm.chain.ready[1] - 0.1
+
+
+def test_a_camera_shows_the_arm_after_a_move_and_keeps_that_picture_in_a_file(tmp_path):
+    settings = read_rig(file := new(tmp_path, "piper")).cameras["scene"]
+    with connected(file) as arm, closing(Stream("scene", settings)) as camera:
+        folded = camera.read().astype(int)
+        go(arm, arm.chain.ready)
+        camera.outdate()
+        unfolded = camera.read().astype(int)
+    assert np.abs(unfolded - folded).max() > 100
+    assert np.abs(unfolded - np.array(Image.open(tmp_path / "rig.world/scene.png"))).max() == 1
+
+
+def test_deleting_its_file_lays_the_table_while_the_arm_stays(tmp_path):
+    file, table = new(tmp_path, "piper"), tmp_path / "rig.world/table.json"
+    table.write_text('{"version": 1, "items": {"red cube": [0.1, 0.2, 0.0175, 1, 0, 0, 0]}}')
+    with connected(file) as arm:
+        go(arm, arm.chain.ready)
+        until(lambda: saved(file, "arms")["arms"]["arm"]["joints"][1] > 1)
+        assert cube(file)[:2] == pytest.approx([0.1, 0.2], abs=0.001)
+        until(lambda: table.unlink() or until(table.exists) or cube(file)[0] < 0)
+        assert arm.joints() == pytest.approx(arm.chain.ready, abs=1e-3)
+
+
+def test_a_new_file_gets_a_new_world_even_under_an_old_name(tmp_path):
+    old = new(tmp_path, "piper", 'a "Käfer"').rename(tmp_path / "old.toml")
+    with connected(old) as first, connected(new(tmp_path, "piper", 'a "Käfer"')) as second:
+        go(first, first.chain.ready)
+        assert second.joints() == pytest.approx(second.rest, abs=1e-3)
+
+
+def test_another_process_cannot_open_the_other_arm_of_a_world_in_use(tmp_path):
+    check = [sys.executable, "-m", "showharness.cli", "rig", "check", "--arm", "right", "--rig"]
+    with connected(file := new(tmp_path, "piper-dual"), "left"):
+        other = subprocess.run([*check, file], cwd=tmp_path, capture_output=True, text=True)
+    assert "Another showharness is using" in other.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new_text", "message"),
+    [
+        ("rig.toml", 'world/arm"', 'world/left"', "Choose one of: arm"),
+        ("rig.toml", "rig.world/", "moved/rig.world/", "Correct them if you have moved it"),
+        ("rig.toml", '"piper"', '"franka"', "has other arms than a franka"),
+        ("rig.toml", '"piper"', '"ur5"', "'franka', 'piper' or 'piper-dual'"),
+        ("rig.world/arms.json", '"version":1', '"version":2', "arms.json is not valid.*Delete it"),
+        ("rig.world/table.json", "[", "[0,", "table.json is not valid.*Delete it"),
+    ],
+)
+def test_a_wrong_file_is_named_with_its_fix(name, old, new_text, message, tmp_path):
+    with connected(file := new(tmp_path, "piper")):
+        pass
+    (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new_text))
+    with pytest.raises(ShowHarnessError, match=message):
+        connected(file)
