@@ -1,11 +1,13 @@
 """The person at the terminal: their answers, and their stop key."""
 
+import math
 import os
 import queue
 import select
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -13,9 +15,14 @@ from showharness.errors import Fault, ShowHarnessError
 from showharness.interpreters.rig.arms import STOPPED
 from showharness.progress import say
 
-STOP_KEYS = (b" ", b"\x1b")
-"""Space, and Esc, with which End and every other special key also begins."""
-POLL_S = 0.05
+STOP_KEYS = (b" ", b"\0", b"\x1b")
+"""Space, Ctrl-Space, and Esc, with which End and every other special key also begins."""
+POLL_S = 0.02
+REPEAT_S = 0.15
+"""A terminal tells of a held key only by sending it again, sooner than this."""
+STALL_S = 0.5
+"""If the program has not looked for this long, the keys that it finds may be old."""
+START_S = 3
 
 
 class Terminal:
@@ -24,10 +31,12 @@ class Terminal:
     def __init__(self, stop: Callable[[], None]) -> None:
         self._stop, self._closed = stop, threading.Event()
         self._keys = queue.SimpleQueue[str | None]()
+        self._asked = -math.inf
         self.live = sys.stdin.isatty() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
 
     def choose(self, question: str, keys: str) -> str:
-        while not self._keys.empty():  # a key pressed before the question is no answer to it
+        self._asked = time.monotonic()  # a key pressed before the question is no answer to it
+        while not self._keys.empty():
             if self._keys.get() is None:
                 self._keys.put(None)
                 break
@@ -65,15 +74,35 @@ class Terminal:
         return key
 
     def _listen(self) -> None:
+        """A stop key acts at once. Another counts only once it is clear that it does not repeat."""
+        heard: dict[int, float] = {}
+        doubtful: dict[int, float] = {}
+        now = time.monotonic()
         while not self._closed.is_set():
-            if select.select([sys.stdin], [], [], POLL_S)[0]:
-                pressed = os.read(sys.stdin.fileno(), 64)
-                if not pressed or any(key in pressed for key in STOP_KEYS):
-                    self.stop()
-                else:
-                    self._keys.put(pressed[:1].decode("latin-1"))
-                if not pressed:
+            pressed, before, now = self._read(), now, time.monotonic()
+            if pressed is None or any(key in pressed for key in STOP_KEYS):
+                doubtful.clear()
+                self.stop()
+                if pressed is None:
                     return
+            elif now - before > STALL_S:
+                doubtful.clear()
+            elif len(pressed) == 1 and now - heard.get(pressed[0], -math.inf) > REPEAT_S:
+                doubtful[pressed[0]] = now
+            elif pressed:
+                doubtful.clear()
+            heard |= dict.fromkeys(pressed, now)
+            for key in [key for key, since in doubtful.items() if before > since + REPEAT_S]:
+                if doubtful.pop(key) >= self._asked:
+                    self._keys.put(chr(key))
+
+    def _read(self) -> bytes | None:
+        """What has been typed, or None if the terminal has hung up."""
+        if not select.select([sys.stdin], [], [], POLL_S)[0]:
+            return b""
+        with suppress(OSError):
+            return os.read(sys.stdin.fileno(), 4096) or None
+        return None
 
 
 @contextmanager
@@ -102,5 +131,9 @@ def _listen_everywhere(stop: Callable[[], None], stack: ExitStack) -> bool:
         return False
     listener = keyboard.Listener(on_press=lambda key: stop() if key == keyboard.Key.end else None)
     listener.start()
+    (starting := threading.Thread(target=listener.wait, daemon=True)).start()
+    starting.join(START_S)
+    if starting.is_alive():  # it failed, and would never be ready
+        return False
     stack.callback(listener.stop)
     return "WAYLAND_DISPLAY" not in os.environ and "SSH_CONNECTION" not in os.environ
