@@ -2,8 +2,9 @@
 
 import os
 import secrets
+from collections.abc import Iterator
 from concurrent.futures import wait
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import partial
 
 from pydantic import ValidationError
@@ -36,8 +37,11 @@ def operator_token() -> str:
     return token
 
 
-def listen(worker: Worker, port: int, token: str) -> AbstractContextManager[str]:
-    return listening(partial(_answer, worker), LOOPBACK, port, token, MAX_BODY_BYTES)
+@contextmanager
+def listen(worker: Worker, port: int, token: str) -> Iterator[str]:
+    serving = listening(partial(_answer, worker), LOOPBACK, port, token, MAX_BODY_BYTES)
+    with serving as address, worker.stopping_at_exit():
+        yield address
 
 
 def _answer(worker: Worker, method: str, path: str, body: bytes) -> Answer:

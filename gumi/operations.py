@@ -53,6 +53,8 @@ class Step(Operation):
         if not is_legal(self.action, arms := session.rig.setup.arms):
             raise ShowHarnessError(f"Give {arms} unit(s), one an arm, and DONE for all or none.")
         session.step_size.scaled(self.scale)  # refuses a bad size before anything changes
+        if Unit.DONE not in self.action:
+            pilot.require_cameras()
         if self.subtask is not None:
             pilot.recording.set_subtask(self.subtask)
         if Unit.DONE in self.action:
@@ -71,6 +73,7 @@ class Save(Operation):
 
 class Undo(Operation):
     def apply(self, pilot: Pilot) -> Reply:
+        pilot.require_cameras()  # as it moves the arm back
         pilot.undo()
         return {}
 
@@ -91,6 +94,9 @@ def observation(status: Status) -> Reply:
         "subtask": seen.subtask,
         "images": {name: base64.b64encode(png(p)).decode() for name, p in seen.images.items()},
         "arm_states": [asdict(arm) | {"holding": arm.holding} for arm in seen.arm_states],
+        "forces": [f and {"newtons": f.newtons, "measured": f.measured} for f in status.forces],
+        "max_force": status.max_force,
+        "moved_cameras": {drift.camera: str(drift) for drift in status.drifts},
         "past": [move.executed for move in seen.past[-20:]],
         "steps": status.steps,
         "episodes": status.episodes,

@@ -1,5 +1,6 @@
 """Who drives: the operator, a policy until a key takes over, or the way home."""
 
+import time
 from collections.abc import Callable
 from typing import Literal
 
@@ -8,13 +9,15 @@ from showharness.deploy.plugins import Plugin
 from showharness.deploy.policies import LoadedPolicy
 from showharness.deploy.policies.harnessed import Harnessed
 from showharness.deploy.rollout import step_budget, stuck
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import Fault, ShowHarnessError, reason
 from showharness.gumi.recording import Message, Recording
 from showharness.interpreters.homing import last_stretch, next_action
 from showharness.types import Decision, Move, Source
 from showharness.units import Action, Unit
 
 Driver = Literal["operator", "policy", "home"]
+COMPARE_EVERY_S = 1.0
+"""While a camera differs from the calibration. Keys wait during a comparison."""
 
 
 class Pilot:
@@ -27,9 +30,12 @@ class Pilot:
         self._said_done: Source | None = None
         self._budget = 0
         self._harnessed: Harnessed | None = None
-        self.drifts = recording.session.rig.drifts() or []
-        """Looked for at the start and at home, and then watched until they are mended."""
-        if (rig := recording.session.rig).physical and not rig.at_home():
+        self.drifts = (rig := recording.session.rig).drifts()
+        """Looked for at the start, at home and before a policy, and watched until mended."""
+        self._compared = time.monotonic()
+        if self.drifts:
+            recording.message = Message(self._why_not_driving(), is_warning=True)
+        elif rig.physical and not rig.at_home():
             recording.message = Message("Go home, and the cameras are checked.")
         elif policy and rig.physical:
             recording.message = Message("The policy waits until you hand it the arm.")
@@ -75,12 +81,34 @@ class Pilot:
         if self.policy is None:
             raise ShowHarnessError("There is no policy. Give one with --policy.")
         if self.driver == "policy":
-            self._stop("The policy is paused.")
+            self.pause_policy()
         else:
+            self.drifts = self.recording.session.rig.drifts()
+            self.require_cameras()
             self._tell(lambda plugin: plugin.resume())
             self.driver, self.recording.free = "policy", False
             self._budget = step_budget(self.recording.session)
             self.recording.message = Message("Any action key takes over.")
+
+    def pause_policy(self) -> None:
+        if self.driver == "policy":
+            self._stop("The policy is paused.")
+
+    def require_cameras(self) -> None:
+        """Refuse a policy or an agent while the cameras differ from the calibration."""
+        try:
+            self.recording.session.safeguards.require_cameras()
+        except Fault:
+            self.drifts = self.recording.session.rig.drifts()
+            if self.drifts:
+                raise Fault(self._why_not_driving()) from None
+            raise
+
+    def accept_cameras(self) -> None:
+        """For a person only. An agent must have no way to this."""
+        (rig := self.recording.session.rig).accept_cameras()
+        self.drifts = rig.drifts()
+        self.recording.message = Message("The moved camera is accepted until you quit.")
 
     def recover(self) -> None:
         """From a stop or a fault if there is one, and otherwise what a crash left."""
@@ -95,8 +123,8 @@ class Pilot:
 
     def advance(self, overruled: Callable[[], bool]) -> None:
         """Take a step for the driver that is not the operator. In doubt, stop driving."""
-        if self.drifts and (now := self.recording.session.rig.drifts()) is not None:
-            self.drifts = now
+        if self.drifts and time.monotonic() >= self._compared + COMPARE_EVERY_S:
+            self._compare_cameras()
         try:
             if self.driver == "home":
                 self._step_home()
@@ -146,9 +174,22 @@ class Pilot:
             session.past = ()
             there = last_stretch(session.rig, session.step_size)
             self._stop("Home." if there else "As near home as the limits allow.")
-            self.drifts = session.rig.drifts() or []
+            self._compare_cameras()
         elif (move := self.recording.step(Decision(action), free=True)).result != "ok":
             self._stop(f"The way home is barred. {move.reason}", warn=True)
+
+    def _compare_cameras(self) -> None:
+        before, self.drifts = self.drifts, self.recording.session.rig.drifts()
+        self._compared = time.monotonic()
+        if self.drifts and not before:
+            self.recording.message = Message(self._why_not_driving(), is_warning=True)
+        elif before and not self.drifts:
+            self.recording.message = Message("The cameras match the calibration again.")
+
+    def _why_not_driving(self) -> str:
+        worst = max(self.drifts, key=lambda drift: drift.swapped)
+        mend = worst.mend if worst.swapped else "Put it back, or a person accepts it in the window."
+        return f"{worst} No policy or agent moves the arm. {mend}"
 
     def _stop(self, why: str, warn: bool = False) -> None:
         self.driver, self.recording.message = "operator", Message(why, warn)

@@ -9,7 +9,7 @@ from showharness.gumi import canvas as style
 from showharness.gumi.canvas import ARM_COLOURS, FAINT, MARGIN, TEXT, WARNING, Canvas
 from showharness.gumi.keys import STEERING, Command, KeyMap, Steer
 from showharness.gumi.status import Status
-from showharness.gumi.views import describe, draw_arrows, draw_views
+from showharness.gumi.views import describe, describe_force, draw_arrows, draw_views
 from showharness.gumi.widgets import GAP, KEY_HEIGHT, Key, Keyboard, TextLine
 from showharness.units import Unit
 
@@ -29,7 +29,8 @@ HELP = {
     Command.PREVIOUS_TASK: "The task before, in the file of --tasks",
     Command.NEXT_TASK: "The task after",
     Command.STOP: "Stop the arm at once. It is no substitute for the emergency stop",
-    Command.RECOVER: "Go on after a stop or a fault. Else, keep what a crash left unfinished",
+    Command.RECOVER: "Go on after a stop or a fault, or keep what a crash left. With Shift, "
+    "accept a moved camera",
     Command.QUIT: "Quit. An episode under way is saved as failed",
 }
 STEERING_HELP = (
@@ -58,7 +59,10 @@ def draw(
         draw_arrows(canvas, status.arrows, frames, keys)
         for drift in status.drifts:
             place = frames[drift.camera].move(0, -10).midbottom
-            canvas.tag(f"It {drift.problem}", 13, style.BACKGROUND, WARNING, midbottom=place)
+            accept = "" if drift.swapped else f". Shift+{keys[Command.RECOVER]} accepts that"
+            canvas.tag(
+                f"It {drift.problem}{accept}", 13, style.BACKGROUND, WARNING, midbottom=place
+            )
     _message(canvas, status, keys, message)
     keyboard.forget_places()
     _arms(canvas, status, keys, keyboard, arms)
@@ -119,6 +123,10 @@ def _arms(canvas: Canvas, status: Status, keys: KeyMap, keyboard: Keyboard, area
         x, colour = left + arm * (width + MARGIN), ARM_COLOURS[arm]
         y = area.y - LINE / 2 - 2
         used = canvas.text(describe(state), 13, colour, midleft=(x, y)).width
+        if status.max_force is not None:
+            words, alarm = describe_force(status.forces[arm], status.max_force)
+            place = canvas.tag(words, 13, style.BACKGROUND, alarm, midleft=(x + used + MARGIN, y))
+            used = place.right - x
         recent = "  ".join(move.executed[arm] for move in status.seen.past[:-9:-1])
         canvas.text(
             recent and f"Last: {recent}", 12, FAINT, width - used - 20, midright=(x + width, y)
@@ -153,7 +161,10 @@ def _commands(status: Status, keys: KeyMap) -> list[Key]:
         for c in Command
         if not hidden.get(c)
     ]
-    return [shown[0], Key(keys[Command.SAVE], "save as failed", shifted=True), *shown[1:]]
+    shown.insert(1, Key(keys[Command.SAVE], "save as failed", shifted=True))
+    if status.drifts and not (status.fault or any(drift.swapped for drift in status.drifts)):
+        shown.insert(-2, Key(keys[Command.RECOVER], "accept", WARNING, shifted=True))
+    return shown
 
 
 def _help(canvas: Canvas, keys: KeyMap, area: FRect) -> None:

@@ -10,9 +10,11 @@ from showharness.data.episodes import episode_names
 from showharness.gumi.keys import Steer
 from showharness.gumi.pilot import Driver, Pilot
 from showharness.gumi.recording import Message
+from showharness.interpreters.arms import Force
 from showharness.interpreters.cameras.drift import Drift
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
+from showharness.interpreters.rig.real import RealRig
 from showharness.types import Observation
 from showharness.units import SHIFTS, Unit
 
@@ -51,14 +53,17 @@ class Status:
     fault: str | None
     drifts: tuple[Drift, ...]
     at_home: bool
+    forces: tuple[Force | None, ...]
+    """One for each real arm. None where its driver reports none."""
+    max_force: float | None
 
     @classmethod
     def of(cls, pilot: Pilot) -> Self:
         recording, session = pilot.recording, pilot.recording.session
-        tasks = recording.tasks
+        tasks, rig = recording.tasks, session.rig
         return cls(
             seen=session.observe(),
-            arrows=tuple(_arrows(session.rig, session.step_size)),
+            arrows=tuple(_arrows(rig, session.step_size)),
             steps=session.steps,
             episodes=len(episode_names(recording.out)),
             unfinished=recording.unfinished,
@@ -70,9 +75,11 @@ class Status:
             task_number=tasks.index(session.task) + 1 if session.task in tasks else 0,
             task_count=len(recording.tasks),
             message=recording.message,
-            fault=session.rig.fault,
+            fault=rig.fault,
             drifts=tuple(pilot.drifts),
-            at_home=session.rig.at_home(),
+            at_home=rig.at_home(),
+            forces=rig.forces(),
+            max_force=rig.spec.limits.max_force if isinstance(rig, RealRig) else None,
         )
 
 

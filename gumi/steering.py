@@ -1,5 +1,7 @@
 """From keys going down and up to steps: chords of two arms, and the repeat of a held key."""
 
+from collections.abc import Callable
+
 from showharness.gumi.keys import Steer
 from showharness.units import Action, Unit
 
@@ -8,13 +10,15 @@ CHORD_S = 0.08
 REPEAT_AFTER_S = 0.35
 REPEAT_EVERY_S = 0.15
 """Or slower, at the arm's pace. A simulated arm alone would be too quick to steer."""
+LATE_S = 0.5
+"""A press that the window takes up this late moves nothing."""
 
 
 class Steering:
     """Holds no clock: times are the caller's, in seconds."""
 
-    def __init__(self, arms: int) -> None:
-        self._arms = arms
+    def __init__(self, arms: int, is_down: Callable[[Steer], bool]) -> None:
+        self._arms, self._is_down = arms, is_down
         self._held: dict[Steer, float] = {}
         self._waiting: Steer | None = None
         self._pressed = self._stepped = 0.0
@@ -26,15 +30,15 @@ class Steering:
 
     def down(self, key: Steer, now: float) -> Action | None:
         """The step that is due at once, if any."""
-        first, self._waiting = self._waiting, key
-        due = None
+        first, self._waiting = self._take_waiting(now), key
+        self._pressed, due = now, None
         if first and first.arm != key.arm:
             self._waiting, due = None, self._step(now, first, key)
         elif first:
             due = self._step(now, first)
         elif self._arms == 1:
             due = self.flush(now)
-        self._held[key] = self._pressed = now
+        self._held[key] = now
         return due
 
     def up(self, key: Steer) -> None:
@@ -45,19 +49,23 @@ class Steering:
 
     def flush(self, now: float) -> Action | None:
         """Stop waiting for the other arm's key."""
-        key, self._waiting = self._waiting, None
-        return self._step(now, key) if key else None
+        return self._step(now, key) if (key := self._take_waiting(now)) else None
 
     def tick(self, now: float, arm_is_free: bool) -> Action | None:
         """The step that time has made due, if any. Nothing repeats while the arm moves."""
         if self._waiting:
             return self.flush(now) if now >= self._pressed + CHORD_S else None
         due = max(self._pressed + REPEAT_AFTER_S, self._stepped + REPEAT_EVERY_S)
-        return self._step(now) if arm_is_free and now >= due and self._repeating(now) else None
+        held = self._repeating(now) if arm_is_free and now >= due else []
+        return self._step(now, *held) if held else None
+
+    def _take_waiting(self, now: float) -> Steer | None:
+        key, self._waiting = self._waiting, None
+        return key if now <= self._pressed + LATE_S else None
 
     def _repeating(self, now: float) -> list[Steer]:
         held = (key for key, since in self._held.items() if now >= since + REPEAT_AFTER_S)
-        return [key for key in held if key.unit is not Unit.GRASP]
+        return [key for key in held if key.unit is not Unit.GRASP and self._is_down(key)]
 
     def _step(self, now: float, *pressed: Steer) -> Action:
         """Of an arm's keys, the latest counts."""

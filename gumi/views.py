@@ -4,9 +4,19 @@ from collections.abc import Mapping, Sequence
 
 from pygame import FRect, Vector2
 
-from showharness.gumi.canvas import ARM_COLOURS, BACKGROUND, GREEN, MARGIN, TEXT, Canvas
+from showharness.gumi.canvas import (
+    ARM_COLOURS,
+    BACKGROUND,
+    GREEN,
+    MARGIN,
+    RED,
+    TEXT,
+    WARNING,
+    Canvas,
+)
 from showharness.gumi.keys import KeyMap
 from showharness.gumi.status import Arrow
+from showharness.interpreters.arms import Force
 from showharness.types import ArmState, Picture
 from showharness.units import Unit
 
@@ -45,6 +55,15 @@ def draw_arrows(
             colour, near, far, label = GREEN, 3, FAR - NEAR, LABEL - NEAR
         canvas.arrow(centre + near * way, centre + far * way, colour)
         canvas.tag(keys[arrow.key], 12, colour, BACKGROUND, center=centre + label * way)
+
+
+def describe_force(force: Force | None, limit: float) -> tuple[str, str]:
+    """The words, and a colour that warns from two thirds of the limit."""
+    if force is None:
+        return "No force is reported", WARNING
+    how, share = "measured" if force.measured else "estimated", force.newtons / limit
+    colour = GREEN if share < 2 / 3 else WARNING if share < 1 else RED
+    return f"Force {force.newtons:.0f} of {limit:g} N, {how}", colour
 
 
 def describe(arm: ArmState) -> str:

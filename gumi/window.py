@@ -1,5 +1,6 @@
 """The recorder's event loop. It never waits for the arm."""
 
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -7,19 +8,20 @@ from functools import partial
 
 import pygame
 
-from showharness.errors import Fault
+from showharness.errors import Fault, ShowHarnessError
 from showharness.gumi import screen
-from showharness.gumi.display import SHORTCUTS, events, open_window
+from showharness.gumi.display import SHORTCUTS, open_window
 from showharness.gumi.keys import Binding, Command, KeyMap, Steer, scancode
 from showharness.gumi.pilot import Pilot
+from showharness.gumi.presses import END_IN_GRAB, KEYS_LOST, SHIFT_KEYS, Presses
 from showharness.gumi.steering import Steering
 from showharness.gumi.widgets import Keyboard, TextLine
 from showharness.gumi.worker import Worker
+from showharness.gumi.x11 import x_server
 from showharness.types import Move
 from showharness.units import Action
 
 TICK_MS = 5
-SHIFT_KEYS = (pygame.KSCAN_LSHIFT, pygame.KSCAN_RSHIFT)
 Job = Callable[[Pilot], None]
 TAKING_OVER: dict[Command, Job] = {
     Command.UNDO: Pilot.undo,
@@ -28,77 +30,98 @@ TAKING_OVER: dict[Command, Job] = {
     Command.HOME: Pilot.go_home,
 }
 IN_PASSING: dict[Command, Job] = {
-    Command.POLICY: Pilot.toggle_policy,
     Command.PREVIOUS_TASK: lambda pilot: pilot.recording.turn_task(-1),
     Command.NEXT_TASK: lambda pilot: pilot.recording.turn_task(1),
-    Command.RECOVER: Pilot.recover,
 } | {command: partial(Pilot.set_scale, scale=scale) for command, scale in screen.SCALES.items()}
+MOVING = (Command.UNDO, Command.HOME, Command.POLICY)
 
 
 class Window:
+    _presses: Presses
+
     def __init__(self, worker: Worker, keys: KeyMap) -> None:
         self._worker, self._keys = worker, keys
         self._bindings = {scancode(key): binding for binding, key in keys.items()}
         if keypad_too := self._bindings.get(pygame.KSCAN_RETURN):
             self._bindings.setdefault(pygame.KSCAN_KP_ENTER, keypad_too)
         self._bindings.setdefault(pygame.KSCAN_SLASH, Command.HELP)  # where ? is
-        self._steering, self._keyboard = Steering(len(worker.status.seen.arm_states)), Keyboard()
+        for end in (pygame.KSCAN_END, pygame.KSCAN_KP_1):
+            self._bindings.setdefault(end, Command.STOP)
+        self._keyboard = Keyboard()
+        self._steering = Steering(
+            len(worker.status.seen.arm_states), lambda k: self._presses.is_down(scancode(keys[k]))
+        )
         self._moving: Future[Move] | None = None
         self._line: TextLine | None = None
         self._shift: Steer | None = None
         """A Shift key that steers, while it is down and may yet be meant for Enter or `?`."""
         self._help = self._quit = False
-        self._away = False
-        """Focus is lost. X may still send keys to the window under the pointer."""
 
     def run(self) -> None:
         """Until the operator quits, or the rig's thread stops."""
-        open_window("GUMI")
-        drawn = None
-        while not (self._quit or self._worker.stopped.is_set()):
-            for event in (arrived := events(TICK_MS)):
-                self._handle(self._keyboard.translate(event))
-            self._steer(self._steering.tick(time.monotonic(), self._arm_is_free()))
-            status = self._worker.status
-            if status is not drawn or any(e.type != pygame.MOUSEMOTION for e in arrived):
-                screen.draw(drawn := status, self._keys, self._keyboard, self._line, self._help)
+        os.environ.setdefault("SDL_MOUSE_FOCUS_CLICKTHROUGH", "1")  # for a click on the stop key
+        with self._worker.stopping_at_exit(), x_server() as server:
+            open_window("GUMI")
+            self._presses, drawn = Presses(self._keyboard, server), None
+            while not (self._quit or self._worker.stopped.is_set()):
+                for event in (arrived := self._presses.poll(TICK_MS)):
+                    self._handle(event)
+                if self._quit:
+                    return
+                self._steer(self._steering.tick(time.monotonic(), self._arm_is_free()))
+                status = self._worker.status
+                if status is not drawn or any(e.type != pygame.MOUSEMOTION for e in arrived):
+                    screen.draw(drawn := status, self._keys, self._keyboard, self._line, self._help)
 
     def _handle(self, event: pygame.Event) -> None:
         if event.type == pygame.QUIT:
             self._quit = True
-        elif event.type == pygame.WINDOWFOCUSLOST:
-            self._steering.let_go()
-            self._shift, self._away = None, True
-        elif event.type == pygame.WINDOWFOCUSGAINED:
-            self._away = False
-        elif event.type == pygame.KEYDOWN and self._bindings.get(event.scancode) is Command.STOP:
-            self._worker.stop()  # whatever else is held down, or being typed
-            self._shift = None
-            self._steering.let_go()
+        elif event.type == KEYS_LOST:
+            self._let_go()
+        elif event.type == END_IN_GRAB or (event.type == pygame.KEYDOWN and self._stops(event)):
+            self._worker.stop()
+            self._let_go()
         elif self._line:
             self._line = self._line if self._line.handle(event) else None
-        elif event.type == pygame.KEYUP and isinstance(
-            key := self._bindings.get(event.scancode), Steer
-        ):
+        elif event.type == pygame.KEYUP:
+            self._key_up(event)
+        elif event.type == pygame.KEYDOWN and event.fresh:
+            self._key_down(event)
+
+    def _stops(self, event: pygame.Event) -> bool:
+        """Whatever else is held down or being typed, except the keypad's 1 as part of a text."""
+        if self._line and event.scancode == pygame.KSCAN_KP_1 and event.mod & pygame.KMOD_NUM:
+            return False
+        return self._bindings.get(event.scancode) is Command.STOP
+
+    def _let_go(self) -> None:
+        self._shift = None
+        self._steering.let_go()
+
+    def _key_up(self, event: pygame.Event) -> None:
+        if isinstance(key := self._bindings.get(event.scancode), Steer):
             if key == self._shift:
                 self._shift = None
-                self._press(key, 0)
+                self._press(key, 0, event.late)
             self._steering.up(key)
-        elif event.type == pygame.KEYDOWN and not (self._away or event.mod & SHORTCUTS):
-            self._key_down(event.scancode, event.mod)
 
-    def _key_down(self, code: int, mod: int) -> None:
+    def _key_down(self, event: pygame.Event) -> None:
         """Shift steers when it is let go alone, or at once with the other arm's key."""
-        binding, shift, self._shift = self._bindings.get(code), self._shift, None
-        if isinstance(binding, Steer) and code in SHIFT_KEYS and not self._steering.waiting:
-            self._shift = binding
+        binding, shift, self._shift = self._bindings.get(event.scancode), self._shift, None
+        if event.mod & SHORTCUTS:
             return
-        if isinstance(binding, Steer) and shift:
-            self._press(shift, mod)
-        self._press(binding, mod)
+        if isinstance(binding, Steer) and not event.late:
+            if event.scancode in SHIFT_KEYS and not self._steering.waiting:
+                self._shift = binding
+                return
+            if shift:
+                self._press(shift, event.mod, late=False)
+        self._press(binding, event.mod, event.late)
 
-    def _press(self, binding: Binding | None, mod: int) -> None:
-        if isinstance(binding, Steer):
+    def _press(self, binding: Binding | None, mod: int, late: bool) -> None:
+        if late and (isinstance(binding, Steer) or binding in MOVING):
+            self._worker.ask(_too_late)  # which still takes the arm from a policy
+        elif isinstance(binding, Steer):
             self._help = False
             self._steer(self._steering.down(binding, time.monotonic()))
         elif binding:
@@ -108,12 +131,20 @@ class Window:
             self._command(binding, mod)
 
     def _command(self, command: Command, mod: int) -> None:
-        ask, seen = self._worker.ask, self._worker.status.seen
+        ask, status = self._worker.ask, self._worker.status
+        seen = status.seen
         was_open, self._help = self._help, False
         if command is Command.SAVE:
             ask(lambda pilot: pilot.save(success=not mod & pygame.KMOD_SHIFT))
         elif command in TAKING_OVER:
-            ask(TAKING_OVER[command], moves=command is Command.UNDO)
+            ask(TAKING_OVER[command], moves=command is Command.UNDO, starts=command is Command.HOME)
+        elif command is Command.POLICY and status.driver == "policy":
+            ask(Pilot.pause_policy, takes_over=False)  # also if it has just stopped by itself
+        elif command is Command.POLICY:
+            ask(Pilot.toggle_policy, takes_over=False, starts=True)
+        elif command is Command.RECOVER:
+            accepts = mod & pygame.KMOD_SHIFT and status.drifts and not status.fault
+            ask(Pilot.accept_cameras if accepts else Pilot.recover, takes_over=False)
         elif command in IN_PASSING:
             ask(IN_PASSING[command], takes_over=False)
         elif command is Command.TASK:
@@ -142,3 +173,7 @@ class Window:
                 self._steering.let_go()
             self._moving = None
         return self._moving is None
+
+
+def _too_late(_: Pilot) -> None:
+    raise ShowHarnessError("The window was stalled, so keys came late and moved nothing.")

@@ -4,9 +4,9 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -24,13 +24,17 @@ DRIVING_PACE_S = 0.25
 """The least time between a policy's steps, so that a person can step in."""
 STALE_S = 0.25
 """A move that has waited this long for the arm is dropped: presses never queue up."""
+PATIENCE_S = 2.0
+"""The same for a move that takes over from a policy, and for starting a policy or the way home."""
 
 
 @dataclass(frozen=True)
 class _Request:
     job: Callable[[Pilot], Any]
     takes_over: bool
-    expires: float
+    moves: bool
+    starts: bool
+    asked: float
     future: Future[Any]
 
 
@@ -43,6 +47,7 @@ class Worker:
         self._inbox = queue.SimpleQueue[_Request | None]()
         self._ready, self.stopped = threading.Event(), threading.Event()
         self._rig: Rig | None = None
+        self._stop_asked = -math.inf
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, args=(open_pilot,), daemon=True)
 
@@ -68,15 +73,32 @@ class Worker:
 
     def stop(self) -> None:
         """Cut a move short at once. Nothing moves again until the operator recovers."""
+        self._stop_asked = time.monotonic()
         if self._rig:
             self._rig.stop()
 
+    @contextmanager
+    def stopping_at_exit(self) -> Iterator[None]:
+        """A real arm stops as the block ends, and does not move on while other things close."""
+        try:
+            yield
+        finally:
+            if self.physical:
+                self.stop()
+
     def ask(
-        self, job: Callable[[Pilot], T], takes_over: bool = True, moves: bool = False
+        self,
+        job: Callable[[Pilot], T],
+        takes_over: bool = True,
+        moves: bool = False,
+        starts: bool = False,
     ) -> Future[T]:
-        """Have the job run, in order. When the future is done, `status` shows what came of it."""
-        expires = time.monotonic() + STALE_S if moves else math.inf
-        self._inbox.put(request := _Request(job, takes_over, expires, Future()))
+        """Have the job run, in order. When the future is done, `status` shows what came of it.
+
+        One that `moves` the arm, or `starts` something that will, is dropped if it has to wait.
+        """
+        request = _Request(job, takes_over, moves, starts, time.monotonic(), Future())
+        self._inbox.put(request)
         return request.future
 
     def _run(self, open_pilot: Callable[[], AbstractContextManager[Pilot]]) -> None:
@@ -107,11 +129,8 @@ class Worker:
             self._answer(request, pilot)
 
     def _answer(self, request: _Request, pilot: Pilot) -> None:
-        took_over = request.takes_over and pilot.take_over()
         try:
-            if time.monotonic() > request.expires and not took_over:
-                raise ShowHarnessError("The arm was still moving, so a move was dropped.")
-            result = request.job(pilot)
+            result = self._do(request, pilot)
         except StorageError as error:
             request.future.set_exception(error)
             raise
@@ -122,3 +141,15 @@ class Worker:
         else:
             self.status = Status.of(pilot)
             request.future.set_result(result)
+
+    def _do(self, request: _Request, pilot: Pilot) -> Any:
+        took_over = request.takes_over and pilot.take_over()
+        limit = PATIENCE_S if took_over or request.starts else STALE_S
+        if (request.moves or request.starts) and time.monotonic() > request.asked + limit:
+            pilot.take_over()
+            raise ShowHarnessError("The arm was still moving, so a move was dropped.")
+        try:
+            return request.job(pilot)
+        finally:
+            if self._stop_asked > request.asked:  # a recovery clears only an earlier stop
+                pilot.recording.session.rig.stop()

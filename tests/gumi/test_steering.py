@@ -15,7 +15,7 @@ W, S, SPACE, J = (
 
 def play(arms, presses, until_ms=1000, move_ms=0):
     """Presses are (key, down, up) in milliseconds. Returns the steps, by the time they are due."""
-    steering, steps, free_at = Steering(arms), [], 0
+    steering, steps, free_at = Steering(arms, lambda _: True), [], 0
     for ms in range(until_ms):
         due = [steering.down(key, ms / 1000) for key, down, _ in presses if down == ms]
         due += [steering.up(key) for key, _, up in presses if up == ms]
@@ -30,7 +30,7 @@ def actions(*arguments, **options):
 
 
 def test_a_tap_is_one_step_at_once():
-    assert play(1, [(W, 10, 300)]) == [(10, "MV_FWD")]
+    assert play(1, [(W, 610, 900)]) == [(610, "MV_FWD")]
 
 
 def test_a_held_key_repeats_at_the_arms_pace_until_released():
@@ -50,6 +50,16 @@ def test_keys_within_80_ms_are_one_step_and_later_ones_are_two():
 def test_keys_held_together_repeat_together():
     assert set(actions(2, [(W, 0, 999), (J, 60, 999)])) == {"MV_FWD MV_LEFT"}
     assert actions(2, [(W, 0, 1500), (J, 600, 1500)], 1500)[-4:] == ["MV_FWD MV_LEFT"] * 4
+
+
+def test_a_key_that_is_not_down_now_does_not_repeat():
+    (steering := Steering(1, lambda _: False)).down(W, 0)
+    assert steering.tick(1, arm_is_free=True) is None
+
+
+def test_a_key_that_waited_for_the_other_arms_through_a_stall_is_dropped():
+    (steering := Steering(2, lambda _: False)).down(W, 0)
+    assert steering.tick(5, arm_is_free=True) is None
 
 
 @given(st.lists(st.tuples(st.sampled_from([W, S, SPACE, J]), st.integers(21, 150)), max_size=12))

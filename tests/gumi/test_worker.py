@@ -133,3 +133,42 @@ def test_undo_takes_out_nothing_while_driving_off_the_record(pilot):
     with pytest.raises(ShowHarnessError, match="off the record"):
         pilot.undo()
     assert pilot.recording.session.steps == 1
+
+
+@contextmanager
+def busy(worker):
+    """What is asked in the block waits behind a slow job."""
+    gate = Gate()
+    worker.ask(lambda _: gate.wait(), takes_over=False)
+    assert gate.reached.wait(60)
+    try:
+        yield
+    finally:
+        gate.open.set()
+
+
+def test_a_recovery_that_was_asked_for_before_a_stop_does_not_clear_it(data):
+    with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
+        with busy(worker):
+            worker.ask(Pilot.recover, takes_over=False)
+            worker.stop()
+        worker.ask(Pilot.take_over).result(60)
+        assert "stop key" in (worker.status.fault or "")
+        worker.ask(Pilot.recover).result(60)
+        assert worker.status.fault is None
+
+
+def test_a_start_that_waited_long_is_dropped(data, monkeypatch):
+    monkeypatch.setattr("showharness.gumi.worker.PATIENCE_S", 0)
+    with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
+        assert "dropped" in str(worker.ask(Pilot.go_home, starts=True).exception(60))
+
+
+def test_a_key_that_waited_long_for_a_policy_takes_over_and_moves_nothing(data, monkeypatch):
+    monkeypatch.setattr("showharness.gumi.worker.PATIENCE_S", 0)
+    with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
+        with busy(worker):
+            worker.ask(lambda pilot: setattr(pilot, "driver", "policy"))
+            pressed = press(worker, Unit.MV_UP)
+        assert "dropped" in str(pressed.exception(60))
+        assert (worker.status.driver, worker.status.steps) == ("operator", 0)

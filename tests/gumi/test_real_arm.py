@@ -1,0 +1,169 @@
+"""What GUMI adds for a real arm: its force, its cameras' comparison, and a stop on leaving."""
+
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import pygame
+import pytest
+from stand_ins.memory import Arm, Camera, memory_rig
+from stand_ins.says import Says
+
+from showharness import ShowHarnessError, Unit
+from showharness.deploy.policies import LoadedPolicy
+from showharness.gumi.api import listen
+from showharness.gumi.canvas import Canvas
+from showharness.gumi.display import display as opened_display
+from showharness.gumi.keys import key_map
+from showharness.gumi.operations import OPERATIONS, Step, Undo, observation
+from showharness.gumi.pilot import Pilot
+from showharness.gumi.settings import RecordSettings
+from showharness.gumi.window import Window
+from showharness.gumi.worker import Worker
+from showharness.interpreters.arms import Force
+from showharness.interpreters.rig.calibration import write_picture
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+@pytest.fixture
+def scene(monkeypatch):
+    """What the camera sees, which is at first what it saw at calibration."""
+    dice = np.random.default_rng(0)
+    picture = dice.integers(256, size=(24, 24, 1), dtype=np.uint8).repeat(4, 0).repeat(4, 1)
+    picture = picture.repeat(3, 2)
+
+    def grab(_):
+        time.sleep(0.01)
+        return picture ^ dice.integers(2, size=picture.shape, dtype=np.uint8)
+
+    monkeypatch.setattr(Camera, "grab", grab)
+    return picture
+
+
+def bump(scene):
+    scene[:] = np.roll(scene, 5, axis=1)
+
+
+@pytest.fixture
+def opening(tmp_path, install, scene, data):
+    with memory_rig(tmp_path, install) as rig:
+        (file := rig.spec.path).write_text(file.read_text().replace("= 16", "= 96"))
+        write_picture(rig.spec.picture_path("scene"), scene)
+
+    @contextmanager
+    def with_policy():
+        with RecordSettings(str(file), "Try", data).open() as pilot:
+            policy = LoadedPolicy(Says("STILL"), pilot.recording.session.step_size)
+            yield Pilot(pilot.recording, policy)
+
+    return with_policy
+
+
+@pytest.fixture
+def at_window(display, monkeypatch):
+    """Opens the window, and runs a script that is given the keyboard and all that is written."""
+    for name in ("DISPLAY", "SDL_VIDEODRIVER"):
+        monkeypatch.setenv(name, display[name])
+    written, write = set(), Canvas.text
+    monkeypatch.setattr(Canvas, "text", lambda *a, **k: (written.add(a[1]), write(*a, **k))[1])
+
+    def xdotool(words):
+        subprocess.run(["xdotool", *words.split()], env=display, check=True, timeout=60)
+
+    def person(script):
+        try:
+            until(lambda: written)
+            xdotool(f"windowfocus --sync {pygame.display.get_wm_info()['window']}")
+            script(lambda key: xdotool(f"sleep 0.1 key {key}"), written)
+        finally:
+            pygame.event.post(pygame.Event(pygame.QUIT))
+
+    def run(worker, script):
+        with opened_display(otherwise=""), ThreadPoolExecutor() as pool:
+            done = pool.submit(person, script)
+            Window(worker, key_map(1)).run()
+            done.result()
+
+    return run
+
+
+def test_the_force_is_shown_with_its_limit_and_its_origin(opening, at_window, monkeypatch):
+    def script(_, written):
+        until(lambda: "No force is reported" in written)
+        assert observation(worker.status)["forces"] == [None]
+        for measured, word in ((True, "measured"), (False, "estimated")):
+            force = Force(np.array([0, 3.0, -4.0]), measured)
+            monkeypatch.setattr(Arm, "force", lambda _, force=force: force)
+            until(lambda word=word: f"Force 5 of {worker.status.max_force:g} N, {word}" in written)
+            assert observation(worker.status)["forces"] == [{"newtons": 5, "measured": measured}]
+
+    with Worker(opening) as worker:
+        at_window(worker, script)
+        assert observation(worker.status)["max_force"] == worker.status.max_force
+        assert worker.ask(lambda pilot: pilot.recording.session.rig.fault).result(60)
+
+
+def test_a_real_arm_is_stopped_before_the_api_has_closed(opening):
+    with Worker(opening) as worker:
+        with listen(worker, 0, "t" * 16):
+            pass
+        assert worker.ask(lambda pilot: pilot.recording.session.rig.fault).result(60)
+
+
+def test_with_a_moved_camera_only_keys_drive_until_a_person_accepts(opening, scene, at_window):
+    def script(press, written):
+        until(lambda: "It has moved since calibration. Shift+F5 accepts that" in written)
+        press("f")
+        until(lambda: worker.status.steps == 1)
+        press("p")
+        until(lambda: "No policy or agent moves" in worker.status.message.text)
+        press("F5")
+        until(lambda: "Recovered" in worker.status.message.text)
+        assert (worker.status.driver, bool(worker.status.drifts)) == ("operator", True)
+        press("shift+F5")
+        until(lambda: not worker.status.drifts)
+        assert worker.ask(Step(action="MV_DOWN").apply).result(60)["move"]["result"] == "ok"
+        press("p")
+        until(lambda: worker.status.steps > 2)
+
+    bump(scene)
+    with Worker(opening) as worker:
+        at_window(worker, script)
+
+
+def test_with_no_window_an_agent_is_refused_and_cannot_accept(opening, scene):
+    with Worker(opening) as worker:
+        bump(scene)
+        until(lambda: worker.ask(lambda p: p.recording.session.rig.drifts()).result(60))
+        worker.ask(lambda pilot: pilot.press((Unit.MV_DOWN,))).result(60)
+        for request in (Undo(), Step(action="MV_DOWN")):
+            with pytest.raises(ShowHarnessError, match=r"scene has moved.*a person accepts"):
+                worker.ask(request.apply).result(60)
+        assert worker.status.steps == 1
+        for kind in set(OPERATIONS.values()) - {Step}:
+            worker.ask(kind().apply).exception(60)
+        assert list(observation(worker.status)["moved_cameras"]) == ["scene"]
+
+
+def test_p_does_not_restart_a_policy_that_has_just_stopped_by_itself(opening, at_window):
+    def script(press, _):
+        def stop_unseen(pilot):
+            pilot.take_over()
+            press("p")
+            until(lambda: not worker._inbox.empty())
+
+        press("p")
+        until(lambda: worker.status.driver == "policy")
+        worker.ask(stop_unseen, takes_over=False).result(60)
+        assert worker.ask(lambda pilot: pilot.driver, takes_over=False).result(60) == "operator"
+
+    with Worker(opening) as worker:
+        at_window(worker, script)
