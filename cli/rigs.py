@@ -71,9 +71,10 @@ class Check(_OnArms):
     """Print one JSON object."""
 
     def run(self) -> None:
+        from showharness.interpreters.rig.hardware import check_idle
         from showharness.interpreters.setup.check import Inspection
 
-        findings = (inspection := Inspection(spec := self.spec(self.arm))).run()
+        findings = (inspection := Inspection(spec := self.spec(self.arm))).run() + check_idle(spec)
         lines = [f"{'ok  ' if f.ok else 'FAIL'}  {f.name}: {f.detail}" for f in findings]
         snapshot = spec.path.with_suffix(".check.png") if inspection.pictures else None
         if snapshot:
@@ -95,13 +96,19 @@ class Calibrate(_OnRealRig):
     """Find the directions and take the pictures again, after a camera has moved."""
     again: bool = False
     """Measure everything again."""
+    identify: bool = False
+    """Confirm which arm is which, as after replacing an adapter. Only the grippers move."""
 
     def run(self) -> None:
         from showharness.interpreters.setup.calibrate import calibrate, forget, open_bench
+        from showharness.interpreters.setup.identify import identify
 
         spec = self.spec()
+        if self.identify:
+            with open_bench(spec, any_identity=True, cameras=False) as bench, _attended(bench) as t:
+                identify(bench, t)
         if self.cameras or self.again or spec.uncalibrated():
-            with open_bench(spec) as bench, _attended(bench) as terminal:
+            with open_bench(spec, any_identity=self.again) as bench, _attended(bench) as terminal:
                 if self.cameras or self.again:
                     forget(spec, everything=self.again)
                 calibrate(bench, terminal)

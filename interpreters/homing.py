@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from showharness.interpreters.arms import Setpoint
+from showharness.interpreters.arms import Refusal, Setpoint
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.rig.base import Rig
 from showharness.units import TURNS, Action, Unit
@@ -12,15 +12,27 @@ LEVEL = (Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT)
 
 
 def toward(home: Setpoint, interpreter: Interpreter, step: StepSize) -> Unit:
-    """Rise, turn upright, cross, descend, and then keep `STILL`. The grip stays as it is."""
+    """Rise, turn upright, cross, descend, and then keep `STILL`. The grip stays as it is.
 
-    def gap(unit: Unit) -> float:
-        return sum(home.gap(interpreter.target(unit, step)))
+    A turn that is refused waits until the hand has crossed, as a stretched arm cannot turn it far.
+    """
+    metres, radians = home.gap(interpreter.setpoint)
 
-    for units in ((Unit.MV_UP,), TURNS, LEVEL, (Unit.MV_DOWN,)):
-        if gap(best := min(units, key=gap)) < gap(Unit.STILL) - 1e-6:
-            return best
-    return Unit.STILL
+    def gain(unit: Unit) -> float:
+        """A shift counts by distance alone, as it may turn the hand of an arm with five joints."""
+        left = home.gap(interpreter.target(unit, step))
+        return radians - left[1] if unit.turn else metres - left[0]
+
+    def best(*units: Unit) -> Unit | None:
+        gains = {unit: gain(unit) for unit in units if not interpreter.impossible(unit)}
+        useful = [u for u in units if gains.get(u, 0) > 1e-6 and not interpreter.refusal(u, step)]
+        return max(useful, key=gains.__getitem__, default=None)
+
+    if rise := best(Unit.MV_UP):
+        return rise
+    if (turn := best(*TURNS)) and not isinstance(interpreter.plan(turn, step), Refusal):
+        return turn
+    return best(*LEVEL) or turn or best(Unit.MV_DOWN) or Unit.STILL
 
 
 def next_action(rig: Rig, step: StepSize, goals: Sequence[Setpoint] = ()) -> Action | None:

@@ -64,7 +64,17 @@ class Interpreter:
             return replace(now, closed=unit is Unit.GRASP)
         return now
 
+    def impossible(self, unit: Unit) -> bool:
+        """Whether the arm's driver says that it cannot make a unit."""
+        return False
+
+    def refusal(self, unit: Unit, step: StepSize) -> Refusal | None:
+        """Why the arm has too few joints for a unit, whatever the limits."""
+        return None
+
     def plan(self, unit: Unit, step: StepSize) -> Motion | Refusal:
+        if refusal := self.refusal(unit, step):
+            return refusal
         target = self.target(unit, step)
         if unit.shift or unit.turn:
             return self.plan_to(target)

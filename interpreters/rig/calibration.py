@@ -2,11 +2,11 @@
 
 import math
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from PIL import Image
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, model_validator
 
 from showharness.errors import ShowHarnessError
 from showharness.files import read_file, write_file
@@ -24,11 +24,13 @@ class ArmCalibration(Table):
 
     tool: tuple[Point, float]
     """The tool offset and the fingers' reach with which the rest was measured."""
+    model: str | None = None
+    """The rig file's `model` at that time, which is empty if the driver has no such key."""
+    identity: str | None = None
+    """What the driver reported, by which this arm is told from another at the same address."""
     park: tuple[float, ...] | None = None
     table_z: float | None = None
     """From the base."""
-    parked_points: tuple[Point, ...] = ()
-    """The parked arm's joints and fingertips, with z from the table, for the other to avoid."""
     marks: tuple[Mark, Mark] | None = None
     """Two points on the table, which both arms of a pair have touched."""
     workspace: Workspace | None = None
@@ -60,8 +62,19 @@ class ArmCalibration(Table):
 
 
 class Calibration(Table):
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     arms: dict[str, ArmCalibration] = {}  # noqa: RUF012 - pydantic copies it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, file: Any) -> Any:
+        """It has no model and no identity. Its `parked_points` follow from `park`."""
+        if not (isinstance(file, dict) and file.get("version") == 1):
+            return file
+        for arm in arms.values() if isinstance(arms := file.get("arms"), dict) else ():
+            if isinstance(arm, dict):
+                arm.pop("parked_points", None)
+        return file | {"version": 2}
 
     @classmethod
     def read(cls, folder: Path) -> Self:

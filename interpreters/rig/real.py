@@ -11,8 +11,15 @@ from showharness.interpreters.arms import Force, Motion, Refusal
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.cameras.drift import Drift
 from showharness.interpreters.interpreter import Interpreter, StepSize
+from showharness.interpreters.rig.apart import check_apart
 from showharness.interpreters.rig.base import Rig
-from showharness.interpreters.rig.hardware import check_apart, connect, envelope, open_cameras
+from showharness.interpreters.rig.hardware import (
+    connect,
+    connect_idle,
+    envelope,
+    interpreter_for,
+    open_cameras,
+)
 from showharness.interpreters.rig.real_spec import RealSpec
 from showharness.interpreters.rig.views import Views
 from showharness.units import Action
@@ -33,10 +40,11 @@ class RealRig(Rig):
         spec.require(cameras=cameras)
         self.spec, self.setup, self.max_steps = spec, spec.setup, spec.limits.max_steps
         self._instruction = instruction
-        self.measured = {name: spec.measured(name) for name in (*spec.arms, *spec.idle)}
+        self.measured = {name: spec.measured(name) for name in spec.all_arms}
         self.views = Views(spec if cameras else replace(spec, cameras={}))
         with ExitStack() as stack:
             self.arms = {n: stack.enter_context(connect(spec, n, dry_run)) for n in spec.arms}
+            self._idle = connect_idle(spec, stack)
             self._streams = open_cameras(spec, stack) if cameras else {}
             recorded = {spec.recorded_name(name): s for name, s in self._streams.items()}
             self.cameras = {name: recorded[name] for name in self.setup.cameras if cameras}
@@ -71,7 +79,7 @@ class RealRig(Rig):
         return self.outside() or self.check_apart(dict(zip(self.arms, motions, strict=True)))
 
     def check_apart(self, motions: dict[str, Motion]) -> Refusal | None:
-        return check_apart(self.measured, self.arms, motions)
+        return check_apart(self.measured, self.arms | self._idle, motions)
 
     def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
         try:
@@ -113,4 +121,4 @@ class RealRig(Rig):
                 f"{self.spec.folder} is of another arm. Run `showharness rig calibrate --again`."
             )
         limits = envelope(arm, measured.workspace, arm.limits)
-        return Interpreter(arm, limits, measured.heading or 0)
+        return interpreter_for(arm, limits, measured.heading or 0)

@@ -59,7 +59,7 @@ class RealSpec:
     cameras: Mapping[str, CameraSettings]
     limits: Limits
     idle: Mapping[str, ArmSettings] = field(default_factory=dict)
-    """The arm of a pair that is not in use."""
+    """The arm of a pair that is not in use. It is read for every step, and never commanded."""
 
     @classmethod
     def parse(cls, path: Path, document: dict[str, Any]) -> Self:
@@ -84,8 +84,12 @@ class RealSpec:
         return Setup(len(self.arms), tuple(names))
 
     @property
+    def all_arms(self) -> dict[str, ArmSettings]:
+        return {**self.arms, **self.idle}
+
+    @property
     def paired(self) -> bool:
-        return len(self.arms) + len(self.idle) == 2
+        return len(self.all_arms) == 2
 
     @property
     def folder(self) -> Path:
@@ -95,19 +99,27 @@ class RealSpec:
         return self.folder / f"{camera}.png"
 
     def measured(self, arm: str) -> ArmCalibration:
-        """What was measured with another tool counts for nothing."""
-        settings = {**self.arms, **self.idle}[arm]
-        blank = ArmCalibration(tool=(settings.tool_offset, settings.finger_reach))
-        found = Calibration.read(self.folder).arms.get(arm, blank)
-        return found if found.tool == blank.tool else blank
+        """What was measured with another tool, or another model of arm, counts for nothing."""
+        blank, found = self._blank(arm), Calibration.read(self.folder).arms.get(arm)
+        if found is None or self._changed(arm, found):
+            return blank
+        return found.model_copy(update={"model": blank.model})
+
+    def remember(self, arm: str, **measured: object) -> None:
+        """Add to an arm's calibration, on the disk."""
+        updated = ArmCalibration.model_validate(dict(self.measured(arm)) | measured)
+        Calibration(arms=Calibration.read(self.folder).arms | {arm: updated}).write(self.folder)
 
     def unfilled(self, cameras: bool = True) -> list[str]:
-        arms = [f"address in [arms.{n}]" for n, arm in self.arms.items() if not arm.address]
+        arms = [f"address in [arms.{n}]" for n, a in self.all_arms.items() if not a.address]
         devices = [f"device in [cameras.{n}]" for n, c in self.cameras.items() if not c.device]
         return arms + devices * cameras
 
     def uncalibrated(self, cameras: bool = True) -> list[str]:
-        arms = {n: self.measured(n).missing(self.paired, cameras) for n in (*self.arms, *self.idle)}
+        arms = {n: self.measured(n).missing(self.paired, cameras) for n in self.all_arms}
+        for name, found in Calibration.read(self.folder).arms.items():
+            if name in arms and (changed := self._changed(name, found)):
+                arms[name][-1] += f" (they were measured with another {changed})"
         pictures = [n for n in self.cameras if cameras and not self.picture_path(n).exists()]
         gaps = {f"{name}'s": missing for name, missing in arms.items()} | {"pictures of": pictures}
         return [f"{whose} {', '.join(missing)}" for whose, missing in gaps.items() if missing]
@@ -121,3 +133,17 @@ class RealSpec:
             mends.append(f"Run `showharness rig calibrate` for: {'; '.join(gaps)}.")
         if mends:
             raise ShowHarnessError(f"The rig {self.path} is not ready. {' '.join(mends)}")
+
+    def _blank(self, arm: str) -> ArmCalibration:
+        settings = self.all_arms[arm]
+        tool = settings.tool_offset, settings.finger_reach
+        return ArmCalibration(tool=tool, model=str(getattr(settings, "model", "")))
+
+    def _changed(self, arm: str, found: ArmCalibration) -> str | None:
+        """The key that is no longer as it was at calibration, if there is one."""
+        settings, now, model = self.all_arms[arm], self._blank(arm), found.model
+        if model is None and settings.driver == "piper":  # version 1 knew only the plain Piper
+            model = "piper"
+        if model not in (None, now.model):
+            return "model"
+        return None if found.tool == now.tool else "tool_offset or finger_reach"

@@ -13,11 +13,11 @@ from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Motion, Refusal, Vector
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.cameras.stream import Stream
-from showharness.interpreters.interpreter import Interpreter
 from showharness.interpreters.limits import Envelope, Workspace, place
+from showharness.interpreters.rig.apart import check_apart
 from showharness.interpreters.rig.arms import Arms
 from showharness.interpreters.rig.calibration import FILE, Calibration, write_picture
-from showharness.interpreters.rig.hardware import check_apart, connect, envelope, open_cameras
+from showharness.interpreters.rig.hardware import connect, envelope, interpreter_for, open_cameras
 from showharness.interpreters.rig.real_spec import REFERENCE, RealSpec
 from showharness.interpreters.setup.directions import find_heading
 from showharness.interpreters.setup.jog import HELP, SIZES, Jog, jogs_of
@@ -34,7 +34,7 @@ class Bench(Arms):
     """A rig's arms and cameras, with no limits yet. Forward is away from each arm's base."""
 
     def __init__(self, spec: RealSpec, arms: Mapping[str, RealArm], cameras: Mapping[str, Stream]):
-        super().__init__([Interpreter(arm, ANYWHERE, heading=0) for arm in arms.values()])
+        super().__init__([interpreter_for(arm, ANYWHERE, heading=0) for arm in arms.values()])
         self.spec, self.arms, self.cameras = spec, arms, cameras
 
     def check_apart(self, motions: dict[str, Motion]) -> Refusal | None:
@@ -45,14 +45,21 @@ class Bench(Arms):
 
 
 @contextmanager
-def open_bench(spec: RealSpec) -> Iterator[Bench]:
-    spec.require(calibrated=False)
+def open_bench(spec: RealSpec, any_identity: bool = False, cameras: bool = True) -> Iterator[Bench]:
+    """`any_identity` is for when the arms are about to be identified, or measured anew."""
+    spec.require(calibrated=False, cameras=cameras)
     with ExitStack() as stack:
-        arms = {name: stack.enter_context(connect(spec, name)) for name in spec.arms}
-        cameras = open_cameras(spec, stack)
-        for camera in cameras.values():
+        arms = {n: stack.enter_context(connect(spec, n, False, any_identity)) for n in spec.arms}
+        first, *others = (arm.driver.identity() for arm in arms.values())
+        if first is not None and first in others:
+            raise ShowHarnessError(
+                f"Both arms report the identity {first}, so they cannot be told apart. "
+                "Check that the addresses lead to two arms, or replace one adapter."
+            )
+        streams = open_cameras(spec, stack) if cameras else {}
+        for camera in streams.values():
             camera.read()
-        yield Bench(spec, arms, cameras)
+        yield Bench(spec, arms, streams)
 
 
 def forget(spec: RealSpec, everything: bool) -> None:
@@ -138,8 +145,7 @@ class _Guide:
         arm.table_z += float(self._tips(joints)[:, 2].min())
         self.jog.table_known = True
         self.jog.interpreter.sync()
-        parked = arm.skeleton(np.array([self.spec.measured(self.name).park]))[0]
-        self._save(table_z=arm.table_z, parked_points=parked.tolist())
+        self._save(table_z=arm.table_z)
 
     def _marks(self) -> None:
         say("Make two marks on the table, A and B, at least 10 cm apart, that both arms reach.")
@@ -183,10 +189,8 @@ class _Guide:
         return self.jog.steer(f"Move {self.name} {where}")
 
     def _tips(self, joints: Vector) -> Vector:
-        return np.asarray(place(self.jog.arm.pose_at(joints).matrix[None], self.jog.arm.tips)[0])
+        arm = self.jog.arm
+        return np.asarray(place(arm.pose_at(joints).matrix[None], arm.hand.tips)[0])
 
     def _save(self, **measured: object) -> None:
-        known = self.spec.measured(self.name)
-        arms = Calibration.read(self.spec.folder).arms
-        updated = known.model_validate(dict(known) | measured)
-        Calibration(arms=arms | {self.name: updated}).write(self.spec.folder)
+        self.spec.remember(self.name, identity=self.jog.arm.driver.identity(), **measured)

@@ -13,7 +13,7 @@ from showharness.errors import Fault, ShowHarnessError
 from showharness.interpreters.arms import Motion, Refusal, Vector
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.interpreter import Interpreter, StepSize
-from showharness.interpreters.limits import PATH_SLACK_M
+from showharness.interpreters.limits import PATH_SLACK_M, place
 from showharness.interpreters.rig.real import RealRig
 from showharness.progress import say
 from showharness.units import SHIFTS, TURNS, Unit
@@ -34,7 +34,7 @@ THERE_RAD = math.radians(0.5)
 
 @dataclass
 class Jog:
-    """Moves one of `arms`. It keeps off the table once that is known, and off the other arm."""
+    """Moves one of `arms`. It keeps off its base, the other arm, and a table that is known."""
 
     arms: "RealRig | Bench"
     interpreter: Interpreter
@@ -80,18 +80,17 @@ class Jog:
         while np.abs(joints - (now := self.arm.driver.joints())).max() > THERE_RAD:
             whole = self.arm.plan_joints(joints)
             assert whole.points is not None
-            floor = whole.points[-1, :, 2]
             travel = np.linalg.norm(np.diff(whole.points, axis=0), axis=-1).sum(axis=0).max()
             steps = math.ceil(max(np.abs(joints - now).max() / STRIDE_RAD, travel / STRIDE_M))
             with self.arm.slowly():
                 motion = self.arm.plan_joints(now + (joints - now) / steps)
-            if refusal := self._barred(whole, floor) or self._barred(motion, floor):
+            if refusal := self._barred(whole, whole) or self._barred(motion, whole):
                 say(HELP)
                 self.steer(f"The way to {name} is barred: {refusal.reason}. Move the arm clear.")
                 continue
             self.ask(f"{steps} step(s) to {name}. The hand will {self._describe(motion)}. Go?")
-            if np.abs(self.arm.driver.joints() - now).max() > THERE_RAD:
-                continue  # it was moved by hand meanwhile, so that was another step
+            if np.abs(self.arm.driver.joints() - now).max() > THERE_RAD or self.apart(motion):
+                continue  # an arm was moved by hand meanwhile, so that was another step
             if not self.execute(motion, StepSize()):
                 raise ShowHarnessError("The arm met something and is held. Clear the way.")
             if steps == 1:
@@ -116,7 +115,8 @@ class Jog:
         if not self.interpreter.arrived(size):
             self.interpreter.sync()
         with self.arm.slowly():
-            plan = self.arm.plan(self.interpreter.target(unit, size))
+            target = self.interpreter.target(unit, size)
+            plan = self.interpreter.refusal(unit, size) or self.arm.plan(target)
         if not isinstance(plan, Refusal):
             plan = self._barred(plan) or plan
         if isinstance(plan, Refusal):
@@ -128,14 +128,21 @@ class Jog:
                 raise
             return "Recovered."
 
-    def _barred(self, motion: Motion, floor: Vector | float = math.inf) -> Refusal | None:
-        """A point that starts too low may stay as low, which gives no other point that right."""
-        assert motion.points is not None
-        heights = motion.points[..., 2]
+    def _barred(self, motion: Motion, walk: Motion | None = None) -> Refusal | None:
+        """A point that starts too low, or ends a walk so, may be as low. No other point may."""
+        assert motion.poses is not None
+        heights, floor = self._heights(motion), self._heights(walk)[-1] if walk else math.inf
         allowed = np.minimum(heights[0], floor).clip(max=self.arm.limits.table_clearance)
         if self.table_known and (heights < allowed - PATH_SLACK_M).any():
             return Refusal("the arm would touch the table")
-        return self.apart(motion)
+        goal = walk.target.matrix if walk else None
+        return self.arm.check_base(motion.poses, goal) or self.apart(motion)
+
+    def _heights(self, motion: Motion) -> Vector:
+        """Of the joints, the fingertips and the corners of the hand's body, at each stage."""
+        assert motion.poses is not None
+        assert motion.points is not None
+        return np.hstack([motion.points, place(motion.poses, self.arm.hand.corners)])[..., 2]
 
     def _describe(self, motion: Motion) -> str:
         start, end = self.arm.pose_at(self.arm.driver.joints()), motion.target

@@ -4,12 +4,15 @@ import json
 import re
 import socketserver
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from stand_ins.lab import TESTS
+from stand_ins.shapes import shaped_rig
 
 from showharness import ShowHarnessError
+from showharness.interpreters.arms.piper import piper_chain
 from showharness.interpreters.conformance import CHECKS, Conformance
 from showharness.interpreters.limits import Workspace
 from showharness.interpreters.rig import open_rig, read_rig
@@ -34,6 +37,38 @@ def test_the_suite_fails_an_arm_with_the_wrong_geometry(piper):
     piper.arm.firmware = "S-V1.5-7"
     with open_rig(piper.file, "Conform.") as rig, pytest.raises(ShowHarnessError, match="mm and"):
         Conformance(rig, truth=piper.truth).every_unit_lands()
+
+
+@pytest.mark.parametrize(
+    ("opens_to", "message"),
+    [(0, "gripper did not open: its fingers are 0 mm"), (0.04, "did not open as far as `opening`")],
+)
+def test_the_suite_fails_a_release_that_fails(opens_to, message, tmp_path, install):
+    file, machine = shaped_rig(tmp_path, install, "franka")
+    machine.opens_to = opens_to
+    with open_rig(file, "Conform.") as rig, pytest.raises(ShowHarnessError, match=message):
+        Conformance(rig).the_gripper_closes_and_opens()
+
+
+@pytest.mark.parametrize("right_at_home", [False, True])
+def test_the_suite_fails_a_wrong_table(right_at_home, tmp_path, install, refusal, answers):
+    """One table is of another model. In the other, the last joint turns the wrong way."""
+    file, machine = shaped_rig(tmp_path, install, "piper", table_z=-0.12)
+    frames = machine.chain.frames
+    backward = SimpleNamespace(frames=lambda joints: frames(joints * (1, 1, 1, 1, 1, -1)))
+    machine.true_chain = backward if right_at_home else piper_chain((1, 8, 2), "piper-l")
+    answers("y")
+    assert "the table of your own driver" in refusal("rig conform --rig", file)
+    assert bool(machine.commands) == right_at_home
+
+
+@pytest.mark.parametrize("reports", [False, True])
+def test_the_suite_says_when_it_cannot_see_a_wrong_table(reports, tmp_path, install, capsys):
+    file, machine = shaped_rig(tmp_path, install, "franka")
+    machine.true_chain = machine.chain if reports else None
+    with open_rig(file, "Conform.") as rig:
+        CHECKS[0](Conformance(rig))
+    assert ("reports no flange pose" in capsys.readouterr().err) != reports
 
 
 class Controller(socketserver.StreamRequestHandler):

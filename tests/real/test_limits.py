@@ -23,6 +23,8 @@ from showharness.sim.tabletop.scene import MODELS
 FRANKA, PIPER = FrankaSettings(driver="franky"), PiperSettings(driver="piper")
 UNITS = [unit for unit in Unit if unit is not Unit.DONE]
 REASONS = ("x =", "y =", "z =", "min_radius", "max_tilt", "max_step", "max_joint", "cannot reach")
+OF_THE_HAND = ("base_radius", "hand's body")
+"""test_hand.py reaches these."""
 
 
 def ghost(settings, chain, limits, table_z=0.0):
@@ -68,7 +70,7 @@ def test_100_000_random_units_stay_inside_every_limit_and_reach_each(
         target = interpreter.target(unit, step) if isinstance(plan, Refusal) else plan.target
         room = margins(target, settings, box, limits)
         if isinstance(plan, Refusal):
-            (why,) = (reason for reason in REASONS if reason in plan.reason)
+            (why,) = (reason for reason in REASONS + OF_THE_HAND if reason in plan.reason)
             refusals[why] += 1
             assert why not in REASONS[:5] or room.min() < 0.015  # what the path can bulge by
             assert why != "max_step" or scale == 2
@@ -80,7 +82,7 @@ def test_100_000_random_units_stay_inside_every_limit_and_reach_each(
         assert ((chain.low - 1e-6 <= joints) & (joints <= chain.high + 1e-6)).all()
         assert not (unit.shift and scale == 2)
     assert nearest.max() < 0.002
-    assert refusals.keys() == set(REASONS)
+    assert refusals.keys() >= set(REASONS)
     assert made > 30_000
 
 

@@ -1,5 +1,6 @@
 """From `rig init` to a calibrated rig, and home and park."""
 
+import json
 import math
 import re
 import shutil
@@ -87,8 +88,16 @@ def test_a_version_1_rig_and_calibration_open_whole():
     """The rig has every key of every driver, and so is not the one that was calibrated."""
     spec = read_rig(FIXTURES / "real-rig-v1.toml")
     assert (spec.uncalibrated(), spec.setup.cameras) == ([], ("scene", "wrist_right"))
-    text = (spec.folder / "calibration.json").read_text()
-    assert Calibration.read(spec.folder).model_dump_json(indent=2) + "\n" == text
+    arms = json.loads((spec.folder / "calibration.json").read_text())["arms"]
+    for name, arm in arms.items():
+        del arm["parked_points"]  # the other arm is read now
+        assert spec.measured(name).model_dump(mode="json", exclude={"model", "identity"}) == arm
+
+
+def test_a_version_2_calibration_opens_whole():
+    folder = FIXTURES / "real-rig-v2.calibration"
+    text = (folder / "calibration.json").read_text()
+    assert Calibration.read(folder).model_dump_json(indent=2) + "\n" == text
 
 
 def test_with_no_sdk_bus_or_camera_check_names_each(cli, tmp_path, monkeypatch):

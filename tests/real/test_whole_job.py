@@ -115,5 +115,5 @@ def test_one_arm_of_two_records_as_a_single_arm(pipers, refusal):
     assert pipers.mirror.update().setpoints[1].position == pytest.approx(
         [0.02, -0.15, 0.13], abs=1e-3
     )
-    assert not pipers.pipers.arms["left"].heard
+    assert not commanded(pipers.pipers.arms["left"])
     assert "--arm is for" in refusal("run --rig sim-piper --task lift --policy random --arm left")

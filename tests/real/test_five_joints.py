@@ -1,0 +1,144 @@
+"""An SO-101, which cannot tilt its hand out of the plane of its arm."""
+
+import math
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from stand_ins.memory import Person
+from stand_ins.shapes import ROLLS, SO101, shaped_rig
+
+from showharness import Decision, Unit
+from showharness.deploy.session import Session
+from showharness.interpreters.arms import Setpoint
+from showharness.interpreters.homing import last_stretch, next_action
+from showharness.interpreters.interpreter import StepSize
+from showharness.interpreters.limits import Workspace
+from showharness.interpreters.rig import open_rig, read_rig
+from showharness.interpreters.setup.calibrate import open_bench
+from showharness.interpreters.setup.jog import jogs_of
+from showharness.units import SHIFTS, TURNS
+
+TICK = 2 * math.pi / 4096
+BOX = Workspace((0.08, -0.2, 0), (0.4, 0.2, 0.19))
+
+
+@pytest.fixture
+def so101(tmp_path, install):
+    """Returns its rig file and its machine. At home, the fingers tilt by `tilt` radians."""
+
+    def build(tilt=TICK, limits="", **calibrated):
+        home = tuple((SO101.ready - (0, 0, 0, tilt, 0)).tolist())
+        calibrated |= {"home": home, "workspace": BOX, "table_z": -0.03}
+        file, machine = shaped_rig(tmp_path, install, "so101", None, limits, **calibrated)
+        machine.tick, machine.impossible_units = TICK, ROLLS
+        return file, machine
+
+    return build
+
+
+@pytest.fixture
+def start(so101):
+    with ExitStack() as stack:
+
+        def session(dry_run=False, **options):
+            file = so101(**options)[0]
+            return Session(stack.enter_context(open_rig(file, "Try", dry_run=dry_run)))
+
+        yield session
+
+
+def step(session, unit):
+    return session.step(Decision((unit,)))
+
+
+def measured(session):
+    return Setpoint.of(session.rig.interpreters[0].arm.state())
+
+
+def tilt_degrees(pose):
+    return math.degrees(math.acos(min(1, -pose.matrix[2, 2])))
+
+
+@pytest.mark.parametrize("tilt", [TICK, 0.5])
+def test_a_tilted_hand_moves_sideways_exactly_and_comes_back_as_it_was(tilt, start):
+    session = start(tilt=tilt)
+    before = measured(session)
+    assert [step(session, Unit.MV_LEFT).result for _ in range(5)] == ["ok"] * 5
+    assert measured(session).position - before.position == pytest.approx([0, 0.1, 0], abs=0.001)
+    assert [step(session, Unit.MV_RIGHT).result for _ in range(5)] == ["ok"] * 5
+    assert before.gap(measured(session)) == pytest.approx((0, 0), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("heading", "impossible", "dry_run"),
+    [(0.0, "RT_ROLL", True), (0.7, "RT_ROLL", False), (-math.pi / 2, "RT_PITCH", False)],
+)
+def test_the_impossible_turns_are_refused_as_the_camera_names_them(
+    heading, impossible, dry_run, start
+):
+    session = start(dry_run, heading=heading)
+    for unit in TURNS:
+        before, move = measured(session), step(session, unit)
+        turned = before.gap(measured(session))[1]
+        if unit.startswith(impossible):
+            assert (move.result, turned) == ("refused", 0)
+            assert "5 joints cannot make this unit" in move.reason
+        else:
+            assert (move.result, turned > 0.15) == ("ok", True)
+            assert session.undo()
+
+
+def test_the_tilt_that_a_high_hand_cannot_help_is_held_to_the_limit(start):
+    """Joint 4 is at the end of its range once the fingers point down from 8 cm above the base."""
+    session = start(limits="max_tilt_degrees = 10")
+    while (move := step(session, Unit.MV_UP)).result == "ok":
+        assert tilt_degrees(measured(session)) < 10.2
+    assert "max_tilt_degrees" in move.reason
+    assert tilt_degrees(measured(session)) > 2
+    assert step(session, Unit.RT_PITCH_FWD).reason.endswith("(max_tilt_degrees)")
+    assert "cannot make this turn from here" in step(session, Unit.RT_PITCH_BACK).reason
+
+
+@pytest.mark.parametrize("heading", [0.0, 0.7])
+def test_random_units_keep_to_the_limits_and_undo_and_homing_take_them_back(heading, start):
+    session, dice, size = start(heading=heading), np.random.default_rng(0), StepSize()
+    rig, units = session.rig, (*SHIFTS, *TURNS)
+    for _ in range(2):
+        for index in dice.integers(len(units), size=40):
+            before, move = measured(session), step(session, units[index])
+            assert move.result in ("ok", "refused")
+            assert not rig.interpreters[0].envelope.outside(measured(session), by=0.001)
+            if move.result == "ok" and dice.random() < 0.2:
+                assert session.undo()
+                assert np.less(before.gap(measured(session)), 0.003).all()
+        while action := next_action(rig, size):
+            assert session.drive(Decision(action)).reason == ""
+        assert last_stretch(rig, size)
+        assert rig.at_home()
+
+
+def test_calibration_steers_it_and_says_which_key_it_cannot_follow(so101, capsys):
+    file, machine = so101()
+    with open_bench(read_rig(file)) as bench:
+        jog = jogs_of(bench, Person("aaq"))["arm"]
+        before = jog.interpreter.setpoint.position
+        jog.steer("Move.")
+        assert jog.interpreter.setpoint.position - before == pytest.approx([0, 0.04, 0], abs=0.001)
+    assert "Refused: an arm with 5 joints" in capsys.readouterr().err
+    assert machine.commands.count("move") == 2
+
+
+@pytest.mark.parametrize(("heading", "tilt"), [(0.0, TICK), (1.0, 0.1)])
+def test_it_passes_rig_conform(heading, tilt, so101, cli, answers):
+    answers("y")
+    assert cli("rig conform --rig", so101(tilt, heading=heading)[0]) == "Every check passed.\n"
+
+
+def test_rig_conform_asks_for_the_declaration_and_does_not_blame_home(so101, refusal, answers):
+    file, machine = so101()
+    machine.impossible_units = frozenset()
+    answers("y")
+    message = refusal("rig conform --rig", file)
+    assert "RT_ROLL_LEFT: an arm with 5 joints" in message
+    assert ("impossible_units" in message, "home" in message) == (True, False)
