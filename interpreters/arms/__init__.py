@@ -93,7 +93,10 @@ class Arm(Protocol):
         """Begin a move and return at once, so that several arms move together."""
 
     def moving(self) -> bool:
-        """Whether the move is still under way. It never waits, so that a stop can cut in."""
+        """Whether the move is still under way. It returns at once, so that a stop can cut in.
+
+        A real arm raises `ContactError` when it meets something.
+        """
 
     def hold(self) -> None:
         """Stay where the arm is now, and keep the grip."""

@@ -10,10 +10,12 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.spatial.transform import Rotation
 
 from showharness.errors import Fault, reason
+from showharness.interpreters.arms import Frames
 from showharness.interpreters.arms.chain import Chain, Link
-from showharness.interpreters.arms.driver import RECOVER, UNKNOWN_STATE, ArmSettings
+from showharness.interpreters.arms.driver import RECOVER, UNKNOWN_STATE, ArmSettings, Length
 from showharness.interpreters.plugins import Finding
 from showharness.tables import Point
 
@@ -47,6 +49,12 @@ WIDTH_LIFE_S = 0.5
 PORT, CONNECT_S = 1337, 2
 MAX_ROUND_TRIP_MS = 1
 WHEELS = "https://timschneider42.github.io/franky/whl/by-robot-server-version"
+UNHOMED_M = 0.01
+"""A hand that was never homed reports a greatest width of 0, and opening it would shut it."""
+UNHOMED = (
+    "The Franka Hand has not been homed. With its fingers empty and clear, initialise it in Desk, "
+    f"under the end effector's settings, {RECOVER}"
+)
 MODES = {
     "Reflex": f"The Franka stopped itself with a reflex. Clear the way, {RECOVER}",
     "UserStopped": f"The Franka's stop button is down. Release it, {RECOVER}",
@@ -57,11 +65,12 @@ MODES = {
 class FrankaSettings(ArmSettings):
     model: Literal["fr3", "panda"] = "fr3"
     tool_offset: Point = (0, 0, 0.1034)
+    base_radius: Length = 0.16
     payload_kg: float = Field(default=0, ge=0, le=3)
     payload_centre: Point = (0, 0, 0)
     realtime: bool = True
     collision_torque: float = Field(default=20, gt=0, le=100)
-    collision_force: float = Field(default=20, gt=0, le=100)
+    collision_force: float = Field(default=40, gt=0, le=100)
     grip_force: float = Field(default=20, ge=5, le=70)
 
     def chain(self) -> Chain:
@@ -115,6 +124,24 @@ def connecting(sdk: Any) -> Iterator[None]:
 def require_idle(mode: str) -> None:
     if mode not in ("Idle", "Move"):
         raise Fault(MODES.get(mode, "The Franka is not ready. Unlock its joints in Desk."))
+
+
+def require_homed(max_width: float) -> None:
+    """Homing is never done unasked, as it takes the fingers through their whole stroke."""
+    if max_width < UNHOMED_M:
+        raise Fault(UNHOMED)
+
+
+def hand_finding(max_width: float) -> Finding:
+    homed = max_width >= UNHOMED_M
+    return Finding("hand", homed, f"it opens to {1000 * max_width:.0f} mm" if homed else UNHOMED)
+
+
+def last_frame(effector: Frames, effector_in_flange: Frames) -> Frames:
+    """From libfranka's `O_T_EE` and `F_T_EE`, so that Desk's end effector does not matter."""
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("z", GEOMETRY[-1][3], degrees=True).as_matrix()
+    return effector @ np.linalg.inv(effector_in_flange) @ turn
 
 
 def round_trip_ms(address: str) -> float:

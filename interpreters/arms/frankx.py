@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from showharness.errors import Fault
-from showharness.interpreters.arms import Vector, franka
+from showharness.interpreters.arms import Frames, Vector, franka
 from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
 from showharness.interpreters.arms.franka import GRIPPER_SPEED, FrankaSettings, faults
 from showharness.interpreters.plugins import Finding, import_sdk, sdk_finding
@@ -59,6 +59,12 @@ class Frankx(Driver):
         with faults(self._sdk):
             return max(0.0, float(self._gripper.read_once().width))  # width() adds 4 mm
 
+    def flange(self) -> Frames:
+        """It reports no force, as its state cannot be read during a move."""
+        with faults(self._sdk):
+            state = self._robot.read_once()
+        return franka.last_frame(*(np.reshape(m, (4, 4)).T for m in (state.O_T_EE, state.F_T_EE)))
+
     def check(self) -> None:
         with faults(self._sdk):
             franka.require_idle(self._robot.read_once().robot_mode.name)
@@ -69,6 +75,7 @@ class Frankx(Driver):
         self._jobs.append(self._thread.submit(self._move, joints))
 
     def grip(self, closed: bool) -> None:
+        franka.require_homed(self._max_width())
         self._jobs.append(self._thread.submit(self._grip, closed))
 
     def moving(self) -> bool:
@@ -104,6 +111,13 @@ class Frankx(Driver):
         yield sdk_finding("frankx", MEND)
         yield from franka.prerequisites(settings, enforced=True)
 
+    def findings(self) -> Iterator[Finding]:
+        yield franka.hand_finding(self._max_width())
+
+    def _max_width(self) -> float:
+        with faults(self._sdk):
+            return float(self._gripper.read_once().max_width)
+
     def _move(self, joints: Vector) -> None:
         with faults(self._sdk):
             self._robot.set_load(*self._settings.load())
@@ -114,5 +128,5 @@ class Frankx(Driver):
         """`grasp` opens it too, as each of frankx's other calls homes the hand after an error."""
         anything, force = self._settings.opening, self._settings.grip_force
         with faults(self._sdk), suppress(self._sdk.CommandException):  # the width tells how it went
-            width = 0.0 if closed else self._gripper.read_once().max_width
+            width = 0.0 if closed else self._max_width()
             self._gripper.grasp(width, GRIPPER_SPEED, force, anything, anything)

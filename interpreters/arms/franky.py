@@ -11,26 +11,34 @@ import numpy as np
 
 from showharness.errors import Fault
 from showharness.exits import uninterrupted
-from showharness.interpreters.arms import Vector, franka
+from showharness.interpreters.arms import Force, Frames, Vector, franka
 from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
 from showharness.interpreters.arms.franka import GRIPPER_SPEED, FrankaSettings, faults
 from showharness.interpreters.plugins import Finding, import_sdk, sdk_finding
 
 SDK = "franky", 'Run `pip install ".[franka]"` in the showharness clone.'
-RAMP_S, JERK_S = 0.25, 0.05
-"""The times to reach full speed, and full acceleration."""
+SPEED_SHARE = 0.5
+"""Of the speed allowed. The arm is heavy, and an impact at full speed sets off its reflex."""
+RAMP_S, JERK_S = 0.1, 0.03
+"""The times to reach that speed, and full acceleration."""
 LEAST_SPEED = 0.02
 """Radians a second. Under smaller limits, franky's planner fails."""
-RELAX_S = 0.2
+RELAX_S = 0.05
 AT_REST, REST_S = (0.001, 0.01), 3
 """The joint speed and acceleration that count as rest, and how long to wait for that."""
 ASTRAY_RAD = 0.01
+STIFFNESS = 3000, 3000, 3000, 300, 300, 300
+"""N/m and Nm/rad. These are the most that the robot allows."""
 
 
 class Franky(Driver):
-    """Joint moves, so that the path is the one that was checked and the elbow is ours to keep."""
+    """Joint moves, so that the path is the one that was checked and the elbow is ours to keep.
+
+    The robot's own Cartesian impedance follows them, so that contact builds up slowly.
+    """
 
     Settings = FrankaSettings
+    CONTROLLER = "CartesianImpedance"
 
     def __init__(self, settings: FrankaSettings) -> None:
         self._settings, self.chain = settings, settings.chain()
@@ -48,6 +56,7 @@ class Franky(Driver):
                 settings.address,
                 default_torque_threshold=settings.collision_torque,
                 default_force_threshold=settings.collision_force,
+                controller_mode=getattr(sdk.ControllerMode, self.CONTROLLER),
                 realtime_config=realtime,
             ).result()
             self._gripper = sdk.Gripper(settings.address)
@@ -64,6 +73,17 @@ class Franky(Driver):
                 self._width = time.monotonic(), max(0.0, self._gripper.width)
         return self._width[1]
 
+    def force(self) -> Force | None:
+        """libfranka gives what the robot applies, and exactly 0 near a singularity."""
+        with faults(self._sdk):
+            applied = np.array(self._robot.state.O_F_ext_hat_K[:3])
+        return Force(-applied, measured=True) if applied.any() else None
+
+    def flange(self) -> Frames:
+        with faults(self._sdk):
+            state = self._robot.state
+        return franka.last_frame(state.O_T_EE.matrix, state.F_T_EE.matrix)
+
     def check(self) -> None:
         with faults(self._sdk):
             franka.require_idle(self._robot.state.robot_mode.name)
@@ -74,10 +94,11 @@ class Franky(Driver):
         with faults(self._sdk):
             if not self._loaded:  # not on connecting, as the robot refuses it in a reflex
                 robot.set_load(*self._settings.load())
+                robot.set_cartesian_impedance(STIFFNESS)
                 self._loaded = True
             start = self._rested().q_d
             self._corridor = np.minimum(start, joints), np.maximum(start, joints)
-            speed = np.maximum(np.abs(joints - start) / seconds, LEAST_SPEED)
+            speed = np.maximum(SPEED_SHARE * np.abs(joints - start) / seconds, LEAST_SPEED)
             for limit, value in (
                 (robot.joint_velocity_limit, speed),
                 (robot.joint_acceleration_limit, speed / RAMP_S),
@@ -92,6 +113,7 @@ class Franky(Driver):
         """Any width is a good grasp: outside its window, the hand would let go."""
         gripper, anything = self._gripper, self._settings.opening
         with faults(self._sdk):
+            franka.require_homed(gripper.max_width)
             self._gripping = (
                 gripper.grasp_async(0, GRIPPER_SPEED, self._settings.grip_force, anything, anything)
                 if closed
@@ -141,6 +163,8 @@ class Franky(Driver):
 
     def findings(self) -> Iterator[Finding]:
         yield Finding("firmware", True, "fits this franky-control")
+        with faults(self._sdk):
+            yield franka.hand_finding(self._gripper.max_width)
 
     def _rested(self) -> Any:
         """franky plans from the last commanded acceleration. Under low limits, any overshoots."""

@@ -8,16 +8,21 @@ import numpy as np
 from pydantic import Field
 
 from showharness.errors import Fault
-from showharness.interpreters.arms import Vector
-from showharness.interpreters.arms.chain import Chain, Link
-from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
-from showharness.interpreters.arms.piper_link import RETRY_S, SDK, STALE_S, PiperLink, bus_trouble
+from showharness.interpreters.arms import Force, Frames, Vector
+from showharness.interpreters.arms.can_adapter import adapter_identity, bus_trouble
+from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver, Length
+from showharness.interpreters.arms.piper_force import ForceEstimator
+from showharness.interpreters.arms.piper_link import SDK, STALE_S, PiperLink
+from showharness.interpreters.arms.piper_models import (
+    MODELS,
+    NEW_GEOMETRY,
+    ModelName,
+    last_frame,
+    piper_chain,
+)
 from showharness.interpreters.plugins import Finding, sdk_finding
 from showharness.tables import Point, Word
 
-NEW_GEOMETRY = (1, 6, 3)
-"""From this firmware on, joints 2 and 3 count from 2° further. That is 1 cm at the hand."""
-READY = (0, 85, -55, 0, 65, 0)
 MAX_TICK_S = 0.02
 """A move's clock advances by at most this a call, so that a stall never becomes a lunge."""
 SAG_RAD = 0.01
@@ -27,26 +32,22 @@ FRESH_S, LAG_RAD, STALLED_S = 0.05, 0.03, 1
 OVERRUN_RAD = 0.05
 """A folded arm reads up to this far past its ranges."""
 GRIP_STILL_M, GRIP_STILL_S = 0.0002, 0.3
-
-
-def piper_chain(firmware: tuple[int, ...]) -> Chain:
-    shift = 0 if firmware >= NEW_GEOMETRY else 2
-    links = [
-        Link(0, 0, 0.123, 0, -150, 150),
-        Link(-90, 0, 0, -172.22 - shift, 0, 180),
-        Link(0, 0.28503, 0, -102.78 + shift, -170, 0),
-        Link(90, -0.02198, 0.25075, 0, -100, 100),
-        Link(-90, 0, 0, 0, -70, 70),
-        Link(90, 0, 0.091, 180, -120, 120),
-    ]
-    return Chain(links, READY)
+NO_FORCE_YET = (
+    "not known, so max_force cannot act. It is estimated once the arm is unfolded, with its motors "
+    "on, and their currents fit its weight"
+)
 
 
 class PiperSettings(ArmSettings):
+    model: ModelName = "piper"
     interface: Word = "socketcan"
     tool_offset: Point = (0, 0, 0.126)
     opening: float = Field(default=0.07, gt=0, le=0.1)
+    finger_length: Length = 0.054
+    hand_size: tuple[Length, Length] = (0.075, 0.15)
+    base_radius: Length = 0.075
     grip_torque: float = Field(default=1, gt=0, le=5)
+    collision_level: int | None = Field(default=None, ge=0, le=8)
 
 
 @dataclass
@@ -58,9 +59,12 @@ class _Glide:
     phase: float = 0
 
     def advance(self) -> Vector:
-        """The next waypoint. This ease peaks at 1.5 times its mean speed."""
+        """The next waypoint. This ease peaks at 3/4 of the speed allowed.
+
+        Any faster, and the arm's own inertia would pass for contact.
+        """
         tick, self.ticked = min(MAX_TICK_S, time.monotonic() - self.ticked), time.monotonic()
-        self.phase = min(1, self.phase + tick / (1.5 * self.seconds))
+        self.phase = min(1, self.phase + tick / (2 * self.seconds))
         return self.start + (self.end - self.start) * self.phase**2 * (3 - 2 * self.phase)
 
 
@@ -72,19 +76,33 @@ class Piper(Driver):
 
     def __init__(self, settings: PiperSettings) -> None:
         self._settings, self._link = settings, PiperLink(settings.address, settings.interface)
-        self.chain = piper_chain(self._link.firmware)
+        self.chain = piper_chain(self._link.firmware, settings.model)
+        shoulder = MODELS[settings.model].shoulder_torque
+        self._estimator = ForceEstimator(self.chain, settings.tool_offset, shoulder)
         self._sent: Vector | None = None
         """The last command, once the motors are ours."""
         self._glide: _Glide | None = None
         self._grip: float | None = None
         self._stirred: tuple[float, float] | None = None
         """When the fingers last moved, and to where, while they may still be moving."""
+        self._learn_force()
 
     def joints(self) -> Vector:
         return self._link.joints()
 
     def width(self) -> float:
         return self._link.width()
+
+    def force(self) -> Force | None:
+        currents = self._link.currents()
+        return None if currents is None else self._estimator.estimate(self.joints(), currents)
+
+    def flange(self) -> Frames | None:
+        flange = self._link.flange()
+        return None if flange is None else last_frame(flange, self._settings.model)
+
+    def identity(self) -> str | None:
+        return adapter_identity(self._settings.address)
 
     def check(self) -> None:
         self._link.check()
@@ -94,6 +112,7 @@ class Piper(Driver):
             raise Fault(f"A motor of the Piper has switched off. Support the arm, {RECOVER}")
 
     def move(self, joints: Vector, seconds: float) -> None:
+        self._learn_force()
         start, sent = self.joints(), self._wake()
         start = sent if np.abs(sent - start).max() < SAG_RAD else self._in_range(start)
         self._send(start)
@@ -134,7 +153,7 @@ class Piper(Driver):
         if self._link.gripper_failed():
             width = self.width() if self._grip is None else self._grip
             self._link.command_gripper(width, self._settings.grip_torque, clear=True)
-        time.sleep(2 * RETRY_S)
+        self._link.await_clearing()
 
     def power_off(self) -> None:
         self._sent = None
@@ -160,10 +179,26 @@ class Piper(Driver):
         quick = age < STALE_S / 2
         mend = "" if quick else ". Give each arm an adapter of its own, not on a USB hub."
         yield Finding("latency", quick, f"the feedback is {1000 * age:.0f} ms old{mend}")
+        yield Finding("collision level", True, self._protection())
+        if self.force() is None:
+            yield Finding("force", True, NO_FORCE_YET)
+
+    def _protection(self) -> str:
+        levels, wanted = self._link.collision_levels(), self._settings.collision_level
+        found = f"{levels} by joint, where 0 is no protection" if levels else "not reported"
+        change = "collision_level sets it" if wanted is None else f"the first move sets {wanted}"
+        return f"{found}; {change}"
+
+    def _learn_force(self) -> None:
+        """Not while it may hold a load, whose weight would pass for the arm's."""
+        if self._grip != 0 and (currents := self._link.currents()) is not None:
+            self._estimator.learn(self.joints(), currents)
 
     def _wake(self) -> Vector:
         """Switch the motors on, if they are not ours yet, and return the last command."""
         if self._sent is None:
+            if self._settings.collision_level is not None:
+                self._link.set_collision_level(self._settings.collision_level)
             self._link.enable(joints := self._in_range(self._link.next_joints()))
             self._sent = joints
         return self._sent

@@ -4,19 +4,20 @@ import re
 import time
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from showharness.errors import Fault, reason
-from showharness.interpreters.arms import Vector
+from showharness.interpreters.arms import Frames, Vector
+from showharness.interpreters.arms.can_adapter import BITRATE, bus_trouble
 from showharness.interpreters.arms.driver import RECOVER, UNKNOWN_STATE
 from showharness.interpreters.plugins import import_sdk
 
 SDK = "piper_sdk", 'Run `pip install ".[piper]"` in the showharness clone.'
-BITRATE = 1_000_000
 STALE_S, ANSWER_S, RETRY_S = 0.5, 2, 0.05
+ASK_COLLISION_LEVELS = 2
 CAN_CONTROL, JOINT_MODE = 1, 1
 SPEED_PERCENT = 50
 """The firmware's own cap. The pace of the waypoints keeps a move well under it."""
@@ -33,15 +34,6 @@ STATUS = {
     14: "is overheating. Let it cool.",
     15: "is overheating. Let it cool.",
 }
-
-
-def bus_trouble(channel: str) -> str | None:
-    """Why a SocketCAN interface is of no use, with the mend."""
-    if not (state := Path("/sys/class/net", channel, "operstate")).exists():
-        return f"There is no interface {channel}. Plug the CAN adapter in, and see `ip link`."
-    if state.read_text().strip() == "down":
-        return f"It is down. Run `sudo ip link set {channel} up type can bitrate {BITRATE}`."
-    return None
 
 
 class PiperLink:
@@ -74,6 +66,40 @@ class PiperLink:
     def width(self) -> float:
         return max(0.0, float(self._fresh().GetArmGripperMsgs().gripper_state.grippers_angle) / 1e6)
 
+    def flange(self) -> Frames | None:
+        if not (report := self._fresh().GetArmEndPoseMsgs()).time_stamp:
+            return None
+        flange, end = np.eye(4), report.end_pose
+        angles = np.array([end.RX_axis, end.RY_axis, end.RZ_axis]) / 1000
+        flange[:3, :3] = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
+        flange[:3, 3] = np.array([end.X_axis, end.Y_axis, end.Z_axis]) / 1e6
+        return flange
+
+    def currents(self) -> Vector | None:
+        """In amperes, while the motors are on and report them."""
+        report = self._fresh().GetArmHighSpdInfoMsgs()
+        if time.time() - report.time_stamp > STALE_S or not self.enabled():
+            return None
+        return np.array([getattr(report, f"motor_{i}").current / 1000 for i in range(1, 7)])
+
+    def collision_levels(self) -> list[int] | None:
+        """The firmware's own protection for each joint, if it tells. 0 is none."""
+        asked = time.time()
+        for _ in range(10):
+            self._arm.ArmParamEnquiryAndConfig(ASK_COLLISION_LEVELS)
+            time.sleep(RETRY_S)
+            if (report := self._arm.GetCrashProtectionLevelFeedback()).time_stamp > asked:
+                levels = report.crash_protection_level_feedback
+                return [getattr(levels, f"joint_{i}_protection_level") for i in range(1, 7)]
+        return None
+
+    def set_collision_level(self, level: int) -> None:
+        def taken() -> bool:
+            self._arm.CrashProtectionConfig(*[level] * 6)
+            return self.collision_levels() == [level] * 6
+
+        self._until(taken, "does not take collision_level. Take that key out of the rig file.")
+
     def feedback_age(self) -> float:
         return time.time() - self._oldest_report()
 
@@ -99,6 +125,13 @@ class PiperLink:
 
     def refused(self) -> bool:
         return int(self._fresh().GetArmStatus().arm_status.arm_status) in REFUSALS
+
+    def await_clearing(self) -> None:
+        """Give the firmware time to report that a refusal or a gripper's error is gone."""
+        time.sleep(2 * RETRY_S)
+        deadline = time.monotonic() + STALE_S
+        while (self.refused() or self.gripper_failed()) and time.monotonic() < deadline:
+            time.sleep(RETRY_S)
 
     def joints_age(self) -> float:
         return float(time.time() - self._arm.GetArmJointMsgs().time_stamp)

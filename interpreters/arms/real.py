@@ -1,38 +1,48 @@
-"""Any real arm: makes the moves that were planned, and tells when each has ended."""
+"""Any real arm: makes the moves that were planned, and tells by measurement how each ended."""
 
 import math
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
 from showharness.errors import Fault
-from showharness.interpreters.arms import Motion
-from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
+from showharness.interpreters.arms import Motion, Vector
+from showharness.interpreters.arms.contact import ContactError, ForceLimit
+from showharness.interpreters.arms.driver import ArmSettings, Driver
+from showharness.interpreters.arms.flange import require_same_flange
 from showharness.interpreters.arms.planning import ArmPlanner
 from showharness.interpreters.limits import Limits
 from showharness.types import ArmState
 
-UNMOVED_M = 0.001
 ARRIVED = 0.0005, math.radians(0.2)
+FRICTION, STUCK_S = (0.0015, math.radians(0.5)), 0.04
+"""Friction can keep a compliant arm this far from its goal. Its force tells that from contact."""
 NEARER_RAD, STALLED_S = math.radians(0.02), 0.3
 """An arm has stopped short once its joints come no nearer than this to their goal, for this long.
 Stillness would not do: fingers that skid on a table keep the joints moving."""
 OVERDUE_S = 15
 """Past twice its planned time, a move has this long to end."""
+TOUCH_SPEED, NEAR_TABLE_M = 0.04, 0.05
+"""A descent goes this slowly where contact is to be expected: near the table, or with a load."""
+FIRST_RETREAT_M, RELIEF_S = 0.001, 0.1
+"""After contact, each retreat is twice the last, and the force has this long to fall."""
+GRIP_YIELDS = 3
+"""How often an arm gives way to fingers that wedge it against something."""
 
 
 class RealArm(ArmPlanner):
     def __init__(self, driver: Driver, settings: ArmSettings, limits: Limits, table_z: float = 0):
         super().__init__(driver, settings, limits, table_z)
-        self._guessed, self._closing, self._opening = True, False, settings.opening
-        self._goal: Motion | None = None
-        """What the arm is heading for or pushing toward, until it arrives or is held."""
+        require_same_flange(driver)
+        self._pushing = False
+        """Whether its target may be away from where it is."""
         self._lost: str | None = None
         """Why the feedback failed. Though it may come back, nothing moves until `recover`."""
         self._deadline = 0.0
-        self._nearest = 0.0, math.inf
-        """When the joints last came nearer to their goal, and how near."""
+        self._progress: Iterator[bool] = iter(())
+        """The move under way. It yields True for as long as that lasts."""
 
     def state(self) -> ArmState:
         try:
@@ -40,25 +50,28 @@ class RealArm(ArmPlanner):
         except Fault as error:
             self._lost = str(error)
             raise
-        return ArmState(self.pose_at(joints).pose, tuple(joints.tolist()), width, self._closed)
+        tool = self.pose_at(joints)
+        return ArmState(tool.pose, tuple(joints.tolist()), width, tool.closed)
 
     def start(self, motion: Motion) -> None:
         if self._lost:
             raise Fault(self._lost)
         self.driver.check()
-        self._deadline = time.monotonic() + 2 * motion.seconds + OVERDUE_S
-        self._nearest = time.monotonic(), math.inf
+        joints, seconds = self.driver.joints(), self._seconds(motion)
+        way = motion.target.position - self.pose_at(joints).position
+        moves = motion.joints is not None and np.linalg.norm(way) > ARRIVED[0]
+        direction = way / np.linalg.norm(way) if moves else np.zeros(3)
+        limit = ForceLimit(self.limits.max_force, self.driver.force(), direction)
+        self._deadline, self._progress = time.monotonic() + 2 * seconds + OVERDUE_S, iter(())
         if motion.joints is not None:
-            self._goal = motion
-            self.driver.move(motion.joints, motion.seconds)
-        if motion.target.closed != self._closed or (motion.grips and self._guessed):
-            self._closed, self._guessed = motion.target.closed, False
-            self._closing = self._closed
-            self.driver.grip(self._closed)
+            self._pushing = True
+            self.driver.move(motion.joints, seconds)
+        if self.gripper.start(motion) or motion.joints is not None:
+            self._progress = self._follow(motion, joints, limit)
 
     def moving(self) -> bool:
-        if not (self.driver.moving() or self._settling()):
-            self._require_grip()
+        if not next(self._progress, False):
+            self.driver.check()
             return False
         if time.monotonic() > self._deadline:
             raise Fault("A move did not end in time. The arm is held: see what hinders it.")
@@ -66,35 +79,107 @@ class RealArm(ArmPlanner):
 
     def hold(self) -> None:
         """An arm that has arrived holds already. Telling it to again would add up its sag."""
-        if self._goal is not None:
+        if self._pushing:
             self.driver.hold()
-            self._goal = None
+            self._pushing = False
 
     def recover(self) -> None:
         self.driver.recover()
         self.hold()
         self.driver.check()
+        require_same_flange(self.driver)
         self._lost = None
 
     def close(self) -> None:
         with suppress(Fault):
             self.hold()
 
-    def _require_grip(self) -> None:
-        """Fingers that never left their stops would pass for holding something wide."""
-        closing, self._closing = self._closing, False
-        if closing and self.driver.width() > self._opening - UNMOVED_M:
-            self._closed = False
-            raise Fault(f"The gripper did not close. Check it, {RECOVER}")
+    def _seconds(self, motion: Motion) -> float:
+        if motion.poses is None:
+            return motion.seconds
+        start, end = motion.poses[[0, -1], 2, 3]
+        if start - end > ARRIVED[0] and (end < NEAR_TABLE_M or self.state().holding):
+            return max(motion.seconds, float(start - end) / TOUCH_SPEED)
+        return motion.seconds
 
-    def _settling(self) -> bool:
-        self.driver.check()
-        if (goal := self._goal) is None or goal.joints is None:
-            return False
-        joints, now = self.driver.joints(), time.monotonic()
-        if np.less(goal.target.gap(self.pose_at(joints)), ARRIVED).all():
-            self._goal = None
-            return False
-        if (left := math.dist(joints, goal.joints)) < self._nearest[1] - NEARER_RAD:
-            self._nearest = now, left
-        return now < self._nearest[0] + STALLED_S
+    def _follow(self, motion: Motion, start: Vector, limit: ForceLimit) -> Iterator[bool]:
+        settling = self._settle(motion.joints)
+        while True:
+            busy = self.driver.moving() or next(settling, False)
+            if limit.exceeded(force := self.driver.force()):
+                moved = motion.joints is not None
+                self._pushing = True
+                self._progress = (
+                    self._retreat(start, limit) if moved else self._yield_to_grip(limit)
+                )
+                raise ContactError
+            if not busy:
+                break
+            yield True
+        self._pushing |= limit.touches(force)
+        self.hold()
+        if not self._finish():
+            raise ContactError
+
+    def _settle(self, goal: Vector | None) -> Iterator[bool]:
+        """Until the arm has arrived, or comes no nearer."""
+        since, nearest = time.monotonic(), math.inf
+        while goal is not None:
+            self.driver.check()
+            joints, now = self.driver.joints(), time.monotonic()
+            if (left := math.dist(joints, goal)) < nearest - NEARER_RAD:
+                since, nearest = now, left
+            gap = self.pose_at(goal).gap(self.pose_at(joints))
+            if np.less(gap, ARRIVED).all() or (
+                now > since + STUCK_S and np.less(gap, FRICTION).all() and self.driver.force()
+            ):
+                self._pushing = False
+                return
+            if now > since + STALLED_S:
+                return
+            yield True
+
+    def _retreat(self, start: Vector, limit: ForceLimit) -> Iterator[bool]:
+        """Back along the way just travelled, until the force has fallen, and never past `start`."""
+        stopped, back = self.driver.joints(), FIRST_RETREAT_M
+        whole = self.plan_joints(start)
+        assert whole.points is not None
+        length = float(np.linalg.norm(whole.points[-1] - whole.points[0], axis=-1).max())
+        yield from self._rest()
+        while not limit.relieved(self.driver.force()):
+            share = back / max(back, length)
+            step, self._pushing = self.plan_joints(stopped + share * (start - stopped)), True
+            assert step.joints is not None
+            self.driver.move(step.joints, step.seconds)
+            yield from self._rest()
+            self._pushing, back = False, 2 * back
+            if share == 1:
+                break
+        self._finish()
+
+    def _yield_to_grip(self, limit: ForceLimit) -> Iterator[bool]:
+        """The fingers finish. There is no way back, so the arm stays where they have pushed it."""
+        for _ in range(GRIP_YIELDS):
+            while self.driver.moving() and not limit.exceeded(self.driver.force()):
+                yield True
+            if limit.relieved(self.driver.force()):
+                break
+            self.driver.hold()
+            yield from self._wait(RELIEF_S)
+        yield from self._rest()
+        self._finish()
+
+    def _rest(self) -> Iterator[bool]:
+        while self.driver.moving():
+            yield True
+        yield from self._wait(RELIEF_S)
+
+    def _wait(self, seconds: float) -> Iterator[bool]:
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            yield True
+
+    def _finish(self) -> bool:
+        """Returns whether the fingers got where they were to go."""
+        require_same_flange(self.driver)
+        return self.gripper.finish()

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from showharness.errors import Fault
 from showharness.exits import uninterrupted
 from showharness.interpreters.arms import Motion, Refusal, Setpoint
+from showharness.interpreters.arms.contact import ContactError
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.units import Action
 
@@ -51,10 +52,11 @@ class Arms:
             self.require_ready()
             for interpreter, motion in zip(self.interpreters, motions, strict=True):
                 interpreter.start(motion)
-            while sum(interpreter.arm.moving() for interpreter in self.interpreters):
-                self._stop.wait(POLL_S)
-                self.require_ready()
-            return sum(not interpreter.finish(step) for interpreter in self.interpreters) == 0
+            free = self._wait_for_arms()
+            arrived = [interpreter.finish(step) for interpreter in self.interpreters]
+            if not free:
+                self.hold()
+            return free and all(arrived)
 
     def step_to(self, setpoints: Sequence[Setpoint], step: StepSize) -> bool:
         """Go to setpoints that are a step away at most, if the limits let every arm."""
@@ -87,6 +89,19 @@ class Arms:
                 if error := held.exception():
                     known = isinstance(error, Fault)
                     self._fault = str(error) if known else f"An arm may not be held: {error!r}."
+
+    def _wait_for_arms(self) -> bool:
+        """Returns whether they met nothing. Contact of one stops all, as they may share a load."""
+        free = True
+        while True:
+            try:
+                if not sum(interpreter.arm.moving() for interpreter in self.interpreters):
+                    return free
+            except ContactError:
+                free = False
+                self.hold()
+            self._stop.wait(POLL_S)
+            self.require_ready()
 
     @contextmanager
     def _held_on_error(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ NAMES = {
     "set_dynamic_rel velocity_rel",
     "Gripper": "__init__ grasp move read_once",
     "JointMotion": "__init__",
-    "RobotState": "q robot_mode",
+    "RobotState": "q robot_mode O_T_EE F_T_EE",
     "GripperState": "width max_width",
 }
 

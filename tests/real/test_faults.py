@@ -97,6 +97,7 @@ def test_a_target_out_of_reach(lab, run):
 
 def test_repeated_blocking(lab, run):
     lab.calibrate(table=-0.1)
+    lab.edit("max_speed = 0.25", "max_speed = 0.06")  # faster, the impact is a Franka's reflex
     message, results, end = run(lab, [Unit.GRASP, Unit.MV_LEFT, Unit.MV_LEFT, *[Unit.MV_DOWN] * 15])
     assert "met something" in message
     assert (results[-3:], end) == (["blocked"] * 3, "blocked")
@@ -227,7 +228,7 @@ def test_rig_home_clears_a_refusal_that_an_earlier_run_left(piper, cli, answers)
 
 
 def test_a_half_open_gripper_still_grasps_and_one_that_stays_open_is_a_fault(piper):
-    piper.pipers.world.data.ctrl[piper.arm.gripper] = 0.025
+    piper.arm.fingers = 0.025
     piper.wait(500)
     with open_rig(piper.file, "Try") as rig:
         step(rig, Unit.GRASP)

@@ -63,6 +63,8 @@ def test_every_call_fits_the_real_api_and_a_collision_is_never_retried(monkeypat
         "robot_mode": SimpleNamespace(name="Idle"),
         "width": 0.03,
         "max_width": 0.08,
+        "O_T_EE": [1, 0, 0, 0, 0, -1, 0, 0, 0, 0, -1, 0, 0.088, 0, 0.826, 1],
+        "F_T_EE": [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0.1, 1],
     }
 
     def constructor(kind):
@@ -86,6 +88,12 @@ def test_every_call_fits_the_real_api_and_a_collision_is_never_retried(monkeypat
             pass
 
     driver.check()
+    assert driver.flange() == pytest.approx(driver.chain.frames(np.zeros(7))[-1])
+    assert driver.force() is None
+    answers["max_width"] = 0
+    with pytest.raises(Fault, match="not been homed"):
+        driver.grip(closed=False)
+    answers["max_width"] = 0.08
     driver.grip(closed=True)
     driver.grip(closed=False)
     driver.move(np.full(7, 0.1), 0.5)

@@ -12,8 +12,9 @@ from stand_ins.board import open_board
 class Mirror:
     """A simulated rig that is only ever posed, for pictures, the expert and the judge."""
 
-    def __init__(self, rig, board):
-        self.rig, self.board = open_rig(rig, "handover" if "dual" in rig else "lift"), board
+    def __init__(self, rig, board, task=None):
+        task = task or ("handover" if "dual" in rig else "lift")
+        self.rig, self.board = open_rig(rig, task), board
 
     def update(self):
         world = self.rig.simulator.world

@@ -1,7 +1,7 @@
-"""franky-sim with a cube, as a program: `python -m stand_ins.franka BOARD HOST JOINT...`.
+"""A Franka, as a program: `python -m stand_ins.franka BOARD HOST TASK STIFFNESS MASS TORQUE`.
 
-It is patched to report its true pose, to listen on loopback alone, to have reflexes, and to wait
-for a client that is late.
+franky-sim's server speaks the protocol. It is patched to listen on loopback alone, to have reflexes
+at the thresholds that the client set, and to wait for a client that is late.
 """
 
 import logging
@@ -9,113 +9,101 @@ import select
 import socket
 import sys
 import time
-from xml.etree.ElementTree import SubElement
 
 import numpy as np
-from franky_sim import SimulationServer, franka_server
-from franky_sim.base_simulator import BaseRobot
-from franky_sim.franka_robot_protocol import (
-    AutomaticErrorRecoveryCommand,
-    BaseCommand,
-    MoveCommand,
-    MoveStatus,
-    RobotCommand,
-    RobotMode,
-    SetCollisionBehaviorCommand,
-)
+from franky_sim import franka_robot_protocol as protocol
+from franky_sim import franka_server
 from franky_sim.franka_robot_server import FrankaRobotServer
-from franky_sim.mujoco_simulator import MujocoSimulator
-from scipy.spatial.transform import Rotation
 
 from stand_ins.board import open_board
+from stand_ins.franka_body import TICK_S, FrankaBody
+from stand_ins.physics import Estimates
 
-BASE, TURN = np.array([0.5, 0, 0]), Rotation.from_euler("z", np.pi)
-"""Where the base stands in `sim-franka`."""
+CARTESIAN_REFLEX = (False,) * 7 + (True,) + (False,) * 33
 
 
-def patch(board, host):
-    kinematics, state = BaseRobot.kinematics, FrankaRobotServer.robot_state.fget
-    move, recover = MoveCommand.handle, AutomaticErrorRecoveryCommand.handle
-    errors = (False, False, False, False, False, False, False, True) + (False,) * 33
+class Server(FrankaRobotServer):
+    @property
+    def commanded(self):
+        return bool(self._FrankaRobotServer__current_control_command.message_id)
+
+    @property
+    def robot_state(self):
+        now, board = super().robot_state, self.robot.board
+        if self.commanded:
+            board["leftover"] = 0
+        elif self.current_motion_id and board["leftover"]:
+            now = now.replace(ddq_d=(float(board["leftover"]),) * 7)
+        if board["reflex"]:
+            return now.replace(robot_mode=protocol.RobotMode.kReflex, errors=CARTESIAN_REFLEX)
+        return now
+
+    def start_motion(self, controller, *others):
+        modes = protocol.MoveCommandControllerMode
+        self.robot.cartesian = controller == modes.kCartesianImpedance
+        self.robot.board["moves"] += 1
+        super().start_motion(controller, *others)
+
+    def abort_move(self):
+        if motion := self.current_motion_id:
+            self.stop_motion(send_preemption_signal=False)
+            self.reset_current_motion_id()
+            move, aborted = protocol.RobotCommand.kMove, protocol.MoveStatus.kReflexAborted
+            protocol.BaseCommand.send_response(self._tcp_socket, move, motion, aborted)
+
+    def wait_for_command(self):
+        """Without a real-time kernel, the client misses ticks, and a robot would abort."""
+        if self.commanded:
+            select.select([self._FrankaServer__udp_socket, self._tcp_socket], [], [], 0.5)
+
+
+def patch(body, host):
+    board = body.board
 
     class Loopback(socket.socket):
         def bind(self, address):
             super().bind((host, address[1]))
 
-    def reported(server):
-        """franky-sim gives the measured acceleration as the commanded one, even when none is."""
-        now = state(server)
-        if server._FrankaRobotServer__current_control_command.message_id:
-            board["leftover"] = 0
-        else:
-            leftover = float(board["leftover"]) if server.current_motion_id else 0.0
-            now = now.replace(ddq_d=(leftover,) * 7)
-        return now.replace(robot_mode=RobotMode.kReflex, errors=errors) if board["reflex"] else now
+    def before(kind, action=lambda command: None, in_reflex=1):
+        def handle(command, server, usual=kind.handle):
+            if board["reflex"] and in_reflex is not None:
+                return command.reply(in_reflex)
+            action(command)
+            return usual(command, server)
 
-    def unless_reflex(command, server):
-        if board["reflex"]:
-            return command.reply(MoveStatus.kCommandNotPossibleRejected)
-        board["moves"] += 1
-        return move(command, server)
+        kind.handle = handle
 
-    def thresholds(command, server, handle=SetCollisionBehaviorCommand.handle):
-        return command.reply(1) if board["reflex"] else handle(command, server)
+    def thresholds(command):
+        torques = command.upper_torque_thresholds_nominal
+        body.thresholds = np.array(torques), np.array(command.upper_force_thresholds_nominal[:3])
 
-    def recovering(command, server):
-        board["reflex"] = False
-        recover(command, server)
-
-    SetCollisionBehaviorCommand.handle = thresholds
     franka_server.socket.socket = Loopback
-    BaseRobot.kinematics = lambda robot, q: kinematics(robot, q).copy()
-    FrankaRobotServer.robot_state = property(reported)
-    MoveCommand.handle, AutomaticErrorRecoveryCommand.handle = unless_reflex, recovering
+    before(protocol.MoveCommand, in_reflex=protocol.MoveStatus.kCommandNotPossibleRejected)
+    before(protocol.SetCollisionBehaviorCommand, thresholds)
+    before(protocol.SetJointImpedanceCommand, lambda c: body.stiffness.update({False: c.K_theta}))
+    before(protocol.SetCartesianImpedanceCommand, lambda c: body.stiffness.update({True: c.K_x}))
+    before(protocol.AutomaticErrorRecoveryCommand, lambda _: board["reflex"].fill(False), None)
 
 
-def abort_move(server):
-    if motion := server.current_motion_id:
-        server.stop_motion(send_preemption_signal=False)
-        server.reset_current_motion_id()
-        aborted = MoveStatus.kReflexAborted
-        BaseCommand.send_response(server._tcp_socket, RobotCommand.kMove, motion, aborted)
-
-
-def wait_for_command(server):
-    """Without a real-time kernel, the client misses ticks. franky then assumes that the robot
-    extrapolated its commands. franky-sim does not, so the move would overshoot."""
-    if server._FrankaRobotServer__current_control_command.message_id:
-        select.select([server._FrankaServer__udp_socket, server._tcp_socket], [], [], 0.5)
-
-
-def publish(board, sim, robot):
-    cube = sim.data.joint("cube").qpos
-    turned = TURN * Rotation.from_quat(cube[3:], scalar_first=True)
-    arm = sim.data.qpos[[*robot._qpos_addrs, *robot._finger_qpos_addrs]]
-    board["qpos"][:16] = [*arm, *(BASE + TURN.apply(cube[:3])), *turned.as_quat(scalar_first=True)]
-    board["target"], board["closed"] = robot.state.q_d, robot._hand_goal_width < 0.001
-
-
-def main(path, host, *joints):
+def main(path, host, task, *estimates):
     logging.disable()
-    patch(board := open_board(path), host)
-    with MujocoSimulator() as sim:
-        gains = {"kp": (9000,) * 4 + (2000,) * 3, "kv": (350,) * 4 + (60,) * 3}  # to settle sooner
-        robot = sim.add_robot([float(q) for q in joints], initial_hand_width=0.08, **gains)
-        cube = SubElement(sim.worldbody, "body", name="cube", pos="0.46 0.04 0.0175")
-        SubElement(cube, "freejoint", name="cube")
-        SubElement(cube, "geom", type="box", size="0.0175 0.0175 0.0175", mass="0.03")
-        with SimulationServer(sim, [host]) as server:
-            while True:
-                if board["silent"]:
-                    time.sleep(0.01)
-                    continue
-                if board["reflex"]:
-                    abort_move(server.robot_servers[0])
-                wait_for_command(server.robot_servers[0])
-                server.run_once()
-                if board["ticks"] % 10 == 0:
-                    publish(board, sim, robot)
-                board["ticks"] += 1
+    body = FrankaBody(open_board(path), task, Estimates(*map(float, estimates)))
+    patch(body, host)
+    (server := Server(body, [host])).init()
+    board, due = body.board, time.monotonic()
+    while True:
+        due = max(due + TICK_S, time.monotonic())
+        time.sleep(max(0, due - time.monotonic()))
+        if board["silent"]:
+            continue
+        if board["reflex"]:
+            server.abort_move()
+        server.gripper_server._max_width = 0 if board["unhomed"] else 0.08
+        server.wait_for_command()
+        server.process_commands()
+        if body.step():
+            board["reflex"] = True
+        server.send_state()
 
 
 if __name__ == "__main__":

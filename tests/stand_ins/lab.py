@@ -6,23 +6,25 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from showharness.interpreters.arms import Setpoint
-from showharness.interpreters.arms.franka import FrankaSettings
 from showharness.interpreters.limits import Workspace
 from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.calibration import Calibration, write_picture
 from showharness.sim.tabletop.spec import SimSpec
 from stand_ins.board import open_board
 from stand_ins.camera import Mirror
+from stand_ins.physics import AWAY, Estimates
 
 TESTS = Path(__file__).parents[1]
 MARKS = np.array([[-0.06, 0, 0], [0.06, 0, 0]])
 LIMITS = "[limits]\nmax_speed = 0.25\nmax_joint_speed_degrees = 90\nmin_radius = 0.12\n"
+AS_ESTIMATED = Estimates()
 
 
 def until(condition):
@@ -35,16 +37,37 @@ def until(condition):
 class Lab:
     """`rig` is the simulated rig whose layout the stand-in has."""
 
-    def __init__(self, folder, rig):
+    def __init__(self, folder, rig, task):
         self.file, self.simulated = folder / "rig.toml", rig
         self.board_file, self.layout = folder / "board", SimSpec.read(rig)
         self.board = open_board(self.board_file, "w+")
-        self.mirror = Mirror(rig, self.board)
+        self.mirror = Mirror(rig, self.board, task)
+        self.board["fixtures"] = AWAY
+
+    def lay_out(self, seed=None):
+        """A layout of the task. With no seed, the arms are at home and a cube lies near."""
+        self.mirror.rig.reset(seed or 0)
+        simulator = self.mirror.rig.simulator
+        if seed is None:
+            for arm in simulator.arms:
+                arm.place(np.array(arm.spec.home))
+            for prop in simulator.task.props[: len(simulator.arms) == 1]:
+                simulator.world.place(prop, (0.04, -0.04))
+        self.put(simulator.world.data)
+
+    def put(self, data):
+        """Gives the stand-in's world the state of another."""
+        self.board["layout"][: len(data.qpos)] = data.qpos
+        fixtures = np.hstack([data.mocap_pos, data.mocap_quat])
+        self.board["fixtures"][-1 - len(fixtures) :] = [*fixtures, AWAY]
+        self.board["lay_out"] = True
+        until(lambda: not self.board["lay_out"])
 
     def write(self, arms, cameras=("scene",)):
         tables = [f"[arms.{name}]\n{keys}\n" for name, keys in arms.items()]
         common = f'driver = "rendered"\nrig = "{self.simulated}"\nboard = "{self.board_file}"\n'
         tables += [f'[cameras.{name}]\ndevice = "{name}"\n{common}' for name in cameras]
+        tables += [] if cameras else ['[cameras.scene]\ndriver = "opencv"\ndevice = "unused"']
         self.file.write_text("\n".join(["version = 1", *tables, LIMITS]))
 
     def edit(self, old, new):
@@ -65,7 +88,6 @@ class Lab:
             arms[name] = spec.measured(name).model_copy(
                 update={
                     "park": (0.0,) * 6 if len(home) == 6 else (0.3, *home[1:]),
-                    "parked_points": ((0, 0, 0.24), (0.18, 0, 0.34)),
                     "table_z": table - arm.base[2],
                     "marks": tuple(map(tuple, self.own_frame(name, MARKS)[0][:, :2].tolist())),
                     "workspace": Workspace(
@@ -103,12 +125,14 @@ class Lab:
 
 
 @contextmanager
-def piper_lab(folder, rig="sim-piper", cameras=("scene",)):
+def piper_lab(folder, rig="sim-piper", cameras=("scene",), task=None, estimates=AS_ESTIMATED):
     from stand_ins.piper import Pipers
 
-    lab = Lab(folder, rig)
-    lab.pipers = pipers = Pipers(rig, lab.board)
+    task = task or ("handover" if "dual" in rig else "lift")
+    lab = Lab(folder, rig, task)
+    lab.pipers = pipers = Pipers(rig, task, lab.board, estimates)
     try:
+        lab.lay_out()
         lab.arm = next(iter(pipers.arms.values()))
         keys = 'driver = "piper"\ninterface = "virtual"\naddress = "{}"'
         lab.write({name: keys.format(arm.channel) for name, arm in pipers.arms.items()}, cameras)
@@ -120,19 +144,14 @@ def piper_lab(folder, rig="sim-piper", cameras=("scene",)):
 
 
 @contextmanager
-def franka_lab(folder):
-    lab, host = (
-        Lab(folder, "sim-franka"),
-        f"127.77.{os.getpid() // 250 % 250}.{os.getpid() % 250 + 1}",
-    )
-    chain, home = FrankaSettings(driver="franky").chain(), np.diag([1.0, -1, -1, 1])
-    home[:3, 3] = 0.5, 0, 0.13 + 0.1034
-    command = [sys.executable, "-m", "stand_ins.franka", lab.board_file, host]
-    joints = map(str, chain.solve(home, chain.ready))
-    with subprocess.Popen([*command, *joints], cwd=TESTS) as lab.server:
+def franka_lab(folder, cameras=("scene",), task="lift", estimates=AS_ESTIMATED):
+    lab = Lab(folder, "sim-franka", task)
+    host = f"127.77.{os.getpid() // 250 % 250}.{os.getpid() % 250 + 1}"
+    command = [sys.executable, "-m", "stand_ins.franka", lab.board_file, host, task]
+    with subprocess.Popen([*command, *map(str, astuple(estimates))], cwd=TESTS) as lab.server:
         try:
-            lab.wait(100)
-            lab.write({"arm": f'driver = "franky"\nrealtime = false\naddress = "{host}"'})
+            lab.lay_out()
+            lab.write({"arm": f'driver = "franky"\nrealtime = false\naddress = "{host}"'}, cameras)
             lab.calibrate()
             yield lab
         finally:

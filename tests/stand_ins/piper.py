@@ -1,23 +1,33 @@
-"""Pipers in MuJoCo that answer on python-can's virtual bus. Without power they fall."""
+"""Pipers in MuJoCo that answer on python-can's virtual bus. Without power they fall.
+
+Their motors' currents carry gravity, friction, contact and noise, and are reported late. The
+servos' gains and the firmware's smoothing of targets are estimates.
+"""
 
 import struct
 import threading
 import time
 import uuid
+from collections import deque
 
 import can
-import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from showharness.interpreters.rig import open_rig
+from stand_ins.physics import Physics
 
 TICK_S = 0.01
 SPEED = 3.0
 """Radians a second, at 100%."""
+SMOOTHING_S, FINGER_SPEED = 0.01, 0.08
+FRICTION_NM = (0.3, 0.3, 0.3, 0.1, 0.1, 0.1)
+NM_PER_AMPERE = np.array([4.725] * 3 + [0.779] * 3)
+"""By the maker's newer SDK. piper-sdk's `effort` is a quarter of this for joints 1 to 3."""
+NOISE_NM, DELAY_TICKS = 0.08, 2
 
 
 class Responder:
-    def __init__(self, world, name, firmware):
+    def __init__(self, world, name, firmware, estimates):
         model = world.model
         self.world, self.firmware, self.channel = world, firmware, f"piper-{uuid.uuid4().hex}"
         self.bus = can.Bus(interface="virtual", channel=self.channel)
@@ -28,7 +38,16 @@ class Responder:
         self.target, self.incoming = self.joints(), np.zeros(6)
         self.status = self.mode = self.percent = self.gripper_errors = 0
         self.heard, self.silent, self.mute_joints = [], False, False
-        self.deaf = False
+        self.deaf = self.jammed = False
+        self.name, self.levels = name, bytes(6)
+        self.dofs = model.jnt_dofadr[self._ids(name)]
+        self.current_scale, self.dice = estimates.torque / NM_PER_AMPERE, np.random.default_rng(0)
+        self.currents = deque([np.zeros(6)] * DELAY_TICKS, DELAY_TICKS)
+        self.smooth, self.torque = self.joints(), np.zeros(6)
+        self.fingers = self.width() / 2
+        self.pose_error = np.zeros(3)
+        model.actuator_gainprm[self.servos] *= estimates.stiffness
+        model.actuator_biasprm[self.servos] *= estimates.stiffness
         self.power(True)
 
     def _ids(self, name):
@@ -43,7 +62,7 @@ class Responder:
     def put(self, joints):
         """As if it had been left there."""
         self.world.data.qpos[self.address : self.address + 6] = joints
-        self.world.data.ctrl[self.servos] = self.target = np.array(joints)
+        self.world.data.ctrl[self.servos] = self.smooth = self.target = np.array(joints)
 
     def power(self, on):
         self.enabled, model = on, self.world.model
@@ -56,18 +75,33 @@ class Responder:
         while message := self.bus.recv(0):
             if not (self.silent or self.deaf):
                 self._obey(message.arbitration_id, bytes(message.data))
-        ctrl, stride = self.world.data.ctrl, SPEED * self.percent / 100 * TICK_S
-        ctrl[self.servos] += np.clip(self.target - ctrl[self.servos], -stride, stride)
+        noisy = self.torque + self.dice.normal(0, NOISE_NM, 6)
+        self.currents.append(self.current_scale * noisy * self.enabled)
         if not self.silent:
             self._report()
+
+    def servo(self, seconds):
+        """Gravity is held by the motors, as by a servo's integral term."""
+        data, stride = self.world.data, SPEED * self.percent / 100 * seconds
+        share = seconds / SMOOTHING_S
+        self.smooth = self.smooth + ((self.target - self.smooth) * share).clip(-stride, stride)
+        data.ctrl[self.servos] += (self.smooth - data.ctrl[self.servos]) * share
+        most = FINGER_SPEED * seconds
+        data.ctrl[self.gripper] += min(max(self.fingers - data.ctrl[self.gripper], -most), most)
+        torque = data.qfrc_actuator[self.dofs] + data.qfrc_gravcomp[self.dofs]
+        self.torque += (torque - self.torque) * seconds / TICK_S
 
     def _obey(self, kind, data):
         self.heard.append(kind)
         if kind == 0x4AF:
             self._send(0x4AF, self.firmware.encode())
         elif kind == 0x471 and (data[1] == 2) != self.enabled:
-            self.world.data.ctrl[self.servos] = self.joints()
+            self.world.data.ctrl[self.servos] = self.smooth = self.joints()
             self.power(data[1] == 2)
+        elif kind == 0x477 and data[0] == 2:
+            self._send(0x47B, self.levels + bytes(2))
+        elif kind == 0x47A:
+            self.levels = data[:6]
         elif kind == 0x150 and data[0]:  # its stop and its reset
             self.power(False)
         elif kind == 0x151 and self.mode != 2:  # only a reset ends teaching
@@ -77,9 +111,10 @@ class Responder:
             self.incoming[first : first + 2] = np.radians(struct.unpack(">ii", data)) / 1000
             if kind == 0x157:
                 self._aim(self.incoming.copy())
-        elif kind == 0x159 and data[6] & 1 and self.enabled:
+        elif kind == 0x159 and data[6] & 1 and self.enabled and not self.jammed:
             self.gripper_errors *= data[6] != 3
-            self.world.data.ctrl[self.gripper] = struct.unpack(">i", data[:4])[0] / 2e6
+            if (fingers := struct.unpack(">i", data[:4])[0] / 2e6) != self.fingers:
+                self.fingers, self.world.data.ctrl[self.gripper] = fingers, self.width() / 2
 
     def _aim(self, target):
         low, high = self.world.model.actuator_ctrlrange[self.servos].T
@@ -93,11 +128,23 @@ class Responder:
         millidegrees = np.round(1000 * np.degrees(self.joints())).astype(int)
         for pair in range(0 if self.mute_joints else 3):
             self._send(0x2A5 + pair, struct.pack(">ii", *millidegrees[2 * pair : 2 * pair + 2]))
+        for pair, values in enumerate(self._flange().reshape(3, 2)):
+            self._send(0x2A2 + pair, struct.pack(">ii", *values))
         self._send(
             0x2A8, struct.pack(">iHBx", round(1e6 * self.width()), 0, 0x40 | self.gripper_errors)
         )
-        for motor in range(6):
+        for motor, amperes in enumerate(self.currents[0]):
+            self._send(0x251 + motor, struct.pack(">hhi", 0, round(1000 * amperes), 0))
             self._send(0x261 + motor, bytes([0, 240, 0, 30, 30, 0x40 * self.enabled, 0, 0]))
+
+    def _flange(self):
+        """In thousandths of a millimetre and of a degree, from the base."""
+        base, flange = (self.world.data.body(f"{self.name}/{b}") for b in ("base", "link6"))
+        unturn = base.xmat.reshape(3, 3).T
+        turn = Rotation.from_matrix(unturn @ flange.xmat.reshape(3, 3), assume_valid=True)
+        position = unturn @ (flange.xpos - base.xpos) + self.pose_error
+        angles = turn.as_euler("xyz", degrees=True, suppress_warnings=True)
+        return np.round([*1e6 * position, *1000 * angles]).astype(int)
 
     def _send(self, kind, data):
         self.bus.send(can.Message(arbitration_id=kind, data=data, is_extended_id=False))
@@ -106,13 +153,11 @@ class Responder:
 class Pipers:
     """Runs in real time, on a thread."""
 
-    def __init__(self, rig, board, firmware="S-V1.8-2"):
+    def __init__(self, rig, task, board, estimates, firmware="S-V1.8-2"):
         self.board, self.lock = board, threading.Lock()
-        with open_rig(rig, "handover" if "dual" in rig else "lift") as simulated:
-            self.world, arms = simulated.simulator.world, simulated.simulator.arms
-        for arm in arms:
-            arm.place(np.array(arm.spec.home))
-        self.arms = {arm.name: Responder(self.world, arm.name, firmware) for arm in arms}
+        self.physics = Physics(rig, task, board, FRICTION_NM, estimates.mass)
+        self.world, names = self.physics.world, [arm.name for arm in self.physics.arms]
+        self.arms = {name: Responder(self.world, name, firmware, estimates) for name in names}
         self._done, self._thread = threading.Event(), threading.Thread(target=self._run)
         self._tick()
         self._thread.start()
@@ -130,11 +175,17 @@ class Pipers:
             self._tick()
 
     def _tick(self):
-        model, data, first = self.world.model, self.world.data, next(iter(self.arms.values()))
+        data, first = self.world.data, next(iter(self.arms.values()))
+        seconds = self.world.model.opt.timestep
         with self.lock:
+            for _ in range(round(TICK_S / seconds)):
+                for arm in self.arms.values():
+                    arm.servo(seconds)
+                if self.physics.step():
+                    for arm in self.arms.values():
+                        arm.put(arm.joints())
+                        data.ctrl[arm.gripper] = arm.fingers = arm.width() / 2
             for arm in self.arms.values():
                 arm.tick()
-            mujoco.mj_step(model, data, nstep=round(TICK_S / model.opt.timestep))
-            self.board["qpos"][: model.nq], self.board["target"][:6] = data.qpos, first.target
-        self.board["closed"] = data.ctrl[first.gripper] < 0.001
-        self.board["ticks"] += round(1000 * TICK_S)
+        self.board["target"][:6] = first.target
+        self.board["closed"] = first.fingers < 0.001

@@ -1,0 +1,69 @@
+"""The geometry of each model of Piper, from AgileX's tables and URDF files."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from showharness.interpreters.arms import Frames
+from showharness.interpreters.arms.chain import Chain, Link
+
+ModelName = Literal["piper", "piper-h", "piper-l", "piper-x"]
+NEW_GEOMETRY = (1, 6, 3)
+"""From this firmware on, joints 2 and 3 count from 2° further. That is 1 cm at the hand."""
+
+
+@dataclass(frozen=True)
+class PiperModel:
+    links: tuple[Link, ...]
+    """The last one's offset is the turn from the maker's flange to our last frame."""
+    ready: tuple[float, ...] = (0, 85, -55, 0, 65, 0)
+    shoulder_torque: float = 0.875
+    """What joint 2 gives for an ampere, against joints 1 and 3."""
+
+
+def _links(
+    upper_arm: float, elbow: float, forearm: float, wrist: float, ranges: tuple[float, float]
+) -> tuple[Link, ...]:
+    return (
+        Link(0, 0, 0.123, 0, -150, 150),
+        Link(-90, 0, 0, -172.22, 0, 180),
+        Link(0, upper_arm, 0, -102.78, -170, 0),
+        Link(90, -elbow, forearm, 0, -ranges[0], ranges[0]),
+        Link(-90, 0, 0, 0, -ranges[1], ranges[1]),
+        Link(90, 0, wrist, 180, -120, 120),
+    )
+
+
+MODELS: dict[ModelName, PiperModel] = {
+    "piper": PiperModel(_links(0.28503, 0.02198, 0.25075, 0.091, (100, 70)), shoulder_torque=1),
+    "piper-h": PiperModel(_links(0.28503, 0.02198, 0.25575, 0.0963, (135, 89.5))),
+    "piper-l": PiperModel(_links(0.33823, 0.02301, 0.32075, 0.091, (127, 89.5))),
+    "piper-x": PiperModel(
+        (
+            Link(0, 0, 0.123, 180, -150, 150),
+            Link(90, 0, 0, 7.78, 0, 180),
+            Link(0, 0.28503, 0, 162.61, -170, 0),
+            Link(0, 0.27364, 0, 4.62, -89, 89),
+            Link(-90, 0.07466, 0, 90, -89, 89),
+            Link(90, 0, 0.03526, -90, -120, 120),
+        ),
+        ready=(0, 85, -55, 65, 0, 0),
+    ),
+}
+
+
+def piper_chain(firmware: tuple[int, ...], model: ModelName = "piper") -> Chain:
+    links = list(MODELS[model].links)
+    if firmware < NEW_GEOMETRY and model == "piper":
+        links[1] = links[1]._replace(offset=links[1].offset - 2)
+        links[2] = links[2]._replace(offset=links[2].offset + 2)
+    return Chain(links, MODELS[model].ready)
+
+
+def last_frame(flange: Frames, model: ModelName) -> Frames:
+    """From the maker's flange to ours, which is turned as the gripper is mounted."""
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("z", MODELS[model].links[-1].offset, True).as_matrix()
+    return flange @ turn

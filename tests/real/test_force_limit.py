@@ -1,0 +1,109 @@
+"""What an arm does about a force, on arms in memory that creep toward their targets."""
+
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from stand_ins.memory import CHAIN, memory_rig
+
+from showharness import Unit
+from showharness.interpreters.arms import Force, real
+from showharness.interpreters.interpreter import StepSize
+
+START = CHAIN.frames(CHAIN.ready)[-1, :3, 3]
+
+
+class Creeping:
+    """Takes over a driver. `law` gives the force from how far the flange is from its start."""
+
+    def __init__(self, driver, law):
+        self.driver, self.law, self.target = driver, law, driver.joints()
+        self.targets, self.holds = [], 0
+        driver.move, driver.moving, driver.hold = self.move, self.moving, self.hold
+        driver.force = lambda: Force(np.array(self.law(self.offset), float), measured=True)
+
+    @property
+    def offset(self):
+        return CHAIN.frames(self.driver.joints())[-1, :3, 3] - START
+
+    def move(self, joints, seconds):
+        self.target = joints
+        self.targets.append(CHAIN.frames(joints)[-1, :3, 3] - START)
+
+    def moving(self):
+        left = self.target - self.driver.joints()
+        self.driver.put(self.target - left * max(0, 1 - 0.002 / max(np.abs(left).max(), 1e-9)))
+        return bool(left.any())
+
+    def hold(self):
+        self.target, self.holds = self.driver.joints(), self.holds + 1
+
+
+@pytest.fixture
+def opened(tmp_path, install, monkeypatch):
+    monkeypatch.setattr(real, "RELIEF_S", 0)
+
+    def open_rig(*laws):
+        names = ("arm",) if len(laws) == 1 else ("left", "right")
+        rig = stack.enter_context(memory_rig(tmp_path, install, names))
+        return rig, *map(Creeping, (arm.driver for arm in rig.arms.values()), laws)
+
+    with ExitStack() as stack:
+        yield open_rig
+
+
+def step(rig, *units):
+    return rig.execute(rig.plan(units, StepSize()), StepSize())
+
+
+def floor(offset):
+    """Springy, 10 mm down, so that holding still takes none of the force away."""
+    return 0, 0, 3000 * max(0, -0.01 - offset[2])
+
+
+def test_an_arm_that_still_presses_when_held_goes_back_only_as_far_as_it_must(opened):
+    rig, arm = opened(floor)
+    assert not step(rig, Unit.MV_DOWN)
+    assert -0.0125 < arm.offset[2] < -0.008
+    assert np.abs(np.array(arm.targets)[:, :2]).max() < 0.0005
+    assert rig.setpoints[0].gap(rig.arms["arm"].pose_at(arm.driver.joints()))[0] < 1e-9
+
+
+def test_a_force_that_never_goes_away_takes_the_arm_back_to_its_start_and_no_further(opened):
+    rig, arm = opened(lambda offset: (0, 0, 30 * bool(arm.targets)))
+    assert not step(rig, Unit.MV_DOWN)
+    assert max(target[2] for target in arm.targets) == pytest.approx(0, abs=1e-9)
+
+
+def test_a_load_over_the_limit_can_be_carried_and_lowered_but_not_lifted(opened):
+    rig, _ = opened(lambda offset: (0, 0, -20))
+    results = [step(rig, unit) for unit in (Unit.MV_LEFT, Unit.MV_DOWN, Unit.MV_UP)]
+    assert results == [True, True, False]
+
+
+def test_an_arm_with_a_load_over_the_limit_still_notices_a_wall(opened):
+    rig, arm = opened(lambda offset: (0, -3000 * max(0, offset[1] - 0.005), -20))
+    assert not step(rig, Unit.MV_LEFT)
+    assert arm.offset[1] < 0.01
+
+
+def test_contact_of_one_arm_stops_both(opened):
+    rig, _, other = opened(lambda offset: (0, 0, 30 * (offset[2] < -0.004)), lambda _: (0, 0, 0))
+    assert not step(rig, Unit.MV_DOWN, Unit.MV_DOWN)
+    assert other.offset[2] > -0.01
+
+
+def test_a_grip_that_wedges_the_arm_is_blocked_and_the_arm_gives_way(opened):
+    rig, arm = opened(lambda _: (0, 0, 30 * (arm.driver.width() == 0 and arm.holds < 2)))
+    assert not step(rig, Unit.GRASP)
+    assert (arm.driver.force().newtons, arm.driver.width(), arm.targets) == (0, 0, [])
+
+
+def test_a_descent_near_the_table_or_with_a_load_is_slow(tmp_path, install):
+    with memory_rig(tmp_path, install, table_z=0.41) as rig:  # the tool point is 8.7 cm up
+        driver = rig.arms["arm"].driver
+        for unit in (Unit.MV_DOWN, Unit.MV_DOWN, Unit.MV_UP, Unit.MV_UP, Unit.GRASP):
+            step(rig, unit)
+        driver.width = lambda: 0.03
+        step(rig, Unit.MV_DOWN)
+    assert [seconds > 0.45 for *_, seconds in driver.moves] == [False, True, False, False, True]
