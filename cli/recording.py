@@ -36,6 +36,8 @@ class Record(_IntoDataset, OnRig):
     """left or right, to use one real arm of two."""
     shift: str = "none"
     """In simulation: background, lighting, viewpoint, distractors, or some joined by +."""
+    accept_cameras: bool = False
+    """On a real rig, let a policy or an agent drive although a camera has moved, as you intend."""
     listen: bool = False
     """Serve the operator API on loopback. SHOWHARNESS_OPERATOR_TOKEN can set its token."""
     port: int = 8765
@@ -85,6 +87,8 @@ class Record(_IntoDataset, OnRig):
             worker = stack.enter_context(Worker(settings.open))
             if worker.physical:
                 stack.enter_context(attended(worker.stop))
+            if worker.physical and self.accept_cameras:
+                worker.ask(Pilot.accept_cameras).result()
             if left := worker.status.unfinished:
                 say(f"A crash left {left} episode(s) unfinished: see `showharness data recover`.")
             if self.listen:

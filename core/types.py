@@ -65,7 +65,7 @@ class Move:
     step_rad: float
     result: Result
     reason: str = ""
-    """Why the result is not `ok`."""
+    """Why the result is not `ok`, or which choice of a model the step overrides."""
 
 
 @dataclass(frozen=True)

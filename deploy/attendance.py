@@ -1,8 +1,7 @@
 """The stop key of a rig that a policy drives, and what the person beside it is asked."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from showharness.asking import Operator, confirm
 from showharness.deploy.terminal import Terminal, attended
@@ -25,20 +24,9 @@ def attending(*rigs: Rig) -> Iterator[Terminal]:
 
     with ExitStack() as stack:
         if rigs not in _terminals:
-            main = threading.current_thread() is threading.main_thread()
-            _terminals[rigs] = stack.enter_context(attended(stop) if main else _keys_alone(stop))
+            _terminals[rigs] = stack.enter_context(attended(stop))
             stack.callback(_terminals.pop, rigs)
         yield _terminals[rigs]
-
-
-@contextmanager
-def _keys_alone(stop: Callable[[], None]) -> Iterator[Terminal]:
-    """`attended` also sets a signal's handler, which only the main thread may do."""
-    terminal = Terminal(stop)
-    with terminal.listening() if terminal.live else nullcontext():
-        ways = "End, Space or Esc here, or " * terminal.live
-        say(f"To stop the arm: {ways}Session.stop(). Keep the emergency stop in reach.")
-        yield terminal
 
 
 def settle_cameras(rig: RealRig, operator: Operator | None, accept: bool = False) -> None:

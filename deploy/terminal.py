@@ -111,7 +111,9 @@ def attended(stop: Callable[[], None]) -> Iterator[Terminal]:
     terminal = Terminal(stop)
     with ExitStack() as stack:
         ways = []
-        if hasattr(signal, "SIGTSTP"):  # a suspended program could not stop the arm
+        may_handle_signals = threading.current_thread() is threading.main_thread()
+        if hasattr(signal, "SIGTSTP") and may_handle_signals:
+            # A suspended program could not stop the arm.
             usual = signal.signal(signal.SIGTSTP, signal.default_int_handler)
             stack.callback(signal.signal, signal.SIGTSTP, usual)
         if terminal.live:

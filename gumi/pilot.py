@@ -175,7 +175,7 @@ class Pilot:
             there = last_stretch(session.rig, session.step_size)
             self._stop("Home." if there else "As near home as the limits allow.")
             self._compare_cameras()
-        elif (move := self.recording.step(Decision(action), free=True)).result != "ok":
+        elif (move := self.recording.step(Decision(action, "human"), free=True)).result != "ok":
             self._stop(f"The way home is barred. {move.reason}", warn=True)
 
     def _compare_cameras(self) -> None:

@@ -16,7 +16,7 @@ from showharness.interpreters.rig.real_spec import REFERENCE, RealSpec
 from showharness.types import Picture
 
 ACCEPT = (
-    " If the change is intended, give `run` or `eval` --accept-cameras, or call "
+    " If the change is intended, give the command --accept-cameras, or call "
     "rig.accept_cameras() in Python."
 )
 

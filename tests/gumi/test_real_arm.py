@@ -167,3 +167,26 @@ def test_p_does_not_restart_a_policy_that_has_just_stopped_by_itself(opening, at
 
     with Worker(opening) as worker:
         at_window(worker, script)
+
+
+def test_going_home_works_with_a_moved_camera_as_only_home_can_clear_it(opening, scene):
+    bump(scene)
+    with Worker(opening) as worker:
+        worker.ask(lambda pilot: pilot.press((Unit.MV_DOWN,))).result(60)
+        worker.ask(Pilot.go_home).result(60)
+        until(lambda: worker.status.driver == "operator")
+        assert worker.status.at_home
+
+
+def test_a_person_accepts_a_moved_camera_by_a_flag(opening, scene, cli, tmp_path, monkeypatch):
+    def run(window):
+        moves.append(window._worker.ask(Step(action="MV_DOWN").apply).result(60)["move"]["result"])
+
+    moves = []
+    bump(scene)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setattr(Window, "run", run)
+    flags = "--rig", tmp_path / "memory.toml", "--out", tmp_path / "accepted"
+    cli("record --task Try --accept-cameras", *flags)
+    assert moves == ["ok"]

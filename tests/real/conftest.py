@@ -5,6 +5,8 @@ import sys
 import pytest
 from stand_ins.lab import TESTS, franka_lab, piper_lab
 
+from showharness.interpreters.cameras import opencv
+
 ENTRY_POINTS = """
 [showharness.cameras]
 rendered = stand_ins.camera:Rendered
@@ -24,6 +26,11 @@ def plugins(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(info.parent), str(TESTS)]))
     monkeypatch.delenv("DISPLAY", raising=False)
     return info.parent
+
+
+@pytest.fixture(autouse=True)
+def _no_camera_of_this_computer(tmp_path, monkeypatch):
+    monkeypatch.setattr(opencv, "LINKS", tmp_path)
 
 
 @pytest.fixture

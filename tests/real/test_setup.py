@@ -18,7 +18,6 @@ from tiny_models import FIXTURES
 from showharness import ShowHarnessError
 from showharness.interpreters.arms import piper_link
 from showharness.interpreters.arms.piper import piper_chain
-from showharness.interpreters.cameras import opencv
 from showharness.interpreters.rig import open_rig, read_rig
 from showharness.interpreters.rig.calibration import Calibration
 from showharness.interpreters.rig.real import RealRig
@@ -26,11 +25,6 @@ from showharness.interpreters.setup import poses
 from showharness.interpreters.setup.calibrate import calibrate, open_bench
 from showharness.interpreters.setup.check import Inspection
 from showharness.interpreters.setup.jog import jogs_of
-
-
-@pytest.fixture(autouse=True)
-def _no_camera_of_this_computer(tmp_path, monkeypatch):
-    monkeypatch.setattr(opencv, "LINKS", tmp_path)
 
 
 def failures(file):
