@@ -13,7 +13,7 @@ from pydantic import Field
 from scipy.spatial.transform import Rotation
 
 from showharness.errors import Fault, reason
-from showharness.interpreters.arms import Frames
+from showharness.interpreters.arms import Frames, Vector
 from showharness.interpreters.arms.chain import Chain, Link
 from showharness.interpreters.arms.driver import RECOVER, UNKNOWN_STATE, ArmSettings, Length
 from showharness.interpreters.plugins import Finding
@@ -142,6 +142,14 @@ def last_frame(effector: Frames, effector_in_flange: Frames) -> Frames:
     turn = np.eye(4)
     turn[:3, :3] = Rotation.from_euler("z", GEOMETRY[-1][3], degrees=True).as_matrix()
     return effector @ np.linalg.inv(effector_in_flange) @ turn
+
+
+def raised(chain: Chain, joints: Vector, metres: float) -> Vector:
+    """The joints that put the hand a few millimetres higher, at the same rotation."""
+    frames = chain.frames(joints)
+    axes, levers = frames[:, :3, 2], frames[-1, :3, 3] - frames[:, :3, 3]
+    jacobian = np.hstack([np.cross(axes, levers), axes]).T
+    return joints + metres * np.linalg.pinv(jacobian, 0.01)[:, 2]
 
 
 def round_trip_ms(address: str) -> float:

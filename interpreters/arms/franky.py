@@ -12,9 +12,11 @@ import numpy as np
 from showharness.errors import Fault
 from showharness.exits import uninterrupted
 from showharness.interpreters.arms import Force, Frames, Vector, franka
+from showharness.interpreters.arms.contact import NOTICEABLE_N
 from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
 from showharness.interpreters.arms.franka import GRIPPER_SPEED, FrankaSettings, faults
 from showharness.interpreters.plugins import Finding, import_sdk, sdk_finding
+from showharness.types import EMPTY_GRASP_M
 
 SDK = "franky", 'Run `pip install ".[franka]"` in the showharness clone.'
 SPEED_SHARE = 0.5
@@ -27,6 +29,7 @@ RELAX_S = 0.05
 AT_REST, REST_S = (0.001, 0.01), 3
 """The joint speed and acceleration that count as rest, and how long to wait for that."""
 ASTRAY_RAD = 0.01
+MOST_LOAD_N = 30
 STIFFNESS = 3000, 3000, 3000, 300, 300, 300
 """N/m and Nm/rad. These are the most that the robot allows."""
 
@@ -60,7 +63,9 @@ class Franky(Driver):
                 realtime_config=realtime,
             ).result()
             self._gripper = sdk.Gripper(settings.address)
-        self._loaded = False
+        self._loaded, self._holding = False, False
+        self._tool_newtons = 0.0
+        """What the hand carried at the first move, and Desk and the rig file do not declare."""
         self._corridor = self.chain.low, self.chain.high
 
     def joints(self) -> Vector:
@@ -95,8 +100,10 @@ class Franky(Driver):
             if not self._loaded:  # not on connecting, as the robot refuses it in a reflex
                 robot.set_load(*self._settings.load())
                 robot.set_cartesian_impedance(STIFFNESS)
-                self._loaded = True
+                time.sleep(RELAX_S)  # for the robot's estimate of the force to follow
+                self._loaded, self._tool_newtons = True, self._weight()
             start = self._rested().q_d
+            joints = franka.raised(self.chain, joints, self._load_newtons() / STIFFNESS[2])
             self._corridor = np.minimum(start, joints), np.maximum(start, joints)
             speed = np.maximum(SPEED_SHARE * np.abs(joints - start) / seconds, LEAST_SPEED)
             for limit, value in (
@@ -114,6 +121,7 @@ class Franky(Driver):
         gripper, anything = self._gripper, self._settings.opening
         with faults(self._sdk):
             franka.require_homed(gripper.max_width)
+            self._holding = closed
             self._gripping = (
                 gripper.grasp_async(0, GRIPPER_SPEED, self._settings.grip_force, anything, anything)
                 if closed
@@ -165,6 +173,16 @@ class Franky(Driver):
         yield Finding("firmware", True, "fits this franky-control")
         with faults(self._sdk):
             yield franka.hand_finding(self._gripper.max_width)
+
+    def _weight(self) -> float:
+        return 0.0 if (force := self.force()) is None else float(-force.vector[2])
+
+    def _load_newtons(self) -> float:
+        """A load lowers a compliant arm, 3 mm a kilogram, and each hold would add as much again."""
+        weight = self._weight()
+        if weight > NOTICEABLE_N and not (self._holding and self.width() > EMPTY_GRASP_M):
+            weight = min(weight, self._tool_newtons)  # the rest is something that it pushes up
+        return min(weight, MOST_LOAD_N) if weight > NOTICEABLE_N else 0.0
 
     def _rested(self) -> Any:
         """franky plans from the last commanded acceleration. Under low limits, any overshoots."""

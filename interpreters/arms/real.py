@@ -140,21 +140,21 @@ class RealArm(ArmPlanner):
             yield True
 
     def _retreat(self, start: Vector, limit: ForceLimit) -> Iterator[bool]:
-        """Back along the way just travelled, until the force has fallen, and never past `start`."""
-        stopped, back = self.driver.joints(), FIRST_RETREAT_M
-        whole = self.plan_joints(start)
-        assert whole.points is not None
-        length = float(np.linalg.norm(whole.points[-1] - whole.points[0], axis=-1).max())
+        """Back along the way just travelled, until the force has fallen, and never past `start`.
+
+        The first millimetre is taken in any case, as an estimated force can be too low.
+        """
         yield from self._rest()
-        while not limit.relieved(self.driver.force()):
-            share = back / max(back, length)
-            step, self._pushing = self.plan_joints(stopped + share * (start - stopped)), True
-            assert step.joints is not None
-            self.driver.move(step.joints, step.seconds)
+        stopped, share = self.driver.joints(), 0.0
+        points = self.plan_joints(start).points
+        assert points is not None
+        length = max(FIRST_RETREAT_M, float(np.linalg.norm(points[-1] - points[0], axis=-1).max()))
+        while share == 0 or not (share == 1 or limit.relieved(self.driver.force())):
+            share = min(1, 2 * share or FIRST_RETREAT_M / length)
+            joints, self._pushing = stopped + share * (start - stopped), True
+            self.driver.move(joints, self.plan_joints(joints).seconds)
             yield from self._rest()
-            self._pushing, back = False, 2 * back
-            if share == 1:
-                break
+            self._pushing = False
         self._finish()
 
     def _yield_to_grip(self, limit: ForceLimit) -> Iterator[bool]:

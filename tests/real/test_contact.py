@@ -79,6 +79,17 @@ def test_a_franka_has_its_reflex_at_the_threshold_in_the_rig_file(fr3):
     assert (touch.result, touch.remaining < 10) == ("reflex", True)
 
 
+def test_a_franka_that_carries_a_kilogram_does_not_sink(fr3):
+    with trials.open_with_default_limits(fr3) as rig:
+        fr3.board["spring"] = 1, 0, 0, -1, 10
+        fr3.wait(500)
+        rig.recover()
+        height = fr3.truth().position[2]
+        results = [trials.step(fr3, rig, unit) for unit in (Unit.MV_LEFT, Unit.MV_RIGHT) * 2]
+        assert results == ["ok"] * 4
+        assert fr3.truth().position[2] == pytest.approx(height, abs=0.002)
+
+
 def test_a_franka_near_a_singularity_does_not_pass_its_0_for_a_force(fr3):
     with trials.open_with_default_limits(fr3) as rig:
         fr3.board["spring"] = 8000, 0, 0, 1, HOME_Z + 0.004
