@@ -11,7 +11,8 @@ from showharness.errors import unknown
 from showharness.interpreters.arms import Force, Frames, Vector
 from showharness.interpreters.arms.driver import ArmSettings, Driver
 from showharness.interpreters.arms.franka import FrankaSettings
-from showharness.interpreters.arms.piper import NEW_GEOMETRY, PiperSettings, piper_chain
+from showharness.interpreters.arms.piper import PiperSettings
+from showharness.interpreters.arms.piper_models import NEW_GEOMETRY, piper_chain
 from showharness.interpreters.plugins import Finding
 from showharness.sim.rehearsal.scene import Kind
 from showharness.sim.rehearsal.sharing import shared_world

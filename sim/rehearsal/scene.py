@@ -8,6 +8,7 @@ import mujoco
 from showharness.sim.tabletop.props import BLOCK, CUBE, CYLINDER, PLATE, Receptacle
 from showharness.sim.tabletop.scene import build_scene
 from showharness.sim.tabletop.spec import CameraSpec, SimSpec
+from showharness.tables import Point
 
 Kind = Literal["franka", "piper", "piper-dual"]
 
@@ -27,7 +28,7 @@ FIXTURES = {
     Mark("mark A", (0.05, 0.05, 0.05), radius=0.008): (-0.06, 0),
     Mark("mark B", (0.1, 0.3, 0.9), radius=0.008): (0.06, 0),
 }
-BASES = {
+BASES: dict[Kind, dict[str, Point]] = {
     "franka": {"arm": (0.512, 0, 0)},
     "piper": {"arm": (0.25, 0, 0.12)},
     "piper-dual": {"left": (0, 0.39, 0.12), "right": (0, -0.39, 0.12)},

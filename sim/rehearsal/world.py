@@ -35,6 +35,7 @@ class LiveWorld:
         """Counts them, so that a camera can tell whether one came while it drew."""
         self._lock, self._closed = threading.Condition(), False
         self._trouble: str | None = None
+        self._saved_table: TableFile | None = None
         self._rests_at = 0.0
         """The simulated time at which all is at rest, unless something moves before."""
         self._lay_table()
@@ -138,7 +139,10 @@ class LiveWorld:
         with self._lock:
             if not (self.folder / TableFile.NAME).exists():
                 self._lay_table()
+                self._saved_table = None
             arms = {name: arm.posture() for name, arm in self.arms.items()}
-            items = {item.name: tuple(self.data.joint(item.name).qpos) for item in ITEMS}
+            poses = {item.name: self.data.joint(item.name).qpos.round(6) for item in ITEMS}
+        if (table := TableFile(items={n: tuple(p) for n, p in poses.items()})) != self._saved_table:
+            table.write(self.folder)  # not more often, as that could undo a deletion
+            self._saved_table = table
         ArmsFile(arms=arms).write(self.folder)
-        TableFile(items=items).write(self.folder)

@@ -35,6 +35,7 @@ TASK = "Lift the red cube."
 def _fast_clock(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 20 * time.monotonic(), sleep=time.sleep)
     monkeypatch.setattr(world, "time", clock)
+    monkeypatch.setattr("showharness.interpreters.cameras.stream.FROZEN_S", 30)  # if drawing lags
     monkeypatch.delenv("DISPLAY", raising=False)
 
 
@@ -166,7 +167,9 @@ def test_deleting_its_file_lays_the_table_while_the_arm_stays(tmp_path):
         go(arm, arm.chain.ready)
         until(lambda: saved(file, "arms")["arms"]["arm"]["joints"][1] > 1)
         assert cube(file)[:2] == pytest.approx([0.1, 0.2], abs=0.001)
-        until(lambda: table.unlink() or until(table.exists) or cube(file)[0] < 0)
+        table.unlink()
+        until(table.exists)
+        assert cube(file)[:2] == pytest.approx([-0.04, 0.1], abs=0.001)
         assert arm.joints() == pytest.approx(arm.chain.ready, abs=1e-3)
 
 
