@@ -6,6 +6,8 @@ from showharness.interpreters.arms import Force, Vector
 
 NOTICEABLE_N = 3
 """A smaller change of force may be noise or friction."""
+RELIEVED_SHARE = 0.3
+"""Of `max_force`. A smaller force may stay."""
 
 
 class ContactError(Exception):
@@ -40,4 +42,4 @@ class ForceLimit:
     def relieved(self, force: Force | None) -> bool:
         """Whether moving further back is of no use."""
         before = self.before.newtons if self.before else 0
-        return force is None or force.newtons < max(self.newtons / 2, before + 1)
+        return force is None or force.newtons < max(RELIEVED_SHARE * self.newtons, before + 1)

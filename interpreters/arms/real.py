@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from showharness.errors import Fault
-from showharness.interpreters.arms import Motion, Vector
+from showharness.interpreters.arms import Force, Motion, Vector
 from showharness.interpreters.arms.contact import ContactError, ForceLimit
 from showharness.interpreters.arms.driver import ArmSettings, Driver
 from showharness.interpreters.arms.flange import require_same_flange
@@ -28,8 +28,8 @@ TOUCH_SPEED, NEAR_TABLE_M = 0.04, 0.05
 """A descent goes this slowly where contact is to be expected: near the table, or with a load."""
 FIRST_RETREAT_M, RELIEF_S = 0.001, 0.1
 """After contact, each retreat is twice the last, and the force has this long to fall."""
-GRIP_YIELDS = 3
-"""How often an arm gives way to fingers that wedge it against something."""
+MOST_HOLDS = 3
+"""Each lets the arm give way a little. Under a lasting force, it must not go on doing so."""
 
 
 class RealArm(ArmPlanner):
@@ -117,9 +117,22 @@ class RealArm(ArmPlanner):
                 break
             yield True
         self._pushing |= limit.touches(force)
-        self.hold()
+        yield from self._relax(force, limit)
         if not self._finish():
             raise ContactError
+
+    def _relax(self, force: Force | None, limit: ForceLimit) -> Iterator[bool]:
+        """After light contact, hold again for as long as that helps. A button stays pressed."""
+        for _ in range(MOST_HOLDS):
+            if not self._pushing:
+                return
+            self.hold()
+            if force is not None and not limit.relieved(force):
+                yield from self._wait(RELIEF_S)
+                before, force = force.newtons, self.driver.force()
+                fell = force is not None and force.newtons < 0.8 * before
+                self._pushing = fell and not limit.relieved(force)
+        self._pushing = False
 
     def _settle(self, goal: Vector | None) -> Iterator[bool]:
         """Until the arm has arrived, or comes no nearer."""
@@ -159,7 +172,7 @@ class RealArm(ArmPlanner):
 
     def _yield_to_grip(self, limit: ForceLimit) -> Iterator[bool]:
         """The fingers finish. There is no way back, so the arm stays where they have pushed it."""
-        for _ in range(GRIP_YIELDS):
+        for _ in range(MOST_HOLDS):
             while self.driver.moving() and not limit.exceeded(self.driver.force()):
                 yield True
             if limit.relieved(self.driver.force()):
