@@ -25,6 +25,8 @@ class Hand:
         low, high = ends.min(axis=0) - half, ends.max(axis=0) + half
         self.corners: Vector = np.array(list(product(*zip(low, high, strict=True))))
         """Of the body."""
+        self.reach = float(np.linalg.norm(np.vstack([self.tips, self.corners]), axis=1).max())
+        """No part of the hand is further than this from the tool point."""
         edges = [(a, b) for a, b in combinations(self.corners, 2) if (a != b).sum() == 1]
         self.edges: Vector = np.vstack([a + EDGE_POINTS * (b - a) for a, b in edges])
         """Points along the body's edges."""

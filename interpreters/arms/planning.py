@@ -45,7 +45,8 @@ class ArmPlanner:
     def solve(self, target: Setpoint, start: Vector | None = None) -> Vector | None:
         """The joints for a target. Under six of them reach its position, and come near its turn."""
         chain, start = self.driver.chain, self.driver.joints() if start is None else start
-        goal = target.matrix @ np.linalg.inv(self._tool)
+        goal = target.matrix.copy()
+        goal[:3, 3] -= goal[:3, :3] @ self._tool[:3, 3]
         goal[2, 3] += self.table_z
         if self.few_joints:
             return chain.nearest(goal, start, self._tool[:3, 3])
@@ -64,6 +65,9 @@ class ArmPlanner:
 
     def check_base(self, poses: Frames, goal: Frames | None = None) -> Refusal | None:
         """A hand that is too near its base, now or at a `goal` that was taught, may be as near."""
+        away = np.hypot(poses[:, 0, 3] - self._shoulder[0], poses[:, 1, 3] - self._shoulder[1])
+        if away.min() >= self.base_radius + self.hand.reach:
+            return None
         gaps = self.hand.distance(poses, column := self.column())
         if gaps.min() >= self.base_radius:
             return None

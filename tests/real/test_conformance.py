@@ -12,6 +12,7 @@ from stand_ins.lab import TESTS
 from stand_ins.shapes import shaped_rig
 
 from showharness import ShowHarnessError
+from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.arms.piper import piper_chain
 from showharness.interpreters.conformance import CHECKS, Conformance
 from showharness.interpreters.limits import Workspace
@@ -32,11 +33,17 @@ def test_a_driver_conforms_by_the_stand_ins_own_state(lab):
             check(Conformance(rig, truth=lab.truth))
 
 
-def test_the_suite_fails_an_arm_with_the_wrong_geometry(piper):
-    """Its own feedback agrees with itself, and only the truth shows the other firmware's table."""
-    piper.arm.firmware = "S-V1.5-7"
-    with open_rig(piper.file, "Conform.") as rig, pytest.raises(ShowHarnessError, match="mm and"):
-        Conformance(rig, truth=piper.truth).every_unit_lands()
+def test_a_better_measure_shows_a_wrong_table_where_the_driver_has_no_flange(tmp_path, install):
+    """The arm has the geometry of an older firmware."""
+    file, machine = shaped_rig(tmp_path, install, "piper")
+    tool = np.eye(4)
+    tool[2, 3] = 0.126
+
+    def truth():
+        return Setpoint.at(piper_chain((1, 5, 7)).frames(machine.joints)[-1] @ tool, closed=False)
+
+    with open_rig(file, "Conform.") as rig, pytest.raises(ShowHarnessError, match=r"9\.9 mm and"):
+        Conformance(rig, truth=truth).the_geometry_is_right()
 
 
 @pytest.mark.parametrize(

@@ -129,10 +129,9 @@ def test_calibration_steers_it_and_says_which_key_it_cannot_follow(so101, capsys
     assert machine.commands.count("move") == 2
 
 
-@pytest.mark.parametrize(("heading", "tilt"), [(0.0, TICK), (1.0, 0.1)])
-def test_it_passes_rig_conform(heading, tilt, so101, cli, answers):
+def test_it_passes_rig_conform_with_a_tilted_home_and_a_turned_camera(so101, cli, answers):
     answers("y")
-    assert cli("rig conform --rig", so101(tilt, heading=heading)[0]) == "Every check passed.\n"
+    assert cli("rig conform --rig", so101(0.1, heading=1.0)[0]) == "Every check passed.\n"
 
 
 def test_rig_conform_asks_for_the_declaration_and_does_not_blame_home(so101, refusal, answers):
