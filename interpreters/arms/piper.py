@@ -1,5 +1,6 @@
 """An AgileX Piper. It has no brakes: its stop, its reset and its disable all let it come down."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ from showharness.tables import Point, Word
 
 MAX_TICK_S = 0.02
 """A move's clock advances by at most this a call, so that a stall never becomes a lunge."""
+MOST_ACCELERATION = 0.8
+"""In m/s². With more, the arm's own inertia would pass for contact."""
 SAG_RAD = 0.01
 """An arm this close to its last command starts the next move from that command."""
 FRESH_S, LAG_RAD, STALLED_S = 0.05, 0.03, 1
@@ -59,12 +62,9 @@ class _Glide:
     phase: float = 0
 
     def advance(self) -> Vector:
-        """The next waypoint. This ease peaks at 3/4 of the speed allowed.
-
-        Any faster, and the arm's own inertia would pass for contact.
-        """
+        """The next waypoint. This ease peaks at 1.5 times its mean speed."""
         tick, self.ticked = min(MAX_TICK_S, time.monotonic() - self.ticked), time.monotonic()
-        self.phase = min(1, self.phase + tick / (2 * self.seconds))
+        self.phase = min(1, self.phase + tick / self.seconds)
         return self.start + (self.end - self.start) * self.phase**2 * (3 - 2 * self.phase)
 
 
@@ -116,6 +116,9 @@ class Piper(Driver):
         start, sent = self.joints(), self._wake()
         start = sent if np.abs(sent - start).max() < SAG_RAD else self._in_range(start)
         self._send(start)
+        before, after = self.chain.frames(np.array([start, joints]))[..., :3, 3]
+        metres = np.linalg.norm(after - before, axis=-1).max()
+        seconds = max(2 * seconds, math.sqrt(6 * metres / MOST_ACCELERATION))
         self._glide = _Glide(start, joints, seconds, time.monotonic())
 
     def grip(self, closed: bool) -> None:
