@@ -94,8 +94,9 @@ class Piper(Driver):
         return self._link.width()
 
     def force(self) -> Force | None:
-        currents = self._link.currents()
-        return None if currents is None else self._estimator.estimate(self.joints(), currents)
+        if (currents := self._link.currents()) is None:
+            return None
+        return self._estimator.estimate(self.joints(), currents, moving=bool(self._glide))
 
     def flange(self) -> Frames | None:
         flange = self._link.flange()

@@ -22,7 +22,9 @@ OFF_STOPS_RAD = math.radians(10)
 """A folded arm lies on its stops, and its motors carry nothing."""
 POSTURES, APART_RAD, FREE_N = 9, 0.03, 5
 """The scale is the median over the first few postures in which the arm touches nothing."""
-SMOOTHING_S, DAMPING_M = 0.03, 0.02
+SMOOTHING_S, SMOOTHING_IN_MOTION_S = 0.02, 0.08
+"""Waypoints that come unevenly shake the currents. Rigid contact is far stronger than that."""
+DAMPING_M = 0.02
 
 
 class ForceEstimator:
@@ -49,12 +51,12 @@ class ForceEstimator:
             self._scales.append(scale)
             self._posture = joints
 
-    def estimate(self, joints: Vector, currents: Vector) -> Force | None:
+    def estimate(self, joints: Vector, currents: Vector, moving: bool) -> Force | None:
         """None until the currents have been seen to fit the arm's weight."""
         if not self._scales or min(joints[1], -joints[2]) < OFF_STOPS_RAD:
             return None
         (then, old), now = self._last, time.monotonic()
-        kept = math.exp((then - now) / SMOOTHING_S)
+        kept = math.exp((then - now) / (SMOOTHING_IN_MOTION_S if moving else SMOOTHING_S))
         self._last = now, kept * old + (1 - kept) * self._force(joints, currents)
         return Force(self._last[1], measured=False)
 

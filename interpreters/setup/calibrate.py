@@ -138,8 +138,8 @@ class _Guide:
     def _table(self) -> None:
         arm = self.jog.arm
         joints = self.jog.steer(
-            f"Move {self.name} until a fingertip just touches the table. Nothing stops it there "
-            "yet, so steps are 5 mm until you choose.",
+            f"Move {self.name} until a fingertip just touches the table. No limit stops it "
+            "above the table yet, so steps are 5 mm until you choose.",
             SIZES["2"],
         )
         arm.table_z += float(self._tips(joints)[:, 2].min())

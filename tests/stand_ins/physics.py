@@ -54,24 +54,26 @@ class Physics:
         self.force = np.zeros(3)
         world.refresh()
 
-    def step(self):
+    def step(self, count=1):
         """Returns whether the scene was laid out anew."""
         board, data = self.board, self.data
         if anew := bool(board["lay_out"]):
             data.qpos[:], data.qvel[:] = board["layout"][: self.model.nq], 0
-        if anew or board["ticks"] % TRAIL_MS == 0:
+        ticks = int(board["ticks"]) + count * round(1000 * self.model.opt.timestep)
+        rows = range(int(board["ticks"]) // TRAIL_MS + 1, ticks // TRAIL_MS + 1)
+        if anew or rows:
             fixtures = board["fixtures"][-self.model.nmocap :]
             data.mocap_pos[:], data.mocap_quat[:] = fixtures[:, :3], fixtures[:, 3:]
         self._press_spring()
-        mujoco.mj_step(self.model, data)
+        mujoco.mj_step(self.model, data, count)
         mujoco.mj_rnePostConstraint(self.model, data)
         self.force = data.cfrc_ext[self.own_bodies, 3:].sum(axis=0)
         board["force"] = force = np.sqrt(self.force @ self.force)
         board["peak"] = max(board["peak"], force)
-        board["ticks"] += round(1000 * self.model.opt.timestep)
-        if anew or board["ticks"] % TRAIL_MS == 0:
+        if anew or rows:
             board["qpos"][: self.model.nq] = data.qpos
-            board["trail"][board["ticks"] // TRAIL_MS % TRAIL] = data.qpos[:7]
+            board["trail"][np.array(rows, int) % TRAIL] = data.qpos[:7]
+        board["ticks"] = ticks
         if anew:
             board["lay_out"] = False
         return anew

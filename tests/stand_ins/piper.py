@@ -19,7 +19,8 @@ from stand_ins.physics import Physics
 TICK_S = 0.01
 SPEED = 3.0
 """Radians a second, at 100%."""
-SMOOTHING_S, FINGER_SPEED = 0.01, 0.08
+FINGER_SPEED = 0.08
+SERVO_STEPS, MOST_TICKS = 5, 15
 FRICTION_NM = (0.3, 0.3, 0.3, 0.1, 0.1, 0.1)
 NM_PER_AMPERE = np.array([4.725] * 3 + [0.779] * 3)
 """By the maker's newer SDK. piper-sdk's `effort` is a quarter of this for joints 1 to 3."""
@@ -83,13 +84,13 @@ class Responder:
     def servo(self, seconds):
         """Gravity is held by the motors, as by a servo's integral term."""
         data, stride = self.world.data, SPEED * self.percent / 100 * seconds
-        share = seconds / SMOOTHING_S
+        share = 1 / SERVO_STEPS  # so a target is smoothed over about two ticks
         self.smooth = self.smooth + ((self.target - self.smooth) * share).clip(-stride, stride)
         data.ctrl[self.servos] += (self.smooth - data.ctrl[self.servos]) * share
         most = FINGER_SPEED * seconds
         data.ctrl[self.gripper] += min(max(self.fingers - data.ctrl[self.gripper], -most), most)
         torque = data.qfrc_actuator[self.dofs] + data.qfrc_gravcomp[self.dofs]
-        self.torque += (torque - self.torque) * seconds / TICK_S
+        self.torque += (torque - self.torque) * share
 
     def _obey(self, kind, data):
         self.heard.append(kind)
@@ -169,19 +170,22 @@ class Pipers:
             arm.bus.shutdown()
 
     def _run(self):
-        due = time.monotonic()
+        """When it is late, one long tick makes up the time. In a slow world, the driver's moves
+        would be fast, and their inertia would pass for contact."""
+        due = time.monotonic() + TICK_S
         while not self._done.wait(due - time.monotonic()):
-            due = max(due + TICK_S, time.monotonic() - 5 * TICK_S)
-            self._tick()
+            ticks = 1 + max(0, int((time.monotonic() - due) / TICK_S))
+            due += ticks * TICK_S
+            self._tick(min(ticks, MOST_TICKS))
 
-    def _tick(self):
+    def _tick(self, ticks=1):
         data, first = self.world.data, next(iter(self.arms.values()))
-        seconds = self.world.model.opt.timestep
+        seconds = ticks * TICK_S / SERVO_STEPS
         with self.lock:
-            for _ in range(round(TICK_S / seconds)):
+            for _ in range(SERVO_STEPS):
                 for arm in self.arms.values():
                     arm.servo(seconds)
-                if self.physics.step():
+                if self.physics.step(round(seconds / self.world.model.opt.timestep)):
                     for arm in self.arms.values():
                         arm.put(arm.joints())
                         data.ctrl[arm.gripper] = arm.fingers = arm.width() / 2
