@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from showharness.interpreters.arms import Force, Vector
 
 NOTICEABLE_N = 3
 """A smaller change of force may be noise or friction."""
 RELIEVED_SHARE = 0.3
 """Of `max_force`. A smaller force may stay."""
+ASIDE_M = 0.003
+"""An obstacle can push a compliant arm this far off its path with less than `max_force`."""
 
 
 class ContactError(Exception):
@@ -43,3 +47,11 @@ class ForceLimit:
         """Whether moving further back is of no use."""
         before = self.before.newtons if self.before else 0
         return force is None or force.newtons < max(RELIEVED_SHARE * self.newtons, before + 1)
+
+
+def pushed_aside(position: Vector, path: Vector) -> bool:
+    """Whether a point is too far from the line through the points of `path`."""
+    starts, ways = path[:-1], np.diff(path, axis=0)
+    along = ((position - starts) * ways).sum(axis=1) / ((ways**2).sum(axis=1) + 1e-12)
+    nearest = starts + along.clip(0, 1)[:, None] * ways
+    return bool(np.linalg.norm(nearest - position, axis=1).min() > ASIDE_M)

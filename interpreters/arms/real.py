@@ -9,7 +9,12 @@ import numpy as np
 
 from showharness.errors import Fault
 from showharness.interpreters.arms import Force, Motion, Vector
-from showharness.interpreters.arms.contact import ContactError, ForceLimit
+from showharness.interpreters.arms.contact import (
+    NOTICEABLE_N,
+    ContactError,
+    ForceLimit,
+    pushed_aside,
+)
 from showharness.interpreters.arms.driver import ArmSettings, Driver
 from showharness.interpreters.arms.flange import require_same_flange
 from showharness.interpreters.arms.planning import ArmPlanner
@@ -106,7 +111,7 @@ class RealArm(ArmPlanner):
         settling = self._settle(motion.joints)
         while True:
             busy = self.driver.moving() or next(settling, False)
-            if limit.exceeded(force := self.driver.force()):
+            if limit.exceeded(force := self.driver.force()) or self._left_path(motion, force):
                 moved = motion.joints is not None
                 self._pushing = True
                 self._progress = (
@@ -120,6 +125,12 @@ class RealArm(ArmPlanner):
         yield from self._relax(force, limit)
         if not self._finish():
             raise ContactError
+
+    def _left_path(self, motion: Motion, force: Force | None) -> bool:
+        """Only a measured force tells a push from the ordinary lag of a servo."""
+        if motion.poses is None or not (force and force.measured) or force.newtons < NOTICEABLE_N:
+            return False
+        return pushed_aside(self.pose_at(self.driver.joints()).position, motion.poses[:, :3, 3])
 
     def _relax(self, force: Force | None, limit: ForceLimit) -> Iterator[bool]:
         """After light contact, hold again for as long as that helps. A button stays pressed."""

@@ -87,6 +87,14 @@ def test_an_arm_with_a_load_over_the_limit_still_notices_a_wall(opened):
     assert arm.offset[1] < 0.01
 
 
+def test_an_arm_that_is_pushed_off_its_path_stops_under_the_limit(opened):
+    rig, arm = opened(lambda _: (0, 8 * bool(arm.targets), 0))
+    aside, move = np.eye(7)[0] * 0.012, arm.move  # 5 mm, which would still count as arrived
+    arm.driver.move = lambda joints, seconds: move(joints + aside * (not arm.targets), seconds)
+    assert not step(rig, Unit.MV_DOWN)
+    assert abs(arm.offset[1]) < 0.004
+
+
 def test_contact_of_one_arm_stops_both(opened):
     rig, _, other = opened(lambda offset: (0, 0, 30 * (offset[2] < -0.004)), lambda _: (0, 0, 0))
     assert not step(rig, Unit.MV_DOWN, Unit.MV_DOWN)
