@@ -24,6 +24,7 @@ from showharness.interpreters.setup.init import write_rig_file
 from showharness.interpreters.setup.jog import KEYS
 from showharness.sim.rehearsal import world
 from showharness.sim.rehearsal.arm import RehearsalArm
+from showharness.sim.rehearsal.state import ArmsFile, TableFile
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="real rigs need Linux")
 PAGE = (Path(__file__).parents[2] / "docs/rehearsal.md").read_text(encoding="utf-8")
@@ -171,6 +172,13 @@ def test_deleting_its_file_lays_the_table_while_the_arm_stays(tmp_path):
         until(table.exists)
         assert cube(file)[:2] == pytest.approx([-0.04, 0.1], abs=0.001)
         assert arm.joints() == pytest.approx(arm.chain.ready, abs=1e-3)
+
+
+def test_a_version_1_world_opens_whole():
+    folder = Path(__file__).parents[1] / "fixtures" / "rehearsal-v1"
+    for kind in (ArmsFile, TableFile):
+        stored = json.loads((folder / kind.NAME).read_text())
+        assert kind.read(folder).model_dump(mode="json") == stored
 
 
 def test_a_new_file_gets_a_new_world_even_under_an_old_name(tmp_path):
