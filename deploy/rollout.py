@@ -13,6 +13,7 @@ from showharness.deploy.policies.harnessed import Harnessed
 from showharness.deploy.policies.timed import Timed
 from showharness.deploy.session import MAX_STEPS, Session
 from showharness.errors import Fault, require_range
+from showharness.progress import say
 from showharness.types import Decision, Policy
 from showharness.units import STEP_M, Unit
 
@@ -40,6 +41,8 @@ def rollout(
         policy = Timed(policy, rigs, min(session.safeguards.timeout for session in real))
     with attending(*rigs) if real else nullcontext():
         try:
+            if any(None in rig.forces() for rig in rigs):
+                say("An arm reports no force, so max_force cannot stop it. See docs/safety.md.")
             while running := [session for session in sessions if session.outcome is None]:
                 for session in running:
                     session.safeguards.require_cameras()

@@ -49,6 +49,8 @@ WIDTH_LIFE_S = 0.5
 PORT, CONNECT_S = 1337, 2
 MAX_ROUND_TRIP_MS = 1
 WHEELS = "https://timschneider42.github.io/franky/whl/by-robot-server-version"
+IMPACT_N = 25
+"""How far past `max_force` the robot feels an impact at the default speed."""
 UNHOMED_M = 0.01
 """A hand that was never homed reports a greatest width of 0, and opening it would shut it."""
 UNHOMED = (

@@ -66,6 +66,8 @@ class Franky(Driver):
         self._loaded, self._holding = False, False
         self._tool_newtons = 0.0
         """What the hand carried at the first move, and Desk and the rig file do not declare."""
+        self._load_newtons = 0.0
+        """A load lowers a compliant arm, 3 mm a kilogram, and each hold would add as much again."""
         self._corridor = self.chain.low, self.chain.high
 
     def joints(self) -> Vector:
@@ -102,8 +104,10 @@ class Franky(Driver):
                 robot.set_cartesian_impedance(STIFFNESS)
                 time.sleep(RELAX_S)  # for the robot's estimate of the force to follow
                 self._loaded, self._tool_newtons = True, self._weight()
+                self._weigh_load()
             start = self._rested().q_d
-            joints = franka.raised(self.chain, joints, self._load_newtons() / STIFFNESS[2])
+            load = min(self._load_newtons, max(0.0, self._weight()))
+            joints = franka.raised(self.chain, joints, load / STIFFNESS[2])
             self._corridor = np.minimum(start, joints), np.maximum(start, joints)
             speed = np.maximum(SPEED_SHARE * np.abs(joints - start) / seconds, LEAST_SPEED)
             for limit, value in (
@@ -135,6 +139,7 @@ class Franky(Driver):
                 with suppress(self._sdk.CommandException):  # the width tells how it went
                     ended.get()
             if self._robot.join_motion(0):
+                self._weigh_load()
                 return self._gripping is not None
             commanded = self._robot.state.q_d
         if np.abs(commanded - np.clip(commanded, *self._corridor)).max() > ASTRAY_RAD:
@@ -177,12 +182,12 @@ class Franky(Driver):
     def _weight(self) -> float:
         return 0.0 if (force := self.force()) is None else float(-force.vector[2])
 
-    def _load_newtons(self) -> float:
-        """A load lowers a compliant arm, 3 mm a kilogram, and each hold would add as much again."""
+    def _weigh_load(self) -> None:
+        """Never in a move that is cut short, whose force may be a pull on something fixed."""
         weight = self._weight()
         if weight > NOTICEABLE_N and not (self._holding and self.width() > EMPTY_GRASP_M):
             weight = min(weight, self._tool_newtons)  # the rest is something that it pushes up
-        return min(weight, MOST_LOAD_N) if weight > NOTICEABLE_N else 0.0
+        self._load_newtons = min(weight, MOST_LOAD_N) if weight > NOTICEABLE_N else 0.0
 
     def _rested(self) -> Any:
         """franky plans from the last commanded acceleration. Under low limits, any overshoots."""

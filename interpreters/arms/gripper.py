@@ -18,6 +18,11 @@ class Gripper:
         self._before: tuple[bool, float] | None = None
         """`closed` and the width, before the action that is under way."""
 
+    @property
+    def unjudged(self) -> bool:
+        """Whether an action was started and has not been judged, as after a stop."""
+        return self._before is not None
+
     def start(self, motion: Motion) -> bool:
         """Returns whether it acts. A second `GRASP` would make a Franka Hand let go."""
         closed, self._before = motion.target.closed, None

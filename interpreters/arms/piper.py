@@ -12,6 +12,7 @@ from showharness.errors import Fault
 from showharness.interpreters.arms import Force, Frames, Vector
 from showharness.interpreters.arms.can_adapter import adapter_identity, bus_trouble
 from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver, Length
+from showharness.interpreters.arms.gripper import OPEN_SHARE
 from showharness.interpreters.arms.piper_force import ForceEstimator
 from showharness.interpreters.arms.piper_link import SDK, STALE_S, PiperLink
 from showharness.interpreters.arms.piper_models import (
@@ -23,6 +24,7 @@ from showharness.interpreters.arms.piper_models import (
 )
 from showharness.interpreters.plugins import Finding, sdk_finding
 from showharness.tables import Point, Word
+from showharness.types import EMPTY_GRASP_M
 
 MAX_TICK_S = 0.02
 """A move's clock advances by at most this a call, so that a stall never becomes a lunge."""
@@ -37,7 +39,7 @@ OVERRUN_RAD = 0.05
 GRIP_STILL_M, GRIP_STILL_S = 0.0002, 0.3
 NO_FORCE_YET = (
     "not known, so max_force cannot act. It is estimated once the arm is unfolded, with its motors "
-    "on, and their currents fit its weight"
+    "on and its gripper empty, and their currents fit its weight"
 )
 
 
@@ -50,7 +52,7 @@ class PiperSettings(ArmSettings):
     hand_size: tuple[Length, Length] = (0.075, 0.15)
     base_radius: Length = 0.075
     grip_torque: float = Field(default=1, gt=0, le=5)
-    collision_level: int | None = Field(default=None, ge=0, le=8)
+    collision_level: int | None = Field(default=None, ge=0, le=8, strict=True)
 
 
 @dataclass
@@ -119,7 +121,7 @@ class Piper(Driver):
         self._send(start)
         before, after = self.chain.frames(np.array([start, joints]))[..., :3, 3]
         metres = np.linalg.norm(after - before, axis=-1).max()
-        seconds = max(2 * seconds, math.sqrt(6 * metres / MOST_ACCELERATION))
+        seconds = max(1.5 * seconds, math.sqrt(6 * metres / MOST_ACCELERATION))
         self._glide = _Glide(start, joints, seconds, time.monotonic())
 
     def grip(self, closed: bool) -> None:
@@ -195,7 +197,8 @@ class Piper(Driver):
 
     def _learn_force(self) -> None:
         """Not while it may hold a load, whose weight would pass for the arm's."""
-        if self._grip != 0 and (currents := self._link.currents()) is not None:
+        empty = not EMPTY_GRASP_M < self.width() < OPEN_SHARE * self._settings.opening
+        if empty and (currents := self._link.currents()) is not None:
             self._estimator.learn(self.joints(), currents)
 
     def _wake(self) -> Vector:

@@ -18,10 +18,12 @@ WEIGHTS_N = 9.81 * np.array([0, 0, 1.0, 0.4, 0.4, 0.7])
 NM_PER_AMPERE = 0.1, 50
 MOST_MISFIT = 0.3
 """The currents of joints 2 and 3 must be in the ratio that gravity gives, within this share."""
-OFF_STOPS_RAD = math.radians(10)
-"""A folded arm lies on its stops, and its motors carry nothing."""
-POSTURES, APART_RAD, FREE_N = 9, 0.03, 5
-"""The scale is the median over the first few postures in which the arm touches nothing."""
+ON_STOP_RAD, FOLDED_RAD = math.radians(2), math.radians(10)
+"""A joint's stop carries what its motor otherwise would, and a folded arm lies on itself."""
+POSTURES, APART_RAD = 15, 0.003
+"""The scale is the median over the first postures, as the arm may touch something in a few."""
+ENOUGH_POSTURES, FREE_N = 7, 5
+"""After this many, a posture with more force than this is known to be in contact."""
 SMOOTHING_S, SMOOTHING_IN_MOTION_S = 0.02, 0.08
 """Waypoints that come unevenly shake the currents. Rigid contact is far stronger than that."""
 DAMPING_M = 0.02
@@ -37,12 +39,12 @@ class ForceEstimator:
 
     def learn(self, joints: Vector, currents: Vector) -> None:
         """From an arm that is at rest, with its motors on."""
-        if len(self._scales) == POSTURES or min(joints[1], -joints[2]) < OFF_STOPS_RAD:
+        if len(self._scales) == POSTURES or min(joints[1], -joints[2]) < FOLDED_RAD:
             return
-        if self._posture is not None and (
-            math.dist(joints, self._posture) < APART_RAD
-            or np.linalg.norm(self._force(joints, currents)) > FREE_N
-        ):
+        if self._posture is not None and math.dist(joints, self._posture) < APART_RAD:
+            return
+        settled = len(self._scales) >= ENOUGH_POSTURES
+        if settled and np.linalg.norm(self._force(joints, currents)) > FREE_N:
             return
         gravity, drawn = self._model(joints)[0][1:], (self._ratios * currents[:3])[1:]
         scale = float(gravity @ drawn / max(drawn @ drawn, 1e-9))
@@ -53,7 +55,8 @@ class ForceEstimator:
 
     def estimate(self, joints: Vector, currents: Vector, moving: bool) -> Force | None:
         """None until the currents have been seen to fit the arm's weight."""
-        if not self._scales or min(joints[1], -joints[2]) < OFF_STOPS_RAD:
+        least, most = sorted((joints[1], -joints[2]))
+        if not self._scales or least < ON_STOP_RAD or most < FOLDED_RAD:
             return None
         (then, old), now = self._last, time.monotonic()
         kept = math.exp((then - now) / (SMOOTHING_IN_MOTION_S if moving else SMOOTHING_S))

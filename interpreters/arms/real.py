@@ -33,6 +33,7 @@ TOUCH_SPEED, NEAR_TABLE_M = 0.04, 0.05
 """A descent goes this slowly where contact is to be expected: near the table, or with a load."""
 FIRST_RETREAT_M, RELIEF_S = 0.001, 0.1
 """After contact, each retreat is twice the last, and the force has this long to fall."""
+GRIP_S = 3
 MOST_HOLDS = 3
 """Each lets the arm give way a little. Under a lasting force, it must not go on doing so."""
 
@@ -93,11 +94,24 @@ class RealArm(ArmPlanner):
         self.hold()
         self.driver.check()
         require_same_flange(self.driver)
+        self._finish_stopped_grip()
         self._lost = None
 
     def close(self) -> None:
         with suppress(Fault):
             self.hold()
+            self._finish_stopped_grip()
+
+    def _finish_stopped_grip(self) -> None:
+        """The fingers go on after a stop. They may jam, or wedge the arm against something."""
+        if not self.gripper.unjudged:
+            return
+        deadline = time.monotonic() + GRIP_S
+        while self.driver.moving() and time.monotonic() < deadline:
+            time.sleep(RELIEF_S)
+        self._pushing = True
+        self.hold()
+        self.gripper.finish()
 
     def _seconds(self, motion: Motion) -> float:
         if motion.poses is None:

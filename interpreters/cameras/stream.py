@@ -81,8 +81,9 @@ class Stream:
         return None
 
     def close(self) -> None:
+        """A driver that is still starting gets its time: ending the program under it may crash."""
         self._closed = True
-        self._thread.join(FROZEN_S)
+        self._thread.join(FROZEN_S + max(0, self._started_by - time.monotonic()))
 
     def _interval(self) -> float:
         """The longest that a picture can have been exposed, or have waited in a queue."""

@@ -76,7 +76,10 @@ class Views:
 
     def require(self) -> None:
         if self.drifts:
-            rule = "No policy moves the arm until the cameras pass a comparison at home."
+            rule = (
+                "No policy moves the arm until the cameras pass a comparison at home. If you have "
+                "mended this already, run `showharness rig home` and open the gripper."
+            )
             raise CameraFault(f"{self.describe()} {rule}{'' if self.swapped else ACCEPT}")
 
     def describe(self) -> str:

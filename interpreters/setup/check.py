@@ -9,6 +9,7 @@ import numpy as np
 
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms.driver import Driver
+from showharness.interpreters.arms.franka import IMPACT_N, FrankaSettings
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.plugins import Finding, find_driver
 from showharness.interpreters.rig.base import AT_HOME
@@ -57,11 +58,18 @@ class Inspection:
                 yield from (own := list(arm.driver.findings()))
                 if not any(finding.name == "force" for finding in own):
                     yield _force(arm.driver)
+                yield from self._reflex(name)
                 yield from self._limits(name, arm)
                 arm.driver.check()
                 yield Finding("state", True, "ready to move")
         except ShowHarnessError as error:
             yield Finding("state", False, str(error))
+
+    def _reflex(self, name: str) -> Iterator[Finding]:
+        settings, limit = self.spec.arms[name], self.spec.limits.max_force
+        if isinstance(settings, FrankaSettings) and settings.collision_force < limit + IMPACT_N:
+            advice = f"Raise collision_force to {limit + IMPACT_N:g}, or an impact can be a reflex"
+            yield Finding("reflex", True, f"at {settings.collision_force:g} N. {advice}")
 
     def _limits(self, name: str, arm: RealArm) -> Iterator[Finding]:
         known, now = self.spec.measured(name), arm.pose_at(arm.driver.joints())

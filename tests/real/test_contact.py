@@ -73,6 +73,8 @@ def test_a_spring_can_be_pushed_up_to_the_limit_and_no_further(lab, rig):
 
 def test_a_franka_has_its_reflex_at_the_threshold_in_the_rig_file(fr3):
     fr3.edit("realtime = false", "realtime = false\ncollision_force = 8")
+    findings = {f.name: f.detail for f in Inspection(read_rig(fr3.file)).run()}
+    assert "Raise collision_force to 40" in findings["arm: reflex"]
     with trials.open_with_default_limits(fr3) as rig:
         put_surface(fr3, below=0.01)
         touch = press_down(fr3, rig)
@@ -88,6 +90,24 @@ def test_a_franka_that_carries_a_kilogram_does_not_sink(fr3):
         results = [trials.step(fr3, rig, unit) for unit in (Unit.MV_LEFT, Unit.MV_RIGHT) * 2]
         assert results == ["ok"] * 4
         assert fr3.truth().position[2] == pytest.approx(height, abs=0.002)
+
+
+def test_a_franka_stops_pulling_on_something_that_it_grips_and_cannot_lift(fr3):
+    with trials.open_with_default_limits(fr3) as rig:
+        trials.set_down(fr3, rig, seed=2)
+        fr3.board["spring"] = 10_000, 0, 0, -1, -fr3.truth().position[2]
+        touch = trials.watched(fr3, rig, rig.interpreters[0].plan(Unit.MV_UP, trials.STEP))
+    assert (touch.result, touch.remaining < 10) == ("blocked", True)
+
+
+def test_a_piper_that_connects_while_it_rests_on_something_learns_its_force_anew(piper):
+    piper.board["spring"] = 8, 0, 0, 1, 1 + HOME_Z
+    piper.wait(300)
+    with trials.open_with_default_limits(piper) as rig:
+        piper.board["spring"] = 0
+        piper.wait(100)
+        results = [trials.step(piper, rig, unit) for unit in (Unit.MV_LEFT, Unit.MV_RIGHT) * 3]
+        assert (results[-2:], rig.forces()[0].newtons < 5) == (["ok", "ok"], True)
 
 
 def test_a_franka_near_a_singularity_does_not_pass_its_0_for_a_force(fr3):

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from stand_ins.memory import memory_rig
+from stand_ins.says import Says
 
 from showharness import Fault, Unit
+from showharness.deploy.rollout import rollout
+from showharness.deploy.session import Session
 from showharness.interpreters.arms import can_adapter
 from showharness.interpreters.arms.piper_models import MODELS, last_frame, piper_chain
 from showharness.interpreters.interpreter import StepSize
@@ -76,6 +79,37 @@ def test_fingers_that_open_or_close_only_in_part_are_noticed(tmp_path, install):
         with pytest.raises(Fault, match="did not close"):
             step(rig, Unit.GRASP)
     assert sent == [False, False, True]
+
+
+@pytest.mark.parametrize("unit", [Unit.GRASP, Unit.RELEASE])
+def test_a_grip_that_a_stop_cut_short_is_judged_on_recovering(unit, tmp_path, install):
+    """The grasp closes on something, and the release jams."""
+    with memory_rig(tmp_path, install) as rig:
+        driver, sent, polls = rig.arms["arm"].driver, [], iter([True])
+
+        def grip(closed):
+            sent.append(closed)
+            driver.width = lambda: 0.03
+
+        driver.grip = grip
+        if unit is Unit.RELEASE:
+            step(rig, Unit.GRASP)
+        driver.moving = lambda: next(polls, False) and not rig.stop()
+        with pytest.raises(Fault, match="stop key"):
+            step(rig, unit)
+        if unit is Unit.RELEASE:
+            with pytest.raises(Fault, match="did not open"):
+                rig.recover()
+        rig.recover()
+        assert rig.interpreters[0].arm.state().holding
+        step(rig, Unit.GRASP)
+    assert sent.count(True) == (1 if unit is Unit.GRASP else 2)
+
+
+def test_a_person_is_told_when_a_policy_drives_with_no_force(tmp_path, install, capsys):
+    with memory_rig(tmp_path, install) as rig:
+        rollout([Session(rig)], Says("DONE"))
+    assert "max_force cannot stop it" in capsys.readouterr().err
 
 
 def test_a_franka_hand_that_was_never_homed_fails_the_check_and_is_sent_nothing(fr3):
