@@ -94,7 +94,7 @@ def play_expert(lab, rig, seed):
 
 
 def set_down(lab, rig, seed):
-    """The hand takes a cube by its top, lifts it, and lowers it 1 to 20 mm into the table."""
+    """The hand takes a cube by its top, lifts it, and lowers it 1 to 18 mm into the table."""
     dice, (interpreter,) = np.random.default_rng(seed), rig.interpreters
     restart(lab, rig)
     step(lab, rig, Unit.RELEASE)
