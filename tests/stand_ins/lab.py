@@ -136,6 +136,8 @@ def piper_lab(folder, rig="sim-piper", cameras=("scene",), task=None, estimates=
         lab.arm = next(iter(pipers.arms.values()))
         keys = 'driver = "piper"\ninterface = "virtual"\naddress = "{}"'
         lab.write({name: keys.format(arm.channel) for name, arm in pipers.arms.items()}, cameras)
+        if cameras:  # they render in this process, and make its arms jerk on a busy machine
+            lab.edit(LIMITS, f"{LIMITS}max_force = 30\n")
         lab.calibrate()
         yield lab
     finally:

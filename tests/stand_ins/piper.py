@@ -4,6 +4,7 @@ Their motors' currents carry gravity, friction, contact and noise, and are repor
 servos' gains and the firmware's smoothing of targets are estimates.
 """
 
+import gc
 import struct
 import threading
 import time
@@ -160,12 +161,14 @@ class Pipers:
         self.world, names = self.physics.world, [arm.name for arm in self.physics.arms]
         self.arms = {name: Responder(self.world, name, firmware, estimates) for name in names}
         self._done, self._thread = threading.Event(), threading.Thread(target=self._run)
+        gc.freeze()  # or a full collection would silence the arms for half a second
         self._tick()
         self._thread.start()
 
     def close(self):
         self._done.set()
         self._thread.join()
+        gc.unfreeze()
         for arm in self.arms.values():
             arm.bus.shutdown()
 
@@ -176,6 +179,10 @@ class Pipers:
         while not self._done.wait(due - time.monotonic()):
             ticks = 1 + max(0, int((time.monotonic() - due) / TICK_S))
             due += ticks * TICK_S
+            if ticks > MOST_TICKS:  # this process stalled, and a real arm would have reported
+                with self.lock:
+                    for arm in self.arms.values():
+                        arm.tick()
             self._tick(min(ticks, MOST_TICKS))
 
     def _tick(self, ticks=1):

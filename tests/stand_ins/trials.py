@@ -15,7 +15,6 @@ from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.calibration import Calibration
 from showharness.interpreters.rig.real import RealRig
 from stand_ins.board import TRAIL, TRAIL_MS
-from stand_ins.lab import LIMITS
 from stand_ins.physics import AWAY, Physics
 
 STEP = StepSize()
@@ -33,7 +32,8 @@ class Touch:
 
 @contextmanager
 def open_with_default_limits(lab, keys=""):
-    lab.edit(LIMITS, f"[limits]\nmin_radius = 0.12\n{keys}")
+    tables, _ = lab.file.read_text().split("[limits]")
+    lab.file.write_text(f"{tables}[limits]\nmin_radius = 0.12\n{keys}")
     spec = read_rig(lab.file)
     ((name, arm),) = (calibration := Calibration.read(spec.folder)).arms.items()
     wide = arm.model_copy(update={"workspace": Workspace((0, -0.3, 0), (0.8, 0.3, 0.3))})
