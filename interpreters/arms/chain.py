@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from showharness.interpreters.arms import Frames, Vector
 
@@ -54,6 +55,12 @@ class Chain:
         for link in range(1, len(self._fixed)):
             frames[..., link, :, :] = frames[..., link - 1, :, :] @ frames[..., link, :, :]
         return frames
+
+    def from_flange(self, flange: Frames) -> Frames:
+        """The last frame, where the last link's offset is its turn from the maker's flange."""
+        turn = np.eye(4)
+        turn[:3, :3] = Rotation.from_euler("z", self._offset[-1]).as_matrix()
+        return flange @ turn
 
     def solve(self, goal: Frames, start: Vector) -> Vector | None:
         """Joints near `start`, and within their ranges, that put the last link at `goal`."""

@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.spatial.transform import Rotation
 
 from showharness.errors import Fault, reason
 from showharness.interpreters.arms import Frames, Vector
@@ -139,11 +138,9 @@ def hand_finding(max_width: float) -> Finding:
     return Finding("hand", homed, f"it opens to {1000 * max_width:.0f} mm" if homed else UNHOMED)
 
 
-def last_frame(effector: Frames, effector_in_flange: Frames) -> Frames:
+def last_frame(chain: Chain, effector: Frames, effector_in_flange: Frames) -> Frames:
     """From libfranka's `O_T_EE` and `F_T_EE`, so that Desk's end effector does not matter."""
-    turn = np.eye(4)
-    turn[:3, :3] = Rotation.from_euler("z", GEOMETRY[-1][3], degrees=True).as_matrix()
-    return effector @ np.linalg.inv(effector_in_flange) @ turn
+    return chain.from_flange(effector @ np.linalg.inv(effector_in_flange))
 
 
 def raised(chain: Chain, joints: Vector, metres: float) -> Vector:

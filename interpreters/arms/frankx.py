@@ -63,7 +63,8 @@ class Frankx(Driver):
         """It reports no force, as its state cannot be read during a move."""
         with faults(self._sdk):
             state = self._robot.read_once()
-        return franka.last_frame(*(np.reshape(m, (4, 4)).T for m in (state.O_T_EE, state.F_T_EE)))
+        poses = (np.reshape(pose, (4, 4)).T for pose in (state.O_T_EE, state.F_T_EE))
+        return franka.last_frame(self.chain, *poses)
 
     def check(self) -> None:
         with faults(self._sdk):

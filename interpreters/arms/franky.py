@@ -89,7 +89,7 @@ class Franky(Driver):
     def flange(self) -> Frames:
         with faults(self._sdk):
             state = self._robot.state
-        return franka.last_frame(state.O_T_EE.matrix, state.F_T_EE.matrix)
+        return franka.last_frame(self.chain, state.O_T_EE.matrix, state.F_T_EE.matrix)
 
     def check(self) -> None:
         with faults(self._sdk):

@@ -19,7 +19,6 @@ from showharness.interpreters.arms.piper_models import (
     MODELS,
     NEW_GEOMETRY,
     ModelName,
-    last_frame,
     piper_chain,
 )
 from showharness.interpreters.plugins import Finding, sdk_finding
@@ -102,7 +101,7 @@ class Piper(Driver):
 
     def flange(self) -> Frames | None:
         flange = self._link.flange()
-        return None if flange is None else last_frame(flange, self._settings.model)
+        return None if flange is None else self.chain.from_flange(flange)
 
     def identity(self) -> str | None:
         return adapter_identity(self._settings.address)

@@ -3,10 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-from scipy.spatial.transform import Rotation
-
-from showharness.interpreters.arms import Frames
 from showharness.interpreters.arms.chain import Chain, Link
 
 ModelName = Literal["piper", "piper-h", "piper-l", "piper-x"]
@@ -60,10 +56,3 @@ def piper_chain(firmware: tuple[int, ...], model: ModelName = "piper") -> Chain:
         links[1] = links[1]._replace(offset=links[1].offset - 2)
         links[2] = links[2]._replace(offset=links[2].offset + 2)
     return Chain(links, MODELS[model].ready)
-
-
-def last_frame(flange: Frames, model: ModelName) -> Frames:
-    """From the maker's flange to ours, which is turned as the gripper is mounted."""
-    turn = np.eye(4)
-    turn[:3, :3] = Rotation.from_euler("z", MODELS[model].links[-1].offset, True).as_matrix()
-    return flange @ turn

@@ -10,7 +10,7 @@ from showharness import Fault, Unit
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.arms import can_adapter
-from showharness.interpreters.arms.piper_models import MODELS, last_frame, piper_chain
+from showharness.interpreters.arms.piper_models import MODELS, piper_chain
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.real import RealRig
@@ -131,7 +131,7 @@ def test_each_model_of_piper_has_its_makers_geometry_and_points_down_when_ready(
             position += turn.apply((a, 0, d))
             turn *= Rotation.from_euler("z", angle + offset, degrees=True)
         flange = np.block([[turn.as_matrix(), position[:, None]], [np.eye(4)[3]]])
-        assert chain.frames(joints)[-1] == pytest.approx(last_frame(flange, model), abs=1e-9)
+        assert chain.frames(joints)[-1] == pytest.approx(chain.from_flange(flange), abs=1e-9)
     assert chain.frames(chain.ready)[-1, :3, :3] == pytest.approx(np.diag([1, -1, -1]), abs=1e-3)
 
 
