@@ -1,9 +1,7 @@
 """An AgileX Piper. It has no brakes: its stop, its reset and its disable all let it come down."""
 
 import math
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +9,7 @@ from pydantic import Field
 from showharness.errors import Fault
 from showharness.interpreters.arms import Force, Frames, Vector
 from showharness.interpreters.arms.can_adapter import adapter_identity, bus_trouble
+from showharness.interpreters.arms.clock import PolledClock
 from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver, Length
 from showharness.interpreters.arms.gripper import OPEN_SHARE
 from showharness.interpreters.arms.piper_force import ForceEstimator
@@ -25,14 +24,13 @@ from showharness.interpreters.plugins import Finding, sdk_finding
 from showharness.tables import Point, Word
 from showharness.types import EMPTY_GRASP_M
 
-MAX_TICK_S = 0.02
-"""A move's clock advances by at most this a call, so that a stall never becomes a lunge."""
 MOST_ACCELERATION = 0.8
 """In m/s². With more, the arm's own inertia would pass for contact."""
 SAG_RAD = 0.01
 """An arm this close to its last command starts the next move from that command."""
 FRESH_S, LAG_RAD, STALLED_S = 0.05, 0.03, 1
-"""A move goes on only with feedback this fresh and this near its waypoint. It waits this long."""
+"""A move goes on only with feedback this fresh and this near its waypoint. It waits this long for
+an arm that lags."""
 OVERRUN_RAD = 0.05
 """A folded arm reads up to this far past its ranges."""
 GRIP_STILL_M, GRIP_STILL_S = 0.0002, 0.3
@@ -54,19 +52,20 @@ class PiperSettings(ArmSettings):
     collision_level: int | None = Field(default=None, ge=0, le=8, strict=True)
 
 
-@dataclass
 class _Glide:
-    start: Vector
-    end: Vector
-    seconds: float
-    ticked: float
-    phase: float = 0
+    def __init__(self, start: Vector, end: Vector, seconds: float) -> None:
+        self._start, self._end, self._seconds, self._phase = start, end, seconds, 0.0
+        self._elapsed, self._waited = PolledClock(), PolledClock()
 
     def advance(self) -> Vector:
         """The next waypoint. This ease peaks at 1.5 times its mean speed."""
-        tick, self.ticked = min(MAX_TICK_S, time.monotonic() - self.ticked), time.monotonic()
-        self.phase = min(1, self.phase + tick / self.seconds)
-        return self.start + (self.end - self.start) * self.phase**2 * (3 - 2 * self.phase)
+        self._waited.restart()
+        self._phase = phase = min(1, self._elapsed.poll() / self._seconds)
+        return self._start + (self._end - self._start) * phase**2 * (3 - 2 * phase)
+
+    def is_over(self) -> bool:
+        """Whether the last waypoint was given, or the arm has lagged for too long."""
+        return self._phase == 1 or self._waited.poll() > STALLED_S
 
 
 class Piper(Driver):
@@ -84,8 +83,9 @@ class Piper(Driver):
         """The last command, once the motors are ours."""
         self._glide: _Glide | None = None
         self._grip: float | None = None
-        self._stirred: tuple[float, float] | None = None
-        """When the fingers last moved, and to where, while they may still be moving."""
+        self._last_width: float | None = None
+        """Where the fingers last moved to, while they may still be moving."""
+        self._fingers_still = PolledClock()
         self._learn_force()
 
     def joints(self) -> Vector:
@@ -121,28 +121,32 @@ class Piper(Driver):
         before, after = self.chain.frames(np.array([start, joints]))[..., :3, 3]
         metres = np.linalg.norm(after - before, axis=-1).max()
         seconds = max(1.5 * seconds, math.sqrt(6 * metres / MOST_ACCELERATION))
-        self._glide = _Glide(start, joints, seconds, time.monotonic())
+        self._glide = _Glide(start, joints, seconds)
 
     def grip(self, closed: bool) -> None:
         self._wake()
-        self._stirred, first = (time.monotonic(), self.width()), self._grip is None
+        self._last_width, first = self.width(), self._grip is None
+        self._fingers_still.restart()
         self._grip = 0 if closed else self._settings.opening
         self._link.command_gripper(self._grip, self._settings.grip_torque, clear=first)
 
     def moving(self) -> bool:
         self.check()
+        if self._link.position_age() > FRESH_S:
+            return True  # old feedback cannot show that anything has stopped
         if glide := self._glide:
             if self._follows():
                 self._send(glide.advance())
-            if glide.phase == 1 or time.monotonic() > glide.ticked + STALLED_S:
+            if glide.is_over():
                 self._glide = None
-        if self._stirred and self._grip is not None:
+        if self._last_width is not None and self._grip is not None:
             self._link.command_gripper(self._grip, self._settings.grip_torque)  # frames get lost
-            if abs((width := self.width()) - self._stirred[1]) > GRIP_STILL_M:
-                self._stirred = time.monotonic(), width
-            elif time.monotonic() > self._stirred[0] + GRIP_STILL_S:
-                self._stirred = None
-        return bool(self._glide or self._stirred)
+            if abs((width := self.width()) - self._last_width) > GRIP_STILL_M:
+                self._last_width = width
+                self._fingers_still.restart()
+            elif self._fingers_still.poll() > GRIP_STILL_S:
+                self._last_width = None
+        return self._glide is not None or self._last_width is not None
 
     def hold(self) -> None:
         """With no feedback this raises, and the arm stays at its last waypoint."""
@@ -210,9 +214,9 @@ class Piper(Driver):
         return self._sent
 
     def _follows(self) -> bool:
-        """Waypoints that ran ahead, past lost frames or an obstacle, would end in a lunge."""
+        """Waypoints that ran ahead, past lost commands or an obstacle, would end in a lunge."""
         lag = np.abs(self._in_range(self.joints()) - self._wake()).max()
-        return bool(lag < LAG_RAD and self._link.joints_age() < FRESH_S)
+        return bool(lag < LAG_RAD)
 
     def _in_range(self, joints: Vector) -> Vector:
         """The firmware refuses a target past its ranges, and would rush to one that is far off."""

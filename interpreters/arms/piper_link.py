@@ -133,8 +133,10 @@ class PiperLink:
         while (self.refused() or self.gripper_failed()) and time.monotonic() < deadline:
             time.sleep(RETRY_S)
 
-    def joints_age(self) -> float:
-        return float(time.time() - self._arm.GetArmJointMsgs().time_stamp)
+    def position_age(self) -> float:
+        """In seconds, of the joints' report or of the gripper's, whichever is older."""
+        reports = self._arm.GetArmJointMsgs(), self._arm.GetArmGripperMsgs()
+        return float(time.time() - min(report.time_stamp for report in reports))
 
     def next_joints(self) -> Vector:
         """From a report that is newer than this call."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from showharness.errors import Fault
 from showharness.interpreters.arms import Force, Motion, Vector
+from showharness.interpreters.arms.clock import POLL_S, PolledClock
 from showharness.interpreters.arms.contact import (
     NOTICEABLE_N,
     ContactError,
@@ -108,7 +109,7 @@ class RealArm(ArmPlanner):
             return
         deadline = time.monotonic() + GRIP_S
         while self.driver.moving() and time.monotonic() < deadline:
-            time.sleep(RELIEF_S)
+            time.sleep(POLL_S)
         self._pushing = True
         self.hold()
         self.gripper.finish()
@@ -161,19 +162,20 @@ class RealArm(ArmPlanner):
 
     def _settle(self, goal: Vector | None) -> Iterator[bool]:
         """Until the arm has arrived, or comes no nearer."""
-        since, nearest = time.monotonic(), math.inf
+        no_nearer, nearest = PolledClock(), math.inf
         while goal is not None:
             self.driver.check()
-            joints, now = self.driver.joints(), time.monotonic()
+            joints = self.driver.joints()
             if (left := math.dist(joints, goal)) < nearest - NEARER_RAD:
-                since, nearest = now, left
-            gap = self.pose_at(goal).gap(self.pose_at(joints))
+                nearest = left
+                no_nearer.restart()
+            seconds, gap = no_nearer.poll(), self.pose_at(goal).gap(self.pose_at(joints))
             if np.less(gap, ARRIVED).all() or (
-                now > since + STUCK_S and np.less(gap, FRICTION).all() and self.driver.force()
+                seconds > STUCK_S and np.less(gap, FRICTION).all() and self.driver.force()
             ):
                 self._pushing = False
                 return
-            if now > since + STALLED_S:
+            if seconds > STALLED_S:
                 return
             yield True
 

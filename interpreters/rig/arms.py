@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from showharness.errors import Fault
 from showharness.exits import uninterrupted
 from showharness.interpreters.arms import Motion, Refusal, Setpoint
+from showharness.interpreters.arms.clock import POLL_S
 from showharness.interpreters.arms.contact import ContactError
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.units import Action
 
-POLL_S = 0.005
 STOPPED = "Stopped by the stop key. The arm is held."
 
 

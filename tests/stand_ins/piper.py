@@ -46,7 +46,7 @@ class Responder:
         self.current_scale, self.dice = estimates.torque / NM_PER_AMPERE, np.random.default_rng(0)
         self.currents = deque([np.zeros(6)] * DELAY_TICKS, DELAY_TICKS)
         self.smooth, self.torque = self.joints(), np.zeros(6)
-        self.fingers = self.width() / 2
+        self.fingers, self.finger_speed = self.width() / 2, FINGER_SPEED
         self.pose_error = np.zeros(3)
         model.actuator_gainprm[self.servos] *= estimates.stiffness
         model.actuator_biasprm[self.servos] *= estimates.stiffness
@@ -88,7 +88,7 @@ class Responder:
         share = 1 / SERVO_STEPS  # so a target is smoothed over about two ticks
         self.smooth = self.smooth + ((self.target - self.smooth) * share).clip(-stride, stride)
         data.ctrl[self.servos] += (self.smooth - data.ctrl[self.servos]) * share
-        most = FINGER_SPEED * seconds
+        most = self.finger_speed * seconds
         data.ctrl[self.gripper] += min(max(self.fingers - data.ctrl[self.gripper], -most), most)
         torque = data.qfrc_actuator[self.dofs] + data.qfrc_gravcomp[self.dofs]
         self.torque += (torque - self.torque) * share

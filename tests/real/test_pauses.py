@@ -1,0 +1,83 @@
+"""A pause in the feedback, or in this program, never passes for an arm that has stopped."""
+
+import time
+
+import numpy as np
+import pytest
+from stand_ins.memory import memory_rig
+
+from showharness import Unit
+from showharness.interpreters.arms import piper_link
+from showharness.interpreters.interpreter import StepSize
+from showharness.interpreters.rig import open_rig
+
+PAUSE_S = 0.6
+"""Twice as long as the stillness that ends a step."""
+
+
+def step(rig, unit):
+    return rig.execute(rig.plan((unit,), StepSize()), StepSize())
+
+
+@pytest.fixture
+def patient_piper(piper, monkeypatch):
+    """No pause here counts as a lost link, however busy the machine is."""
+    monkeypatch.setattr(piper_link, "STALE_S", 10)
+    return piper
+
+
+def test_fingers_that_close_while_the_feedback_pauses_hold_nothing(patient_piper):
+    arm, paused = patient_piper.arm, []
+    report = arm._report
+
+    def report_with_a_pause():
+        if not paused or time.monotonic() > paused[0] + PAUSE_S:
+            report()
+        if not paused and arm.width() < 0.04:
+            paused.append(time.monotonic())
+
+    arm._report = report_with_a_pause
+    with open_rig(patient_piper.file, "Try") as rig:
+        assert step(rig, Unit.GRASP)
+        state = rig.arms["arm"].state()
+    assert paused
+    assert (state.gripper_width < 0.002, state.holding) == (True, False)
+
+
+def test_a_grip_is_not_judged_by_a_width_from_before_a_pause_of_this_program(patient_piper):
+    with open_rig(patient_piper.file, "Try") as rig:
+        driver, widths, paused = rig.arms["arm"].driver, [], []
+        read = driver.width
+
+        def read_and_pause():
+            widths.append(read())
+            if widths[-1] > 0.06 or paused:
+                return widths[-1]
+            paused.append(True)
+            time.sleep(PAUSE_S)
+            return widths[-2]  # as when no report came between two readings
+
+        driver.width, patient_piper.arm.finger_speed = read_and_pause, 0.02
+        assert step(rig, Unit.GRASP)
+        assert paused
+        assert patient_piper.arm.width() < 0.002
+
+
+def test_an_arm_that_still_settles_is_not_blocked_by_a_pause_of_this_program(tmp_path, install):
+    with memory_rig(tmp_path, install) as rig:
+        driver = rig.arms["arm"].driver
+        read, waypoints = driver.joints, []
+
+        def move(joints, seconds):
+            """It stands for 10 readings, and then takes 20 more to arrive."""
+            waypoints[:] = [read()] * 10 + list(np.linspace(read(), joints, 20))
+
+        def read_and_pause():
+            if waypoints:
+                driver.put(waypoints.pop(0))
+            if len(waypoints) == 24:
+                time.sleep(PAUSE_S)
+            return read()
+
+        driver.move, driver.joints = move, read_and_pause
+        assert step(rig, Unit.MV_LEFT)
