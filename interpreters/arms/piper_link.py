@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from showharness.errors import Fault, reason
 from showharness.interpreters.arms import Frames, Vector
 from showharness.interpreters.arms.can_adapter import BITRATE, bus_trouble
+from showharness.interpreters.arms.clock import POLL_S, PolledClock
 from showharness.interpreters.arms.driver import RECOVER, UNKNOWN_STATE
 from showharness.interpreters.plugins import import_sdk
 
@@ -178,10 +179,11 @@ class PiperLink:
 
     def _fresh(self) -> Any:
         """The SDK. Without feedback it would go on giving the last numbers, and a normal status."""
-        if self.feedback_age() > STALE_S:
-            time.sleep(RETRY_S)  # if this program was what stalled, the SDK's reader catches up
-            if self.feedback_age() > STALE_S:
+        waited = PolledClock()
+        while self.feedback_age() > STALE_S:
+            if waited.poll() > RETRY_S:
                 raise Fault(f"{self._name} has sent no feedback for {STALE_S} s. {UNKNOWN_STATE}")
+            time.sleep(POLL_S)  # if this program was what paused, the SDK's reader catches up
         return self._arm
 
     def _firmware(self) -> tuple[int, ...]:

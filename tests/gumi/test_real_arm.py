@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 import pygame
 import pytest
+from stand_ins.lab import until
 from stand_ins.memory import Arm, Camera, memory_rig
 from stand_ins.says import Says
 
@@ -24,13 +25,6 @@ from showharness.gumi.window import Window
 from showharness.gumi.worker import Worker
 from showharness.interpreters.arms import Force
 from showharness.interpreters.rig.calibration import write_picture
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
 
 
 @pytest.fixture
