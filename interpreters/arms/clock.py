@@ -4,17 +4,17 @@ import time
 
 POLL_S = 0.005
 """The wait between two looks at a moving arm."""
-MAX_TICK_S = 0.02
 
 
 class PolledClock:
-    """Counts the time during which it is polled. A longer gap counts as `MAX_TICK_S`.
+    """Adds up the time between calls of `poll`. Each gap counts as `max_gap_s` at most.
 
     This program can pause, and so can an arm's feedback. By the wall clock, an arm that was not
     watched would seem to have stood still, and its next waypoint would be far ahead of it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, max_gap_s: float = 0.1) -> None:
+        self._max_gap_s = max_gap_s
         self.restart()
 
     def restart(self) -> None:
@@ -23,6 +23,6 @@ class PolledClock:
     def poll(self) -> float:
         """Returns the seconds counted since the start."""
         now = time.monotonic()
-        self._seconds += min(MAX_TICK_S, now - self._polled_at)
+        self._seconds += min(self._max_gap_s, now - self._polled_at)
         self._polled_at = now
         return self._seconds

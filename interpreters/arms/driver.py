@@ -76,6 +76,10 @@ class Driver(ABC):
         """Without the arm's own weight, or None if unknown. It is read as often as `moving`."""
         return None
 
+    def feedback_is_late(self) -> bool:
+        """Whether the readings are too old to end a step by, although the link is not yet lost."""
+        return False
+
     def flange(self) -> Frames | None:
         """Where the arm itself says that the chain's last frame is, if it does."""
         return None

@@ -13,7 +13,7 @@ from showharness.interpreters.arms.clock import PolledClock
 from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver, Length
 from showharness.interpreters.arms.gripper import OPEN_SHARE
 from showharness.interpreters.arms.piper_force import ForceEstimator
-from showharness.interpreters.arms.piper_link import SDK, STALE_S, PiperLink
+from showharness.interpreters.arms.piper_link import FRESH_S, OWN_ADAPTER, SDK, PiperLink
 from showharness.interpreters.arms.piper_models import (
     MODELS,
     NEW_GEOMETRY,
@@ -24,13 +24,16 @@ from showharness.interpreters.plugins import Finding, sdk_finding
 from showharness.tables import Point, Word
 from showharness.types import EMPTY_GRASP_M
 
+MAX_TICK_S = 0.02
+"""A move's clock advances by at most this a call, so that a pause never becomes a lunge."""
 MOST_ACCELERATION = 0.8
 """In m/s². With more, the arm's own inertia would pass for contact."""
 SAG_RAD = 0.01
 """An arm this close to its last command starts the next move from that command."""
-FRESH_S, LAG_RAD, STALLED_S = 0.05, 0.03, 1
-"""A move goes on only with feedback this fresh and this near its waypoint. It waits this long for
-an arm that lags."""
+LAG_RAD = 0.03
+"""The next waypoint is sent only when the arm is this near the last one."""
+STALLED_S = 1
+"""How long a move waits for an arm that lags."""
 OVERRUN_RAD = 0.05
 """A folded arm reads up to this far past its ranges."""
 GRIP_STILL_M, GRIP_STILL_S = 0.0002, 0.3
@@ -55,7 +58,7 @@ class PiperSettings(ArmSettings):
 class _Glide:
     def __init__(self, start: Vector, end: Vector, seconds: float) -> None:
         self._start, self._end, self._seconds, self._phase = start, end, seconds, 0.0
-        self._elapsed, self._waited = PolledClock(), PolledClock()
+        self._elapsed, self._waited = PolledClock(MAX_TICK_S), PolledClock()
 
     def advance(self) -> Vector:
         """The next waypoint. This ease peaks at 1.5 times its mean speed."""
@@ -84,7 +87,7 @@ class Piper(Driver):
         self._glide: _Glide | None = None
         self._grip: float | None = None
         self._last_width: float | None = None
-        """Where the fingers last moved to, while they may still be moving."""
+        """The width at the fingers' last movement. It is None once they have stopped."""
         self._fingers_still = PolledClock()
         self._learn_force()
 
@@ -98,6 +101,9 @@ class Piper(Driver):
         if (currents := self._link.currents()) is None:
             return None
         return self._estimator.estimate(self.joints(), currents, moving=bool(self._glide))
+
+    def feedback_is_late(self) -> bool:
+        return self._link.is_late()
 
     def flange(self) -> Frames | None:
         flange = self._link.flange()
@@ -132,7 +138,7 @@ class Piper(Driver):
 
     def moving(self) -> bool:
         self.check()
-        if self._link.position_age() > FRESH_S:
+        if self.feedback_is_late():
             return True  # old feedback cannot show that anything has stopped
         if glide := self._glide:
             if self._follows():
@@ -180,13 +186,13 @@ class Piper(Driver):
             yield Finding("bus", not trouble, trouble or f"{settings.address} is up")
 
     def findings(self) -> Iterator[Finding]:
-        version, age = self._link.firmware, self._link.feedback_age()
+        version, age = self._link.firmware, self._link.latency()
         geometry = "current" if version >= NEW_GEOMETRY else "old"
         yield Finding(
             "firmware", True, "S-V{}.{}-{}, with the {} geometry".format(*version, geometry)
         )
-        quick = age < STALE_S / 2
-        mend = "" if quick else ". Give each arm an adapter of its own, not on a USB hub."
+        quick = age <= FRESH_S
+        mend = "" if quick else f". {OWN_ADAPTER}."
         yield Finding("latency", quick, f"the feedback is {1000 * age:.0f} ms old{mend}")
         yield Finding("collision level", True, self._protection())
         if self.force() is None:

@@ -18,6 +18,11 @@ from showharness.interpreters.plugins import import_sdk
 
 SDK = "piper_sdk", 'Run `pip install ".[piper]"` in the showharness clone.'
 STALE_S, ANSWER_S, RETRY_S = 0.5, 2, 0.05
+FRESH_S = 0.05
+"""Older feedback is late."""
+LATE_S = 2
+"""Feedback that is late for this long is a fault."""
+OWN_ADAPTER = "Give each arm an adapter of its own, not on a USB hub"
 ASK_COLLISION_LEVELS = 2
 CAN_CONTROL, JOINT_MODE = 1, 1
 SPEED_PERCENT = 50
@@ -43,6 +48,7 @@ class PiperLink:
         if interface == "socketcan" and (trouble := bus_trouble(channel)):
             raise Fault(trouble)
         self._name, self._opened = f"The Piper on {channel}", time.time()
+        self._late_for: PolledClock | None = None
         self._arm = sdk.C_PiperInterface_V2(
             channel, judge_flag=False, can_auto_init=False, logger_level=sdk.LogLevel.SILENT
         )
@@ -101,7 +107,7 @@ class PiperLink:
 
         self._until(taken, "does not take collision_level. Take that key out of the rig file.")
 
-    def feedback_age(self) -> float:
+    def _feedback_age(self) -> float:
         return time.time() - self._oldest_report()
 
     def enabled(self) -> bool:
@@ -134,10 +140,27 @@ class PiperLink:
         while (self.refused() or self.gripper_failed()) and time.monotonic() < deadline:
             time.sleep(RETRY_S)
 
-    def position_age(self) -> float:
-        """In seconds, of the joints' report or of the gripper's, whichever is older."""
-        reports = self._arm.GetArmJointMsgs(), self._arm.GetArmGripperMsgs()
-        return float(time.time() - min(report.time_stamp for report in reports))
+    def is_late(self) -> bool:
+        """Whether the joints or the width are too old to act on. Raises if that goes on."""
+        if self._position_age() <= FRESH_S:
+            self._late_for = None
+            return False
+        self._late_for = self._late_for or PolledClock()
+        if self._late_for.poll() > LATE_S:
+            self._late_for = None
+            raise Fault(
+                f"{self._name} sends its feedback more than {1000 * FRESH_S:.0f} ms late, so no "
+                f"step can go on. {OWN_ADAPTER}, {RECOVER}"
+            )
+        return True
+
+    def latency(self) -> float:
+        """The least age of the joints and the width in ten readings, in seconds."""
+        ages = []
+        for _ in range(10):
+            ages.append(self._position_age())
+            time.sleep(2 * POLL_S)
+        return min(ages)
 
     def next_joints(self) -> Vector:
         """From a report that is newer than this call."""
@@ -177,13 +200,18 @@ class PiperLink:
         kinds = arm.GetArmStatus, arm.GetArmJointMsgs, arm.GetArmGripperMsgs
         return float(min(kind().time_stamp for kind in (*kinds, arm.GetArmLowSpdInfoMsgs)))
 
+    def _position_age(self) -> float:
+        reports = self._fresh().GetArmJointMsgs(), self._arm.GetArmGripperMsgs()
+        return float(time.time() - min(report.time_stamp for report in reports))
+
     def _fresh(self) -> Any:
         """The SDK. Without feedback it would go on giving the last numbers, and a normal status."""
-        waited = PolledClock()
-        while self.feedback_age() > STALE_S:
-            if waited.poll() > RETRY_S:
+        if self._feedback_age() > STALE_S:
+            waited = PolledClock(max_gap_s=2 * POLL_S)
+            while waited.poll() < RETRY_S:
+                time.sleep(POLL_S)  # if this program was what paused, the SDK's reader catches up
+            if self._feedback_age() > STALE_S:
                 raise Fault(f"{self._name} has sent no feedback for {STALE_S} s. {UNKNOWN_STATE}")
-            time.sleep(POLL_S)  # if this program was what paused, the SDK's reader catches up
         return self._arm
 
     def _firmware(self) -> tuple[int, ...]:

@@ -162,14 +162,14 @@ class RealArm(ArmPlanner):
 
     def _settle(self, goal: Vector | None) -> Iterator[bool]:
         """Until the arm has arrived, or comes no nearer."""
-        no_nearer, nearest = PolledClock(), math.inf
+        since_progress, nearest = PolledClock(), math.inf
         while goal is not None:
             self.driver.check()
             joints = self.driver.joints()
             if (left := math.dist(joints, goal)) < nearest - NEARER_RAD:
                 nearest = left
-                no_nearer.restart()
-            seconds, gap = no_nearer.poll(), self.pose_at(goal).gap(self.pose_at(joints))
+                since_progress.restart()
+            seconds, gap = since_progress.poll(), self.pose_at(goal).gap(self.pose_at(joints))
             if np.less(gap, ARRIVED).all() or (
                 seconds > STUCK_S and np.less(gap, FRICTION).all() and self.driver.force()
             ):
@@ -215,8 +215,9 @@ class RealArm(ArmPlanner):
         yield from self._wait(RELIEF_S)
 
     def _wait(self, seconds: float) -> Iterator[bool]:
+        """It also waits for feedback from after that time, since the force is read next."""
         end = time.monotonic() + seconds
-        while time.monotonic() < end:
+        while time.monotonic() < end or self.driver.feedback_is_late():
             yield True
 
     def _finish(self) -> bool:

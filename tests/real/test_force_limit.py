@@ -115,3 +115,20 @@ def test_a_descent_near_the_table_or_with_a_load_is_slow(tmp_path, install):
         driver.width = lambda: 0.03
         step(rig, Unit.MV_DOWN)
     assert [seconds > 0.45 for *_, seconds in driver.moves] == [False, True, False, False, True]
+
+
+def test_a_force_is_not_judged_while_the_feedback_is_late(opened):
+    """The force of the contact would seem to last, and the arm would go back all the way."""
+    rig, arm = opened(floor)
+    driver, late_forces = rig.arms["arm"].driver, []
+    force = driver.force
+
+    def hold():
+        arm.hold()
+        late_forces[:] = [force()] * 50 * (arm.holds == 1)
+
+    driver.hold = hold
+    driver.force = lambda: late_forces[0] if late_forces else force()
+    driver.feedback_is_late = lambda: bool(late_forces and late_forces.pop())
+    assert not step(rig, Unit.MV_DOWN)
+    assert -0.0125 < arm.offset[2] < -0.008

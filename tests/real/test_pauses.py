@@ -1,4 +1,4 @@
-"""A pause in the feedback, or in this program, never passes for an arm that has stopped."""
+"""A pause in the feedback, or in this program, is never mistaken for an arm that has stopped."""
 
 import time
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from stand_ins.memory import memory_rig
 
-from showharness import Unit
+from showharness import Fault, Unit
 from showharness.interpreters.arms import piper_link
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
@@ -81,3 +81,22 @@ def test_an_arm_that_still_settles_is_not_blocked_by_a_pause_of_this_program(tmp
 
         driver.move, driver.joints = move, read_and_pause
         assert step(rig, Unit.MV_LEFT)
+
+
+def test_feedback_that_stays_late_is_a_fault_that_names_the_cause(patient_piper):
+    bus = patient_piper.arm.bus
+    send = bus.send
+
+    def send_late(message):
+        message.timestamp = time.time() - 0.2
+        send(message)
+
+    with open_rig(patient_piper.file, "Try") as rig:
+        assert step(rig, Unit.MV_RIGHT)
+        driver, start = rig.arms["arm"].driver, patient_piper.truth()
+        bus.send, bus.preserve_timestamps = send_late, True
+        patient_piper.wait(100)
+        assert [finding.name for finding in driver.findings() if not finding.ok] == ["latency"]
+        with pytest.raises(Fault, match="more than 50 ms late"):
+            step(rig, Unit.MV_LEFT)
+    assert start.gap(patient_piper.truth())[0] < 0.001
