@@ -107,9 +107,6 @@ class PiperLink:
 
         self._until(taken, "does not take collision_level. Take that key out of the rig file.")
 
-    def _feedback_age(self) -> float:
-        return time.time() - self._oldest_report()
-
     def enabled(self) -> bool:
         return all(self._fresh().GetArmEnableStatus())
 
@@ -199,6 +196,9 @@ class PiperLink:
         arm = self._arm
         kinds = arm.GetArmStatus, arm.GetArmJointMsgs, arm.GetArmGripperMsgs
         return float(min(kind().time_stamp for kind in (*kinds, arm.GetArmLowSpdInfoMsgs)))
+
+    def _feedback_age(self) -> float:
+        return time.time() - self._oldest_report()
 
     def _position_age(self) -> float:
         reports = self._fresh().GetArmJointMsgs(), self._arm.GetArmGripperMsgs()

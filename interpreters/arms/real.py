@@ -215,7 +215,7 @@ class RealArm(ArmPlanner):
         yield from self._wait(RELIEF_S)
 
     def _wait(self, seconds: float) -> Iterator[bool]:
-        """It also waits for feedback from after that time, since the force is read next."""
+        """It also waits while the feedback is late, since the force is read next."""
         end = time.monotonic() + seconds
         while time.monotonic() < end or self.driver.feedback_is_late():
             yield True

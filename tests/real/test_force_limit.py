@@ -4,11 +4,10 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from stand_ins.memory import CHAIN, memory_rig
+from stand_ins.memory import CHAIN, memory_rig, step
 
 from showharness import Unit
 from showharness.interpreters.arms import Force, real
-from showharness.interpreters.interpreter import StepSize
 
 START = CHAIN.frames(CHAIN.ready)[-1, :3, 3]
 
@@ -50,10 +49,6 @@ def opened(tmp_path, install, monkeypatch):
 
     with ExitStack() as stack:
         yield open_rig
-
-
-def step(rig, *units):
-    return rig.execute(rig.plan(units, StepSize()), StepSize())
 
 
 def floor(offset):

@@ -4,19 +4,14 @@ import time
 
 import numpy as np
 import pytest
-from stand_ins.memory import memory_rig
+from stand_ins.memory import memory_rig, step
 
 from showharness import Fault, Unit
 from showharness.interpreters.arms import piper_link
-from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
 
 PAUSE_S = 0.6
 """Twice as long as the stillness that ends a step."""
-
-
-def step(rig, unit):
-    return rig.execute(rig.plan((unit,), StepSize()), StepSize())
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from stand_ins.memory import memory_rig
+from stand_ins.memory import memory_rig, step
 from stand_ins.says import Says
 
 from showharness import Fault, Unit
@@ -11,7 +11,6 @@ from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.arms import can_adapter
 from showharness.interpreters.arms.piper_models import MODELS, piper_chain
-from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup.check import Inspection
@@ -38,10 +37,6 @@ OTHER_ROWS = {
         5: (0.03526, 0, 90, 0),
     },
 }
-
-
-def step(rig, unit):
-    return rig.execute(rig.plan((unit,), StepSize()), StepSize())
 
 
 def connected(lab):

@@ -9,6 +9,7 @@ import numpy as np
 from showharness.interpreters.arms.franka import FrankaSettings
 from showharness.interpreters.arms.ghost import Ghost
 from showharness.interpreters.cameras.source import Source
+from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.limits import Workspace
 from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.calibration import Calibration, write_picture
@@ -66,6 +67,10 @@ class Person:
 
     def choose(self, question, keys):
         return "y" if keys == "yn" else next(self.keys, "\n")
+
+
+def step(rig, *units):
+    return rig.execute(rig.plan(units, StepSize()), StepSize())
 
 
 def memory_rig(folder, install, arms=("arm",), table_z=0.0, latency=0):
