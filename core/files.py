@@ -20,7 +20,7 @@ MAX_JSON_BYTES = 100_000_000
 
 @contextmanager
 def atomic_write(target: Path, staging: Path | None = None) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `target` once it is on the disk.
+    """Open a file that replaces `target` when the block ends, and only if it ends without error.
 
     Until then it is a hidden file in the folder `staging`, by default the target's own.
     """
@@ -43,18 +43,20 @@ def write_file(path: Path, text: str) -> None:
 
 
 def file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def move(source: Path, target: Path) -> None:
+    """Rename a file in one step, and make sure that the new name is on the disk."""
     target.parent.mkdir(exist_ok=True)
     source.replace(target)
     sync_folder(target.parent)
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a new name outlast a power cut. Windows has no such call."""
+    """Flush a folder, so that its new names survive a power cut. Windows has no such call."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -63,10 +65,10 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def read_file(kind: TypeAdapter[T], path: Path, fix: str = "Restore it") -> T:
+def read_file(schema: TypeAdapter[T], path: Path, fix: str = "Restore it") -> T:
     """Read and check a JSON file. `fix` tells the user what to do if it is damaged."""
     try:
-        return kind.validate_json(read_text(path, MAX_JSON_BYTES))
+        return schema.validate_json(read_text(path, MAX_JSON_BYTES))
     except ValueError as error:
         raise ShowHarnessError(
             f"{path} is not valid: {reason(error)[:200]}. {fix} or, if a later showharness wrote "

@@ -1,4 +1,4 @@
-"""The tables of the TOML files that users write: rigs, harnesses and tasks."""
+"""The base class and field types of the TOML files that users write: rigs, harnesses, tasks."""
 
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
@@ -8,11 +8,16 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 T = TypeVar("T")
 Point = tuple[float, float, float]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
+"""The name of an arm, a camera or an object. It is safe in a file's or a column's name."""
 Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+"""A keyword that may be typed in any letter case."""
 
 
 class Table(BaseModel):
-    """A misspelt key is an error: left unread, it could leave a limit at its default."""
+    """A frozen table of settings that refuses unknown keys.
+
+    If a misspelt key were ignored, a safety limit could silently stay at its default.
+    """
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True
@@ -20,17 +25,18 @@ class Table(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, table: Any) -> Any:
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
         keys = [field.alias or name for name, field in cls.model_fields.items()]
         for key in table if isinstance(table, dict) else ():
             if key not in keys:
-                near = get_close_matches(key.lower(), keys, n=1)
-                mend = f"write {near[0]}" if near else f"use one of {', '.join(keys)}"
-                raise ValueError(f"there is no key {key!r}: {mend}")
+                similar = get_close_matches(key.lower(), keys, n=1)
+                fix = f"write {similar[0]}" if similar else f"use one of {', '.join(keys)}"
+                raise ValueError(f"there is no key {key!r}: {fix}")
         return table
 
 
 def left_first(arms: dict[str, T]) -> dict[str, T]:
+    """Order the arms of a rig file left, then right. A single arm may have any name."""
     if len(arms) == 1:
         return arms
     if arms.keys() != {"left", "right"}:

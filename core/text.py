@@ -1,4 +1,4 @@
-"""Text that users type or save."""
+"""Reads and normalises text that users type or save."""
 
 import unicodedata
 from pathlib import Path
@@ -10,9 +10,11 @@ MAX_FILE_BYTES = 1_000_000
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    """Read a UTF-8 file of at most `limit` bytes, with or without a byte order mark."""
     with path.open("rb") as file:
-        if len(content := file.read(limit + 1)) > limit:
-            raise ShowHarnessError(f"{path} is over {limit // 10**6} MB. Is it the right file?")
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise ShowHarnessError(f"{path} is over {limit // 10**6} MB. Is it the right file?")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -20,7 +22,7 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def clean_task(text: str) -> str:
-    """A task or subtask as it is stored: one line, the same however it was typed."""
+    """Return a task or subtask as it is stored: one line, with normalised spaces and accents."""
     task = " ".join(unicodedata.normalize("NFC", text).split())
     if len(task) > MAX_TASK_LENGTH:
         raise ShowHarnessError(f"A task has at most {MAX_TASK_LENGTH} characters. Shorten it.")

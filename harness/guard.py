@@ -1,11 +1,11 @@
-"""A guard against dithering and lack of progress."""
+"""The `guard` plugin, which nudges an arm that makes no progress."""
 
 from dataclasses import replace
 
 from pydantic import Field, PrivateAttr
 
-from showharness.deploy.places import Idleness
 from showharness.deploy.plugins import Halt, Plugin, noted
+from showharness.dithering import DITHERING_STEPS, StallTracker
 from showharness.types import Decision, Observation
 from showharness.units import SHIFTS, Unit
 
@@ -14,42 +14,58 @@ class Guard(Plugin):
     """Arms that have been nowhere new for `patience` steps take a move that is new from here."""
 
     stack_position = 9
-    patience: int = Field(default=6, ge=2, le=100)
+    patience: int = Field(default=DITHERING_STEPS, ge=2, le=100)
+    """The steps without a new place before a nudge. The policy gets a note after half of them."""
     tries: int = Field(default=10, ge=1, le=100)
-    _idle: Idleness = PrivateAttr(default_factory=Idleness)
-    _taken: frozenset[tuple[int, int, Unit]] = frozenset()
-    """A place's number, an arm, and a unit that it took there."""
-    _tried: int = 0
+    """The nudges after which the guard halts the episode."""
+    _stall: StallTracker = PrivateAttr(default_factory=StallTracker)
+    _moves_taken: frozenset[tuple[int, int, Unit]] = frozenset()
+    """Each entry is a place's index, an arm, and a unit that the arm took there."""
+    _nudges: int = 0
     _subtask: str = ""
 
-    def before(self, seen: Observation) -> Observation:
-        if seen.subtask != self._subtask:  # it may well lead through the same places
-            self._subtask = seen.subtask
+    def before(self, observation: Observation) -> Observation:
+        if observation.subtask != self._subtask:  # a new subtask may lead through the same places
+            self._subtask = observation.subtask
             self.resume()
-        stalled = self._idle.visit(seen.arm_states) >= self.patience // 2
-        return noted(seen, "You are making no progress. Try something else.") if stalled else seen
+        self._stall.visit(observation.arm_states)
+        if self._stall.stalled_steps >= self.patience // 2:
+            return noted(observation, "You are making no progress. Try something else.")
+        return observation
 
-    def after(self, seen: Observation, decision: Decision) -> Decision:
-        blocked = [move.result != "ok" for move in seen.past[-2:]] == [True, True]
-        if (self._idle.steps >= self.patience or blocked) and Unit.DONE not in decision.action:
-            if self._tried == self.tries:
+    def after(self, observation: Observation, decision: Decision) -> Decision:
+        last_two = observation.past[-2:]
+        blocked = len(last_two) == 2 and all(move.result != "ok" for move in last_two)
+        stalled = self._stall.stalled_steps >= self.patience
+        if (stalled or blocked) and Unit.DONE not in decision.action:
+            if self._nudges == self.tries:
                 raise Halt(f"The arm makes no progress, after {self.tries} nudges.")
-            self._tried, self._idle.steps = self._tried + 1, 0
-            action = tuple(
-                self._nudge(decision, arm, blocked) for arm in range(len(seen.arm_states))
-            )
+            self._nudges += 1
+            self._stall.stalled_steps = 0
+            arms = range(len(observation.arm_states))
+            action = tuple(self._nudge(decision, arm, blocked) for arm in arms)
             decision = replace(decision, action=action, source="plugin", label=None, scale=1)
-        self._taken |= {(self._idle.here, *pair) for pair in enumerate(decision.action)}
+        place = self._stall.place_index
+        self._moves_taken |= {(place, arm, unit) for arm, unit in enumerate(decision.action)}
         return decision
 
     def resume(self) -> None:
-        self._idle, self._taken, self._tried = Idleness(), frozenset(), 0
+        self._stall = StallTracker()
+        self._moves_taken = frozenset()
+        self._nudges = 0
 
     def _nudge(self, decision: Decision, arm: int, blocked: bool) -> Unit:
-        """The likeliest untried shift. Up is the safe way, where the model does not tell."""
+        """Return the likeliest translation that the arm has not tried from this place.
+
+        Up is the safe direction when the arm is blocked, or the policy gives no probabilities.
+        """
         if blocked or not decision.probabilities:
             return Unit.MV_UP
-        tried = {unit for place, own, unit in self._taken if (place, own) == (self._idle.here, arm)}
-        scores = decision.probabilities[arm]
-        untried = (unit for unit in SHIFTS if unit not in {*tried, decision.action[arm]})
-        return max(untried, key=lambda unit: scores.get(unit, 0), default=Unit.MV_UP)
+        place = self._stall.place_index
+        untried = [
+            unit
+            for unit in SHIFTS
+            if unit != decision.action[arm] and (place, arm, unit) not in self._moves_taken
+        ]
+        probabilities = decision.probabilities[arm]
+        return max(untried, key=lambda unit: probabilities.get(unit, 0), default=Unit.MV_UP)

@@ -1,47 +1,45 @@
-"""Why an episode failed, going by what the arms felt and did."""
+"""Names the cause of a failed episode, from the arms' states."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from showharness.data.schema import EndReason
-from showharness.deploy.places import Idleness
+from showharness.dithering import StallTracker
 from showharness.types import ArmState
 
 Cause = Literal[
     "wrong object", "drop", "missed grasp", "early DONE", "stopped", "dithering", "out of steps"
 ]
-WINDOW, FEW_PLACES = 12, 4
-"""An arm dithers if its last steps, this many, visit no more than that many places."""
-
-States = Sequence[tuple[ArmState, ...]]
-"""Before each step."""
 
 
-def diagnose(states: States, end_reason: EndReason, mistaken: bool, achieved: bool) -> Cause:
-    """The first that applies, so an early mistake is named and not what followed from it.
+def diagnose(
+    states: Sequence[tuple[ArmState, ...]],
+    end_reason: EndReason,
+    wrong_object: bool,
+    goal_reached: bool,
+) -> Cause:
+    """Return the first cause that applies, so that an early mistake is named and not its result.
 
-    `mistaken`: an arm took something that was not asked for. `achieved`: only `DONE` was lacking.
+    Args:
+        states: The arms' states before each step.
+        wrong_object: Whether an arm took an object that the task did not ask for.
+        goal_reached: Whether the task was complete, and only `DONE` was missing.
     """
-    if states and not achieved:
-        if mistaken:
+    if states and not goal_reached:
+        ever_held = any(arm.holding for arms in states for arm in arms)
+        ever_closed = any(arm.gripper_closed for arms in states for arm in arms)
+        holds_at_end = any(arm.holding for arm in states[-1])
+        if wrong_object:
             return "wrong object"
-        if not _holds(states[-1]) and any(map(_holds, states)):
+        if ever_held and not holds_at_end:
             return "drop"
-        if not any(map(_holds, states)) and any(arm.gripper_closed for s in states for arm in s):
+        if ever_closed and not ever_held:
             return "missed grasp"
     if end_reason == "done":
         return "early DONE"
     if end_reason != "max_steps":
         return "stopped"
-    return "dithering" if _dithers(states) else "out of steps"
-
-
-def _holds(arms: tuple[ArmState, ...]) -> bool:
-    return any(arm.holding for arm in arms)
-
-
-def _dithers(states: States) -> bool:
-    idleness = Idleness()
-    for arms in states[-WINDOW:]:
-        idleness.visit(arms)
-    return len(states) >= WINDOW and len(idleness.places) <= FEW_PLACES
+    tracker = StallTracker()
+    for arms in states:
+        tracker.visit(arms)
+    return "dithering" if tracker.is_dithering else "out of steps"

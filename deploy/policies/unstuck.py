@@ -1,14 +1,17 @@
-"""A way out of dithering."""
+"""Keeps a model from moving an arm back and forth for ever."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from showharness.dithering import is_oscillating
 from showharness.types import Decision, Observation, Policy
 from showharness.units import Unit
 
-PLAUSIBLE = 0.1
-"""Only a unit that the model finds at least this likely may stand in for its first choice."""
-HARMLESS = frozenset(
+OSCILLATION_STEPS = 4
+"""The rule acts after the arm has gone there and back twice."""
+MIN_PROBABILITY = 0.1
+"""Only a unit that the model finds at least this likely may replace its first choice."""
+SAFE_UNITS = frozenset(
     {Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT, Unit.MV_UP}
     | {Unit.RT_YAW_CW, Unit.RT_YAW_CCW, Unit.STILL}
 )
@@ -17,29 +20,35 @@ HARMLESS = frozenset(
 
 @dataclass(frozen=True)
 class Unstuck:
-    """A model that undoes its own move sees the same picture again, and would repeat for ever.
+    """Wraps a policy, and replaces a unit that would continue an oscillation.
 
-    When an arm has gone there and back twice and is about to go again, it takes the model's
-    likeliest other unit among the harmless ones. The step's source is then `plugin`.
+    A model that undoes its own move sees the same picture again, and so would repeat itself for
+    ever. The replacement is the model's next likeliest safe unit, and its source is `plugin`.
     """
 
     policy: Policy
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        return [_revise(*pair) for pair in zip(batch, self.policy.decide(batch), strict=True)]
+        decisions = self.policy.decide(batch)
+        return [_break_oscillation(*pair) for pair in zip(batch, decisions, strict=True)]
 
 
-def _revise(seen: Observation, decision: Decision) -> Decision:
+def _break_oscillation(observation: Observation, decision: Decision) -> Decision:
     action = list(decision.action)
-    for arm, scores in enumerate(decision.probabilities):
-        unit, recent = action[arm], [move.executed[arm] for move in seen.past[-4:]]
-        if recent == [unit, unit.opposite] * 2:
-            action[arm] = _second_choice(scores, unit)
+    for arm, probabilities in enumerate(decision.probabilities):
+        recent = [move.executed[arm] for move in observation.past[-OSCILLATION_STEPS:]]
+        if len(recent) == OSCILLATION_STEPS and is_oscillating([*recent, action[arm]]):
+            action[arm] = _second_choice(probabilities, action[arm])
     if action == list(decision.action):
         return decision
     return replace(decision, action=tuple(action), source="plugin")
 
 
-def _second_choice(scores: Mapping[Unit, float], first: Unit) -> Unit:
-    others = [u for u, p in scores.items() if p >= PLAUSIBLE and u in HARMLESS - {first}]
-    return max(others, key=scores.__getitem__, default=first)
+def _second_choice(probabilities: Mapping[Unit, float], first: Unit) -> Unit:
+    """Return the likeliest safe unit other than `first`, or `first` if none is likely enough."""
+    candidates = [
+        unit
+        for unit, probability in probabilities.items()
+        if unit != first and unit in SAFE_UNITS and probability >= MIN_PROBABILITY
+    ]
+    return max(candidates, key=lambda unit: probabilities[unit], default=first)

@@ -1,0 +1,56 @@
+"""Detects an arm that moves without making progress.
+
+There are two signs. An arm *oscillates* when its units alternate, as in left, right, left. It
+*dithers* when it reaches no new place for `DITHERING_STEPS` steps, by whatever path.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from showharness.types import ArmState
+from showharness.units import Unit
+
+DITHERING_STEPS = 6
+SAME_POSE_TOLERANCE = 0.004
+"""For each number of a pose: 4 mm in position, and about half a degree in the quaternion."""
+
+
+def is_oscillating(units: Sequence[Unit]) -> bool:
+    """Return True if each of one arm's units undoes the unit before it."""
+    return all(later == earlier.opposite for earlier, later in pairwise(units))
+
+
+def is_same_place(arms: Sequence[ArmState], others: Sequence[ArmState]) -> bool:
+    """Return True if every arm has the same pose in both, and holds something in both or none."""
+    for arm, other in zip(arms, others, strict=True):
+        distance = max(abs(a - b) for a, b in zip(arm.pose, other.pose, strict=True))
+        if arm.holding != other.holding or distance >= SAME_POSE_TOLERANCE:
+            return False
+    return True
+
+
+@dataclass
+class StallTracker:
+    """Counts the steps since the arms last reached a place that is new in this episode."""
+
+    places: list[Sequence[ArmState]] = field(default_factory=list)
+    """Each place that was visited, in order of first visit."""
+    place_index: int = 0
+    """The index in `places` of where the arms are."""
+    stalled_steps: int = 0
+
+    def visit(self, arms: Sequence[ArmState]) -> None:
+        """Take the arms' states before the next step."""
+        for index, place in enumerate(self.places):
+            if is_same_place(place, arms):
+                self.place_index = index
+                self.stalled_steps += 1
+                return
+        self.place_index = len(self.places)
+        self.places.append(arms)
+        self.stalled_steps = 0
+
+    @property
+    def is_dithering(self) -> bool:
+        return self.stalled_steps >= DITHERING_STEPS
