@@ -1,65 +1,64 @@
-"""`dagger`: a policy drives, the expert labels what it reaches, and training goes on."""
+"""The `dagger` command: a policy acts, the expert labels its states, and training continues."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.cli.common import report, seeds
-from showharness.errors import require_range
 from showharness.types import UNSEEN_SEED
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dagger:
-    """Improve an adapter on its own mistakes, in simulation. Run again, it resumes."""
+    """Improve an adapter on its own mistakes, in simulation. Run the command again to resume."""
 
     rig: tuple[str, ...]
-    """One simulated rig or several. Rigs, tasks and shifts take turns."""
+    """One or more simulated rigs. The episodes are shared out among all combinations of rig, task
+    and shift."""
     task: tuple[str, ...]
-    """One or several, such as pick-place."""
+    """One or more tasks that have a scripted expert, such as pick-place."""
     policy: str
-    """The adapter to start from, by folder or Hub id. Or python:MODULE:NAME, for round 1."""
+    """The adapter to start from, as a folder or a Hub id. With python:MODULE:NAME, that policy acts
+    in round 1, and a new adapter is trained."""
     data: tuple[Path, ...]
-    """The demonstrations, which every round goes on learning from."""
+    """The datasets of demonstrations. Every round trains on them, beside the corrections."""
     out: Path
-    """A folder for each round's episodes, data-N, and its adapter, round-N."""
+    """The folder for round N's episodes, data-N, and its adapter, round-N."""
     shift: tuple[str, ...] = ("none",)
-    """As for `collect`."""
+    """The changes of the scene to collect under: none, background, lighting, viewpoint,
+    distractors, or several of them joined by +."""
     rounds: int = 2
+    """The number of times to collect corrections and then train."""
     episodes: int = 80
-    """In each round, and for each task of a suite."""
+    """The number of episodes to collect in each round. A suite gets this many for each task."""
     model: str | None = None
-    """With a Python policy, the model to fit the first adapter on. By default, as for `train`."""
+    """With a Python policy, the base model of the first adapter. By default, the model that
+    `showharness train` uses."""
     max_steps: int = 300
-    """Optimiser steps in each round."""
+    """The number of optimiser steps in each round."""
     intervention_share: float = 0.15
-    """The share of each batch that is steps at which the policy was wrong."""
+    """The share of each training batch, from 0.01 to 1, that is steps at which the policy was
+    wrong."""
     seed: int = UNSEEN_SEED // 2
-    """The first episode's layout."""
+    """The seed of the first episode's layout. Later episodes count up from it."""
     processes: int | None = None
-    """By default one a core, and at most 4."""
+    """The number of processes that simulate. By default one for each core, and at most 4."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
-        self._check()
-        from showharness.deploy.policies.python import policy_name
         from showharness.improve.dagger_rounds import DaggerRounds
 
-        layouts = seeds(self.seed, self.rounds * self.episodes)
-        rounds = [layouts[i : i + self.episodes] for i in range(0, len(layouts), self.episodes)]
-        training = self.max_steps, self.intervention_share
-        loop = DaggerRounds(self.rig, self.task, self.shift, self.out, *training, self.processes)
-        adapter = loop.run(policy_name(self.policy), self.model, self.data, rounds)
+        loop = DaggerRounds(
+            rigs=self.rig,
+            tasks=self.task,
+            shifts=self.shift,
+            out=self.out,
+            rounds=self.rounds,
+            max_steps=self.max_steps,
+            intervention_share=self.intervention_share,
+            processes=self.processes,
+        )
+        seeds(self.seed, self.episodes)  # checked alone, so that an error quotes the typed number
+        all_seeds = seeds(self.seed, self.rounds * self.episodes)
+        adapter = loop.run(self.policy, self.model, self.data, all_seeds)
         report({"adapter": str(adapter)}, f"The adapter is in {adapter}", self.json)
-
-    def _check(self) -> None:
-        from showharness.deploy.workers import require_processes
-        from showharness.interpreters.rig import require_simulated
-
-        require_range("--rounds", self.rounds, 1, 100)
-        require_range("--max-steps", self.max_steps, 1, 10_000_000)
-        require_range("--intervention-share", self.intervention_share, 0.01, 1)
-        require_processes(self.processes)
-        seeds(self.seed, self.episodes)
-        for rig in self.rig:
-            require_simulated(rig, "dagger", "Correct it yourself: `showharness record --policy`.")

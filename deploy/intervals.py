@@ -1,47 +1,48 @@
-"""How sure a count of successes is."""
+"""Statistics of successes: a confidence interval, and a paired test of two policies."""
 
-import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Self, TypeVar
 
-K = TypeVar("K", bound=Hashable)
+Key = TypeVar("Key", bound=Hashable)
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    z = NormalDist().inv_cdf(0.975)
-    centre = successes + z**2 / 2
-    spread = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)
-    low, high = ((centre + side * spread) / (trials + z**2) for side in (-1, 1))
-    return low if successes else 0.0, high if successes < trials else 1.0
+    """Return the 95% Wilson confidence interval of a success rate, as (low, high)."""
+    from scipy.stats import binomtest  # slow to import
+
+    interval = binomtest(successes, trials).proportion_ci(0.95, method="wilson")
+    return float(interval.low), float(interval.high)
 
 
 @dataclass(frozen=True)
 class Paired:
-    """Two runs on the layouts that both tried."""
+    """McNemar's test of two runs, on the layouts that both of them tried."""
 
     pairs: int
+    """The number of layouts that both runs tried."""
     only_first: int
+    """The number of layouts on which the first run succeeded and the second failed."""
     only_second: int
-    """How many of them the one succeeded on, and the other did not."""
+    """The number of layouts on which the second run succeeded and the first failed."""
     p_value: float
-    """McNemar's exact test, two-sided."""
+    """The exact, two-sided p-value."""
 
     @classmethod
-    def of(cls, first: Mapping[K, bool], second: Mapping[K, bool]) -> Self:
+    def of(cls, first: Mapping[Key, bool], second: Mapping[Key, bool]) -> Self:
+        """Compare two runs. Each maps a layout, such as a seed, to whether its trial succeeded."""
         from scipy.stats import binomtest  # slow to import
 
         shared = first.keys() & second.keys()
-        wins, losses = (
-            sum(a[k] > b[k] for k in shared) for a, b in ((first, second), (second, first))
-        )
-        chance = float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
-        return cls(len(shared), wins, losses, chance)
+        only_first = sum(1 for key in shared if first[key] and not second[key])
+        only_second = sum(1 for key in shared if second[key] and not first[key])
+        differing = only_first + only_second
+        p_value = float(binomtest(only_first, differing).pvalue) if differing else 1.0
+        return cls(len(shared), only_first, only_second, p_value)
 
     def __str__(self) -> str:
         if not self.pairs:
-            return "The two share no seed."
+            return "The two runs have no seed in common."
         return (
             f"Of {self.pairs} paired trial(s), only the first succeeded in {self.only_first} and "
             f"only the second in {self.only_second} (p = {self.p_value:.2g})."

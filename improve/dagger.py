@@ -1,4 +1,8 @@
-"""DAgger's data: a policy drives, and the task's expert labels the states that it reaches."""
+"""Collects DAgger's data: a policy acts, and the task's expert labels each state that it reaches.
+
+DAgger (Dataset Aggregation, Ross et al. 2011) teaches a policy to recover from its own mistakes,
+which demonstrations do not show. `dagger_rounds` alternates this collection with training.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,46 +17,63 @@ from showharness.deploy.session import Session
 from showharness.types import Decision, Observation, Policy
 from showharness.units import Unit
 
-LEASH = 4
-"""A policy errs freely for this many steps in each twice as many, and the expert drives the rest.
+POLICY_CONTROL_STEPS = 4
+"""Control alternates: this many steps execute the policy's action, then as many the expert's.
 
-One that is lost would otherwise fill the data with a single place, and never reach later stages.
+Without the expert's turns, a policy that is lost would fill the data with a single place, and
+never reach the later stages of the task.
 """
 
 
 @dataclass(frozen=True)
-class Coached:
-    """Where the policy disagrees with the expert, the label is a correction: an `intervention`."""
+class DaggerPolicy:
+    """Wraps a policy, so that each step is recorded with the expert's action as its label.
+
+    A step at which the two disagree is recorded with the source `intervention`.
+    """
 
     policy: Policy
     sessions: Sequence[Session]
+    """The sessions of the rollout, whose rigs provide the expert."""
     gives_subtasks: bool = False
-    """For a policy that needs one, the expert also names the subtask."""
+    """Whether the expert also names the present subtask, for a policy that needs one."""
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
+        # A rollout's batch has one observation for each session that has not ended, in order.
         running = [session for session in self.sessions if session.outcome is None]
         if self.gives_subtasks:
             for session in running:
                 session.subtask = session.rig.subtask()
-            batch = [replace(o, subtask=s.subtask) for o, s in zip(batch, running, strict=True)]
-        return [_labelled(*pair) for pair in zip(running, decide(self.policy, batch), strict=True)]
+            batch = [
+                replace(observation, subtask=session.subtask)
+                for observation, session in zip(batch, running, strict=True)
+            ]
+        decisions = decide(self.policy, batch)
+        return [
+            _label_decision(session, decision)
+            for session, decision in zip(running, decisions, strict=True)
+        ]
 
 
-def _labelled(session: Session, own: Decision) -> Decision:
+def _label_decision(session: Session, decision: Decision) -> Decision:
+    """Return the action to execute, with the expert's action as its label."""
     label = session.rig.expert(session.step_size)
-    if own.halt:
-        return own
-    if tuple(own.action) == label:
+    if decision.halt:
+        return decision
+    if tuple(decision.action) == label:
         return Decision(label, "expert")
-    free = session.steps // LEASH % 2 == 0 and Unit.DONE not in (*own.action, *label)
-    return Decision(own.action if free else label, "intervention", label)
+    is_policy_turn = (session.steps // POLICY_CONTROL_STEPS) % 2 == 0
+    # DONE ends the episode, so the expert always decides when that happens.
+    involves_done = Unit.DONE in decision.action or Unit.DONE in label
+    action = decision.action if is_policy_turn and not involves_done else label
+    return Decision(action, "intervention", label)
 
 
-def coach(driver: Driver, batch: Batch, out: Path) -> list[Outcome]:
-    """Add an episode to the dataset `out` for each of the batch's seeds."""
+def collect_corrections(spec: Driver, batch: Batch, out: Path) -> list[Outcome]:
+    """Add a labelled episode to the dataset `out` for each of the batch's seeds."""
     outcomes = []
-    for loaded, seats in driver.seated(batch):
-        sessions = [Session(rig, seed, loaded.step_size, out) for rig, seed in seats]
+    for loaded, rigs_and_seeds in spec.seated(batch):
+        sessions = [Session(rig, seed, loaded.step_size, out) for rig, seed in rigs_and_seeds]
         needs_subtasks = bool(loaded.manifest and loaded.manifest.subtasks == "always")
-        outcomes += rollout(sessions, Coached(loaded.policy, sessions, needs_subtasks))
+        outcomes += rollout(sessions, DaggerPolicy(loaded.policy, sessions, needs_subtasks))
     return outcomes

@@ -9,100 +9,161 @@ from typing import Any
 from showharness.data.episodes import episode_names, read_episodes
 from showharness.deploy.batches import Batch, dealt
 from showharness.deploy.drivers import Driver, models_kept
-from showharness.deploy.policies.python import is_python
-from showharness.deploy.workers import in_processes
-from showharness.errors import ShowHarnessError
-from showharness.improve.dagger import coach
+from showharness.deploy.policies.python import is_python, policy_name
+from showharness.deploy.workers import in_processes, require_processes
+from showharness.errors import ShowHarnessError, require_range
+from showharness.improve.dagger import collect_corrections
+from showharness.interpreters.rig import require_simulated
 from showharness.progress import say
 from showharness.train.selection import select
 from showharness.train.settings import TrainSettings
-from showharness.train.trainer import train
 from showharness.vlm.manifest import locate_adapter
 
-KEPT = "batch_size learning_rate optimiser dropout validation augment camera_dropout policy_steps"
-"""Of the flags that the adapter was trained with."""
+MAX_ROUNDS = 100
+INHERITED_SETTINGS = (
+    "batch_size",
+    "learning_rate",
+    "optimiser",
+    "dropout",
+    "validation",
+    "augment",
+    "camera_dropout",
+    "policy_steps",
+)
+"""The training settings that every round takes from the adapter that the run starts with."""
 
 
 @dataclass(frozen=True)
 class DaggerRounds:
+    """Runs the rounds of DAgger. A run that was stopped resumes when it is started again."""
+
     rigs: Sequence[str]
     tasks: Sequence[str]
     shifts: Sequence[str]
     out: Path
+    """The folder for round N's episodes, `data-N`, and its adapter, `round-N`."""
+    rounds: int
     max_steps: int
-    """Optimiser steps in each round."""
+    """The number of optimiser steps in each round."""
     intervention_share: float
+    """The share of each training batch that is steps at which the policy was wrong."""
     processes: int | None
 
-    def run(
-        self, policy: str, model: str | None, datasets: tuple[Path, ...], rounds: Sequence[range]
-    ) -> Path:
-        """Run a round on each range of seeds, and return the last adapter's folder.
+    def __post_init__(self) -> None:
+        require_range("--rounds", self.rounds, 1, MAX_ROUNDS)
+        require_range("--max-steps", self.max_steps, 1, 10_000_000)
+        require_range("--intervention-share", self.intervention_share, 0.01, 1)
+        require_processes(self.processes)
+        for rig in self.rigs:
+            require_simulated(rig, "dagger", "Correct it yourself: `showharness record --policy`.")
 
-        After a Python policy has driven, a new adapter is fitted on `model`.
+    def run(self, policy: str, model: str | None, datasets: tuple[Path, ...], seeds: range) -> Path:
+        """Run all rounds, and return the folder of the last adapter.
+
+        Args:
+            policy: The adapter to start from, or "python:MODULE:NAME" to act in the first round.
+            model: With a Python policy, the base model for the first adapter. None is the default.
+            datasets: The demonstrations, which every round trains on beside the corrections.
+            seeds: The layouts of all rounds. Each round takes the next equal share of them.
         """
+        from showharness.train.trainer import train  # imports torch, which is slow
+
+        policy = policy_name(policy)
         adapter = None if is_python(policy) else Path(policy).expanduser()
-        flags = self._training_flags(adapter, model, datasets)
-        for number, seeds in enumerate(rounds, 1):
-            say(f"Round {number} of {len(rounds)}: {adapter or policy} drives")
-            data, out = self.out / f"data-{number}", self.out / f"round-{number}"
-            batches = dealt(self.rigs, self.tasks, self.shifts, seeds)
-            self._require_same(batches, data, out)
-            often_wrong = self._collect(str(adapter or policy), batches, data)
-            datasets += (data,)
-            share = self.intervention_share if often_wrong else None
+        settings = self._training_settings(adapter, model, datasets)
+        episodes = len(seeds) // self.rounds
+        for number in range(1, self.rounds + 1):
+            acting_policy = str(adapter or policy)
+            say(f"Round {number} of {self.rounds}: running {acting_policy}")
+            corrections = self.out / f"data-{number}"
+            new_adapter = self.out / f"round-{number}"
+            round_seeds = seeds[(number - 1) * episodes : number * episodes]
+            batches = dealt(self.rigs, self.tasks, self.shifts, round_seeds)
+            self._require_resumable(batches, corrections, new_adapter)
+            self._collect(acting_policy, batches, corrections)
+            datasets += (corrections,)
+            # If mistakes are rare, a fixed share of each batch would repeat them too often.
+            share = self.intervention_share if _mistakes_are_common(corrections) else None
             train(
                 TrainSettings(
-                    datasets, out, from_adapter=adapter, intervention_share=share, **flags
+                    datasets,
+                    new_adapter,
+                    from_adapter=adapter,
+                    intervention_share=share,
+                    **settings,
                 )
             )
-            adapter = out
-        return out
+            adapter = new_adapter
+        return new_adapter
 
-    def _training_flags(
+    def _training_settings(
         self, adapter: Path | None, model: str | None, datasets: tuple[Path, ...]
     ) -> dict[str, Any]:
-        """What can fail does so before the long work."""
-        flags: dict[str, Any] = {"max_steps": self.max_steps, "resume": True}
+        """Return the training settings that all rounds share.
+
+        It also selects the training data once, so that unsuitable data is refused at the start.
+        """
+        settings: dict[str, Any] = {"max_steps": self.max_steps, "resume": True}
         if adapter is None:
             select(TrainSettings(datasets, self.out), None)
-            return flags | {"model": model or TrainSettings.model}
+            return settings | {"model": model or TrainSettings.model}
         if model:
-            raise ShowHarnessError("An adapter keeps its own model. Leave --model out.")
-        manifest = locate_adapter(adapter)[1]
+            raise ShowHarnessError("An adapter keeps its own base model. Leave --model out.")
+        _, manifest = locate_adapter(adapter)
         if manifest.merged:
-            raise ShowHarnessError(f"{adapter} is an export. Give the adapter it was made of.")
-        select(TrainSettings(datasets, self.out, cameras=manifest.prompt.cameras), manifest)
-        return {
-            name: value for name, value in manifest.settings.items() if name in KEPT.split()
-        } | flags
-
-    def _require_same(self, batches: Sequence[Batch], data: Path, adapter: Path) -> None:
-        """The episodes that a round has must be among those asked for, and all once it trains."""
-        headers = [e.header for e in read_episodes(data)] if episode_names(data) else []
-        if adapter.exists() and any(header.outcome.is_cut_short for header in headers):
             raise ShowHarnessError(
-                f"{adapter} learnt from episodes that were cut short. Remove it and the later "
+                f"{adapter} is a merged export. Give the adapter that it was made from."
+            )
+        select(TrainSettings(datasets, self.out, cameras=manifest.prompt.cameras), manifest)
+        inherited = {
+            name: value for name, value in manifest.settings.items() if name in INHERITED_SETTINGS
+        }
+        return inherited | settings
+
+    def _require_resumable(self, batches: Sequence[Batch], data: Path, adapter: Path) -> None:
+        """Raise if an earlier run left episodes in `data` that do not match this round's.
+
+        They must all be among the requested ones. If training has begun, none may be missing.
+        """
+        episodes = read_episodes(data) if episode_names(data) else []
+        headers = [episode.header for episode in episodes]
+        training_has_begun = adapter.exists()
+        if training_has_begun and any(header.outcome.is_cut_short for header in headers):
+            raise ShowHarnessError(
+                f"{adapter} was trained on episodes that were cut short. Remove it and the later "
                 "rounds, and run again."
             )
-        had = {(header.task_name, header.shift, header.seed) for header in headers}
-        asked = {(batch.task_name, batch.shift, seed) for batch in batches for seed in batch.seeds}
-        if had - asked or (adapter.exists() and had != asked):
+        stored = {(header.task_name, header.shift, header.seed) for header in headers}
+        requested: set[tuple[str, str, int]] = set()
+        for batch in batches:
+            requested |= {(batch.task_name, batch.shift, seed) for seed in batch.seeds}
+        if not stored <= requested or (training_has_begun and stored != requested):
             raise ShowHarnessError(
                 f"{self.out} began with other tasks, shifts or seeds. Resume it with the flags "
                 "that it started with, or choose another --out."
             )
 
-    def _collect(self, policy: str, batches: Sequence[Batch], data: Path) -> bool:
-        """Returns whether most episodes hold a mistake. Fewer would be repeated too often."""
+    def _collect(self, policy: str, batches: Sequence[Batch], data: Path) -> None:
+        """Add to the dataset `data` each of the batches' episodes that it does not have yet."""
         for batch in batches:
             with batch.open() as rig:
                 rig.require_expert("Correct the policy yourself: `showharness record --policy`.")
-        parts = (part for batch in batches for part in batch.lacking_in(data).split())
-        jobs = [partial(coach, Driver(policy), part, data) for part in parts]
+        jobs = []
+        for batch in batches:
+            for part in batch.lacking_in(data).split():
+                jobs.append(partial(collect_corrections, Driver(policy), part, data))
         with models_kept():
-            list(in_processes(jobs, self.processes, "Driving"))
-        steps = [episode.steps(pictures=False) for episode in read_episodes(data)]
-        wrong = [sum(step.source == "intervention" for step in own) for own in steps]
-        say(f"The expert disagreed at {sum(wrong):,} of {sum(map(len, steps)):,} steps.")
-        return 2 * sum(map(bool, wrong)) > len(wrong)
+            list(in_processes(jobs, self.processes, "Collecting"))
+
+
+def _mistakes_are_common(data: Path) -> bool:
+    """Print how often the expert disagreed, and return whether it did in most episodes."""
+    total_steps = 0
+    mistakes = []  # the count of each episode
+    for episode in read_episodes(data):
+        steps = episode.steps(pictures=False)
+        total_steps += len(steps)
+        mistakes.append(sum(step.source == "intervention" for step in steps))
+    say(f"The expert disagreed at {sum(mistakes):,} of {total_steps:,} steps.")
+    episodes_with_mistakes = sum(count > 0 for count in mistakes)
+    return episodes_with_mistakes > len(mistakes) / 2

@@ -1,7 +1,8 @@
-"""A twin for each simulated episode: the same pictures, with other instructions and their labels.
+"""Makes twins of simulated episodes: the same pictures, with other instructions and their labels.
 
-In a demonstration the arm is nearly always closest to the thing that is named, so a model can fit
-the data without reading. Twins take that away, and their pictures are in the feature cache already.
+In a demonstration, the arm is nearly always closest to the object that the instruction names, so a
+model can fit the data without reading the instruction. With twins it has to read. They add little
+training time, because their pictures are already in the feature cache.
 """
 
 from collections.abc import Sequence
@@ -26,89 +27,132 @@ from showharness.interpreters.rig.simulators import simulator_class
 from showharness.types import Decision, Observation
 from showharness.units import Action
 
-AT_ONCE = 32
-SAME_RADIANS = 1e-3
+EPISODES_PER_JOB = 32
+"""The number of episodes that share one set of opened rigs, as opening a rig is slow."""
+JOINT_TOLERANCE_RAD = 1e-3
+"""A replay matches its episode while no joint is further than this from its recorded angle."""
 
 
 def retell(data: Path, rigs: Sequence[str], out: Path, processes: int | None = None) -> int:
-    """Add the twins that `out` lacks, and return how many that was."""
+    """Add to the dataset `out` a twin of each episode of `data`, and return how many were added.
+
+    Episodes whose task has only one instruction, or whose twin `out` already has, are skipped.
+
+    Args:
+        rigs: The simulated rigs that the episodes were collected on.
+    """
     episodes = require_episodes(data)
     tasks = {episode.header.task_name for episode in episodes}
-    tellable = {task for task in tasks if any(_has_other_instructions(rig, task) for rig in rigs)}
-    episodes = [episode for episode in episodes if episode.header.task_name in tellable]
+    usable_tasks = {task for task in tasks if _has_other_instructions(rigs, task)}
+    episodes = [episode for episode in episodes if episode.header.task_name in usable_tasks]
     if not episodes:
         raise ShowHarnessError(
             f"{data} has no episode of a task with several instructions, such as pick-place, "
             f"that {' or '.join(rigs)} can run."
         )
     prepare_dataset(out, episodes[0].header.setup)
-    had = {*episode_names(out), *episode_names(out, BIN)}  # a twin that was deleted stays so
-    due = [e for e in episodes if not (e.id.endswith(TWIN) or _twin_path(e, out).name in had)]
-    parts = (due[start : start + AT_ONCE] for start in range(0, len(due), AT_ONCE))
-    jobs = [partial(_retell, part, rigs, out) for part in parts]
+    # The bin counts too, so that a twin that the user deleted is not made again.
+    existing = {*episode_names(out), *episode_names(out, BIN)}
+    pending = [
+        episode
+        for episode in episodes
+        if not episode.id.endswith(TWIN) and _twin_path(episode, out).name not in existing
+    ]
+    jobs = [
+        partial(_write_twins, pending[start : start + EPISODES_PER_JOB], rigs, out)
+        for start in range(0, len(pending), EPISODES_PER_JOB)
+    ]
     return sum(in_processes(jobs, processes, "Retelling"))
 
 
-def _has_other_instructions(rig: str, task: str) -> bool:
-    """A dataset may also hold episodes of other rigs, whose tasks this one cannot open."""
-    simulator_class(rig)  # one that is not installed is an error
-    try:
-        with open_simulated(rig, task) as opened:
-            return opened.other_instruction(StepSize(), np.random.default_rng(0)) is not None
-    except ShowHarnessError:
-        return False
+def _has_other_instructions(rig_names: Sequence[str], task: str) -> bool:
+    """Return whether any of the rigs can run the task, and has more than one instruction for it."""
+    for name in rig_names:
+        simulator_class(name)  # outside the `try`, so that a missing simulator is an error
+        try:
+            with open_simulated(name, task) as rig:
+                if rig.other_instruction(StepSize(), np.random.default_rng(0)) is not None:
+                    return True
+        except ShowHarnessError:
+            continue  # the task may belong to another rig whose episodes are in the same dataset
+    return False
 
 
-def _retell(episodes: Sequence[Episode], names: Sequence[str], out: Path) -> int:
+def _write_twins(episodes: Sequence[Episode], rig_names: Sequence[str], out: Path) -> int:
+    """Write the twin of each episode, and return how many that was."""
+    scenes = {(episode.header.task_name, episode.header.shift) for episode in episodes}
     with ExitStack() as stack:
-        rigs = {
-            (task, shift): [stack.enter_context(open_simulated(n, task, shift)) for n in names]
-            for task, shift in {(e.header.task_name, e.header.shift) for e in episodes}
-        }
+        rigs = {}
+        for task, shift in scenes:
+            rigs[task, shift] = [
+                stack.enter_context(open_simulated(name, task, shift)) for name in rig_names
+            ]
         for episode in episodes:
-            header, steps = episode.header, episode.steps(pictures=False)
-            if any(step.observation.subtask for step in steps):
+            relabelled = _relabel(episode, rigs[episode.header.task_name, episode.header.shift])
+            if not relabelled:
                 raise ShowHarnessError(
-                    f"{episode.path} has subtasks, which a twin's instruction would contradict. "
-                    "Collect without --subtasks."
+                    f"{episode.path} does not replay on {' or '.join(rig_names)}. Add its rig to "
+                    "--rig. If the episode was edited or has an undo, remove it from the dataset."
                 )
-            own = rigs[header.task_name, header.shift]
-            told = next(
-                filter(None, (_replayed(rig, header.seed or 0, steps) for rig in own)), None
-            )
-            if not told:
-                raise ShowHarnessError(
-                    f"{episode.path} does not replay on {' or '.join(names)}. Add its rig to --rig "
-                    "or, if it was edited or has an undo, take it out."
-                )
-            path, (tasks, labels) = _twin_path(episode, out), zip(*told, strict=True)
-            ids = [path.stem] * len(steps)
-            table = with_columns(episode.table(), episode_id=ids, task=tasks, action=labels)
+            instructions, labels = zip(*relabelled, strict=True)
+            path = _twin_path(episode, out)
+            ids = [path.stem] * len(relabelled)
+            table = with_columns(episode.table(), episode_id=ids, task=instructions, action=labels)
             write_episode(path, table.schema, table.to_batches(max_chunksize=1))
     return len(episodes)
 
 
-def _replayed(rig: SimulatedRig, seed: int, steps: Sequence[Step]) -> list[tuple[str, Action]]:
-    """Another instruction and its label for each step, or nothing if the arm goes another way."""
-    cameras, rig.cameras = rig.cameras, {}  # nothing is drawn
+def _relabel(episode: Episode, rigs: Sequence[SimulatedRig]) -> list[tuple[str, Action]]:
+    """Return another instruction and its label for each step, or [] if no rig can replay them."""
+    steps = episode.steps(pictures=False)
+    if any(step.observation.subtask for step in steps):
+        raise ShowHarnessError(
+            f"{episode.path} has subtasks, which a twin's instruction would contradict. "
+            "Collect without --subtasks."
+        )
+    for rig in rigs:
+        relabelled = _replay_and_relabel(rig, episode.header.seed or 0, steps)
+        if relabelled:
+            return relabelled
+    return []
+
+
+def _replay_and_relabel(
+    rig: SimulatedRig, seed: int, steps: Sequence[Step]
+) -> list[tuple[str, Action]]:
+    """Replay the steps, asking the expert at each for another instruction and its action.
+
+    Returns:
+        An (instruction, label) for each step, or [] if the arm leaves the recorded path.
+    """
+    cameras = rig.cameras
+    rig.cameras = {}  # the twin keeps the recorded pictures, so none need to be rendered
     try:
-        session, dice, told = Session(rig, seed), np.random.default_rng(seed), []
+        session = Session(rig, seed)
+        rng = np.random.default_rng(seed)
+        relabelled = []
         for step in steps:
-            now, then = (_joints(seen) for seen in (session.observe(), step.observation))
-            if now.shape != then.shape or np.abs(now - then).max() > SAME_RADIANS:
+            if not _joints_match(session.observe(), step.observation):
                 return []
             session.step_size = StepSize(step.move.step_m, step.move.step_rad)
-            other = rig.other_instruction(session.step_size, dice)
-            told.append(other or (step.observation.task, step.action))
+            alternative = rig.other_instruction(session.step_size, rng)
+            relabelled.append(alternative or (step.observation.task, step.action))
             if step.move.result != "refused":
                 session.step(Decision(step.move.executed))
-        return told
+        return relabelled
     finally:
         rig.cameras = cameras
 
 
-def _joints(seen: Observation) -> Vector:
-    return np.array([joint for arm in seen.arm_states for joint in arm.joints])
+def _joints_match(replayed: Observation, recorded: Observation) -> bool:
+    replayed_angles, recorded_angles = _joint_angles(replayed), _joint_angles(recorded)
+    if replayed_angles.shape != recorded_angles.shape:
+        return False
+    return bool(np.abs(replayed_angles - recorded_angles).max() <= JOINT_TOLERANCE_RAD)
+
+
+def _joint_angles(observation: Observation) -> Vector:
+    return np.array([angle for arm in observation.arm_states for angle in arm.joints])
 
 
 def _twin_path(episode: Episode, out: Path) -> Path:

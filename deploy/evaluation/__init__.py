@@ -1,4 +1,15 @@
-"""How well a policy does: in simulation, on a real rig, or against recorded episodes."""
+"""Measures how well a policy does.
+
+There are three kinds of evaluation:
+
+- `simulated` runs the policy in simulation. `evaluate` is its documented entry point.
+- `real_rig` runs it on a real rig, where an operator sets the scene and judges each trial.
+- `offline` compares its choices with recorded episodes, and moves no arm.
+
+A trial is one episode of an evaluation. `plan` says which trials to run, `trial_recorder` watches
+each of them, and `results` stores them. `report` sums them up, `page` and `summaries` write the
+report's files, and `compare` puts several evaluations on one page.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +19,7 @@ from joblib.externals.loky.backend.reduction import dumps
 from showharness.deploy.deadline import TIMEOUT_S
 from showharness.deploy.drivers import Driver
 from showharness.deploy.evaluation.report import Report
+from showharness.deploy.evaluation.results import TrialStore
 from showharness.deploy.evaluation.simulated import evaluate_simulated
 from showharness.deploy.harness_file import Harness
 from showharness.deploy.policies.python import policy_name, require_policy
@@ -15,12 +27,13 @@ from showharness.errors import ShowHarnessError, reason
 from showharness.interpreters.rig import require_simulated
 from showharness.types import Policy
 
-__all__ = ["Report", "evaluate", "video_path"]
+__all__ = ["Report", "evaluate"]
 
 
-def video_path(out: Path, seed: int) -> Path:
-    """Where `evaluate` leaves an episode of one task under one shift."""
-    return out / f"seed-{seed}.mp4"
+def video_path(out: Path, seed: int) -> Path | None:
+    """Return the video of a seed's trial, in an evaluation of one policy, task and shift."""
+    store = TrialStore.read(out)
+    return store.video_path(store.plan.conditions[0], seed)
 
 
 def evaluate(
@@ -39,26 +52,49 @@ def evaluate(
     harness: str | Path | None = None,
     overwrite: bool = False,
 ) -> Report:
-    """Run an episode for each seed and shift in simulation. With `out`, leave the report there.
+    """Run one simulated episode for each seed and shift, and return the report.
 
-    `policy` is what `--policy` takes, or a policy object.
+    Args:
+        rig: The name of a simulated rig, or its TOML file.
+        task: The name of a task or of a suite, or a task file.
+        policy: A name that `--policy` accepts, or a policy object.
+        seeds: The layouts to try.
+        out: A folder for the report and the videos. With None, nothing is written.
+        step_m: The length of one move, in metres. By default, the policy's own.
+        max_steps: End an episode after this many steps. By default, the task's limit.
+        greedy: Always take a model's most likely unit, even if the arm moves back and forth.
+        timeout: The seconds that a server may take to decide.
+        shifts: The changes of the scene to try, such as "lighting".
+        resume: Keep the trials that are in `out`, and run only the rest.
+        processes: The number of processes. With None, one for each core, and at most 4.
+        harness: A harness file, with the plugins to put around the policy.
+        overwrite: Replace a different evaluation that is in `out`.
     """
     require_simulated(rig, "evaluate", "Use `showharness eval`, which asks an operator.")
-    own = None if isinstance(policy, str | Path) else require_policy(policy)
-    if own is not None and processes != 1:
-        _require_copyable(own)
-    drivers = [Driver(policy_name(policy), step_m, greedy, timeout, Harness.read(harness), own)]
-    folder = None if out is None else Path(out)
-    shifts = [shifts] if isinstance(shifts, str) else shifts
+    policy_object = None if isinstance(policy, str | Path) else require_policy(policy)
+    if policy_object is not None and processes != 1:
+        _require_picklable(policy_object)
+    spec = Driver(
+        policy_name(policy), step_m, greedy, timeout, Harness.read(harness), policy_object
+    )
     return evaluate_simulated(
-        rig, [str(task)], shifts, drivers, seeds, folder, max_steps, resume, processes, overwrite
+        rig,
+        tasks=[str(task)],
+        shifts=[shifts] if isinstance(shifts, str) else shifts,
+        specs=[spec],
+        seeds=seeds,
+        out=None if out is None else Path(out),
+        max_steps=max_steps,
+        resume=resume,
+        processes=processes,
+        overwrite=overwrite,
     )
 
 
-def _require_copyable(policy: Policy) -> None:
+def _require_picklable(policy: Policy) -> None:
     try:
         dumps(policy)
-    except Exception as error:  # each type that cannot be copied raises its own kind
+    except Exception as error:  # each type that cannot be pickled raises a different exception
         raise ShowHarnessError(
             f"The policy cannot be copied to other processes: {reason(error)}. Use processes=1, "
             'or name it as "python:MODULE:NAME" so that each process builds its own.'

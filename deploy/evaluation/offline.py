@@ -1,4 +1,4 @@
-"""Scores a model against recorded episodes. No arm moves."""
+"""Scores a model by how often it chooses the action of a recorded episode. No arm moves."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,9 +16,9 @@ from showharness.data.store import require_vacant
 from showharness.data.video import Video
 from showharness.deploy.deadline import TIMEOUT_S
 from showharness.deploy.decisions import decide
-from showharness.deploy.evaluation.files import write_summaries
-from showharness.deploy.evaluation.page import Clip, render
-from showharness.deploy.evaluation.witness import Beat
+from showharness.deploy.evaluation.page import PlayerClip, render_page
+from showharness.deploy.evaluation.summaries import write_summaries
+from showharness.deploy.evaluation.trial_recorder import StepTrace
 from showharness.deploy.policies import MODEL_BATCH, load_model
 from showharness.deploy.policies.as_learnt import ManifestPolicy
 from showharness.deploy.policies.python import policy_name
@@ -28,116 +28,192 @@ from showharness.progress import track
 from showharness.types import Policy
 from showharness.vlm.manifest import Manifest
 
-RESAMPLES = 2000
+BOOTSTRAP_RESAMPLES = 2000
+"""The number of resamples from which the accuracy's confidence interval is estimated."""
+UNSUPPORTED_POLICIES = ("expert", "random", "replay", "openai")
+"""The kinds of policy that can only be loaded for a rig, so that a dataset cannot score them."""
 
 
 @dataclass(frozen=True)
-class Scored:
+class EpisodeScore:
+    """How well the model agreed with one recorded episode. It is a row of the CSV file."""
+
     episode: str
+    """The episode's id."""
     instruction: str
     steps: int
     right: int
+    """The number of steps at which the model chose the recorded action."""
     learnt: bool
-    """Whether the model was trained on it, or on another episode of its layout."""
+    """Whether the model was trained on this episode, or on another one with the same layout."""
 
 
 @dataclass(frozen=True)
-class Agreement:
+class OfflineScore:
+    """How well the model agreed with a whole dataset."""
+
     episodes: int
     steps: int
     accuracy: float
+    """The share of steps at which the model chose the recorded action."""
     interval: tuple[float, float]
-    """At 95%, from resampling whole layouts, as a layout's steps go right or wrong together."""
+    """The accuracy's 95% confidence interval."""
     confusions: dict[str, int]
-    """Commonest first."""
+    """The count of each mistake, named "CHOSEN for RECORDED", with the most common first."""
     learnt: int
-    trials: list[Scored]
+    """The number of episodes whose layout the model was trained on."""
+    trials: list[EpisodeScore]
 
     @classmethod
-    def of(cls, trials: list[Scored], beats: Sequence[Beat], layouts: Mapping[str, int]) -> Self:
-        """`layouts` numbers each episode's layout, by the episode's id."""
-        counts = np.zeros((max(layouts.values()) + 1, 2), int)
-        for trial in trials:
-            counts[layouts[trial.episode]] += trial.right, trial.steps
-        counts = counts[counts[:, 1] > 0]
-        dice, (right, steps) = np.random.default_rng(0), counts.sum(axis=0).tolist()
-        drawn = np.array([dice.choice(counts, len(counts)).sum(axis=0) for _ in range(RESAMPLES)])
-        low, high = np.quantile(drawn[:, 0] / drawn[:, 1], (0.025, 0.975)).tolist()
-        if len(counts) == 1:  # one layout says nothing of the next
-            low, high = 0.0, 1.0
-        wrong = Counter(_confusion(beat) for beat in beats if beat.action != beat.label)
-        learnt, confusions = sum(trial.learnt for trial in trials), dict(wrong.most_common())
-        return cls(len(trials), steps, right / steps, (low, high), confusions, learnt, trials)
+    def from_episodes(
+        cls, scores: list[EpisodeScore], traces: Sequence[StepTrace], layouts: Mapping[str, int]
+    ) -> Self:
+        """Sum up the episodes' scores.
+
+        Args:
+            traces: The steps of all episodes.
+            layouts: The number of each episode's layout, by the episode's id.
+        """
+        steps = sum(score.steps for score in scores)
+        mistakes = Counter(_mistake_name(trace) for trace in traces if trace.action != trace.label)
+        return cls(
+            episodes=len(scores),
+            steps=steps,
+            accuracy=sum(score.right for score in scores) / steps,
+            interval=_bootstrap_interval(scores, layouts),
+            confusions=dict(mistakes.most_common()),
+            learnt=sum(score.learnt for score in scores),
+            trials=scores,
+        )
 
     def __str__(self) -> str:
         low, high = self.interval
-        commonest = ", ".join(f"{name} {n}" for name, n in list(self.confusions.items())[:3])
-        lines = (
+        lines = [
             f"It chose the recorded action in {self.accuracy:.1%} of {self.steps:,} steps of "
-            f"{self.episodes} episode(s) (95% interval {low:.1%} to {high:.1%}).",
-            commonest and f"Commonest mistakes: {commonest}.",
-            self.learnt and f"It was trained on {self.learnt} of them, which flatters it.",
+            f"{self.episodes} episode(s) (95% interval {low:.1%} to {high:.1%})."
+        ]
+        if self.confusions:
+            mistakes = [f"{name} {count}" for name, count in self.confusions.items()]
+            lines.append(f"Most common mistakes: {', '.join(mistakes[:3])}.")
+        if self.learnt:
+            lines.append(f"It was trained on {self.learnt} of the episodes, so this is optimistic.")
+        return "\n".join(lines)
+
+
+def evaluate_offline(
+    data: Path, policy: str, out: Path | None, timeout: float = TIMEOUT_S
+) -> OfflineScore:
+    """Score a model on those steps of the dataset `data` that the trainer would learn from.
+
+    Args:
+        policy: An adapter, the URL of a server, or "python:MODULE:NAME".
+        out: A new folder for the report. With None, nothing is written.
+        timeout: The seconds that a server may take to decide.
+    """
+    if policy.lower().partition(":")[0] in UNSUPPORTED_POLICIES:
+        raise ShowHarnessError(
+            "--data scores a model. Give an adapter, a server or python:MODULE:NAME."
         )
-        return "\n".join(line for line in lines if line)
-
-
-def score(data: Path, policy: str, out: Path | None, timeout: float = TIMEOUT_S) -> Agreement:
-    """On the steps that the trainer would learn from."""
     episodes = require_episodes(data)
     with exclusive(out, "eval") if out else nullcontext():
         if out:
             require_vacant(out)
         model = load_model(policy, episodes[0].header.setup, timeout)
-        return _score(episodes, model, policy_name(policy), out)
+        return _score_episodes(episodes, model, policy_name(policy), out)
 
 
-def _score(episodes: Sequence[Episode], model: Policy, name: str, out: Path | None) -> Agreement:
-    groups = layout_groups(episodes)
-    layouts = {episode.id: number for number, group in enumerate(groups) for episode in group}
-    learnt: set[str] = set()
-    if isinstance(model, ManifestPolicy):
-        _require_known_heights(episodes, model.manifest)
-        learnt = {e.id for group in groups if was_learnt(group, model.manifest) for e in group}
-    trials, clips = [], []
+def _score_episodes(
+    episodes: Sequence[Episode], model: Policy, model_name: str, out: Path | None
+) -> OfflineScore:
+    manifest = model.manifest if isinstance(model, ManifestPolicy) else None
+    layouts: dict[str, int] = {}
+    learnt_ids: set[str] = set()
+    for number, group in enumerate(layout_groups(episodes)):
+        layouts |= {episode.id: number for episode in group}
+        if manifest and was_learnt(group, manifest):
+            learnt_ids |= {episode.id for episode in group}
+    if manifest:
+        _require_table_heights(episodes, manifest)
+
+    scores, clips = [], []
     for number, episode in enumerate(track(episodes, "Scoring")):
-        if not (steps := [step for step in episode.steps() if not episode.why_skipped(step)]):
+        steps = [step for step in episode.steps() if not episode.why_skipped(step)]
+        if not steps:
             continue
-        beats, task = _choices(model, steps), steps[0].observation.task
-        wrong = [beat for beat in beats if beat.action != beat.label]
-        trials.append(
-            Scored(episode.id, task, len(steps), len(steps) - len(wrong), episode.id in learnt)
+        traces = _predict_steps(model, steps)
+        instruction = steps[0].observation.task
+        wrong = sum(trace.action != trace.label for trace in traces)
+        right = len(steps) - wrong
+        scores.append(
+            EpisodeScore(episode.id, instruction, len(steps), right, episode.id in learnt_ids)
         )
-        video = out and _filmed(episode, steps, out / f"episode-{number}.mp4")
-        verdict = f"{len(wrong)} of {len(steps)} differ"
-        clips.append(Clip(0, number, task, not wrong, verdict, beats, video))
-    if not trials:
+        clips.append(
+            PlayerClip(
+                row=0,
+                seed=number,
+                instruction=instruction,
+                success=wrong == 0,
+                verdict=f"{wrong} of {len(steps)} differ",
+                steps=traces,
+                video=_write_video(episode, steps, out / f"episode-{number}.mp4") if out else None,
+            )
+        )
+    if not scores:
         raise ShowHarnessError("The dataset has no step to score: see `showharness data info`.")
-    found = Agreement.of(trials, [beat for clip in clips for beat in clip.beats], layouts)
+
+    all_traces = [trace for clip in clips for trace in clip.steps]
+    total = OfflineScore.from_episodes(scores, all_traces, layouts)
     if out:
-        page = render("offline.html", clips, found=found, policy=name)
-        write_summaries(out, asdict(found), [asdict(trial) for trial in trials], page)
-    return found
+        page = render_page("offline.html", clips, score=total, policy=model_name)
+        write_summaries(out, asdict(total), [asdict(score) for score in scores], page)
+    return total
 
 
-def _require_known_heights(episodes: Sequence[Episode], manifest: Manifest) -> None:
-    if manifest.prompt.has_height and not all(e.header.has_table_heights for e in episodes):
+def _bootstrap_interval(
+    scores: Sequence[EpisodeScore], layouts: Mapping[str, int]
+) -> tuple[float, float]:
+    """Return the accuracy's 95% confidence interval.
+
+    It resamples whole layouts and not steps, because a layout's steps go right or wrong together.
+    """
+    counts = np.zeros((max(layouts.values()) + 1, 2), int)  # a row a layout: (right, steps)
+    for score in scores:
+        counts[layouts[score.episode]] += score.right, score.steps
+    counts = counts[counts[:, 1] > 0]
+    if len(counts) == 1:  # one layout says nothing about other layouts
+        return 0.0, 1.0
+    rng = np.random.default_rng(0)
+    totals = np.array(
+        [rng.choice(counts, len(counts)).sum(axis=0) for _ in range(BOOTSTRAP_RESAMPLES)]
+    )
+    low, high = np.quantile(totals[:, 0] / totals[:, 1], (0.025, 0.975)).tolist()
+    return low, high
+
+
+def _require_table_heights(episodes: Sequence[Episode], manifest: Manifest) -> None:
+    has_heights = all(episode.header.has_table_heights for episode in episodes)
+    if manifest.prompt.has_height and not has_heights:
         raise ShowHarnessError(
             "The adapter reads the height above the table, which these imported episodes lack. "
             "Import them with --table-height."
         )
 
 
-def _choices(model: Policy, steps: Sequence[Step]) -> list[Beat]:
-    beats = []
+def _predict_steps(model: Policy, steps: Sequence[Step]) -> list[StepTrace]:
+    """Return the model's choice at each step, with the recorded action as its label."""
+    traces = []
     for start in range(0, len(steps), MODEL_BATCH):
-        part = steps[start : start + MODEL_BATCH]
-        for step, choice in zip(part, decide(model, [s.observation for s in part]), strict=True):
-            chosen = replace(step, action=tuple(choice.action), probabilities=choice.probabilities)
-            beats.append(Beat.of(chosen, label=step.action))
-    return beats
+        batch = steps[start : start + MODEL_BATCH]
+        decisions = decide(model, [step.observation for step in batch])
+        for step, decision in zip(batch, decisions, strict=True):
+            predicted = replace(
+                step, action=tuple(decision.action), probabilities=decision.probabilities
+            )
+            traces.append(StepTrace.from_step(predicted, label=step.action))
+    return traces
 
 
-def _filmed(episode: Episode, steps: Sequence[Step], path: Path) -> Path:
+def _write_video(episode: Episode, steps: Sequence[Step], path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     video = Video(path)
     for step in steps:
@@ -146,5 +222,5 @@ def _filmed(episode: Episode, steps: Sequence[Step], path: Path) -> Path:
     return path
 
 
-def _confusion(beat: Beat) -> str:
-    return f"{' '.join(beat.action)} for {' '.join(beat.label or ())}"
+def _mistake_name(trace: StepTrace) -> str:
+    return f"{' '.join(trace.action)} for {' '.join(trace.label or ())}"

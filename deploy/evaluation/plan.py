@@ -1,14 +1,15 @@
-"""What an evaluation is to try."""
+"""The plan of an evaluation: which policies it tries, on which tasks, and with which settings."""
 
 import hashlib
 import json
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from showharness.deploy.batches import MAX_CONDITIONS, Batch
 from showharness.deploy.drivers import Driver
@@ -16,47 +17,56 @@ from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.rig.simulators import simulator_name
 from showharness.text import read_text
 
+TRIAL_NAME_PATTERN = re.compile(r"(run-\d+-)?seed-\d+")
+"""Matches every name that `EvaluationPlan.trial_name` can return."""
 
-class Condition(NamedTuple):
+
+class TrialCondition(NamedTuple):
+    """One policy on one task under one shift. Each condition is tried on every seed."""
+
     policy: str
     task: str
     shift: str
 
 
-class Plan(BaseModel):
-    """All that two sittings must agree on for their trials to be counted together."""
+class EvaluationPlan(BaseModel):
+    """The settings that must be the same for a resumed evaluation to add to the earlier trials."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     version: Literal[1] = 1
     rig: str
     physical: bool
+    """Whether the rig is real."""
     policy: tuple[str, ...]
+    """The name of each policy."""
     weights: tuple[str, ...]
-    """Each policy's digest."""
+    """The digest of each policy's weights or code."""
     task: tuple[str, ...]
     shift: tuple[str, ...]
     step_size: float | None
+    """The length of a move in metres, or None for the policy's own."""
     max_steps: int | None
     greedy: bool
-    harness: str = Field(default="", exclude_if=lambda digest: not digest)
-    """Its tables and its digest."""
-    task_digests: dict[str, str] = Field(default={}, exclude_if=lambda digests: not digests)
-    """Of each task file, so that trials from before and after an edit are not counted together."""
-    rig_digest: str = Field(default="", exclude_if=lambda digest: not digest)
-    """The same, of a simulated rig's file."""
+    harness: str = ""
+    """The names of the harness file's tables, and its digest."""
+    task_digests: dict[str, str] = {}
+    """The digest of each task file, so that trials from before and after an edit never mix."""
+    rig_digest: str = ""
+    """The digest of a simulated rig's file, for the same reason."""
 
     @classmethod
-    def of(
+    def create(
         cls,
         rig: str | Path,
-        drivers: Sequence[Driver],
+        specs: Sequence[Driver],
         tasks: Iterable[str],
         shifts: Iterable[str],
         max_steps: int | None,
         physical: bool = False,
     ) -> Self:
-        names = tuple(driver.name for driver in drivers)
+        """Return a plan without digests. Once the policies are loaded, call `with_weights`."""
+        names = tuple(spec.name for spec in specs)
         if len(set(names)) < len(names):
             raise ShowHarnessError("--against names the same policy as --policy. Give another.")
         plan = cls(
@@ -64,48 +74,60 @@ class Plan(BaseModel):
             physical=physical,
             policy=names,
             weights=(),
-            task=tuple(dict.fromkeys(tasks)),
+            task=tuple(dict.fromkeys(tasks)),  # without duplicates, and in order
             shift=tuple(dict.fromkeys(shifts)),
-            step_size=drivers[0].step_m,
+            step_size=specs[0].step_m,
             max_steps=max_steps,
-            greedy=drivers[0].greedy,
-            harness=str(drivers[0].harness),
+            greedy=specs[0].greedy,
+            harness=str(specs[0].harness),
         )
         require_range("Policies x tasks x shifts", len(plan.conditions), 1, MAX_CONDITIONS)
         return plan
 
     @classmethod
-    def of_batches(
-        cls, batches: Sequence[Batch], drivers: Sequence[Driver], max_steps: int | None
+    def from_batches(
+        cls, batches: Sequence[Batch], specs: Sequence[Driver], max_steps: int | None
     ) -> Self:
-        """In simulation, on one rig."""
-        tasks, shifts = [b.task_name for b in batches], [b.shift for b in batches]
+        """Return the plan for batches of one simulated rig, with the digests of its files."""
+        rig = batches[0].rig
+        tasks = [batch.task_name for batch in batches]
+        shifts = [batch.shift for batch in batches]
         digests = {batch.task_name: batch.task_digest for batch in batches if batch.task_digest}
-        plan = cls.of(batches[0].rig, drivers, tasks, shifts, max_steps)
-        return plan.model_copy(
-            update={"task_digests": digests, "rig_digest": _rig_digest(batches[0].rig)}
-        )
+        plan = cls.create(rig, specs, tasks, shifts, max_steps)
+        return plan.model_copy(update={"task_digests": digests, "rig_digest": _rig_digest(rig)})
 
-    def difference(self, earlier: "Plan") -> str | None:
-        """The first field that has changed. A plan of 0.1.0 does not know its rig file's digest."""
-        known = ((name, then) for name, then in earlier if then or name != "rig_digest")
-        return next((name for name, then in known if then != getattr(self, name)), None)
+    def first_difference(self, earlier: "EvaluationPlan") -> str | None:
+        """Return the name of the first field that differs from an earlier plan's, or None."""
+        for name, earlier_value in earlier:
+            if name == "rig_digest" and not earlier_value:
+                continue  # showharness 0.1.0 did not store it
+            if earlier_value != getattr(self, name):
+                return name
+        return None
 
     def with_weights(self, digests: Mapping[str, str]) -> Self:
+        """Return a copy that has the policies' digests, which are given by policy name."""
         return self.model_copy(update={"weights": tuple(digests[name] for name in self.policy)})
 
     @property
-    def conditions(self) -> list[Condition]:
-        return [Condition(*parts) for parts in product(self.policy, self.task, self.shift)]
+    def conditions(self) -> list[TrialCondition]:
+        """Every combination of a policy, a task and a shift."""
+        return [TrialCondition(*names) for names in product(self.policy, self.task, self.shift)]
 
-    def name(self, condition: Condition, seed: int) -> str:
-        """Of a trial's files. A user's text stays out of it."""
-        several = len(conditions := self.conditions) > 1
-        return f"run-{conditions.index(condition) + 1}-" * several + f"seed-{seed}"
+    def trial_name(self, condition: TrialCondition, seed: int) -> str:
+        """Return the name of a trial's files, without a suffix.
+
+        The condition appears as a number, so that no text of a user's becomes part of a path.
+        """
+        conditions = self.conditions
+        number = conditions.index(condition) + 1
+        return f"run-{number}-seed-{seed}" if len(conditions) > 1 else f"seed-{seed}"
 
 
 def _rig_digest(rig: str) -> str:
+    """Return a digest of a rig file's settings, or "" for a rig that is given by name."""
     if simulator_name(rig):
         return ""
-    settings = json.dumps(tomllib.loads(read_text(Path(rig).expanduser())), sort_keys=True)
-    return hashlib.sha256(settings.encode()).hexdigest()[:16]
+    # The parsed settings are hashed, so that a new comment does not change the digest.
+    settings = tomllib.loads(read_text(Path(rig).expanduser()))
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,58 +1,62 @@
-"""What an evaluation found."""
+"""The report of an evaluation. The fields of these classes are the keys of its JSON."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import Any, Self
+from typing import Self
 
 from showharness.data.schema import EndReason
 from showharness.deploy.evaluation.causes import Cause
+from showharness.deploy.evaluation.plan import TrialCondition
 from showharness.deploy.hosted.settings import cost
 from showharness.deploy.intervals import Paired, wilson_interval
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialResult:
+    """How one episode of an evaluation ended."""
+
     seed: int
     success: bool
     end_reason: EndReason
     steps: int
     cause: Cause | None
+    """Why it failed, or None if it succeeded."""
     policy: str
     task: str
     shift: str
     instruction: str
     requests: int = 0
+    """The number of requests to hosted models."""
     tokens: int = 0
+    """The tokens that those requests used."""
     request_seconds: float = 0
+    """The time that those requests took."""
     reviews: int = 0
+    """The number of times that the harness's reviewer checked the episode."""
     halt: str = ""
+    """Why the harness halted the episode, if it did."""
     difficulty: str = ""
-    """The task's group, in a benchmark that has groups."""
+    """The task's difficulty group, in a benchmark that has such groups."""
 
 
 @dataclass(frozen=True)
-class Tally:
+class SuccessSummary:
+    """The success rate of a set of trials, and how they ended."""
+
     episodes: int
     successes: int
     success_rate: float
     interval: tuple[float, float]
-    """Wilson's, at 95%."""
+    """The 95% Wilson confidence interval of the success rate."""
     end_reasons: dict[str, int]
     causes: dict[str, int]
-    """Of the failures, commonest first."""
-
-    @staticmethod
-    def count(trials: Sequence[Trial]) -> "Tally":
-        episodes, successes = len(trials), sum(trial.success for trial in trials)
-        reasons: Counter[str] = Counter(trial.end_reason for trial in trials)
-        causes: Counter[str] = Counter(trial.cause for trial in trials if trial.cause)
-        rate, interval = successes / episodes, wilson_interval(successes, episodes)
-        return Tally(episodes, successes, rate, interval, dict(reasons), dict(causes.most_common()))
+    """The number of failures with each cause, with the most common first."""
 
     @property
     def headline(self) -> str:
+        """The success rate and its interval, as one line of text."""
         low, high = self.interval
         return (
             f"{self.successes} of {self.episodes} succeeded: {self.success_rate:.0%} "
@@ -61,8 +65,8 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Group(Tally):
-    """One policy on one task, under one shift."""
+class ConditionSummary(SuccessSummary):
+    """The summary of one policy on one task under one shift."""
 
     policy: str
     task: str
@@ -70,34 +74,55 @@ class Group(Tally):
 
 
 @dataclass(frozen=True)
-class Report(Tally):
-    """Of the first policy. One that it was run against has a report of its own inside."""
+class Report(SuccessSummary):
+    """All results of one policy, and optionally their comparison with a second policy's."""
 
-    trials: list[Trial]
-    groups: list[Group]
+    trials: list[TrialResult]
+    groups: list[ConditionSummary]
+    """A summary for each task and shift."""
     against: "Report | None" = None
+    """The second policy's own report."""
     paired: Paired | None = None
-    difficulty_groups: dict[str, Tally] = field(default_factory=dict)
+    """The paired test of this policy against the second."""
+    difficulty_groups: dict[str, SuccessSummary] = field(default_factory=dict)
+    """A summary for each difficulty group, in a benchmark that has such groups."""
     group_mean: float | None = None
     """The mean success rate of the difficulty groups that were tried, each with equal weight."""
     outages: list[str] = field(default_factory=list)
-    """The cause of each trial, of either policy, that was lost to a server and is not counted."""
+    """For each trial of either policy that was lost to an outage and is not counted, the cause."""
 
     @classmethod
-    def of(cls, trials: Sequence[Trial]) -> Self:
-        own = [trial for trial in trials if trial.policy == trials[0].policy]
-        groups = [Group(**vars(Tally.count(same)), **about) for about, same in grouped(own)]
-        report = cls(**vars(Tally.count(own)), trials=own, groups=groups, **by_difficulty(own))
-        others = [trial for trial in trials if trial.policy != trials[0].policy]
-        return report.versus(cls.of(others)) if others else report
-
-    def versus(self, other: "Report") -> Self:
-        """Trials pair up by seed and, where there are several, by task and shift."""
-        several = len(self.groups) > 1 or len(other.groups) > 1
-        first, second = (
-            {(t.seed, several and (t.task, t.shift)): t.success for t in report.trials}
-            for report in (self, other)
+    def from_trials(cls, all_trials: Sequence[TrialResult]) -> Self:
+        """Return the report of the first trial's policy, compared with any other policy's."""
+        policy = all_trials[0].policy
+        trials = [trial for trial in all_trials if trial.policy == policy]
+        other_trials = [trial for trial in all_trials if trial.policy != policy]
+        groups = [
+            ConditionSummary(**vars(summarise(group)), **condition._asdict())
+            for condition, group in group_by_condition(trials).items()
+        ]
+        difficulty_groups = summarise_by_difficulty(trials)
+        report = cls(
+            **vars(summarise(trials)),
+            trials=trials,
+            groups=groups,
+            difficulty_groups=difficulty_groups,
+            group_mean=mean_success_rate(difficulty_groups),
         )
+        return report.compared_with(cls.from_trials(other_trials)) if other_trials else report
+
+    def compared_with(self, other: "Report") -> Self:
+        """Return a copy with `other` as its second policy, and the paired test of the two.
+
+        Trials are paired by seed. If a report has several tasks or shifts, those must match too.
+        """
+        has_several_conditions = len(self.groups) > 1 or len(other.groups) > 1
+
+        def pair_key(trial: TrialResult) -> object:
+            return (trial.seed, trial.task, trial.shift) if has_several_conditions else trial.seed
+
+        first = {pair_key(trial): trial.success for trial in self.trials}
+        second = {pair_key(trial): trial.success for trial in other.trials}
         return replace(self, against=other, paired=Paired.of(first, second))
 
     @property
@@ -108,45 +133,69 @@ class Report(Tally):
     def __str__(self) -> str:
         lines = [self.headline]
         if len(self.groups) > 1:
-            lines += [f"  {g.task}, shift {g.shift}: {g.headline}" for g in self.groups]
+            for group in self.groups:
+                lines.append(f"  {group.task}, shift {group.shift}: {group.headline}")
         if len(self.difficulty_groups) > 1:
-            lines += [f"{name}: {tally.headline}" for name, tally in self.difficulty_groups.items()]
+            for name, summary in self.difficulty_groups.items():
+                lines.append(f"{name}: {summary.headline}")
             lines.append(
                 f"Mean of these {len(self.difficulty_groups)} groups: {self.group_mean:.1%}"
             )
-        lines.append(f"Ended by: {_listed(self.end_reasons)}")
+        lines.append(f"Ended by: {_format_counts(self.end_reasons)}")
         if self.causes:
-            lines.append(f"Failures: {_listed(self.causes)}")
+            lines.append(f"Failures: {_format_counts(self.causes)}")
         halts = Counter(trial.halt for trial in self.trials if trial.halt)
         lines += [f"Halted {count} time(s): {why}" for why, count in halts.most_common(3)]
-        lines += filter(None, [cost(self.trials)])
+        usage_line = cost(self.trials)
+        if usage_line:
+            lines.append(usage_line)
         if self.against:
-            first, second = self._title, self.against._title
-            lines = [f"{first}:", *lines, f"\n{second}:\n{self.against}\n\n{self.paired}"]
+            lines.insert(0, f"{self._title}:")
+            lines += ["", f"{self.against._title}:", str(self.against), "", str(self.paired)]
         if self.outages:
             lines.append(
                 f"{len(self.outages)} trial(s) were lost to an outage, and are left out. With "
-                f"--out, --resume plays them again. {self.outages[0]}"
+                f"--out, --resume runs them again. {self.outages[0]}"
             )
         return "\n".join(lines)
 
 
-def grouped(trials: Iterable[Trial]) -> list[tuple[dict[str, Any], list[Trial]]]:
-    """By policy, task and shift, in the order in which they first appear."""
-    groups: dict[tuple[str, str, str], list[Trial]] = {}
+def summarise(trials: Sequence[TrialResult]) -> SuccessSummary:
+    """Count the successes, the end reasons and the causes of failure of at least one trial."""
+    successes = sum(trial.success for trial in trials)
+    end_reasons: Counter[str] = Counter(trial.end_reason for trial in trials)
+    causes: Counter[str] = Counter(trial.cause for trial in trials if trial.cause)
+    return SuccessSummary(
+        episodes=len(trials),
+        successes=successes,
+        success_rate=successes / len(trials),
+        interval=wilson_interval(successes, len(trials)),
+        end_reasons=dict(end_reasons),
+        causes=dict(causes.most_common()),
+    )
+
+
+def group_by_condition(trials: Iterable[TrialResult]) -> dict[TrialCondition, list[TrialResult]]:
+    """Group trials by policy, task and shift, in the order in which those first appear."""
+    groups: dict[TrialCondition, list[TrialResult]] = {}
     for trial in trials:
-        groups.setdefault((trial.policy, trial.task, trial.shift), []).append(trial)
-    names = "policy", "task", "shift"
-    return [(dict(zip(names, key, strict=True)), same) for key, same in groups.items()]
+        groups.setdefault(TrialCondition(trial.policy, trial.task, trial.shift), []).append(trial)
+    return groups
 
 
-def by_difficulty(trials: Sequence[Trial]) -> dict[str, Any]:
-    """A report's `difficulty_groups` and `group_mean`."""
-    names = dict.fromkeys(trial.difficulty for trial in trials if trial.difficulty)
-    tallies = {name: Tally.count([t for t in trials if t.difficulty == name]) for name in names}
-    mean = fmean(tally.success_rate for tally in tallies.values()) if tallies else None
-    return {"difficulty_groups": tallies, "group_mean": mean}
+def summarise_by_difficulty(trials: Sequence[TrialResult]) -> dict[str, SuccessSummary]:
+    """Return a summary for each difficulty group. Trials without a group are left out."""
+    groups: dict[str, list[TrialResult]] = {}
+    for trial in trials:
+        if trial.difficulty:
+            groups.setdefault(trial.difficulty, []).append(trial)
+    return {difficulty: summarise(group) for difficulty, group in groups.items()}
 
 
-def _listed(counts: dict[str, int]) -> str:
+def mean_success_rate(groups: Mapping[str, SuccessSummary]) -> float | None:
+    """Return the mean of the groups' success rates, or None if there is no group."""
+    return fmean(summary.success_rate for summary in groups.values()) if groups else None
+
+
+def _format_counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.items())

@@ -1,6 +1,5 @@
-"""The folder of an evaluation. Each trial is on the disk as soon as it has ended."""
+"""The folder of an evaluation. Each trial is written to it as soon as the trial has ended."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -9,171 +8,216 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from showharness.deploy.evaluation.files import SUMMARIES, write_summaries
-from showharness.deploy.evaluation.page import Run, trials_page
-from showharness.deploy.evaluation.plan import Condition, Plan
+from showharness.deploy.evaluation.page import EvaluationRun, render_trials_page
+from showharness.deploy.evaluation.plan import TRIAL_NAME_PATTERN, EvaluationPlan, TrialCondition
 from showharness.deploy.evaluation.report import Report
-from showharness.deploy.evaluation.witness import Played
+from showharness.deploy.evaluation.summaries import SUMMARY_FILES, write_summaries
+from showharness.deploy.evaluation.trial_recorder import TrialRecord
 from showharness.errors import ShowHarnessError
 from showharness.files import exclusive, read_file, write_file
 from showharness.text import read_text
 
-PLAN, TRIALS, OUTAGE = "evaluation.json", "trials", ".outage"
-NOT_FLAGS = {
+PLAN_FILE = "evaluation.json"
+TRIALS_FOLDER = "trials"
+OUTAGE_SUFFIX = ".outage"
+"""The suffix of the file that says why a trial was lost. It stands in for the trial's JSON file."""
+DIGEST_CHANGES = {
     "weights": "other weights or code",
     "task_digests": "another version of the task file",
     "rig_digest": "another version of the rig file",
 }
-_PLAN, _PLAYED = TypeAdapter(Plan), TypeAdapter(Played)
+"""How to describe a change in each field of the plan that does not come from a flag."""
+_PLAN_ADAPTER = TypeAdapter(EvaluationPlan)
+_RECORD_ADAPTER = TypeAdapter(TrialRecord)
 
 
 @dataclass
-class Results:
-    """With no folder, they are kept in memory alone."""
+class TrialStore:
+    """The trials of an evaluation, in memory and in the evaluation's folder."""
 
-    plan: Plan
+    plan: EvaluationPlan
     out: Path | None
-    played: dict[tuple[Condition, int], Played] = field(default_factory=dict)
+    """The folder. With None, the trials are kept only in memory."""
+    records: dict[tuple[TrialCondition, int], TrialRecord] = field(default_factory=dict)
+    """The finished trials, by condition and seed."""
     outages: dict[str, str] = field(default_factory=dict)
-    """Why each trial that a server's outage cut short was lost, by its name. --resume plays it."""
+    """The cause of each outage that ended a trial, by the trial's name. Resuming repeats these."""
 
     @classmethod
     def read(cls, out: Path) -> Self:
-        if not (out / PLAN).is_file():
+        """Read the plan and the trials that are in the folder `out`."""
+        if not (out / PLAN_FILE).is_file():
             raise ShowHarnessError(f"{out} holds no evaluation. Give a folder of `eval --out`.")
-        results = cls(read_file(_PLAN, out / PLAN), out)
-        for file in (out / TRIALS).glob("[!.]*.json"):
-            played = read_file(_PLAYED, file, "Restore it, delete it to repeat that trial")
-            if (key := _key(played))[0] not in results.plan.conditions:
-                raise ShowHarnessError(f"{file} is of another evaluation. Move it away.")
-            results.played[key] = played
-        lost = sorted((out / TRIALS).glob(f"[!.]*{OUTAGE}"))
-        results.outages = {file.stem: read_text(file).strip() for file in lost}
-        return results
+        store = cls(read_file(_PLAN_ADAPTER, out / PLAN_FILE), out)
+        for file in (out / TRIALS_FOLDER).glob("[!.]*.json"):
+            record = read_file(_RECORD_ADAPTER, file, "Restore it, delete it to repeat that trial")
+            condition, seed = _condition_and_seed(record)
+            if condition not in store.plan.conditions:
+                raise ShowHarnessError(f"{file} belongs to another evaluation. Move it away.")
+            store.records[condition, seed] = record
+        outage_files = sorted((out / TRIALS_FOLDER).glob(f"[!.]*{OUTAGE_SUFFIX}"))
+        store.outages = {file.stem: read_text(file).strip() for file in outage_files}
+        return store
 
     @classmethod
     @contextmanager
     def open(
-        cls, plan: Plan, out: Path | None, seeds: Sequence[int], resume: bool, overwrite: bool
+        cls,
+        plan: EvaluationPlan,
+        out: Path | None,
+        seeds: Sequence[int],
+        resume: bool,
+        overwrite: bool,
     ) -> Iterator[Self]:
-        """However the block ends, the folder then has the report of the trials so far."""
+        """Lock the folder `out`, and start or resume an evaluation in it.
+
+        When the block ends, even with an error, the report of the trials so far is written.
+        """
         if resume and overwrite:
-            raise ShowHarnessError("--resume keeps trials and --overwrite replaces them. Give one.")
+            raise ShowHarnessError(
+                "--resume keeps trials and --overwrite replaces them. Give only one of the two."
+            )
         if out is None:
             if resume:
                 raise ShowHarnessError("--resume needs the --out of the earlier evaluation.")
             yield cls(plan, None)
             return
         with exclusive(out, "eval"):
-            results = cls._begin(plan, out, seeds, resume, overwrite)
+            store = cls._start_or_resume(plan, out, seeds, resume, overwrite)
             try:
-                yield results
+                yield store
             finally:
-                results._write_report(out)
+                store._write_report(out)
 
     @classmethod
-    def _begin(
-        cls, plan: Plan, out: Path, seeds: Sequence[int], resume: bool, overwrite: bool
+    def _start_or_resume(
+        cls, plan: EvaluationPlan, out: Path, seeds: Sequence[int], resume: bool, overwrite: bool
     ) -> Self:
-        files = _result_files(out)
-        if not (out / PLAN).exists():
-            if strangers := [*files, *out.glob("episode-*.mp4")]:
+        old_files = _result_files(out)
+        if (out / PLAN_FILE).exists():
+            earlier = cls.read(out)
+            if earlier.records:
+                if earlier.plan.physical and not resume:
+                    raise ShowHarnessError(
+                        f"{out} holds trials on a real rig. Add --resume, or choose another --out."
+                    )
+                if not overwrite:
+                    earlier._require_same_evaluation(plan, seeds, resume)
+                if resume:
+                    return earlier
+        else:
+            # With no plan beside them, these files are a user's own or an offline evaluation's.
+            foreign_files = [*old_files, *out.glob("episode-*.mp4")]
+            if foreign_files:
                 raise ShowHarnessError(
-                    f"{out} has no {PLAN}, and {strangers[0]} would be replaced. Move it away, "
-                    "or choose another --out."
+                    f"{out} has no {PLAN_FILE}, and {foreign_files[0]} would be replaced. "
+                    "Move it away, or choose another --out."
                 )
-        elif (earlier := cls.read(out)).played:
-            if earlier.plan.physical and not resume:
-                raise ShowHarnessError(
-                    f"{out} holds trials on a real rig. Add --resume, or choose another --out."
-                )
-            if not overwrite:
-                earlier._require_same(plan, seeds, resume)
-            if resume:
-                return earlier
-        (out / TRIALS).mkdir(exist_ok=True)
-        for file in files:
+        (out / TRIALS_FOLDER).mkdir(exist_ok=True)
+        for file in old_files:
             file.unlink()
-        write_file(out / PLAN, plan.model_dump_json(indent=2))
+        write_file(out / PLAN_FILE, plan.model_dump_json(indent=2))
         return cls(plan, out)
 
-    def video(self, condition: Condition, seed: int) -> Path | None:
-        return self.out and self.out / f"{self.plan.name(condition, seed)}.mp4"
+    def video_path(self, condition: TrialCondition, seed: int) -> Path | None:
+        """Return the path for a trial's video, or None if there is no folder."""
+        if self.out is None:
+            return None
+        return self.out / f"{self.plan.trial_name(condition, seed)}.mp4"
 
-    def add(self, played: Played) -> None:
-        self.played[key := _key(played)] = played
-        self.outages.pop(self.plan.name(*key), None)
+    def add(self, record: TrialRecord) -> None:
+        """Store a finished trial, and forget any outage that ended an earlier attempt at it."""
+        condition, seed = _condition_and_seed(record)
+        name = self.plan.trial_name(condition, seed)
+        self.records[condition, seed] = record
+        self.outages.pop(name, None)
         if self.out:
-            path = self.out / TRIALS / f"{self.plan.name(*key)}.json"
-            path.with_suffix(OUTAGE).unlink(missing_ok=True)
-            write_file(path, _PLAYED.dump_json(played).decode())
+            path = self.out / TRIALS_FOLDER / f"{name}.json"
+            path.with_suffix(OUTAGE_SUFFIX).unlink(missing_ok=True)
+            write_file(path, _RECORD_ADAPTER.dump_json(record).decode())
 
-    def lose(self, condition: Condition, seed: int, cause: str) -> None:
-        self.outages[name := self.plan.name(condition, seed)] = cause
+    def add_outage(self, condition: TrialCondition, seed: int, cause: str) -> None:
+        """Store why a trial was lost, and delete its video."""
+        name = self.plan.trial_name(condition, seed)
+        self.outages[name] = cause
         if self.out:
-            write_file(self.out / TRIALS / f"{name}{OUTAGE}", cause)
-        if video := self.video(condition, seed):
+            write_file(self.out / TRIALS_FOLDER / f"{name}{OUTAGE_SUFFIX}", cause)
+        video = self.video_path(condition, seed)
+        if video:
             video.unlink(missing_ok=True)
 
     def report(self) -> Report:
-        if self._lost_a_policy():
+        """Return the report of the trials so far. It is an error if there are none to score."""
+        if self._outages_left_a_policy_unscored():
             cause = next(iter(self.outages.values()))
             raise ShowHarnessError(
-                f"An outage took every trial of a policy, so it has no score. {cause}"
+                f"Every trial of a policy was lost to an outage, so it has no score. {cause}"
             )
-        if not self.played:
-            raise ShowHarnessError(f"{self.out} has no trial yet. Go on with `eval --resume`.")
-        report = Report.of([played.trial for played, _ in self.run().trials])
-        return replace(report, outages=[*self.outages.values()])
+        if not self.records:
+            raise ShowHarnessError(f"{self.out} has no trial yet. Continue with `eval --resume`.")
+        report = Report.from_trials([record.trial for record, _ in self.to_run().trials])
+        return replace(report, outages=list(self.outages.values()))
 
-    def run(self) -> Run:
-        """In the plan's order, whichever ended first."""
+    def to_run(self) -> EvaluationRun:
+        """Return the trials with their videos, in the plan's order and then by seed."""
         conditions = self.plan.conditions
-        keys = sorted(self.played, key=lambda key: (conditions.index(key[0]), key[1]))
-        trials = ((self.played[key], self.video(*key)) for key in keys)
-        return Run(
-            self.plan,
-            [(one, video if one.beats else None) for one, video in trials],
-            len(self.outages),
-        )
+        keys = sorted(self.records, key=lambda key: (conditions.index(key[0]), key[1]))
+        trials = []
+        for condition, seed in keys:
+            record = self.records[condition, seed]
+            # A trial that ended before its first step has no video.
+            video = self.video_path(condition, seed) if record.beats else None
+            trials.append((record, video))
+        return EvaluationRun(self.plan, trials, len(self.outages))
 
-    def _lost_a_policy(self) -> bool:
-        scored = {condition.policy for condition, _ in self.played}
-        return bool(self.outages) and len(scored) < len(self.plan.policy)
+    def _outages_left_a_policy_unscored(self) -> bool:
+        scored_policies = {condition.policy for condition, _ in self.records}
+        return bool(self.outages) and len(scored_policies) < len(self.plan.policy)
 
     def _write_report(self, out: Path) -> None:
-        stored = self.read(out)  # with what the worker processes have added
-        self.played, self.outages = stored.played, stored.outages
-        if self.played and not self._lost_a_policy():
-            run = self.run()
-            rows = [asdict(p.trial) | {"video": video and video.name} for p, video in run.trials]
-            write_summaries(out, asdict(self.report()), rows, trials_page([run]))
+        stored = self.read(out)  # the folder also has the trials that worker processes added
+        self.records, self.outages = stored.records, stored.outages
+        if self.records and not self._outages_left_a_policy_unscored():
+            run = self.to_run()
+            rows = [
+                asdict(record.trial) | {"video": video.name if video else None}
+                for record, video in run.trials
+            ]
+            write_summaries(out, asdict(self.report()), rows, render_trials_page([run]))
 
-    def _require_same(self, plan: Plan, seeds: Sequence[int], resume: bool) -> None:
-        """Without --resume or --overwrite, trials are replaced only by their own repetition."""
-        if name := plan.difference(self.plan):
-            what = NOT_FLAGS.get(name, f"another --{name.replace('_', '-')}")
-            fault = f"began with {what}"
-        elif not {seed for _, seed in self.played} <= set(seeds):
-            fault = "has other seeds too"
-        elif not resume and any(played.trial.requests for played in self.played.values()):
-            fault = "asked a hosted model, which may not answer alike again"
+    def _require_same_evaluation(
+        self, plan: EvaluationPlan, seeds: Sequence[int], resume: bool
+    ) -> None:
+        """Raise unless the new evaluation would continue the stored one, or repeat it exactly."""
+        changed_field = plan.first_difference(self.plan)
+        if changed_field:
+            flag = "--" + changed_field.replace("_", "-")
+            problem = "began with " + DIGEST_CHANGES.get(changed_field, f"another {flag}")
+        elif not {seed for _, seed in self.records} <= set(seeds):
+            problem = "has other seeds too"
+        elif not resume and any(record.trial.requests for record in self.records.values()):
+            problem = "asked a hosted model, which may answer differently a second time"
         else:
             return
-        replacing = "" if plan.physical else "add --overwrite to replace it, "
+        overwrite_advice = "" if plan.physical else "add --overwrite to replace it, "
         raise ShowHarnessError(
-            f"The evaluation in {self.out} {fault}. Use --resume with the flags that it began "
-            f"with, {replacing}or choose another --out."
+            f"The evaluation in {self.out} {problem}. Use --resume with the flags that it began "
+            f"with, {overwrite_advice}or choose another --out."
         )
 
 
 def _result_files(out: Path) -> list[Path]:
-    """Those that have a name which an evaluation writes, but for its plan."""
-    trials = (*out.glob("*.mp4"), *out.glob(f"{TRIALS}/*.json"), *out.glob(f"{TRIALS}/*{OUTAGE}"))
-    summaries = (out / name for name in SUMMARIES if (out / name).exists())
-    return [*summaries, *(f for f in trials if re.fullmatch(r"(run-\d+-)?seed-\d+", f.stem))]
+    """Return the files in `out` whose names an evaluation uses, except for the plan's file."""
+    summaries = [out / name for name in SUMMARY_FILES if (out / name).exists()]
+    candidates = [
+        *out.glob("*.mp4"),
+        *out.glob(f"{TRIALS_FOLDER}/*.json"),
+        *out.glob(f"{TRIALS_FOLDER}/*{OUTAGE_SUFFIX}"),
+    ]
+    trial_files = [file for file in candidates if TRIAL_NAME_PATTERN.fullmatch(file.stem)]
+    return summaries + trial_files
 
 
-def _key(played: Played) -> tuple[Condition, int]:
-    trial = played.trial
-    return Condition(trial.policy, trial.task, trial.shift), trial.seed
+def _condition_and_seed(record: TrialRecord) -> tuple[TrialCondition, int]:
+    trial = record.trial
+    return TrialCondition(trial.policy, trial.task, trial.shift), trial.seed

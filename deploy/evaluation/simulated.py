@@ -9,10 +9,10 @@ from pathlib import Path
 from showharness.data.video import Video
 from showharness.deploy.batches import Batch, dealt
 from showharness.deploy.drivers import Driver, models_kept
-from showharness.deploy.evaluation.plan import Condition, Plan
+from showharness.deploy.evaluation.plan import EvaluationPlan, TrialCondition
 from showharness.deploy.evaluation.report import Report
-from showharness.deploy.evaluation.results import Results
-from showharness.deploy.evaluation.witness import Witness
+from showharness.deploy.evaluation.results import TrialStore
+from showharness.deploy.evaluation.trial_recorder import TrialRecorder
 from showharness.deploy.recorders import Recorder
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
@@ -26,7 +26,7 @@ def evaluate_simulated(
     rig: str | Path,
     tasks: Sequence[str],
     shifts: Sequence[str],
-    drivers: Sequence[Driver],
+    specs: Sequence[Driver],
     seeds: range,
     out: Path | None = None,
     max_steps: int | None = None,
@@ -35,71 +35,98 @@ def evaluate_simulated(
     overwrite: bool = False,
     only_unseen: bool = False,
 ) -> Report:
-    """Run each policy on each task, under each shift, on each seed.
+    """Run each policy on each task, under each shift and on each seed, and return the report.
 
-    With `only_unseen`, later seeds take the place of those that a policy was trained on.
+    Args:
+        specs: The policy, and optionally a second one to compare it with.
+        only_unseen: Skip the seeds that a policy was trained on, and use later seeds in their
+            place. The other arguments are those of `evaluate`.
     """
-    conditions = {(b.task_name, b.shift): b for b in dealt([str(rig)], tasks, shifts, range(0))}
-    plan = Plan.of_batches(list(conditions.values()), drivers, max_steps)
-    with conditions[plan.task[0], plan.shift[0]].open() as opened:
-        for camera in opened.cameras.values():  # what can fail does so before anything is replaced
+    # Every task and shift gets all the seeds, so these batches start with none.
+    empty_batches = dealt([str(rig)], tasks, shifts, range(0))
+    batches = {(batch.task_name, batch.shift): batch for batch in empty_batches}
+    plan = EvaluationPlan.from_batches(list(batches.values()), specs, max_steps)
+
+    # Try the cameras and load the policies first, so that an error leaves `out` as it was.
+    digests: dict[str, str] = {}
+    training_seeds: set[int] = set()
+    with batches[plan.task[0], plan.shift[0]].open() as opened_rig:
+        for camera in opened_rig.cameras.values():
             camera.read()
-        found = {d.name: _inspect(d, opened, digest=bool(out)) for d in reversed(drivers)}
-    plan = plan.with_weights({name: digest for name, (digest, _) in found.items()})
-    layouts = _layouts(seeds, set().union(*(seen for _, seen in found.values())), only_unseen)
+        # Only the last model that was loaded stays in memory, and the first policy runs first.
+        for spec in reversed(specs):
+            digests[spec.name], policy_seeds = _inspect_policy(spec, opened_rig, bool(out))
+            training_seeds |= policy_seeds
+    plan = plan.with_weights(digests)
+    trial_seeds = _choose_seeds(seeds, training_seeds, only_unseen)
 
-    def score() -> str:
-        successes = sum(played.trial.success for played in results.played.values())
-        return f"{successes} of {len(results.played)} succeeded"
-
-    with Results.open(plan, out, layouts, resume, overwrite) as results:
+    with TrialStore.open(plan, out, trial_seeds, resume, overwrite) as store:
         jobs = []
         for condition in plan.conditions:
-            missing = tuple(seed for seed in layouts if (condition, seed) not in results.played)
-            driver = drivers[plan.policy.index(condition.policy)]
-            batch = replace(conditions[condition.task, condition.shift], seeds=missing)
-            jobs += [partial(_play, driver, part, Results(plan, out)) for part in batch.split()]
-        processes = 1 if drivers[0].harness.in_order else processes
-        for part in in_processes(jobs, processes, "Evaluating", score):
-            results.played |= part.played
-            results.outages |= part.outages
-    return results.report()
+            missing = tuple(seed for seed in trial_seeds if (condition, seed) not in store.records)
+            spec = specs[plan.policy.index(condition.policy)]
+            batch = replace(batches[condition.task, condition.shift], seeds=missing)
+            # A job may run in another process, so each fills an empty store of its own.
+            jobs += [
+                partial(_run_batch, spec, part, TrialStore(plan, out)) for part in batch.split()
+            ]
+        if specs[0].harness.in_order:
+            processes = 1
+        status = partial(_progress_text, store)
+        for job_store in in_processes(jobs, processes, "Evaluating", status):
+            store.records |= job_store.records
+            store.outages |= job_store.outages
+    return store.report()
 
 
-def _inspect(driver: Driver, rig: Rig, digest: bool) -> tuple[str, set[int]]:
-    """The policy's digest if it is wanted, and the seeds that it was trained on."""
-    loaded = driver.load(rig)
-    return driver.digest(loaded) if digest else "", loaded.seen_seeds
+def _inspect_policy(spec: Driver, rig: Rig, needs_digest: bool) -> tuple[str, set[int]]:
+    """Load a policy, and return its digest (or "") and the seeds that it was trained on."""
+    loaded = spec.load(rig)
+    digest = spec.digest(loaded) if needs_digest else ""
+    return digest, loaded.seen_seeds
 
 
-def _layouts(seeds: range, seen: set[int], only_unseen: bool) -> Sequence[int]:
-    if not (overlap := len(seen.intersection(seeds))):
+def _choose_seeds(seeds: range, training_seeds: set[int], only_unseen: bool) -> Sequence[int]:
+    """Return the seeds to run, and tell the user if a policy was trained on any of `seeds`."""
+    overlap = len(training_seeds.intersection(seeds))
+    if not overlap:
         return seeds
     if not only_unseen:
-        say(f"The adapter was trained on {overlap} of these layouts, which flatters it.")
+        say(f"The adapter was trained on {overlap} of these layouts, so its score is optimistic.")
         return seeds
-    say("Layouts that the adapter was trained on are passed over.")
-    return list(islice((seed for seed in count(seeds.start) if seed not in seen), len(seeds)))
+    say("Layouts that the adapter was trained on are skipped.")
+    unseen_seeds = (seed for seed in count(seeds.start) if seed not in training_seeds)
+    return list(islice(unseen_seeds, len(seeds)))
 
 
-def _play(driver: Driver, batch: Batch, folder: Results) -> Results:
-    def keep(seed: int, witness: Witness) -> None:
-        if witness.outage:
-            say(f"Seed {seed} is lost to an outage. {witness.outage}")
-            folder.lose(condition, seed, witness.outage)
+def _progress_text(store: TrialStore) -> str:
+    successes = sum(record.trial.success for record in store.records.values())
+    return f"{successes} of {len(store.records)} succeeded"
+
+
+def _run_batch(spec: Driver, batch: Batch, store: TrialStore) -> TrialStore:
+    """Run a trial for each of the batch's seeds, add each to `store` as it ends, and return it."""
+    condition = TrialCondition(spec.name, batch.task_name, batch.shift)
+
+    def store_trial(seed: int, recorder: TrialRecorder) -> None:
+        if recorder.outage:
+            say(f"Seed {seed} is lost to an outage. {recorder.outage}")
+            store.add_outage(condition, seed, recorder.outage)
         else:
-            folder.add(witness.account(seed, driver.name, batch.task_name))
+            store.add(recorder.make_record(seed, spec.name, batch.task_name))
 
-    condition = Condition(driver.name, batch.task_name, batch.shift)
-    for loaded, seats in driver.seated(batch):
-        sessions, witnesses = [], []
-        for rig, seed in seats:
-            video = [Video(path)] if (path := folder.video(condition, seed)) else []
-            witnesses.append(Witness(rig, partial(keep, seed)))
-            recorders: list[Recorder] = [*video, witnesses[-1]]
+    for loaded, rigs_and_seeds in spec.seated(batch):
+        sessions, trial_recorders = [], []
+        for rig, seed in rigs_and_seeds:
+            video_path = store.video_path(condition, seed)
+            recorders: list[Recorder] = [Video(video_path)] if video_path else []
+            # This comes after the video, so that a stored trial's video is always complete.
+            trial_recorder = TrialRecorder(rig, on_finish=partial(store_trial, seed))
+            recorders.append(trial_recorder)
+            trial_recorders.append(trial_recorder)
             sessions.append(Session(rig, seed, loaded.asked_size, recorders=recorders))
         policy = loaded.driving(sessions)
-        for witness, chain in zip(witnesses, policy.chains, strict=True):
-            witness.attend(chain)
-        rollout(sessions, policy, folder.plan.max_steps)
-    return folder
+        for trial_recorder, chain in zip(trial_recorders, policy.chains, strict=True):
+            trial_recorder.attach(chain)
+        rollout(sessions, policy, store.plan.max_steps)
+    return store

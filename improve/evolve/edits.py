@@ -1,4 +1,7 @@
-"""What a proposer may change. A harness file has no key for code, a limit or the simulator."""
+"""Edits a harness file, and limits what a proposer may change in it.
+
+The file format itself has no key for code, for a safety limit or for the simulator's state.
+"""
 
 from dataclasses import replace
 from functools import cache
@@ -13,20 +16,29 @@ from showharness.deploy.plugins import Plugin
 from showharness.entry_points import installed, is_ours, load
 from showharness.errors import ShowHarnessError
 
-MAX_LENGTH = 20_000
-FIXED_KEYS = ("model", "catalogue", "memory")
-"""These reach files and servers, as `[hosted]` and other packages' plugins may."""
+HarnessChange = dict[str, Any]
+"""A part of a harness file, as parsed TOML: tables by name, or a list of rules under "rules"."""
+
+MAX_CHARACTERS = 20_000
+"""The longest harness file that a proposer may write."""
+PROTECTED_KEYS = ("model", "catalogue", "memory")
+"""Keys that a proposer may not change in any plugin, because they name files and servers."""
 PATH_KEYS = ("catalogue", "transcript")
+"""Keys whose value is a path, which may be relative to the harness file."""
 
 
 @cache
 def our_plugins() -> dict[str, type[Plugin]]:
-    """The plugins that a proposer may set. Another package's could do anything."""
+    """Return showharness's own plugins by name.
+
+    A proposer may configure only these, because another package's plugin could do anything.
+    """
     points = installed("plugins")
     return {name: load(point, Plugin) for name, point in points.items() if is_ours(point)}
 
 
 def require_evolvable(harness: Harness) -> None:
+    """Raise if the harness carries state from one episode to the next."""
     if harness.in_order:
         raise ShowHarnessError(
             "With [reviewer], an episode depends on those before it, so no two scores compare. "
@@ -34,44 +46,62 @@ def require_evolvable(harness: Harness) -> None:
         )
 
 
-def edited(start: Harness, text: str) -> Harness:
-    """The text as a harness, if it leaves alone what it must. No plugin of its choice is loaded."""
-    if len(text) > MAX_LENGTH:
-        raise ShowHarnessError(f"A candidate has at most {MAX_LENGTH:,} characters.")
-    before, after = _fixed(start), _fixed(harness := replace(start, text=text))
-    if changed := sorted(k for k in before.keys() | after.keys() if before.get(k) != after.get(k)):
+def check_edit(initial: Harness, text: str) -> Harness:
+    """Return a proposer's text as a harness, or raise if it changes what is protected.
+
+    This only parses the text, so it never loads a plugin that the proposer has named.
+    """
+    if len(text) > MAX_CHARACTERS:
+        raise ShowHarnessError(f"A candidate has at most {MAX_CHARACTERS:,} characters.")
+    harness = replace(initial, text=text)
+    before, after = _protected_settings(initial), _protected_settings(harness)
+    names = sorted(before.keys() | after.keys())
+    changed = [name for name in names if before.get(name) != after.get(name)]
+    if changed:
         raise ShowHarnessError(f"{', '.join(changed)} may not be added, changed or taken out.")
     require_evolvable(harness)
     return harness
 
 
-def with_change(harness: Harness, change: dict[str, Any]) -> Harness:
-    """A table is turned on with these keys, and rules are added after those that it has."""
+def apply_change(harness: Harness, change: HarnessChange) -> Harness:
+    """Return the harness with each table of `change` enabled and updated, and its rules added."""
     document = {"version": 1} | harness.document()
-    for name, new in change.items():
-        old = document.get(name, type(new)())
+    for name, addition in change.items():
         if name == "rules":
-            document[name] = [*old, *(rule for rule in new if rule not in old)]
+            rules = document.get(name, [])
+            document[name] = [*rules, *(rule for rule in addition if rule not in rules)]
         else:
-            document[name] = {key: v for key, v in old.items() if key != "enabled"} | new
+            table = dict(document.get(name, {}))
+            table.pop("enabled", None)  # a table is enabled by default
+            document[name] = table | addition
     return replace(harness, text=tomli_w.dumps(document))
 
 
-def moved(harness: Harness, folder: Path) -> str:
-    """Its text for a file in `folder`, with paths that still lead where they did."""
-    changed = False
-    for name, table in (document := harness.document()).items():
-        for key in PATH_KEYS if name in (*our_plugins(), "hosted") else ():
+def relocate_text(harness: Harness, folder: Path) -> str:
+    """Return the harness's text for a file in `folder`, with its relative paths adjusted."""
+    document = harness.document()
+    has_relative_path = False
+    for name, table in document.items():
+        if name != "hosted" and name not in our_plugins():
+            continue  # in another package's table, these keys may not be paths
+        for key in PATH_KEYS:
             if key in table and not Path(table[key]).expanduser().is_absolute():
-                table[key], changed = relpath(harness.path.parent / table[key], folder), True
-    return tomli_w.dumps({"version": 1} | document) if changed or not document else harness.text
+                table[key] = relpath(harness.path.parent / table[key], folder)
+                has_relative_path = True
+    if document and not has_relative_path:
+        return harness.text  # as it is, with its comments
+    return tomli_w.dumps({"version": 1} | document)
 
 
-def _fixed(harness: Harness) -> dict[str, Any]:
-    fixed = {}
+def _protected_settings(harness: Harness) -> dict[str, Any]:
+    """Return the values that a proposer may not change, by the name to use in a message."""
+    protected = {}
     for name, table in harness.document().items():
         if name not in our_plugins():
-            fixed[f"[{name}]"] = table
+            # `[hosted]` and other packages' plugins can also reach files and servers.
+            protected[f"[{name}]"] = table
         elif name != "rules":
-            fixed |= {f"{key} in [{name}]": table[key] for key in FIXED_KEYS if key in table}
-    return fixed
+            for key in PROTECTED_KEYS:
+                if key in table:
+                    protected[f"{key} in [{name}]"] = table[key]
+    return protected

@@ -1,4 +1,4 @@
-"""A run's folder: what it began with, and how it ended."""
+"""The files in a run's folder that say how the run began and how it ended."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,64 +6,95 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
-from showharness.deploy.evaluation.plan import Plan
+from showharness.deploy.evaluation.plan import EvaluationPlan
 from showharness.deploy.intervals import Paired
 from showharness.errors import ShowHarnessError
 from showharness.files import read_file, write_file
-from showharness.improve.evolve.history import Candidate, History
-from showharness.improve.evolve.lab import Costs
+from showharness.improve.evolve.cached_scorer import SearchCosts
+from showharness.improve.evolve.history import Candidate, CandidateHistory
 
-TERMS, ENDING = "evolution.json", "result.json"
+PLAN_FILE = "evolution.json"
+RESULT_FILE = "result.json"
+CLOSED_FILE = "closed.txt"
+"""Says why the search ended. Once this file exists, the run never searches again.
+
+It is written before the held-out test, so that nothing is ever chosen after seeing those seeds.
+"""
 
 
-class Terms(BaseModel):
-    """All that a resumed run must share with its beginning. Until it closes, budgets may change."""
+class EvolutionPlan(BaseModel):
+    """The settings that must be the same for a run to resume. The budgets may change."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     version: Literal[1, 2] = 2
-    plan: Plan
+    plan: EvaluationPlan
+    """The rig, the task, the shift, the policy and the initial harness."""
     seed: int
+    """The first development seed."""
     development: int
+    """The number of development seeds."""
     confirmation: int
+    """The number of seeds in a block for confirmation."""
     held_out: int
+    """The number of held-out seeds."""
 
-    def begin(self, out: Path) -> None:
-        if (out / TERMS).exists():
-            then = read_file(TypeAdapter(Terms), out / TERMS)
-            own = (n for n, old in then if n not in ("version", "plan") and old != getattr(self, n))
-            if name := self.plan.difference(then.plan) or next(own, None):
+    def start_or_resume(self, out: Path) -> None:
+        """Write this plan into `out`, which must be empty or hold a run with the same plan."""
+        if (out / PLAN_FILE).exists():
+            earlier = read_file(TypeAdapter(EvolutionPlan), out / PLAN_FILE)
+            changed_field = self._first_difference(earlier)
+            if changed_field:
                 raise ShowHarnessError(
-                    f"The run in {out} began with a different {name.replace('_', '-')}. Resume it "
-                    "as it began, or choose another --out."
+                    f"The run in {out} began with a different {changed_field.replace('_', '-')}. "
+                    "Resume it with the flags that it began with, or choose another --out."
                 )
         elif any(out.glob("[!.]*")):
             raise ShowHarnessError(f"{out} holds other files. Choose an empty --out.")
-        write_file(out / TERMS, self.model_dump_json(indent=2))
+        write_file(out / PLAN_FILE, self.model_dump_json(indent=2))
+
+    def _first_difference(self, earlier: "EvolutionPlan") -> str | None:
+        changed_field = self.plan.first_difference(earlier.plan)
+        if changed_field:
+            return changed_field
+        for name, earlier_value in earlier:
+            if name not in ("version", "plan") and earlier_value != getattr(self, name):
+                return name
+        return None
 
 
-class Ending(BaseModel):
-    """The winner on the held-out seeds, beside the harness that the run began with."""
+class HeldOutResult(BaseModel):
+    """The champion's test on the held-out seeds, beside that of the initial harness."""
 
     why: str
+    """Why the search ended."""
     champion: int
+    """The champion's number among the candidates."""
     episodes: int
     successes: int
     interval: tuple[float, float]
+    """The 95% Wilson confidence interval of the champion's success rate."""
     start_successes: int
+    """The successes of the initial harness on the same seeds."""
     paired: Paired
-    spent: Costs
+    """The paired test of the champion against the initial harness."""
+    spent: SearchCosts
+    """What the search cost."""
 
 
 @dataclass(frozen=True)
 class Story:
+    """A run's candidates, and its result if it has ended."""
+
     candidates: list[Candidate]
-    ending: Ending | None
+    ending: HeldOutResult | None
 
     @classmethod
     def read(cls, out: Path) -> Self:
-        if not (out / TERMS).is_file():
+        """Read the run in the folder `out`."""
+        if not (out / PLAN_FILE).is_file():
             raise ShowHarnessError(f"{out} holds no run. Give a folder of `evolve --out`.")
-        ended = (out / ENDING).exists()
-        ending = read_file(TypeAdapter(Ending), out / ENDING) if ended else None
-        return cls(History(out).candidates, ending)
+        result = None
+        if (out / RESULT_FILE).exists():
+            result = read_file(TypeAdapter(HeldOutResult), out / RESULT_FILE)
+        return cls(CandidateHistory(out).candidates, result)

@@ -1,4 +1,4 @@
-"""Every candidate, as a commit in a bare Git repository of the run's own."""
+"""Stores every candidate as a commit, in a bare Git repository inside the run's folder."""
 
 import os
 import shutil
@@ -10,81 +10,122 @@ from pydantic import BaseModel, ConfigDict
 
 from showharness.deploy.intervals import Paired
 from showharness.errors import ShowHarnessError, reason
-from showharness.improve.evolve.promotion import Verdict
+from showharness.improve.evolve.promotion import PromotionVerdict
 
-REPOSITORY, HARNESS, RECORD = "history.git", "harness.toml", "candidate.json"
-_AUTHOR = {
-    f"GIT_{role}_{key}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for key, value in (("NAME", "showharness evolve"), ("EMAIL", "evolve@showharness.invalid"))
+REPOSITORY_FOLDER = "history.git"
+HARNESS_FILE = "harness.toml"
+CANDIDATE_FILE = "candidate.json"
+_GIT_ENVIRONMENT = {
+    "GIT_AUTHOR_NAME": "showharness evolve",
+    "GIT_AUTHOR_EMAIL": "evolve@showharness.invalid",
+    "GIT_COMMITTER_NAME": "showharness evolve",
+    "GIT_COMMITTER_EMAIL": "evolve@showharness.invalid",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
 }
 
 
 class Proposal(BaseModel):
+    """A harness file that a proposer wants to have scored."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     parent: int | None
+    """The number of the candidate that it was made from, or None for the initial harness."""
     harness: str
+    """The text of the file."""
     hypothesis: str
+    """One line on why it should do better."""
     evidence: list[str]
+    """The failures and the probes that led to it."""
 
 
 class Candidate(Proposal):
+    """A proposal that has been scored."""
+
     version: Literal[1] = 1
     number: int
-    """Also its round."""
+    """The round in which it was proposed. The initial harness is number 0."""
     successes: int
+    """Its successes on the development seeds."""
     episodes: int
-    """On the development seeds."""
+    """The number of development seeds."""
     confirmation: Paired | None
-    verdict: Verdict
+    """Its paired test against the champion on fresh seeds, if it had one."""
+    verdict: PromotionVerdict
 
 
-class History:
+class CandidateHistory:
+    """A run's candidates. Each is on a branch `candidate-N`, and `champion` points to the best."""
+
     def __init__(self, folder: Path) -> None:
+        """Read the repository in the run's `folder`, creating it if there is none."""
         if not shutil.which("git"):
             raise ShowHarnessError("`evolve` keeps its candidates in Git. Install git.")
-        self._path = (folder / REPOSITORY).absolute()
+        self._path = (folder / REPOSITORY_FOLDER).absolute()
         self._git("init", "--bare", "--quiet", "--initial-branch=champion", "--template=")
         branches = self._git("for-each-ref", "--format=%(refname)", "refs/heads/candidate-*")
         self.candidates = [self._read(number) for number in range(len(branches.split()))]
 
     @property
     def champion(self) -> Candidate:
-        return [c for c in self.candidates if c.verdict in ("start", "promoted")][-1]
+        """The last candidate that was promoted or, if none was, the initial one."""
+        champions = [
+            candidate for candidate in self.candidates if candidate.verdict in ("start", "promoted")
+        ]
+        return champions[-1]
 
     def add(self, candidate: Candidate) -> None:
-        files = {HARNESS: candidate.harness, RECORD: candidate.model_dump_json(indent=2) + "\n"}
-        blobs = {n: self._git("hash-object", "-w", "--stdin", given=t) for n, t in files.items()}
-        listing = "".join(f"100644 blob {blob}\t{name}\n" for name, blob in blobs.items())
+        """Commit a candidate on a new branch, as a child of its parent's commit."""
+        tree = self._write_tree(
+            {
+                HARNESS_FILE: candidate.harness,
+                CANDIDATE_FILE: candidate.model_dump_json(indent=2) + "\n",
+            }
+        )
         parent = () if candidate.parent is None else ("-p", f"candidate-{candidate.parent}")
         score = f"{candidate.successes} of {candidate.episodes}: {candidate.verdict}"
         message = "\n".join([candidate.hypothesis, "", score, *candidate.evidence, ""])
-        commit = self._git(
-            "commit-tree", self._git("mktree", given=listing), *parent, given=message
-        )
+        commit = self._git("commit-tree", tree, *parent, stdin=message)
         self._git("update-ref", f"refs/heads/candidate-{candidate.number}", commit)
         self.candidates.append(candidate)
         self._git("update-ref", "refs/heads/champion", f"candidate-{self.champion.number}")
 
+    def _write_tree(self, files: dict[str, str]) -> str:
+        """Store texts by file name, and return the id of their tree. This needs no checkout."""
+        listing = ""
+        for name, text in files.items():
+            blob = self._git("hash-object", "-w", "--stdin", stdin=text)
+            listing += f"100644 blob {blob}\t{name}\n"
+        return self._git("mktree", stdin=listing)
+
     def _read(self, number: int) -> Candidate:
         try:
-            return Candidate.model_validate_json(self._git("show", f"candidate-{number}:{RECORD}"))
+            text = self._git("show", f"candidate-{number}:{CANDIDATE_FILE}")
+            return Candidate.model_validate_json(text)
         except ValueError as error:
             raise ShowHarnessError(
                 f"candidate-{number} in {self._path} is not valid: {reason(error)}. Restore it or, "
                 "if a later showharness wrote it, upgrade."
             ) from error
 
-    def _git(self, *arguments: str, given: str = "") -> str:
-        """None of the user's own settings, hooks or repositories are touched."""
-        own = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        own |= _AUTHOR | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        command = ["git", f"--git-dir={self._path}", *arguments]
-        done = subprocess.run(
-            command, input=given.encode(), capture_output=True, env=own, check=False
+    def _git(self, *arguments: str, stdin: str = "") -> str:
+        """Run a Git command, and return its output."""
+        # The user's own Git settings, hooks and repositories must be neither used nor changed.
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("GIT_")
+        }
+        process = subprocess.run(
+            ["git", f"--git-dir={self._path}", *arguments],
+            input=stdin.encode(),
+            capture_output=True,
+            env=environment | _GIT_ENVIRONMENT,
+            check=False,
         )
-        if done.returncode:
-            why = reason(Exception(done.stderr.decode(errors="replace")))
-            raise ShowHarnessError(f"Git failed in {self._path}: {why}. Mend it, or start anew.")
-        return done.stdout.decode().strip()
+        if process.returncode:
+            cause = reason(Exception(process.stderr.decode(errors="replace")))
+            raise ShowHarnessError(
+                f"Git failed in {self._path}: {cause}. Fix the repository, or start a new run "
+                "with another --out."
+            )
+        return process.stdout.decode().strip()

@@ -1,45 +1,56 @@
-"""A run, as text: the graph of its candidates, with the score by round."""
+"""Formats a run as text: the tree of its candidates, each round's score, and its result."""
 
 from collections.abc import Iterator
 
-from showharness.improve.evolve.folder import Ending, Story
+from showharness.improve.evolve.folder import HeldOutResult, Story
 from showharness.improve.evolve.history import Candidate
 
-BAR = 20
+BAR_WIDTH = 20
+"""The number of characters in the bar that shows a success rate."""
 
 
-def drawn(story: Story) -> str:
-    lines = list(_graph(story.candidates, None, ""))
+def format_log(summary: Story) -> str:
+    """Return the text that `evolve log` prints."""
+    lines = list(_tree_lines(summary.candidates, parent=None, indent=""))
     lines += ["", "Round  Development seeds"]
-    for c in story.candidates:
-        bar = ("#" * round(BAR * c.successes / c.episodes)).ljust(BAR, ".")
-        check = c.confirmation
-        fresh = (
-            f" (on fresh seeds it won {check.only_first}, lost {check.only_second})"
-            if check
-            else ""
-        )
-        lines.append(f"{c.number:>5}  {bar} {c.successes} of {c.episodes}, {c.verdict}{fresh}")
-    return "\n".join([*lines, "", _ended(story.ending) if story.ending else "It has not ended."])
+    lines += [_score_line(candidate) for candidate in summary.candidates]
+    lines += ["", _format_result(summary.ending) if summary.ending else "The run has not ended."]
+    return "\n".join(lines)
 
 
-def _graph(candidates: list[Candidate], parent: int | None, indent: str) -> Iterator[str]:
+def _tree_lines(candidates: list[Candidate], parent: int | None, indent: str) -> Iterator[str]:
+    """Yield a line for each descendant of `parent`. A star marks those that were promoted."""
     children = [candidate for candidate in candidates if candidate.parent == parent]
     for child in children:
-        fork, below = ("`- ", "   ") if child is children[-1] else ("|- ", "|  ")
         if parent is None:
-            fork = below = ""
-        star = "*" * (child.verdict == "promoted")
-        yield f"{indent}{fork}{child.number}{star} {child.hypothesis}"
-        yield from _graph(candidates, child.number, indent + below)
+            branch, child_indent = "", ""
+        elif child is children[-1]:
+            branch, child_indent = "`- ", "   "
+        else:
+            branch, child_indent = "|- ", "|  "
+        star = "*" if child.verdict == "promoted" else ""
+        yield f"{indent}{branch}{child.number}{star} {child.hypothesis}"
+        yield from _tree_lines(candidates, child.number, indent + child_indent)
 
 
-def _ended(end: Ending) -> str:
-    (low, high), spent = end.interval, end.spent
+def _score_line(candidate: Candidate) -> str:
+    filled = round(BAR_WIDTH * candidate.successes / candidate.episodes)
+    bar = ("#" * filled).ljust(BAR_WIDTH, ".")
+    score = f"{candidate.successes} of {candidate.episodes}, {candidate.verdict}"
+    line = f"{candidate.number:>5}  {bar} {score}"
+    paired = candidate.confirmation
+    if paired:
+        line += f" (on fresh seeds it won {paired.only_first}, lost {paired.only_second})"
+    return line
+
+
+def _format_result(result: HeldOutResult) -> str:
+    low, high = result.interval
+    spent = result.spent
     return (
-        f"{end.why} The search took {spent.episodes:,} episodes, {spent.probes:,} probes, "
+        f"{result.why} The search took {spent.episodes:,} episodes, {spent.probes:,} probes, "
         f"{spent.steps:,} steps, {spent.tokens:,} tokens and {spent.minutes:.0f} minutes.\n"
-        f"On held-out seeds, candidate {end.champion} succeeded in {end.successes} of "
-        f"{end.episodes} (95% interval {low:.0%} to {high:.0%}), and the start in "
-        f"{end.start_successes} (p = {end.paired.p_value:.2g})."
+        f"On held-out seeds, candidate {result.champion} succeeded in {result.successes} of "
+        f"{result.episodes} (95% interval {low:.0%} to {high:.0%}), and the initial harness in "
+        f"{result.start_successes} (p = {result.paired.p_value:.2g})."
     )

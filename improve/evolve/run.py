@@ -1,8 +1,8 @@
-"""A whole evolution: the search, and then one test."""
+"""Runs a whole evolution: the search, and then a single test on the held-out seeds."""
 
-from pathlib import Path
-
-from showharness.deploy.drivers import models_kept
+from showharness.deploy.batches import Batch
+from showharness.deploy.drivers import Driver, models_kept
+from showharness.deploy.evaluation.plan import EvaluationPlan
 from showharness.deploy.harness_file import Harness
 from showharness.deploy.hosted.chat import require_server
 from showharness.deploy.hosted.settings import model_name
@@ -10,85 +10,127 @@ from showharness.deploy.intervals import wilson_interval
 from showharness.deploy.workers import Workers
 from showharness.errors import ShowHarnessError, unknown
 from showharness.files import exclusive, write_file
-from showharness.improve.evolve.arena import Arena
-from showharness.improve.evolve.bench import Bench, Proposer
-from showharness.improve.evolve.builtin import BuiltIn
-from showharness.improve.evolve.edits import moved, require_evolvable
-from showharness.improve.evolve.folder import ENDING, Ending, Story, Terms
-from showharness.improve.evolve.history import HARNESS, Candidate, History
-from showharness.improve.evolve.hosted import Hosted
-from showharness.improve.evolve.lab import Costs, Lab
-from showharness.improve.evolve.promotion import paired_wins
-from showharness.improve.evolve.search import SEEDS_APART, Search
+from showharness.improve.evolve.builtin_proposer import BuiltInProposer
+from showharness.improve.evolve.cached_scorer import CachedScorer, SearchCosts
+from showharness.improve.evolve.edits import relocate_text, require_evolvable
+from showharness.improve.evolve.folder import (
+    CLOSED_FILE,
+    RESULT_FILE,
+    EvolutionPlan,
+    HeldOutResult,
+    Story,
+)
+from showharness.improve.evolve.history import HARNESS_FILE, Candidate, CandidateHistory
+from showharness.improve.evolve.hosted_proposer import HostedProposer
+from showharness.improve.evolve.promotion import paired_test
+from showharness.improve.evolve.proposer import Proposer, ProposerContext
+from showharness.improve.evolve.search import SEEDS_APART, HarnessSearch
+from showharness.improve.evolve.settings import EvolutionSettings
+from showharness.improve.evolve.sim_runner import SimRunner
+from showharness.interpreters.rig import require_simulated
 from showharness.progress import say
 from showharness.text import read_text
 
-CLOSED = "closed.txt"
-"""Written before the held-out seeds are played, so that no search follows a sight of them."""
-
-
-def proposer_named(name: str, timeout: float) -> Proposer:
-    if name.strip().lower() == "built-in":
-        return BuiltIn()
-    try:
-        require_server(model := model_name(name))
-    except ValueError:
-        raise unknown("proposer", name, ["built-in", "openai:MODEL"]) from None
-    return Hosted(model, timeout)
-
 
 @models_kept()
-def evolve(
-    arena: Arena,
-    start: Harness,
-    terms: Terms,
-    budget: Costs,
-    rounds: int,
-    proposer: Proposer,
-    out: Path,
-    processes: int | None = None,
-) -> Story:
-    require_evolvable(start)
-    with arena.open() as rig:
-        loaded = arena.load(start, rig)
-        plan = terms.plan.with_weights({arena.driver.name: arena.driver.digest(loaded)})
-    held_out = range(terms.seed + SEEDS_APART, terms.seed + SEEDS_APART + terms.held_out)
-    if loaded.seen_seeds.intersection(held_out):
-        raise ShowHarnessError(
-            "The adapter was trained on held-out layouts. Choose another --seed."
-        )
-    del loaded  # only the workers keep a model
-    with exclusive(out, "evolve"), Workers(processes) as workers:
-        terms.model_copy(update={"plan": plan}).begin(out)
-        lab, history = Lab(arena, out, budget, workers), History(out)
-        bench = Bench(
-            lab, start, range(terms.seed, terms.seed + terms.development), history.candidates
-        )
-        if (out / CLOSED).exists():
-            say("This search is closed. To go on, start another from its winner, on other seeds.")
+def evolve(settings: EvolutionSettings) -> Story:
+    """Start or resume the run in `settings.out`, and return its candidates and its result."""
+    settings.check()
+    require_simulated(settings.rig, "evolve", "It runs in simulation only.")
+    initial_harness = Harness.read(settings.harness)
+    proposer = make_proposer(settings.proposer, settings.timeout)
+    batch = Batch.checked(settings.rig, settings.task, settings.shift)
+    runner = SimRunner(batch, Driver(settings.policy, timeout=settings.timeout))
+    require_evolvable(initial_harness)
+
+    development_seeds = range(settings.seed, settings.seed + settings.development)
+    first_held_out = settings.seed + SEEDS_APART
+    held_out_seeds = range(first_held_out, first_held_out + settings.held_out)
+    plan = _make_plan(settings, runner, initial_harness, held_out_seeds)
+    budget = SearchCosts(
+        episodes=settings.episodes,
+        steps=settings.steps,
+        probes=settings.probes,
+        tokens=settings.tokens,
+        minutes=settings.minutes,
+    )
+
+    out = settings.out
+    with exclusive(out, "evolve"), Workers(settings.processes) as workers:
+        plan.start_or_resume(out)
+        scorer = CachedScorer(runner, out, budget, workers)
+        history = CandidateHistory(out)
+        context = ProposerContext(scorer, initial_harness, development_seeds, history.candidates)
+        if (out / CLOSED_FILE).exists():
+            say(
+                "This search has ended. To search further, start a new run from its harness.toml, "
+                "with another --seed."
+            )
         else:
-            why = Search(bench, history, terms.confirmation).run(proposer, rounds)
+            search = HarnessSearch(context, history, settings.confirmation)
+            stop_reason = search.run(proposer, settings.rounds)
             if not history.candidates:
-                raise ShowHarnessError(f"Not even the start was scored. {why} Raise it.")
-            write_file(out / CLOSED, why)
-        if not (out / ENDING).exists():
-            ending = _tested(bench, history.champion, held_out)
-            write_file(out / HARNESS, moved(bench.harness(history.champion), out))
-            write_file(out / ENDING, ending.model_dump_json(indent=2))
+                raise ShowHarnessError(
+                    f"The initial harness could not be scored. {stop_reason} Raise that budget."
+                )
+            write_file(out / CLOSED_FILE, stop_reason)
+        if not (out / RESULT_FILE).exists():
+            result = _test_champion(context, history.champion, held_out_seeds)
+            write_file(out / HARNESS_FILE, relocate_text(context.harness_of(history.champion), out))
+            write_file(out / RESULT_FILE, result.model_dump_json(indent=2))
     return Story.read(out)
 
 
-def _tested(bench: Bench, champion: Candidate, seeds: range) -> Ending:
-    lab, pair = bench.lab, (bench.harness(champion), bench.start)
-    say(f"{(why := read_text(lab.folder / CLOSED).strip())} Testing on the held-out seeds.")
-    wins, before = ([result.success for result in lab.test(harness, seeds)] for harness in pair)
-    return Ending(
-        why=why,
+def make_proposer(name: str, timeout: float) -> Proposer:
+    """Return the proposer "built-in" or "openai:MODEL". `timeout` is in seconds."""
+    if name.strip().lower() == "built-in":
+        return BuiltInProposer()
+    try:
+        model = model_name(name)
+        require_server(model)
+    except ValueError:
+        raise unknown("proposer", name, ["built-in", "openai:MODEL"]) from None
+    return HostedProposer(model, timeout)
+
+
+def _make_plan(
+    settings: EvolutionSettings, runner: SimRunner, initial_harness: Harness, held_out_seeds: range
+) -> EvolutionPlan:
+    """Load the policy to get its digest, and raise if it was trained on a held-out seed."""
+    initial_spec = Driver(settings.policy, harness=initial_harness)
+    plan = EvaluationPlan.from_batches([runner.batch], [initial_spec], max_steps=None)
+    with runner.open_simulator() as rig:
+        loaded = runner.load(initial_harness, rig)
+        plan = plan.with_weights({runner.spec.name: runner.spec.digest(loaded)})
+    if loaded.seen_seeds.intersection(held_out_seeds):
+        raise ShowHarnessError(
+            "The adapter was trained on held-out layouts. Choose another --seed."
+        )
+    return EvolutionPlan(
+        plan=plan,
+        seed=settings.seed,
+        development=settings.development,
+        confirmation=settings.confirmation,
+        held_out=settings.held_out,
+    )
+
+
+def _test_champion(context: ProposerContext, champion: Candidate, seeds: range) -> HeldOutResult:
+    """Run the champion and the initial harness on the held-out seeds."""
+    scorer = context.scorer
+    stop_reason = read_text(scorer.folder / CLOSED_FILE).strip()
+    say(f"{stop_reason} Testing on the held-out seeds.")
+    champion_results = scorer.test_held_out(context.harness_of(champion), seeds)
+    initial_results = scorer.test_held_out(context.initial_harness, seeds)
+    champion_successes = [result.success for result in champion_results]
+    initial_successes = [result.success for result in initial_results]
+    return HeldOutResult(
+        why=stop_reason,
         champion=champion.number,
-        episodes=len(wins),
-        successes=sum(wins),
-        interval=wilson_interval(sum(wins), len(wins)),
-        start_successes=sum(before),
-        paired=paired_wins(wins, before),
-        spent=lab.spent,
+        episodes=len(seeds),
+        successes=sum(champion_successes),
+        interval=wilson_interval(sum(champion_successes), len(seeds)),
+        start_successes=sum(initial_successes),
+        paired=paired_test(champion_successes, initial_successes),
+        spent=scorer.spent,
     )

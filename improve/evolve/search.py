@@ -1,76 +1,105 @@
-"""The outer loop, which only scores: a candidate is frozen, and no proposer sees it run."""
+"""The loop over rounds: ask the proposer for a harness, score it, judge it, and store it.
 
-from dataclasses import dataclass, replace
+A candidate cannot change while it is scored, and no proposer sees the confirmation seeds.
+"""
+
+from dataclasses import dataclass
 
 from showharness.deploy.intervals import Paired
 from showharness.deploy.plugins import Halt
-from showharness.improve.evolve.bench import Bench, Proposer
-from showharness.improve.evolve.history import Candidate, History, Proposal
-from showharness.improve.evolve.lab import Spent
-from showharness.improve.evolve.promotion import BLOCKS, Verdict, Wins, judge
+from showharness.improve.evolve.cached_scorer import BudgetExhausted
+from showharness.improve.evolve.history import Candidate, CandidateHistory, Proposal
+from showharness.improve.evolve.promotion import (
+    MAX_CONFIRMATION_BLOCKS,
+    PromotionVerdict,
+    Successes,
+    judge_candidate,
+)
+from showharness.improve.evolve.proposer import Proposer, ProposerContext
 from showharness.progress import say
 
 SEEDS_APART = 10_000
-"""From the development seeds to the held-out ones, and on to those for confirmation."""
+"""The distance from the first development seed to the first held-out seed.
+
+The confirmation seeds begin the same distance further on.
+"""
 
 
 @dataclass(frozen=True)
-class Search:
-    bench: Bench
-    history: History
-    confirmation: int
+class HarnessSearch:
+    """Adds one scored candidate to the history in each round."""
+
+    context: ProposerContext
+    history: CandidateHistory
+    block_size: int
+    """The number of seeds in a block for confirmation."""
 
     def run(self, proposer: Proposer, rounds: int) -> str:
-        """Go on from what the history holds, and say why it ended."""
+        """Continue from the history's last candidate, and return why the search ended."""
         try:
             if not self.history.candidates:
-                text = self.bench.start.text
-                self._score(
-                    Proposal(parent=None, harness=text, hypothesis="The start", evidence=[])
-                )
-            while len(self.history.candidates) <= rounds:
-                if not (proposal := proposer.propose(self.bench)):
+                self._score_initial_harness()
+            while len(self.history.candidates) <= rounds:  # the initial harness is not a round
+                proposal = proposer.propose(self.context)
+                if proposal is None:
                     return "The proposer has nothing left to try."
-                self._score(proposal)
-        except Spent as spent:
-            return f"The budget of {spent} is spent."
+                self._score_and_judge(proposal)
+        except BudgetExhausted as error:
+            return f"The budget of {error.resource} is spent."
         except Halt as halt:
             return str(halt)
         return f"It has run its {rounds} round(s)."
 
-    def _score(self, proposal: Proposal) -> None:
-        wins, seeds = self._wins(proposal, self.bench.seeds), self.bench.seeds
-        if not (number := len(self.history.candidates)):
-            return self._keep(proposal, wins, "start")
-        champion = self.history.champion
+    def _score_initial_harness(self) -> None:
+        text = self.context.initial_harness.text
+        proposal = Proposal(parent=None, harness=text, hypothesis="The start", evidence=[])
+        successes = self._successes(proposal, self.context.development_seeds)
+        self._add_candidate(proposal, successes, "start")
 
-        def confirm(block: int) -> tuple[Wins, Wins]:
-            first = seeds.start + 2 * SEEDS_APART + (number * BLOCKS + block) * self.confirmation
-            fresh = range(first, first + self.confirmation)
-            return self._wins(proposal, fresh), self._wins(champion, fresh)
+    def _score_and_judge(self, proposal: Proposal) -> None:
+        seeds = self.context.development_seeds
+        successes = self._successes(proposal, seeds)
+        champion = self.history.champion
+        number = len(self.history.candidates)
+
+        def run_block(block: int) -> tuple[Successes, Successes]:
+            fresh_seeds = self._confirmation_seeds(number, block)
+            return self._successes(proposal, fresh_seeds), self._successes(champion, fresh_seeds)
 
         try:
-            verdict, paired = judge(wins, self._wins(champion, seeds), confirm)
-        except Spent:
-            self._keep(proposal, wins, "unconfirmed")
+            champion_successes = self._successes(champion, seeds)
+            verdict, paired = judge_candidate(successes, champion_successes, run_block)
+        except BudgetExhausted:
+            self._add_candidate(proposal, successes, "unconfirmed")
             raise
-        return self._keep(proposal, wins, verdict, paired)
+        self._add_candidate(proposal, successes, verdict, paired)
 
-    def _keep(
-        self, proposal: Proposal, wins: Wins, verdict: Verdict, paired: Paired | None = None
+    def _confirmation_seeds(self, candidate_number: int, block: int) -> range:
+        """Return a block of seeds that no other candidate or block uses."""
+        first_of_all = self.context.development_seeds.start + 2 * SEEDS_APART
+        blocks_before = candidate_number * MAX_CONFIRMATION_BLOCKS + block
+        first = first_of_all + blocks_before * self.block_size
+        return range(first, first + self.block_size)
+
+    def _add_candidate(
+        self,
+        proposal: Proposal,
+        successes: Successes,
+        verdict: PromotionVerdict,
+        paired: Paired | None = None,
     ) -> None:
         candidate = Candidate(
             **dict(proposal),
             number=len(self.history.candidates),
-            successes=sum(wins),
-            episodes=len(wins),
+            successes=sum(successes),
+            episodes=len(successes),
             confirmation=paired,
             verdict=verdict,
         )
         self.history.add(candidate)
-        score = f"{sum(wins)} of {len(wins)}, {verdict}"
+        score = f"{candidate.successes} of {candidate.episodes}, {verdict}"
         say(f"Round {candidate.number}: {score}. {proposal.hypothesis}")
 
-    def _wins(self, proposal: Proposal, seeds: range) -> Wins:
-        harness = replace(self.bench.start, text=proposal.harness)
-        return [result.success for result in self.bench.lab.score(harness, seeds)]
+    def _successes(self, proposal: Proposal, seeds: range) -> Successes:
+        results = self.context.scorer.score(self.context.harness_of(proposal), seeds)
+        return [result.success for result in results]

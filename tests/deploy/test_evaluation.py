@@ -1,21 +1,22 @@
 import csv
 import json
+import math
 import shutil
+from statistics import NormalDist
 
 import av
 import psutil
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.data.video import FPS
 from showharness.deploy.evaluation import evaluate, simulated
-from showharness.deploy.evaluation.results import Results
-from showharness.deploy.evaluation.witness import Witness
+from showharness.deploy.evaluation.results import TrialStore
+from showharness.deploy.evaluation.trial_recorder import TrialRecorder
 from showharness.deploy.intervals import Paired, wilson_interval
 from showharness.deploy.policies import load_policy
 from showharness.deploy.policies.scripted import Expert, Replay
@@ -28,11 +29,15 @@ from showharness.sim.tabletop.tasks.pick_place import ITEMS
 LIFT = "eval --rig sim-franka --task lift"
 
 
+@settings(deadline=None)  # the first call imports scipy.stats
 @given(st.integers(0, 200), st.integers(0, 200))
-def test_the_interval_is_scipys(successes, failures):
+def test_the_interval_follows_wilsons_formula(successes, failures):
     if trials := successes + failures:
-        expected = binomtest(successes, trials).proportion_ci(method="wilson")
-        assert wilson_interval(successes, trials) == pytest.approx(tuple(expected))
+        z = NormalDist().inv_cdf(0.975)
+        centre = (successes + z**2 / 2) / (trials + z**2)
+        spread = z * math.sqrt(successes * failures / trials + z**2 / 4) / (trials + z**2)
+        expected = centre - spread, centre + spread
+        assert wilson_interval(successes, trials) == pytest.approx(expected)
 
 
 def test_each_episode_leaves_a_video(tmp_path):
@@ -88,9 +93,9 @@ def scripts():
 )
 def test_each_failure_is_given_its_cause(scripts, cause, units):
     rig, *known = scripts
-    actions, witness = [(Unit(unit),) for unit in units(*known)], Witness(rig)
-    rollout([Session(rig, 0, recorders=[witness])], Replay(actions), len(actions))
-    assert witness.account(0, "", "").trial.cause == cause
+    actions, recorder = [(Unit(unit),) for unit in units(*known)], TrialRecorder(rig)
+    rollout([Session(rig, 0, recorders=[recorder])], Replay(actions), len(actions))
+    assert recorder.make_record(0, "", "").trial.cause == cause
 
 
 def test_tasks_and_shifts_each_get_a_group_and_each_trial_a_row(cli, tmp_path):
@@ -107,7 +112,7 @@ def test_tasks_and_shifts_each_get_a_group_and_each_trial_a_row(cli, tmp_path):
 
 
 def test_processes_and_interruptions_change_no_result(tmp_path, monkeypatch):
-    asked, play, played = ("sim-franka", "lift", "random", range(10)), simulated._play, []
+    asked, play, played = ("sim-franka", "lift", "random", range(10)), simulated._run_batch, []
     whole = evaluate(*asked, max_steps=4, processes=2)
 
     def failing(driver, batch, folder):
@@ -116,7 +121,7 @@ def test_processes_and_interruptions_change_no_result(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return play(driver, batch, folder)
 
-    monkeypatch.setattr(simulated, "_play", failing)
+    monkeypatch.setattr(simulated, "_run_batch", failing)
     with pytest.raises(KeyboardInterrupt):
         evaluate(*asked, tmp_path, max_steps=4)
     assert json.loads((tmp_path / "report.json").read_text())["episodes"] == 8
@@ -190,7 +195,7 @@ def test_flags_that_make_no_sense_are_refused(refusal, flags, message):
 
 
 def test_a_version_1_evaluation_opens_whole(tmp_path):
-    (played,) = Results.read(FIXTURES / "evaluation-v1").played.values()
+    (played,) = TrialStore.read(FIXTURES / "evaluation-v1").records.values()
     assert (played.trial.seed, played.trial.cause, len(played.beats)) == (7, "out of steps", 2)
     out = shutil.copytree(FIXTURES / "evaluation-v1", tmp_path / "out")
     report = evaluate("sim-franka", "lift", "expert", range(7, 9), out, max_steps=2, resume=True)

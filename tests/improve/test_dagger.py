@@ -47,7 +47,10 @@ def test_episodes_that_a_stop_cut_short_are_played_again(cli, adapter, lift_data
     command = DAGGER.replace("rounds 2", "rounds 1")
     flags = "--policy", adapter, "--data", lift_data, "--out", tmp_path
     one_step = [Decision((Unit.MV_UP,), "intervention"), KeyboardInterrupt]
-    with mock.patch.object(dagger, "_labelled", side_effect=one_step), pytest.raises(SystemExit):
+    with (
+        mock.patch.object(dagger, "_label_decision", side_effect=one_step),
+        pytest.raises(SystemExit),
+    ):
         cli(command, *flags)
     (stub,) = read_episodes(tmp_path / "data-1")
     cli(command, *flags)

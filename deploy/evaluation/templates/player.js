@@ -1,76 +1,93 @@
-// Steps through one episode. A user's text reaches the page only through `append` and `textContent`.
+// The player, which steps through one episode. Each clip is a `PlayerClip` of page.py.
+// A user's text reaches the page only through `append` and `textContent`, so it never runs as HTML.
 const $ = (id) => document.getElementById(id);
 const clips = JSON.parse($("clips").textContent);
-let clip, timer;
+let currentClip;
+let playTimer = null;
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+function makeElement(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
 }
 
-function load(number) {
-  clip = clips[number];
+function loadClip(clipIndex) {
+  currentClip = clips[clipIndex];
+  const { seed, instruction, verdict, video, steps } = currentClip;
   pause();
-  $("playing").textContent = `${clip.seed}: ${clip.instruction} (${clip.verdict})`;
-  $("video").hidden = !clip.video;
-  $("no-video").hidden = Boolean(clip.video);
-  if (clip.video) $("video").src = `data:video/mp4;base64,${clip.video}`;
-  $("step").max = clip.beats.length - 1;
-  show(0);
+  $("playing").textContent = `${seed}: ${instruction} (${verdict})`;
+  $("video").hidden = !video;
+  $("no-video").hidden = Boolean(video);
+  if (video) $("video").src = `data:video/mp4;base64,${video}`;
+  $("step").max = steps.length - 1;
+  showStep(0);
 }
 
-function show(wanted) {
-  $("step").value = wanted;
-  const step = $("step").valueAsNumber, beat = clip.beats[step];
-  if (!beat) {
+function showStep(requestedIndex) {
+  $("step").value = requestedIndex; // the slider clamps the index to the clip's steps
+  const index = $("step").valueAsNumber;
+  const step = currentClip.steps[index];
+  if (!step) {
     $("caption").textContent = "It was halted before its first step.";
-    return $("units").replaceChildren();
+    $("units").replaceChildren();
+    return;
   }
-  const result = beat.result === "ok" ? "" : ` (${beat.result})`;
-  const label = beat.label ? `; recorded: ${beat.label.join(" ")}` : "";
+  const result = step.result === "ok" ? "" : ` (${step.result})`;
+  const label = step.label ? `; recorded: ${step.label.join(" ")}` : "";
   $("caption").textContent =
-    `Step ${step + 1} of ${clip.beats.length}: ${beat.action.join(" ")}${result}${label}`;
-  $("video").currentTime = (step + 0.5) / FPS;
-  $("units").replaceChildren(...beat.probabilities.map((own, arm) => bars(own, beat.action[arm])));
-  if (!beat.probabilities.length) $("units").append("This policy gives no probabilities.");
+    `Step ${index + 1} of ${currentClip.steps.length}: ${step.action.join(" ")}${result}${label}`;
+  $("video").currentTime = (index + 0.5) / FPS; // the middle of the step's frame
+  const tables = step.probabilities.map((units, arm) => probabilityTable(units, step.action[arm]));
+  $("units").replaceChildren(...tables);
+  if (!tables.length) $("units").append("This policy gives no probabilities.");
 }
 
-function bars(probabilities, chosen) {
+// Return a table with a bar for the probability of each unit of one arm.
+function probabilityTable(probabilities, chosenUnit) {
   const rows = Object.entries(probabilities).map(([unit, value]) => {
-    const cells = [unit, element("meter", { value }), `${(100 * value).toFixed(1)}%`];
-    const className = unit === chosen ? "chosen" : "";
-    return element("tr", { className }, ...cells.map((cell) => element("td", {}, cell)));
+    const cells = [unit, makeElement("meter", { value }), `${(100 * value).toFixed(1)}%`];
+    const className = unit === chosenUnit ? "chosen" : "";
+    return makeElement("tr", { className }, ...cells.map((cell) => makeElement("td", {}, cell)));
   });
-  return element("table", {}, ...rows);
+  return makeElement("table", {}, ...rows);
 }
 
-function advance(steps) {
-  show($("step").valueAsNumber + steps);
-  if ($("step").value === $("step").max) pause();
+function isAtLastStep() {
+  return $("step").value === $("step").max;
+}
+
+function advance(stepCount) {
+  showStep($("step").valueAsNumber + stepCount);
+  if (isAtLastStep()) pause();
+}
+
+function play() {
+  if (isAtLastStep()) showStep(0);
+  playTimer = setInterval(() => advance(1), 1000 / FPS);
+  $("play").textContent = "Pause";
 }
 
 function pause() {
-  timer = clearInterval(timer);
+  clearInterval(playTimer);
+  playTimer = null;
   $("play").textContent = "Play";
 }
 
-$("play").onclick = () => {
-  if (timer) return pause();
-  if ($("step").value === $("step").max) show(0);
-  timer = setInterval(advance, 1000 / FPS, 1);
-  $("play").textContent = "Pause";
-};
+$("play").onclick = () => (playTimer ? pause() : play());
 $("back").onclick = () => advance(-1);
 $("next").onclick = () => advance(1);
 $("step").oninput = () => advance(0);
+// Any button with a `data-clip` attribute opens the clip with that index.
 document.onclick = ({ target }) => {
   if (!target.dataset.clip) return;
-  load(target.dataset.clip);
+  loadClip(target.dataset.clip);
   $("playing").scrollIntoView({ block: "nearest" });
 };
 document.onkeydown = ({ key, target }) => {
-  const steps = { ArrowLeft: -1, ArrowRight: 1 }[key];
-  if (steps && !target.matches("input, select")) advance(steps);
+  const stepCount = { ArrowLeft: -1, ArrowRight: 1 }[key];
+  if (stepCount && !target.matches("input, select")) advance(stepCount);
 };
-load(Math.max(0, clips.findIndex((one) => !one.success)));
+
+// Start with the first failure, or with the first clip if none failed.
+const firstFailure = clips.findIndex((clip) => !clip.success);
+loadClip(Math.max(0, firstFailure));

@@ -1,37 +1,50 @@
-// The table of seeds, for one row of the summary or for two.
-function listSeeds() {
+// The "Seed by seed" table. It shows one row of the table of success rates, or two side by side.
+// `paired[i][j]` is the text of the paired test of rows i and j. player.js defines the rest.
+function showSeedTable() {
+  // A page with only one row has only one side.
   const rows = [$("first").selectedIndex, $("second").selectedIndex].slice(0, paired.length);
-  const seeds = new Map();
-  clips.forEach((one, number) => rows.forEach((row, side) => {
-    if (one.row !== row) return;
-    if (!seeds.has(one.seed)) seeds.set(one.seed, rows.map(() => null));
-    seeds.get(one.seed)[side] = number;
-  }));
-  const differ = (pair) => !pair.includes(null) && clips[pair[0]].success !== clips[pair[1]].success;
-  const lines = [...seeds]
-    .filter(([, pair]) => !$("differing").checked || differ(pair))
-    .sort(([a], [b]) => a - b)
-    .map(([seed, pair]) => {
-      const asked = new Set(pair.flatMap((number) => clips[number]?.instruction ?? []));
-      return line("td", seed, [...asked].join(" / "), ...pair.map(verdict));
+  const lines = [...clipsBySeed(rows)]
+    .filter(([, clipIndices]) => !$("differing").checked || outcomesDiffer(clipIndices))
+    .sort(([seedA], [seedB]) => seedA - seedB)
+    .map(([seed, clipIndices]) => {
+      const instructions = new Set(clipIndices.flatMap((index) => clips[index]?.instruction ?? []));
+      return tableLine("td", seed, [...instructions].join(" / "), ...clipIndices.map(clipButton));
     });
-  const head = line("th", "Seed", "Instruction", ...rows.map((row) => `Run ${row + 1}`));
-  $("seeds").replaceChildren(head, ...lines);
+  const header = tableLine("th", "Seed", "Instruction", ...rows.map((row) => `Run ${row + 1}`));
+  $("seeds").replaceChildren(header, ...lines);
   $("paired").textContent = paired[rows[0]][rows.at(-1)];
 }
 
-function line(tag, ...cells) {
-  return element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+// Map each seed to the index of its clip in each of `rows`, or to null where a row lacks the seed.
+function clipsBySeed(rows) {
+  const bySeed = new Map();
+  clips.forEach((clip, clipIndex) => {
+    rows.forEach((row, side) => {
+      if (clip.row !== row) return;
+      if (!bySeed.has(clip.seed)) bySeed.set(clip.seed, rows.map(() => null));
+      bySeed.get(clip.seed)[side] = clipIndex;
+    });
+  });
+  return bySeed;
 }
 
-function verdict(number) {
-  if (number === null) return "";
-  const { success, verdict, beats } = clips[number];
+function outcomesDiffer([first, second]) {
+  return first !== null && second !== null && clips[first].success !== clips[second].success;
+}
+
+function tableLine(cellTag, ...cells) {
+  return makeElement("tr", {}, ...cells.map((cell) => makeElement(cellTag, {}, cell)));
+}
+
+// Return a button that says how a clip ended, and that opens it in the player.
+function clipButton(clipIndex) {
+  if (clipIndex === null) return "";
+  const { success, verdict, steps } = clips[clipIndex];
   const className = success ? "succeeded" : "failed";
-  const button = element("button", { className }, `${verdict}, ${beats.length} steps`);
-  button.dataset.clip = number;
+  const button = makeElement("button", { className }, `${verdict}, ${steps.length} steps`);
+  button.dataset.clip = clipIndex;
   return button;
 }
 
-for (const id of ["first", "second", "differing"]) $(id).onchange = listSeeds;
-listSeeds();
+for (const id of ["first", "second", "differing"]) $(id).onchange = showSeedTable;
+showSeedTable();

@@ -11,7 +11,7 @@ from showharness.sim.tabletop.simulator import Tabletop
 
 @dataclass(frozen=True)
 class Hasty(Expert):
-    """It says DONE as soon as it holds the cube, which no plugin but a rule can mend."""
+    """It says DONE as soon as it holds the cube, which no plugin but a rule can fix."""
 
     def decide(self, batch):
         return [Decision((Unit.DONE,))] if batch[0].arm_states[0].holding else super().decide(batch)

@@ -14,24 +14,24 @@ from showharness.deploy.batches import Batch
 from showharness.deploy.drivers import Driver
 from showharness.deploy.harness_file import Harness
 from showharness.files import read_file
-from showharness.improve.evolve.arena import Arena, Result, Start
-from showharness.improve.evolve.folder import Terms
-from showharness.improve.evolve.promotion import BLOCKS, judge
+from showharness.improve.evolve.folder import EvolutionPlan
+from showharness.improve.evolve.promotion import MAX_CONFIRMATION_BLOCKS, judge_candidate
+from showharness.improve.evolve.sim_runner import EpisodeResult, EpisodeStart, SimRunner
 
 RULE = '[[rules]]\nproposes = "DONE"\nbelow = 0.08\ndo = ["MV_UP"]\n'
 
 
-def test_it_mends_a_fault_resumes_after_a_kill_and_tests_once(evolve, cli, monkeypatch, tmp_path):
-    played, play, out = [], Arena.play, tmp_path / "run"
+def test_it_fixes_a_fault_resumes_after_a_kill_and_tests_once(evolve, cli, monkeypatch, tmp_path):
+    played, play, out = [], SimRunner.run, tmp_path / "run"
 
-    def counted(arena, harness, starts):
+    def counted(runner, harness, starts):
         if len(played) == 3 and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()
             raise KeyboardInterrupt
         played.append((harness.digest, [(s.seed, bool(s.failure)) for s in starts]))
-        return play(arena, harness, starts)
+        return play(runner, harness, starts)
 
-    monkeypatch.setattr(Arena, "play", counted)
+    monkeypatch.setattr(SimRunner, "run", counted)
     with pytest.raises(SystemExit):
         evolve("--minutes", 1000)
     found = evolve("--minutes", 1000)
@@ -52,9 +52,9 @@ def test_it_mends_a_fault_resumes_after_a_kill_and_tests_once(evolve, cli, monke
 
 @pytest.mark.parametrize(("probes", "verdict"), [(0, "no better"), (8, "unconfirmed")])
 def test_a_budget_ends_the_search_and_the_start_is_still_tested(probes, verdict, evolve, refusal):
-    story = evolve("--episodes", 5, "--probes", probes)
-    assert [c["verdict"] for c in story["candidates"]] == ["start", verdict]
-    found = story["result"]
+    summary = evolve("--episodes", 5, "--probes", probes)
+    assert [c["verdict"] for c in summary["candidates"]] == ["start", verdict]
+    found = summary["result"]
     assert (found["champion"], found["episodes"]) == (0, 3)
     assert (found["spent"]["episodes"], found["spent"]["probes"]) == (4, probes)
     assert "a different seed" in evolve("--seed", 5, run=refusal)
@@ -79,13 +79,13 @@ def test_the_winners_paths_lead_where_the_starts_did(evolve, tmp_path):
 
 @pytest.mark.parametrize("chance", [0.2, 0.5, 0.7])
 def test_noise_is_promoted_in_at_most_5_percent_of_400_trials(chance):
-    dice = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
 
     def promoted(gain, lead=None):
         def pair(block=None):
-            return [(dice.random(32) < p).tolist() for p in (chance + gain, chance)]
+            return [(rng.random(32) < p).tolist() for p in (chance + gain, chance)]
 
-        return judge(*(lead or pair()), pair)[0] == "promoted"
+        return judge_candidate(*(lead or pair()), pair)[0] == "promoted"
 
     assert sum(promoted(0) for _ in range(400)) <= 20
     assert sum(promoted(0, lead=([True], [False])) for _ in range(400)) <= 20
@@ -94,24 +94,24 @@ def test_noise_is_promoted_in_at_most_5_percent_of_400_trials(chance):
 
 def test_noise_is_rare_exactly_and_not_only_in_a_sample():
     """Every way in which blocks can differ on one, three or five seeds each, with its chance."""
-    for sizes in product((1, 3, 5), repeat=BLOCKS):
+    for sizes in product((1, 3, 5), repeat=MAX_CONFIRMATION_BLOCKS):
         chance = 0
         for won in product(*(range(size + 1) for size in sizes)):
             wins = [[True] * k + [False] * (n - k) for n, k in zip(sizes, won, strict=True)]
             blocks = [(own, [not win for win in own]) for own in wins]
-            if judge([True], [False], blocks.__getitem__)[0] == "promoted":
+            if judge_candidate([True], [False], blocks.__getitem__)[0] == "promoted":
                 chance += prod(map(comb, sizes, won)) / 2 ** sum(sizes)
         assert chance <= 0.05
 
 
 def test_a_small_steady_gain_gets_the_seeds_to_show_it():
     block = [True] * 32, [False] * 2 + [True] * 30
-    verdict, paired = judge([True], [False], lambda _: block)
+    verdict, paired = judge_candidate([True], [False], lambda _: block)
     assert (verdict, paired.pairs) == ("promoted", 96)
 
 
 def test_a_tie_keeps_the_champion_and_needs_no_confirmation():
-    assert judge([True, False], [False, True], pytest.fail) == ("no better", None)
+    assert judge_candidate([True, False], [False, True], pytest.fail) == ("no better", None)
 
 
 def call(tool, text="", number=0, steps=()):
@@ -153,23 +153,29 @@ def test_a_version_1_run_opens_whole(cli, tmp_path):
     subprocess.run([*git, "init", "--quiet"], check=True)
     stream = (frozen / "history.fast-import").read_bytes()
     subprocess.run([*git, "fast-import", "--quiet"], input=stream, check=True)
-    story = cli("evolve log --json", tmp_path)
-    assert story["result"] == json.loads((frozen / "result.json").read_text())
-    assert story["candidates"][-1] == json.loads(
+    summary = cli("evolve log --json", tmp_path)
+    assert summary["result"] == json.loads((frozen / "result.json").read_text())
+    assert summary["candidates"][-1] == json.loads(
         subprocess.check_output([*git, "show", "champion:candidate.json"])
     )
-    terms = (frozen / "evolution.json").read_text()
-    assert Terms.model_validate_json(terms).model_dump_json(indent=2) + "\n" == terms
+    stored = (frozen / "evolution.json").read_text()
+    plan = EvolutionPlan.model_validate_json(stored)
+    assert plan.model_dump(mode="json", exclude_unset=True) == json.loads(stored)
 
 
 def test_a_stored_failure_of_either_version_is_probed_from_the_same_state():
-    arena = Arena(Batch("sim-franka", "lift", "none", ()), Driver("expert"))
+    runner = SimRunner(Batch("sim-franka", "lift", "none", ()), Driver("expert"))
     folders = (FIXTURES / "evolution-played" / version for version in ("v1", "v2"))
-    old, new = (read_file(TypeAdapter(Result), folder / "episode.json") for folder in folders)
+    old, new = (
+        read_file(TypeAdapter(EpisodeResult), folder / "episode.json") for folder in folders
+    )
     assert old == new
-    (probed,) = arena.play(Harness(), [Start(old.seed, old.failure)])
+    (probed,) = runner.run(Harness(), [EpisodeStart(old.seed, old.failure)])
     tool = [round(metres, 3) for metres in old.failure.snapshot.setpoints[0][0][:3]]
     assert f"arm 0 at {tool}" in probed.state != old.state
     assert (
-        read_file(TypeAdapter(Terms), FIXTURES / "evolution-played/v2/evolution.json").version == 2
+        read_file(
+            TypeAdapter(EvolutionPlan), FIXTURES / "evolution-played/v2/evolution.json"
+        ).version
+        == 2
     )

@@ -3,7 +3,7 @@ from pydantic import TypeAdapter
 
 from showharness import Decision, Unit
 from showharness.deploy.session import Session
-from showharness.improve.evolve.evidence import Examiner
+from showharness.improve.evolve.failure_analysis import FailureAnalyser
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
 from showharness.interpreters.rig.simulated import SimState
@@ -21,17 +21,17 @@ from showharness.interpreters.rig.simulated import SimState
         ("DONE", "MV_LEFT", 0, "no DONE", False),
     ],
 )
-def test_the_divergence_is_the_planted_fault(until, planted, late, symptom, motor, franka):
+def test_the_failure_point_is_the_planted_fault(until, planted, late, symptom, motor, franka):
     """The expert drives `until` it wants a unit, and the fault shows `late` steps after."""
     franka.cameras.clear()
-    session = Session(franka, recorders=[examiner := Examiner(franka, StepSize())])
-    examiner.look()
+    session = Session(franka, recorders=[analyser := FailureAnalyser(franka, StepSize())])
+    analyser.record_ground_truth()
     while (action := franka.expert(StepSize())) != (until,):
         session.step(Decision(action))
     at = session.steps
     for unit in planted.split():
         session.step(Decision((Unit(unit),)))
-    found = examiner.divergence()
+    found = analyser.find_failure()
     assert (found.symptom, "motor" in str(found)) == (symptom, motor)
     assert late is None or found.step == at + late
     assert len(found.past) == max(0, found.step - (8 if symptom == "dithering" else 2))

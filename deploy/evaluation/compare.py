@@ -1,0 +1,43 @@
+"""Puts finished evaluations on one page, and compares them seed by seed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from showharness.deploy.evaluation.page import render_trials_page
+from showharness.deploy.evaluation.report import Report
+from showharness.deploy.evaluation.results import TrialStore
+from showharness.deploy.evaluation.summaries import JSON_FILE, PAGE_FILE
+from showharness.errors import ShowHarnessError, require_range
+from showharness.files import write_file
+
+MAX_FOLDERS = 20
+"""The most evaluations that one page compares."""
+
+
+def compare_evaluations(folders: Sequence[Path], out: Path) -> Report:
+    """Write the HTML page `out` for all folders, and return the first compared with the second."""
+    require_range("The number of folders", len(folders), 2, MAX_FOLDERS)
+    if out.suffix.lower() != ".html" or out.is_dir():
+        raise ShowHarnessError(f"Cannot write {out}. Name a file that ends in .html.")
+    if out.exists() and not _is_comparison_page(out):
+        raise ShowHarnessError(
+            f"{out} is not an earlier comparison, and would be lost. Choose another --out."
+        )
+    stores = [TrialStore.read(folder.expanduser()) for folder in folders]
+    first, second = stores[0].report(), stores[1].report()
+    # Only each evaluation's main policy is compared, and not the one that it was run against.
+    second_alone = replace(second, against=None, paired=None, outages=[])
+    comparison = replace(first.compared_with(second_alone), outages=first.outages + second.outages)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_file(out, render_trials_page([store.to_run() for store in stores]))
+    return comparison
+
+
+def _is_comparison_page(page: Path) -> bool:
+    """Return whether a comparison may have written this file, so that it is safe to replace."""
+    with page.open("rb") as file:
+        has_our_title = b"<title>showharness evaluation</title>" in file.read(1000)
+    # An evaluation's own page has the same title, but it has its JSON file beside it.
+    is_evaluation_page = page.name == PAGE_FILE and page.with_name(JSON_FILE).exists()
+    return has_our_title and not is_evaluation_page
