@@ -1,12 +1,18 @@
-"""Asking a person."""
+"""Puts questions to the person who operates the robot, in a terminal or in a window."""
 
 from typing import Protocol
 
 
 class Operator(Protocol):
+    """A person who answers questions by pressing a key."""
+
     def choose(self, question: str, keys: str) -> str:
-        """Wait for one of the keys. Enter is a newline."""
+        """Show the question, wait until one of `keys` is pressed, and return that key.
+
+        `keys` has one character for each key. The Enter key is the newline character.
+        """
 
 
 def confirm(operator: Operator, question: str) -> bool:
+    """Ask a yes-or-no question, and return True for yes."""
     return operator.choose(f"{question} [y/n]", "yn") == "y"

@@ -12,8 +12,9 @@ from showharness.types import ArmState
 from showharness.units import Unit
 
 DITHERING_STEPS = 6
+"""An arm dithers once it has reached no new place for this many steps in a row."""
 SAME_POSE_TOLERANCE = 0.004
-"""For each number of a pose: 4 mm in position, and about half a degree in the quaternion."""
+"""The limit on each coordinate's difference: 4 mm in position, about half a degree in rotation."""
 
 
 def is_oscillating(units: Sequence[Unit]) -> bool:
@@ -41,7 +42,7 @@ class StallTracker:
     stalled_steps: int = 0
 
     def visit(self, arms: Sequence[ArmState]) -> None:
-        """Take the arms' states before the next step."""
+        """Record where the arms are. Call this once before each step."""
         for index, place in enumerate(self.places):
             if is_same_place(place, arms):
                 self.place_index = index

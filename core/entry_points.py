@@ -1,4 +1,7 @@
-"""Finds arms, cameras, simulators, tasks and plugins: ours, and those of other packages."""
+"""Finds the arms, cameras, simulators, tasks and plugins that installed packages register.
+
+Ours are registered in the same way as those of other packages: as Python entry points.
+"""
 
 from importlib.metadata import EntryPoint, entry_points
 from inspect import isabstract
@@ -6,34 +9,42 @@ from typing import Any, Literal
 
 from showharness.errors import ShowHarnessError, reason
 
-Group = Literal["arms", "cameras", "simulators", "tasks", "plugins"]
+EntryPointGroup = Literal["arms", "cameras", "simulators", "tasks", "plugins"]
 
 
-def installed(group: Group) -> dict[str, EntryPoint]:
-    """The entry points of `showharness.GROUP`, by lower-case name. On a clash, ours is taken."""
+def installed(group: EntryPointGroup) -> dict[str, EntryPoint]:
+    """Return the entry points of the group `showharness.GROUP`, sorted by lower-case name.
+
+    If another package uses one of our names, the built-in entry point is returned.
+    """
+    # Built-in entry points sort last, so they overwrite the others in the dictionary.
     points = sorted(entry_points(group=f"showharness.{group}"), key=is_ours)
-    return dict(sorted({point.name.lower(): point for point in points}.items()))
+    by_name = {point.name.lower(): point for point in points}
+    return dict(sorted(by_name.items()))
 
 
 def is_ours(point: EntryPoint) -> bool:
-    """Whether it names code of this package, and not of another."""
+    """Return True if the entry point names code in showharness itself."""
     return point.module.partition(".")[0] == "showharness"
 
 
 def load(point: EntryPoint, base: type = object) -> Any:
-    """Import the class that an entry point names, which must be a subclass of `base`."""
-    named = f"{point.name} in {point.group}"
+    """Import and return what an entry point names.
+
+    If `base` is given, it must be a subclass of `base` that defines every abstract method.
+    """
+    label = f"{point.name} in {point.group}"
     try:
-        found = point.load()
+        loaded = point.load()
     except (ImportError, AttributeError) as error:
         raise ShowHarnessError(
-            f"The entry point {named} does not load: {reason(error)}. Install its package again."
+            f"The entry point {label} does not load: {reason(error)}. Install its package again."
         ) from error
-    if base is not object and not (isinstance(found, type) and issubclass(found, base)):
+    if base is not object and not (isinstance(loaded, type) and issubclass(loaded, base)):
         raise ShowHarnessError(
-            f"{point.value}, the entry point {named}, is not a subclass of {base.__name__}."
+            f"{point.value}, the entry point {label}, is not a subclass of {base.__name__}."
         )
-    if base is not object and isabstract(found):
-        missing = ", ".join(sorted(found.__abstractmethods__))
-        raise ShowHarnessError(f"{point.value}, the entry point {named}, must define: {missing}.")
-    return found
+    if base is not object and isabstract(loaded):
+        missing = ", ".join(sorted(loaded.__abstractmethods__))
+        raise ShowHarnessError(f"{point.value}, the entry point {label}, must define: {missing}.")
+    return loaded

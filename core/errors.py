@@ -1,4 +1,4 @@
-"""Errors that are the user's to mend."""
+"""Errors that the user can fix, and helpers that word their messages."""
 
 from collections.abc import Iterable
 
@@ -6,29 +6,39 @@ from pydantic import ValidationError
 
 
 class ShowHarnessError(Exception):
-    """A mistake in input or set-up. The message names the cause and the mend."""
+    """A mistake in the input or the set-up. The message names the cause and the fix."""
 
 
 class Fault(ShowHarnessError):
-    """An arm or a camera cannot go on, or a person said stop. Nothing moves until they recover."""
+    """An arm or a camera has failed, or a person stopped the rig.
+
+    Nothing moves until the operator recovers from the fault.
+    """
 
 
 class Outage(Fault):
-    """A policy's server gave no answer, which says nothing of the policy."""
+    """A policy's server did not answer. This does not count as a failure of the policy."""
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> ShowHarnessError:
+    """Return the error for a name that is not valid, such as that of a task or a camera."""
     return ShowHarnessError(f"Unknown {kind} {name!r}. Choose one of: {', '.join(valid)}.")
 
 
 def reason(error: Exception) -> str:
-    """What a library's exception says, on one line."""
+    """Return an exception's message as one line, to quote inside a message of ours."""
     if isinstance(error, ValidationError):
-        lines = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        return "; ".join(line.removeprefix(": ").replace("Value error, ", "") for line in lines)
-    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        problems = []
+        for problem in error.errors():
+            field = ".".join(map(str, problem["loc"]))  # empty if the whole model is invalid
+            line = f"{field}: {problem['msg']}"
+            problems.append(line.removeprefix(": ").replace("Value error, ", ""))
+        return "; ".join(problems)
+    message = str(error).strip() or type(error).__name__
+    return message.splitlines()[0].rstrip(".")
 
 
 def require_range(flag: str, value: float, low: float, high: float) -> None:
+    """Raise an error that names `flag`, unless `low <= value <= high`."""
     if not low <= value <= high:
         raise ShowHarnessError(f"{flag} must be between {low:,} and {high:,}, not {value}.")

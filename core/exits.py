@@ -1,4 +1,4 @@
-"""How the program stops: with one plain message, and never half-way through a write."""
+"""Ends the program cleanly on an error or a signal: with one message, and never during a write."""
 
 import signal
 import sys
@@ -8,14 +8,23 @@ from contextlib import contextmanager
 
 from showharness.errors import ShowHarnessError
 
-ENDING = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
-"""These end the program as Ctrl-C does."""
+TERMINATION_SIGNALS = [
+    number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGQUIT")
+]
+"""The signals that are treated like Ctrl-C. They are found by name, as Windows lacks some."""
+INTERRUPTED_EXIT_CODE = 130
+"""The shell's convention for a program that Ctrl-C has ended."""
 
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    for number in ENDING:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as `nohup` leaves a hang-up
+    """Exit with one message and no traceback on a user's mistake, a file error or Ctrl-C.
+
+    The termination signals raise KeyboardInterrupt too, so that clean-up code runs for them.
+    """
+    for number in TERMINATION_SIGNALS:
+        # A signal that is ignored stays ignored. `nohup` relies on this for SIGHUP.
+        if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
         yield
@@ -29,24 +38,24 @@ def plain_errors() -> Iterator[None]:
         )
     except KeyboardInterrupt:
         print("showharness: interrupted.", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(INTERRUPTED_EXIT_CODE)
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Make Ctrl-C and SIGTERM wait until the block has ended."""
-    if threading.current_thread() is not threading.main_thread():  # signals never land elsewhere
-        yield
+    """Delay Ctrl-C and the termination signals until the block has ended."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Python interrupts only the main thread
         return
-    arrived: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda caught, _: arrived.append(caught))
-        for number in (signal.SIGINT, *ENDING)
+    received: list[int] = []
+    previous_handlers = {
+        number: signal.signal(number, lambda caught, _: received.append(caught))
+        for number in (signal.SIGINT, *TERMINATION_SIGNALS)
     }
     try:
         yield
     finally:
-        for number, handler in handlers.items():
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
-        if arrived:
-            signal.raise_signal(arrived[0])
+        if received:
+            signal.raise_signal(received[0])

@@ -1,4 +1,4 @@
-"""Folders that may be on the Hub."""
+"""Finds the folder of a model or a dataset, and downloads it if it is on the Hugging Face Hub."""
 
 import json
 import re
@@ -12,144 +12,178 @@ from typing import Literal
 from showharness.errors import ShowHarnessError, reason
 from showharness.files import atomic_write
 
-Kind = Literal["model", "dataset"]
-WEIGHTS = ("*.safetensors",)
-REPO = re.compile(r"\w[\w.-]*/[\w.-]+")
-AT_REVISION = re.compile(r"((?:\w[\w.-]*/)?[\w.-]+)@(\w[\w.+-]*(?:/\w[\w.+-]*)*)")
-COMMIT = re.compile(r"[0-9a-f]{40}")
-ANSWER_S = 60
+RepoType = Literal["model", "dataset"]
+WEIGHT_PATTERNS = ("*.safetensors",)
+REPO_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+"""Matches OWNER/NAME."""
+NAME_AT_REVISION = re.compile(r"((?:\w[\w.-]*/)?[\w.-]+)@(\w[\w.+-]*(?:/\w[\w.+-]*)*)")
+"""Matches [OWNER/]NAME@REVISION. A revision may have slashes, as in refs/pr/1."""
+COMMIT_HASH = re.compile(r"[0-9a-f]{40}")
+HUB_TIMEOUT_S = 60
+"""How long to wait for the Hub to describe a repository."""
 
 
 def split_revision(name: str) -> tuple[str, str | None]:
-    """The two parts of NAME@revision. Any other name, or a path that exists, stays whole."""
-    found = AT_REVISION.fullmatch(name)
-    return (found[1], found[2]) if found and not Path(name).exists() else (name, None)
+    """Split NAME@REVISION in two. Any other name, or a path that exists, has the revision None."""
+    match = NAME_AT_REVISION.fullmatch(name)
+    if match and not Path(name).exists():
+        return match[1], match[2]
+    return name, None
 
 
 def is_hub_id(path: Path) -> bool:
-    """Whether it reads OWNER/NAME or OWNER/NAME@revision, and there is no local folder OWNER."""
+    """Return True if the path is OWNER/NAME[@REVISION], and there is no local folder OWNER."""
     repo, _ = split_revision(path.as_posix())
-    return bool(REPO.fullmatch(repo)) and not Path(repo).parent.is_dir()
+    return bool(REPO_ID.fullmatch(repo)) and not Path(repo).parent.is_dir()
 
 
-def local_folder(name: Path, kind: Kind, files: Sequence[str], revision: str | None = None) -> Path:
-    """A path as it is, or for a Hub id the folder that its `files` are downloaded to.
+def local_folder(
+    name: Path, repo_type: RepoType, patterns: Sequence[str], revision: str | None = None
+) -> Path:
+    """Return the local folder for a path or a Hub id. A Hub id is downloaded first.
 
-    The Hub is always asked, unless it is in offline mode or a commit's files are all at hand.
+    The Hub is always asked for its current version, except in offline mode, or when the revision
+    is a commit whose files are all in the cache.
+
+    Args:
+        name: A local path, OWNER/NAME or OWNER/NAME@REVISION.
+        repo_type: Whether a Hub id names a model or a dataset.
+        patterns: Glob patterns of the files to download.
+        revision: A branch, tag or commit. It overrides a revision in `name`.
     """
     if not is_hub_id(name):
         return name.expanduser()
     from huggingface_hub import constants
 
-    repo, named = split_revision(name.as_posix())
-    copy, revision = _Copy(repo, kind, files), revision or named or "main"
-    if COMMIT.fullmatch(revision) and copy.is_whole(revision):
-        return copy.folder(revision)
+    repo, revision_in_name = split_revision(name.as_posix())
+    revision = revision or revision_in_name or "main"
+    cache = _CachedRepository(repo, repo_type, patterns)
+    if COMMIT_HASH.fullmatch(revision) and cache.is_complete(revision):
+        return cache.folder(revision)
     try:
-        return copy.offline(revision) if constants.HF_HUB_OFFLINE else copy.download(revision)
-    except Exception as error:  # the Hub's transports share no base class
-        mend = (
-            "Offline mode needs a whole copy. Unset HF_HUB_OFFLINE, and run this once online."
-            if constants.HF_HUB_OFFLINE
-            else "Check the name, the network and, if it is private, `hf auth login`. To use the "
-            "copy that was last downloaded, which may be out of date, set HF_HUB_OFFLINE=1."
-        )
+        if constants.HF_HUB_OFFLINE:
+            return cache.find_offline(revision)
+        return cache.download(revision)
+    except Exception as error:  # the Hub client's network errors share no base class
+        if constants.HF_HUB_OFFLINE:
+            fix = "Offline mode needs a whole copy. Unset HF_HUB_OFFLINE, and run this once online."
+        else:
+            fix = (
+                "Check the name, the network and, if it is private, `hf auth login`. To use the "
+                "copy that was last downloaded, which may be out of date, set HF_HUB_OFFLINE=1."
+            )
         raise ShowHarnessError(
-            f"There is no folder {name}, and the Hub did not give a {kind} of that name: "
-            f"{reason(error)}. {mend}"
+            f"There is no folder {name}, and the Hub did not give a {repo_type} of that name: "
+            f"{reason(error)}. {fix}"
         ) from error
 
 
 @dataclass(frozen=True)
-class _Copy:
-    """Some files of a repository, in the Hub's cache.
+class _CachedRepository:
+    """The files of one repository that match `patterns`, in the Hub client's cache.
 
-    When the Hub fails, `snapshot_download` returns whatever is cached, be it old or partial. So
-    it is only given commits, and each commit's list of files is kept to check its result against.
+    When the Hub fails, `snapshot_download` silently returns what is cached, even if that is old or
+    incomplete. So we ask it only for exact commits. We also save each commit's list of files, and
+    check the download against that list.
     """
 
     repo: str
-    kind: Kind
-    files: Sequence[str]
+    repo_type: RepoType
+    patterns: Sequence[str]
 
     def folder(self, commit: str) -> Path:
         return self._root / "snapshots" / commit
 
     def download(self, revision: str) -> Path:
+        """Download the commit that `revision` points to on the Hub, and return its folder."""
         from huggingface_hub import HfApi
 
         info = HfApi().repo_info(
-            self.repo, repo_type=self.kind, revision=revision, timeout=ANSWER_S
+            self.repo, repo_type=self.repo_type, revision=revision, timeout=HUB_TIMEOUT_S
         )
         commit = str(info.sha)
-        if (names := self._names(commit)) is None:
-            names = [*list_files(self.repo, self.kind, commit)]
-            _remember(self._listing(commit), json.dumps(names))
-        self._require(names, folder := self._snapshot(commit, offline=False))
-        if revision != commit:  # last, so that offline mode keeps the old copy until this is whole
-            _remember(self._root / "refs" / revision, commit)
+        names = self._read_file_list(commit)
+        if names is None:
+            names = list(list_files(self.repo, self.repo_type, commit))
+            _write_to_cache(self._file_list_path(commit), json.dumps(names))
+        folder = self._snapshot(commit, offline=False)
+        self._require_files(names, folder)
+        # The branch is moved last, so that offline mode uses the old copy until this is complete.
+        if revision != commit:
+            _write_to_cache(self._root / "refs" / revision, commit)
         return folder
 
-    def offline(self, revision: str) -> Path:
-        """A copy that another program downloaded has no list, and only the client checks it."""
+    def find_offline(self, revision: str) -> Path:
+        """Return the folder of the copy that was last downloaded."""
         folder = self._snapshot(revision, offline=True)
-        self._require(self._names(folder.name) or [], folder)
+        # A copy that another program downloaded has no list. Only the Hub client checks that one.
+        self._require_files(self._read_file_list(folder.name) or [], folder)
         return folder
 
-    def is_whole(self, commit: str) -> bool:
-        folder, names = self.folder(commit), self._names(commit)
-        if names is None and tuple(self.files) == WEIGHTS:  # as transformers leaves a base model
+    def is_complete(self, commit: str) -> bool:
+        """Return True if all the wanted files of a commit are known to be in the cache."""
+        folder = self.folder(commit)
+        names = self._read_file_list(commit)
+        if names is None and tuple(self.patterns) == WEIGHT_PATTERNS:
+            # transformers downloads a base model without our list. Its weights are one file, or
+            # several that an index names.
             names = ["model.safetensors"]
             with suppress(OSError, ValueError, KeyError):
                 index = json.loads((folder / "model.safetensors.index.json").read_bytes())
-                names = [*index["weight_map"].values()]
-        return names is not None and not self._missing(names, folder)
+                names = list(index["weight_map"].values())
+        return names is not None and not self._missing_files(names, folder)
 
-    def _require(self, names: Sequence[str], folder: Path) -> None:
-        if missing := self._missing(names, folder):
+    def _require_files(self, names: Sequence[str], folder: Path) -> None:
+        missing = self._missing_files(names, folder)
+        if missing:
             raise OSError(f"{len(missing)} file(s) were not downloaded, such as {missing[0]}")
 
-    def _missing(self, names: Sequence[str], folder: Path) -> list[str]:
-        wanted = (name for name in names if any(fnmatchcase(name, one) for one in self.files))
-        return [name for name in wanted if not (folder / name).exists()]
+    def _missing_files(self, names: Sequence[str], folder: Path) -> list[str]:
+        return [name for name in names if self._is_wanted(name) and not (folder / name).exists()]
 
-    def _names(self, commit: str) -> list[str] | None:
+    def _is_wanted(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.patterns)
+
+    def _read_file_list(self, commit: str) -> list[str] | None:
+        """Return the saved names of a commit's files, or None if none were saved."""
         with suppress(OSError, ValueError):
-            return list(json.loads(self._listing(commit).read_bytes()))
+            return list(json.loads(self._file_list_path(commit).read_bytes()))
         return None
 
     def _snapshot(self, revision: str, offline: bool) -> Path:
         from huggingface_hub import snapshot_download
 
-        found = snapshot_download(
+        snapshot = snapshot_download(
             self.repo,
-            repo_type=self.kind,
+            repo_type=self.repo_type,
             revision=revision,
-            allow_patterns=list(self.files),
+            allow_patterns=list(self.patterns),
             local_files_only=offline,
         )
-        return self.folder(Path(found).name)
+        return self.folder(Path(snapshot).name)
 
-    def _listing(self, commit: str) -> Path:
+    def _file_list_path(self, commit: str) -> Path:
         return self._root / "showharness" / f"{commit}.json"
 
     @property
     def _root(self) -> Path:
         from huggingface_hub import constants
 
-        return Path(constants.HF_HUB_CACHE, f"{self.kind}s--{self.repo.replace('/', '--')}")
+        return Path(constants.HF_HUB_CACHE, f"{self.repo_type}s--{self.repo.replace('/', '--')}")
 
 
-def list_files(repo: str, kind: Kind, commit: str) -> dict[str, str | None]:
+def list_files(repo: str, repo_type: RepoType, commit: str) -> dict[str, str | None]:
+    """Return the path of each file in a commit, with its SHA-256 if it is a large (LFS) file."""
     from huggingface_hub import HfApi
     from huggingface_hub.hf_api import RepoFile
 
-    tree = HfApi().list_repo_tree(repo, recursive=True, repo_type=kind, revision=commit)
-    return {f.path: f.lfs.sha256 if f.lfs else None for f in tree if isinstance(f, RepoFile)}
+    entries = HfApi().list_repo_tree(repo, recursive=True, repo_type=repo_type, revision=commit)
+    files = [entry for entry in entries if isinstance(entry, RepoFile)]
+    return {file.path: file.lfs.sha256 if file.lfs else None for file in files}
 
 
-def _remember(path: Path, text: str) -> None:
-    """Whole or not at all, as other programs read the cache at the same time."""
+def _write_to_cache(path: Path, text: str) -> None:
+    """Write atomically, as other programs may read the cache at the same time."""
     with suppress(OSError):  # a shared cache may be read-only
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:

@@ -1,4 +1,4 @@
-"""Progress, on standard error, so that standard output holds only results."""
+"""Prints progress to standard error, so that standard output holds only results."""
 
 import sys
 import time
@@ -11,28 +11,39 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 T = TypeVar("T")
 LOG_INTERVAL_S = 30
+"""The time between progress lines when standard error is not a terminal."""
 
 
 def say(text: str) -> None:
+    """Print a line for the user to standard error."""
     print(text, file=sys.stderr, flush=True)
 
 
 def track(
-    items: Sequence[T], title: str, status: Callable[[], str] = str, earlier: int = 0
+    items: Sequence[T], title: str, status: Callable[[], str] = lambda: "", already_done: int = 0
 ) -> Iterator[T]:
-    """Iterate with a live bar in a terminal, and with a line now and then in a log."""
+    """Yield the items, and show progress: a live bar in a terminal, or occasional lines in a log.
+
+    Args:
+        items: The items that remain to be done.
+        title: What is being done, such as "Training".
+        status: Returns extra text to show, such as the loss. It is called after each item.
+        already_done: How many items were done before these, when work is resumed.
+    """
     console = Console(stderr=True)
     columns = BarColumn(bar_width=12), TextColumn("{task.description}", markup=False)
-    started = logged = time.monotonic()
+    total = already_done + len(items)
+    start_time = last_log_time = time.monotonic()
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        task = bar.add_task(title, total=earlier + len(items), completed=earlier)
+        task = bar.add_task(title, total=total, completed=already_done)
         for done, item in enumerate(items, 1):
             yield item
             now = time.monotonic()
-            left = timedelta(seconds=round((now - started) / done * (len(items) - done)))
-            count = f"{earlier + done}/{earlier + len(items)}"
-            line = "  ".join(filter(None, (title, count, status(), f"{left} left")))
+            seconds_per_item = (now - start_time) / done
+            time_left = timedelta(seconds=round(seconds_per_item * (len(items) - done)))
+            parts = title, f"{already_done + done}/{total}", status(), f"{time_left} left"
+            line = "  ".join(part for part in parts if part)
             bar.update(task, advance=1, description=line)
-            if bar.disable and (now - logged > LOG_INTERVAL_S or done == len(items)):
+            if bar.disable and (now - last_log_time > LOG_INTERVAL_S or done == len(items)):
                 say(line)
-                logged = now
+                last_log_time = now

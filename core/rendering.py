@@ -8,17 +8,23 @@ from pathlib import Path
 
 
 def prepare_rendering() -> None:
-    """Call this before a simulator or a window is opened. It does nothing outside Linux."""
+    """Choose MuJoCo's renderer, and keep it from clashing with torch's libraries.
+
+    Call this before a simulator or a window is opened. It does nothing outside Linux.
+    """
     if sys.platform == "linux":
-        os.environ.setdefault("MUJOCO_GL", "egl")  # MuJoCo reads it on import. EGL needs no display
+        # EGL needs no display. MuJoCo reads this variable when it is imported.
+        os.environ.setdefault("MUJOCO_GL", "egl")
         _import_triton()
 
 
 def _import_triton() -> None:
-    """Mesa and Triton, which torch imports late, each bring their own version of LLVM.
+    """Import Triton, if it is installed, so that it uses its own copy of LLVM.
 
-    Triton crashes the process if it binds to Mesa's. So it is imported first or, if a renderer
-    is open already, told to prefer its own symbols.
+    Mesa (the OpenGL library) and Triton (torch's kernel compiler) each bring a version of LLVM.
+    Triton crashes the process if it binds to Mesa's, and torch imports it only when it is needed.
+    So we import it before Mesa is loaded. If Mesa's LLVM is loaded already, RTLD_DEEPBIND makes
+    Triton prefer its own symbols.
     """
     if "triton" in sys.modules:
         return

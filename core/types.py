@@ -1,4 +1,4 @@
-"""What passes between rigs, policies, datasets and the trainer."""
+"""The data types that pass between rigs, policies, datasets and the trainer."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,20 +10,25 @@ from numpy.typing import NDArray
 from showharness.units import Action, Unit
 
 Picture = NDArray[np.uint8]
-"""RGB, height x width x 3."""
+"""An RGB image, shaped (height, width, 3)."""
 
 Result = Literal["ok", "refused", "blocked", "interrupted"]
+"""How a step ended: it succeeded, a limit refused it, contact blocked it, or it was stopped."""
 Source = Literal["human", "expert", "intervention", "agent", "policy", "plugin"]
+"""Who chose an action. An intervention is a correction of a policy by a person or an expert."""
 
 EMPTY_GRASP_M = 0.004
 """A closed gripper narrower than this holds nothing."""
 UNSEEN_SEED = 100_000
-"""Where evaluation starts by default: far above the seeds that recording counts up from 0."""
+"""The default first seed of an evaluation. Recording counts up from 0, and stays far below it."""
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What rigs, datasets and adapters must agree on. The make of the arm is not part of it."""
+    """The number of arms and the names of the cameras.
+
+    A rig, a dataset and an adapter must agree on these. The make of the arm may differ.
+    """
 
     arms: int
     cameras: tuple[str, ...]
@@ -33,26 +38,30 @@ class Setup:
         return f"{arms} and cameras {', '.join(self.cameras)}"
 
     def arms_seen_by(self, camera: str) -> range:
-        """A camera such as `wrist_left` rides on one arm, and any other may see them all."""
-        own = {"wrist_left": range(1), "wrist_right": range(1, 2)}
-        return own.get(camera, range(2)) if self.arms == 2 else range(self.arms)
+        """Return the indices of the arms that a camera shows. A wrist camera shows only its own."""
+        if self.arms == 2 and camera == "wrist_left":
+            return range(1)
+        if self.arms == 2 and camera == "wrist_right":
+            return range(1, 2)
+        return range(self.arms)
 
 
 @dataclass(frozen=True)
 class ArmState:
-    """What an arm knows of itself, in the rig's frame: z is the height above the table."""
+    """The state of one arm, in the rig's frame, where z is the height above the table."""
 
     pose: tuple[float, ...]
     """The measured tool point: x, y, z in metres, then a quaternion x, y, z, w."""
     joints: tuple[float, ...]
-    """Radians."""
+    """The measured joint angles, in radians."""
     gripper_width: float
-    """Metres."""
+    """The measured distance between the fingers, in metres."""
     gripper_closed: bool
-    """What was last commanded."""
+    """True if the last command to the gripper was to close. This is not a measurement."""
 
     @property
     def holding(self) -> bool:
+        """True if the gripper is closed and an object keeps its fingers apart."""
         return self.gripper_closed and self.gripper_width > EMPTY_GRASP_M
 
 
@@ -62,7 +71,9 @@ class Move:
 
     executed: Action
     step_m: float
+    """The step size of a translation, in metres."""
     step_rad: float
+    """The step size of a rotation, in radians."""
     result: Result
     reason: str = ""
     """Why the result is not `ok`, or which choice of a model the step overrides."""
@@ -73,34 +84,39 @@ class Observation:
     """All that a policy may see."""
 
     task: str
+    """The instruction, such as "Lift the red cube"."""
     subtask: str
+    """The part of the task to do next. It is empty if there is none."""
     images: Mapping[str, Picture]
+    """One picture for each camera, by the camera's name."""
     arm_states: tuple[ArmState, ...]
+    """One state for each arm, left first."""
     past: tuple[Move, ...] = ()
-    """The episode's moves so far, oldest first. It restarts if an arm moves off the record."""
+    """The episode's moves so far, oldest first. It is cleared if an arm moves outside a step."""
     notes: tuple[str, ...] = ()
     """Sentences that plugins add to a hosted model's prompt. No tuned model sees them."""
 
 
 @dataclass(frozen=True)
 class Decision:
-    """What to execute, and who said so."""
+    """The action to execute next, and who chose it."""
 
     action: Action
     source: Source = "policy"
     label: Action | None = None
-    """What to learn from this step, where that is not `action`: under noise, for one."""
+    """The action to learn from this step, if it differs from `action`, as it does under noise."""
     probabilities: tuple[Mapping[Unit, float], ...] = ()
-    """Per arm, over its legal units."""
+    """For each arm, the probability that the policy gave to each legal unit."""
     scale: float = 1
     """Multiplies the session's step size, for a fine or a coarse step."""
     halt: str = ""
     """Why the episode cannot go on, if it cannot. Nothing is executed then."""
     step_size: tuple[float, float] | None = field(default=None, compare=False)
-    """The policy's own, in metres and radians. A session that was given none takes it."""
+    """The policy's step size, in metres and radians. A session uses it if it was given none."""
 
 
 class Policy(Protocol):
     """Chooses the next action of each episode in a batch. It keeps no episode state."""
 
-    def decide(self, batch: Sequence[Observation]) -> list[Decision]: ...
+    def decide(self, batch: Sequence[Observation]) -> list[Decision]:
+        """Return one decision for each observation, in the same order."""

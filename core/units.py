@@ -1,4 +1,4 @@
-"""The 16 units: what a person presses, a model says and an interpreter executes."""
+"""The 16 units: the actions that a person or a model chooses, and an interpreter executes."""
 
 from enum import StrEnum
 from typing import Self
@@ -7,23 +7,33 @@ Axis = tuple[int, int, int]
 """A direction in the reference camera's frame: (forward, left, up)."""
 
 STEP_M = 0.02
-STEP_RAD = 0.2617993877991494  # 15 degrees
+"""The default distance of one translation, in metres."""
+STEP_RAD = 0.2617993877991494
+"""The default angle of one rotation, in radians: 15 degrees."""
 
 
 class Unit(StrEnum):
-    """One step of one arm, with the sentence that tells a model its effect."""
+    """One step of one arm. Each member is declared as: name, effect, translation, rotation."""
 
     effect: str
+    """The words that explain the unit in a model's prompt."""
     shift: Axis | None
-    """The direction in which the tool point moves."""
+    """The direction in which the tool point moves. Only `MV_` units have one."""
     turn: Axis | None
-    """The right-handed axis about which the gripper turns, through the tool point."""
+    """The right-handed axis of rotation, through the tool point. Only `RT_` units have one."""
 
     def __new__(
-        cls, name: str, effect: str = "", shift: Axis | None = None, turn: Axis | None = None
+        cls,
+        name: str,
+        effect: str = "",
+        translation: Axis | None = None,
+        rotation: Axis | None = None,
     ) -> Self:
         unit = str.__new__(cls, name)
-        unit._value_, unit.effect, unit.shift, unit.turn = name, effect, shift, turn
+        unit._value_ = name
+        unit.effect = effect
+        unit.shift = translation
+        unit.turn = rotation
         return unit
 
     MV_FWD = "MV_FWD", "move away from the camera, up the picture", (1, 0, 0)
@@ -45,26 +55,38 @@ class Unit(StrEnum):
 
     @property
     def opposite(self) -> "Unit | None":
-        """The unit that takes this one back. The two are declared side by side."""
+        """The unit that undoes this one. `STILL` and `DONE` have none."""
+        if self in (Unit.STILL, Unit.DONE):
+            return None
+        # The units are declared in pairs of opposites.
         units = list(Unit)
-        return None if self in (Unit.STILL, Unit.DONE) else units[units.index(self) ^ 1]
+        index = units.index(self)
+        return units[index + 1] if index % 2 == 0 else units[index - 1]
 
 
 Action = tuple[Unit, ...]
 """One unit per arm, left first."""
 
 SHIFTS = tuple(unit for unit in Unit if unit.shift)
+"""The six `MV_` units."""
 TURNS = tuple(unit for unit in Unit if unit.turn)
+"""The six `RT_` units."""
 
 
 def legal_after(earlier: Action) -> tuple[Unit, ...]:
-    """The units open to the next arm, given the arms before it: `DONE` is for all or none."""
+    """Return the units that the next arm may choose, given those of the arms before it.
+
+    The only rule is that either all arms choose `DONE`, or none does.
+    """
     if not earlier:
         return tuple(Unit)
-    return tuple(unit for unit in Unit if (unit is Unit.DONE) == (earlier[0] is Unit.DONE))
+    if earlier[0] is Unit.DONE:
+        return (Unit.DONE,)
+    return tuple(unit for unit in Unit if unit is not Unit.DONE)
 
 
 def is_legal(action: Action, arms: int) -> bool:
+    """Return True if the action has one legal unit for each of `arms` arms."""
     return len(action) == arms and all(
         isinstance(unit, Unit) and unit in legal_after(action[:i]) for i, unit in enumerate(action)
     )
