@@ -1,4 +1,4 @@
-"""The interpreter of an arm that cannot take every rotation, such as one with five joints."""
+"""The interpreter for an arm with fewer than six joints, which cannot reach every orientation."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,61 +11,79 @@ from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.units import TURNS, Unit
 
-LEAST_TURN = 0.4
-"""The share of a turn that the arm must make. One about an axis that is 45° off makes half."""
+MIN_TURN_FRACTION = 0.4
+"""A rotation unit is refused if the arm would achieve less than this fraction of its angle.
+
+An arm whose nearest axis is 45° from the requested one achieves half, so it still passes.
+"""
 
 
 @dataclass(frozen=True)
-class _Nearest(Setpoint):
-    """A pose that the arm can take."""
+class _ReachableSetpoint(Setpoint):
+    """A pose that the arm can reach, which remembers the orientation that was requested."""
 
-    asked: Rotation
-    """The rotation that the units have added up to. The arm returns to it where it can."""
+    requested_rotation: Rotation
+    """The sum of all rotation units so far. The arm returns to it wherever it can."""
 
 
 class FewJointsInterpreter(Interpreter):
-    """Its setpoint is the pose that the arm will really take, so the limits apply to that."""
+    """An interpreter that replaces each target by the nearest pose that the arm can reach.
+
+    The setpoint is thus the pose that the arm will really take, and the limits apply to that.
+    """
 
     arm: RealArm
 
-    def impossible(self, unit: Unit) -> bool:
-        """A driver names turns as seen from its base, looking at the hand. A camera may not."""
+    def is_impossible(self, unit: Unit) -> bool:
         if unit.turn:
+            # Units are in the camera's frame, but a driver names its impossible rotations as seen
+            # from the base, looking at the hand. Find the unit that is nearest in that frame.
             x, y, _ = self.setpoint.position
             axis = Rotation.from_euler("z", -math.atan2(y, x)).apply(self.direction(unit.turn))
             unit = max(TURNS, key=lambda turn: float(axis @ np.array(turn.turn)))
         return unit in self.arm.driver.impossible_units
 
     def refusal(self, unit: Unit, step: StepSize) -> Refusal | None:
-        arm = f"an arm with {len(self.arm.driver.chain.ready)} joints"
-        if self.impossible(unit):
-            return Refusal(f"{arm} cannot make this unit (its driver's impossible_units)")
-        if unit.turn and self._turned(unit, step) is None:
-            return Refusal(f"{arm} cannot make this turn from here")
+        subject = f"an arm with {len(self.arm.driver.chain.ready)} joints"
+        if self.is_impossible(unit):
+            return Refusal(f"{subject} cannot make this unit (its driver's impossible_units)")
+        if unit.turn and self._turn_target(unit, step) is None:
+            return Refusal(f"{subject} cannot make this turn from here")
         return None
 
     def target(self, unit: Unit, step: StepSize) -> Setpoint:
-        plain = super().target(unit, step)
+        ideal = super().target(unit, step)
         if unit.turn:
-            return self._turned(unit, step) or plain
-        return (unit.shift and self._nearest(plain, self._asked())) or plain
+            return self._turn_target(unit, step) or ideal
+        if unit.shift:
+            return self._nearest_reachable(ideal, self._requested_rotation()) or ideal
+        return ideal
 
-    def _asked(self) -> Rotation:
-        now = self.setpoint
-        return now.asked if isinstance(now, _Nearest) else now.rotation
+    def _requested_rotation(self) -> Rotation:
+        if isinstance(self.setpoint, _ReachableSetpoint):
+            return self.setpoint.requested_rotation
+        return self.setpoint.rotation
 
-    def _nearest(self, place: Setpoint, asked: Rotation) -> Setpoint | None:
-        if (joints := self.arm.solve(replace(place, rotation=asked))) is None:
+    def _nearest_reachable(self, target: Setpoint, requested: Rotation) -> Setpoint | None:
+        """Return the pose at `target`'s position whose orientation is nearest to `requested`."""
+        joints = self.arm.solve(replace(target, rotation=requested))
+        if joints is None:
             return None
-        return _Nearest(place.position, self.arm.pose_at(joints).rotation, place.closed, asked)
+        achieved = self.arm.pose_at(joints).rotation
+        return _ReachableSetpoint(target.position, achieved, target.closed, requested)
 
-    def _turned(self, unit: Unit, step: StepSize) -> Setpoint | None:
-        """If the arm is too far from what was asked to follow it, the turn starts from the arm."""
+    def _turn_target(self, unit: Unit, step: StepSize) -> Setpoint | None:
+        """Return the target of a rotation unit, or None if the arm would turn too little."""
         assert unit.turn
-        now, axis = self.setpoint, self.direction(unit.turn)
-        for start in (self._asked(), now.rotation):
-            if target := self._nearest(now, Rotation.from_rotvec(step.radians * axis) * start):
-                made = (target.rotation * now.rotation.inv()).as_rotvec() @ axis
-                if made >= LEAST_TURN * step.radians:
+        current = self.setpoint
+        axis = self.direction(unit.turn)
+        # The requested orientation may be so far from the arm's that turning it moves nothing.
+        # The second try therefore starts from the orientation that the arm has.
+        for start in (self._requested_rotation(), current.rotation):
+            requested = Rotation.from_rotvec(step.radians * axis) * start
+            target = self._nearest_reachable(current, requested)
+            if target is not None:
+                achieved_rad = (target.rotation * current.rotation.inv()).as_rotvec() @ axis
+                if achieved_rad >= MIN_TURN_FRACTION * step.radians:
                     return target
         return None

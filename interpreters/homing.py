@@ -1,4 +1,4 @@
-"""The way home, in ordinary units, so that it obeys the same limits."""
+"""Moves arms to their home poses with ordinary units, so that the usual limits apply."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,42 +8,55 @@ from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.rig.base import Rig
 from showharness.units import TURNS, Action, Unit
 
-LEVEL = (Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT)
+HORIZONTAL_UNITS = (Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT)
+MIN_PROGRESS = 1e-6
+"""A unit is useful only if it brings the tool this much nearer, in metres or radians."""
 
 
 def toward(home: Setpoint, interpreter: Interpreter, step: StepSize) -> Unit:
-    """Rise, turn upright, cross, descend, and then keep `STILL`. The grip stays as it is.
+    """Return the next unit on one arm's way to `home`, or `STILL` if none brings it nearer.
 
-    A turn that is refused waits until the hand has crossed, as a stretched arm cannot turn it far.
+    The arm rises, turns to the home orientation, moves horizontally and then descends. The gripper
+    stays as it is. A turn that is refused waits until after the horizontal moves, because an arm
+    that is stretched out cannot turn its hand far.
     """
     metres, radians = home.gap(interpreter.setpoint)
 
-    def gain(unit: Unit) -> float:
-        """A shift counts by distance alone, as it may turn the hand of an arm with five joints."""
-        left = home.gap(interpreter.target(unit, step))
-        return radians - left[1] if unit.turn else metres - left[0]
+    def progress(unit: Unit) -> float:
+        # A translation counts by distance alone, as it may also turn the hand of a five-joint arm.
+        metres_after, radians_after = home.gap(interpreter.target(unit, step))
+        return radians - radians_after if unit.turn else metres - metres_after
 
-    def best(*units: Unit) -> Unit | None:
-        gains = {unit: gain(unit) for unit in units if not interpreter.impossible(unit)}
-        useful = [u for u in units if gains.get(u, 0) > 1e-6 and not interpreter.refusal(u, step)]
-        return max(useful, key=gains.__getitem__, default=None)
+    def best_of(*units: Unit) -> Unit | None:
+        gains = {unit: progress(unit) for unit in units if not interpreter.is_impossible(unit)}
+        useful = [
+            unit
+            for unit, gain in gains.items()
+            if gain > MIN_PROGRESS and not interpreter.refusal(unit, step)
+        ]
+        return max(useful, key=lambda unit: gains[unit], default=None)
 
-    if rise := best(Unit.MV_UP):
+    if rise := best_of(Unit.MV_UP):
         return rise
-    if (turn := best(*TURNS)) and not isinstance(interpreter.plan(turn, step), Refusal):
+    turn = best_of(*TURNS)
+    if turn and not isinstance(interpreter.plan(turn, step), Refusal):
         return turn
-    return best(*LEVEL) or turn or best(Unit.MV_DOWN) or Unit.STILL
+    return best_of(*HORIZONTAL_UNITS) or turn or best_of(Unit.MV_DOWN) or Unit.STILL
 
 
 def next_action(rig: Rig, step: StepSize, goals: Sequence[Setpoint] = ()) -> Action | None:
-    """The next step of every arm, or None once all are within half a step of home, or of goals."""
+    """Return the next unit for every arm, or None once all are within half a step of their goals.
+
+    `goals` has one pose for each arm, in the rig's frame. The default is the rig's home poses.
+    """
     rig.catch_up(step)
     arms = zip(goals or rig.homes, rig.interpreters, strict=True)
-    action = tuple(toward(home, interpreter, step) for home, interpreter in arms)
+    action = tuple(toward(goal, interpreter, step) for goal, interpreter in arms)
     return None if set(action) == {Unit.STILL} else action
 
 
 def last_stretch(rig: Rig, step: StepSize) -> bool:
-    """Go what is left after `next_action`, and return whether the arms are home."""
+    """Move the part of a step that `next_action` leaves, and return whether the arms are home."""
     pairs = zip(rig.homes, rig.setpoints, strict=True)
-    return rig.step_to([replace(home, closed=now.closed) for home, now in pairs], step)
+    targets = [replace(home, closed=current.closed) for home, current in pairs]
+    return rig.step_to(targets, step)

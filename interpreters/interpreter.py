@@ -1,4 +1,4 @@
-"""From a unit to one small, bounded move of any arm."""
+"""The interpreter: turns a unit, such as `MV_LEFT`, into one small, bounded move of any arm."""
 
 from dataclasses import dataclass, replace
 
@@ -10,69 +10,89 @@ from showharness.interpreters.arms import Arm, Motion, Refusal, Setpoint, Vector
 from showharness.interpreters.limits import PATH_SLACK_M, Envelope
 from showharness.units import STEP_M, STEP_RAD, Axis, Unit
 
-BLOCKED_SHORTFALL = 0.3
-"""A move that ends further than this share of a step from its setpoint was blocked."""
-TRACKING = 0.002, 0.017
-"""In metres and radians: however fine the step, an arm this close has arrived."""
+BLOCKED_STEP_FRACTION = 0.3
+"""A move that ends further than this fraction of a step from its setpoint was blocked."""
+TRACKING_TOLERANCE = 0.002, 0.017
+"""(metres, radians): an arm this close to its setpoint has arrived, however small the step."""
 LONGEST = 0.05, 0.53
+"""(metres, radians): the largest step size that is allowed."""
 
 
 @dataclass(frozen=True)
 class StepSize:
+    """How far one unit moves the tool: `metres` for a translation, `radians` for a rotation."""
+
     metres: float = STEP_M
     radians: float = STEP_RAD
 
     def __post_init__(self) -> None:
-        require_range("The step size in metres", self.metres, 0.002, LONGEST[0])
-        require_range("The turn in radians", self.radians, 0.01, LONGEST[1])
+        max_metres, max_radians = LONGEST
+        require_range("The step size in metres", self.metres, 0.002, max_metres)
+        require_range("The turn in radians", self.radians, 0.01, max_radians)
 
     def scaled(self, scale: float) -> "StepSize":
+        """Return this step size multiplied by `scale`."""
         return StepSize(scale * self.metres, scale * self.radians)
 
 
 class Interpreter:
-    """Adds units up on a commanded setpoint, so that tracking errors do not drift.
+    """Turns units into checked moves of one arm.
 
-    `heading` is where the reference camera looks: radians about z, from the rig's x axis.
+    Each unit is added to the commanded setpoint, and not to the measured pose, so that tracking
+    errors do not accumulate.
+
+    Args:
+        arm: The arm to move, real or simulated.
+        envelope: Where the hand may be.
+        heading: The direction in which the reference camera looks, which is that of `MV_FWD`. It
+            is in radians about z, from the rig's x axis.
+        tolerance: (metres, radians). An arm this close to its setpoint has arrived.
     """
 
     def __init__(
-        self, arm: Arm, envelope: Envelope, heading: float, tracking: tuple[float, float] = TRACKING
+        self,
+        arm: Arm,
+        envelope: Envelope,
+        heading: float,
+        tolerance: tuple[float, float] = TRACKING_TOLERANCE,
     ) -> None:
         self.arm = arm
         self.envelope = envelope
-        self._tracking = tracking
-        self._camera = Rotation.from_euler("z", heading)
+        self._tolerance = tolerance
+        self._camera_to_rig = Rotation.from_euler("z", heading)
         self.sync()
 
     def sync(self) -> None:
-        """Take the measured pose as the setpoint."""
+        """Set the setpoint to the measured pose."""
         self.setpoint = Setpoint.of(self.arm.state())
 
     def direction(self, axis: Axis) -> Vector:
-        """A (forward, left, up) direction in the rig's frame."""
-        return np.asarray(self._camera.apply(axis))
+        """Convert a (forward, left, up) direction from the camera's view to the rig's frame."""
+        return np.asarray(self._camera_to_rig.apply(axis))
 
     def target(self, unit: Unit, step: StepSize) -> Setpoint:
-        now = self.setpoint
+        """Return the setpoint that a unit leads to, without checking any limit."""
+        current = self.setpoint
         if unit.shift:
-            return replace(now, position=now.position + step.metres * self.direction(unit.shift))
+            position = current.position + step.metres * self.direction(unit.shift)
+            return replace(current, position=position)
         if unit.turn:
             turn = Rotation.from_rotvec(step.radians * self.direction(unit.turn))
-            return replace(now, rotation=turn * now.rotation)
+            return replace(current, rotation=turn * current.rotation)
         if unit in (Unit.GRASP, Unit.RELEASE):
-            return replace(now, closed=unit is Unit.GRASP)
-        return now
+            return replace(current, closed=unit is Unit.GRASP)
+        return current
 
-    def impossible(self, unit: Unit) -> bool:
-        """Whether the arm's driver says that it cannot make a unit."""
+    def is_impossible(self, unit: Unit) -> bool:
+        """Return whether the arm's driver declares that it cannot make a unit."""
         return False
 
     def refusal(self, unit: Unit, step: StepSize) -> Refusal | None:
-        """Why the arm has too few joints for a unit, whatever the limits."""
+        """Return a refusal if the arm has too few joints for a unit. No limit is checked."""
         return None
 
     def plan(self, unit: Unit, step: StepSize) -> Motion | Refusal:
+        """Return the checked move for a unit, or why it is refused. Nothing moves yet."""
         if refusal := self.refusal(unit, step):
             return refusal
         target = self.target(unit, step)
@@ -81,39 +101,53 @@ class Interpreter:
         return Motion(target, grips=unit in (Unit.GRASP, Unit.RELEASE))
 
     def plan_to(self, target: Setpoint) -> Motion | Refusal:
-        """For a target within a step of the setpoint: never anything further."""
-        plan = self.envelope.check(self.setpoint, target.matrix[None]) or self.arm.plan(target)
+        """Return the checked move to a target, or why it is refused.
+
+        The target must be within one step of the setpoint. Never use this for a longer move.
+        """
+        if refusal := self.envelope.check(self.setpoint, target.matrix[None]):
+            return refusal
+        plan = self.arm.plan(target)
         if isinstance(plan, Refusal) or plan.poses is None:
             return plan
+        # A real arm also gives the poses along its path. The first is where it already is.
         return self.envelope.check(self.setpoint, plan.poses[1:], PATH_SLACK_M) or plan
 
     def start(self, motion: Motion) -> None:
+        """Start a planned move, take its target as the setpoint, and return at once."""
         self.arm.start(motion)
         self.setpoint = motion.target
 
     def arrived(self, step: StepSize) -> bool:
-        shortfall = BLOCKED_SHORTFALL * np.array([step.metres, step.radians])
-        allowed = np.maximum(shortfall, self._tracking)
-        return bool((self.setpoint.gap(Setpoint.of(self.arm.state())) <= allowed).all())
+        """Return whether the arm is near enough to its setpoint not to count as blocked."""
+        shortfall = BLOCKED_STEP_FRACTION * np.array([step.metres, step.radians])
+        allowed_error = np.maximum(shortfall, self._tolerance)
+        error = self.setpoint.gap(Setpoint.of(self.arm.state()))
+        return bool((error <= allowed_error).all())
 
     def finish(self, step: StepSize) -> bool:
-        """After a move: if it was blocked, stop pushing, re-sync and return False."""
-        if not (arrived := self.arrived(step)):
+        """Return whether a move that has ended arrived. If it was blocked, hold the arm."""
+        has_arrived = self.arrived(step)
+        if not has_arrived:
             self.hold()
-        return arrived
+        return has_arrived
 
     def keep_pushing(self) -> None:
-        """After a move where contact is normal: keep the setpoint within tolerance of the arm.
+        """End a move in which contact is normal, by clipping the setpoint to near the arm.
 
-        The arm still presses on what it met, and a unit in the other direction moves it at once.
+        The setpoint stays within the tracking tolerance of the measured pose. The arm thus still
+        presses on what it touches, and a unit in the opposite direction moves it at once.
         """
-        measured, (metres, radians) = Setpoint.of(self.arm.state()), self._tracking
+        measured = Setpoint.of(self.arm.state())
+        tolerance_m, tolerance_rad = self._tolerance
         position = self.setpoint.position.clip(
-            measured.position - metres, measured.position + metres
+            measured.position - tolerance_m, measured.position + tolerance_m
         )
-        source = self.setpoint if self.setpoint.gap(measured)[1] <= radians else measured
-        self.setpoint = Setpoint(position, source.rotation, self.setpoint.closed)
+        _, error_rad = self.setpoint.gap(measured)
+        rotation = self.setpoint.rotation if error_rad <= tolerance_rad else measured.rotation
+        self.setpoint = Setpoint(position, rotation, self.setpoint.closed)
 
     def hold(self) -> None:
+        """Stop the arm where it is, and take that pose as the setpoint."""
         self.arm.hold()
         self.sync()

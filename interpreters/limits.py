@@ -1,4 +1,7 @@
-"""The safety layer: where a hand may be, and how far and how fast one step may take an arm."""
+"""The safety limits: where a hand may be, and how far and how fast one step may move an arm.
+
+Positions are in metres, in the rig's frame, unless a docstring names another frame.
+"""
 
 import math
 from collections.abc import Sequence
@@ -12,18 +15,28 @@ from showharness.interpreters.arms import Frames, Refusal, Setpoint, Vector
 from showharness.tables import Point, Table
 
 PATH_SLACK_M = 0.0005
-"""Joints move on arcs, so a step along a wall may bulge through it by this much."""
-OUTSIDE_M = 0.01
-"""Contact leaves a hand less than this far past a limit. Any further, and it is outside."""
+"""How far a path may pass a limit between its ends, as joints move the tool on arcs."""
+CONTACT_OVERSHOOT_M = 0.01
+"""How far contact can push a hand past a limit. A hand that is further out counts as outside."""
 TILT_M_PER_RAD = 0.1
-"""Turns a tilt into a length, so that one tolerance serves every limit."""
-BONE_POINTS = np.linspace(0, 1, 9)[:, None, None, None]
-SHORTEST_MOVE_S = 0.1
+"""Converts a tilt into a length, so that one tolerance in metres serves every limit."""
+LINK_FRACTIONS = np.linspace(0, 1, 9)[:, None, None, None]
+"""Where each link is sampled, from 0 at one joint to 1 at the next."""
+MIN_MOVE_S = 0.1
+"""No move is planned to take less time than this."""
+
+# The columns of `Envelope._violations`, one for each limit.
+LOW_WALLS = slice(0, 3)  # x, y, z
+HIGH_WALLS = slice(3, 6)  # x, y, z
+RADIUS_LIMIT = 6
+TILT_LIMIT = 7
+TABLE_LIMIT = 8
+LIMIT_COUNT = 9
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """A box in the rig's frame, in metres."""
+    """An axis-aligned box in the rig's frame, given by two opposite corners in metres."""
 
     low: Point
     high: Point
@@ -35,122 +48,178 @@ class Workspace:
 
 @dataclass(frozen=True)
 class Envelope:
-    """Where a hand may be. The box holds for each of `tips`, which are in the tool's frame."""
+    """The set of poses that a hand is allowed to take."""
 
     workspace: Workspace
     tips: Sequence[Point] = ((0, 0, 0),)
+    """The points that must stay inside the workspace, in metres, in the tool's frame."""
     min_radius: float = 0
-    """Of the tool point, from the z axis."""
+    """The smallest distance of the tool point from the z axis, in metres."""
     max_tilt: float = math.pi
-    """Of the fingers, from straight down."""
+    """The largest angle of the fingers from straight down, in radians."""
     body: Vector | None = None
-    """The corners of the hand's body. Only the box's floor holds for them, as it is the table:
-    the other walls were drawn around the fingertips."""
+    """The corners of the hand's body, in metres, in the tool's frame.
+
+    Only the workspace's floor applies to them, because it is the table. The other walls were set
+    for the fingertips.
+    """
 
     def check(self, start: Setpoint, poses: Frames, slack: float = 1e-9) -> Refusal | None:
-        """Refuse poses past a limit, unless they are no further past it than `start`.
+        """Refuse poses that are past a limit, unless they are no further past it than `start`.
 
-        Contact can leave an arm a hair outside, and it must be able to leave again.
+        Contact can leave an arm slightly outside, and it must be able to move from there.
+
+        Args:
+            start: The pose from which the move starts.
+            poses: The tool's poses to check, of shape (poses, 4, 4).
+            slack: The tolerance on every limit, in metres.
         """
-        allowed = np.maximum(self._excess(start.matrix[None])[0], 0)
-        return self._beyond(poses, allowed + slack)
+        violations_at_start = np.maximum(self._violations(start.matrix[None])[0], 0)
+        return self._first_refusal(poses, violations_at_start + slack)
 
-    def outside(self, pose: Setpoint, by: float = OUTSIDE_M) -> Refusal | None:
-        return self._beyond(pose.matrix[None], by)
+    def outside(self, pose: Setpoint, by: float = CONTACT_OVERSHOOT_M) -> Refusal | None:
+        """Return a refusal if a pose is past a limit by more than `by` metres."""
+        return self._first_refusal(pose.matrix[None], by)
 
-    def _beyond(self, poses: Frames, allowed: Vector | float) -> Refusal | None:
-        worst = self._excess(poses).max(axis=0)
-        broken = np.flatnonzero(~(worst <= allowed))  # so that NaN breaks every limit
-        return Refusal(self._explain(int(broken[0]), worst[broken[0]])) if len(broken) else None
+    def _first_refusal(self, poses: Frames, allowed_m: Vector | float) -> Refusal | None:
+        worst = self._violations(poses).max(axis=0)
+        broken_limits = np.flatnonzero(~(worst <= allowed_m))  # not `>`: NaN must break a limit
+        if len(broken_limits) == 0:
+            return None
+        limit = int(broken_limits[0])
+        return Refusal(self._describe_violation(limit, worst[limit]))
 
-    def _excess(self, poses: Frames) -> Vector:
-        """How far each pose is past the low walls, the high ones, the radius, tilt and table."""
-        tips, excess = place(poses, self.tips), np.zeros((len(poses), 9))
-        excess[:, :3] = self.workspace.low - tips.min(axis=1)
-        excess[:, 3:6] = tips.max(axis=1) - self.workspace.high
-        excess[:, 6] = self.min_radius - np.hypot(poses[:, 0, 3], poses[:, 1, 3])
-        tilt = np.arccos(np.minimum(np.maximum(-poses[:, 2, 2], -1), 1))
-        excess[:, 7] = (tilt - self.max_tilt) * TILT_M_PER_RAD
+    def _violations(self, poses: Frames) -> Vector:
+        """Return how far each pose is past each limit, in metres, with shape (poses, limits).
+
+        The value is negative where the pose is inside the limit.
+        """
+        tips = place(poses, self.tips)
+        violations = np.zeros((len(poses), LIMIT_COUNT))
+        violations[:, LOW_WALLS] = self.workspace.low - tips.min(axis=1)
+        violations[:, HIGH_WALLS] = tips.max(axis=1) - self.workspace.high
+        violations[:, RADIUS_LIMIT] = self.min_radius - np.hypot(poses[:, 0, 3], poses[:, 1, 3])
+        cos_tilt = -poses[:, 2, 2]  # the downward part of the tool's z axis
+        tilt = np.arccos(np.minimum(np.maximum(cos_tilt, -1), 1))
+        violations[:, TILT_LIMIT] = (tilt - self.max_tilt) * TILT_M_PER_RAD
         if self.body is not None:
-            lowest = poses[:, 2, 3] + (poses[:, 2, :3] @ self.body.T).min(axis=1)
-            excess[:, 8] = self.workspace.low[2] - lowest
-        return excess
+            lowest_z = poses[:, 2, 3] + (poses[:, 2, :3] @ self.body.T).min(axis=1)
+            violations[:, TABLE_LIMIT] = self.workspace.low[2] - lowest_z
+        return violations
 
-    def _explain(self, limit: int, excess: float) -> str:
-        if limit == 6:
+    def _describe_violation(self, limit: int, violation_m: float) -> str:
+        if limit == RADIUS_LIMIT:
             return f"the tool point is within {self.min_radius:g} m of the base (min_radius)"
-        if limit == 7:
+        if limit == TILT_LIMIT:
             return f"the fingers tilt by over {math.degrees(self.max_tilt):g}° (max_tilt_degrees)"
-        if limit == 8:
+        if limit == TABLE_LIMIT:
             return "the hand's body is too near the table (table_clearance)"
-        low, high = self.workspace.low[limit % 3], self.workspace.high[limit % 3]
-        at = low - excess if limit < 3 else high + excess
-        return (
-            f"{'xyz'[limit % 3]} = {at:.3f} m is outside the workspace ({low:.3g} to {high:.3g} m)"
-        )
+        axis = limit % 3
+        low, high = self.workspace.low[axis], self.workspace.high[axis]
+        value = low - violation_m if limit < HIGH_WALLS.start else high + violation_m
+        return f"{'xyz'[axis]} = {value:.3f} m is outside the workspace ({low:.3g} to {high:.3g} m)"
 
 
 class Limits(Table):
-    """A real rig's `[limits]`, in metres, degrees, seconds and newtons."""
+    """The `[limits]` table of a real rig's file."""
 
     table_clearance: float = Field(default=0.002, ge=0, le=0.5)
+    """The smallest height of the fingertips and the hand's body above the table, in metres."""
     min_radius: float = Field(default=0.15, ge=0, le=1)
+    """The smallest distance of the tool point from the base's axis, in metres."""
     max_tilt_degrees: float = Field(default=45, gt=0, le=180)
+    """The largest angle of the fingers from straight down."""
     max_speed: float = Field(default=0.1, ge=0.03, le=0.25)
+    """The top speed of every joint's centre, fingertip and corner of the hand, in m/s."""
     max_joint_speed_degrees: float = Field(default=45, ge=2, le=90)
+    """The top speed of every joint, in degrees per second."""
     max_force: float = Field(default=15, ge=5, le=100)
+    """The force on the tool above which a move is stopped, in newtons."""
     max_step: float = Field(default=0.05, ge=0.002, le=0.06)
+    """How far one step may move the tool point from its measured position, in metres."""
     max_joint_change_degrees: float = Field(default=35, ge=1, le=60)
+    """How far one step may turn any joint. This keeps the arm away from singularities."""
     arm_distance: float = Field(default=0.12, ge=0.02, le=1)
+    """The smallest distance between the centre lines of two arms, in metres."""
     max_steps: int = Field(default=200, ge=1, le=10_000)
+    """The largest number of steps in a policy's episode."""
 
     def slow(self) -> "Limits":
-        """For an arm that is outside its limits, or has none yet."""
-        slower = {
+        """Return a copy with lower speeds, for an arm that is outside its limits or has none."""
+        lower_speeds = {
             "max_speed": min(self.max_speed, 0.05),
             "max_joint_speed_degrees": min(self.max_joint_speed_degrees, 20),
         }
-        return self.model_copy(update=slower)
+        return self.model_copy(update=lower_speeds)
 
-    def check_stride(self, metres: float, joint_change: Vector) -> Refusal | None:
-        if metres > self.max_step + 0.002:  # measured, so it holds the arm's tracking error
+    def check_step_size(self, metres: float, joint_change: Vector) -> Refusal | None:
+        """Refuse a step that moves the tool, or turns a joint, too far.
+
+        Args:
+            metres: The distance from the tool's measured position to its target.
+            joint_change: How far each joint would turn, in radians.
+        """
+        if metres > self.max_step + 0.002:  # the margin is for the arm's tracking error
             return Refusal(f"a step of {metres:.3f} m is over max_step ({self.max_step:g} m)")
-        if (degrees := np.degrees(np.abs(joint_change))).max() > self.max_joint_change_degrees:
+        degrees = np.degrees(np.abs(joint_change))
+        if degrees.max() > self.max_joint_change_degrees:
             return Refusal(
                 f"joint {degrees.argmax() + 1} would turn by {degrees.max():.0f}°, "
                 "which is over max_joint_change_degrees"
             )
         return None
 
-    def seconds(self, points: Vector, joint_change: Vector) -> float:
-        """How long a move takes at top speed. `points` follow the arm at even stages of it."""
-        travel = np.linalg.norm(np.diff(points, axis=0), axis=-1).max() * (len(points) - 1)
-        turn = np.degrees(np.abs(joint_change).max())
+    def move_seconds(self, points: Vector, joint_change: Vector) -> float:
+        """Return how long a move takes at the top speed that is allowed.
+
+        Args:
+            points: Points on the arm, at evenly spaced waypoints: (waypoints, points, 3).
+            joint_change: How far each joint turns, in radians.
+        """
+        # Pace the whole move by the fastest point in its fastest segment.
+        longest_segment_m = np.linalg.norm(np.diff(points, axis=0), axis=-1).max()
+        travel_m = longest_segment_m * (len(points) - 1)
+        turn_degrees = np.degrees(np.abs(joint_change).max())
         return float(
-            max(SHORTEST_MOVE_S, travel / self.max_speed, turn / self.max_joint_speed_degrees)
+            max(MIN_MOVE_S, travel_m / self.max_speed, turn_degrees / self.max_joint_speed_degrees)
         )
 
     def check_apart(self, left: Vector, right: Vector) -> Refusal | None:
-        """Each is an arm's joints and fingertips, in one frame, at the stages of its move.
+        """Refuse moves that would bring two arms closer than `arm_distance`.
 
-        Every stage of one is held against every stage of the other, so timing does not matter.
-        Arms that are too close already may move apart.
+        Every waypoint of one arm is compared with every waypoint of the other, so their timing
+        does not matter. Arms that are already too close may move apart.
+
+        Args:
+            left: One arm's joints and fingertips along its move: (waypoints, points, 3).
+            right: The same for the other arm, in the same frame.
         """
-        ours, theirs = bones(left), bones(right)
-        now = cdist(ours[0], theirs[0]).min()
-        least = cdist(np.concatenate(ours), np.concatenate(theirs)).min()
-        if least >= min(self.arm_distance, now - 1e-9):
+        left_points, right_points = bones(left), bones(right)
+        distance_at_start = cdist(left_points[0], right_points[0]).min()
+        closest = cdist(np.concatenate(left_points), np.concatenate(right_points)).min()
+        if closest >= min(self.arm_distance, distance_at_start - 1e-9):
             return None
-        return Refusal(f"the arms would be {least:.3f} m apart, which is under arm_distance")
+        return Refusal(f"the arms would be {closest:.3f} m apart, which is under arm_distance")
 
 
 def place(poses: Frames, points: Sequence[Point] | Vector) -> Vector:
-    """Points of the tool's frame, in the rig's: poses x points x 3."""
-    turned: Vector = np.asarray(points) @ poses[:, :3, :3].transpose(0, 2, 1)
-    return turned + poses[:, None, :3, 3]
+    """Transform points from the tool's frame to the rig's, once for each pose of the tool.
+
+    Returns:
+        An array of shape (poses, points, 3).
+    """
+    rotated: Vector = np.asarray(points) @ poses[:, :3, :3].transpose(0, 2, 1)
+    return rotated + poses[:, None, :3, 3]
 
 
 def bones(points: Vector) -> Vector:
-    """Points along the line through an arm's joints, at each stage: stages x points x 3."""
-    along = points[:, :-1] + BONE_POINTS * np.diff(points, axis=1)
-    return along.transpose(1, 0, 2, 3).reshape(len(points), -1, 3)
+    """Sample an arm's centre line, which runs straight from each joint to the next.
+
+    Args:
+        points: The arm's joints and fingertips, of shape (waypoints, points, 3).
+
+    Returns:
+        An array of shape (waypoints, samples, 3).
+    """
+    samples = points[:, :-1] + LINK_FRACTIONS * np.diff(points, axis=1)
+    return samples.transpose(1, 0, 2, 3).reshape(len(points), -1, 3)

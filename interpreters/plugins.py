@@ -1,4 +1,4 @@
-"""Finds the drivers of arms and cameras, and their makers' SDKs."""
+"""Finds the drivers of arms and cameras, and imports their makers' SDKs."""
 
 import importlib
 from dataclasses import dataclass
@@ -10,31 +10,41 @@ from showharness.errors import ShowHarnessError, reason, unknown
 
 @dataclass(frozen=True)
 class Finding:
-    """One line of `rig check`. A failure's `detail` has the mend."""
+    """The result of one test of `rig check`, which prints it as one line."""
 
     name: str
+    """What was tested."""
     ok: bool
     detail: str
+    """What was found. For a failure, it also says how to fix it."""
 
 
 def find_driver(kind: Literal["arms", "cameras"], name: str) -> Any:
-    """Ours, or one that another package names in the entry points `showharness.KIND`."""
-    points = installed(kind)
-    if (point := points.get(name.strip().lower())) is None:
-        raise unknown(f"driver for {kind}", name, points)
-    return load(point)
+    """Return the driver class that is registered as `name` in the entry points `showharness.KIND`.
+
+    It may be one of ours, or come from another package.
+    """
+    entry_points = installed(kind)
+    entry_point = entry_points.get(name.strip().lower())
+    if entry_point is None:
+        raise unknown(f"driver for {kind}", name, entry_points)
+    return load(entry_point)
 
 
-def import_sdk(module: str, mend: str) -> Any:
+def import_sdk(module: str, install_hint: str) -> Any:
+    """Import a maker's SDK, or raise an error that ends with `install_hint`."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ShowHarnessError(f"Cannot import {module}: {reason(error)}. {mend}") from error
+        raise ShowHarnessError(
+            f"Cannot import {module}: {reason(error)}. {install_hint}"
+        ) from error
 
 
-def sdk_finding(module: str, mend: str) -> Finding:
+def check_sdk(module: str, install_hint: str) -> Finding:
+    """Test whether a maker's SDK can be imported, for `rig check`."""
     try:
-        import_sdk(module, mend)
+        import_sdk(module, install_hint)
     except ShowHarnessError as error:
         return Finding("SDK", False, str(error))
     return Finding("SDK", True, module)

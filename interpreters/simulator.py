@@ -1,4 +1,4 @@
-"""The base class of every simulator. docs/own-simulator.md explains how to write one."""
+"""The base class of every simulator. docs/own-simulator.md explains how to write your own."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from showharness.interpreters.arms import Setpoint, Vector
-from showharness.interpreters.interpreter import TRACKING, StepSize
+from showharness.interpreters.interpreter import TRACKING_TOLERANCE, StepSize
 from showharness.interpreters.limits import Workspace
 from showharness.types import ArmState, Picture
 from showharness.units import SHIFTS, Action, Unit
@@ -19,18 +19,22 @@ __all__ = ["Simulator", "SimulatorSettings", "Workspace", "units_toward"]
 
 @dataclass(frozen=True)
 class SimulatorSettings:
-    """What the user asked for."""
+    """The rig, task and distribution shifts that the user asked for."""
 
     rig: str
     """The name of the simulator's entry point, or the path of a rig file."""
     task: str
     """One of the simulator's `tasks` or, if it lists none, the text of `--task`."""
     shifts: tuple[str, ...] = ()
-    """Those of the simulator's `shifts` that `--shift` names."""
+    """The distribution shifts that `--shift` names, out of the simulator's `shifts`."""
 
 
 class Simulator(ABC):
-    """One scene, used by one thread. Lengths are in metres, and z is the height above the table."""
+    """One simulated scene, with its arms, cameras and task. Only one thread uses it.
+
+    Lengths are in metres, and z is the height above the table. A subclass must define the abstract
+    methods and `cameras`. Everything else is optional.
+    """
 
     tasks: ClassVar[Collection[str]] = ()
     """The names that `--task` takes. If there are none, any text is passed on."""
@@ -39,15 +43,16 @@ class Simulator(ABC):
     difficulty: ClassVar[Mapping[str, str]] = {}
     """Each task's difficulty group, for `eval` to report."""
     shifts: ClassVar[Sequence[str]] = ()
-    """The names that `--shift` takes."""
+    """The names of the distribution shifts that `--shift` takes."""
 
     cameras: Sequence[str]
+    """The names of the cameras."""
     heading: float = 0
     """The direction of `MV_FWD`, in radians about z from the x axis."""
     max_steps: int = 200
-    """An episode's budget of units, at the default step size."""
-    tolerance: tuple[float, float] = TRACKING
-    """In metres and radians. A move that ends this close to its target is never blocked."""
+    """The largest number of steps in an episode, at the default step size."""
+    tolerance: tuple[float, float] = TRACKING_TOLERANCE
+    """(metres, radians): a move that ends this close to its target never counts as blocked."""
     pushing_is_normal: bool = False
     """If true, a move that falls short is not reported as blocked, and the arm keeps pushing."""
     ends_at_success: bool = False
@@ -55,7 +60,7 @@ class Simulator(ABC):
     workspaces: Sequence[Workspace] = ()
     """A box for each arm's tool point. By default there is no limit."""
     homes: Sequence[Setpoint] = ()
-    """By default, where the arms start with seed 0."""
+    """Each arm's home pose. By default, it is where the arm starts with seed 0."""
     task_digest: str = ""
     """For a task that users can edit: a text that changes whenever the task does."""
 
@@ -64,7 +69,7 @@ class Simulator(ABC):
 
     @property
     def task_name(self) -> str:
-        """The name in datasets and reports. It must not hold a path."""
+        """The task's name in datasets and reports. It must not contain a path."""
         return self.settings.task
 
     @abstractmethod
@@ -77,62 +82,71 @@ class Simulator(ABC):
 
     @abstractmethod
     def arm_states(self) -> Sequence[ArmState]:
-        """One for each arm, left first. An empty closed gripper must be zero wide."""
+        """Return each arm's state, left first. An empty, closed gripper must have width 0."""
 
     @abstractmethod
     def picture(self, camera: str) -> Picture:
-        """The camera's present view, as height x width x 3 bytes of RGB."""
+        """Return a camera's current view, as RGB `uint8` of shape (height, width, 3)."""
 
     @abstractmethod
     def succeeded(self) -> bool:
-        """Whether the task is done."""
+        """Return whether the task is done."""
 
     def expert(self, step: StepSize, subtask: str) -> Action:
-        """Optional: the next unit for each arm, chosen from the present state alone.
+        """Optional: return the expert's next unit for each arm, from the current state alone.
 
         `subtask` is a planner's command, or empty. An expert may ignore it.
         """
         raise NotImplementedError
 
     def subtask(self) -> str:
-        """Optional: what the expert is working on, in words."""
+        """Optional: return what the expert is working on, in words."""
         return ""
 
     def snapshot(self) -> Any:
-        """Optional: what has changed since `reset`, as numbers, text, lists, dicts and arrays."""
+        """Optional: return the state that has changed since `reset`.
+
+        It may contain only numbers, text, lists, dicts and arrays.
+        """
         raise NotImplementedError
 
     def restore(self, snapshot: Any) -> None:
-        """Go back to a snapshot, whose arrays are now lists. `reset` has just been called."""
+        """Optional: go back to the state in a snapshot.
+
+        `reset` has just been called, and the snapshot's arrays have been converted to lists.
+        """
         raise NotImplementedError
 
     def refusal(self, arm: int, target: Setpoint) -> str | None:
-        """Optional: why an arm cannot reach a target, or None if it can."""
+        """Optional: return why an arm cannot reach a target, or None if it can."""
         return None
 
     def hold(self, arm: int) -> None:  # noqa: B027 - optional
         """Optional: stop pushing, after a move that was blocked."""
 
     def out_of_time(self) -> bool:
-        """Optional: whether the simulator's own time limit has ended the episode."""
+        """Optional: return whether the simulator's own time limit has ended the episode."""
         return False
 
     def project(self, camera: str, point: Vector) -> tuple[float, float] | None:
-        """Optional: where a point is in a picture, from (0, 0) at the top left to (1, 1)."""
+        """Optional: return a point's (x, y) in a picture, from (0, 0) at the top left to (1, 1)."""
         return None
 
     def wrong_object(self) -> bool:
-        """Optional: whether an arm is working on something that the instruction does not name."""
+        """Optional: return whether an arm is handling an object that the task does not name."""
         return False
 
     def object_positions(self) -> Mapping[str, Vector]:
-        """Optional: where things are, for a hosted proposer of `evolve` to read."""
+        """Optional: return each object's position, for the hosted model that `evolve` asks."""
         return {}
 
     def other_instruction(
         self, step: StepSize, rng: np.random.Generator
     ) -> tuple[str, Action] | None:
-        """Optional, for `retell`: another instruction that fits now, and the expert's action."""
+        """Optional: return another instruction that fits this state, and the expert's action.
+
+        `retell` uses it to label the same pictures for a different instruction.
+        """
         return None
 
     def close(self) -> None:  # noqa: B027 - optional
@@ -142,10 +156,16 @@ class Simulator(ABC):
 def units_toward(
     error: Vector, least: float, heading: float = 0, units: Sequence[Unit] = SHIFTS
 ) -> list[Unit]:
-    """The units along which an error is more than `least`, the largest first.
+    """Return the units that reduce an error, starting with the one along which it is largest.
 
-    `error` is the goal minus the present position. For rotation units it is a rotation vector.
+    Args:
+        error: The goal minus the current position, in metres, in the rig's frame. For rotation
+            units, it is a rotation vector in radians.
+        least: A unit is left out unless the error along it is more than this.
+        heading: The direction of `MV_FWD`, in radians about z from the x axis.
+        units: The units to choose from.
     """
-    camera = Rotation.from_euler("z", heading)
-    gains = {unit: error @ camera.apply(unit.shift or unit.turn) for unit in units}
-    return sorted((unit for unit in units if gains[unit] > least), key=lambda unit: -gains[unit])
+    camera_to_rig = Rotation.from_euler("z", heading)
+    error_along = {unit: error @ camera_to_rig.apply(unit.shift or unit.turn) for unit in units}
+    useful = [unit for unit in units if error_along[unit] > least]
+    return sorted(useful, key=lambda unit: -error_along[unit])

@@ -1,33 +1,47 @@
-"""What Linux tells of a SocketCAN interface and the USB adapter behind it."""
+"""Reads what Linux reports about a SocketCAN interface and the USB adapter behind it."""
 
 from pathlib import Path
 
-INTERFACES = Path("/sys/class/net")
+INTERFACES_DIR = Path("/sys/class/net")
 BITRATE = 1_000_000
+"""The speed of a Piper's CAN bus, in bits per second."""
 
 
-def bus_trouble(channel: str) -> str | None:
-    """Why a SocketCAN interface is of no use, with the fix."""
-    if not (state := INTERFACES / channel / "operstate").exists():
+def interface_problem(channel: str) -> str | None:
+    """Return why a SocketCAN interface cannot be used and how to fix it, or None if it can."""
+    state_file = INTERFACES_DIR / channel / "operstate"
+    if not state_file.exists():
         return f"There is no interface {channel}. Plug the CAN adapter in, and see `ip link`."
-    if _read(state) == "down":
-        return f"It is down. Run `sudo ip link set {channel} up type can bitrate {BITRATE}`."
+    if _read_or_empty(state_file) == "down":
+        return (
+            f"The interface {channel} is down. "
+            f"Run `sudo ip link set {channel} up type can bitrate {BITRATE}`."
+        )
     return None
 
 
 def adapter_identity(channel: str) -> str | None:
-    """Its serial number. Some adapters have none, or all the same, and then go by their port."""
-    if not (device := INTERFACES / channel / "device").exists():
+    """Return a text that identifies the adapter behind an interface, or None if there is none.
+
+    It has the serial number if that is unique. Some adapters have none, or all have the same one.
+    Those are identified by their USB port.
+    """
+    interface = INTERFACES_DIR / channel
+    device = interface / "device"
+    if not device.exists():
         return None
-    serial, number = _serial(INTERFACES / channel), _read(INTERFACES / channel / "dev_port")
-    if serial and [*map(_serial, INTERFACES.iterdir())].count(serial) == 1:
-        return f"CAN adapter {serial}"
-    return f"CAN adapter at port {device.resolve().name}, channel {number or 0}"
+    serial = _serial_number(interface)
+    channel_number = _read_or_empty(interface / "dev_port")
+    if serial:
+        all_serials = [_serial_number(other) for other in INTERFACES_DIR.iterdir()]
+        if all_serials.count(serial) == 1:
+            return f"CAN adapter {serial}"
+    return f"CAN adapter at port {device.resolve().name}, channel {channel_number or 0}"
 
 
-def _serial(interface: Path) -> str:
-    return _read((interface / "device").resolve().parent / "serial")
+def _serial_number(interface: Path) -> str:
+    return _read_or_empty((interface / "device").resolve().parent / "serial")
 
 
-def _read(path: Path) -> str:
+def _read_or_empty(path: Path) -> str:
     return path.read_text().strip() if path.is_file() else ""

@@ -1,16 +1,16 @@
-"""The clock by which a real arm's move is paced, and is judged to have stopped."""
+"""A clock that skips pauses, for pacing a real arm's move and for detecting that it stopped."""
 
 import time
 
 POLL_S = 0.005
-"""The wait between two looks at a moving arm."""
+"""The time between two polls of a moving arm, in seconds."""
 
 
 class PolledClock:
-    """Adds up the time between calls of `poll`. Each gap counts as `max_gap_s` at most.
+    """A stopwatch that counts at most `max_gap_s` seconds between two calls of `poll`.
 
-    This program can pause, and so can an arm's feedback. By the wall clock, an arm that was not
-    watched would seem to have stood still, and its next waypoint would be far ahead of it.
+    This program can pause, and so can an arm's feedback. By the wall clock, the arm would then seem
+    to have stood still for the whole pause, and its next waypoint would be far ahead of it.
     """
 
     def __init__(self, max_gap_s: float = 0.1) -> None:
@@ -18,10 +18,12 @@ class PolledClock:
         self.restart()
 
     def restart(self) -> None:
-        self._polled_at, self._seconds = time.monotonic(), 0.0
+        """Start counting again from zero."""
+        self._polled_at = time.monotonic()
+        self._seconds = 0.0
 
     def poll(self) -> float:
-        """Returns the seconds counted since the start."""
+        """Return the seconds counted since the last restart."""
         now = time.monotonic()
         self._seconds += min(self._max_gap_s, now - self._polled_at)
         self._polled_at = now

@@ -1,4 +1,4 @@
-"""Judges the force on a real arm during one move."""
+"""Detects contact during one move of a real arm, from the force on its tool and from its path."""
 
 from dataclasses import dataclass
 
@@ -6,52 +6,74 @@ import numpy as np
 
 from showharness.interpreters.arms import Force, Vector
 
-NOTICEABLE_N = 3
-"""A smaller change of force may be noise or friction."""
-RELIEVED_SHARE = 0.3
-"""Of `max_force`. A smaller force may stay."""
-ASIDE_M = 0.003
-"""An obstacle can push a compliant arm this far off its path with less than `max_force`."""
+FORCE_NOISE_N = 3
+"""A change of force that is smaller than this may be only noise or friction."""
+RELIEVED_FRACTION = 0.3
+"""After contact, a force under this fraction of `max_force` is allowed to remain."""
+MAX_PATH_ERROR_M = 0.003
+"""An arm that is pushed further than this off its path is in contact.
+
+An obstacle can push a compliant arm that far with less than `max_force`.
+"""
 
 
 class ContactError(Exception):
-    """An arm has met something. Hold every arm at once, and then go on calling `moving`."""
+    """An arm has run into something.
+
+    The caller must hold every arm at once, and then keep calling `moving`, which backs the arm off.
+    """
 
 
 @dataclass(frozen=True)
 class ForceLimit:
-    """`before` is the force as the move began, and `direction` the tool's, of length 1 or 0."""
+    """Compares the force on the tool with its limit, and with the force at the start of a move.
 
-    newtons: float
-    before: Force | None
+    In every method, a `force` of None means that the driver does not know the force.
+    """
+
+    max_newtons: float
+    initial_force: Force | None
+    """The force when the move began."""
     direction: Vector
+    """The unit vector along which the tool moves, in the base's frame, or zero if it stays."""
 
-    def exceeded(self, force: Force | None) -> bool:
-        """A force that was over the limit already, such as a load's weight, lets the arm move,
-        but not against it, and only while it does not grow."""
-        if force is None or force.newtons <= self.newtons:
+    def is_exceeded(self, force: Force | None) -> bool:
+        """Return whether the move must stop.
+
+        A force that was already over the limit at the start, such as the weight of a load, does
+        not stop the move, unless the move pushes against it or it grows.
+        """
+        if force is None or force.newtons <= self.max_newtons:
             return False
-        if self.before is None or self.before.newtons <= self.newtons:
+        if self.initial_force is None or self.initial_force.newtons <= self.max_newtons:
             return True
-        opposes = -force.vector @ self.direction > self.newtons
-        return bool(opposes or force.newtons > self.before.newtons + NOTICEABLE_N)
+        opposes_move = -force.vector @ self.direction > self.max_newtons
+        return bool(opposes_move or force.newtons > self.initial_force.newtons + FORCE_NOISE_N)
 
-    def touches(self, force: Force | None) -> bool:
-        """Whether the arm may be pressing on something, under the limit."""
+    def suggests_contact(self, force: Force | None) -> bool:
+        """Return whether the arm may be pressing on something, with a force under the limit."""
         if force is None:
             return False
-        change = Force(force.vector - (self.before.vector if self.before else 0), force.measured)
-        return change.newtons > NOTICEABLE_N or force.newtons > self.newtons / 2
+        initial_vector = self.initial_force.vector if self.initial_force else 0
+        change = Force(force.vector - initial_vector, force.measured)
+        return change.newtons > FORCE_NOISE_N or force.newtons > self.max_newtons / 2
 
-    def relieved(self, force: Force | None) -> bool:
-        """Whether moving further back is of no use."""
-        before = self.before.newtons if self.before else 0
-        return force is None or force.newtons < max(RELIEVED_SHARE * self.newtons, before + 1)
+    def is_relieved(self, force: Force | None) -> bool:
+        """Return whether the force is so low, or so near its initial value, that it may remain."""
+        if force is None:
+            return True
+        initial_newtons = self.initial_force.newtons if self.initial_force else 0
+        return force.newtons < max(RELIEVED_FRACTION * self.max_newtons, initial_newtons + 1)
 
 
-def pushed_aside(position: Vector, path: Vector) -> bool:
-    """Whether a point is too far from the line through the points of `path`."""
-    starts, ways = path[:-1], np.diff(path, axis=0)
-    along = ((position - starts) * ways).sum(axis=1) / ((ways**2).sum(axis=1) + 1e-12)
-    nearest = starts + along.clip(0, 1)[:, None] * ways
-    return bool(np.linalg.norm(nearest - position, axis=1).min() > ASIDE_M)
+def is_off_path(position: Vector, path: Vector) -> bool:
+    """Return whether a position is more than `MAX_PATH_ERROR_M` from a path.
+
+    Args:
+        position: The tool point, in metres.
+        path: Waypoints of shape (waypoints, 3) in the same frame, joined by straight segments.
+    """
+    starts, segments = path[:-1], np.diff(path, axis=0)
+    fractions = ((position - starts) * segments).sum(axis=1) / ((segments**2).sum(axis=1) + 1e-12)
+    nearest_points = starts + fractions.clip(0, 1)[:, None] * segments
+    return bool(np.linalg.norm(nearest_points - position, axis=1).min() > MAX_PATH_ERROR_M)

@@ -1,4 +1,4 @@
-"""What a real arm's driver provides. It speaks joints, and leaves every limit to its caller."""
+"""The base class of real arms' drivers, and the settings that all of them have."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -12,99 +12,127 @@ from showharness.interpreters.plugins import Finding
 from showharness.tables import Point, Table, Word
 from showharness.units import Unit
 
-RECOVER = "then recover."
-UNKNOWN_STATE = "The arm's state is unknown: look at it, mend the link, and start again."
+THEN_RECOVER = "then recover."
+"""The end of the message of a fault that `Driver.recover` can clear."""
+UNKNOWN_STATE = "The arm's state is unknown: inspect the arm, fix the connection, and start again."
+"""The end of the message of a fault after which the arm's feedback cannot be trusted."""
 Length = Annotated[float, Field(gt=0, le=1)]
+"""A positive length in metres."""
 
 
 class ArmSettings(Table):
-    """An arm's table in the rig file. A driver's subclass adds its own keys."""
+    """An arm's table in the rig file. Each driver can add its own keys in a subclass."""
 
     driver: Word
+    """The name of the driver's entry point."""
     address: str = ""
+    """Where the driver finds the arm, such as an IP address or a CAN interface."""
     tool_offset: Point = (0, 0, 0)
-    """From the chain's last frame to the tool point, between the fingers."""
+    """The tool point, which is between the fingers, in metres, in the chain's last frame."""
     finger_reach: float = Field(default=0.01, ge=0, le=0.3)
-    """How far the fingertips reach past the tool point."""
+    """How far the fingertips reach past the tool point, in metres."""
     opening: float = Field(default=0.08, gt=0, le=0.3)
+    """The distance between the open fingers, in metres."""
     finger_length: Length = 0.035
-    """From the tool point back to the hand's body."""
+    """The distance from the tool point back to the hand's body, in metres."""
     hand_size: tuple[Length, Length] = (0.08, 0.21)
-    """The body's thickness, and its width in the direction in which the fingers close."""
+    """The (thickness, width) of the hand's body, in metres. The fingers close along its width."""
     base_radius: Length = 0.1
-    """Of an upright cylinder that holds the base and the shoulder."""
+    """The radius of an upright cylinder that contains the base and the shoulder, in metres."""
 
 
 class Driver(ABC):
-    """Building one connects, and moves nothing. Trouble is raised as a `Fault`."""
+    """Connects to one real arm, and commands it in joint space.
+
+    A driver checks no limits, because its caller does. It reports any failure by raising `Fault`.
+    """
 
     Settings: ClassVar[type[ArmSettings]] = ArmSettings
+    """The class that validates this driver's table in the rig file."""
     chain: Chain
+    """The arm's kinematics."""
     rest: Vector | None = None
-    """A posture in which the arm lies still without power, if it would otherwise fall."""
+    """For an arm without brakes: the joint angles, in radians, at which it rests without power."""
     impossible_units: frozenset[Unit] = frozenset()
-    """The turns that it cannot make, as seen from its base when looking at its hand."""
+    """The rotations that the arm cannot make, as seen from its base when looking at its hand."""
 
     @abstractmethod
-    def __init__(self, settings: ArmSettings) -> None: ...
+    def __init__(self, settings: ArmSettings) -> None:
+        """Connect to the arm, without moving it."""
 
     @abstractmethod
     def joints(self) -> Vector:
-        """As measured now, in radians. It raises only if the feedback is lost or stale."""
+        """Return the measured joint angles in radians. Raise only if feedback is lost or stale."""
 
     @abstractmethod
     def width(self) -> float:
-        """Between the fingers, in metres."""
+        """Return the measured distance between the fingers, in metres."""
 
     @abstractmethod
     def move(self, joints: Vector, seconds: float) -> None:
-        """Start along the straight line in joint space. At its fastest, it would take `seconds`."""
+        """Start a move along the straight line in joint space, and return at once.
+
+        Args:
+            joints: The target angles, in radians.
+            seconds: How long the move would take at its peak speed. With the time to accelerate
+                and to brake, it takes longer.
+        """
 
     @abstractmethod
     def grip(self, closed: bool) -> None:
-        """Start to close or to open."""
+        """Start to close or to open the gripper, and return at once."""
 
     @abstractmethod
     def moving(self) -> bool:
-        """Whether either is under way. It is called every few milliseconds until it is false."""
+        """Return whether the arm or the gripper is still moving.
+
+        It is called every few milliseconds until it returns False.
+        """
 
     @abstractmethod
     def hold(self) -> None:
         """Stop, and stay at the measured joints with the motors on and the grip unchanged."""
 
     def force(self) -> Force | None:
-        """Without the arm's own weight, or None if unknown. It is read as often as `moving`."""
+        """Return the external force on the tool, without the arm's weight, or None if unknown.
+
+        It is called as often as `moving`.
+        """
         return None
 
     def feedback_is_late(self) -> bool:
-        """Whether the readings are too old to end a step by, although the link is not yet lost."""
+        """Return whether the readings are too old to judge a step, but not yet lost or stale."""
         return False
 
     def flange(self) -> Frames | None:
-        """Where the arm itself says that the chain's last frame is, if it does."""
+        """Return the chain's last frame as the arm's own controller reports it, if it does.
+
+        It is a 4x4 pose in the base's frame. It is used to check `chain`, so it must not be
+        computed from `chain`.
+        """
         return None
 
     def identity(self) -> str | None:
-        """What tells this arm from another that took its address, such as a serial number."""
+        """Return a text, such as a serial number, that tells this arm from any other, if known."""
         return None
 
     def check(self) -> None:  # noqa: B027
-        """Raise if the arm is in no state to move."""
+        """Raise `Fault` if the arm is not able to move."""
 
     def recover(self) -> None:  # noqa: B027
-        """Clear what `check` raises, if that can be done without moving."""
+        """Clear the fault that `check` raises, if that can be done without moving."""
 
     def power_off(self) -> None:  # noqa: B027
-        """Called only at `rest`."""
+        """Switch the motors off. This is called only when the arm is at `rest`."""
 
     def close(self) -> None:  # noqa: B027
         """Disconnect, and leave the arm as it is."""
 
     @classmethod
     def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
-        """What `rig check` can tell before it connects."""
+        """Yield the results of the tests that `rig check` runs before it connects."""
         yield from ()
 
     def findings(self) -> Iterator[Finding]:
-        """What it can tell once connected, such as the firmware."""
+        """Yield the results of the tests that `rig check` runs once connected."""
         yield from ()

@@ -1,30 +1,37 @@
-"""Holds our kinematics to the pose that an arm itself reports."""
+"""Checks a driver's kinematics against the flange pose that the arm itself reports."""
 
 import math
 import time
-
-import numpy as np
 
 from showharness.errors import Fault
 from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.arms.driver import Driver
 
-TOLERANCE = 0.003, math.radians(1)
-TRIES, RETRY_S = 5, 0.02
-"""The joints and the pose come in separate reports, so one reading can be of two moments."""
+TOLERANCE_M = 0.003
+TOLERANCE_RAD = math.radians(1)
+MAX_TRIES = 5
+"""The joints and the pose come in separate reports, so one reading can mix two moments."""
+RETRY_S = 0.02
 
 
 def require_same_flange(driver: Driver) -> None:
-    for _ in range(TRIES):
-        if (reported := driver.flange()) is None:
+    """Raise `Fault` if the flange pose that the arm reports differs from the computed one.
+
+    A driver that reports no flange pose always passes.
+    """
+    for _ in range(MAX_TRIES):
+        reported_frame = driver.flange()
+        if reported_frame is None:
             return
-        frames = reported, driver.chain.frames(driver.joints())[-1]
-        gap = Setpoint.gap(*(Setpoint.at(frame, closed=False) for frame in frames))
-        if np.less_equal(gap, TOLERANCE).all():
+        computed_frame = driver.chain.frames(driver.joints())[-1]
+        reported = Setpoint.at(reported_frame, closed=False)
+        computed = Setpoint.at(computed_frame, closed=False)
+        metres, radians = reported.gap(computed)
+        if metres <= TOLERANCE_M and radians <= TOLERANCE_RAD:
             return
         time.sleep(RETRY_S)
     raise Fault(
-        f"The arm reports its flange {1000 * gap[0]:.1f} mm and {math.degrees(gap[1]):.1f}° from "
+        f"The arm reports its flange {1000 * metres:.1f} mm and {math.degrees(radians):.1f}° from "
         "where the driver's geometry puts it, so the limits would not hold. Check `model` in the "
         "rig file, or the table of your own driver."
     )

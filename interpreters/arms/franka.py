@@ -14,11 +14,11 @@ from pydantic import Field
 from showharness.errors import Fault, reason
 from showharness.interpreters.arms import Frames, Vector
 from showharness.interpreters.arms.chain import Chain, Link
-from showharness.interpreters.arms.driver import RECOVER, UNKNOWN_STATE, ArmSettings, Length
+from showharness.interpreters.arms.driver import THEN_RECOVER, UNKNOWN_STATE, ArmSettings, Length
 from showharness.interpreters.plugins import Finding
 from showharness.tables import Point
 
-GEOMETRY = [  # the last row ends at the flange, turned as the Franka Hand is mounted
+DH_TABLE = [
     (0, 0, 0.333, 0),
     (-90, 0, 0, 0),
     (90, 0, 0.316, 0),
@@ -27,7 +27,11 @@ GEOMETRY = [  # the last row ends at the flange, turned as the Franka Hand is mo
     (90, 0, 0, 0),
     (90, 0.088, 0.107, -45),
 ]
-RANGES = {
+"""Modified Denavit-Hartenberg rows of (alpha in degrees, a in m, d in m, offset in degrees).
+
+The last row ends at the flange, rotated as the Franka Hand is mounted.
+"""
+JOINT_RANGES_DEGREES = {
     "fr3": [(-157, 157), (-102, 102), (-166, 166), (-174, -9), (-160, 160), (32, 258), (-172, 172)],
     "panda": [
         (-166, 166),
@@ -39,79 +43,121 @@ RANGES = {
         (-166, 166),
     ],
 }
-MARGIN_DEGREES = 5
-"""The robot lowers its speed limits toward the end of a range, and stops with a reflex at it."""
-READY = (0, -20, 0, -130, 0, 110, 45)
-GRIPPER_SPEED = 0.1
-WIDTH_LIFE_S = 0.5
-"""Reading the hand waits for its next report, so a width is used for this long."""
-PORT, CONNECT_S = 1337, 2
+"""The lowest and highest angle of each joint, for each model."""
+RANGE_MARGIN_DEGREES = 5
+"""How far the joints stay from the ends of their ranges.
+
+Near an end, the robot lowers its speed limits. At the end, it stops with a *reflex*, which is
+Franka's word for a protective stop.
+"""
+READY_DEGREES = (0, -20, 0, -130, 0, 110, 45)
+"""Joint angles that hold the hand well above the table, pointing down."""
+GRIPPER_SPEED_M_PER_S = 0.1
+WIDTH_CACHE_S = 0.5
+"""How long a gripper width is reused, because reading one blocks until the hand's next report."""
+FCI_PORT = 1337
+"""The TCP port of the Franka Control Interface (FCI)."""
+CONNECT_TIMEOUT_S = 2
 MAX_ROUND_TRIP_MS = 1
-WHEELS = "https://timschneider42.github.io/franky/whl/by-robot-server-version"
+"""The control loop runs at 1 kHz, so the network must answer faster than this."""
+FRANKY_WHEELS_URL = "https://timschneider42.github.io/franky/whl/by-robot-server-version"
+"""The index of franky-control's builds, with one for each version of the robot's firmware."""
 IMPACT_N = 25
-"""How far past `max_force` the robot feels an impact at the default speed."""
-UNHOMED_M = 0.01
-"""A hand that was never homed reports a greatest width of 0, and opening it would shut it."""
-UNHOMED = (
+"""How far the peak force of an impact exceeds `max_force`, at the default speed."""
+MIN_HOMED_WIDTH_M = 0.01
+"""A hand whose maximum width is less than this has not been homed.
+
+Such a hand reports a maximum width of 0, so a command to open it would close it.
+"""
+NOT_HOMED_MESSAGE = (
     "The Franka Hand has not been homed. With its fingers empty and clear, initialise it in Desk, "
-    f"under the end effector's settings, {RECOVER}"
+    f"under the end effector's settings, {THEN_RECOVER}"
 )
-MODES = {
-    "Reflex": f"The Franka stopped itself with a reflex. Clear the way, {RECOVER}",
-    "UserStopped": f"The Franka's stop button is down. Release it, {RECOVER}",
-    "Guiding": f"The Franka is being guided by hand. Let go of it, {RECOVER}",
+MODE_MESSAGES = {
+    "Reflex": f"The Franka stopped itself with a reflex. Clear the way, {THEN_RECOVER}",
+    "UserStopped": f"The Franka's stop button is down. Release it, {THEN_RECOVER}",
+    "Guiding": f"The Franka is being guided by hand. Let go of it, {THEN_RECOVER}",
 }
+"""The message for each of libfranka's robot modes in which the arm cannot move."""
+REALTIME_HINT = (
+    "Boot a PREEMPT_RT kernel (on Ubuntu, `sudo pro enable realtime-kernel`), and give your user "
+    "`rtprio 99` and `memlock unlimited` in /etc/security/limits.conf."
+)
 
 
 class FrankaSettings(ArmSettings):
+    """A Franka's table in the rig file."""
+
     model: Literal["fr3", "panda"] = "fr3"
     tool_offset: Point = (0, 0, 0.1034)
     base_radius: Length = 0.16
     payload_kg: float = Field(default=0, ge=0, le=3)
+    """The mass on the flange that Desk's end effector leaves out, such as a wrist camera."""
     payload_centre: Point = (0, 0, 0)
+    """The payload's centre of mass, in metres, in the flange's frame."""
     realtime: bool = True
+    """Whether to refuse to run without a real-time kernel."""
     collision_torque: float = Field(default=20, gt=0, le=100)
+    """The external torque at a joint, in Nm, above which the robot stops with a reflex."""
     collision_force: float = Field(default=40, gt=0, le=100)
+    """The external force at the hand, in newtons, above which the robot stops with a reflex."""
     grip_force: float = Field(default=20, ge=5, le=70)
+    """The force of a grasp, in newtons."""
 
     def chain(self) -> Chain:
-        rows = zip(GEOMETRY, RANGES[self.model], strict=True)
-        margin = MARGIN_DEGREES
-        return Chain([Link(*row, low + margin, high - margin) for row, (low, high) in rows], READY)
+        """Return the model's kinematics, with a margin at both ends of each joint's range."""
+        links = [
+            Link(*row, low + RANGE_MARGIN_DEGREES, high - RANGE_MARGIN_DEGREES)
+            for row, (low, high) in zip(DH_TABLE, JOINT_RANGES_DEGREES[self.model], strict=True)
+        ]
+        return Chain(links, READY_DEGREES)
 
-    def load(self) -> tuple[float, list[float], list[float]]:
-        """libfranka's `setLoad` arguments. The inertia is that of a solid ball 10 cm across."""
+    def payload_arguments(self) -> tuple[float, list[float], list[float]]:
+        """Return the payload's mass, centre and inertia, as libfranka's `setLoad` takes them.
+
+        The inertia is that of a solid ball with a diameter of 10 cm.
+        """
         inertia = 0.4 * self.payload_kg * 0.05**2 * np.eye(3)
         return self.payload_kg, list(self.payload_centre), inertia.ravel().tolist()
 
 
 @contextmanager
 def faults(sdk: Any) -> Iterator[None]:
-    """Both SDKs raise libfranka's exceptions, each with no common base."""
+    """Convert every exception of a Franka SDK into a `Fault` that says what to do.
+
+    Both SDKs have their own classes for libfranka's exceptions, with no common base class, so the
+    classes are looked up in the module `sdk`.
+    """
     try:
         yield
     except sdk.IncompatibleVersionException as error:
-        found = re.search(r"server version:? (\d+)", str(error), re.IGNORECASE)
+        match = re.search(r"server version:? (\d+)", str(error), re.IGNORECASE)
+        server_version = match[1] if match else "N"
         raise Fault(
             "The SDK does not fit the Franka's firmware. Use the driver franky, from `pip install "
-            f"--force-reinstall --no-deps franky-control --index-url {WHEELS}/"
-            f"{found[1] if found else 'N'}/`."
+            f"--force-reinstall --no-deps franky-control --index-url {FRANKY_WHEELS_URL}/"
+            f"{server_version}/`."
         ) from error
     except sdk.RealtimeException as error:
-        raise Fault(f"{reason(error)}. See docs/franka.md on the real-time kernel.") from error
+        raise Fault(f"{reason(error)}. {REALTIME_HINT}") from error
     except (sdk.NetworkException, sdk.ProtocolException) as error:
         raise Fault(f"The link to the Franka is lost ({reason(error)}). {UNKNOWN_STATE}") from error
     except (sdk.ControlException, sdk.CommandException, sdk.InvalidOperationException) as error:
-        raise Fault(f"The Franka stopped ({reason(error)}). Clear the way, {RECOVER}") from error
+        raise Fault(
+            f"The Franka stopped ({reason(error)}). Clear the way, {THEN_RECOVER}"
+        ) from error
     except Fault:
         raise
-    except Exception as error:  # its planner, its sockets, its model
+    except Exception as error:  # from the SDK's planner, sockets or robot model
         raise Fault(f"The Franka's SDK failed ({reason(error)}). {UNKNOWN_STATE}") from error
 
 
 @contextmanager
-def connecting(sdk: Any) -> Iterator[None]:
-    """franky sets the collision thresholds as it connects, which a stopped robot refuses."""
+def connection_faults(sdk: Any) -> Iterator[None]:
+    """Convert the SDK's exceptions while connecting, as `faults` does afterwards.
+
+    franky sets the collision thresholds as it connects, and a stopped robot refuses that command.
+    """
     with faults(sdk):
         try:
             yield
@@ -122,29 +168,44 @@ def connecting(sdk: Any) -> Iterator[None]:
             ) from error
 
 
-def require_idle(mode: str) -> None:
+def require_ready_mode(mode: str) -> None:
+    """Raise `Fault` unless the arm can move in the robot mode of this name."""
     if mode not in ("Idle", "Move"):
-        raise Fault(MODES.get(mode, "The Franka is not ready. Unlock its joints in Desk."))
+        raise Fault(MODE_MESSAGES.get(mode, "The Franka is not ready. Unlock its joints in Desk."))
 
 
 def require_homed(max_width: float) -> None:
-    """Homing is never done unasked, as it takes the fingers through their whole stroke."""
-    if max_width < UNHOMED_M:
-        raise Fault(UNHOMED)
+    """Raise `Fault` if the hand's maximum width, in metres, shows that it has not been homed.
+
+    The driver never homes it, because that moves the fingers through their whole stroke.
+    """
+    if max_width < MIN_HOMED_WIDTH_M:
+        raise Fault(NOT_HOMED_MESSAGE)
 
 
-def hand_finding(max_width: float) -> Finding:
-    homed = max_width >= UNHOMED_M
-    return Finding("hand", homed, f"it opens to {1000 * max_width:.0f} mm" if homed else UNHOMED)
+def check_hand(max_width: float) -> Finding:
+    """Test whether the hand has been homed, for `rig check`. `max_width` is in metres."""
+    homed = max_width >= MIN_HOMED_WIDTH_M
+    detail = f"it opens to {1000 * max_width:.0f} mm" if homed else NOT_HOMED_MESSAGE
+    return Finding("hand", homed, detail)
 
 
-def last_frame(chain: Chain, effector: Frames, effector_in_flange: Frames) -> Frames:
-    """From libfranka's `O_T_EE` and `F_T_EE`, so that Desk's end effector does not matter."""
+def reported_last_frame(chain: Chain, effector: Frames, effector_in_flange: Frames) -> Frames:
+    """Return the reported pose of the chain's last frame, whatever end effector is set in Desk.
+
+    Args:
+        chain: The arm's kinematics.
+        effector: libfranka's `O_T_EE`, the end effector's pose in the base's frame.
+        effector_in_flange: libfranka's `F_T_EE`, the end effector's pose in the flange's frame.
+    """
     return chain.from_flange(effector @ np.linalg.inv(effector_in_flange))
 
 
-def raised(chain: Chain, joints: Vector, metres: float) -> Vector:
-    """The joints that put the hand a few millimetres higher, at the same rotation."""
+def raise_hand(chain: Chain, joints: Vector, metres: float) -> Vector:
+    """Return the joint angles that put the hand `metres` higher, with the same orientation.
+
+    This is a linear approximation, which is good for a few millimetres.
+    """
     frames = chain.frames(joints)
     axes, levers = frames[:, :3, 2], frames[-1, :3, 3] - frames[:, :3, 3]
     jacobian = np.hstack([np.cross(axes, levers), axes]).T
@@ -152,10 +213,14 @@ def raised(chain: Chain, joints: Vector, metres: float) -> Vector:
 
 
 def round_trip_ms(address: str) -> float:
-    """libfranka itself would wait for minutes on an address that does not answer."""
+    """Return how long it takes to open a connection to the robot, or raise `Fault` if that fails.
+
+    The drivers call this before they connect, because libfranka would wait for minutes on an
+    address that does not answer.
+    """
     started = time.perf_counter()
     try:
-        socket.create_connection((address, PORT), CONNECT_S).close()
+        socket.create_connection((address, FCI_PORT), CONNECT_TIMEOUT_S).close()
     except (OSError, UnicodeError) as error:
         raise Fault(
             f"No Franka answers at {address}: {reason(error)}. Check the address and the cable to "
@@ -164,21 +229,27 @@ def round_trip_ms(address: str) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def prerequisites(settings: FrankaSettings, enforced: bool) -> Iterator[Finding]:
-    flag = Path("/sys/kernel/realtime")
-    if flag.exists() and flag.read_text().strip() == "1":
+def check_computer(settings: FrankaSettings, needs_realtime: bool) -> Iterator[Finding]:
+    """Test the kernel and the network, for `rig check`."""
+    realtime_flag = Path("/sys/kernel/realtime")
+    if realtime_flag.exists() and realtime_flag.read_text().strip() == "1":
         yield Finding("kernel", True, "real-time")
-    elif enforced:
-        yield Finding("kernel", False, "Not real-time. Boot a PREEMPT_RT one: see docs/franka.md.")
+    elif needs_realtime:
+        yield Finding("kernel", False, f"The kernel is not real-time. {REALTIME_HINT}")
     else:
         yield Finding("kernel", True, "not real-time, as the rig file allows; expect reflexes")
     if not settings.address:
         return
     try:
-        ms = min(round_trip_ms(settings.address) for _ in range(3))
+        fastest_ms = min(round_trip_ms(settings.address) for _ in range(3))
     except Fault as error:
         yield Finding("connection", False, str(error))
     else:
-        quick = ms < MAX_ROUND_TRIP_MS
-        mend = "" if quick else ", and control needs under 1. Cable it straight to the control box."
-        yield Finding("latency", quick, f"{ms:.2f} ms there and back{mend}")
+        is_fast = fastest_ms < MAX_ROUND_TRIP_MS
+        detail = f"a round trip takes {fastest_ms:.2f} ms"
+        if not is_fast:
+            detail += (
+                f", and control needs under {MAX_ROUND_TRIP_MS} ms. "
+                "Connect the computer directly to the control box."
+            )
+        yield Finding("latency", is_fast, detail)

@@ -1,4 +1,7 @@
-"""A Panda, through frankx, for labs that have it built. No move was ever run through it."""
+"""The driver for a Franka Panda through frankx, for labs that already have frankx built.
+
+Its calls are checked against frankx's signatures, but no move has ever been run through it.
+"""
 
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -9,46 +12,61 @@ import numpy as np
 
 from showharness.errors import Fault
 from showharness.interpreters.arms import Frames, Vector, franka
-from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
-from showharness.interpreters.arms.franka import GRIPPER_SPEED, FrankaSettings, faults
-from showharness.interpreters.plugins import Finding, import_sdk, sdk_finding
+from showharness.interpreters.arms.driver import THEN_RECOVER, ArmSettings, Driver
+from showharness.interpreters.arms.franka import GRIPPER_SPEED_M_PER_S, FrankaSettings, faults
+from showharness.interpreters.plugins import Finding, check_sdk, import_sdk
 
-MEND = "It has no wheel for this Python: docs/franka.md says how to build it."
-TOP_JOINT_SPEED = 2.61
-GENTLE = 0.1
-"""The share of the robot's acceleration and jerk to use."""
-RELAX_S, STOP_S = 0.2, 0.05
+INSTALL_HINT = (
+    "frankx has no wheel for Python after 3.9, so build it in this environment: install libfranka "
+    "0.9.0, Eigen and pybind11, clone frankx with its submodules, and run `pip install .` there."
+)
+MAX_JOINT_SPEED_RAD_PER_S = 2.61
+"""The Panda's highest joint speed. frankx takes a speed as a fraction of the robot's highest."""
+DYNAMICS_FRACTION = 0.1
+"""The fraction of the robot's maximum acceleration and jerk to use."""
+HOLD_MOVE_S = 0.2
+"""The duration of the move to the measured joint angles with which `hold` ends."""
+STOP_RETRY_S = 0.05
+"""How long to wait for a move to end before the stop is sent again."""
 
 
 class FrankxSettings(FrankaSettings):
-    """frankx can set no collision thresholds, and always enforces a real-time kernel."""
+    """A Panda's table in the rig file.
+
+    frankx cannot set collision thresholds, and always requires a real-time kernel.
+    """
 
     model: Literal["panda"] = "panda"
     realtime: Literal[True] = True
 
     def model_post_init(self, _: object) -> None:
         if self.model_fields_set & {"collision_torque", "collision_force"}:
-            raise ValueError("frankx cannot set collision thresholds: take those keys out")
+            raise ValueError("frankx cannot set collision thresholds: remove those keys")
 
 
 class Frankx(Driver):
-    """Its calls block, so they run on a thread, which libfranka gives real-time priority."""
+    """A Panda, through frankx. It reports no force, as its state cannot be read during a move.
+
+    frankx's calls block, so they run on a worker thread, which libfranka gives real-time priority.
+    """
 
     Settings = FrankxSettings
 
     def __init__(self, settings: FrankxSettings) -> None:
-        self._settings, self.chain = settings, settings.chain()
-        import_sdk("frankx", MEND)  # its bindings load only after it, and have the exceptions
-        self._sdk = sdk = import_sdk("_frankx", MEND)
-        self._thread = ThreadPoolExecutor(1)
+        self._settings = settings
+        self.chain = settings.chain()
+        # Only the bindings, `_frankx`, have the exception classes. They load only after `frankx`.
+        import_sdk("frankx", INSTALL_HINT)
+        self._sdk = sdk = import_sdk("_frankx", INSTALL_HINT)
+        self._worker = ThreadPoolExecutor(1)
         self._jobs: list[Future[None]] = []
-        franka.round_trip_ms(settings.address)
+        franka.round_trip_ms(settings.address)  # fails quickly if the robot does not answer
         with faults(sdk):
-            # By default it would clear a collision, and carry on with the move.
-            self._robot = self._thread.submit(
+            # By default, frankx would clear a collision, and carry on with the move.
+            self._robot = self._worker.submit(
                 sdk.Robot, settings.address, repeat_on_error=False, stop_at_python_signal=False
             ).result()
-            self._robot.set_dynamic_rel(GENTLE)
+            self._robot.set_dynamic_rel(DYNAMICS_FRACTION)
             self._gripper = sdk.Gripper(settings.address)
 
     def joints(self) -> Vector:
@@ -57,77 +75,83 @@ class Frankx(Driver):
 
     def width(self) -> float:
         with faults(self._sdk):
-            return max(0.0, float(self._gripper.read_once().width))  # width() adds 4 mm
+            # frankx's own `width()` would add 4 mm.
+            return max(0.0, float(self._gripper.read_once().width))
 
     def flange(self) -> Frames:
-        """It reports no force, as its state cannot be read during a move."""
         with faults(self._sdk):
             state = self._robot.read_once()
-        poses = (np.reshape(pose, (4, 4)).T for pose in (state.O_T_EE, state.F_T_EE))
-        return franka.last_frame(self.chain, *poses)
+        # libfranka stores its matrices column by column.
+        effector = np.reshape(state.O_T_EE, (4, 4)).T
+        effector_in_flange = np.reshape(state.F_T_EE, (4, 4)).T
+        return franka.reported_last_frame(self.chain, effector, effector_in_flange)
 
     def check(self) -> None:
         with faults(self._sdk):
-            franka.require_idle(self._robot.read_once().robot_mode.name)
+            franka.require_ready_mode(self._robot.read_once().robot_mode.name)
 
     def move(self, joints: Vector, seconds: float) -> None:
         speed = max(np.abs(joints - self.joints()).max(), 1e-3) / seconds
-        self._robot.velocity_rel = speed / TOP_JOINT_SPEED
-        self._jobs.append(self._thread.submit(self._move, joints))
+        self._robot.velocity_rel = speed / MAX_JOINT_SPEED_RAD_PER_S
+        self._jobs.append(self._worker.submit(self._move_blocking, joints))
 
     def grip(self, closed: bool) -> None:
         franka.require_homed(self._max_width())
-        self._jobs.append(self._thread.submit(self._grip, closed))
+        self._jobs.append(self._worker.submit(self._grip_blocking, closed))
 
     def moving(self) -> bool:
         while self._jobs and self._jobs[0].done():
-            self._jobs.pop(0).result()
+            self._jobs.pop(0).result()  # raises the job's fault, if it had one
         return bool(self._jobs)
 
     def hold(self) -> None:
         with faults(self._sdk):
-            while wait(
-                self._jobs, timeout=0
-            ).not_done:  # a move that is only starting misses a stop
+            # Repeat the stop, because a move that is only just starting misses it.
+            while wait(self._jobs, timeout=0).not_done:
                 with suppress(self._sdk.CommandException):
                     self._robot.stop()
-                wait(self._jobs, timeout=STOP_S)
+                wait(self._jobs, timeout=STOP_RETRY_S)
             self._jobs.clear()
             if self._robot.read_once().robot_mode.name == "Idle":
-                self.move(self.joints(), RELAX_S)
+                # Replace the last command, toward which the robot would keep pushing.
+                self.move(self.joints(), HOLD_MOVE_S)
                 self._jobs.pop().result()
 
     def recover(self) -> None:
         with faults(self._sdk):
             if not self._robot.recover_from_errors():
-                raise Fault("The Franka did not recover. See what Desk says.")
+                raise Fault("The Franka did not recover. Read the error message in Desk.")
 
     def close(self) -> None:
-        self._thread.shutdown()
+        self._worker.shutdown()
         self._gripper = self._robot = None
 
     @classmethod
     def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
         assert isinstance(settings, FrankaSettings)
-        yield sdk_finding("frankx", MEND)
-        yield from franka.prerequisites(settings, enforced=True)
+        yield check_sdk("frankx", INSTALL_HINT)
+        yield from franka.check_computer(settings, needs_realtime=True)
 
     def findings(self) -> Iterator[Finding]:
-        yield franka.hand_finding(self._max_width())
+        yield franka.check_hand(self._max_width())
 
     def _max_width(self) -> float:
         with faults(self._sdk):
             return float(self._gripper.read_once().max_width)
 
-    def _move(self, joints: Vector) -> None:
+    def _move_blocking(self, joints: Vector) -> None:
         with faults(self._sdk):
-            self._robot.set_load(*self._settings.load())
+            self._robot.set_load(*self._settings.payload_arguments())
             if not self._robot.move(self._sdk.JointMotion(joints.tolist())):
-                raise Fault(f"The Franka stopped, as frankx printed. Clear the way, {RECOVER}")
+                raise Fault(
+                    f"The Franka stopped, and frankx printed why. Clear the way, {THEN_RECOVER}"
+                )
 
-    def _grip(self, closed: bool) -> None:
-        """`grasp` opens it too, as each of frankx's other calls homes the hand after an error."""
-        anything, force = self._settings.opening, self._settings.grip_force
-        with faults(self._sdk), suppress(self._sdk.CommandException):  # the width tells how it went
+    def _grip_blocking(self, closed: bool) -> None:
+        """Close or open the hand with `grasp`, as frankx's other calls home it after an error."""
+        tolerance = self._settings.opening  # so that any final width counts as a good grasp
+        force = self._settings.grip_force
+        # A failed command is ignored here, because the caller checks the measured width.
+        with faults(self._sdk), suppress(self._sdk.CommandException):
             width = 0.0 if closed else self._max_width()
-            self._gripper.grasp(width, GRIPPER_SPEED, force, anything, anything)
+            self._gripper.grasp(width, GRIPPER_SPEED_M_PER_S, force, tolerance, tolerance)

@@ -1,4 +1,4 @@
-"""A Franka, through franky-control."""
+"""The driver for a Franka FR3 or Panda, through franky-control."""
 
 import math
 import time
@@ -12,49 +12,67 @@ import numpy as np
 from showharness.errors import Fault
 from showharness.exits import uninterrupted
 from showharness.interpreters.arms import Force, Frames, Vector, franka
-from showharness.interpreters.arms.contact import NOTICEABLE_N
-from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver
-from showharness.interpreters.arms.franka import GRIPPER_SPEED, FrankaSettings, faults
-from showharness.interpreters.plugins import Finding, import_sdk, sdk_finding
+from showharness.interpreters.arms.contact import FORCE_NOISE_N
+from showharness.interpreters.arms.driver import THEN_RECOVER, ArmSettings, Driver
+from showharness.interpreters.arms.franka import GRIPPER_SPEED_M_PER_S, FrankaSettings, faults
+from showharness.interpreters.plugins import Finding, check_sdk, import_sdk
 from showharness.types import EMPTY_GRASP_M
 
-SDK = "franky", 'Run `pip install ".[franka]"` in the showharness clone.'
-SPEED_SHARE = 0.5
-"""Of the speed allowed. The arm is heavy, and an impact at full speed sets off its reflex."""
-RAMP_S, JERK_S = 0.1, 0.03
-"""The times to reach that speed, and full acceleration."""
-LEAST_SPEED = 0.02
-"""Radians a second. Under smaller limits, franky's planner fails."""
-RELAX_S = 0.05
-AT_REST, REST_S = (0.001, 0.01), 3
-"""The joint speed and acceleration that count as rest, and how long to wait for that."""
-ASTRAY_RAD = 0.01
-MOST_LOAD_N = 30
+SDK_MODULE = "franky"
+INSTALL_HINT = 'Run `pip install ".[franka]"` in the showharness clone.'
+SPEED_FRACTION = 0.5
+"""The fraction of the allowed speed to use. At full speed, an impact would trigger a reflex."""
+RAMP_S = 0.1
+"""The time to reach a move's top speed, which sets the acceleration limit."""
+JERK_S = 0.03
+"""The time to reach full acceleration, which sets the jerk limit."""
+MIN_SPEED_RAD_PER_S = 0.02
+"""The lowest speed limit that a joint is given. With a lower one, franky's planner fails."""
+HOLD_MOVE_S = 0.05
+"""The duration of the move to the measured joint angles with which `hold` ends."""
+FORCE_UPDATE_S = 0.05
+"""How long the robot's estimate of the force takes to follow a change of payload."""
+REST_TOLERANCE = 0.001, 0.01
+"""(rad/s, rad/s²): a joint whose commanded speed and acceleration are both lower is at rest."""
+REST_TIMEOUT_S = 3
+"""How long to wait for the arm to come to rest."""
+MAX_PATH_ERROR_RAD = 0.01
+"""How far a joint's command may go outside the range between its start and its target."""
+MAX_LOAD_N = 30
+"""The largest weight for which a target is raised."""
 STIFFNESS = 3000, 3000, 3000, 300, 300, 300
-"""N/m and Nm/rad. These are the most that the robot allows."""
+"""The Cartesian stiffness along x, y and z in N/m, and about them in Nm/rad: the maximum."""
 
 
 class Franky(Driver):
-    """Joint moves, so that the path is the one that was checked and the elbow is ours to keep.
+    """A Franka, through franky-control.
 
-    The robot's own Cartesian impedance follows them, so that contact builds up slowly.
+    It commands moves in joint space, so that the arm takes the path that was checked, and our
+    inverse kinematics decide where the elbow goes. The robot follows them with its own Cartesian
+    impedance controller, so that a contact force builds up slowly.
     """
 
     Settings = FrankaSettings
     CONTROLLER = "CartesianImpedance"
 
     def __init__(self, settings: FrankaSettings) -> None:
-        self._settings, self.chain = settings, settings.chain()
-        self._sdk = sdk = import_sdk(*SDK)
+        self._settings = settings
+        self.chain = settings.chain()
+        self._sdk = sdk = import_sdk(SDK_MODULE, INSTALL_HINT)
         self._gripping: Any = None
+        """The future of the gripper command that is under way, if there is one."""
         self._width = -math.inf, 0.0
-        franka.round_trip_ms(settings.address)
+        """When the gripper's width was last read, and that width in metres."""
+        franka.round_trip_ms(settings.address)  # fails quickly if the robot does not answer
         realtime = sdk.RealtimeConfig.Enforce if settings.realtime else sdk.RealtimeConfig.Ignore
-        self._control = ThreadPoolExecutor(1)
-        """libfranka gives top real-time priority to the thread that connects, and the control loop
-        inherits it from the thread that starts a move. No other thread may have it."""
-        with franka.connecting(sdk):
-            self._robot = self._control.submit(
+        self._control_thread = ThreadPoolExecutor(1)
+        """The thread that connects and starts every move, so that no other gets real-time priority.
+
+        libfranka gives top priority to the thread that connects, and the control loop inherits the
+        priority of the thread that starts a move.
+        """
+        with franka.connection_faults(sdk):
+            self._robot = self._control_thread.submit(
                 sdk.Robot,
                 settings.address,
                 default_torque_threshold=settings.collision_torque,
@@ -63,25 +81,35 @@ class Franky(Driver):
                 realtime_config=realtime,
             ).result()
             self._gripper = sdk.Gripper(settings.address)
-        self._loaded, self._holding = False, False
-        self._tool_newtons = 0.0
-        """What the hand carried at the first move, and Desk and the rig file do not declare."""
+        self._is_configured = False
+        self._grasp_commanded = False
+        self._undeclared_tool_newtons = 0.0
+        """The weight on the hand at the first move, which Desk and the rig file do not declare."""
         self._load_newtons = 0.0
-        """A load lowers a compliant arm, 3 mm a kilogram, and each hold would add as much again."""
-        self._corridor = self.chain.low, self.chain.high
+        """The weight that the hand carries, for which each target is raised.
+
+        A load lowers the compliant arm by 3 mm per kilogram. Without this correction, each hold
+        would lower it by as much again.
+        """
+        self._move_bounds = self.chain.low, self.chain.high
+        """The lowest and highest angle of each joint during the current move, in radians."""
 
     def joints(self) -> Vector:
         with faults(self._sdk):
             return np.array(self._robot.state.q)
 
     def width(self) -> float:
-        if time.monotonic() > self._width[0] + franka.WIDTH_LIFE_S:
+        read_at, width = self._width
+        if time.monotonic() > read_at + franka.WIDTH_CACHE_S:
             with faults(self._sdk):
-                self._width = time.monotonic(), max(0.0, self._gripper.width)
-        return self._width[1]
+                read_at = time.monotonic()
+                width = max(0.0, self._gripper.width)
+                self._width = read_at, width
+        return width
 
     def force(self) -> Force | None:
-        """libfranka gives what the robot applies, and exactly 0 near a singularity."""
+        # libfranka gives the force that the robot applies, which is the opposite of the external
+        # one. Near a singularity, where it is unknown, it is exactly 0.
         with faults(self._sdk):
             applied = np.array(self._robot.state.O_F_ext_hat_K[:3])
         return Force(-applied, measured=True) if applied.any() else None
@@ -89,112 +117,145 @@ class Franky(Driver):
     def flange(self) -> Frames:
         with faults(self._sdk):
             state = self._robot.state
-        return franka.last_frame(self.chain, state.O_T_EE.matrix, state.F_T_EE.matrix)
+        return franka.reported_last_frame(self.chain, state.O_T_EE.matrix, state.F_T_EE.matrix)
 
     def check(self) -> None:
         with faults(self._sdk):
-            franka.require_idle(self._robot.state.robot_mode.name)
+            franka.require_ready_mode(self._robot.state.robot_mode.name)
 
     def move(self, joints: Vector, seconds: float) -> None:
-        """Limits in proportion to each joint's way give all one profile: a straight line."""
         robot = self._robot
         with faults(self._sdk):
-            if not self._loaded:  # not on connecting, as the robot refuses it in a reflex
-                robot.set_load(*self._settings.load())
-                robot.set_cartesian_impedance(STIFFNESS)
-                time.sleep(RELAX_S)  # for the robot's estimate of the force to follow
-                self._loaded, self._tool_newtons = True, self._weight()
-                self._weigh_load()
-            start = self._rested().q_d
-            load = min(self._load_newtons, max(0.0, self._weight()))
-            joints = franka.raised(self.chain, joints, load / STIFFNESS[2])
-            self._corridor = np.minimum(start, joints), np.maximum(start, joints)
-            speed = np.maximum(SPEED_SHARE * np.abs(joints - start) / seconds, LEAST_SPEED)
+            if not self._is_configured:
+                self._configure_robot()
+            start = self._wait_for_rest().q_d
+            load_newtons = min(self._load_newtons, max(0.0, self._downward_force()))
+            sag_m = load_newtons / STIFFNESS[2]
+            joints = franka.raise_hand(self.chain, joints, sag_m)
+            self._move_bounds = np.minimum(start, joints), np.maximum(start, joints)
+            # With limits in proportion to each joint's travel, all joints follow the same profile,
+            # so the path is a straight line in joint space.
+            speed = np.maximum(
+                SPEED_FRACTION * np.abs(joints - start) / seconds, MIN_SPEED_RAD_PER_S
+            )
             for limit, value in (
                 (robot.joint_velocity_limit, speed),
                 (robot.joint_acceleration_limit, speed / RAMP_S),
                 (robot.joint_jerk_limit, speed / RAMP_S / JERK_S),
             ):
                 limit.set(np.minimum(value, limit.max))
-            with uninterrupted():  # or a hold could come before the move that it is to stop
+            # After an interrupt here, `hold` could run before the move that it has to stop.
+            with uninterrupted():
                 motion = self._sdk.JointMotion(joints)
-                self._control.submit(robot.move, motion, asynchronous=True).result()
+                self._control_thread.submit(robot.move, motion, asynchronous=True).result()
 
     def grip(self, closed: bool) -> None:
-        """Any width is a good grasp: outside its window, the hand would let go."""
-        gripper, anything = self._gripper, self._settings.opening
+        gripper = self._gripper
+        # Accept any final width, because the hand lets go if the width is outside this tolerance.
+        tolerance = self._settings.opening
         with faults(self._sdk):
             franka.require_homed(gripper.max_width)
-            self._holding = closed
-            self._gripping = (
-                gripper.grasp_async(0, GRIPPER_SPEED, self._settings.grip_force, anything, anything)
-                if closed
-                else gripper.open_async(GRIPPER_SPEED)
-            )
+            self._grasp_commanded = closed
+            if closed:
+                self._gripping = gripper.grasp_async(
+                    0, GRIPPER_SPEED_M_PER_S, self._settings.grip_force, tolerance, tolerance
+                )
+            else:
+                self._gripping = gripper.open_async(GRIPPER_SPEED_M_PER_S)
 
     def moving(self) -> bool:
         with faults(self._sdk):
             if self._gripping is not None and self._gripping.wait(0):
-                ended, self._gripping, self._width = self._gripping, None, (-math.inf, 0.0)
-                with suppress(self._sdk.CommandException):  # the width tells how it went
-                    ended.get()
+                finished_grip = self._gripping
+                self._gripping = None
+                self._width = -math.inf, 0.0  # the cached width is out of date
+                with suppress(self._sdk.CommandException):  # the caller checks the measured width
+                    finished_grip.get()
             if self._robot.join_motion(0):
                 self._weigh_load()
                 return self._gripping is not None
             commanded = self._robot.state.q_d
-        if np.abs(commanded - np.clip(commanded, *self._corridor)).max() > ASTRAY_RAD:
-            raise Fault(f"The Franka left its planned path, and is held. Look at it, {RECOVER}")
+        if np.abs(commanded - np.clip(commanded, *self._move_bounds)).max() > MAX_PATH_ERROR_RAD:
+            raise Fault(
+                f"The Franka left its planned path, and is held. Inspect it, {THEN_RECOVER}"
+            )
         return True
 
     def hold(self) -> None:
-        """After a stop, the robot pushes on toward its last command, so that is taken back."""
         with faults(self._sdk):
             with suppress(self._sdk.CommandException):  # the move may just have ended
                 if self._robot.is_in_control:
                     self._robot.stop()
             with suppress(self._sdk.ControlException, self._sdk.CommandException, RuntimeError):
                 self._robot.join_motion()
-            if self._robot.state.robot_mode.name in ("Idle", "Move"):  # else it holds by itself
-                self.move(self._rested().q, RELAX_S)
+            # After a stop, the robot keeps pushing toward its last command, so replace that with
+            # the measured joint angles. In any other mode, the robot holds by itself.
+            if self._robot.state.robot_mode.name in ("Idle", "Move"):
+                self.move(self._wait_for_rest().q, HOLD_MOVE_S)
                 self._robot.join_motion()
 
     def recover(self) -> None:
         with faults(self._sdk):
             if not self._robot.recover_from_errors():
-                raise Fault("The Franka did not recover. See what Desk says.")
+                raise Fault("The Franka did not recover. Read the error message in Desk.")
 
     def close(self) -> None:
-        """The robot serves one client, and franky disconnects only when its objects go."""
-        self._control.shutdown()
+        self._control_thread.shutdown()
+        # The robot serves only one client, and franky disconnects only when its objects are freed.
         self._gripping = self._gripper = self._robot = None
 
     @classmethod
     def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
         assert isinstance(settings, FrankaSettings)
-        yield sdk_finding(*SDK)
-        yield from franka.prerequisites(settings, enforced=settings.realtime)
+        yield check_sdk(SDK_MODULE, INSTALL_HINT)
+        yield from franka.check_computer(settings, needs_realtime=settings.realtime)
 
     def findings(self) -> Iterator[Finding]:
         yield Finding("firmware", True, "fits this franky-control")
         with faults(self._sdk):
-            yield franka.hand_finding(self._gripper.max_width)
+            yield franka.check_hand(self._gripper.max_width)
 
-    def _weight(self) -> float:
-        return 0.0 if (force := self.force()) is None else float(-force.vector[2])
+    def _configure_robot(self) -> None:
+        """Set the payload and the stiffness, and weigh what else the hand carries.
+
+        This is done at the first move and not on connecting, as the robot refuses it in a reflex.
+        """
+        self._robot.set_load(*self._settings.payload_arguments())
+        self._robot.set_cartesian_impedance(STIFFNESS)
+        time.sleep(FORCE_UPDATE_S)
+        self._undeclared_tool_newtons = self._downward_force()
+        self._is_configured = True
+        self._weigh_load()
+
+    def _downward_force(self) -> float:
+        """Return the downward force on the tool in newtons, or 0 if it is unknown."""
+        force = self.force()
+        return 0.0 if force is None else float(-force.vector[2])
 
     def _weigh_load(self) -> None:
-        """Never in a move that is cut short, whose force may be a pull on something fixed."""
-        weight = self._weight()
-        if weight > NOTICEABLE_N and not (self._holding and self.width() > EMPTY_GRASP_M):
-            weight = min(weight, self._tool_newtons)  # the rest is something that it pushes up
-        self._load_newtons = min(weight, MOST_LOAD_N) if weight > NOTICEABLE_N else 0.0
+        """Measure the weight that the hand carries.
 
-    def _rested(self) -> Any:
-        """franky plans from the last commanded acceleration. Under low limits, any overshoots."""
-        deadline = time.monotonic() + REST_S
+        Never call this for a move that was cut short: its force may be a pull on something fixed.
+        """
+        weight = self._downward_force()
+        if weight > FORCE_NOISE_N and not self._is_holding_object():
+            # Any more than the tool's own weight comes from something that the hand pushes up.
+            weight = min(weight, self._undeclared_tool_newtons)
+        self._load_newtons = min(weight, MAX_LOAD_N) if weight > FORCE_NOISE_N else 0.0
+
+    def _is_holding_object(self) -> bool:
+        return bool(self._grasp_commanded and self.width() > EMPTY_GRASP_M)
+
+    def _wait_for_rest(self) -> Any:
+        """Wait until the commanded speed and acceleration are zero, and return the robot's state.
+
+        franky plans from the last commanded acceleration. With limits as low as ours, any
+        acceleration that remains would make the next move overshoot.
+        """
+        deadline = time.monotonic() + REST_TIMEOUT_S
         while True:
             state = self._robot.state
-            if np.less(np.abs([state.dq_d, state.ddq_d]).max(axis=1), AT_REST).all():
+            if np.less(np.abs([state.dq_d, state.ddq_d]).max(axis=1), REST_TOLERANCE).all():
                 return state
             if time.monotonic() > deadline:
-                raise Fault(f"The Franka does not come to rest. Look at it, {RECOVER}")
+                raise Fault(f"The Franka does not come to rest. Inspect it, {THEN_RECOVER}")

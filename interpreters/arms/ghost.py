@@ -1,16 +1,21 @@
-"""An arm that moves only in memory, for dry runs."""
+"""The driver for dry runs, whose arm moves only in memory."""
 
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.arms.driver import ArmSettings, Driver
 
 
 class Ghost(Driver):
-    """Starts where `real` is, and never commands it. Every grasp closes on nothing."""
+    """Copies the state of the driver `real` once, and never sends it a command.
+
+    Every move arrives at once, and every grasp closes on nothing.
+    """
 
     def __init__(self, settings: ArmSettings, real: Driver) -> None:
-        self._opening, self.chain = settings.opening, real.chain
+        self._opening = settings.opening
+        self.chain = real.chain
         self.impossible_units = real.impossible_units
-        self._joints, self._width = real.joints(), real.width()
+        self._joints = real.joints()
+        self._width = real.width()
 
     def joints(self) -> Vector:
         return self._joints
@@ -28,4 +33,4 @@ class Ghost(Driver):
         return False
 
     def hold(self) -> None:
-        """It never is in mid-move."""
+        """Do nothing, as no move is ever under way."""

@@ -1,4 +1,8 @@
-"""An AgileX Piper. It has no brakes: its stop, its reset and its disable all let it come down."""
+"""The driver for an AgileX Piper.
+
+The arm has no brakes. The SDK's emergency stop, its reset and its disable all let it fall, so this
+driver stops the arm by commanding the position where it is.
+"""
 
 import math
 from collections.abc import Iterator
@@ -8,88 +12,119 @@ from pydantic import Field
 
 from showharness.errors import Fault
 from showharness.interpreters.arms import Force, Frames, Vector
-from showharness.interpreters.arms.can_adapter import adapter_identity, bus_trouble
+from showharness.interpreters.arms.can_adapter import adapter_identity, interface_problem
 from showharness.interpreters.arms.clock import PolledClock
-from showharness.interpreters.arms.driver import RECOVER, ArmSettings, Driver, Length
-from showharness.interpreters.arms.gripper import OPEN_SHARE
+from showharness.interpreters.arms.driver import THEN_RECOVER, ArmSettings, Driver, Length
+from showharness.interpreters.arms.gripper import OPEN_FRACTION
 from showharness.interpreters.arms.piper_force import ForceEstimator
-from showharness.interpreters.arms.piper_link import FRESH_S, OWN_ADAPTER, SDK, PiperLink
+from showharness.interpreters.arms.piper_link import (
+    INSTALL_HINT,
+    LATE_AGE_S,
+    LATENCY_HINT,
+    SDK_MODULE,
+    PiperLink,
+)
 from showharness.interpreters.arms.piper_models import (
     MODELS,
     NEW_GEOMETRY,
     ModelName,
     piper_chain,
 )
-from showharness.interpreters.plugins import Finding, sdk_finding
+from showharness.interpreters.plugins import Finding, check_sdk
 from showharness.tables import Point, Word
 from showharness.types import EMPTY_GRASP_M
 
 MAX_TICK_S = 0.02
-"""A move's clock advances by at most this a call, so that a pause never becomes a lunge."""
-MOST_ACCELERATION = 0.8
-"""In m/s². With more, the arm's own inertia would pass for contact."""
-SAG_RAD = 0.01
-"""An arm this close to its last command starts the next move from that command."""
-LAG_RAD = 0.03
+"""The most that a move's clock advances per poll, so that a pause never makes the arm jump."""
+MAX_ACCELERATION_M_PER_S2 = 0.8
+"""With a higher acceleration, the arm's own inertia would be mistaken for contact."""
+MAX_SAG_RAD = 0.01
+"""An arm this close to its last command starts its next move there, or sag would add up."""
+MAX_LAG_RAD = 0.03
 """The next waypoint is sent only when the arm is this near the last one."""
-STALLED_S = 1
-"""How long a move waits for an arm that lags."""
-OVERRUN_RAD = 0.05
-"""A folded arm reads up to this far past its ranges."""
-GRIP_STILL_M, GRIP_STILL_S = 0.0002, 0.3
-NO_FORCE_YET = (
+STALL_TIMEOUT_S = 1
+"""How long a move waits for an arm that lags, before it ends."""
+MAX_OVERRUN_RAD = 0.05
+"""The joints of a folded arm can read up to this far past their ranges."""
+GRIP_STILL_M = 0.0002
+"""A smaller change of width does not count as a movement of the fingers."""
+GRIP_STILL_S = 0.3
+"""Fingers that have not moved for this long have stopped."""
+FORCE_UNKNOWN_DETAIL = (
     "not known, so max_force cannot act. It is estimated once the arm is unfolded, with its motors "
     "on and its gripper empty, and their currents fit its weight"
 )
 
 
 class PiperSettings(ArmSettings):
+    """A Piper's table in the rig file. Its `address` is a CAN interface, such as `can0`."""
+
     model: ModelName = "piper"
     interface: Word = "socketcan"
+    """The kind of CAN bus, as python-can names it."""
     tool_offset: Point = (0, 0, 0.126)
     opening: float = Field(default=0.07, gt=0, le=0.1)
     finger_length: Length = 0.054
     hand_size: tuple[Length, Length] = (0.075, 0.15)
     base_radius: Length = 0.075
     grip_torque: float = Field(default=1, gt=0, le=5)
+    """The torque of the gripper's motor, in Nm."""
     collision_level: int | None = Field(default=None, ge=0, le=8, strict=True)
+    """The firmware's own collision protection, from 0 (none) to 8. None leaves it unchanged."""
 
 
-class _Glide:
+class _JointTrajectory:
+    """The waypoints of one move along a straight line in joint space, which starts and ends gently.
+
+    The timing is a smoothstep. Its peak speed is 1.5 times the mean speed, and its peak
+    acceleration is 6 * distance / seconds².
+    """
+
     def __init__(self, start: Vector, end: Vector, seconds: float) -> None:
-        self._start, self._end, self._seconds, self._phase = start, end, seconds, 0.0
-        self._elapsed, self._waited = PolledClock(MAX_TICK_S), PolledClock()
+        self._start = start
+        self._end = end
+        self._seconds = seconds
+        self._phase = 0.0
+        """The fraction of the move's time that has passed."""
+        self._elapsed = PolledClock(MAX_TICK_S)
+        self._since_waypoint = PolledClock()
 
-    def advance(self) -> Vector:
-        """The next waypoint. This ease peaks at 1.5 times its mean speed."""
-        self._waited.restart()
+    def next_waypoint(self) -> Vector:
+        """Return the joint angles to command next, in radians."""
+        self._since_waypoint.restart()
         self._phase = phase = min(1, self._elapsed.poll() / self._seconds)
         return self._start + (self._end - self._start) * phase**2 * (3 - 2 * phase)
 
     def is_over(self) -> bool:
-        """Whether the last waypoint was given, or the arm has lagged for too long."""
-        return self._phase == 1 or self._waited.poll() > STALLED_S
+        """Return whether the last waypoint was given, or the arm has lagged for too long."""
+        return self._phase == 1 or self._since_waypoint.poll() > STALL_TIMEOUT_S
 
 
 class Piper(Driver):
-    """Streams waypoints, so that the arm stops within a millimetre or two if this program dies."""
+    """An AgileX Piper, on a CAN bus.
+
+    Each call of `moving` sends one nearby waypoint. The arm never knows a distant target, so it
+    stops within a millimetre or two if this program dies.
+    """
 
     Settings = PiperSettings
     rest = np.zeros(6)
 
     def __init__(self, settings: PiperSettings) -> None:
-        self._settings, self._link = settings, PiperLink(settings.address, settings.interface)
+        self._settings = settings
+        self._link = PiperLink(settings.address, settings.interface)
         self.chain = piper_chain(self._link.firmware, settings.model)
-        shoulder = MODELS[settings.model].shoulder_torque
-        self._estimator = ForceEstimator(self.chain, settings.tool_offset, shoulder)
-        self._sent: Vector | None = None
-        """The last command, once the motors are ours."""
-        self._glide: _Glide | None = None
-        self._grip: float | None = None
+        torque_ratio = MODELS[settings.model].shoulder_torque_ratio
+        self._estimator = ForceEstimator(self.chain, settings.tool_offset, torque_ratio)
+        self._commanded_joints: Vector | None = None
+        """The joint angles last sent. It is None until this driver has switched the motors on."""
+        self._trajectory: _JointTrajectory | None = None
+        self._commanded_width: float | None = None
+        """The width last sent to the gripper, in metres."""
         self._last_width: float | None = None
         """The width at the fingers' last movement. It is None once they have stopped."""
-        self._fingers_still = PolledClock()
-        self._learn_force()
+        self._since_fingers_moved = PolledClock()
+        self._calibrate_force()
 
     def joints(self) -> Vector:
         return self._link.joints()
@@ -98,9 +133,10 @@ class Piper(Driver):
         return self._link.width()
 
     def force(self) -> Force | None:
-        if (currents := self._link.currents()) is None:
+        currents = self._link.currents()
+        if currents is None:
             return None
-        return self._estimator.estimate(self.joints(), currents, moving=bool(self._glide))
+        return self._estimator.estimate(self.joints(), currents, moving=bool(self._trajectory))
 
     def feedback_is_late(self) -> bool:
         return self._link.is_late()
@@ -115,63 +151,81 @@ class Piper(Driver):
     def check(self) -> None:
         self._link.check()
         if self._link.gripper_failed():
-            raise Fault(f"The Piper's gripper has tripped, and may let go. Let it cool, {RECOVER}")
-        if self._sent is not None and not self._link.enabled():
-            raise Fault(f"A motor of the Piper has switched off. Support the arm, {RECOVER}")
+            raise Fault(
+                f"The Piper's gripper has tripped, and may let go. Let it cool, {THEN_RECOVER}"
+            )
+        if self._commanded_joints is not None and not self._link.motors_enabled():
+            raise Fault(f"A motor of the Piper has switched off. Support the arm, {THEN_RECOVER}")
 
     def move(self, joints: Vector, seconds: float) -> None:
-        self._learn_force()
-        start, sent = self.joints(), self._wake()
-        start = sent if np.abs(sent - start).max() < SAG_RAD else self._in_range(start)
+        self._calibrate_force()
+        measured = self.joints()
+        commanded = self._ensure_motors_on()
+        is_at_command = np.abs(commanded - measured).max() < MAX_SAG_RAD
+        start = commanded if is_at_command else self._clip_to_ranges(measured)
         self._send(start)
-        before, after = self.chain.frames(np.array([start, joints]))[..., :3, 3]
-        metres = np.linalg.norm(after - before, axis=-1).max()
-        seconds = max(1.5 * seconds, math.sqrt(6 * metres / MOST_ACCELERATION))
-        self._glide = _Glide(start, joints, seconds)
+        links_at_start, links_at_end = self.chain.frames(np.array([start, joints]))[..., :3, 3]
+        metres = np.linalg.norm(links_at_end - links_at_start, axis=-1).max()
+        # Take long enough that the trajectory's peak speed and acceleration are both within limits.
+        seconds = max(1.5 * seconds, math.sqrt(6 * metres / MAX_ACCELERATION_M_PER_S2))
+        self._trajectory = _JointTrajectory(start, joints, seconds)
 
     def grip(self, closed: bool) -> None:
-        self._wake()
-        self._last_width, first = self.width(), self._grip is None
-        self._fingers_still.restart()
-        self._grip = 0 if closed else self._settings.opening
-        self._link.command_gripper(self._grip, self._settings.grip_torque, clear=first)
+        self._ensure_motors_on()
+        self._last_width = self.width()
+        is_first_command = self._commanded_width is None
+        self._since_fingers_moved.restart()
+        self._commanded_width = 0 if closed else self._settings.opening
+        self._link.command_gripper(
+            self._commanded_width, self._settings.grip_torque, clear=is_first_command
+        )
 
     def moving(self) -> bool:
         self.check()
         if self.feedback_is_late():
             return True  # old feedback cannot show that anything has stopped
-        if glide := self._glide:
-            if self._follows():
-                self._send(glide.advance())
-            if glide.is_over():
-                self._glide = None
-        if self._last_width is not None and self._grip is not None:
-            self._link.command_gripper(self._grip, self._settings.grip_torque)  # frames get lost
-            if abs((width := self.width()) - self._last_width) > GRIP_STILL_M:
+        trajectory = self._trajectory
+        if trajectory is not None:
+            if self._is_keeping_up():
+                self._send(trajectory.next_waypoint())
+            if trajectory.is_over():
+                self._trajectory = None
+        if self._last_width is not None and self._commanded_width is not None:
+            # Repeat the command, because CAN frames can get lost.
+            self._link.command_gripper(self._commanded_width, self._settings.grip_torque)
+            width = self.width()
+            if abs(width - self._last_width) > GRIP_STILL_M:
                 self._last_width = width
-                self._fingers_still.restart()
-            elif self._fingers_still.poll() > GRIP_STILL_S:
+                self._since_fingers_moved.restart()
+            elif self._since_fingers_moved.poll() > GRIP_STILL_S:
                 self._last_width = None
-        return self._glide is not None or self._last_width is not None
+        return self._trajectory is not None or self._last_width is not None
 
     def hold(self) -> None:
-        """With no feedback this raises, and the arm stays at its last waypoint."""
-        self._glide = None
-        if self._sent is not None and self._link.obeys():
-            self._send(self._link.next_joints())
+        """Command the measured joints. Without feedback, raise and stay at the last waypoint."""
+        self._trajectory = None
+        if self._commanded_joints is not None and self._link.accepts_commands():
+            self._send(self._link.wait_for_joints())
 
     def recover(self) -> None:
-        """A target that the firmware accepts clears a refusal. Anything more would drop the arm."""
-        self._glide = self._sent = None
-        if self._link.obeys() and self._link.enabled() and self._link.refused():
-            self._send(self._link.next_joints())
+        """Clear a refused target, by sending a reachable one, and clear the gripper's errors.
+
+        Other faults need a reset, which would let the arm fall, so they are left to a person.
+        """
+        self._trajectory = self._commanded_joints = None
+        if (
+            self._link.accepts_commands()
+            and self._link.motors_enabled()
+            and self._link.refused_target()
+        ):
+            self._send(self._link.wait_for_joints())
         if self._link.gripper_failed():
-            width = self.width() if self._grip is None else self._grip
+            width = self.width() if self._commanded_width is None else self._commanded_width
             self._link.command_gripper(width, self._settings.grip_torque, clear=True)
-        self._link.await_clearing()
+        self._link.wait_for_errors_to_clear()
 
     def power_off(self) -> None:
-        self._sent = None
+        self._commanded_joints = None
         self._link.disable()
 
     def close(self) -> None:
@@ -180,60 +234,74 @@ class Piper(Driver):
     @classmethod
     def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
         assert isinstance(settings, PiperSettings)
-        yield sdk_finding(*SDK)
+        yield check_sdk(SDK_MODULE, INSTALL_HINT)
         if settings.address and settings.interface == "socketcan":
-            trouble = bus_trouble(settings.address)
-            yield Finding("bus", not trouble, trouble or f"{settings.address} is up")
+            problem = interface_problem(settings.address)
+            yield Finding("bus", not problem, problem or f"{settings.address} is up")
 
     def findings(self) -> Iterator[Finding]:
-        version, age = self._link.firmware, self._link.latency()
+        version = self._link.firmware
+        age_s = self._link.latency()
         geometry = "current" if version >= NEW_GEOMETRY else "old"
         yield Finding(
             "firmware", True, "S-V{}.{}-{}, with the {} geometry".format(*version, geometry)
         )
-        quick = age <= FRESH_S
-        mend = "" if quick else f". {OWN_ADAPTER}."
-        yield Finding("latency", quick, f"the feedback is {1000 * age:.0f} ms old{mend}")
-        yield Finding("collision level", True, self._protection())
+        is_on_time = age_s <= LATE_AGE_S
+        fix = "" if is_on_time else f". {LATENCY_HINT}."
+        yield Finding("latency", is_on_time, f"the feedback is {1000 * age_s:.0f} ms old{fix}")
+        yield Finding("collision level", True, self._describe_collision_level())
         if self.force() is None:
-            yield Finding("force", True, NO_FORCE_YET)
+            yield Finding("force", True, FORCE_UNKNOWN_DETAIL)
 
-    def _protection(self) -> str:
-        levels, wanted = self._link.collision_levels(), self._settings.collision_level
-        found = f"{levels} by joint, where 0 is no protection" if levels else "not reported"
+    def _describe_collision_level(self) -> str:
+        levels = self._link.collision_levels()
+        wanted = self._settings.collision_level
+        current = f"{levels} by joint, where 0 is no protection" if levels else "not reported"
         change = "collision_level sets it" if wanted is None else f"the first move sets {wanted}"
-        return f"{found}; {change}"
+        return f"{current}; {change}"
 
-    def _learn_force(self) -> None:
-        """Not while it may hold a load, whose weight would pass for the arm's."""
-        empty = not EMPTY_GRASP_M < self.width() < OPEN_SHARE * self._settings.opening
-        if empty and (currents := self._link.currents()) is not None:
-            self._estimator.learn(self.joints(), currents)
+    def _calibrate_force(self) -> None:
+        """Give the force estimator one more sample of the currents that carry the arm's weight."""
+        may_hold_load = EMPTY_GRASP_M < self.width() < OPEN_FRACTION * self._settings.opening
+        if may_hold_load:  # its weight would be mistaken for the arm's
+            return
+        currents = self._link.currents()
+        if currents is not None:
+            self._estimator.calibrate(self.joints(), currents)
 
-    def _wake(self) -> Vector:
-        """Switch the motors on, if they are not ours yet, and return the last command."""
-        if self._sent is None:
+    def _ensure_motors_on(self) -> Vector:
+        """Switch the motors on, if this driver has not yet, and return the joints last sent."""
+        if self._commanded_joints is None:
             if self._settings.collision_level is not None:
                 self._link.set_collision_level(self._settings.collision_level)
-            self._link.enable(joints := self._in_range(self._link.next_joints()))
-            self._sent = joints
-        return self._sent
+            joints = self._clip_to_ranges(self._link.wait_for_joints())
+            self._link.enable(joints)
+            self._commanded_joints = joints
+        return self._commanded_joints
 
-    def _follows(self) -> bool:
-        """Waypoints that ran ahead, past lost commands or an obstacle, would end in a lunge."""
-        lag = np.abs(self._in_range(self.joints()) - self._wake()).max()
-        return bool(lag < LAG_RAD)
+    def _is_keeping_up(self) -> bool:
+        """Return whether the arm is near its last waypoint.
 
-    def _in_range(self, joints: Vector) -> Vector:
-        """The firmware refuses a target past its ranges, and would rush to one that is far off."""
-        inside = np.clip(joints, self.chain.low, self.chain.high)
-        if (over := np.abs(joints - inside)).max() > OVERRUN_RAD:
+        If waypoints ran ahead of an arm that missed commands or met an obstacle, it would jump.
+        """
+        lag = np.abs(self._clip_to_ranges(self.joints()) - self._ensure_motors_on()).max()
+        return bool(lag < MAX_LAG_RAD)
+
+    def _clip_to_ranges(self, joints: Vector) -> Vector:
+        """Clip joint angles to their ranges, because the firmware refuses a target outside them.
+
+        Raises:
+            Fault: If a joint is far outside. The arm would move to the clipped angle too fast.
+        """
+        clipped = np.clip(joints, self.chain.low, self.chain.high)
+        overrun = np.abs(joints - clipped)
+        if overrun.max() > MAX_OVERRUN_RAD:
             raise Fault(
-                f"The Piper's joint {over.argmax() + 1} is {np.degrees(over.max()):.0f}° past its "
-                "range. Turn it back by hand, with the motors off."
+                f"The Piper's joint {overrun.argmax() + 1} is {np.degrees(overrun.max()):.0f}° "
+                "past its range. Turn it back by hand, with the motors off."
             )
-        return inside
+        return clipped
 
     def _send(self, joints: Vector) -> None:
-        self._sent = self._in_range(joints)
-        self._link.command(self._sent)
+        self._commanded_joints = self._clip_to_ranges(joints)
+        self._link.command(self._commanded_joints)

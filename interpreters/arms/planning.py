@@ -1,4 +1,4 @@
-"""Plans a real arm's moves in joint space, within its limits. Nothing here moves it."""
+"""Plans a real arm's moves in joint space, within its limits. Nothing here moves the arm."""
 
 import math
 from collections.abc import Iterator
@@ -13,94 +13,147 @@ from showharness.interpreters.arms.gripper import Gripper
 from showharness.interpreters.arms.hand import Hand
 from showharness.interpreters.limits import PATH_SLACK_M, Limits, place
 
-STAGES = np.linspace(0, 1, 9)[:, None]
-"""Where along a move it is checked."""
-COLUMN_POINTS = np.linspace(0, 1, 24)[:, None]
-SOLVED_M = 0.0001
-"""More than the solver misses its goal by."""
+WAYPOINT_FRACTIONS = np.linspace(0, 1, 9)[:, None]
+"""Where a move is checked, from 0 at its start to 1 at its end."""
+BASE_AXIS_FRACTIONS = np.linspace(0, 1, 24)[:, None]
+"""Where the base's axis is sampled, from 0 at the shoulder to 1 at the bottom."""
+IK_MARGIN_M = 0.0001
+"""A margin that is larger than the error of the inverse kinematics."""
 
 
 class ArmPlanner:
-    """Its frame is the base's, with z from the table, which is at `table_z` in the base's."""
+    """Solves, checks and times the moves of one real arm.
+
+    Its poses are in the base's frame, but with z measured from the table. Joint angles are in
+    radians.
+
+    Args:
+        driver: The arm's driver, which is only read.
+        settings: The arm's table in the rig file.
+        limits: The limits on each move's size and speed.
+        table_z: The height of the table in the base's own frame, in metres.
+    """
 
     def __init__(self, driver: Driver, settings: ArmSettings, limits: Limits, table_z: float = 0):
-        self.driver, self.limits, self.table_z = driver, limits, table_z
-        self._tool = np.eye(4)
-        self._tool[:3, 3] = settings.tool_offset
-        self.hand, self.base_radius = Hand(settings), settings.base_radius
-        self._outline = np.vstack([self.hand.tips, self.hand.corners])
-        first, second = driver.chain.frames(driver.chain.ready)[:2, :3, 3]
-        self._shoulder = np.array([*first[:2], max(first[2], second[2])])
+        self.driver = driver
+        self.limits = limits
+        self.table_z = table_z
+        self._tool_in_last_frame = np.eye(4)
+        self._tool_in_last_frame[:3, 3] = settings.tool_offset
+        self.hand = Hand(settings)
+        self.base_radius = settings.base_radius
+        self._hand_outline = np.vstack([self.hand.tips, self.hand.corners])
+        joint1, joint2 = driver.chain.frames(driver.chain.ready)[:2, :3, 3]
+        self._shoulder = np.array([*joint1[:2], max(joint1[2], joint2[2])])
         self.few_joints = len(driver.chain.ready) < 6
+        """Whether the arm has too few joints to reach every orientation."""
         self.gripper = Gripper(driver, settings.opening)
 
     def pose_at(self, joints: Vector) -> Setpoint:
-        return Setpoint.at(self._frames(joints)[-1] @ self._tool, self.gripper.closed)
+        """Return the tool's pose at the given joint angles."""
+        tool_pose = self._link_frames(joints)[-1] @ self._tool_in_last_frame
+        return Setpoint.at(tool_pose, self.gripper.closed)
 
     def column(self) -> Vector:
-        """Points on the base's axis, from the shoulder down to the table or the base's foot."""
+        """Return points on the base's axis, from the shoulder down to the table.
+
+        If the foot of the base is lower than the table, they reach down to the foot.
+        """
         top = self._shoulder - (0, 0, self.table_z)
-        return np.asarray(top - COLUMN_POINTS * (0, 0, max(top[2], self._shoulder[2])))
+        height = max(top[2], self._shoulder[2])
+        return np.asarray(top - BASE_AXIS_FRACTIONS * (0, 0, height))
 
     def solve(self, target: Setpoint, start: Vector | None = None) -> Vector | None:
-        """The joints for a target. Under six of them reach its position, and come near its turn."""
-        chain, start = self.driver.chain, self.driver.joints() if start is None else start
+        """Return the joint angles that reach a target, or None if there are none nearby.
+
+        The search begins at `start`, or by default at the measured joint angles. An arm with fewer
+        than six joints reaches the target's position, and the nearest orientation that it can.
+        """
+        if start is None:
+            start = self.driver.joints()
+        tool_offset = self._tool_in_last_frame[:3, 3]
+        # The chain needs the pose of its last frame, in the base's own frame.
         goal = target.matrix.copy()
-        goal[:3, 3] -= goal[:3, :3] @ self._tool[:3, 3]
+        goal[:3, 3] -= goal[:3, :3] @ tool_offset
         goal[2, 3] += self.table_z
         if self.few_joints:
-            return chain.nearest(goal, start, self._tool[:3, 3])
-        return chain.solve(goal, start)
+            return self.driver.chain.solve_position_first(goal, start, tool_offset)
+        return self.driver.chain.solve(goal, start)
 
     def plan(self, target: Setpoint) -> Motion | Refusal:
-        if (joints := self.solve(target, start := self.driver.joints())) is None:
+        """Return the move to a target, unless it is unreachable, too long or too near the base."""
+        start = self.driver.joints()
+        joints = self.solve(target, start)
+        if joints is None:
             return Refusal("the joints cannot reach that pose from here")
         if self.few_joints:
             target = replace(target, rotation=self.pose_at(joints).rotation)
-        motion = self._motion(target, start, joints)
+        motion = self._make_motion(target, start, joints)
         assert motion.poses is not None
         metres = math.dist(motion.poses[0, :3, 3], target.position)
-        stride = self.limits.check_stride(metres, joints - start)
-        return stride or self.check_base(motion.poses) or motion
+        if refusal := self.limits.check_step_size(metres, joints - start):
+            return refusal
+        return self.check_base(motion.poses) or motion
 
     def check_base(self, poses: Frames, goal: Frames | None = None) -> Refusal | None:
-        """A hand that is too near its base, now or at a `goal` that was taught, may be as near."""
-        away = np.hypot(poses[:, 0, 3] - self._shoulder[0], poses[:, 1, 3] - self._shoulder[1])
-        if away.min() >= self.base_radius + self.hand.reach:
+        """Refuse a path that brings the hand within `base_radius` of the axis of its own base.
+
+        A hand that is already too near may move, as long as it comes no nearer.
+
+        Args:
+            poses: The tool's poses along the path, of shape (waypoints, 4, 4).
+            goal: A pose that a person taught. The hand may come as near as it is there.
+        """
+        tool_radii = np.hypot(
+            poses[:, 0, 3] - self._shoulder[0], poses[:, 1, 3] - self._shoulder[1]
+        )
+        if tool_radii.min() >= self.base_radius + self.hand.reach:  # a cheap test, usually enough
             return None
-        gaps = self.hand.distance(poses, column := self.column())
-        if gaps.min() >= self.base_radius:
+        axis_points = self.column()
+        distances = self.hand.distance(poses, axis_points)
+        if distances.min() >= self.base_radius:
             return None
-        allowed = min(self.base_radius, gaps[0])
+        min_allowed = min(self.base_radius, distances[0])
         if goal is not None:
-            allowed = min(allowed, self.hand.distance(goal[None], column)[0])
-        if gaps[-1] >= allowed - SOLVED_M and gaps.min() >= allowed - PATH_SLACK_M:
+            min_allowed = min(min_allowed, self.hand.distance(goal[None], axis_points)[0])
+        end_is_clear = distances[-1] >= min_allowed - IK_MARGIN_M
+        path_is_clear = distances.min() >= min_allowed - PATH_SLACK_M
+        if end_is_clear and path_is_clear:
             return None
         return Refusal(
-            f"the hand would be {gaps.min():.3f} m from the axis of its own base, "
+            f"the hand would be {distances.min():.3f} m from the axis of its own base, "
             f"which is under base_radius ({self.base_radius:g} m)"
         )
 
     def plan_joints(self, joints: Vector) -> Motion:
-        """Paced, but otherwise unchecked: for steps that a person confirms."""
-        return self._motion(self.pose_at(joints), self.driver.joints(), joints)
+        """Return a move to the given joint angles that obeys the speed limits, and no others.
+
+        Use it only for steps that a person confirms, or to go back along a path that was checked.
+        """
+        return self._make_motion(self.pose_at(joints), self.driver.joints(), joints)
 
     @contextmanager
     def slowly(self) -> Iterator[None]:
-        usual, self.limits = self.limits, self.limits.slow()
+        """Lower the speed limits for the moves that are planned inside a `with` block."""
+        usual_limits = self.limits
+        self.limits = usual_limits.slow()
         try:
             yield
         finally:
-            self.limits = usual
+            self.limits = usual_limits
 
-    def _frames(self, joints: Vector) -> Frames:
+    def _link_frames(self, joints: Vector) -> Frames:
+        """Return the pose of every link, with z measured from the table."""
         frames = self.driver.chain.frames(joints)
         frames[..., 2, 3] -= self.table_z
         return frames
 
-    def _motion(self, target: Setpoint, start: Vector, joints: Vector) -> Motion:
-        frames = self._frames(start + STAGES * (joints - start))
-        poses = frames[:, -1] @ self._tool
-        points = np.hstack([frames[..., :3, 3], place(poses, self._outline)])
-        seconds = self.limits.seconds(points, joints - start)
-        return Motion(target, joints, poses, points[:, : -len(self.hand.corners)], seconds=seconds)
+    def _make_motion(self, target: Setpoint, start: Vector, end: Vector) -> Motion:
+        """Sample and time the straight line in joint space from `start` to `end`."""
+        frames = self._link_frames(start + WAYPOINT_FRACTIONS * (end - start))
+        poses = frames[:, -1] @ self._tool_in_last_frame
+        # At each waypoint: the joints, then the fingertips, then the corners of the hand's body.
+        points = np.hstack([frames[..., :3, 3], place(poses, self._hand_outline)])
+        seconds = self.limits.move_seconds(points, end - start)
+        joints_and_tips = points[:, : -len(self.hand.corners)]
+        return Motion(target, end, poses, joints_and_tips, seconds=seconds)

@@ -1,4 +1,8 @@
-"""Any real arm: makes the moves that were planned, and tells by measurement how each ended."""
+"""Executes planned moves on any real arm, and measures how each one ends.
+
+A move is a generator that yields True for as long as it lasts. Each call of `RealArm.moving`
+advances it by one poll, so one thread can watch several arms and react to a stop at once.
+"""
 
 import math
 import time
@@ -11,216 +15,218 @@ from showharness.errors import Fault
 from showharness.interpreters.arms import Force, Motion, Vector
 from showharness.interpreters.arms.clock import POLL_S, PolledClock
 from showharness.interpreters.arms.contact import (
-    NOTICEABLE_N,
+    FORCE_NOISE_N,
     ContactError,
     ForceLimit,
-    pushed_aside,
+    is_off_path,
 )
+from showharness.interpreters.arms.contact_response import ContactResponse
 from showharness.interpreters.arms.driver import ArmSettings, Driver
 from showharness.interpreters.arms.flange import require_same_flange
 from showharness.interpreters.arms.planning import ArmPlanner
 from showharness.interpreters.limits import Limits
 from showharness.types import ArmState
 
-ARRIVED = 0.0005, math.radians(0.2)
-FRICTION, STUCK_S = (0.0015, math.radians(0.5)), 0.04
-"""Friction can keep a compliant arm this far from its goal. Its force tells that from contact."""
-NEARER_RAD, STALLED_S = math.radians(0.02), 0.3
-"""An arm has stopped short once its joints come no nearer than this to their goal, for this long.
-Stillness would not do: fingers that skid on a table keep the joints moving."""
-OVERDUE_S = 15
-"""Past twice its planned time, a move has this long to end."""
-TOUCH_SPEED, NEAR_TABLE_M = 0.04, 0.05
-"""A descent goes this slowly where contact is to be expected: near the table, or with a load."""
-FIRST_RETREAT_M, RELIEF_S = 0.001, 0.1
-"""After contact, each retreat is twice the last, and the force has this long to fall."""
-GRIP_S = 3
-MOST_HOLDS = 3
-"""Each lets the arm give way a little. Under a lasting force, it must not go on doing so."""
+ARRIVED_M, ARRIVED_RAD = 0.0005, math.radians(0.2)
+"""A tool this close to its target has arrived."""
+FRICTION_ERROR_M, FRICTION_ERROR_RAD = 0.0015, math.radians(0.5)
+"""Friction can keep the tool of a compliant arm this far from its target."""
+FRICTION_WAIT_S = 0.04
+"""An arm that is within the friction error has arrived after this long without progress."""
+MIN_PROGRESS_RAD = math.radians(0.02)
+"""The joints make progress when they come this much nearer to their target than before."""
+STALL_TIMEOUT_S = 0.3
+"""An arm has stopped short of its target after this long without progress."""
+TIMEOUT_MARGIN_S = 15
+"""A move is a fault if it takes this much longer than twice its planned time."""
+TOUCH_SPEED_M_PER_S = 0.04
+"""The top speed of a descent where contact is likely: near the table, or with a load."""
+NEAR_TABLE_M = 0.05
+"""A tool point below this height is near the table."""
+GRIP_TIMEOUT_S = 3
+"""How long to wait for fingers that are still moving after a stop."""
 
 
 class RealArm(ArmPlanner):
+    """A real arm, as the interpreter uses it: a planner that also executes its moves.
+
+    It implements the `Arm` protocol on top of any `Driver`.
+    """
+
     def __init__(self, driver: Driver, settings: ArmSettings, limits: Limits, table_z: float = 0):
         super().__init__(driver, settings, limits, table_z)
         require_same_flange(driver)
-        self._pushing = False
-        """Whether its target may be away from where it is."""
-        self._lost: str | None = None
-        """Why the feedback failed. Though it may come back, nothing moves until `recover`."""
+        self._contact = ContactResponse(self)
+        self._feedback_error: str | None = None
+        """Why the feedback failed. Even if it comes back, nothing moves until `recover`."""
         self._deadline = 0.0
-        self._progress: Iterator[bool] = iter(())
-        """The move under way. It yields True for as long as that lasts."""
+        self._current_move: Iterator[bool] = iter(())
 
     def state(self) -> ArmState:
+        """Return the measured state."""
         try:
             joints, width = self.driver.joints(), self.driver.width()
         except Fault as error:
-            self._lost = str(error)
+            self._feedback_error = str(error)
             raise
         tool = self.pose_at(joints)
         return ArmState(tool.pose, tuple(joints.tolist()), width, tool.closed)
 
     def start(self, motion: Motion) -> None:
-        if self._lost:
-            raise Fault(self._lost)
+        """Start a planned move, and return at once. Then call `moving` until it returns False."""
+        if self._feedback_error:
+            raise Fault(self._feedback_error)
         self.driver.check()
-        joints, seconds = self.driver.joints(), self._seconds(motion)
-        way = motion.target.position - self.pose_at(joints).position
-        moves = motion.joints is not None and np.linalg.norm(way) > ARRIVED[0]
-        direction = way / np.linalg.norm(way) if moves else np.zeros(3)
+        start_joints = self.driver.joints()
+        seconds = self._move_seconds(motion)
+        direction = self._travel_direction(motion, start_joints)
         limit = ForceLimit(self.limits.max_force, self.driver.force(), direction)
-        self._deadline, self._progress = time.monotonic() + 2 * seconds + OVERDUE_S, iter(())
+        self._deadline = time.monotonic() + 2 * seconds + TIMEOUT_MARGIN_S
+        self._current_move = iter(())
         if motion.joints is not None:
-            self._pushing = True
+            self._contact.may_be_pushing = True
             self.driver.move(motion.joints, seconds)
-        if self.gripper.start(motion) or motion.joints is not None:
-            self._progress = self._follow(motion, joints, limit)
+        gripper_moves = self.gripper.start(motion)
+        if gripper_moves or motion.joints is not None:
+            self._current_move = self._monitor_move(motion, start_joints, limit)
 
     def moving(self) -> bool:
-        if not next(self._progress, False):
+        """Poll the current move once, and return whether it is still under way.
+
+        Raises:
+            ContactError: If the arm or its fingers have run into something.
+            Fault: If the driver reports a fault, or the move takes far too long.
+        """
+        if not next(self._current_move, False):
             self.driver.check()
             return False
         if time.monotonic() > self._deadline:
-            raise Fault("A move did not end in time. The arm is held: see what hinders it.")
+            raise Fault("A move did not end in time. The arm is held: check what is blocking it.")
         return True
 
     def hold(self) -> None:
-        """An arm that has arrived holds already. Telling it to again would add up its sag."""
-        if self._pushing:
-            self.driver.hold()
-            self._pushing = False
+        """Stop the arm where it is, and keep the grip."""
+        self._contact.hold()
 
     def recover(self) -> None:
+        """Clear a fault without moving, and check that the arm is fit to move again."""
         self.driver.recover()
         self.hold()
         self.driver.check()
         require_same_flange(self.driver)
-        self._finish_stopped_grip()
-        self._lost = None
+        self._finish_interrupted_grip()
+        self._feedback_error = None
 
     def close(self) -> None:
+        """Leave the arm held, if it still responds. This does not disconnect the driver."""
         with suppress(Fault):
             self.hold()
-            self._finish_stopped_grip()
+            self._finish_interrupted_grip()
 
-    def _finish_stopped_grip(self) -> None:
-        """The fingers go on after a stop. They may jam, or wedge the arm against something."""
-        if not self.gripper.unjudged:
+    def _finish_interrupted_grip(self) -> None:
+        """Wait for fingers that kept moving after a stop, and verify what they did.
+
+        They may have jammed, or wedged the arm against something.
+        """
+        if not self.gripper.has_unverified_command:
             return
-        deadline = time.monotonic() + GRIP_S
+        deadline = time.monotonic() + GRIP_TIMEOUT_S
         while self.driver.moving() and time.monotonic() < deadline:
             time.sleep(POLL_S)
-        self._pushing = True
+        self._contact.may_be_pushing = True
         self.hold()
         self.gripper.finish()
 
-    def _seconds(self, motion: Motion) -> float:
+    def _move_seconds(self, motion: Motion) -> float:
+        """Return the planned time of a move, or a longer one for a descent that may touch down."""
         if motion.poses is None:
             return motion.seconds
-        start, end = motion.poses[[0, -1], 2, 3]
-        if start - end > ARRIVED[0] and (end < NEAR_TABLE_M or self.state().holding):
-            return max(motion.seconds, float(start - end) / TOUCH_SPEED)
+        start_z, end_z = motion.poses[[0, -1], 2, 3]
+        descent_m = start_z - end_z
+        if descent_m > ARRIVED_M and (end_z < NEAR_TABLE_M or self.state().holding):
+            return max(motion.seconds, float(descent_m) / TOUCH_SPEED_M_PER_S)
         return motion.seconds
 
-    def _follow(self, motion: Motion, start: Vector, limit: ForceLimit) -> Iterator[bool]:
-        settling = self._settle(motion.joints)
+    def _travel_direction(self, motion: Motion, start_joints: Vector) -> Vector:
+        """Return the unit vector along which the tool point moves, or zero if it stays in place."""
+        travel = motion.target.position - self.pose_at(start_joints).position
+        if motion.joints is not None and np.linalg.norm(travel) > ARRIVED_M:
+            return travel / np.linalg.norm(travel)
+        return np.zeros(3)
+
+    def _monitor_move(
+        self, motion: Motion, start_joints: Vector, limit: ForceLimit
+    ) -> Iterator[bool]:
+        """Watch for contact until the driver has finished the move and the arm has settled."""
+        settling = self._wait_until_settled(motion.joints)
         while True:
-            busy = self.driver.moving() or next(settling, False)
-            if limit.exceeded(force := self.driver.force()) or self._left_path(motion, force):
-                moved = motion.joints is not None
-                self._pushing = True
-                self._progress = (
-                    self._retreat(start, limit) if moved else self._yield_to_grip(limit)
-                )
+            is_moving = self.driver.moving() or next(settling, False)
+            force = self.driver.force()
+            if limit.is_exceeded(force) or self._is_pushed_off_path(motion, force):
+                self._contact.may_be_pushing = True
+                # The caller holds every arm, and its next calls of `moving` run this response.
+                self._current_move = self._respond_to_contact(motion, start_joints, limit)
                 raise ContactError
-            if not busy:
+            if not is_moving:
                 break
             yield True
-        self._pushing |= limit.touches(force)
-        yield from self._relax(force, limit)
-        if not self._finish():
+        if limit.suggests_contact(force):
+            self._contact.may_be_pushing = True
+        yield from self._contact.relax(force, limit)
+        if not self._verify_move():
             raise ContactError
 
-    def _left_path(self, motion: Motion, force: Force | None) -> bool:
-        """Only a measured force tells a push from the ordinary lag of a servo."""
-        if motion.poses is None or not (force and force.measured) or force.newtons < NOTICEABLE_N:
+    def _respond_to_contact(
+        self, motion: Motion, start_joints: Vector, limit: ForceLimit
+    ) -> Iterator[bool]:
+        if motion.joints is not None:
+            yield from self._contact.retreat(start_joints, limit)
+        else:
+            yield from self._contact.give_way_to_gripper(limit)
+        self._verify_move()
+
+    def _is_pushed_off_path(self, motion: Motion, force: Force | None) -> bool:
+        # Only a measured force can tell a push from the ordinary lag of a servo.
+        if motion.poses is None or force is None or not force.measured:
             return False
-        return pushed_aside(self.pose_at(self.driver.joints()).position, motion.poses[:, :3, 3])
+        if force.newtons < FORCE_NOISE_N:
+            return False
+        return is_off_path(self.pose_at(self.driver.joints()).position, motion.poses[:, :3, 3])
 
-    def _relax(self, force: Force | None, limit: ForceLimit) -> Iterator[bool]:
-        """After light contact, hold again for as long as that helps. A button stays pressed."""
-        for _ in range(MOST_HOLDS):
-            if not self._pushing:
-                return
-            self.hold()
-            if force is not None and not limit.relieved(force):
-                yield from self._wait(RELIEF_S)
-                before, force = force.newtons, self.driver.force()
-                fell = force is not None and force.newtons < 0.8 * before
-                self._pushing = fell and not limit.relieved(force)
-        self._pushing = False
+    def _wait_until_settled(self, target_joints: Vector | None) -> Iterator[bool]:
+        """Wait until the arm has arrived, or has stopped coming nearer to its target.
 
-    def _settle(self, goal: Vector | None) -> Iterator[bool]:
-        """Until the arm has arrived, or comes no nearer."""
-        since_progress, nearest = PolledClock(), math.inf
-        while goal is not None:
+        The test is progress and not stillness, as fingers that skid on a table keep the joints
+        moving.
+        """
+        if target_joints is None:
+            return
+        since_progress = PolledClock()
+        smallest_error = math.inf
+        while True:
             self.driver.check()
             joints = self.driver.joints()
-            if (left := math.dist(joints, goal)) < nearest - NEARER_RAD:
-                nearest = left
+            joint_error = math.dist(joints, target_joints)
+            if joint_error < smallest_error - MIN_PROGRESS_RAD:
+                smallest_error = joint_error
                 since_progress.restart()
-            seconds, gap = since_progress.poll(), self.pose_at(goal).gap(self.pose_at(joints))
-            if np.less(gap, ARRIVED).all() or (
-                seconds > STUCK_S and np.less(gap, FRICTION).all() and self.driver.force()
-            ):
-                self._pushing = False
+            stalled_s = since_progress.poll()
+            metres, radians = self.pose_at(target_joints).gap(self.pose_at(joints))
+            has_arrived = metres < ARRIVED_M and radians < ARRIVED_RAD
+            may_be_friction = (
+                stalled_s > FRICTION_WAIT_S
+                and metres < FRICTION_ERROR_M
+                and radians < FRICTION_ERROR_RAD
+            )
+            # Friction is accepted only if the force is known, which tells it from contact later.
+            if has_arrived or (may_be_friction and self.driver.force() is not None):
+                self._contact.may_be_pushing = False
                 return
-            if seconds > STALLED_S:
+            if stalled_s > STALL_TIMEOUT_S:
                 return
             yield True
 
-    def _retreat(self, start: Vector, limit: ForceLimit) -> Iterator[bool]:
-        """Back along the way just travelled, until the force has fallen, and never past `start`.
-
-        The first millimetre is taken in any case, as an estimated force can be too low.
-        """
-        yield from self._rest()
-        stopped, share = self.driver.joints(), 0.0
-        points = self.plan_joints(start).points
-        assert points is not None
-        length = max(FIRST_RETREAT_M, float(np.linalg.norm(points[-1] - points[0], axis=-1).max()))
-        while share == 0 or not (share == 1 or limit.relieved(self.driver.force())):
-            share = min(1, 2 * share or FIRST_RETREAT_M / length)
-            joints, self._pushing = stopped + share * (start - stopped), True
-            self.driver.move(joints, self.plan_joints(joints).seconds)
-            yield from self._rest()
-            self._pushing = False
-        self._finish()
-
-    def _yield_to_grip(self, limit: ForceLimit) -> Iterator[bool]:
-        """The fingers finish. There is no way back, so the arm stays where they have pushed it."""
-        for _ in range(MOST_HOLDS):
-            while self.driver.moving() and not limit.exceeded(self.driver.force()):
-                yield True
-            if limit.relieved(self.driver.force()):
-                break
-            self.driver.hold()
-            yield from self._wait(RELIEF_S)
-        yield from self._rest()
-        self._finish()
-
-    def _rest(self) -> Iterator[bool]:
-        while self.driver.moving():
-            yield True
-        yield from self._wait(RELIEF_S)
-
-    def _wait(self, seconds: float) -> Iterator[bool]:
-        """It also waits while the feedback is late, since the force is read next."""
-        end = time.monotonic() + seconds
-        while time.monotonic() < end or self.driver.feedback_is_late():
-            yield True
-
-    def _finish(self) -> bool:
-        """Returns whether the fingers got where they were to go."""
+    def _verify_move(self) -> bool:
+        """Check the kinematics and the gripper. Return False if the fingers were blocked."""
         require_same_flange(self.driver)
         return self.gripper.finish()

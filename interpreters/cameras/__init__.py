@@ -1,4 +1,4 @@
-"""What a session needs of a camera, real or simulated."""
+"""The interface between a session and a camera, real or simulated."""
 
 from typing import Protocol
 
@@ -8,14 +8,21 @@ from showharness.types import Picture
 
 
 class CameraFault(Fault):
-    """A camera has failed, or does not see what it should. That says nothing of a policy."""
+    """A camera has failed, or does not see what it should. This is never the policy's failure."""
 
 
 class Camera(Protocol):
+    """What a session needs of a camera, real or simulated."""
+
     def read(self) -> Picture:
-        """A picture taken after the last move ended."""
+        """Return an RGB picture that was taken after the last move ended."""
 
     def project(self, point: Vector) -> tuple[float, float] | None:
-        """Where a point of the rig shows, from (0, 0) at the top left to (1, 1), if known."""
+        """Return where a point appears in the picture, or None if that is not known.
 
-    def close(self) -> None: ...
+        The point is in metres, in the rig's frame. The result is (x, y), from (0, 0) at the top
+        left to (1, 1) at the bottom right.
+        """
+
+    def close(self) -> None:
+        """Release the camera."""

@@ -1,4 +1,4 @@
-"""Finds the corners of one picture again in another."""
+"""Finds the corners of a reference picture again in a later one, by template matching."""
 
 from typing import Any
 
@@ -8,72 +8,106 @@ from numpy.typing import NDArray
 
 from showharness.types import Picture
 
-SIZE, CORNERS = 192, 100
-"""Pictures are compared at this size, at up to so many corners."""
-PATCH, SLACK, REACH = 7, 1, 12
-"""In pixels: half a corner's patch, how far off it may be, and how far it is sought."""
-SIDE = 2 * PATCH + 1
-ALIKE = 0.9
-NOISE = 1.5
-"""A patch whose grey levels deviate by less than this has no corner, only the sensor's noise."""
+PICTURE_PX = 192
+"""Pictures are resized to a square of this size. All other sizes in pixels refer to that."""
+MAX_CORNERS = 100
+PATCH_RADIUS_PX = 7
+"""A corner's patch reaches this far from it in each direction."""
+PATCH_PX = 2 * PATCH_RADIUS_PX + 1
+TOLERANCE_PX = 1
+"""A corner that has moved no further than this is still in place."""
+SEARCH_RADIUS_PX = 12
+"""How far from its old position a corner is searched for."""
+MIN_CORRELATION = 0.9
+"""Two patches match if their normalised correlation is higher than this."""
+NOISE_STD = 1.5
+"""A patch whose grey levels deviate less than this has no corner, only the sensor's noise."""
 
 
-class Corners:
-    """A picture of a blank surface has none."""
+class ReferenceCorners:
+    """The corners of a reference picture, each with its patch. A blank surface has none."""
 
     def __init__(self, picture: Picture) -> None:
         import cv2
 
-        grey = _grey(picture)
-        found = cv2.goodFeaturesToTrack(grey, CORNERS, 0.01, PATCH, blockSize=PATCH)
-        places = np.array([] if found is None else found, int).reshape(-1, 2)
-        patches = _around(grey, places, 0)
-        clear = patches.std(axis=(1, 2)) > NOISE
-        self._places, self._patches = places[clear], patches[clear]
+        grey = _small_grey(picture)
+        corners = cv2.goodFeaturesToTrack(
+            grey, MAX_CORNERS, 0.01, PATCH_RADIUS_PX, blockSize=PATCH_RADIUS_PX
+        )
+        positions = np.array([] if corners is None else corners, int).reshape(-1, 2)  # (x, y)
+        patches = _extract_patches(grey, positions, 0)
+        has_texture = patches.std(axis=(1, 2)) > NOISE_STD
+        self._positions = positions[has_texture]
+        self._patches = patches[has_texture]
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._positions)
 
-    def share_in_place(self, picture: Picture) -> float:
-        """A corner stays if it is alike in its own place, and fits no better anywhere near."""
-        grey, near = _grey(picture), slice(REACH - SLACK, REACH + SLACK + 1)
-        here = sliding_window_view(_around(grey, self._places, SLACK), (SIDE, SIDE), (1, 2))
-        alike = np.einsum("nyxij,nij->nyx", _unit(here), _unit(self._patches)).max((1, 2)) > ALIKE
-        stayed = sum(one[near, near].max() == one.max() for one in self._scores(grey, alike))
-        return int(stayed) / max(1, len(self))
+    def fraction_in_place(self, picture: Picture) -> float:
+        """Return the fraction of the corners that are still in place in another picture.
 
-    def share_shifted(self, picture: Picture) -> float:
-        """The share that has moved as one across half the picture, which no hand or object does."""
-        scores = np.array(self._scores(_grey(picture), np.full(len(self), True)))
-        found = scores.max(axis=(1, 2)) > ALIKE
-        offsets = np.array([np.unravel_index(one.argmax(), one.shape) for one in scores[found]])
-        xs = self._places[found, 0]
-        groups = (xs[np.abs(offsets - one).max(axis=1) <= SLACK] for one in offsets)
-        return max((len(xs) for xs in groups if np.ptp(xs) > SIZE / 2), default=0) / len(self)
+        A corner is in place if it matches at its old position, and nowhere nearby matches better.
+        """
+        grey = _small_grey(picture)
+        # First a cheap test, at the few offsets within the tolerance: (corners, y, x, patch, patch)
+        surroundings = _extract_patches(grey, self._positions, TOLERANCE_PX)
+        windows = sliding_window_view(surroundings, (PATCH_PX, PATCH_PX), (1, 2))
+        correlations = np.einsum("nyxij,nij->nyx", _normalise(windows), _normalise(self._patches))
+        matches = correlations.max((1, 2)) > MIN_CORRELATION
+        # Then the full search, only for the corners that passed.
+        centre = slice(SEARCH_RADIUS_PX - TOLERANCE_PX, SEARCH_RADIUS_PX + TOLERANCE_PX + 1)
+        in_place = 0
+        for scores in self._correlation_maps(grey, matches):
+            if scores[centre, centre].max() == scores.max():
+                in_place += 1
+        return in_place / max(1, len(self))
 
-    def _scores(self, grey: Picture, chosen: NDArray[np.bool_]) -> list[NDArray[Any]]:
-        """For each chosen corner, how alike the picture is at every offset within reach."""
+    def fraction_moved_together(self, picture: Picture) -> float:
+        """Return the largest fraction of the corners that moved by one common offset.
+
+        A group counts only if it spans more than half the picture's width. A camera that has moved
+        shifts such a group, but no hand or object does.
+        """
+        all_corners = np.full(len(self), True)
+        maps = np.array(self._correlation_maps(_small_grey(picture), all_corners))
+        matches = maps.max(axis=(1, 2)) > MIN_CORRELATION
+        offsets = np.array(
+            [np.unravel_index(scores.argmax(), scores.shape) for scores in maps[matches]]
+        )
+        matched_x = self._positions[matches, 0]
+        largest_group = 0
+        for offset in offsets:
+            group_x = matched_x[np.abs(offsets - offset).max(axis=1) <= TOLERANCE_PX]
+            if np.ptp(group_x) > PICTURE_PX / 2:
+                largest_group = max(largest_group, len(group_x))
+        return largest_group / len(self)
+
+    def _correlation_maps(self, grey: Picture, selected: NDArray[np.bool_]) -> list[NDArray[Any]]:
+        """Return each selected corner's correlation at every offset within the search radius."""
         import cv2
 
-        pairs = zip(_around(grey, self._places[chosen], REACH), self._patches[chosen], strict=True)
-        return [cv2.matchTemplate(*pair, cv2.TM_CCOEFF_NORMED) for pair in pairs]
+        search_areas = _extract_patches(grey, self._positions[selected], SEARCH_RADIUS_PX)
+        return [
+            cv2.matchTemplate(area, patch, cv2.TM_CCOEFF_NORMED)
+            for area, patch in zip(search_areas, self._patches[selected], strict=True)
+        ]
 
 
-def _around(grey: Picture, places: NDArray[np.int_], margin: int) -> Picture:
-    """The patch at each place, with a margin."""
-    side = SIDE + 2 * margin
-    windows = sliding_window_view(np.pad(grey, PATCH + margin, "edge"), (side, side))
-    return windows[places[:, 1], places[:, 0]]
+def _extract_patches(grey: Picture, positions: NDArray[np.int_], margin_px: int) -> Picture:
+    """Return the patch around each (x, y) position, enlarged by a margin on every side."""
+    side = PATCH_PX + 2 * margin_px
+    windows = sliding_window_view(np.pad(grey, PATCH_RADIUS_PX + margin_px, "edge"), (side, side))
+    return windows[positions[:, 1], positions[:, 0]]
 
 
-def _unit(patches: Picture) -> NDArray[np.float32]:
-    """Scaled so that the sum of the product of two is their correlation."""
+def _normalise(patches: Picture) -> NDArray[np.float32]:
+    """Give each patch mean 0 and norm 1, so that the dot product of two is their correlation."""
     centred = patches - patches.mean(axis=(-2, -1), keepdims=True, dtype=np.float32)
     return np.asarray(centred / (np.linalg.norm(centred, axis=(-2, -1), keepdims=True) + 1e-6))
 
 
-def _grey(picture: Picture) -> Picture:
+def _small_grey(picture: Picture) -> Picture:
     import cv2
 
-    small = cv2.resize(picture, (SIZE, SIZE), interpolation=cv2.INTER_AREA)
+    small = cv2.resize(picture, (PICTURE_PX, PICTURE_PX), interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.uint8)

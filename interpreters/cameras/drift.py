@@ -1,8 +1,9 @@
-"""Notices a camera that was bumped or swapped, from the picture that it took at calibration.
+"""Detects a camera that was bumped or swapped, by comparison with its picture from calibration.
 
-Objects and the arm move about, but if the camera has moved, no corner at all stays in place.
-That holds only at home, where the arm is a landmark. Elsewhere, corners that are missing prove
-nothing, and a drift is reported only if they are found in another camera or in another place.
+Objects and the arm move around, but some corners of the picture always stay in place, unless the
+camera has moved. That is certain only at the home pose, where the arm itself is a landmark.
+Elsewhere, missing corners prove nothing. A drift is then reported only if the corners are found in
+another camera's picture, or at another position.
 """
 
 from collections.abc import Collection, Mapping
@@ -10,29 +11,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from showharness.interpreters.cameras.corners import Corners
+from showharness.interpreters.cameras.corners import ReferenceCorners
 from showharness.types import Picture
 
-LEAST_SHARE = 0.08
-"""Of the corners, that must stay in place."""
-CLEAR_SHARE = 2 * LEAST_SHARE
-"""This many are not found by chance."""
-MOVED, RESIZED = "has moved since calibration", "has another size or rotation than at calibration"
+MIN_FRACTION_IN_PLACE = 0.08
+"""A camera has lost its reference view if a smaller fraction of the corners is in place."""
+CLEAR_MATCH_FRACTION = 2 * MIN_FRACTION_IN_PLACE
+"""A larger fraction of the corners than this does not match by chance."""
+MOVED = "has moved since calibration"
+RESIZED = "has another size or rotation than at calibration"
 
 
 @dataclass(frozen=True)
 class Drift:
+    """A camera whose view differs from the one at calibration."""
+
     camera: str
     problem: str
+    """What is wrong, in words that follow the camera's name."""
     overlay: Picture
-    """Then and now, half and half."""
+    """An even blend of the calibration picture and the current one."""
 
     @property
     def swapped(self) -> bool:
+        """Whether the camera shows what another camera did at calibration."""
         return self.problem not in (MOVED, RESIZED)
 
     @property
     def mend(self) -> str:
+        """A sentence that tells the user how to fix the problem."""
         if self.swapped:
             return "Exchange their `device` keys in the rig file."
         return "Put it back, or run `showharness rig calibrate --cameras`."
@@ -42,42 +49,68 @@ class Drift:
 
 
 def find_drifts(
-    now: Mapping[str, Picture],
-    then: Mapping[str, Picture],
+    pictures: Mapping[str, Picture],
+    references: Mapping[str, Picture],
     settled: Collection[str],
     fixed: Collection[str] = (),
 ) -> list[Drift]:
-    """`settled` cameras see the arms as at calibration. `fixed` ones do not ride on an arm."""
-    corners = {name: Corners(picture) for name, picture in then.items()}
-    shares = {a: {b: corners[b].share_in_place(now[a]) for b in then} for a in now}
+    """Return the cameras that were moved, swapped or reconfigured since calibration.
 
-    def problem(name: str) -> str | None:
-        picture, lost = now[name], shares[name][name] < LEAST_SHARE
-        for other in sorted(then.keys() - {name}):
-            if _exchanged(name, other, shares) or (lost and _shows(picture, corners[other])):
+    Args:
+        pictures: The current picture of each camera, by name.
+        references: The picture that each camera took at calibration.
+        settled: The cameras that see the arms in the same poses as at calibration.
+        fixed: The cameras that are not mounted on an arm.
+    """
+    corners = {name: ReferenceCorners(reference) for name, reference in references.items()}
+    # in_place[a][b] is the fraction of camera b's reference corners that camera a shows in place.
+    in_place: dict[str, dict[str, float]] = {}
+    for name, picture in pictures.items():
+        in_place[name] = {other: corners[other].fraction_in_place(picture) for other in references}
+
+    def find_problem(name: str) -> str | None:
+        picture = pictures[name]
+        lost_view = in_place[name][name] < MIN_FRACTION_IN_PLACE
+        for other in sorted(references.keys() - {name}):
+            if _match_each_other_better(name, other, in_place) or (
+                lost_view and _matches_in_any_rotation(picture, corners[other])
+            ):
                 return f"shows what {other} did at calibration: they are swapped"
-        if picture.shape != then[name].shape:
+        if picture.shape != references[name].shape:
             return RESIZED
-        if not (lost and corners[name]):
+        if not lost_view or len(corners[name]) == 0:
             return None
-        shifted = name in fixed and corners[name].share_shifted(picture) > CLEAR_SHARE
-        return MOVED if name in settled or shifted else None
+        has_shifted = (
+            name in fixed and corners[name].fraction_moved_together(picture) > CLEAR_MATCH_FRACTION
+        )
+        return MOVED if name in settled or has_shifted else None
 
-    found = ((name, problem(name)) for name in now)
-    return [Drift(name, why, _overlay(now[name], then[name])) for name, why in found if why]
+    drifts = []
+    for name, picture in pictures.items():
+        if problem := find_problem(name):
+            drifts.append(Drift(name, problem, _blend(picture, references[name])))
+    return drifts
 
 
-def _shows(picture: Picture, corners: Corners) -> bool:
-    """In any rotation, as a swapped camera gets the other's `rotation`."""
-    return any(corners.share_in_place(np.rot90(picture, k)) > CLEAR_SHARE for k in range(4))
+def _matches_in_any_rotation(picture: Picture, corners: ReferenceCorners) -> bool:
+    """Try all four rotations, because a swapped camera gets the other's `rotation` setting."""
+    return any(
+        corners.fraction_in_place(np.rot90(picture, quarter_turns)) > CLEAR_MATCH_FRACTION
+        for quarter_turns in range(4)
+    )
 
 
-def _exchanged(a: str, b: str, shares: Mapping[str, Mapping[str, float]]) -> bool:
-    """Two wrist cameras see the same fingers, so each fits both pictures. One fits far better."""
-    if b not in shares:
+def _match_each_other_better(a: str, b: str, in_place: Mapping[str, Mapping[str, float]]) -> bool:
+    """Return whether each of two references is matched clearly better by the other camera.
+
+    Two wrist cameras see the same fingers, so even when swapped, each partly matches its own.
+    """
+    if b not in in_place:
         return False
-    return min(shares[a][b] - shares[b][b], shares[b][a] - shares[a][a]) > CLEAR_SHARE
+    advantage_on_b = in_place[a][b] - in_place[b][b]
+    advantage_on_a = in_place[b][a] - in_place[a][a]
+    return min(advantage_on_b, advantage_on_a) > CLEAR_MATCH_FRACTION
 
 
-def _overlay(now: Picture, then: Picture) -> Picture:
-    return now // 2 + then // 2 if now.shape == then.shape else now
+def _blend(picture: Picture, reference: Picture) -> Picture:
+    return picture // 2 + reference // 2 if picture.shape == reference.shape else picture

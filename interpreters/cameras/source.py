@@ -1,4 +1,4 @@
-"""What a real camera's driver provides."""
+"""The base class of real cameras' drivers, and the settings that all of them have."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, Literal
@@ -10,41 +10,55 @@ from showharness.types import Picture
 
 
 class CameraSettings(Table):
-    """A camera's table in the rig file. A driver's subclass adds its own keys."""
+    """A camera's table in the rig file. Each driver can add its own keys in a subclass."""
 
     driver: Word
+    """The name of the driver's entry point."""
     device: str = ""
+    """Which camera to open, such as a link in /dev/v4l/by-id or a serial number."""
     width: int = Field(default=640, ge=16, le=4096)
+    """In pixels, before `rotation` is applied."""
     height: int = Field(default=480, ge=16, le=4096)
+    """In pixels, before `rotation` is applied."""
     fps: int = Field(default=30, ge=5, le=240)
+    """The frame rate to ask for. The camera may deliver a lower one."""
     rotation: Literal[0, 90, 180, 270] = 0
     """Degrees clockwise, applied to each picture."""
     latency: float = Field(default=0.1, ge=0, le=1)
-    """The most seconds from a picture being taken to its arrival."""
+    """The longest time from taking a picture to its arrival, in seconds."""
     exposure_ms: float | None = Field(default=None, ge=0.1, le=200)
+    """The exposure time in milliseconds, or None for automatic exposure."""
     white_balance: int | None = Field(default=None, ge=2000, le=10_000)
+    """The colour temperature in kelvin, or None for automatic white balance."""
 
 
 class Source(ABC):
-    """Built, read and closed on a thread of its own. Trouble is raised as a `Fault`."""
+    """Reads pictures from one real camera.
+
+    It is created, read and closed on a thread of its own. It reports any failure by raising
+    `Fault`.
+    """
 
     Settings: ClassVar[type[CameraSettings]] = CameraSettings
+    """The class that validates this driver's table in the rig file."""
     START_S: ClassVar[float] = 6
-    """The most that it may take to open, and to send its first picture."""
+    """How long the camera may take to open and to send its first picture, in seconds."""
     WARM_UP_S: ClassVar[float] = 0
-    """Its first pictures are dropped for this long, while the exposure settles."""
+    """How long the first pictures are dropped while the exposure settles, in seconds."""
 
     @abstractmethod
-    def __init__(self, settings: CameraSettings) -> None: ...
+    def __init__(self, settings: CameraSettings) -> None:
+        """Open the camera."""
 
     @abstractmethod
     def grab(self) -> Picture:
-        """Wait for the next picture, and return it in RGB, in an array of its own."""
+        """Wait for the next picture, and return a new (height, width, 3) RGB `uint8` array."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the camera."""
 
     @classmethod
     def devices(cls) -> list[str]:
-        """A `device` for each camera that is plugged in, for `rig check` to show."""
+        """Return the `device` value of each camera that is plugged in, for `rig check` to show."""
         return []

@@ -1,4 +1,4 @@
-"""Any real camera: a thread keeps its newest picture, so that none is ever read from a queue."""
+"""Reads any real camera on a thread, so that an observation is never an old, queued picture."""
 
 import math
 import threading
@@ -16,104 +16,133 @@ from showharness.interpreters.cameras.source import CameraSettings, Source
 from showharness.interpreters.plugins import find_driver
 from showharness.types import Picture
 
-FRESH_S = 0.5
+MAX_AGE_S = 0.5
 """A picture that arrived longer ago than this is never used."""
-FROZEN_S, FROZEN_FRAMES = 2, 3
-"""A camera with nothing new for both has frozen. Noise alone makes each picture new."""
-SLOWEST_S = 2
-"""A longer gap between two pictures is a stall, and not the camera's pace."""
-GAPS = 6
-"""How many gaps count: more than the pictures that a driver queues during a stall."""
+FROZEN_S = 2
+"""A camera is frozen if it sends no new picture for this long, and for `FROZEN_FRAMES` frames."""
+FROZEN_FRAMES = 3
+"""A camera is frozen only after this many frame intervals, so that a slow one gets more time."""
+MAX_FRAME_INTERVAL_S = 2
+"""A longer gap between two pictures is a stall, and not the camera's frame rate."""
+INTERVALS_KEPT = 6
+"""How many frame intervals are remembered: more than a driver queues pictures during a stall."""
 
 
 @dataclass(frozen=True)
-class _Frame:
+class _TimedPicture:
+    """A picture with its times, in seconds of `time.monotonic`."""
+
     picture: Picture
-    arrived: float
-    began: float
-    """The earliest that its exposure can have begun."""
+    arrived_at: float
+    earliest_exposure_at: float
+    """The earliest time at which its exposure can have begun."""
 
 
 class Stream:
-    """It goes by the measured gaps between pictures, as a camera may grant fewer than `fps`."""
+    """A real camera, with a background thread that keeps its newest picture.
+
+    Its timing uses the measured intervals between pictures, because a camera may deliver fewer
+    than `fps` per second.
+    """
 
     def __init__(self, name: str, settings: CameraSettings) -> None:
-        self.name, self.settings = name, settings
-        self._news = threading.Condition()
-        self._newest: _Frame | None = None
-        self._gaps = deque[float](maxlen=GAPS)
-        self._trouble: str | None = None
-        self._closed, self._since = False, -math.inf
-        source = find_driver("cameras", settings.driver)
-        self._started_by = time.monotonic() + source.START_S + source.WARM_UP_S
-        self._thread = threading.Thread(target=self._drain, args=(source,), daemon=True)
+        self.name = name
+        self.settings = settings
+        self._updated = threading.Condition()
+        """Guards the next three attributes, and is notified when they change."""
+        self._newest: _TimedPicture | None = None
+        self._intervals = deque[float](maxlen=INTERVALS_KEPT)
+        self._error: str | None = None
+        self._closed = False
+        self._move_ended_at = -math.inf
+        driver = find_driver("cameras", settings.driver)
+        self._start_deadline = time.monotonic() + driver.START_S + driver.WARM_UP_S
+        self._thread = threading.Thread(target=self._capture_loop, args=(driver,), daemon=True)
         self._thread.start()
 
     @property
     def rate(self) -> float:
-        """New pictures a second, as measured. It is known once one has been read."""
-        with self._news:
-            return len(self._gaps) / sum(self._gaps)
+        """The measured number of new pictures per second. It is known after the first `read`."""
+        with self._updated:
+            return len(self._intervals) / sum(self._intervals)
 
     def outdate(self) -> None:
-        """A move has just ended: no picture begun until now will do."""
-        self._since = time.monotonic()
+        """Make `read` skip every picture whose exposure has already begun. Call it after a move."""
+        self._move_ended_at = time.monotonic()
 
     def read(self) -> Picture:
-        asked = time.monotonic()
-        with self._news:
-            while not self._trouble:
-                frame = self._newest
-                if frame and frame.began > self._since and frame.arrived > asked - FRESH_S:
-                    return np.rot90(frame.picture, -self.settings.rotation // 90).copy()
-                last = max(asked, frame.arrived) if frame else self._started_by
-                patience = max(FROZEN_S, FROZEN_FRAMES * min(self._interval(), SLOWEST_S))
-                if (left := last + patience - time.monotonic()) <= 0:
+        """Wait for a recent picture from after the last move, and return it with `rotation`.
+
+        Raises:
+            CameraFault: If the camera has failed or is frozen.
+        """
+        called_at = time.monotonic()
+        with self._updated:
+            while not self._error:
+                newest = self._newest
+                if (
+                    newest
+                    and newest.earliest_exposure_at > self._move_ended_at
+                    and newest.arrived_at > called_at - MAX_AGE_S
+                ):
+                    return np.rot90(newest.picture, -self.settings.rotation // 90).copy()
+                wait_from = max(called_at, newest.arrived_at) if newest else self._start_deadline
+                interval_s = min(self._longest_interval(), MAX_FRAME_INTERVAL_S)
+                timeout_s = max(FROZEN_S, FROZEN_FRAMES * interval_s)
+                remaining_s = wait_from + timeout_s - time.monotonic()
+                if remaining_s <= 0:
                     raise CameraFault(
-                        f"The camera {self.name} is frozen, or quite dark: it sends nothing new. "
-                        "Plug it in again, and run `showharness rig check`."
+                        f"The camera {self.name} is frozen, or completely dark: it sends no new "
+                        "pictures. Plug it in again, and run `showharness rig check`."
                     )
-                self._news.wait(left)
-            raise CameraFault(f"The camera {self.name} failed: {self._trouble}.")
+                self._updated.wait(remaining_s)
+            raise CameraFault(f"The camera {self.name} failed: {self._error}.")
 
     def project(self, point: Vector) -> tuple[float, float] | None:
-        """A real camera's pose is not known."""
+        """Return None, because a real camera's pose is not known."""
         return None
 
     def close(self) -> None:
-        """A driver that is still starting gets its time: ending the program under it may crash."""
+        """Stop the thread, which closes the camera."""
         self._closed = True
-        self._thread.join(FROZEN_S + max(0, self._started_by - time.monotonic()))
+        # Also wait for a driver that is still starting: its SDK may crash if the program ends.
+        self._thread.join(FROZEN_S + max(0, self._start_deadline - time.monotonic()))
 
-    def _interval(self) -> float:
-        """The longest that a picture can have been exposed, or have waited in a queue."""
-        return max(1 / self.settings.fps, (self.settings.exposure_ms or 0) / 1000, *self._gaps)
+    def _longest_interval(self) -> float:
+        """Return the most seconds that a picture can have been exposed, or waited in a queue."""
+        exposure_s = (self.settings.exposure_ms or 0) / 1000
+        return max(1 / self.settings.fps, exposure_s, *self._intervals)
 
-    def _drain(self, driver: type[Source]) -> None:
+    def _capture_loop(self, driver: type[Source]) -> None:
+        """Open the camera, and keep its newest picture until the stream is closed."""
         try:
             with closing(driver(self.settings)) as source:
-                last, before = source.grab(), time.monotonic()
-                warm = before + source.WARM_UP_S
+                previous = source.grab()
+                previous_at = time.monotonic()
+                warm_at = previous_at + source.WARM_UP_S
                 while not self._closed:
-                    picture, arrived = source.grab(), time.monotonic()
+                    picture = source.grab()
+                    arrived_at = time.monotonic()
                     self._require_rgb(picture)
-                    if not np.array_equal(picture, last):
-                        with self._news:
-                            self._gaps.append(arrived - before)
-                            if arrived >= warm:
-                                began = arrived - self.settings.latency - self._interval()
-                                self._newest = _Frame(picture, arrived, began)
-                            self._news.notify_all()
-                        last, before = picture, arrived
-        except Exception as error:  # for the reader to raise, whatever an SDK threw
-            with self._news:
-                self._trouble = reason(error)
-                self._news.notify_all()
+                    # Sensor noise makes each real picture differ, so an equal one is a repeat.
+                    if np.array_equal(picture, previous):
+                        continue
+                    with self._updated:
+                        self._intervals.append(arrived_at - previous_at)
+                        if arrived_at >= warm_at:
+                            began_at = arrived_at - self.settings.latency - self._longest_interval()
+                            self._newest = _TimedPicture(picture, arrived_at, began_at)
+                        self._updated.notify_all()
+                    previous, previous_at = picture, arrived_at
+        except Exception as error:  # an SDK can raise anything, and `read` must report it
+            with self._updated:
+                self._error = reason(error)
+                self._updated.notify_all()
 
     def _require_rgb(self, picture: Picture) -> None:
-        wanted = self.settings.height, self.settings.width, 3
-        if picture.shape != wanted or picture.dtype != np.uint8:
+        expected_shape = self.settings.height, self.settings.width, 3
+        if picture.shape != expected_shape or picture.dtype != np.uint8:
             raise Fault(
                 f"it sends {picture.dtype} pictures of shape {picture.shape}, not uint8 of "
-                f"{wanted}. Set a width and a height that it offers"
+                f"{expected_shape}. Set a width and a height that it supports"
             )

@@ -97,7 +97,7 @@ def test_other_objects_and_light_are_no_drift_but_a_nudge_is(tmp_path):
             assert str(drift) == "The camera scene has moved since calibration."
 
 
-class Clock:
+class FastClock:
     """In place of `time` for a stream, so that a camera's seconds pass fifty times as fast."""
 
     def __init__(self):
@@ -113,7 +113,7 @@ class Clock:
 
 def paced(monkeypatch, gaps, warm_up=0):
     """A camera that was asked for 30 a second. Its pictures say when they began, in 0.01 s."""
-    clock, gaps = Clock(), iter(gaps)
+    clock, gaps = FastClock(), iter(gaps)
 
     class Paced(Source):
         WARM_UP_S = warm_up

@@ -7,7 +7,7 @@ import pytest
 from stand_ins.memory import CHAIN, memory_rig, step
 
 from showharness import Unit
-from showharness.interpreters.arms import Force, real
+from showharness.interpreters.arms import Force, contact_response
 
 START = CHAIN.frames(CHAIN.ready)[-1, :3, 3]
 
@@ -40,7 +40,7 @@ class Creeping:
 
 @pytest.fixture
 def opened(tmp_path, install, monkeypatch):
-    monkeypatch.setattr(real, "RELIEF_S", 0)
+    monkeypatch.setattr(contact_response, "FORCE_SETTLE_S", 0)
 
     def open_rig(*laws):
         names = ("arm",) if len(laws) == 1 else ("left", "right")

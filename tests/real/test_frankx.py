@@ -33,7 +33,7 @@ def fits(signature, arguments, keywords):
     )
 
 
-class Double:
+class SdkDouble:
     def __init__(self, kind, calls, answers):
         self.__dict__.update(kind=kind, calls=calls, answers=answers)
 
@@ -50,7 +50,7 @@ class Double:
             assert any(fits(signature, arguments, keywords) for signature in signatures), name
             self.calls.append((f"{self.kind}.{name}", arguments, keywords))
             if name == "read_once":
-                return Double(f"{self.kind}State", self.calls, self.answers)
+                return SdkDouble(f"{self.kind}State", self.calls, self.answers)
             return self.answers.get(f"{self.kind}.{name}", lambda: True)()
 
         return call
@@ -69,7 +69,9 @@ def test_every_call_fits_the_real_api_and_a_collision_is_never_retried(monkeypat
 
     def constructor(kind):
         def build(*arguments, **keywords):
-            (double := Double(kind, calls, answers)).__getattr__("__init__")(*arguments, **keywords)
+            (double := SdkDouble(kind, calls, answers)).__getattr__("__init__")(
+                *arguments, **keywords
+            )
             return double
 
         return build
@@ -81,7 +83,7 @@ def test_every_call_fits_the_real_api_and_a_collision_is_never_retried(monkeypat
     monkeypatch.setattr(franka, "round_trip_ms", lambda _: 0)
     driver = Frankx(FrankxSettings(driver="frankx", address="127.0.0.1"))
     assert calls[0][2]["repeat_on_error"] is False
-    assert set(franka.MODES) < set(API["modes"])
+    assert set(franka.MODE_MESSAGES) < set(API["modes"])
 
     def finish():
         while driver.moving():

@@ -22,7 +22,7 @@ INTO_THE_BASE = (
 HAND = ("hand", "finger_a", "finger_b")
 
 
-class Solid:
+class MeshModel:
     """MuJoCo's model of two arms that face each other. The second may be left out of sight."""
 
     def __init__(self, shape, apart=9):
@@ -37,7 +37,7 @@ class Solid:
         self.model = scene.compile()
         self.data = mujoco.MjData(self.model)
 
-    def gap(self, ours, theirs, *postures):
+    def distance(self, ours, theirs, *postures):
         """Between the bodies whose names begin so. Wrist cameras are not part of the hand."""
         model, data = self.model, self.data
         for qpos, joints in zip(data.qpos.reshape(2, -1), postures, strict=False):
@@ -65,14 +65,14 @@ def test_legal_units_keep_a_pipers_hand_out_of_its_base(by_keys, tmp_path, insta
     file, arm = shaped_rig(tmp_path, install, "piper", limits="min_radius = 0.12", table_z=-0.12)
     with open_rig(file, "Try") as rig:
         reasons = drive(rig, INTO_THE_BASE, by_keys)
-    assert Solid("piper").gap(HAND, ("own/base", "own/link1"), arm.joints) > 0.005
+    assert MeshModel("piper").distance(HAND, ("own/base", "own/link1"), arm.joints) > 0.005
     assert "base_radius" in f"{reasons} {capsys.readouterr().err}"
 
 
 @pytest.mark.parametrize("shape", ["piper", "franka"])
 def test_no_posture_within_the_limits_has_the_hand_or_wrist_in_the_column(shape, tmp_path, install):
     file, machine = shaped_rig(tmp_path, install, shape, limits="min_radius = 0", table_z=-0.12)
-    chain, solid, gaps = machine.chain, Solid(shape), []
+    chain, solid, gaps = machine.chain, MeshModel(shape), []
     postures = np.random.default_rng(0).uniform(chain.low, chain.high, (30_000, len(chain.low)))
     flanges = chain.frames(postures)[:, -1]
     near = (np.hypot(*flanges[:, :2, 3].T) < 0.25) & (flanges[:, 2, 2] < -0.7)
@@ -83,7 +83,7 @@ def test_no_posture_within_the_limits_has_the_hand_or_wrist_in_the_column(shape,
             pose = arm.pose_at(joints)
             way = np.array([interpreter.setpoint.matrix, pose.matrix])
             if not (interpreter.envelope.outside(pose, by=0) or arm.check_base(way)):
-                gaps.append(solid.gap((*HAND, "link5", "link6", "link7"), column, joints))
+                gaps.append(solid.distance((*HAND, "link5", "link6", "link7"), column, joints))
     assert len(gaps) > 20
     assert 0 < min(gaps) < 0.08
 
@@ -93,18 +93,18 @@ def test_a_hand_on_its_side_keeps_its_body_above_the_table(by_keys, tmp_path, in
     file, arm = shaped_rig(tmp_path, install, "franka", limits="max_tilt_degrees = 90")
     with open_rig(file, "Try") as rig:
         drive(rig, [Unit.RT_ROLL_LEFT] * 5 + [Unit.MV_DOWN] * 25, by_keys)
-    assert 0.002 < Solid("franka").gap(HAND, "table", arm.joints) < 0.04
+    assert 0.002 < MeshModel("franka").distance(HAND, "table", arm.joints) < 0.04
 
 
 def test_two_hands_whose_fingers_point_apart_keep_their_bodies_apart(tmp_path, install):
     file, *arms = shaped_rig(tmp_path, install, "franka", 1.2, "arm_distance = 0.06")
-    solid, size = Solid("franka", 1.2), StepSize()
+    solid, size = MeshModel("franka", 1.2), StepSize()
     with open_rig(file, "Try") as rig:
         for unit in [Unit.RT_YAW_CW] * 6:
             assert rig.execute(rig.plan((unit, unit), size), size)
         while isinstance(plan := rig.plan((Unit.MV_FWD, Unit.STILL), size), list):
             assert rig.execute(plan, size)
-        assert 0.03 < solid.gap(HAND, "other/", *(arm.joints for arm in arms)) < 0.07
+        assert 0.03 < solid.distance(HAND, "other/", *(arm.joints for arm in arms)) < 0.07
         assert "half arm_distance" in plan.reason
         assert isinstance(rig.plan((Unit.MV_BACK, Unit.STILL), size), list)
 

@@ -157,7 +157,7 @@ def test_a_can_adapter_goes_by_its_serial_number_or_else_by_its_port(tmp_path, m
         (tmp_path / "net" / channel).mkdir(parents=True)
         (tmp_path / "net" / channel / "device").symlink_to(interface)
 
-    monkeypatch.setattr(can_adapter, "INTERFACES", tmp_path / "net")
+    monkeypatch.setattr(can_adapter, "INTERFACES_DIR", tmp_path / "net")
     for number, serial in enumerate(("A1", "SAME", "SAME", "")):
         plug(f"can{number}", f"1-{number}", serial)
     first, *others, absent = (can_adapter.adapter_identity(f"can{i}") for i in range(5))

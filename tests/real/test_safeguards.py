@@ -80,7 +80,7 @@ def test_arms_whose_ways_cross_are_refused_though_they_start_and_end_apart():
 def test_a_move_that_does_not_end_is_a_fault_and_the_arm_is_held(rig, driver, monkeypatch):
     polls, held = iter(range(20, -1, -1)), []
     driver.moving, driver.hold = lambda: next(polls) > 0, lambda: held.append(True)
-    monkeypatch.setattr(real, "OVERDUE_S", -60)
+    monkeypatch.setattr(real, "TIMEOUT_MARGIN_S", -60)
     with pytest.raises(Fault, match="did not end in time"):
         Session(rig).step(UP)
     assert held
