@@ -1,4 +1,7 @@
-"""Our simulators. They are found by entry point, as another package's would be."""
+"""The built-in simulators. They are found by entry point, like those of any other package.
+
+Importing this package sets up rendering, and fails with advice if MuJoCo cannot render.
+"""
 
 from showharness.errors import ShowHarnessError, reason
 from showharness.rendering import prepare_rendering
@@ -8,11 +11,12 @@ RENDER_FIX = (
     "`sudo dnf install mesa-libEGL mesa-dri-drivers`. MUJOCO_GL chooses another renderer. Set it "
     "to egl if your own program imports mujoco before it opens a rig."
 )
+"""The advice that follows every error about rendering."""
 
-prepare_rendering()
+prepare_rendering()  # MuJoCo chooses its renderer when it is first imported
 try:
     import mujoco
 
-    mujoco.Renderer  # noqa: B018 - absent where the renderer's library did not load
+    mujoco.Renderer  # noqa: B018 - this is missing if the OpenGL library did not load
 except (ImportError, AttributeError, RuntimeError) as error:
     raise ShowHarnessError(f"MuJoCo cannot render: {reason(error)}. {RENDER_FIX}") from error

@@ -1,4 +1,4 @@
-"""Pictures from the cameras of any MuJoCo model."""
+"""Renders pictures from the cameras of any MuJoCo model."""
 
 import atexit
 import math
@@ -12,55 +12,73 @@ from showharness.interpreters.arms import Vector
 from showharness.sim import RENDER_FIX
 from showharness.types import Picture
 
-MAX_SIZE = 4096
+MAX_SIZE_PIXELS = 4096
 
 
 class MujocoCameras:
-    """One renderer for all of a model's cameras. It opens when the first picture is asked for."""
+    """Renders square pictures, `size` pixels wide, from all the cameras of one model."""
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, size: int = 256) -> None:
-        if not isinstance(size, int) or not 1 <= size <= MAX_SIZE:
+        if not isinstance(size, int) or not 1 <= size <= MAX_SIZE_PIXELS:
             raise ShowHarnessError(
-                f"Pictures are square, so size is one whole number up to {MAX_SIZE}, not {size}."
+                "Pictures are square, so size must be one whole number from 1 to "
+                f"{MAX_SIZE_PIXELS}, not {size}."
             )
-        self._model, self._data, self._size = model, data, size
+        self._model = model
+        self._data = data
+        self._size = size
         self.options = mujoco.MjvOption()
-        """What is drawn."""
+        """MuJoCo's options for what is drawn, such as the visible groups of geoms."""
 
     @cached_property
     def renderer(self) -> mujoco.Renderer:
+        """The renderer that all cameras share. It is created on first use."""
         buffer = self._model.vis.global_
         buffer.offwidth = max(buffer.offwidth, self._size)
         buffer.offheight = max(buffer.offheight, self._size)
+        max_geoms = 1000 + self._model.ngeom
         try:
-            renderer = mujoco.Renderer(
-                self._model, self._size, self._size, 1000 + self._model.ngeom
-            )
-        except Exception as error:  # each OpenGL binding raises its own kind
+            renderer = mujoco.Renderer(self._model, self._size, self._size, max_geoms)
+        except Exception as error:  # each OpenGL binding has its own exception type
             raise ShowHarnessError(
                 f"MuJoCo cannot render: {reason(error)}. {RENDER_FIX}"
             ) from error
-        atexit.register(weakref.finalize(self, renderer.close))  # before EGL itself shuts down
+        # A renderer that is still open at exit must close before EGL itself shuts down.
+        atexit.register(weakref.finalize(self, renderer.close))
         return renderer
 
     def picture(self, camera: str) -> Picture:
-        self.renderer.update_scene(self._data, self._index(camera), self.options)
+        """Return an RGB picture from the camera that has this name in the MJCF."""
+        self.renderer.update_scene(self._data, self._camera_id(camera), self.options)
         picture: Picture = self.renderer.render()
         return picture
 
     def project(self, camera: str, point: Vector) -> tuple[float, float] | None:
-        """Where a point is, from (0, 0) at the top left to (1, 1). None if it is behind."""
-        frame = self._data.camera(self._index(camera))
+        """Return where a point appears in a camera's picture.
+
+        Args:
+            camera: The camera's name in the MJCF.
+            point: A position in MuJoCo's world frame, in metres.
+
+        Returns:
+            (x, y), from (0, 0) at the top left to (1, 1) at the bottom right, or None if the
+            point is behind the camera.
+        """
+        frame = self._data.camera(self._camera_id(camera))
+        # A MuJoCo camera looks along its own -z axis, with x to the right and y up.
         right, up, behind = (point - frame.xpos) @ frame.xmat.reshape(3, 3)
         fovy = math.radians(self._model.cam_fovy[frame.id])
-        extent = -2 * behind * math.tan(fovy / 2)
-        return (0.5 + right / extent, 0.5 - up / extent) if extent > 0 else None
+        view_height = -2 * behind * math.tan(fovy / 2)  # in metres, at the point's depth
+        if view_height > 0:
+            return 0.5 + right / view_height, 0.5 - up / view_height
+        return None
 
     def close(self) -> None:
+        """Free the renderer, if it was ever created."""
         if "renderer" in vars(self):
             self.renderer.close()
 
-    def _index(self, camera: str) -> int:
+    def _camera_id(self, camera: str) -> int:
         names = [self._model.camera(index).name for index in range(self._model.ncam)]
         if camera not in names:
             raise unknown("camera of the MuJoCo model", camera, names)

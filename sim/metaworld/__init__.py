@@ -1,1 +1,1 @@
-"""The Meta-World benchmark (Yu et al., 2019), written on the public simulator interface alone."""
+"""The Meta-World benchmark (Yu et al., 2019). It uses only showharness's public interface."""

@@ -1,4 +1,4 @@
-"""Meta-World as a simulator. The physics, the step limit and the success flag are its own."""
+"""Meta-World's implementation of the `Simulator` interface. Positions are in metres."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,28 +13,43 @@ from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.simulator import Simulator, SimulatorSettings
 from showharness.sim.metaworld.cameras import CAMERAS, MetaWorldCameras
 from showharness.sim.metaworld.environment import make_environment, reset_environment
-from showharness.sim.metaworld.experts.scene import HEADING, Scene, Vector
+from showharness.sim.metaworld.experts.scene import HEADING, ExpertScene, Vector
 from showharness.sim.metaworld.tasks import DIFFICULTY, MT10, TASKS
 
-TOOL_OFFSET = np.array([0, 0, -0.04])
-"""From Meta-World's `hand` body to the point between the fingertips."""
-UPRIGHT = (1.0, 0.0, 0.0, 0.0)
-PADS_M = 0.012
-"""The thickness of both fingers' pads, which lie between the points that Meta-World measures."""
-ACTION_M = 0.01
-"""One environment step moves the hand's target by at most this much on each axis."""
-STIFFNESS, DAMPING, MAX_LEAD_M = 3, 4, 0.06
-"""The hand lags far behind its target. So the target is sent ahead of it, and then brakes it."""
-SETTLING_STEPS, GRIPPING_STEPS = 6, 18
+TOOL_OFFSET_M = np.array([0, 0, -0.04])
+"""The offset from Meta-World's `hand` body to the tool point, between the fingertips."""
+POINTING_DOWN_QUAT = (1.0, 0.0, 0.0, 0.0)
+"""The hand's only orientation, as x, y, z, w."""
+PADS_THICKNESS_M = 0.012
+"""The two finger pads together. They lie between the points that Meta-World measures."""
+ACTION_SCALE_M = 0.01
+"""One environment step moves the hand's mocap target by at most this much on each axis."""
+POSITION_GAIN = 3
+"""The mocap target leads the goal by this multiple of the position error."""
+VELOCITY_GAIN = 4
+"""The lead is reduced by this multiple of the velocity, in metres per environment step."""
+MAX_LEAD_M = 0.06
+"""The most that the mocap target leads the goal, on each axis."""
+MAX_SETTLING_STEPS = 6
+"""The environment steps that a move may take beyond those that its distance needs."""
+MAX_GRIPPING_STEPS = 18
+"""The environment steps that opening or closing the gripper may take."""
+FINGERS_STOPPED_M = 0.0005
+"""The fingers have stopped if their width changes by less than this in one environment step."""
 
 
 class MetaWorld(Simulator):
+    """Runs one Meta-World task, with the benchmark's own physics, step limit and success flag.
+
+    One unit takes several steps of the environment, until the hand has arrived or stopped.
+    """
+
     tasks = tuple(TASKS)
     suites = {"mt10": MT10, "mt50": tuple(TASKS)}  # noqa: RUF012 - a ClassVar of the base
     difficulty = DIFFICULTY
     cameras = tuple(CAMERAS)
     heading = HEADING
-    tolerance = 0.01, 0.017
+    tolerance = 0.01, 0.017  # metres, radians
     pushing_is_normal = True
     ends_at_success = True
 
@@ -48,23 +63,27 @@ class MetaWorld(Simulator):
     def reset(self, seed: int) -> str:
         reset_environment(self.env, seed)
         self._observation = self.env._get_obs()
-        self._closed = self._success = False
-        self._velocity = np.zeros(3)
+        self._gripper_closed = False
+        self._success = False
+        self._velocity = np.zeros(3)  # of the tool point, in metres per environment step
         self._moves: list[tuple[Vector, bool]] = []
         return self._task.instruction
 
     def move(self, targets: Sequence[Setpoint]) -> None:
-        self._move(targets[0].position, targets[0].closed)
+        self._move_to(targets[0].position, targets[0].closed)
 
     def refusal(self, arm: int, target: Setpoint) -> str | None:
-        turned = not np.allclose(np.abs(target.rotation.as_quat()), UPRIGHT, atol=1e-6)
-        return "Meta-World's hand cannot turn" if turned else None
+        points_down = np.allclose(np.abs(target.rotation.as_quat()), POINTING_DOWN_QUAT, atol=1e-6)
+        return None if points_down else "Meta-World's hand cannot turn"
 
     def arm_states(self) -> list[ArmState]:
-        """The fingers stop 18 mm apart, and sink into thin things. So only touch tells a grip."""
-        width = 0 if self._closed and not self._pinches() else self._width()
+        # Empty fingers stop 18 mm apart, and they sink into thin objects. So the width does not
+        # show whether something is held, and only the contacts do.
+        closed_on_nothing = self._gripper_closed and not self._is_pinching()
+        width = 0 if closed_on_nothing else self._gripper_width()
+        pose = (*self._tool_position(), *POINTING_DOWN_QUAT)
         joints = tuple(self.env.data.qpos[:7])
-        return [ArmState((*self._tool(), *UPRIGHT), joints, width, self._closed)]
+        return [ArmState(pose, joints, width, self._gripper_closed)]
 
     def picture(self, camera: str) -> NDArray[np.uint8]:
         return self._cameras.picture(camera)
@@ -79,63 +98,100 @@ class MetaWorld(Simulator):
         return bool(self.env.curr_path_length >= self.env.max_path_length)
 
     def expert(self, step: StepSize, subtask: str) -> Action:
-        places = self.object_positions().values()
-        return (self._task.expert(Scene(self.arm_states()[0], step.metres, *places)),)
+        item, second_item, goal = self.object_positions().values()
+        scene = ExpertScene(self.arm_states()[0], step.metres, item, second_item, goal)
+        return (self._task.expert(scene),)
 
     def object_positions(self) -> Mapping[str, Vector]:
-        state = self._observation
-        return {"object": state[4:7], "second object": state[11:14], "goal": state[-3:]}
+        return {
+            "object": self._observation[4:7],
+            "second object": self._observation[11:14],
+            "goal": self._observation[-3:],
+        }
 
     def snapshot(self) -> list[tuple[Vector, bool]]:
-        """The moves so far, to be made again. Some tasks keep state outside MuJoCo."""
+        """Return the moves so far, for `restore` to replay: some state is outside MuJoCo."""
         return self._moves
 
     def restore(self, snapshot: Any) -> None:
         for position, closed in snapshot:
-            self._move(np.array(position), closed)
+            self._move_to(np.array(position), closed)
 
     def close(self) -> None:
         self._cameras.close()
 
-    def _move(self, target: Vector, closed: bool) -> None:
+    def _move_to(self, target: Vector, closed: bool) -> None:
+        """Step the environment until the tool has arrived, or the fingers have stopped."""
         self._moves.append((target.copy(), closed))
-        grips, self._closed = closed != self._closed, closed
-        distance = float(np.abs(target - self._tool()).max())
-        most = GRIPPING_STEPS if grips else round(distance / ACTION_M) + SETTLING_STEPS
-        near = max(0.001, 0.15 * distance)
-        for count in range(most):
+        gripper_changes = closed != self._gripper_closed
+        self._gripper_closed = closed
+        if gripper_changes:
+            self._step_until_fingers_stop(target)
+        else:
+            self._step_until_arrival(target)
+
+    def _step_until_fingers_stop(self, target: Vector) -> None:
+        for index in range(MAX_GRIPPING_STEPS):
             if self._success or self.out_of_time():
                 return
-            width = self._width()
-            self._step(target)
-            if grips and count > 3 and abs(self._width() - width) < 0.0005:
+            previous_width = self._gripper_width()
+            self._step_environment(target)
+            had_time_to_start = index > 3
+            width_change = abs(self._gripper_width() - previous_width)
+            if had_time_to_start and width_change < FINGERS_STOPPED_M:
                 return
+
+    def _step_until_arrival(self, target: Vector) -> None:
+        distance = self._distance_to(target)
+        tolerance = max(0.001, 0.15 * distance)
+        for _ in range(round(distance / ACTION_SCALE_M) + MAX_SETTLING_STEPS):
+            if self._success or self.out_of_time():
+                return
+            self._step_environment(target)
             speed = np.abs(self._velocity).max()
-            if not grips and np.abs(target - self._tool()).max() < near and speed < 1.5 * near:
+            if self._distance_to(target) < tolerance and speed < 1.5 * tolerance:
                 return
 
-    def _step(self, target: Vector) -> None:
-        """One step of the environment, by its own action: a change of the target, and an effort."""
-        before = self._tool()
-        lead = STIFFNESS * (target - before) - DAMPING * self._velocity
-        aim = target - TOOL_OFFSET + lead.clip(-MAX_LEAD_M, MAX_LEAD_M)
-        change = (aim - self.env.data.mocap_pos[0]) / ACTION_M
-        action = np.append(change.clip(-1, 1), 1 if self._closed else -1)
+    def _step_environment(self, target: Vector) -> None:
+        """Take one Meta-World action: a change of the mocap target, and the gripper's effort.
+
+        The hand lags far behind its mocap target. So a PD controller first puts that target ahead
+        of the goal, to speed the hand up, and then behind it, to brake the hand.
+        """
+        position = self._tool_position()
+        lead = POSITION_GAIN * (target - position) - VELOCITY_GAIN * self._velocity
+        mocap_target = target - TOOL_OFFSET_M + lead.clip(-MAX_LEAD_M, MAX_LEAD_M)
+        change = (mocap_target - self.env.data.mocap_pos[0]) / ACTION_SCALE_M
+        action = np.append(change.clip(-1, 1), 1 if self._gripper_closed else -1)
         self._observation, _, _, _, info = self.env.step(action)
-        self._success, self._velocity = bool(info["success"]), self._tool() - before
+        self._success = bool(info["success"])
+        self._velocity = self._tool_position() - position
 
-    def _tool(self) -> Vector:
-        tool: Vector = self.env.data.body("hand").xpos + TOOL_OFFSET
-        return tool
+    def _tool_position(self) -> Vector:
+        position: Vector = self.env.data.body("hand").xpos + TOOL_OFFSET_M
+        return position
 
-    def _width(self) -> float:
-        claws = (self.env.data.body(name).xpos for name in ("leftclaw", "rightclaw"))
-        return math.dist(*claws) - PADS_M
+    def _distance_to(self, target: Vector) -> float:
+        """Return the tool's largest distance from a target along any one axis."""
+        return float(np.abs(target - self._tool_position()).max())
 
-    def _pinches(self) -> bool:
-        """Whether one object presses sideways on both pads."""
-        model, contact = self.env.model, self.env.data.contact
-        pairs = contact.geom[np.abs(contact.frame[:, 1]) > 0.5]
-        pads = (model.geom(name).id for name in ("leftpad_geom", "rightpad_geom"))
-        left, right = (model.geom_bodyid[pairs[:, ::-1][pairs == pad]] for pad in pads)
-        return bool(set(model.body_rootid[left]) & set(model.body_rootid[right]))
+    def _gripper_width(self) -> float:
+        left = self.env.data.body("leftclaw").xpos
+        right = self.env.data.body("rightclaw").xpos
+        return math.dist(left, right) - PADS_THICKNESS_M
+
+    def _is_pinching(self) -> bool:
+        """Return whether one object presses sideways on both finger pads."""
+        left = self._objects_pressing_on("leftpad_geom")
+        right = self._objects_pressing_on("rightpad_geom")
+        return bool(left & right)
+
+    def _objects_pressing_on(self, pad_name: str) -> set[int]:
+        """Return the ids of the root bodies that press sideways on a finger pad."""
+        model, contacts = self.env.model, self.env.data.contact
+        # A contact's frame starts with its normal, and the fingers close along y.
+        is_sideways = np.abs(contacts.frame[:, 1]) > 0.5
+        geom_pairs = contacts.geom[is_sideways]  # (contacts, 2)
+        # With each pair swapped, the mask of the pad picks out the other geom of its contacts.
+        other_geoms = geom_pairs[:, ::-1][geom_pairs == model.geom(pad_name).id]
+        return set(model.body_rootid[model.geom_bodyid[other_geoms]])

@@ -1,4 +1,4 @@
-"""The arm driver `rehearsal`."""
+"""The arm driver `rehearsal`, which drives an arm in MuJoCo in real time."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -14,23 +14,27 @@ from showharness.interpreters.arms.franka import FrankaSettings
 from showharness.interpreters.arms.piper import PiperSettings
 from showharness.interpreters.arms.piper_models import NEW_GEOMETRY, piper_chain
 from showharness.interpreters.plugins import Finding
-from showharness.sim.rehearsal.scene import Kind
+from showharness.sim.rehearsal.scene import RigKind
 from showharness.sim.rehearsal.sharing import shared_world
 
 
 class RehearsalArmSettings(ArmSettings):
-    kind: Kind
+    """The keys of a rehearsal arm. Its `address` is the world's folder and then the arm's name."""
+
+    kind: RigKind
 
     @model_validator(mode="before")
     @classmethod
-    def _with_the_real_hand(cls, table: Any) -> Any:
-        """What the table leaves out is as on the real arm."""
-        make = FrankaSettings if table.get("kind") == "franka" else PiperSettings
-        return make(driver="rehearsal").model_dump(include=set(ArmSettings.model_fields)) | table
+    def _add_real_arm_defaults(cls, table: Any) -> Any:
+        """Give each key that the rig file leaves out the default of the real arm's driver."""
+        real_settings = FrankaSettings if table.get("kind") == "franka" else PiperSettings
+        common_keys = set(ArmSettings.model_fields)
+        defaults = real_settings(driver="rehearsal").model_dump(include=common_keys)
+        return defaults | table
 
 
 class RehearsalArm(Driver):
-    """The chain is the real arm's. All that it measures comes from MuJoCo."""
+    """A driver with the real arm's kinematic chain, whose measurements come from MuJoCo."""
 
     Settings = RehearsalArmSettings
 
@@ -39,13 +43,16 @@ class RehearsalArm(Driver):
         if settings.kind == "franka":
             self.chain = FrankaSettings(driver=settings.driver).chain()
         else:
-            self.chain, self.rest = piper_chain(NEW_GEOMETRY), np.zeros(6)
+            self.chain = piper_chain(NEW_GEOMETRY)
+            self.rest = np.zeros(6)
         with ExitStack() as stack:
             world, name = stack.enter_context(shared_world(settings.address, settings.kind))
             if name not in world.arms:
                 raise unknown("arm at the end of the address", name, world.arms)
-            self._world, self._name, self._servos = world, name, world.arms[name]
-            self._connection = stack.pop_all()
+            self._world = world
+            self._name = name
+            self._servos = world.arms[name]
+            self._resources = stack.pop_all()  # nothing failed, so keep the world until `close`
 
     def joints(self) -> Vector:
         with self._world.reading():
@@ -65,7 +72,7 @@ class RehearsalArm(Driver):
 
     def moving(self) -> bool:
         with self._world.reading():
-            return self._servos.moving()
+            return self._servos.is_moving()
 
     def hold(self) -> None:
         with self._world.commanding():
@@ -83,7 +90,7 @@ class RehearsalArm(Driver):
         return f"rehearsal {self._world.kind} {self._name}"
 
     def close(self) -> None:
-        self._connection.close()
+        self._resources.close()
 
     def findings(self) -> Iterator[Finding]:
         folder = self._world.folder

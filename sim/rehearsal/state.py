@@ -1,4 +1,4 @@
-"""The two files that keep a rehearsal's world from one command to the next."""
+"""The two JSON files that keep a rehearsal's world from one showharness command to the next."""
 
 from pathlib import Path
 from typing import ClassVar, Literal, Self
@@ -10,33 +10,43 @@ from showharness.tables import Table
 
 
 class StateFile(Table):
+    """A JSON file in the world's folder, with the file name `NAME`."""
+
     NAME: ClassVar[str]
     version: Literal[1] = 1
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
+        """Read the file in `folder`, or return None if there is none."""
         path = folder / cls.NAME
         return read_file(TypeAdapter(cls), path, "Delete it") if path.exists() else None
 
     def write(self, folder: Path) -> None:
+        """Write the file in `folder`, atomically."""
         write_file(folder / self.NAME, self.model_dump_json())
 
 
-class Posture(Table):
-    """In radians and metres."""
+class ArmPosture(Table):
+    """The saved state of one arm."""
 
     joints: tuple[float, ...]
+    """The measured joint angles, in radians."""
     width: float
+    """The measured distance between the fingers, in metres."""
     grip: float
-    """The width that the fingers were told to reach."""
+    """The width that the fingers were told to reach, in metres."""
 
 
 class ArmsFile(StateFile):
+    """The posture of each arm."""
+
     NAME = "arms.json"
-    arms: dict[str, Posture]
+    arms: dict[str, ArmPosture]
 
 
 class TableFile(StateFile):
+    """Where the loose items lie. A user deletes this file to reset the table."""
+
     NAME = "table.json"
     items: dict[str, tuple[float, float, float, float, float, float, float]]
-    """Each item's position, and its quaternion with the scalar first."""
+    """Each item's pose in the world frame: x, y, z in metres, and then a quaternion w, x, y, z."""

@@ -1,4 +1,4 @@
-"""A rehearsal's physics. It runs in real time on a thread, and waits while nothing moves."""
+"""Runs a rehearsal's physics in real time on a thread, and pauses it while nothing moves."""
 
 import threading
 import time
@@ -10,35 +10,55 @@ import mujoco
 import numpy as np
 
 from showharness.errors import Fault, reason
-from showharness.sim.rehearsal.scene import FIXTURES, ITEMS, Kind, build, describe
-from showharness.sim.rehearsal.servos import Servos
+from showharness.sim.rehearsal.scene import (
+    FIXTURE_POSITIONS,
+    ITEM_POSITIONS,
+    RigKind,
+    build_rehearsal_model,
+    rehearsal_spec,
+)
+from showharness.sim.rehearsal.servos import ArmServos
 from showharness.sim.rehearsal.state import ArmsFile, TableFile
 from showharness.sim.tabletop.world import World
 
 MAX_CATCH_UP_S = 0.02
-"""On a busy computer, simulated time falls behind rather than jump by more than this."""
-STILL_SPEED, STILL_S = 0.005, 0.1
-"""All is at rest once no joint or item has passed this speed, in m/s or rad/s, for this long."""
-WATCH_S = 0.25
-"""At rest, it looks this often whether the table's file was deleted."""
+"""The most time to simulate in one go. On a busy computer, simulated time falls behind instead."""
+MAX_RESTING_SPEED = 0.005
+"""A joint or an item that is faster than this, in m/s or rad/s, keeps the physics running."""
+PAUSE_AFTER_S = 0.1
+"""The physics pauses when nothing has moved for this much simulated time."""
+FILE_POLL_S = 0.25
+"""While paused, the thread checks this often whether the user has deleted the table's file."""
 
 
 class LiveWorld:
-    """It starts from the files in `folder`, and writes them whenever it comes to rest."""
+    """The simulated world that a rehearsal's arms and cameras share.
 
-    def __init__(self, folder: Path, kind: Kind) -> None:
-        self.folder, self.kind, self.spec = folder, kind, describe(kind)
-        self._world = World(build(self.spec))
-        self.model, self.data = self._world.model, self._world.data
-        self.arms = {n: Servos(self.model, self.data, n, arm) for n, arm in self.spec.arms.items()}
-        self.commands = 0
-        """Counts them, so that a camera can tell whether one came while it drew."""
-        self._lock, self._closed = threading.Condition(), False
-        self._trouble: str | None = None
+    It starts from the state files in `folder`, and saves them each time that it comes to rest.
+    Other threads must use it inside `reading` or `commanding`, which hold its lock.
+    """
+
+    def __init__(self, folder: Path, kind: RigKind) -> None:
+        self.folder = folder
+        self.kind = kind
+        self.spec = rehearsal_spec(kind)
+        self._world = World(build_rehearsal_model(self.spec))
+        self.model = self._world.model
+        self.data = self._world.data
+        self.arms = {
+            name: ArmServos(self.model, self.data, name, arm)
+            for name, arm in self.spec.arms.items()
+        }
+        self.command_count = 0
+        """Goes up at each command, so that a camera can tell whether one came while it drew."""
+        self._lock = threading.Condition()
+        self._closed = False
+        self._error_message: str | None = None
         self._saved_table: TableFile | None = None
-        self._rests_at = 0.0
-        """The simulated time at which all is at rest, unless something moves before."""
-        self._lay_table()
+        self._pause_time = 0.0
+        """The simulated time at which the physics pauses, unless something moves before then."""
+
+        self._reset_table()
         self._restore()
         self._step(1)
         self._save()
@@ -47,22 +67,26 @@ class LiveWorld:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
+        """Keep the physics from stepping during the block. Raise `Fault` if it has failed."""
         with self._lock:
-            if self._trouble:
-                raise Fault(self._trouble)
+            if self._error_message:
+                raise Fault(self._error_message)
             yield
 
     @contextmanager
     def commanding(self) -> Iterator[None]:
+        """Hold the lock while the block gives an arm a command, and then wake the physics."""
         with self.reading():
             yield
-            self.commands += 1
+            self.command_count += 1
             self._keep_running()
 
-    def moving(self) -> bool:
-        return any(arm.moving() for arm in self.arms.values())
+    def is_moving(self) -> bool:
+        """Return whether any arm is carrying out a command."""
+        return any(arm.is_moving() for arm in self.arms.values())
 
     def close(self) -> None:
+        """Stop the thread, and wait until it has ended."""
         with self._lock:
             self._closed = True
             self._lock.notify()
@@ -71,78 +95,98 @@ class LiveWorld:
     def _run(self) -> None:
         try:
             while not self._closed:
-                if self._advance() or self._closed:
+                has_advanced = self._simulate_until_rest()
+                if has_advanced or self._closed:
                     self._save()
-                self._rest()
-        except Exception as error:  # for the arms and the cameras to raise
-            self._trouble = (
+                self._wait_for_command()
+        except Exception as error:  # `reading` raises it in the threads of the arms and cameras
+            self._error_message = (
                 f"The rehearsal has stopped: {reason(error)}. Check that {self.folder} can be "
                 "written to, and start again."
             )
 
-    def _advance(self) -> bool:
-        """Keep up with the clock until all is at rest. Return whether any time has passed."""
-        began, reached, step = self.data.time, time.monotonic(), self.model.opt.timestep
-        while self.data.time < self._rests_at and not self._closed:
-            time.sleep(step)
-            reached = max(reached, (now := time.monotonic()) - MAX_CATCH_UP_S)
-            if steps := int((now - reached) / step):
+    def _simulate_until_rest(self) -> bool:
+        """Keep up with the wall clock until nothing moves. Return whether any step was taken."""
+        start_time = self.data.time
+        timestep = self.model.opt.timestep
+        simulated_until = time.monotonic()  # the wall-clock time that the physics has reached
+        while self.data.time < self._pause_time and not self._closed:
+            time.sleep(timestep)
+            now = time.monotonic()
+            simulated_until = max(simulated_until, now - MAX_CATCH_UP_S)
+            steps = int((now - simulated_until) / timestep)
+            if steps:
                 with self._lock:
                     self._step(steps)
-                reached += steps * step
-        return bool(self.data.time > began)
+                simulated_until += steps * timestep
+        return bool(self.data.time > start_time)
 
     def _step(self, steps: int) -> None:
         for _ in range(steps):
             for arm in self.arms.values():
-                arm.drive()
+                arm.update_targets()
             mujoco.mj_step(self.model, self.data)
-        mujoco.mj_rnePostConstraint(self.model, self.data)  # sums the contacts on each body
-        mujoco.mj_kinematics(self.model, self.data)  # the step left the poses from before it
-        if self.moving() or np.abs(self.data.qvel).max() > STILL_SPEED:
+        mujoco.mj_rnePostConstraint(self.model, self.data)  # sums the contact forces on each body
+        mujoco.mj_kinematics(self.model, self.data)  # mj_step leaves the poses one step out of date
+        if self.is_moving() or np.abs(self.data.qvel).max() > MAX_RESTING_SPEED:
             self._keep_running()
 
     def _keep_running(self) -> None:
+        """Put off the next pause, and wake the thread if it is paused."""
         with self._lock:
-            self._rests_at = self.data.time + STILL_S
+            self._pause_time = self.data.time + PAUSE_AFTER_S
             self._lock.notify()
 
-    def _rest(self) -> None:
+    def _wait_for_command(self) -> None:
+        """Wait for up to `FILE_POLL_S`, and then check whether the table's file was deleted."""
         with self._lock:
-            self._lock.wait_for(lambda: self._closed or self.data.time < self._rests_at, WATCH_S)
+            self._lock.wait_for(
+                lambda: self._closed or self.data.time < self._pause_time, FILE_POLL_S
+            )
         if not (self.folder / TableFile.NAME).exists():
             self._save()
 
-    def _lay_table(self) -> None:
-        for prop, place in (ITEMS | FIXTURES).items():
-            self._world.place(prop, place)
-        for item in ITEMS:
+    def _reset_table(self) -> None:
+        """Put all props at their starting positions."""
+        for prop, xy in (ITEM_POSITIONS | FIXTURE_POSITIONS).items():
+            self._world.place(prop, xy)
+        for item in ITEM_POSITIONS:
             self.data.joint(item.name).qvel = 0
         self._keep_running()
 
     def _restore(self) -> None:
-        if saved := ArmsFile.read(self.folder):
-            found = {name: len(posture.joints) for name, posture in saved.arms.items()}
-            if found != {name: len(arm.joints()) for name, arm in self.arms.items()}:
+        """Put the arms and the items where the state files say, if those files exist."""
+        arms_file = ArmsFile.read(self.folder)
+        if arms_file:
+            saved_counts = {name: len(posture.joints) for name, posture in arms_file.arms.items()}
+            joint_counts = {name: len(arm.joints()) for name, arm in self.arms.items()}
+            if saved_counts != joint_counts:
                 raise Fault(
                     f"{self.folder / ArmsFile.NAME} has other arms than a {self.kind}. "
                     "Delete it, or correct kind in the rig file."
                 )
-            for name, posture in saved.arms.items():
+            for name, posture in arms_file.arms.items():
                 self.arms[name].restore(posture)
-        if table := TableFile.read(self.folder):
-            for name in table.items.keys() & {item.name for item in ITEMS}:
-                self.data.joint(name).qpos = table.items[name]
+        table_file = TableFile.read(self.folder)
+        if table_file:
+            for item in ITEM_POSITIONS:
+                if item.name in table_file.items:
+                    self.data.joint(item.name).qpos = table_file.items[item.name]
 
     def _save(self) -> None:
-        """Deleting the table's file asks for the table to be laid again."""
+        """Write the state files. If the user has deleted the table's file, reset the table."""
         with self._lock:
             if not (self.folder / TableFile.NAME).exists():
-                self._lay_table()
+                self._reset_table()
                 self._saved_table = None
-            arms = {name: arm.posture() for name, arm in self.arms.items()}
-            poses = {item.name: self.data.joint(item.name).qpos.round(6) for item in ITEMS}
-        if (table := TableFile(items={n: tuple(p) for n, p in poses.items()})) != self._saved_table:
-            table.write(self.folder)  # not more often, as that could undo a deletion
-            self._saved_table = table
-        ArmsFile(arms=arms).write(self.folder)
+            postures = {name: arm.posture() for name, arm in self.arms.items()}
+            poses = {
+                item.name: tuple(self.data.joint(item.name).qpos.round(6))
+                for item in ITEM_POSITIONS
+            }
+        table_file = TableFile(items=poses)
+        # Write it only after a change, as a write could undo a deletion that is not yet noticed.
+        if table_file != self._saved_table:
+            table_file.write(self.folder)
+            self._saved_table = table_file
+        ArmsFile(arms=postures).write(self.folder)

@@ -1,137 +1,121 @@
-"""An arm in MuJoCo: mink solves for the joints, and position servos drive them."""
+"""An arm in MuJoCo. Inverse kinematics finds the joint angles, and position servos follow them."""
 
 import math
 
-import mink
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Setpoint, Vector
+from showharness.sim.tabletop.kinematics import InverseKinematics
 from showharness.sim.tabletop.scene import load_arm
 from showharness.sim.tabletop.spec import ArmSpec
 from showharness.sim.tabletop.world import World
 from showharness.types import ArmState
 
-IK_ITERATIONS = 40
-IK_TOLERANCE = (1e-4, 1e-3)  # metres, radians
-MAX_JOINT_CHANGE = 1.0
-"""Radians. More than this in one step means that the solver has left for another posture."""
-
-
-class Kinematics:
-    """Inverse kinematics on a model of the arm alone, for targets in the rig's frame."""
-
-    def __init__(self, model: mujoco.MjModel, spec: ArmSpec) -> None:
-        self.hinges = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE)
-        self._address = model.jnt_qposadr[self.hinges]
-        self.rest: Vector = model.key("home").qpos[self._address]
-        self._base = np.array(spec.base)
-        self._unturn = Rotation.from_euler("z", -spec.yaw_degrees, degrees=True)
-        self._configuration = mink.Configuration(model, model.key("home").qpos)
-        self._tool = mink.FrameTask("tool", "site", position_cost=1, orientation_cost=0.3)
-        posture = mink.PostureTask(model, cost=1e-3)
-        posture.set_target_from_configuration(self._configuration)
-        self._tasks = [self._tool, posture]
-        self._limits = [mink.ConfigurationLimit(model)]
-
-    def solve(self, target: Setpoint, start: Vector) -> Vector | None:
-        """Joint angles within their limits that reach the target, or None."""
-        rotation = mink.SO3((self._unturn * target.rotation).as_quat(scalar_first=True))
-        position = self._unturn.apply(target.position - self._base)
-        self._tool.set_target(mink.SE3.from_rotation_and_translation(rotation, position))
-        q = self._configuration.q
-        q[self._address] = np.clip(start, *self._configuration.model.jnt_range[self.hinges].T)
-        self._configuration.update(q)
-        for _ in range(IK_ITERATIONS):
-            error = self._tool.compute_error(self._configuration).reshape(2, 3)
-            if (np.linalg.norm(error, axis=1) < IK_TOLERANCE).all():
-                return np.asarray(self._configuration.q[self._address])
-            velocity = mink.solve_ik(
-                self._configuration, self._tasks, 1.0, "daqp", damping=1e-4, limits=self._limits
-            )
-            self._configuration.integrate_inplace(velocity, 1.0)
-        return None
+MAX_JOINT_CHANGE_RAD = 1.0
+"""A larger change of a joint in one step means that the solver jumped to another posture."""
 
 
 class SimArm:
+    """One arm in a `World`. Its parts are named `NAME/...` in the MuJoCo model."""
+
     def __init__(self, world: World, name: str, spec: ArmSpec) -> None:
-        self.name, self.spec, self._world = name, spec, world
-        alone, model = load_arm(spec).compile(), world.model
-        self._kinematics = Kinematics(alone, spec)
+        self.name = name
+        self.spec = spec
+        self._world = world
+        model = world.model
+        arm_model = load_arm(spec).compile()
+        self._ik = InverseKinematics(arm_model, spec)
+
         joints = [j for j in range(model.njnt) if model.joint(j).name.startswith(f"{name}/")]
         hinges = [j for j in joints if model.jnt_type[j] == mujoco.mjtJoint.mjJNT_HINGE]
         slides = [j for j in joints if model.jnt_type[j] == mujoco.mjtJoint.mjJNT_SLIDE]
-        servos = {
-            model.actuator_trnid[a, 0]: a
-            for a in np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT)
-        }
-        if len(slides) != 2 or len(joints) != alone.njnt or not servos.keys() >= set(hinges):
+        joint_actuators = np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT)
+        actuator_of_joint = {model.actuator_trnid[a, 0]: a for a in joint_actuators}
+        all_joints_named = len(joints) == arm_model.njnt
+        all_hinges_driven = all(j in actuator_of_joint for j in hinges)
+        if len(slides) != 2 or not all_joints_named or not all_hinges_driven:
             raise ShowHarnessError(
-                f"The arm model {spec.model} needs named joints: hinges with a position actuator "
-                "each, and two slides for the fingers. See docs/simulation.md."
+                f"The joints of the arm model {spec.model} cannot be used. Give every joint a "
+                "name, and every hinge joint a position actuator. The fingers must be exactly two "
+                "slide joints, each closed at 0."
             )
-        self._joints, self._fingers = model.jnt_qposadr[hinges], model.jnt_qposadr[slides]
+
+        self._joint_qpos = model.jnt_qposadr[hinges]
+        self._finger_qpos = model.jnt_qposadr[slides]
+        self._joint_actuators = [actuator_of_joint[j] for j in hinges]
+        self._gripper_actuator = model.actuator(f"{name}/gripper").id
+        self._closed_ctrl, self._open_ctrl = model.actuator_ctrlrange[self._gripper_actuator]
         self._finger_travel = model.jnt_range[slides, 1]
         self.opening = float(self._finger_travel.sum())
-        self._servos = [servos[j] for j in hinges]
-        self._gripper = model.actuator(f"{name}/gripper").id
-        self._shut, self._open = model.actuator_ctrlrange[self._gripper]
+        """The distance between the open fingers, in metres."""
         self.finger_bodies = {model.body(model.jnt_bodyid[j]).name for j in slides}
         self.upright = Rotation.from_euler("xz", (math.pi, math.radians(spec.yaw_degrees)))
-        """Fingers straight down, closing across the direction that the base faces."""
-        self._solved: tuple[object, Vector | None] | None = None
+        """The tool points straight down, and closes at right angles to the way the base faces."""
+        self._last_ik_query: object = None
+        self._last_ik_solution: Vector | None = None
 
     def place(self, position: Vector) -> None:
-        """Put the open, upright gripper somewhere at once, to begin an episode."""
-        joints = self._kinematics.solve(
-            Setpoint(position, self.upright, closed=False), self._kinematics.rest
-        )
+        """Put the open, upright gripper at a position at once, to begin an episode."""
+        target = Setpoint(position, self.upright, closed=False)
+        joints = self._ik.solve(target, self._ik.home_joints)
         if joints is None:
             raise ShowHarnessError(
                 f"Arm {self.name!r} cannot point down at {position.round(2).tolist()}. "
                 "Move its home or its base in the rig file."
             )
         data, goal = self._world.data, self._world.goal
-        data.qpos[self._joints], data.qpos[self._fingers] = joints, self._finger_travel
-        goal[self._servos], goal[self._gripper] = joints, self._open
+        data.qpos[self._joint_qpos] = joints
+        data.qpos[self._finger_qpos] = self._finger_travel
+        goal[self._joint_actuators] = joints
+        goal[self._gripper_actuator] = self._open_ctrl
         data.ctrl[:] = goal
 
     def can_point_down_at(self, position: Vector) -> bool:
-        box, target = self.spec.workspace, Setpoint(position, self.upright, closed=False)
-        inside = (box.low <= position).all() and (position <= box.high).all()
-        return bool(inside) and self._kinematics.solve(target, self._kinematics.rest) is not None
+        """Return whether a position is in the workspace, and the upright tool can reach it."""
+        workspace = self.spec.workspace
+        if not ((workspace.low <= position).all() and (position <= workspace.high).all()):
+            return False
+        target = Setpoint(position, self.upright, closed=False)
+        return self._ik.solve(target, self._ik.home_joints) is not None
 
     def state(self) -> ArmState:
+        """Return the measured state, with the tool's pose in the world frame."""
         data = self._world.data
         tool = data.site(f"{self.name}/tool")
         quat = Rotation.from_matrix(tool.xmat.reshape(3, 3)).as_quat()
         return ArmState(
             pose=(*tool.xpos.tolist(), *quat.tolist()),
-            joints=tuple(data.qpos[self._joints].tolist()),
-            gripper_width=max(0.0, float(data.qpos[self._fingers].sum())),
-            gripper_closed=bool(self._world.goal[self._gripper] == self._shut),
+            joints=tuple(data.qpos[self._joint_qpos].tolist()),
+            gripper_width=max(0.0, float(data.qpos[self._finger_qpos].sum())),
+            gripper_closed=bool(self._world.goal[self._gripper_actuator] == self._closed_ctrl),
         )
 
     def solve(self, target: Setpoint) -> Vector | None:
-        """The joint angles for a target, or None if the joints cannot reach it from here."""
-        now = self._world.goal[self._servos]
-        key = target.pose, now.tobytes()
-        if self._solved and self._solved[0] == key:
-            return self._solved[1]  # a move is solved once to check it, and again to make it
-        joints = self._kinematics.solve(target, now)
-        if joints is not None and np.abs(joints - now).max() > MAX_JOINT_CHANGE:
+        """Return the joint angles for a target, or None if they cannot be reached from here."""
+        start = self._world.goal[self._joint_actuators]
+        # Each move is solved twice, to check it and then to make it, so keep the last solution.
+        query = target.pose, start.tobytes()
+        if query == self._last_ik_query:
+            return self._last_ik_solution
+        joints = self._ik.solve(target, start)
+        if joints is not None and np.abs(joints - start).max() > MAX_JOINT_CHANGE_RAD:
             joints = None
-        self._solved = key, joints
+        self._last_ik_query, self._last_ik_solution = query, joints
         return joints
 
     def aim(self, target: Setpoint) -> None:
-        """Set where the world's next `advance` takes the servos."""
-        if (joints := self.solve(target)) is not None:
-            self._world.goal[self._servos] = joints
-        self._world.goal[self._gripper] = self._shut if target.closed else self._open
+        """Set the target for the next `World.advance`. Out of reach, only the gripper moves."""
+        joints = self.solve(target)
+        if joints is not None:
+            self._world.goal[self._joint_actuators] = joints
+        gripper_ctrl = self._closed_ctrl if target.closed else self._open_ctrl
+        self._world.goal[self._gripper_actuator] = gripper_ctrl
 
     def hold(self) -> None:
-        data = self._world.data
-        data.ctrl[self._servos] = self._world.goal[self._servos] = data.qpos[self._joints]
+        """Stop pushing: make the measured joint angles the servos' targets."""
+        joints = self._world.data.qpos[self._joint_qpos]
+        self._world.data.ctrl[self._joint_actuators] = joints
+        self._world.goal[self._joint_actuators] = joints

@@ -1,4 +1,4 @@
-"""The skills that scripted experts are made of. Each looks at the state and names one unit."""
+"""The skills that scripted experts are built from, such as rising, sliding and picking up."""
 
 import math
 from dataclasses import dataclass
@@ -14,98 +14,147 @@ from showharness.sim.tabletop.props import Item
 from showharness.sim.tabletop.world import World
 from showharness.units import TURNS, Unit
 
-ALIGNED = 0.625
-"""Close enough, in steps. It is over a half, so that a correction never has to be taken back."""
+TOLERANCE_STEPS = 0.625
+"""A smaller error is not corrected. Over half a step, so that no correction has to be undone."""
 CARRY_M = 0.095
-"""The height at which a held item clears all others."""
-CLEAR_M = 0.0375
-"""A tool point this far above an item's centre passes over it and its neighbours."""
+"""The height of the tool point at which a held item passes over all other props."""
+HOVER_HEIGHT_M = 0.0375
+"""This far above an item's centre, the open fingers pass over the item and its neighbours."""
 FINGERTIP_M = 0.01
 """How far the fingers reach past the tool point."""
-FUNNEL_M, FUNNEL_SLOPE = 0.06, 0.25
-"""From this far above an item the tolerance widens, as a high camera cannot judge millimetres."""
-ROOMY_M, ROOMY_SLACK = 0.04, 0.075
-"""Fingers that open this much wider than a flat-sided item may be this many steps further off."""
-NEAR_M = 0.05
-"""Layouts leave this much room around an item."""
-STRADDLE_M = 0.02
+PRECISE_AIM_HEIGHT_M = 0.06
+"""Higher than this above an item the aim may be rough, as a camera cannot judge millimetres."""
+SLACK_PER_HEIGHT = 0.25
+"""The extra horizontal tolerance, in metres for each metre above `PRECISE_AIM_HEIGHT_M`."""
+WIDE_OPENING_MARGIN_M = 0.04
+"""Fingers that open this much wider than a flat-sided item need a less exact aim."""
+WIDE_OPENING_SLACK_STEPS = 0.075
+"""The extra horizontal tolerance for fingers that open so wide."""
+NEAR_ITEM_M = 0.05
+"""Layouts leave this much free room around an item, so the tool may move sideways low down."""
+BETWEEN_FINGERS_M = 0.02
 """An item this close to the middle of the open fingers lies between them."""
-YAW_SLACK = math.radians(20)
-"""An item that is turned by less than this is gripped as it lies."""
+GRASP_DEPTH_M = 0.0025
+"""The tool point may go this far below the point that it is to grasp."""
+YAW_TOLERANCE_RAD = math.radians(20)
+"""An item that is turned by less than this is gripped without turning the wrist."""
 
 
 @dataclass(frozen=True)
 class Hand:
+    """The expert's view of one arm: what it holds, and which unit brings it closer to a goal.
+
+    The skills `rise`, `lower`, `slide` and `turn` move nothing themselves. Each returns the next
+    unit, or None when its goal is reached. So `hand.rise(height) or hand.slide(offset, step)`
+    means "first rise, then slide". Lengths are in metres, in the world frame.
+    """
+
     world: World
     arm: SimArm
     heading: float
-    """The direction of `MV_FWD`, in radians about z."""
+    """The direction of `MV_FWD`, in radians about z from the x axis."""
 
     @property
     def tool(self) -> Setpoint:
+        """The measured pose of the tool point, and whether the gripper is closed."""
         return Setpoint.of(self.arm.state())
 
     def holds(self, item: Item) -> bool:
-        return item.name in self.gripped()
+        """Return whether the item is between the closed fingers."""
+        return item.name in self.gripped_bodies()
 
-    def gripped(self) -> set[str]:
-        """The bodies that are between the closed fingers."""
-        touched = map(self.world.contacts, self.arm.finger_bodies)
-        return set.intersection(*touched) if self.tool.closed else set()
+    def gripped_bodies(self) -> set[str]:
+        """Return the names of the bodies that touch both fingers of the closed gripper."""
+        if not self.tool.closed:
+            return set()
+        contacts = [self.world.contacts(finger) for finger in self.arm.finger_bodies]
+        return set.intersection(*contacts)
 
     def touches(self, item: Item) -> bool:
+        """Return whether any part of the arm touches the item."""
         return any(body.startswith(f"{self.arm.name}/") for body in self.world.touching(item))
 
     def rise(self, height: float) -> Unit | None:
+        """Move up until the tool point is at `height` or above."""
         return Unit.MV_UP if self.tool.position[2] < height else None
 
     def lower(self, height: float, step: StepSize) -> Unit | None:
-        """Go down for as long as that stays above `height`."""
+        """Move down until one more step would take the tool point below `height`."""
         return Unit.MV_DOWN if self.tool.position[2] - step.metres >= height else None
 
     def slide(self, offset: Vector, step: StepSize, slack: float = 0) -> Unit | None:
-        """The horizontal move that takes most off `offset`, unless it is small already."""
-        useful = units_toward(offset * (1, 1, 0), ALIGNED * step.metres + slack, self.heading)
-        return next(iter(useful), None)
+        """Move horizontally, in the direction that reduces `offset` the most.
+
+        Args:
+            offset: The goal minus the present position. Its z is ignored.
+            step: The size of one move.
+            slack: Extra tolerance, in metres.
+        """
+        tolerance = TOLERANCE_STEPS * step.metres + slack
+        units = units_toward(offset * (1, 1, 0), tolerance, self.heading)
+        return units[0] if units else None
 
     def turn(self, step: StepSize, yaw: float = 0) -> Unit | None:
-        """The rotation toward pointing straight down, `yaw` radians from the usual way round."""
-        useful = units_toward(self._twist(yaw), ALIGNED * step.radians, self.heading, TURNS)
-        return next(iter(useful), None)
+        """Turn until the tool points straight down, `yaw` radians about z from `SimArm.upright`."""
+        goal = Rotation.from_euler("z", yaw) * self.arm.upright
+        error = (goal * self.tool.rotation.inv()).as_rotvec()
+        units = units_toward(error, TOLERANCE_STEPS * step.radians, self.heading, TURNS)
+        return units[0] if units else None
 
     def pick(self, item: Item, step: StepSize, point: Vector | None = None) -> Unit:
-        """Work toward holding `item` at `point`, by default its centre."""
+        """Return the next unit toward grasping an item: open, turn, slide, go down and close.
+
+        Call this only while the item is not held, as it opens a closed gripper.
+
+        Args:
+            item: The item to grasp.
+            step: The size of one move.
+            point: Where to grasp it, in the world frame. The default is its centre.
+        """
         tool = self.tool
         if tool.closed:
             return Unit.RELEASE
-        point = self.world.position(item) if point is None else point
+        if point is None:
+            point = self.world.position(item)
         offset = point - tool.position
-        rise = self.rise(point[2] + CLEAR_M)
-        if turn := self.turn(step, self._grip_yaw(item)):
+        rise = self.rise(point[2] + HOVER_HEIGHT_M)
+        turn = self.turn(step, self._grip_yaw(item))
+        if turn:
             return rise or turn
-        slack = FUNNEL_SLOPE * max(0, -offset[2] - FUNNEL_M)
-        if item.symmetry_degrees and self.arm.opening > ROOMY_M + 2 * item.half[0]:
-            slack += ROOMY_SLACK * step.metres
-        if slide := self.slide(offset, step, slack):
-            along, across, _ = np.abs(tool.rotation.inv().apply(offset))
-            near = max(along, across) < NEAR_M
-            free = across < STRADDLE_M or -offset[2] > item.half[2] + FINGERTIP_M
-            return slide if near and free else rise or slide
+        slide = self.slide(offset, step, self._approach_slack(item, offset, step))
+        if slide:
+            if self._can_slide_low(item, offset):
+                return slide
+            return rise or slide
         if offset[2] > step.metres / 2:
             return Unit.MV_UP
-        return self.lower(point[2] - 0.0025, step) or Unit.GRASP
+        return self.lower(point[2] - GRASP_DEPTH_M, step) or Unit.GRASP
 
-    def _twist(self, yaw: float) -> Vector:
-        goal = Rotation.from_euler("z", yaw) * self.arm.upright
-        twist: Vector = (goal * self.tool.rotation.inv()).as_rotvec()
-        return twist
+    def _approach_slack(self, item: Item, offset: Vector, step: StepSize) -> float:
+        """Return the extra horizontal tolerance, in metres, on the way to an item at `offset`."""
+        height_above_item = -offset[2]
+        slack: float = SLACK_PER_HEIGHT * max(0, height_above_item - PRECISE_AIM_HEIGHT_M)
+        flat_sided = item.symmetry_degrees != 0
+        if flat_sided and self.arm.opening > WIDE_OPENING_MARGIN_M + 2 * item.half[0]:
+            slack += WIDE_OPENING_SLACK_STEPS * step.metres
+        return slack
+
+    def _can_slide_low(self, item: Item, offset: Vector) -> bool:
+        """Return whether the fingers can slide to an item at `offset` without hitting anything."""
+        # In the tool's frame, the fingers close along y.
+        distance_x, distance_y, _ = np.abs(self.tool.rotation.inv().apply(offset))
+        is_near = max(distance_x, distance_y) < NEAR_ITEM_M
+        between_fingers = distance_y < BETWEEN_FINGERS_M
+        below_fingertips = -offset[2] > item.half[2] + FINGERTIP_M
+        return bool(is_near and (between_fingers or below_fingertips))
 
     def _grip_yaw(self, item: Item) -> float:
-        """The least yaw that sets the fingers square on the item's sides."""
+        """Return the smallest yaw, in radians, that lines the fingers up with the item's sides."""
         if not item.symmetry_degrees:
             return 0
-        axes = self.world.axes(item)
-        length = axes[1] if abs(axes[1, 2]) < 0.7 else axes[0]
-        x, y, _ = self.arm.upright.inv().apply(length)
+        x_axis, y_axis, _ = self.world.axes(item)
+        # Follow the item's y axis, unless the item has tipped over and that axis is vertical.
+        level_axis = y_axis if abs(y_axis[2]) < 0.7 else x_axis
+        x, y, _ = self.arm.upright.inv().apply(level_axis)
         yaw = math.remainder(-math.atan2(y, x), math.radians(item.symmetry_degrees))
-        return yaw if abs(yaw) > YAW_SLACK else 0
+        return yaw if abs(yaw) > YAW_TOLERANCE_RAD else 0

@@ -1,4 +1,4 @@
-"""Puts a table, arms, cameras and a task's props into one MuJoCo model."""
+"""Builds one MuJoCo model from the table, the arms, the cameras and a task's props."""
 
 import math
 from collections.abc import Sequence
@@ -16,31 +16,38 @@ MODELS = Path(__file__).parent / "models"
 
 
 def load_arm(spec: ArmSpec) -> mujoco.MjSpec:
-    """An arm's MJCF, checked for the four names that the simulator relies on."""
+    """Load an arm's MJCF, and check that it has the four named parts that the simulator uses."""
     path = MODELS / f"{spec.model}.xml" if spec.model in BUILT_IN_ARMS else Path(spec.model)
     if not path.is_file():
         raise ShowHarnessError(
-            f"The arm model {path} does not exist. Name franka, piper or an MJCF file."
+            f"The arm model {path} does not exist. Set model to franka, piper or the path of an "
+            "MJCF file."
         )
     try:
         arm = mujoco.MjSpec.from_file(str(path))
         arm.compile()
     except ValueError as error:
         raise ShowHarnessError(f"MuJoCo cannot load {path}: {reason(error)}.") from error
-    needed = {
-        "a site named tool": arm.site("tool"),
-        "a camera named wrist": arm.camera("wrist"),
-        "an actuator named gripper": arm.actuator("gripper"),
-        "a keyframe named home": arm.key("home"),
-    }
-    if missing := [what for what, found in needed.items() if found is None]:
-        raise ShowHarnessError(f"{path} needs {' and '.join(missing)}. See docs/simulation.md.")
+    missing = []
+    if arm.site("tool") is None:
+        missing.append("a site named tool (between the fingertips, with z along the fingers)")
+    if arm.camera("wrist") is None:
+        missing.append("a camera named wrist (with the arm's base toward the top of its picture)")
+    if arm.actuator("gripper") is None:
+        missing.append("an actuator named gripper (whose range runs from closed to open)")
+    if arm.key("home") is None:
+        missing.append("a keyframe named home (near the working posture)")
+    if missing:
+        raise ShowHarnessError(
+            f"{path} needs {' and '.join(missing)}. For an example, see {MODELS / 'franka.xml'}."
+        )
     return arm
 
 
 def build_scene(spec: SimSpec, props: Sequence[Prop]) -> mujoco.MjModel:
+    """Return the compiled model of a rig and some props. The props are not yet laid out."""
     scene = mujoco.MjSpec.from_file(str(MODELS / "table.xml"))
-    _add_camera(scene, spec.scene_camera)
+    _add_scene_camera(scene, spec.scene_camera)
     for name, arm in spec.arms.items():
         _add_arm(scene, name, arm)
     for prop in props:
@@ -51,20 +58,18 @@ def build_scene(spec: SimSpec, props: Sequence[Prop]) -> mujoco.MjModel:
     return model
 
 
-def _add_camera(scene: mujoco.MjSpec, camera: CameraSpec) -> None:
+def _add_scene_camera(scene: mujoco.MjSpec, camera: CameraSpec) -> None:
     back = np.subtract(camera.position, camera.look_at)
     right = np.cross((0, 0, 1), back)
+    up = np.cross(back, right)
     scene.worldbody.add_camera(
-        name="scene",
-        pos=camera.position,
-        xyaxes=[*right, *np.cross(back, right)],
-        fovy=camera.fovy_degrees,
+        name="scene", pos=camera.position, xyaxes=[*right, *up], fovy=camera.fovy_degrees
     )
 
 
 def _add_arm(scene: mujoco.MjSpec, name: str, spec: ArmSpec) -> None:
     x, y, z = spec.base
-    if z > 0:
+    if z > 0:  # an arm whose base is above the table stands on a riser
         scene.worldbody.add_geom(
             type=mujoco.mjtGeom.mjGEOM_BOX,
             size=(0.05, 0.05, z / 2),
@@ -72,14 +77,17 @@ def _add_arm(scene: mujoco.MjSpec, name: str, spec: ArmSpec) -> None:
             rgba=(0.45, 0.47, 0.5, 1),
         )
     arm = load_arm(spec)
-    for key in list(arm.keys):
-        arm.delete(key)
+    for keyframe in list(arm.keys):
+        arm.delete(keyframe)
     arm.option = scene.option
     mount = scene.worldbody.add_frame(pos=spec.base, euler=(0, 0, spec.yaw_degrees))
     scene.attach(arm, prefix=f"{name}/", frame=mount)
 
 
 def _roll_wrist_camera(quat: np.ndarray, spec: ArmSpec, heading: float) -> None:
-    """Keep forward up the wrist picture. An arm's MJCF has it so for an arm facing the camera."""
+    """Roll a wrist camera's quaternion in place, so that forward is at the top of its picture.
+
+    In an arm's own MJCF, that is true only if the arm faces the scene camera.
+    """
     roll = Rotation.from_euler("z", heading + math.pi - math.radians(spec.yaw_degrees))
     quat[:] = (Rotation.from_quat(quat, scalar_first=True) * roll).as_quat(scalar_first=True)

@@ -1,4 +1,4 @@
-"""Ways in which a scene can differ from the usual one. Each is drawn anew from every seed."""
+"""Distribution shifts: random changes of the background, the light, the cameras and the clutter."""
 
 import colorsys
 import itertools
@@ -9,67 +9,88 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from showharness.sim.tabletop.props import CLUTTER, Prop
+from showharness.interpreters.arms import Vector
+from showharness.sim.tabletop.props import DISTRACTORS, Item, Prop
 from showharness.sim.tabletop.world import World
 
 KINDS = ("background", "lighting", "viewpoint", "distractors")
-SCENE_JOLT, WRIST_JOLT = (0.05, 5), (0.005, 3)
-"""The most that a camera moves along, and turns about, each axis: metres and degrees."""
-CLUTTER_AREA = np.array([0.1, 0.18])
-FINGER_ROOM_M = 0.035
+"""The names that `--shift` takes. Keep this order: each one's index seeds its random draws."""
+SCENE_CAMERA_JITTER = (0.05, 5)
+"""The most that the scene camera moves along, and turns about, each axis: metres and degrees."""
+WRIST_CAMERA_JITTER = (0.005, 3)
+"""The most that a wrist camera moves along, and turns about, each axis: metres and degrees."""
+DISTRACTOR_AREA_M = np.array([0.1, 0.18])
+"""Distractors lie this close to the origin along x and y, if there is room."""
+DISTRACTOR_GAP_M = 0.035
+"""The least gap between a distractor and another prop. It leaves room for a finger."""
 
 
-class Stagehand:
-    """Applies a shift. Each kind has dice of its own, so a seed's layout stays what it was."""
+class SceneRandomiser:
+    """Applies the chosen kinds of shift to a world, with new random values for each seed."""
 
     def __init__(self, world: World, kinds: Sequence[str]) -> None:
-        self._world, self._model, self._kinds = world, world.model, kinds
-        self._mounts = world.model.cam_pos.copy(), world.model.cam_quat.copy()
+        self._world = world
+        self._model = world.model
+        self._kinds = kinds
+        self._nominal_camera_positions = world.model.cam_pos.copy()
+        self._nominal_camera_quats = world.model.cam_quat.copy()
 
-    def dress(self, seed: int) -> None:
-        """All that changes only the pictures."""
-        changes = self._background, self._lighting, self._viewpoint
-        for kind, change in zip(KINDS, changes, strict=False):
-            if kind in self._kinds:
-                change(_dice(seed, kind))
+    def randomise_appearance(self, seed: int) -> None:
+        """Apply the shifts that change only the pictures, and not the physics."""
+        if "background" in self._kinds:
+            self._randomise_background(_rng_for_shift(seed, "background"))
+        if "lighting" in self._kinds:
+            self._randomise_lighting(_rng_for_shift(seed, "lighting"))
+        if "viewpoint" in self._kinds:
+            self._randomise_viewpoint(_rng_for_shift(seed, "viewpoint"))
 
-    def clutter(self, seed: int, props: Sequence[Prop]) -> None:
-        """Put distractors between `props`, as near the middle as there is room."""
+    def place_distractors(self, seed: int, props: Sequence[Prop]) -> None:
+        """Put the distractors between the task's `props`, if that shift was chosen."""
         if "distractors" not in self._kinds:
             return
-        rng, taken = _dice(seed, "distractors"), [(p, self._world.position(p)[:2]) for p in props]
-        for item in CLUTTER:
-            for tries in itertools.count():
-                spot = rng.uniform(-CLUTTER_AREA, CLUTTER_AREA) * (1 + tries / 500)
-                if all(
-                    math.dist(spot, at) > item.reach + p.reach + FINGER_ROOM_M for p, at in taken
-                ):
+        rng = _rng_for_shift(seed, "distractors")
+        placed = [(prop, self._world.position(prop)[:2]) for prop in props]
+        for item in DISTRACTORS:
+            for attempt in itertools.count():
+                # The area grows slowly, so that the search also ends on a crowded table.
+                xy = rng.uniform(-DISTRACTOR_AREA_M, DISTRACTOR_AREA_M) * (1 + attempt / 500)
+                if _has_room(item, xy, placed):
                     break
-            self._world.place(item, spot, rng.uniform(0, math.pi))
-            taken.append((item, spot))
+            self._world.place(item, xy, rng.uniform(0, math.pi))
+            placed.append((item, xy))
 
-    def _background(self, rng: np.random.Generator) -> None:
-        """A checked cloth on the table, and another floor, each in a muted colour."""
+    def _randomise_background(self, rng: np.random.Generator) -> None:
+        """Put a checked cloth on the table, and give it and the floor each a muted colour."""
         self._model.geom("table").matid = self._model.material("cloth").id
         for surface in ("table", "floor"):
-            colour = colorsys.hsv_to_rgb(*rng.uniform((0, 0.05, 0.5), (1, 0.45, 0.85)))
-            self._model.geom(surface).rgba[:3] = colour
+            hsv = rng.uniform((0, 0.05, 0.5), (1, 0.45, 0.85))
+            self._model.geom(surface).rgba[:3] = colorsys.hsv_to_rgb(*hsv)
 
-    def _lighting(self, rng: np.random.Generator) -> None:
+    def _randomise_lighting(self, rng: np.random.Generator) -> None:
         tint = rng.uniform(0.85, 1.15, 3)
         direction = np.array([*rng.uniform(-1, 1, 2), -1])
         self._model.light_dir[0] = direction / np.linalg.norm(direction)
         self._model.light_diffuse[0] = tint * rng.uniform(0.2, 0.8)
         self._model.vis.headlight.ambient[:] = tint * rng.uniform(0.2, 0.55)
 
-    def _viewpoint(self, rng: np.random.Generator) -> None:
-        for index, (position, quat) in enumerate(zip(*self._mounts, strict=True)):
+    def _randomise_viewpoint(self, rng: np.random.Generator) -> None:
+        for index in range(self._model.ncam):
             camera = self._model.camera(index)
-            metres, degrees = SCENE_JOLT if camera.name == "scene" else WRIST_JOLT
+            metres, degrees = SCENE_CAMERA_JITTER if camera.name == "scene" else WRIST_CAMERA_JITTER
             turn = Rotation.from_rotvec(rng.uniform(-degrees, degrees, 3), degrees=True)
-            camera.pos[:] = position + rng.uniform(-metres, metres, 3)
-            mujoco.mju_mulQuat(camera.quat, quat, turn.as_quat(scalar_first=True))
+            camera.pos[:] = self._nominal_camera_positions[index] + rng.uniform(-metres, metres, 3)
+            nominal_quat = self._nominal_camera_quats[index]
+            mujoco.mju_mulQuat(camera.quat, nominal_quat, turn.as_quat(scalar_first=True))
 
 
-def _dice(seed: int, kind: str) -> np.random.Generator:
+def _has_room(item: Item, xy: Vector, placed: Sequence[tuple[Prop, Vector]]) -> bool:
+    """Return whether an item at `xy` is far enough from all props that are already placed."""
+    return all(
+        math.dist(xy, prop_xy) > item.footprint_radius + prop.footprint_radius + DISTRACTOR_GAP_M
+        for prop, prop_xy in placed
+    )
+
+
+def _rng_for_shift(seed: int, kind: str) -> np.random.Generator:
+    """Return a separate generator for each kind, so that no shift changes a seed's layout."""
     return np.random.default_rng([seed, 1 + KINDS.index(kind)])

@@ -1,4 +1,4 @@
-"""Our tabletop, as a simulator."""
+"""The tabletop's implementation of the `Simulator` interface."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,9 +11,9 @@ from showharness.interpreters.simulator import Simulator, SimulatorSettings
 from showharness.sim.cameras import MujocoCameras
 from showharness.sim.tabletop.arm import SimArm
 from showharness.sim.tabletop.hand import Hand
-from showharness.sim.tabletop.props import CLUTTER
+from showharness.sim.tabletop.props import DISTRACTORS
 from showharness.sim.tabletop.scene import build_scene
-from showharness.sim.tabletop.shifts import KINDS, Stagehand
+from showharness.sim.tabletop.shifts import KINDS, SceneRandomiser
 from showharness.sim.tabletop.spec import SimSpec
 from showharness.sim.tabletop.task_lookup import find_task
 from showharness.sim.tabletop.world import World
@@ -21,30 +21,40 @@ from showharness.types import ArmState, Picture
 from showharness.units import Action
 
 START_JITTER_M = 0.02
-"""Each episode starts up to this far from home on each axis."""
+"""The tool point starts each episode up to this far from home, on each axis."""
 
 
 class Tabletop(Simulator):
+    """Simulates one task on one rig. Each `reset` makes a new instance of the task's class."""
+
     shifts = KINDS
 
     def __init__(self, settings: SimulatorSettings) -> None:
         super().__init__(settings)
         spec = SimSpec.read(settings.rig)
         self._task_name, self._task_class = find_task(settings.task, len(spec.arms))
-        self.max_steps, self.task_digest = self._task_class.max_steps, self._task_class.digest
-        clutter = CLUTTER if "distractors" in settings.shifts else ()
-        self.world = World(build_scene(spec, (*self._task_class.props, *clutter)))
-        self._stagehand = Stagehand(self.world, settings.shifts)
+        self.max_steps = self._task_class.max_steps
+        self.task_digest = self._task_class.digest
+
+        distractors = DISTRACTORS if "distractors" in settings.shifts else ()
+        self.world = World(build_scene(spec, (*self._task_class.props, *distractors)))
+        self._randomiser = SceneRandomiser(self.world, settings.shifts)
         self.world.refresh()
+
         self.heading = spec.scene_camera.heading
         self.arms = [SimArm(self.world, name, arm) for name, arm in spec.arms.items()]
         self._hands = [Hand(self.world, arm, self.heading) for arm in self.arms]
         self._task_class.fit_to_rig(self._hands)
         self.workspaces = [arm.spec.workspace for arm in self.arms]
-        self.homes = [Setpoint(np.array(a.spec.home), a.upright, closed=False) for a in self.arms]
-        self._camera_names, self.cameras = spec.cameras, tuple(spec.cameras)
+        self.homes = [
+            Setpoint(np.array(arm.spec.home), arm.upright, closed=False) for arm in self.arms
+        ]
+
+        self.cameras = tuple(spec.cameras)
+        self._mujoco_camera_names = spec.cameras
         self.views = MujocoCameras(self.world.model, self.world.data)
-        self._drawn: dict[str, tuple[int, Picture]] = {}
+        self._picture_cache: dict[str, tuple[int, Picture]] = {}
+        """Each camera's last picture, with the `World.version` that it shows."""
 
     @property
     def task_name(self) -> str:
@@ -57,9 +67,9 @@ class Tabletop(Simulator):
             start = arm.spec.home + rng.uniform(-START_JITTER_M, START_JITTER_M, 3)
             arm.place(np.clip(start, arm.spec.workspace.low, arm.spec.workspace.high))
         self.task = self._task_class(self.world, self._hands, rng)
-        self.world.refresh()
-        self._stagehand.clutter(seed, self.task.props)
-        self._stagehand.dress(seed)
+        self.world.refresh()  # placing the distractors needs the positions of the task's props
+        self._randomiser.place_distractors(seed, self.task.props)
+        self._randomiser.randomise_appearance(seed)
         self.world.refresh()
         return self.task.instruction
 
@@ -80,21 +90,25 @@ class Tabletop(Simulator):
         return [arm.state() for arm in self.arms]
 
     def picture(self, camera: str) -> Picture:
-        if camera not in self._drawn or self._drawn[camera][0] != self.world.version:
-            self._drawn[camera] = self.world.version, self.views.picture(self._camera_names[camera])
-        return self._drawn[camera][1]
+        if camera in self._picture_cache:
+            version, picture = self._picture_cache[camera]
+            if version == self.world.version:
+                return picture
+        picture = self.views.picture(self._mujoco_camera_names[camera])
+        self._picture_cache[camera] = self.world.version, picture
+        return picture
 
     def project(self, camera: str, point: Vector) -> tuple[float, float] | None:
-        return self.views.project(self._camera_names[camera], point)
+        return self.views.project(self._mujoco_camera_names[camera], point)
 
     def succeeded(self) -> bool:
         return self.task.succeeded()
 
     def wrong_object(self) -> bool:
-        return self.task.mistaken()
+        return self.task.wrong_object()
 
     def expert(self, step: StepSize, subtask: str) -> Action:
-        return self.task.follow(subtask, step)
+        return self.task.script_for_subtask(subtask, step)
 
     def subtask(self) -> str:
         return self.task.subtask()
@@ -102,7 +116,7 @@ class Tabletop(Simulator):
     def other_instruction(
         self, step: StepSize, rng: np.random.Generator
     ) -> tuple[str, Action] | None:
-        return self.task.retold(step, rng)
+        return self.task.other_instruction(step, rng)
 
     def object_positions(self) -> Mapping[str, Vector]:
         return {prop.name: self.world.position(prop) for prop in self.task.props}

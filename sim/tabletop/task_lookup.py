@@ -1,4 +1,4 @@
-"""Finds the task that `--task` names: a class by its entry point, or a task file."""
+"""Finds the task that `--task` names: either a class with an entry point, or a task file."""
 
 from pathlib import Path
 
@@ -8,26 +8,38 @@ from showharness.sim.tabletop.tasks import Task
 
 
 def our_tasks() -> dict[str, type[Task]]:
-    return {name: load(point, Task) for name, point in installed("tasks").items() if is_ours(point)}
+    """Return the task classes that come with showharness, by name."""
+    return {
+        name: load(entry_point, Task)
+        for name, entry_point in installed("tasks").items()
+        if is_ours(entry_point)
+    }
 
 
-def find_task(typed: str, arms: int) -> tuple[str, type[Task]]:
-    """A task's name in datasets and reports, and its class, for a rig with so many arms."""
-    name, points = typed.lower(), installed("tasks")
+def find_task(name_or_path: str, arm_count: int) -> tuple[str, type[Task]]:
+    """Return a task's name in datasets and reports, and its class.
+
+    Args:
+        name_or_path: The value of `--task`. A name may be in any letter case.
+        arm_count: The number of arms that the rig has.
+    """
+    name = name_or_path.lower()
+    entry_points = installed("tasks")
     if name.endswith(".toml"):
         from showharness.sim.tabletop.task_file import task_from_file  # trimesh is slow to import
 
-        path = Path(typed).expanduser()
-        return path.name, task_from_file(path, arms)
-    if name not in points:
-        raise unknown("task", typed, [*points, "the path of a task file that ends in .toml"])
-    task: type[Task] = load(points[name], Task)
+        path = Path(name_or_path).expanduser()
+        return path.name, task_from_file(path, arm_count)
+    if name not in entry_points:
+        choices = [*entry_points, "the path of a task file that ends in .toml"]
+        raise unknown("task", name_or_path, choices)
+    task: type[Task] = load(entry_points[name], Task)
     if not hasattr(task, "props"):
         raise ShowHarnessError(f"{task.__name__} must set props, a tuple of what is on the table.")
-    if task.arms != arms:
-        fitting = [other for other, kind in our_tasks().items() if kind.arms == arms]
+    if task.arms != arm_count:
+        suitable = [key for key, other in our_tasks().items() if other.arms == arm_count]
         raise ShowHarnessError(
-            f"The task {name} is for {task.arms} arm(s) and this rig has {arms}. Choose another "
-            f"rig, or one of: {', '.join(fitting)}."
+            f"The task {name} is for {task.arms} arm(s) and this rig has {arm_count}. Choose "
+            f"another rig, or one of: {', '.join(suitable)}."
         )
     return name, task

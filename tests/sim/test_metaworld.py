@@ -80,8 +80,8 @@ def test_the_thermos_stays_where_it_is_on_meta_worlds_own_mujoco(task):
 
 def test_an_episode_ends_at_meta_worlds_own_step_limit():
     with blind("reach") as rig:
-        to_and_fro = Replay([(Unit.MV_LEFT,), (Unit.MV_RIGHT,)] * 250)
-        assert rollout([Session(rig)], to_and_fro, max_steps=1000)[0].end_reason == "max_steps"
+        back_and_forth = Replay([(Unit.MV_LEFT,), (Unit.MV_RIGHT,)] * 250)
+        assert rollout([Session(rig)], back_and_forth, max_steps=1000)[0].end_reason == "max_steps"
         assert rig.simulator.env.curr_path_length == 500
 
 

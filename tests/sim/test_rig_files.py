@@ -56,7 +56,7 @@ def test_a_bad_rig_file_names_its_fault(old, new, message, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="EGL is for Linux")
-def test_a_missing_render_driver_is_named_with_its_mend():
+def test_a_missing_render_driver_is_named_with_its_fix():
     result = subprocess.run(
         [
             sys.executable,

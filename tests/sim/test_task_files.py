@@ -14,7 +14,7 @@ from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
-from showharness.sim.tabletop.task_file.geometry import Solid
+from showharness.sim.tabletop.task_file.geometry import CollisionShape
 
 MUG = (EXAMPLES / "mug" / "mug.toml").read_text()
 SHELF = 'shape = "box"\nsize = [0.10, 0.10, 0.04]'
@@ -125,7 +125,7 @@ def test_a_geoms_measured_surface_is_where_mujocos_rays_meet_it(kind):
     geom = f'<geom type="{kind}" size="0.03 0.04 0.05" euler="20 30 40"/>'
     model = mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{geom}</worldbody></mujoco>")
     mujoco.mj_kinematics(model, data := mujoco.MjData(model))
-    solid, down = Solid.of(model, data), np.array([0.0, 0, -1])
+    solid, down = CollisionShape.from_model(model, data), np.array([0.0, 0, -1])
     for x, y in np.random.default_rng(0).uniform(-0.015, 0.015, (10, 2)):
         fall = mujoco.mj_ray(model, data, np.array([x, y, 1]), down, None, 1, -1, None)
         assert solid.top_at(x, y) == pytest.approx(1 - fall, abs=0.001)
@@ -135,7 +135,7 @@ def test_only_resting_on_top_counts(task):
     with open_rig("sim-franka", task()) as rig:
         world, own = rig.simulator.world, rig.simulator.task
         for offset, done in (((0, 0.076, 0), False), ((0, 0, 0.2), False), ((0, 0, 0.04), True)):
-            world.place(own.item, world.position(own.target)[:2] + offset[:2], -own.item.turn)
+            world.place(own.item, world.position(own.target)[:2] + offset[:2], -own.item.model_yaw)
             world.data.joint(own.item.name).qpos[2] += offset[2]
             world.refresh()
             if offset[2] < 0.1:
@@ -204,7 +204,7 @@ def test_files_as_people_save_them_give_the_same_object(changes, task, tmp_path)
         (('on = "shelf"', 'on = "shelf", held = 0.1'), "exactly one of on, in and held"),
         (("fixed", "color = 'red'\nfixed"), "write colour"),
         (("fixed", "colour = 'reddish'\nfixed"), "unknown color"),
-        (("version = 1", "version = 2"), "version"),
+        (("version = 1", "version = 2"), "not valid: version"),
     ],
 )
 def test_a_fault_is_named(changes, message, task):
@@ -215,7 +215,7 @@ def test_a_fault_is_named(changes, message, task):
 def test_two_arms_that_share_the_reach_can_be_driven_but_have_no_expert(task, cli, refusal):
     on = "--rig", "sim-piper-dual", "--task", task()
     assert cli("run --policy random --max-steps 1 --json", *on)["steps"] == 1
-    assert "No one arm reaches both" in refusal("run --policy expert", *on)
+    assert "No single arm reaches both" in refusal("run --policy expert", *on)
 
 
 def test_an_evaluation_does_not_resume_after_the_file_was_edited(task, tmp_path):

@@ -9,7 +9,7 @@ from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
-from showharness.sim.tabletop.tasks.pick_place import HELD_OUT, ITEMS, RECEPTACLES
+from showharness.sim.tabletop.tasks.pick_place import HELD_OUT_ITEMS, ITEMS, RECEPTACLES
 
 PAIRS = [
     ("sim-franka", "lift"),
@@ -100,7 +100,7 @@ def test_the_stick_cannot_be_lifted_without_turning():
 
 
 def test_held_out_items_are_asked_for_only_in_the_unseen_task():
-    for task, items in (("pick-place", ITEMS), ("pick-place-unseen", HELD_OUT)):
+    for task, items in (("pick-place", ITEMS), ("pick-place-unseen", HELD_OUT_ITEMS)):
         with open_rig("sim-franka", task) as rig:
             assert {rig.reset(seed) and rig.simulator.task.item for seed in range(20)} == set(items)
 

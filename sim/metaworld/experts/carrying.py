@@ -1,118 +1,161 @@
-"""Experts that reach, or pick something up and carry it."""
+"""Experts that reach a point, or pick something up and carry it."""
 
 import numpy as np
 
 from showharness import Unit
-from showharness.sim.metaworld.experts.scene import Scene, Vector, at
+from showharness.sim.metaworld.experts.scene import ExpertScene, Vector, offset
 
 
-def reach(s: Scene) -> Unit:
-    """From above, where both cameras on the hand see the goal."""
-    if s.tool[1] < 0.8:
-        return s.rise(0.28) or Unit.MV_FWD
-    return s.move(s.goal, "xy", 0.004) or s.move(s.goal) or Unit.STILL
+def reach(scene: ExpertScene) -> Unit:
+    """Approach the goal from above, where both cameras on the hand can see it."""
+    if scene.tool[1] < 0.8:
+        return scene.rise_to(0.28) or Unit.MV_FWD
+    return scene.move_to(scene.goal, "xy", slack=0.004) or scene.move_to(scene.goal) or Unit.STILL
 
 
-def pick_place(s: Scene) -> Unit:
-    """One axis at a time, which is easier to learn from pictures than the shortest way."""
-    if unit := s.pick(s.item):
-        return unit
-    if s.tool[1] < 0.83:
-        return s.rise(0.045) or Unit.MV_FWD
-    return s.carry(s.goal, "x", 0.006) or s.carry(s.goal, "z") or s.carry(s.goal) or Unit.STILL
-
-
-def peg_insert_side(s: Scene) -> Unit:
-    aim = s.carry(s.goal, "z") or s.carry(s.goal, "y")
-    return s.pick(at(s.item, z=-0.005)) or aim or Unit.MV_LEFT
-
-
-def reach_wall(s: Scene) -> Unit:
-    return _over_wall(s) or s.move(s.goal) or Unit.STILL
-
-
-def pick_place_wall(s: Scene) -> Unit:
-    return s.pick(s.item) or _over_wall(s) or s.carry(s.goal) or Unit.STILL
-
-
-def _over_wall(s: Scene) -> Unit | None:
-    return (s.rise(0.16) or Unit.MV_FWD) if s.tool[1] < 0.81 else None
-
-
-def pick_out_of_hole(s: Scene) -> Unit:
-    return s.pick(s.item, 0.15) or s.rise(0.07) or s.carry(s.goal) or Unit.STILL
-
-
-def bin_picking(s: Scene) -> Unit:
-    """The open fingers only fit near the middle of the bin, and they draw the cube in."""
-    grip = at(s.item, y=float(np.clip(s.item[1], 0.685, 0.715)) - s.item[1])
-    return s.pick(grip, 0.1) or _set_down(s, s.goal, 0.11, slack=0.01)
-
-
-def basketball(s: Scene) -> Unit:
-    hoop = at(s.goal, z=0.06)
+def pick_place(scene: ExpertScene) -> Unit:
+    """Carry the puck one axis at a time, which is easier to learn than the shortest way."""
+    pick = scene.pick(scene.item)
+    if pick:
+        return pick
+    if scene.tool[1] < 0.83:
+        return scene.rise_to(0.045) or Unit.MV_FWD
     return (
-        s.pick(at(s.item, z=-0.012), 0.07) or s.rise(hoop[2]) or s.carry(hoop, "xy") or Unit.MV_DOWN
+        scene.carry_to(scene.goal, "x", slack=0.006)
+        or scene.carry_to(scene.goal, "z")
+        or scene.carry_to(scene.goal)
+        or Unit.STILL
     )
 
 
-def box_close(s: Scene) -> Unit:
-    """The lid's handle is thinner than the gap between the closed fingers, and hangs on them."""
-    handle = at(s.item, z=0.03)
-    if s.arm.gripper_closed and s.gap(handle) < 0.04:
-        return _set_down(s, s.goal, s.goal[2] + 0.02)
-    return s.open() or s.land(handle, 0.06) or Unit.GRASP
+def peg_insert_side(scene: ExpertScene) -> Unit:
+    """Grasp the peg, line it up with the hole, and push it in to the left."""
+    aim = scene.carry_to(scene.goal, "z") or scene.carry_to(scene.goal, "y")
+    return scene.pick(offset(scene.item, z=-0.005)) or aim or Unit.MV_LEFT
 
 
-def shelf_place(s: Scene) -> Unit:
-    return s.pick(s.item) or s.carry(s.goal, "x") or s.rise(s.goal[2] - 0.01) or Unit.MV_FWD
+def reach_wall(scene: ExpertScene) -> Unit:
+    """Pass over the wall, and move to the goal."""
+    return _over_wall(scene) or scene.move_to(scene.goal) or Unit.STILL
 
 
-def hand_insert(s: Scene) -> Unit:
-    return s.pick(s.item) or s.carry(s.goal, "xy") or Unit.MV_DOWN
+def pick_place_wall(scene: ExpertScene) -> Unit:
+    """Grasp the puck, and carry it over the wall to the goal."""
+    return scene.pick(scene.item) or _over_wall(scene) or scene.carry_to(scene.goal) or Unit.STILL
 
 
-def assembly(s: Scene) -> Unit:
-    """The ring's middle is 13 cm to the left of the handle's end."""
-    over_peg = at(s.goal, 0.13)
-    return s.pick(at(s.item, -0.02)) or _set_down(s, over_peg, s.goal[2] + 0.03)
+def _over_wall(scene: ExpertScene) -> Unit | None:
+    """Rise and move forward until the tool has passed the wall."""
+    if scene.tool[1] < 0.81:
+        return scene.rise_to(0.16) or Unit.MV_FWD
+    return None
 
 
-def disassemble(s: Scene) -> Unit:
-    return s.pick(at(s.item, -0.02), 0.1) or Unit.MV_UP
-
-
-def peg_unplug_side(s: Scene) -> Unit:
-    return s.pick(at(s.item, -0.01, z=-0.01), 0.07) or Unit.MV_RIGHT
-
-
-def hammer(s: Scene) -> Unit:
-    """The head is 16 cm to the right of the point that Meta-World reports."""
-    before_nail = at(s.goal, -0.16)
+def pick_out_of_hole(scene: ExpertScene) -> Unit:
+    """Grasp the puck, lift it out of the hole, and carry it to the goal."""
     return (
-        s.pick(at(s.item, -0.01, z=-0.012))
-        or s.rise(0.05)
-        or s.carry(before_nail, "xz")
+        scene.pick(scene.item, hover_height=0.15)
+        or scene.rise_to(0.07)
+        or scene.carry_to(scene.goal)
+        or Unit.STILL
+    )
+
+
+def bin_picking(scene: ExpertScene) -> Unit:
+    """Grasp the cube, and set it down in the other bin."""
+    # The open fingers fit only near the middle of the bin. As they close, they pull the cube in.
+    grip_y = float(np.clip(scene.item[1], 0.685, 0.715))
+    grip = offset(scene.item, y=grip_y - scene.item[1])
+    pick = scene.pick(grip, hover_height=0.1)
+    return pick or _set_down(scene, scene.goal, height=0.11, slack=0.01)
+
+
+def basketball(scene: ExpertScene) -> Unit:
+    """Grasp the ball, carry it above the hoop, and lower it through."""
+    hoop = offset(scene.goal, z=0.06)
+    return (
+        scene.pick(offset(scene.item, z=-0.012), hover_height=0.07)
+        or scene.rise_to(hoop[2])
+        or scene.carry_to(hoop, "xy")
+        or Unit.MV_DOWN
+    )
+
+
+def box_close(scene: ExpertScene) -> Unit:
+    """Pick up the lid by its handle, and set it down on the box."""
+    handle = offset(scene.item, z=0.03)
+    # The handle is thinner than the gap between the closed fingers. It hangs on them without
+    # being pinched, so `scene.holds_at` would be false.
+    if scene.arm.gripper_closed and scene.distance_to(handle) < 0.04:
+        return _set_down(scene, scene.goal, height=scene.goal[2] + 0.02)
+    return scene.open_gripper() or scene.descend_to(handle, hover_height=0.06) or Unit.GRASP
+
+
+def shelf_place(scene: ExpertScene) -> Unit:
+    """Grasp the block, raise it to the shelf's height, and move it forward onto the shelf."""
+    return (
+        scene.pick(scene.item)
+        or scene.carry_to(scene.goal, "x")
+        or scene.rise_to(scene.goal[2] - 0.01)
         or Unit.MV_FWD
     )
 
 
-def stick_push(s: Scene) -> Unit:
-    thermos = at(s.second, z=-0.03)
-    aim = s.carry(thermos, "yz") if s.second[0] - s.item[0] > 0.1 else None
-    return s.pick(at(s.item, 0.01)) or aim or Unit.MV_RIGHT
+def hand_insert(scene: ExpertScene) -> Unit:
+    """Grasp the block, carry it over the hole, and lower it in."""
+    return scene.pick(scene.item) or scene.carry_to(scene.goal, "xy") or Unit.MV_DOWN
 
 
-def stick_pull(s: Scene) -> Unit:
-    if unit := s.pick(at(s.item, -0.03)):
-        return unit
-    if s.second[0] - s.item[0] > 0.04:  # the stick is not yet through the handle
-        return s.carry(at(s.second, z=-0.015), "yz") or Unit.MV_RIGHT
-    return s.shift(s.goal - s.second, "xy") or Unit.MV_RIGHT
+def assembly(scene: ExpertScene) -> Unit:
+    """Grasp the ring's handle, and lower the ring over the peg."""
+    over_peg = offset(scene.goal, x=0.13)  # the ring is 13 cm to the left of the handle's end
+    pick = scene.pick(offset(scene.item, x=-0.02))
+    return pick or _set_down(scene, over_peg, height=scene.goal[2] + 0.03)
 
 
-def _set_down(s: Scene, place: Vector, height: float, slack: float = 0) -> Unit:
-    """Carry the item at a height until it is over a place, and lower it there."""
-    if slide := s.carry(place, "xy", slack):
-        return Unit.MV_UP if s.item[2] < height else slide
+def disassemble(scene: ExpertScene) -> Unit:
+    """Grasp the ring's handle, and lift the ring off the peg."""
+    return scene.pick(offset(scene.item, x=-0.02), hover_height=0.1) or Unit.MV_UP
+
+
+def peg_unplug_side(scene: ExpertScene) -> Unit:
+    """Grasp the peg, and pull it out to the right."""
+    return scene.pick(offset(scene.item, x=-0.01, z=-0.01), hover_height=0.07) or Unit.MV_RIGHT
+
+
+def hammer(scene: ExpertScene) -> Unit:
+    """Grasp the hammer, line its head up with the nail, and push forward."""
+    # The head is 16 cm to the right of the point that Meta-World reports.
+    before_nail = offset(scene.goal, x=-0.16)
+    return (
+        scene.pick(offset(scene.item, x=-0.01, z=-0.012))
+        or scene.rise_to(0.05)
+        or scene.carry_to(before_nail, "xz")
+        or Unit.MV_FWD
+    )
+
+
+def stick_push(scene: ExpertScene) -> Unit:
+    """Grasp the stick, line it up with the thermos, and push to the right."""
+    thermos = offset(scene.second_item, z=-0.03)
+    far_from_thermos = scene.second_item[0] - scene.item[0] > 0.1
+    aim = scene.carry_to(thermos, "yz") if far_from_thermos else None
+    return scene.pick(offset(scene.item, x=0.01)) or aim or Unit.MV_RIGHT
+
+
+def stick_pull(scene: ExpertScene) -> Unit:
+    """Grasp the stick, put it through the thermos's handle, and drag the thermos to the goal."""
+    pick = scene.pick(offset(scene.item, x=-0.03))
+    if pick:
+        return pick
+    if scene.second_item[0] - scene.item[0] > 0.04:  # the stick is not yet through the handle
+        return scene.carry_to(offset(scene.second_item, z=-0.015), "yz") or Unit.MV_RIGHT
+    return scene.reduce_error(scene.goal - scene.second_item, "xy") or Unit.MV_RIGHT
+
+
+def _set_down(scene: ExpertScene, destination: Vector, height: float, slack: float = 0) -> Unit:
+    """Carry the item at `height` or above until it is over `destination`, then lower it."""
+    slide = scene.carry_to(destination, "xy", slack)
+    if slide:
+        return Unit.MV_UP if scene.item[2] < height else slide
     return Unit.MV_DOWN

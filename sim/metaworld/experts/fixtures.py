@@ -1,91 +1,120 @@
-"""Experts for what turns or slides: doors, drawers, windows, faucets, the dial and the lever."""
+"""Experts for things on a hinge or a rail: doors, drawers, windows, faucets, a dial, a lever."""
 
 from showharness import Unit
-from showharness.sim.metaworld.experts.scene import Scene, at
+from showharness.sim.metaworld.experts.scene import ExpertScene, offset
 
 
-def door_open(s: Scene) -> Unit:
-    hook = at(s.item, 0.01, 0.02, -0.02)
-    if s.gap(hook, "xy") < 0.06 and s.tool[2] < hook[2] + 0.025:
-        return s.move(at(s.item, -0.05, -0.02), "xy") or Unit.MV_LEFT
-    return s.close() or s.land(hook, 0.09, 0.005) or Unit.MV_BACK
+def door_open(scene: ExpertScene) -> Unit:
+    """Lower the closed fingers behind the handle, and pull it left and back."""
+    hook = offset(scene.item, x=0.01, y=0.02, z=-0.02)
+    if scene.distance_to(hook, "xy") < 0.06 and scene.tool[2] < hook[2] + 0.025:
+        return scene.move_to(offset(scene.item, x=-0.05, y=-0.02), "xy") or Unit.MV_LEFT
+    return (
+        scene.close_gripper()
+        or scene.descend_to(hook, hover_height=0.09, slack=0.005)
+        or Unit.MV_BACK
+    )
 
 
-def drawer_open(s: Scene) -> Unit:
-    hook = at(s.item, z=-0.045)
-    if s.gap(hook, "x") < 0.04 and s.gap(hook, "y") < 0.035 and s.tool[2] < hook[2] + 0.02:
+def drawer_open(scene: ExpertScene) -> Unit:
+    """Lower the open fingers at the handle, and pull it back."""
+    hook = offset(scene.item, z=-0.045)
+    over_handle = scene.distance_to(hook, "x") < 0.04 and scene.distance_to(hook, "y") < 0.035
+    if over_handle and scene.tool[2] < hook[2] + 0.02:
         return Unit.MV_BACK
-    return s.open() or s.land(hook, 0.09, near=0.025) or Unit.MV_BACK
+    return (
+        scene.open_gripper()
+        or scene.descend_to(hook, hover_height=0.09, low_radius=0.025)
+        or Unit.MV_BACK
+    )
 
 
-def drawer_close(s: Scene) -> Unit:
-    front = at(s.item, y=-0.07, z=-0.06)
-    if s.tool[2] < front[2] + 0.025 and s.tool[1] < s.item[1] + 0.02:
-        return s.move(front, "x", 0.03) or Unit.MV_FWD
-    return s.land(front, 0.09, 0.015) or Unit.MV_FWD
+def drawer_close(scene: ExpertScene) -> Unit:
+    """Go down in front of the drawer, and push it forward."""
+    front = offset(scene.item, y=-0.07, z=-0.06)
+    if scene.tool[2] < front[2] + 0.025 and scene.tool[1] < scene.item[1] + 0.02:
+        return scene.move_to(front, "x", slack=0.03) or Unit.MV_FWD
+    return scene.descend_to(front, hover_height=0.09, slack=0.015) or Unit.MV_FWD
 
 
-def window_open(s: Scene) -> Unit:
-    return _slide_window(s, +1) or Unit.MV_RIGHT
+def window_open(scene: ExpertScene) -> Unit:
+    """Push the window's handle to the right."""
+    return _slide_window(scene, +1) or Unit.MV_RIGHT
 
 
-def window_close(s: Scene) -> Unit:
-    return _slide_window(s, -1) or Unit.MV_LEFT
+def window_close(scene: ExpertScene) -> Unit:
+    """Push the window's handle to the left."""
+    return _slide_window(scene, -1) or Unit.MV_LEFT
 
 
-def _slide_window(s: Scene, side: int) -> Unit | None:
-    beside = at(s.item, -0.05 * side, -0.03, -0.08)
-    if s.gap(beside, "y") < 0.03 and side * (s.item[0] - s.tool[0]) > -0.015:
-        return s.move(beside, "yz", 0.005)
-    return s.move(beside, "xz", 0.005) or s.move(beside, "y")
+def _slide_window(scene: ExpertScene, direction: int) -> Unit | None:
+    """Go beside the handle, ready to push it to the right (`direction` +1) or the left (-1)."""
+    beside = offset(scene.item, x=-0.05 * direction, y=-0.03, z=-0.08)
+    handle_ahead = direction * (scene.item[0] - scene.tool[0])
+    if scene.distance_to(beside, "y") < 0.03 and handle_ahead > -0.015:
+        return scene.move_to(beside, "yz", slack=0.005)
+    return scene.move_to(beside, "xz", slack=0.005) or scene.move_to(beside, "y")
 
 
-def door_close(s: Scene) -> Unit:
-    """The hand starts behind the open door."""
-    return s.close() or s.shift(s.goal - s.item, "xy") or Unit.MV_FWD
+def door_close(scene: ExpertScene) -> Unit:
+    """Push the door toward its closed position. The hand starts behind the open door."""
+    return scene.close_gripper() or scene.reduce_error(scene.goal - scene.item, "xy") or Unit.MV_FWD
 
 
-def door_lock(s: Scene) -> Unit:
-    knob = at(s.item, -0.01, -0.02, -0.02)
-    if s.gap(knob, "xy") < 0.03 and s.tool[2] < knob[2] + 0.04:
-        return s.move(at(knob, -0.03, 0, -0.05), "xz") or Unit.MV_DOWN
-    return s.open() or s.land(knob, 0.07) or Unit.MV_DOWN
+def door_lock(scene: ExpertScene) -> Unit:
+    """Come down on the lock's knob, and push it down and to the left."""
+    knob = offset(scene.item, x=-0.01, y=-0.02, z=-0.02)
+    if scene.distance_to(knob, "xy") < 0.03 and scene.tool[2] < knob[2] + 0.04:
+        return scene.move_to(offset(knob, x=-0.03, z=-0.05), "xz") or Unit.MV_DOWN
+    return scene.open_gripper() or scene.descend_to(knob, hover_height=0.07) or Unit.MV_DOWN
 
 
-def door_unlock(s: Scene) -> Unit:
-    beside = at(s.item, -0.04, -0.02, -0.05)
-    if s.gap(beside, "y") < 0.02 and s.tool[0] < s.item[0] + 0.01:
-        return s.move(at(s.item, 0.03, -0.02, -0.03), "xz") or Unit.MV_RIGHT
-    return s.close() or s.move(beside, "xz") or s.move(beside, "y") or Unit.MV_RIGHT
+def door_unlock(scene: ExpertScene) -> Unit:
+    """Go to the left of the lock's knob, and push it to the right."""
+    beside = offset(scene.item, x=-0.04, y=-0.02, z=-0.05)
+    if scene.distance_to(beside, "y") < 0.02 and scene.tool[0] < scene.item[0] + 0.01:
+        return scene.move_to(offset(scene.item, x=0.03, y=-0.02, z=-0.03), "xz") or Unit.MV_RIGHT
+    return (
+        scene.close_gripper()
+        or scene.move_to(beside, "xz")
+        or scene.move_to(beside, "y")
+        or Unit.MV_RIGHT
+    )
 
 
-def faucet_open(s: Scene) -> Unit:
-    return _turn_faucet(s, +1) or Unit.MV_RIGHT
+def faucet_open(scene: ExpertScene) -> Unit:
+    """Push the faucet's handle to the right."""
+    return _turn_faucet(scene, +1) or Unit.MV_RIGHT
 
 
-def faucet_close(s: Scene) -> Unit:
-    return _turn_faucet(s, -1) or Unit.MV_LEFT
+def faucet_close(scene: ExpertScene) -> Unit:
+    """Push the faucet's handle to the left."""
+    return _turn_faucet(scene, -1) or Unit.MV_LEFT
 
 
-def _turn_faucet(s: Scene, side: int) -> Unit | None:
-    beside = at(s.item, -0.04 * side, 0.01, -0.01)
-    if s.gap(beside, "yz") < 0.035 and -0.01 < side * (s.item[0] - s.tool[0]) < 0.06:
-        return s.move(at(s.item, 0.04 * side, 0.02, -0.01))
-    return s.close() or s.land(beside, 0.05)
+def _turn_faucet(scene: ExpertScene, direction: int) -> Unit | None:
+    """Go beside the handle, and push it to the right (`direction` +1) or the left (-1)."""
+    beside = offset(scene.item, x=-0.04 * direction, y=0.01, z=-0.01)
+    handle_ahead = direction * (scene.item[0] - scene.tool[0])
+    if scene.distance_to(beside, "yz") < 0.035 and -0.01 < handle_ahead < 0.06:
+        return scene.move_to(offset(scene.item, x=0.04 * direction, y=0.02, z=-0.01))
+    return scene.close_gripper() or scene.descend_to(beside, hover_height=0.05)
 
 
-def dial_turn(s: Scene) -> Unit:
-    rim = at(s.item, 0.04, 0.02, 0.05)
-    if s.gap(rim, "xy") < 0.05 and s.tool[2] < rim[2] + 0.015:
-        return s.move(at(rim, -0.06, 0.005), "xy") or Unit.MV_LEFT
-    return s.close() or s.land(rim, 0.06) or Unit.MV_LEFT
+def dial_turn(scene: ExpertScene) -> Unit:
+    """Put the closed fingers on the dial's rim, and drag it to the left."""
+    rim = offset(scene.item, x=0.04, y=0.02, z=0.05)
+    if scene.distance_to(rim, "xy") < 0.05 and scene.tool[2] < rim[2] + 0.015:
+        return scene.move_to(offset(rim, x=-0.06, y=0.005), "xy") or Unit.MV_LEFT
+    return scene.close_gripper() or scene.descend_to(rim, hover_height=0.06) or Unit.MV_LEFT
 
 
-def lever_pull(s: Scene) -> Unit:
+def lever_pull(scene: ExpertScene) -> Unit:
     """Lift the lever's ball on the ledge above the fingers, and follow it forward as it rises."""
-    _, ahead, above = s.item - s.tool
-    if unit := s.close() or s.move(s.item, "x"):
-        return unit
+    _, ahead, above = scene.item - scene.tool
+    prepare = scene.close_gripper() or scene.move_to(scene.item, "x")
+    if prepare:
+        return prepare
     if ahead > 0.1 and above < 0.14:
         return Unit.MV_DOWN
     return Unit.MV_FWD if ahead > 0.07 else Unit.MV_UP

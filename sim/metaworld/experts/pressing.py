@@ -1,56 +1,83 @@
 """Experts for buttons and handles."""
 
 from showharness import Unit
-from showharness.sim.metaworld.experts.scene import Scene, Vector, at
+from showharness.sim.metaworld.experts.scene import ExpertScene, Vector, offset
 
 
-def button_press_topdown(s: Scene) -> Unit:
-    top = at(s.item, y=-0.02)  # the arm can barely reach the middle of a far button
-    if s.gap(top, "xy") > 0.025:
-        return s.close() or s.rise(0.305) or s.move(top, "xy") or Unit.MV_DOWN
-    return s.close() or Unit.MV_DOWN
+def button_press_topdown(scene: ExpertScene) -> Unit:
+    """Move the closed fingers above the button, and press down."""
+    top = offset(scene.item, y=-0.02)  # the arm can barely reach the middle of a far button
+    if scene.distance_to(top, "xy") > 0.025:
+        return (
+            scene.close_gripper()
+            or scene.rise_to(0.305)
+            or scene.move_to(top, "xy")
+            or Unit.MV_DOWN
+        )
+    return scene.close_gripper() or Unit.MV_DOWN
 
 
-def button_press_topdown_wall(s: Scene) -> Unit:
-    return button_press_topdown(s)
+def button_press_topdown_wall(scene: ExpertScene) -> Unit:
+    """Use the same moves as in the task without the wall."""
+    return button_press_topdown(scene)
 
 
-def button_press(s: Scene) -> Unit:
-    return _press_forward(s, s.item)
+def button_press(scene: ExpertScene) -> Unit:
+    """Line up with the button, and press forward."""
+    return _press_forward(scene, scene.item)
 
 
-def coffee_button(s: Scene) -> Unit:
-    return _press_forward(s, at(s.item, z=-0.08))
+def coffee_button(scene: ExpertScene) -> Unit:
+    """Line up with the coffee machine's button, and press forward."""
+    return _press_forward(scene, offset(scene.item, z=-0.08))
 
 
-def button_press_wall(s: Scene) -> Unit:
-    front = at(s.item, y=-0.03)
-    if s.tool[1] < front[1] - (0.015 if s.arm.gripper_closed else 0.05):  # over the wall
-        return s.close() or s.rise(0.2) or s.move(front, "x") or Unit.MV_FWD
-    return s.move(front, "x") or s.move(front, "z") or s.open() or Unit.MV_FWD
+def button_press_wall(scene: ExpertScene) -> Unit:
+    """Pass over the wall, go down in front of the button, and press forward."""
+    front = offset(scene.item, y=-0.03)
+    margin = 0.015 if scene.arm.gripper_closed else 0.05
+    if scene.tool[1] < front[1] - margin:  # the hand has not yet passed the wall
+        return (
+            scene.close_gripper() or scene.rise_to(0.2) or scene.move_to(front, "x") or Unit.MV_FWD
+        )
+    return (
+        scene.move_to(front, "x")
+        or scene.move_to(front, "z")
+        or scene.open_gripper()
+        or Unit.MV_FWD
+    )
 
 
-def handle_press(s: Scene) -> Unit:
-    return _press_down(s, at(s.item, y=-0.01))
+def handle_press(scene: ExpertScene) -> Unit:
+    """Press the handle down from above."""
+    return _press_down(scene, offset(scene.item, y=-0.01))
 
 
-def handle_press_side(s: Scene) -> Unit:
-    return _press_down(s, s.item)
+def handle_press_side(scene: ExpertScene) -> Unit:
+    """Press the sideways handle down from above."""
+    return _press_down(scene, scene.item)
 
 
-def handle_pull(s: Scene) -> Unit:
-    return s.pick(at(s.item, 0.01, z=-0.04), 0.08) or Unit.MV_UP
+def handle_pull(scene: ExpertScene) -> Unit:
+    """Grasp the handle, and pull it up."""
+    return scene.pick(offset(scene.item, x=0.01, z=-0.04), hover_height=0.08) or Unit.MV_UP
 
 
-def handle_pull_side(s: Scene) -> Unit:
-    return s.pick(at(s.item, -0.012, z=-0.025), 0.07) or Unit.MV_UP
+def handle_pull_side(scene: ExpertScene) -> Unit:
+    """Grasp the sideways handle, and pull it up."""
+    return scene.pick(offset(scene.item, x=-0.012, z=-0.025), hover_height=0.07) or Unit.MV_UP
 
 
-def _press_forward(s: Scene, button: Vector) -> Unit:
-    return s.move(button, "xz") or Unit.MV_FWD
+def _press_forward(scene: ExpertScene, button: Vector) -> Unit:
+    return scene.move_to(button, "xz") or Unit.MV_FWD
 
 
-def _press_down(s: Scene, handle: Vector) -> Unit:
-    if s.gap(handle, "xy") < 0.03:
-        return s.close() or Unit.MV_DOWN
-    return s.close() or s.rise(handle[2] + 0.03) or s.move(handle, "xy") or Unit.MV_DOWN
+def _press_down(scene: ExpertScene, handle: Vector) -> Unit:
+    if scene.distance_to(handle, "xy") < 0.03:
+        return scene.close_gripper() or Unit.MV_DOWN
+    return (
+        scene.close_gripper()
+        or scene.rise_to(handle[2] + 0.03)
+        or scene.move_to(handle, "xy")
+        or Unit.MV_DOWN
+    )

@@ -1,4 +1,4 @@
-"""What an expert knows, and the skills that all of them use. Lengths are in metres."""
+"""What a Meta-World expert can see, and the skills that all experts share."""
 
 import math
 from dataclasses import dataclass
@@ -11,84 +11,109 @@ from showharness.interpreters.simulator import units_toward
 
 Vector = NDArray[np.float64]
 HEADING = math.pi / 2
-"""Forward is +y, away from the robot, and right is +x."""
-ALIGNED = 0.55
-"""Close enough, in steps. It is over a half, so that a correction never has to be taken back.
+"""The direction of `MV_FWD`, in radians about z. Forward is +y, and right is +x."""
+TOLERANCE_STEPS = 0.55
+"""A smaller error is not corrected. Over half a step, so that no correction has to be undone.
 
-It is only just over, as the puck slips from fingers that are 15 mm off its middle.
+It is only just over half, because the puck slips from fingers that are 15 mm off its centre.
 """
-LOWEST = 0.01
-"""The table stops the tool point a little below this."""
+MIN_TOOL_HEIGHT_M = 0.01
+"""The lowest height to aim at. The table stops the tool point a little below it."""
+SLACK_PER_HEIGHT = 0.25
+"""The extra horizontal tolerance of a descent, in metres for each metre above the hover height."""
+HOLDING_DISTANCE_M = 0.04
+"""A gripper that holds something this close to a point is taken to hold the item at that point."""
 
 
-def at(point: Vector, x: float = 0, y: float = 0, z: float = 0) -> Vector:
-    """A point near another."""
+def offset(point: Vector, x: float = 0, y: float = 0, z: float = 0) -> Vector:
+    """Return `point` moved by x, y and z, in metres."""
     return np.asarray(point + np.array([x, y, z]))
 
 
 @dataclass(frozen=True)
-class Scene:
-    """Each skill gives the next unit, or None once its work is done, so they chain with `or`."""
+class ExpertScene:
+    """The true state of the scene, with the skills that choose a unit from it.
+
+    A skill moves nothing itself. It returns the next unit, or None when its goal is reached.
+    Lengths are in metres, in Meta-World's world frame. Many skills take `axes`, such as "xy",
+    which names the axes to look at, and `slack`, which is extra tolerance.
+    """
 
     arm: ArmState
-    step: float
+    step_m: float
+    """The length of one move."""
     item: Vector
-    """The object or the handle, at the point that Meta-World reports."""
-    second: Vector
+    """The point that Meta-World reports for the task's object or handle."""
+    second_item: Vector
+    """The position of the task's second object, such as the thermos, if it has one."""
     goal: Vector
 
     @property
     def tool(self) -> Vector:
+        """The position of the point between the fingertips."""
         return np.array(self.arm.pose[:3])
 
-    def gap(self, point: Vector, axes: str = "xyz") -> float:
-        """How far the tool is from a point, on the worst of some axes."""
-        return float(np.abs(_only(axes, point - self.tool)).max())
+    def distance_to(self, point: Vector, axes: str = "xyz") -> float:
+        """Return the tool's largest distance from a point along any one of `axes`."""
+        return float(np.abs(_keep_axes(point - self.tool, axes)).max())
 
-    def close(self) -> Unit | None:
+    def holds_at(self, point: Vector) -> bool:
+        """Return whether the gripper holds something, and is near this point."""
+        return self.arm.holding and self.distance_to(point) < HOLDING_DISTANCE_M
+
+    def close_gripper(self) -> Unit | None:
+        """Close the gripper, unless it is closed."""
         return None if self.arm.gripper_closed else Unit.GRASP
 
-    def open(self) -> Unit | None:
+    def open_gripper(self) -> Unit | None:
+        """Open the gripper, unless it is open."""
         return Unit.RELEASE if self.arm.gripper_closed else None
 
-    def rise(self, height: float) -> Unit | None:
+    def rise_to(self, height: float) -> Unit | None:
+        """Move up until the tool is at `height` or above."""
         return Unit.MV_UP if self.tool[2] < height else None
 
-    def move(self, point: Vector, axes: str = "xyz", slack: float = 0) -> Unit | None:
-        """Close the largest gap between the tool and a point, on some axes."""
-        return self.shift(point - self.tool, axes, slack)
+    def move_to(self, point: Vector, axes: str = "xyz", slack: float = 0) -> Unit | None:
+        """Move the tool toward a point."""
+        return self.reduce_error(point - self.tool, axes, slack)
 
-    def carry(self, point: Vector, axes: str = "xyz", slack: float = 0) -> Unit | None:
-        """As `move`, for the item that is held."""
-        return self.shift(point - self.item, axes, slack)
+    def carry_to(self, point: Vector, axes: str = "xyz", slack: float = 0) -> Unit | None:
+        """Move the held item toward a point."""
+        return self.reduce_error(point - self.item, axes, slack)
 
-    def shift(self, error: Vector, axes: str = "xyz", slack: float = 0) -> Unit | None:
-        units = units_toward(_only(axes, error), ALIGNED * self.step + slack, HEADING)
-        return next(iter(units), None)
+    def reduce_error(self, error: Vector, axes: str = "xyz", slack: float = 0) -> Unit | None:
+        """Move along the axis on which `error`, a goal minus a position, is largest."""
+        tolerance = TOLERANCE_STEPS * self.step_m + slack
+        units = units_toward(_keep_axes(error, axes), tolerance, HEADING)
+        return units[0] if units else None
 
-    def land(
-        self, point: Vector, clear: float = 0.05, slack: float = 0, near: float = 0.035
+    def descend_to(
+        self, point: Vector, hover_height: float = 0.05, slack: float = 0, low_radius: float = 0.035
     ) -> Unit | None:
-        """Come down on a point. Further than `near` from it, stay `clear` above it.
+        """Move the tool over a point, and then down to it.
 
-        High up, the aim may be rougher, as a camera there cannot judge millimetres.
+        Args:
+            point: Where the tool must end.
+            hover_height: How far above the point the tool stays on its way there.
+            slack: Extra horizontal tolerance.
+            low_radius: Within this horizontal distance, the tool may slide without rising first.
         """
-        point = np.maximum(point, (-np.inf, -np.inf, LOWEST))
-        above = self.tool[2] - point[2]
-        slide = self.move(point, "xy", slack + 0.25 * max(0, above - clear))
-        if slide and self.gap(point, "xy") > near:
-            return self.rise(point[2] + clear - self.step) or slide
-        return slide or self.move(point, "z")
+        point = np.maximum(point, (-np.inf, -np.inf, MIN_TOOL_HEIGHT_M))
+        height_above_point = self.tool[2] - point[2]
+        # High up, the aim may be rough, because a camera cannot judge millimetres from there.
+        slack += SLACK_PER_HEIGHT * max(0, height_above_point - hover_height)
+        slide = self.move_to(point, "xy", slack)
+        if slide and self.distance_to(point, "xy") > low_radius:
+            return self.rise_to(point[2] + hover_height - self.step_m) or slide
+        return slide or self.move_to(point, "z")
 
-    def holds(self, point: Vector, within: float = 0.04) -> bool:
-        return self.arm.holding and self.gap(point) < within
-
-    def pick(self, point: Vector, clear: float = 0.05) -> Unit | None:
-        """Grip the item at a point, from above."""
-        if self.holds(point):
+    def pick(self, point: Vector, hover_height: float = 0.05) -> Unit | None:
+        """Grasp the item at a point: open the gripper, come down from above, and close it."""
+        if self.holds_at(point):
             return None
-        return self.open() or self.land(point, clear) or Unit.GRASP
+        return self.open_gripper() or self.descend_to(point, hover_height) or Unit.GRASP
 
 
-def _only(axes: str, error: Vector) -> Vector:
-    return error * [axis in axes for axis in "xyz"]
+def _keep_axes(vector: Vector, axes: str) -> Vector:
+    """Return the vector with zero on each axis that `axes` does not name."""
+    return np.where([axis in axes for axis in "xyz"], vector, 0.0)

@@ -1,67 +1,90 @@
 """Experts that slide something over the table."""
 
 from showharness import Unit
-from showharness.sim.metaworld.experts.scene import Scene, at
+from showharness.sim.metaworld.experts.scene import ExpertScene, offset
 
 
-def push(s: Scene) -> Unit:
-    """The aim is taken near the goal, where a camera can judge it."""
-    approach = Unit.MV_FWD if s.tool[1] < 0.73 else None
-    aim = s.carry(s.goal, "x", 0.002) or s.carry(s.goal, "y")
-    return s.pick(s.item) or approach or aim or Unit.MV_DOWN
+def push(scene: ExpertScene) -> Unit:
+    """Grasp the puck and move it forward. Aim only near the goal, where a camera can judge it."""
+    approach = Unit.MV_FWD if scene.tool[1] < 0.73 else None
+    aim = scene.carry_to(scene.goal, "x", slack=0.002) or scene.carry_to(scene.goal, "y")
+    return scene.pick(scene.item) or approach or aim or Unit.MV_DOWN
 
 
-def push_back(s: Scene) -> Unit:
-    return s.pick(s.item) or s.carry(s.goal, "xy") or Unit.MV_DOWN
+def push_back(scene: ExpertScene) -> Unit:
+    """Grasp the puck, and slide it back to the goal."""
+    return scene.pick(scene.item) or scene.carry_to(scene.goal, "xy") or Unit.MV_DOWN
 
 
-def push_wall(s: Scene) -> Unit:
-    """The way is round the wall's left end."""
-    round_wall = None
-    if s.tool[1] < 0.81:
-        round_wall = Unit.MV_LEFT if s.tool[0] > -0.06 else Unit.MV_FWD
-    return s.pick(s.item) or round_wall or s.carry(s.goal, "xy") or Unit.MV_DOWN
+def push_wall(scene: ExpertScene) -> Unit:
+    """Grasp the puck, and slide it around the left end of the wall to the goal."""
+    avoid_wall = None
+    if scene.tool[1] < 0.81:
+        avoid_wall = Unit.MV_LEFT if scene.tool[0] > -0.06 else Unit.MV_FWD
+    return scene.pick(scene.item) or avoid_wall or scene.carry_to(scene.goal, "xy") or Unit.MV_DOWN
 
 
-def sweep(s: Scene) -> Unit:
-    return s.pick(s.item) or s.carry(s.goal, "xy") or Unit.RELEASE
+def sweep(scene: ExpertScene) -> Unit:
+    """Grasp the block, and slide it to the edge of the table."""
+    return scene.pick(scene.item) or scene.carry_to(scene.goal, "xy") or Unit.RELEASE
 
 
-def sweep_into(s: Scene) -> Unit:
-    return s.pick(s.item) or s.carry(s.goal, "xy") or Unit.MV_DOWN
+def sweep_into(scene: ExpertScene) -> Unit:
+    """Grasp the block, slide it to the hole, and lower it in."""
+    return scene.pick(scene.item) or scene.carry_to(scene.goal, "xy") or Unit.MV_DOWN
 
 
-def soccer(s: Scene) -> Unit:
-    return s.pick(at(s.item, z=-0.012), 0.07) or s.carry(s.goal, "x") or Unit.MV_FWD
+def soccer(scene: ExpertScene) -> Unit:
+    """Grasp the ball, line it up with the goal, and move forward."""
+    return (
+        scene.pick(offset(scene.item, z=-0.012), hover_height=0.07)
+        or scene.carry_to(scene.goal, "x")
+        or Unit.MV_FWD
+    )
 
 
-def coffee_pull(s: Scene) -> Unit:
-    return s.pick(at(s.item, z=0.04), 0.07) or s.carry(s.goal, "xy") or Unit.MV_DOWN
+def coffee_pull(scene: ExpertScene) -> Unit:
+    """Grasp the mug, and slide it to the goal."""
+    return (
+        scene.pick(offset(scene.item, z=0.04), hover_height=0.07)
+        or scene.carry_to(scene.goal, "xy")
+        or Unit.MV_DOWN
+    )
 
 
-def coffee_push(s: Scene) -> Unit:
-    return coffee_pull(s)
+def coffee_push(scene: ExpertScene) -> Unit:
+    """Use the same moves as `coffee_pull`, which slides the mug to any goal."""
+    return coffee_pull(scene)
 
 
-def plate_slide(s: Scene) -> Unit:
-    return _press_plate(s) or s.carry(s.goal, "x") or Unit.MV_FWD
+def plate_slide(scene: ExpertScene) -> Unit:
+    """Press on the plate, line it up with the cabinet, and slide it forward."""
+    return _press_plate(scene) or scene.carry_to(scene.goal, "x") or Unit.MV_FWD
 
 
-def plate_slide_side(s: Scene) -> Unit:
-    return _press_plate(s) or s.carry(s.goal, "y") or Unit.MV_LEFT
+def plate_slide_side(scene: ExpertScene) -> Unit:
+    """Press on the plate, line it up with the cabinet, and slide it to the left."""
+    return _press_plate(scene) or scene.carry_to(scene.goal, "y") or Unit.MV_LEFT
 
 
-def plate_slide_back(s: Scene) -> Unit:
-    return _press_plate(s, y=-0.03) or s.carry(s.goal, "y") or s.carry(s.goal, "x") or Unit.STILL
+def plate_slide_back(scene: ExpertScene) -> Unit:
+    """Press on the near side of the plate, and slide it back to the goal."""
+    return (
+        _press_plate(scene, y=-0.03)
+        or scene.carry_to(scene.goal, "y")
+        or scene.carry_to(scene.goal, "x")
+        or Unit.STILL
+    )
 
 
-def plate_slide_back_side(s: Scene) -> Unit:
-    return _press_plate(s, x=0.025) or Unit.MV_RIGHT
+def plate_slide_back_side(scene: ExpertScene) -> Unit:
+    """Press on the right side of the plate, and slide it to the right."""
+    return _press_plate(scene, x=0.025) or Unit.MV_RIGHT
 
 
-def _press_plate(s: Scene, x: float = 0, y: float = 0) -> Unit | None:
-    """Put the closed fingers down on the plate, so that it follows them."""
-    spot = at(s.item, x, y, -0.01)
-    if s.gap(spot, "xy") < 0.04 and s.tool[2] < s.item[2] + 0.022:
+def _press_plate(scene: ExpertScene, x: float = 0, y: float = 0) -> Unit | None:
+    """Press the closed fingers on the plate, at (x, y) from its centre, so that it follows."""
+    contact = offset(scene.item, x=x, y=y, z=-0.01)
+    if scene.distance_to(contact, "xy") < 0.04 and scene.tool[2] < scene.item[2] + 0.022:
         return None
-    return s.close() or s.land(spot, 0.05) or Unit.MV_DOWN
+    return scene.close_gripper() or scene.descend_to(contact, hover_height=0.05) or Unit.MV_DOWN

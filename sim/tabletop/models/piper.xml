@@ -1,5 +1,5 @@
-<!-- AgileX Piper: the modified DH table of firmware S-V1.6-3 and later, and its joint ranges.
-     Masses and gains are estimates. -->
+<!-- AgileX Piper. The links follow the modified Denavit-Hartenberg table of firmware S-V1.6-3 and
+     later, with its joint ranges. The masses and the servo gains are estimates. -->
 <mujoco model="piper">
   <compiler angle="degree"/>
   <default>

@@ -1,4 +1,5 @@
-<!-- The room. The origin is the middle of the working area, on the table top. -->
+<!-- The table, the floor and the light. Lengths are in metres. The origin is on the table top,
+     in the middle of the working area. -->
 <mujoco model="table">
   <option timestep="0.002" integrator="implicitfast" cone="elliptic" impratio="10"/>
   <statistic extent="1" center="0 0 0.2"/>

@@ -1,8 +1,8 @@
-"""What would make a task file impossible, or its success misleading."""
+"""Refuses a task file whose task is impossible, or whose success would be misleading."""
 
 import itertools
 import multiprocessing
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -10,37 +10,43 @@ import numpy as np
 from showharness.errors import ShowHarnessError
 from showharness.progress import say
 from showharness.sim.tabletop.hand import Hand
-from showharness.sim.tabletop.task_file.models import TRAY_WALL_M
-from showharness.sim.tabletop.task_file.objects import HOLLOW_M, FileObject
+from showharness.sim.tabletop.task_file.model_loading import TRAY_WALL_M
+from showharness.sim.tabletop.task_file.objects import HOLLOW_DEPTH_M, FileObject
 
-FINGER_ROOM_M = 0.004
+GRIP_MARGIN_M = 0.004
 """The open fingers must be this much wider than an item."""
+MIN_CONTAINER_DEPTH_M = HOLLOW_DEPTH_M / 2
+"""An object must be this deep in its middle for an item to go in it."""
 
 
 def check_hollows(item: FileObject, target: FileObject | None, inside: bool) -> None:
+    """Refuse a target that cannot take the item, and warn if the item is a hollow mesh.
+
+    Args:
+        item: The object to pick up.
+        target: The object to put it on or in, if there is one.
+        inside: Whether the item must go in the target, and not on it.
+    """
     if target and target.hollow:
         raise ShowHarnessError(
             f"{target.name.capitalize()} is hollow, but MuJoCo collides a mesh as its convex hull, "
             'so things would rest on an invisible lid. Use shape = "tray", or an mjcf with one '
             "geom for each convex part."
         )
-    if target and inside and target.solid.top_at(0, 0) > target.half[2] - HOLLOW_M / 2:
-        raise ShowHarnessError(
-            f"{target.name.capitalize()} has no hollow in its middle that is "
-            f'{1000 * HOLLOW_M / 2:g} mm deep or more. Use on, or a deeper shape = "tray".'
-        )
-    if target and inside and item.grip_width > 2 * (min(target.half[:2]) - TRAY_WALL_M):
-        raise ShowHarnessError(f"{item.name.capitalize()} is too wide to go in {target.name}.")
-    if item.hollow and not multiprocessing.parent_process():
-        _say_once(
+    if target and inside:
+        _check_container(item, target)
+    is_main_process = multiprocessing.parent_process() is None  # workers would repeat the warning
+    if item.hollow and is_main_process:
+        _warn_once(
             f"{item.name.capitalize()} is hollow, but it collides as its convex hull. Grip it "
             "from the outside, as a finger cannot go into it."
         )
 
 
-def check_width(item: FileObject, hands: Sequence[Hand]) -> None:
+def check_item_width(item: FileObject, hands: Sequence[Hand]) -> None:
+    """Refuse an item that is too wide for every gripper."""
     opening = max(hand.arm.opening for hand in hands)
-    if item.grip_width > opening - FINGER_ROOM_M:
+    if item.grip_width > opening - GRIP_MARGIN_M:
         raise ShowHarnessError(
             f"{item.name.capitalize()} is too wide for the gripper. It is "
             f"{1000 * item.grip_width:.0f} mm at its narrowest, and the fingers open to "
@@ -48,36 +54,70 @@ def check_width(item: FileObject, hands: Sequence[Hand]) -> None:
         )
 
 
-def check_lift(item: FileObject, grip_z: float, held: float, hands: Sequence[Hand]) -> None:
-    ceiling = max(hand.arm.spec.workspace.high[2] for hand in hands) - grip_z
-    if held > ceiling:
+def check_lift_height(
+    item: FileObject, grip_height: float, held: float, hands: Sequence[Hand]
+) -> None:
+    """Refuse a task if no arm can lift the item by `held` metres from `grip_height`."""
+    max_lift = max(hand.arm.spec.workspace.high[2] for hand in hands) - grip_height
+    if held > max_lift:
         raise ShowHarnessError(
             f"held = {held:g} is out of reach. It is in metres, and this rig "
-            f"lifts {item.name} by at most {ceiling:.2f}."
+            f"lifts {item.name} by at most {max_lift:.2f}."
         )
 
 
-def reaching(own: FileObject, heights: Sequence[float], hands: Sequence[Hand]) -> set[int]:
-    """The arms that can point down, at these heights, on all of the object's `place`."""
-    place = own.spec.place
+def arms_that_reach(prop: FileObject, heights: Sequence[float], hands: Sequence[Hand]) -> set[int]:
+    """Return the indices of the arms that can point down at every corner of an object's `place`.
+
+    Args:
+        prop: The object.
+        heights: The heights of the tool point to check, in metres.
+        hands: One for each arm of the rig.
+
+    Raises:
+        ShowHarnessError: If no arm can.
+    """
+    place = prop.spec.place
     corners = np.array(list(itertools.product(place.x, place.y, heights)))
-    if arms := {i for i, hand in enumerate(hands) if all(map(hand.arm.can_point_down_at, corners))}:
+    arms = set()
+    for index, hand in enumerate(hands):
+        if all(hand.arm.can_point_down_at(corner) for corner in corners):
+            arms.add(index)
+    if arms:
         return arms
-    boxes = (hand.arm.spec.workspace for hand in hands)
-    limits = ", or ".join(_ranges(*zip(box.low, box.high, strict=True)) for box in boxes)
+    needed = _describe_ranges([place.x, place.y, (min(heights), max(heights))])
+    workspaces = [hand.arm.spec.workspace for hand in hands]
+    limits = [_describe_ranges(zip(box.low, box.high, strict=True)) for box in workspaces]
     raise ShowHarnessError(
-        f"The place of {own.name} is out of reach. The tool point would have to cover "
-        f"{_ranges(place.x, place.y, (min(heights), max(heights)))}, and the workspace is "
-        f"{limits}. The joints may not reach its corners. Narrow the range, or use lower objects."
+        f"The place of {prop.name} is out of reach. The tool point would have to cover {needed}, "
+        f"and the workspace is {', or '.join(limits)}. The joints may not reach its corners. "
+        "Narrow the range, or use lower objects."
     )
 
 
-def _ranges(*spans: tuple[float, float]) -> str:
+def _check_container(item: FileObject, container: FileObject) -> None:
+    rim_z = container.half[2]
+    if container.collision_shape.top_at(0, 0) > rim_z - MIN_CONTAINER_DEPTH_M:
+        raise ShowHarnessError(
+            f"{container.name.capitalize()} has no hollow in its middle that is "
+            f"{1000 * MIN_CONTAINER_DEPTH_M:g} mm deep or more. In success, write `on` in place "
+            'of `in`, or use a deeper shape = "tray".'
+        )
+    inner_width = 2 * (min(container.half[:2]) - TRAY_WALL_M)
+    if item.grip_width > inner_width:
+        raise ShowHarnessError(
+            f"{item.name.capitalize()} is too wide to go in {container.name}. Change the size or "
+            "the scale of one of them."
+        )
+
+
+def _describe_ranges(ranges: Iterable[tuple[float, float]]) -> str:
+    """Return three ranges as text, such as "x 0 to 1, y 0 to 1, z 0 to 1"."""
     return ", ".join(
-        f"{axis} {low:.3g} to {high:.3g}" for axis, (low, high) in zip("xyz", spans, strict=True)
+        f"{axis} {low:.3g} to {high:.3g}" for axis, (low, high) in zip("xyz", ranges, strict=True)
     )
 
 
 @cache
-def _say_once(text: str) -> None:
+def _warn_once(text: str) -> None:
     say(text)

@@ -1,4 +1,4 @@
-"""An object as MuJoCo collides it: a union of convex parts."""
+"""Measures the shape that MuJoCo uses for an object's collisions. Lengths are in metres."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,76 +10,108 @@ from scipy.spatial import ConvexHull
 
 from showharness.interpreters.arms import Vector
 
-Geom = mujoco.mjtGeom
-ANGLES = np.radians(np.arange(180))
-DIRECTIONS = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])
-"""Horizontal, one for each degree of half a turn."""
-_RING = np.vstack([DIRECTIONS[::10], -DIRECTIONS[::10]])
-_BALL = np.array(
-    [(*(np.sin(a) * xy), np.cos(a)) for a in np.linspace(0, np.pi, 19) for xy in _RING]
+GeomType = mujoco.mjtGeom
+ANGLES_RAD = np.radians(np.arange(180))
+"""One angle for each degree of half a turn."""
+DIRECTIONS = np.column_stack([np.cos(ANGLES_RAD), np.sin(ANGLES_RAD)])
+"""The horizontal unit vector of each of those angles, with shape (180, 2)."""
+_UNIT_CIRCLE = np.vstack([DIRECTIONS[::10], -DIRECTIONS[::10]])
+"""Points on a circle, 10 degrees apart."""
+_UNIT_SPHERE = np.array(
+    [
+        (*(np.sin(polar_angle) * xy), np.cos(polar_angle))
+        for polar_angle in np.linspace(0, np.pi, 19)
+        for xy in _UNIT_CIRCLE
+    ]
 )
+"""Points on a sphere, 10 degrees apart."""
 
 
 @dataclass(frozen=True)
-class Solid:
+class CollisionShape:
+    """An object's shape in collisions: the union of one convex hull for each geom."""
+
     parts: tuple[ConvexHull, ...]
 
     @classmethod
-    def of(cls, model: mujoco.MjModel, data: mujoco.MjData) -> Self:
-        colliding = np.flatnonzero(model.geom_contype | model.geom_conaffinity).tolist()
-        frames = ((data.geom_xmat[g].reshape(3, 3), data.geom_xpos[g], g) for g in colliding)
-        return cls(tuple(ConvexHull(_surface(model, g) @ turn.T + at) for turn, at, g in frames))
+    def from_model(cls, model: mujoco.MjModel, data: mujoco.MjData) -> Self:
+        """Return the shape of all the geoms that can collide, in the model's world frame."""
+        parts = []
+        for geom in np.flatnonzero(model.geom_contype | model.geom_conaffinity).tolist():
+            rotation = data.geom_xmat[geom].reshape(3, 3)
+            points = _surface_points(model, geom) @ rotation.T + data.geom_xpos[geom]
+            parts.append(ConvexHull(points))
+        return cls(tuple(parts))
 
     @cached_property
     def points(self) -> Vector:
+        """The vertices of all parts, with shape (n, 3)."""
         return np.vstack([part.points[part.vertices] for part in self.parts])
 
-    def moved(self, turn: Vector, shift: Vector) -> "Solid":
-        """Turned by a rotation matrix, and then shifted."""
-        return Solid(tuple(ConvexHull(p.points[p.vertices] @ turn.T + shift) for p in self.parts))
+    def transform(self, rotation: Vector, translation: Vector) -> "CollisionShape":
+        """Return a copy that is turned by a rotation matrix, and then translated."""
+        vertices = [part.points[part.vertices] @ rotation.T + translation for part in self.parts]
+        return CollisionShape(tuple(ConvexHull(points) for points in vertices))
 
-    def above(self, height: float) -> Vector:
-        """The corners of what lies above a height."""
-        found = [self.points[self.points[:, 2] >= height]]
+    def points_above(self, height: float) -> Vector:
+        """Return the vertices of what remains if everything below `height` is cut off."""
+        vertices = [self.points[self.points[:, 2] >= height]]
         for part in self.parts:
-            start = part.points[part.simplices].reshape(-1, 3)
-            end = part.points[np.roll(part.simplices, 1, axis=1)].reshape(-1, 3)
-            crosses = (start[:, 2] - height) * (end[:, 2] - height) < 0
-            start, edge = start[crosses], (end - start)[crosses]
-            found.append(start + edge * (height - start[:, 2:]) / edge[:, 2:])
-        return np.vstack(found)
+            # Add the points at which the edges of the hull's triangles cross that height.
+            starts = part.points[part.simplices].reshape(-1, 3)
+            ends = part.points[np.roll(part.simplices, 1, axis=1)].reshape(-1, 3)
+            crosses = (starts[:, 2] - height) * (ends[:, 2] - height) < 0
+            edges = (ends - starts)[crosses]
+            starts = starts[crosses]
+            vertices.append(starts + edges * (height - starts[:, 2:]) / edges[:, 2:])
+        return np.vstack(vertices)
 
     def top_at(self, x: float, y: float) -> float:
-        """The height at which something falling there would land, or minus infinity."""
+        """Return the height of the top surface at (x, y), or minus infinity if nothing is there."""
         tops = [-np.inf]
         for part in self.parts:
+            # Each face is a row (a, b, c, d), and inside the hull ax + by + cz + d <= 0.
             faces = part.equations
-            upward, level = faces[:, 2] > 1e-6, faces[:, :2] @ (x, y) + faces[:, 3]
-            top = (-level[upward] / faces[upward, 2]).min()
-            if (level + faces[:, 2] * top <= 1e-6).all():
+            value_at_z0 = faces[:, :2] @ (x, y) + faces[:, 3]
+            faces_up = faces[:, 2] > 1e-6
+            # Only the lowest plane that faces up can be the surface, if the part is there at all.
+            top = (-value_at_z0[faces_up] / faces[faces_up, 2]).min()
+            if (value_at_z0 + faces[:, 2] * top <= 1e-6).all():
                 tops.append(top)
         return float(max(tops))
 
 
-def gap_between(first: Vector, second: Vector) -> float:
-    """Between two sets of points, seen from above. It is negative if their outlines overlap."""
-    ours, theirs = first[:, :2] @ DIRECTIONS.T, second[:, :2] @ DIRECTIONS.T
-    return float(np.maximum(ours.min(0) - theirs.max(0), theirs.min(0) - ours.max(0)).max())
+def horizontal_gap(first: Vector, second: Vector) -> float:
+    """Return the gap between the convex outlines of two sets of points, seen from above.
+
+    It is negative if the outlines overlap.
+    """
+    # Project both sets onto each direction, and find the direction that separates them best.
+    first_along = first[:, :2] @ DIRECTIONS.T
+    second_along = second[:, :2] @ DIRECTIONS.T
+    gaps = np.maximum(
+        first_along.min(0) - second_along.max(0), second_along.min(0) - first_along.max(0)
+    )
+    return float(gaps.max())
 
 
-def _surface(model: mujoco.MjModel, geom: int) -> Vector:
-    """Points on a geom, in its own frame."""
-    kind, size = Geom(int(model.geom_type[geom])), model.geom_size[geom]
-    ends = np.array([-size[1], size[1]])
-    if kind == Geom.mjGEOM_MESH:
-        first, count = (
-            n[model.geom_dataid[geom]] for n in (model.mesh_vertadr, model.mesh_vertnum)
-        )
-        return np.array(model.mesh_vert[first : first + count], float)
-    if kind == Geom.mjGEOM_CYLINDER:
-        return np.array([(*(size[0] * xy), z) for xy in _RING for z in ends])
-    if kind == Geom.mjGEOM_CAPSULE:
-        return np.vstack([size[0] * _BALL + (0, 0, z) for z in ends])
-    if kind in (Geom.mjGEOM_SPHERE, Geom.mjGEOM_ELLIPSOID):
-        return np.asarray(_BALL * (size[0] if kind == Geom.mjGEOM_SPHERE else size))
-    return np.asarray(size * np.array(list(np.ndindex(2, 2, 2))) * 2 - size)
+def _surface_points(model: mujoco.MjModel, geom: int) -> Vector:
+    """Return points on the surface of a geom, in the geom's own frame."""
+    geom_type = GeomType(int(model.geom_type[geom]))
+    size = model.geom_size[geom]
+    if geom_type == GeomType.mjGEOM_MESH:
+        mesh = model.geom_dataid[geom]
+        first = model.mesh_vertadr[mesh]
+        return np.array(model.mesh_vert[first : first + model.mesh_vertnum[mesh]], float)
+    radius = size[0]
+    end_heights = (-size[1], size[1])
+    if geom_type == GeomType.mjGEOM_CYLINDER:
+        return np.array([(*(radius * xy), z) for xy in _UNIT_CIRCLE for z in end_heights])
+    if geom_type == GeomType.mjGEOM_CAPSULE:
+        return np.vstack([radius * _UNIT_SPHERE + (0, 0, z) for z in end_heights])
+    if geom_type == GeomType.mjGEOM_SPHERE:
+        return np.asarray(_UNIT_SPHERE * radius)
+    if geom_type == GeomType.mjGEOM_ELLIPSOID:
+        return np.asarray(_UNIT_SPHERE * size)
+    unit_cube_corners = np.array(list(np.ndindex(2, 2, 2)))
+    return np.asarray(size * unit_cube_corners * 2 - size)

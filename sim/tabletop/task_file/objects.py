@@ -1,4 +1,4 @@
-"""An object of a task file, as a prop: measured, centred, and with a place to grip it."""
+"""Turns an object of a task file into a prop: measures it, centres it and chooses a grip."""
 
 import math
 from dataclasses import dataclass
@@ -14,118 +14,171 @@ from showharness.errors import ShowHarnessError, reason
 from showharness.interpreters.arms import Vector
 from showharness.sim.tabletop.hand import FINGERTIP_M
 from showharness.sim.tabletop.props import BOX, Item
-from showharness.sim.tabletop.task_file.geometry import ANGLES, DIRECTIONS, Solid
-from showharness.sim.tabletop.task_file.models import load_model
+from showharness.sim.tabletop.task_file.geometry import ANGLES_RAD, DIRECTIONS, CollisionShape
+from showharness.sim.tabletop.task_file.model_loading import load_model
 from showharness.sim.tabletop.task_file.spec import ObjectSpec, TaskSpec
 
-COLOURS = ((0.85, 0.1, 0.1), (0.12, 0.3, 0.9), (0.1, 0.6, 0.2), (0.95, 0.85, 0.1), (0.55, 0.2, 0.7))
-SMALLEST_M, LARGEST_M = 0.005, 1
-DEEPEST_GRIP_M, LOWEST_GRIP_M = 0.028, 0.0145
-"""The tool point goes at most this far below an item's top, and stays this far above the table."""
-UNDER_MIDDLE_M = 0.007
-"""The expert stops up to a step above its aim, and a ball slips if it is gripped high."""
-ALIKE = 1.12
-"""Widths within this ratio of the narrowest are as good to grip across."""
-HOLLOW_M = 0.01
+DEFAULT_COLOURS = (
+    (0.85, 0.1, 0.1),  # red
+    (0.12, 0.3, 0.9),  # blue
+    (0.1, 0.6, 0.2),  # green
+    (0.95, 0.85, 0.1),  # yellow
+    (0.55, 0.2, 0.7),  # purple
+)
+"""An object that has no `colour` takes one of these, by its position in the file."""
+MIN_SIZE_M = 0.005
+MAX_SIZE_M = 1
+MAX_GRIP_DEPTH_M = 0.028
+"""The tool point goes at most this far below an item's top."""
+MIN_GRIP_HEIGHT_M = 0.0145
+"""The tool point stays at least this far above the table."""
+GRIP_BELOW_CENTRE_M = 0.007
+"""The expert aims low, as it may stop a step above its aim, and a ball slips if gripped high."""
+SIMILAR_WIDTH_RATIO = 1.12
+"""A width within this ratio of the narrowest is as good to grip across."""
+CONTACT_DEPTH_M = 0.0005
+"""Points this close to an item's outermost point count as touching the finger."""
+HOLLOW_DEPTH_M = 0.01
+"""An object is hollow if its visible middle lies this far below the top of its convex hull."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FileObject(Item):
-    """Its body's origin is the middle of its bounding box, and its x axis is the way to grip it."""
+    """An object of a task file. Lengths are in metres.
+
+    The origin of its body frame is the centre of its bounding box. The frame's x axis is the
+    horizontal direction in which it is narrowest, so the fingers close along x.
+    """
 
     spec: ObjectSpec
     model: mujoco.MjSpec
-    solid: Solid
-    """In the body's frame, as is `grip`."""
-    grip: Vector
+    """The object alone, in the frame of its own mesh or MJCF file."""
+    collision_shape: CollisionShape
+    """Its shape, in the body frame."""
+    grip_point: Vector
+    """Where the tool point goes to grip it, in the body frame."""
     grip_width: float
-    turn: float
-    """Radians about z, from the frame of the object's own file to the body's."""
-    shift: Vector
+    """Its width between the fingers."""
+    model_yaw: float
+    """The turn about z, in radians, that takes a point of `model` into the body frame."""
+    model_offset: Vector
+    """The translation that follows that turn."""
     hollow: bool
     """Whether it is drawn with a hollow, seen from above, that it does not have in collisions."""
 
     @classmethod
     def load(cls, name: str, task: TaskSpec, folder: Path) -> Self:
-        spec, colour = task.objects[name], COLOURS[list(task.objects).index(name) % len(COLOURS)]
+        """Load and measure the object with this name. `folder` holds the task file."""
+        spec = task.objects[name]
+        colour = DEFAULT_COLOURS[list(task.objects).index(name) % len(DEFAULT_COLOURS)]
         model = load_model(spec, folder, colour)
-        solid, hollow = _measure(name, model)
-        low, high = solid.points[:, 2].min(), solid.points[:, 2].max()
-        grip_z = max((low + high) / 2 - UNDER_MIDDLE_M, high - DEEPEST_GRIP_M, low + LOWEST_GRIP_M)
-        fingered = solid.above(min(grip_z - FINGERTIP_M, (low + high) / 2))
-        widths = np.ptp(fingered[:, :2] @ DIRECTIONS.T, axis=0).round(5)
+        shape, hollow = _measure(name, model)
+
+        # Choose the height of the grip. Only the part that the fingers reach must fit between them.
+        bottom, top = shape.points[:, 2].min(), shape.points[:, 2].max()
+        middle = (bottom + top) / 2
+        grip_z = max(
+            middle - GRIP_BELOW_CENTRE_M, top - MAX_GRIP_DEPTH_M, bottom + MIN_GRIP_HEIGHT_M
+        )
+        gripped_points = shape.points_above(min(grip_z - FINGERTIP_M, middle))
+
+        # Find the narrowest direction, in whole degrees, and make it the body's x axis.
+        widths = np.ptp(gripped_points[:, :2] @ DIRECTIONS.T, axis=0).round(5)
         narrowest = int(widths.argmin())
-        turn = Rotation.from_euler("z", -ANGLES[narrowest]).as_matrix()
-        turned = solid.points @ turn.T
-        shift = -(turned.min(0) + turned.max(0)) / 2
-        alike = widths < ALIKE * widths[narrowest]
-        symmetry = 0 if alike.all() else 90 if alike[(narrowest + 90) % 180] else 180
-        x, y, z = np.ptp(turned, axis=0) / 2
+        yaw = -float(ANGLES_RAD[narrowest])
+        rotation = Rotation.from_euler("z", yaw).as_matrix()
+        turned_points = shape.points @ rotation.T
+        offset = -(turned_points.min(0) + turned_points.max(0)) / 2
+        half_x, half_y, half_z = np.ptp(turned_points, axis=0) / 2
+
         return cls(
-            f"the {name}",
-            colour,
-            BOX,
-            (x, y, z),
-            symmetry,
+            name=f"the {name}",
+            colour=colour,
+            shape=BOX,
+            half=(half_x, half_y, half_z),
+            symmetry_degrees=_symmetry_degrees(widths, narrowest),
             spec=spec,
             model=model,
-            solid=solid.moved(turn, shift),
-            grip=np.array([*_between_fingers(fingered @ turn.T), grip_z]) + shift,
+            collision_shape=shape.transform(rotation, offset),
+            grip_point=np.array([*_grip_centre(gripped_points @ rotation.T), grip_z]) + offset,
             grip_width=float(widths[narrowest]),
-            turn=-float(ANGLES[narrowest]),
-            shift=shift,
+            model_yaw=yaw,
+            model_offset=offset,
             hollow=hollow,
         )
 
     @property
-    def reach(self) -> float:
-        return float(np.hypot(*self.solid.points[:, :2].T).max())
+    def footprint_radius(self) -> float:
+        return float(np.hypot(*self.collision_shape.points[:, :2].T).max())
 
     def add_to(self, scene: mujoco.MjSpec) -> None:
         body = scene.worldbody.add_body(name=self.name, mocap=self.spec.fixed)
         if not self.spec.fixed:
             body.add_freejoint(name=self.name)
-        quat = math.cos(self.turn / 2), 0, 0, math.sin(self.turn / 2)
         model = self.model.copy()
         model.option = scene.option
-        for geom in model.geoms:  # MuJoCo's usual contacts are so soft that a grip creeps
-            geom.solref, geom.solimp = scene.default.geom.solref, scene.default.geom.solimp
-        scene.attach(model, prefix=f"{self.name}:", frame=body.add_frame(pos=self.shift, quat=quat))
+        # MuJoCo's default contacts are so soft that a held item slowly slips. Use the table's.
+        for geom in model.geoms:
+            geom.solref = scene.default.geom.solref
+            geom.solimp = scene.default.geom.solimp
+        quat = math.cos(self.model_yaw / 2), 0, 0, math.sin(self.model_yaw / 2)
+        frame = body.add_frame(pos=self.model_offset, quat=quat)
+        scene.attach(model, prefix=f"{self.name}:", frame=frame)
 
 
-def _between_fingers(points: Vector) -> Vector:
-    """The middle of where fingers that close along x would touch, seen from above."""
-    left, right = points[:, 0].min(), points[:, 0].max()
-    touched = points[(points[:, 0] < left + 0.0005) | (points[:, 0] > right - 0.0005), 1]
-    return np.array([(left + right) / 2, (touched.min() + touched.max()) / 2])
+def _symmetry_degrees(widths: Vector, narrowest: int) -> int:
+    """Return `Item.symmetry_degrees`, from an object's width at each degree of half a turn."""
+    is_narrow = widths < SIMILAR_WIDTH_RATIO * widths[narrowest]
+    if is_narrow.all():
+        return 0
+    return 90 if is_narrow[(narrowest + 90) % 180] else 180
 
 
-def _measure(name: str, spec: mujoco.MjSpec) -> tuple[Solid, bool]:
+def _grip_centre(points: Vector) -> Vector:
+    """Return the x and y of the middle of where fingers that close along x touch the points."""
+    x = points[:, 0]
+    low_x, high_x = x.min(), x.max()
+    touches_finger = (x < low_x + CONTACT_DEPTH_M) | (x > high_x - CONTACT_DEPTH_M)
+    contact_y = points[touches_finger, 1]
+    return np.array([(low_x + high_x) / 2, (contact_y.min() + contact_y.max()) / 2])
+
+
+def _measure(name: str, spec: mujoco.MjSpec) -> tuple[CollisionShape, bool]:
+    """Return an object's collision shape and whether it is hollow. Refuse an unusable object."""
     try:
         model = spec.copy().compile()
-        mujoco.mj_kinematics(model, data := mujoco.MjData(model))
-        solid = Solid.of(model, data)
+        data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, data)
+        shape = CollisionShape.from_model(model, data)
     except (ValueError, QhullError) as error:
         raise ShowHarnessError(
             f"MuJoCo cannot make a solid of the {name}: {reason(error)}."
         ) from error
-    if not solid.parts:
+    if not shape.parts:
         raise ShowHarnessError(f"The {name} has no geom that collides. Add one.")
-    if not SMALLEST_M <= (length := np.ptp(solid.points, axis=0).max()) <= LARGEST_M:
-        fix = "If it is in millimetres, set scale = 0.001" if length > 1 else "Raise its scale"
+    size = np.ptp(shape.points, axis=0).max()
+    if not MIN_SIZE_M <= size <= MAX_SIZE_M:
+        too_large = size > MAX_SIZE_M
+        fix = "If it is in millimetres, set scale = 0.001" if too_large else "Raise its scale"
         raise ShowHarnessError(
-            f"The {name} is {length:.4g} m across, and must be {SMALLEST_M} to {LARGEST_M} m. "
+            f"The {name} is {size:.4g} m across, and must be {MIN_SIZE_M} to {MAX_SIZE_M} m. "
             f"Lengths are read as metres. {fix}."
         )
-    return solid, _looks_hollow(solid, model, data)
+    return shape, _is_hollow(shape, model, data)
 
 
-def _looks_hollow(solid: Solid, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
-    """Rays meet a mesh's true faces, and collisions meet its convex hull."""
-    low, high = solid.points.min(0), solid.points.max(0)
-    down, start, depths = np.array([0.0, 0, -1]), high[2] + 0.01, []
-    for share in np.ndindex(5, 5):
-        x, y = low[:2] + (high - low)[:2] * (0.31 + 0.1 * np.array(share))
-        fall = mujoco.mj_ray(model, data, np.array([x, y, start]), down, None, 1, -1, None)
-        depths.append(solid.top_at(x, y) - (start - fall if fall >= 0 else low[2]))
-    return bool(np.median(depths) > HOLLOW_M)
+def _is_hollow(shape: CollisionShape, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
+    """Return whether the visible surface in an object's middle is well below its convex hull.
+
+    A ray hits a mesh's true faces, so cast a 5 x 5 grid of rays down on the middle of the object.
+    """
+    low, high = shape.points.min(0), shape.points.max(0)
+    down = np.array([0.0, 0, -1])
+    start_z = high[2] + 0.01
+    depths = []
+    for grid_index in np.ndindex(5, 5):
+        x, y = low[:2] + (high - low)[:2] * (0.31 + 0.1 * np.array(grid_index))
+        distance = mujoco.mj_ray(model, data, np.array([x, y, start_z]), down, None, 1, -1, None)
+        visible_z = start_z - distance if distance >= 0 else low[2]  # a negative distance is a miss
+        depths.append(shape.top_at(x, y) - visible_z)
+    return bool(np.median(depths) > HOLLOW_DEPTH_M)

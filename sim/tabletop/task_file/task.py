@@ -1,4 +1,4 @@
-"""The layouts, the success rule and the general expert of a task file."""
+"""The layout, the success test and the general expert that all task files share."""
 
 import itertools
 import math
@@ -11,149 +11,199 @@ import numpy as np
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.interpreter import StepSize
-from showharness.sim.tabletop.hand import ALIGNED, FINGERTIP_M, NEAR_M, Hand
-from showharness.sim.tabletop.task_file.checks import check_lift, check_width, reaching
-from showharness.sim.tabletop.task_file.geometry import gap_between
+from showharness.sim.tabletop.hand import FINGERTIP_M, NEAR_ITEM_M, TOLERANCE_STEPS, Hand
+from showharness.sim.tabletop.task_file.checks import (
+    arms_that_reach,
+    check_item_width,
+    check_lift_height,
+)
+from showharness.sim.tabletop.task_file.geometry import horizontal_gap
 from showharness.sim.tabletop.task_file.objects import FileObject
 from showharness.sim.tabletop.task_file.spec import TaskSpec
 from showharness.sim.tabletop.tasks.base import Task
 from showharness.units import Action, Unit
 
-ROOMS_M, TRIES = (0.03, 0.001), 300
-"""A layout leaves room for the fingers around the item or, if it cannot, only avoids overlaps."""
+ITEM_GAPS_M = (0.03, 0.001)
+"""The gaps around the item that a layout tries in turn: room for the fingers, then almost none."""
+LAYOUT_ATTEMPTS_PER_GAP = 300
 CLEARANCE_M = 0.01
-RESTING_M_PER_S = 0.02
+"""The expert keeps the fingers and the held item this far from the objects that it passes."""
+MAX_RESTING_SPEED_M_PER_S = 0.02
+MIN_DEPTH_BELOW_RIM_M = 0.004
+"""An item is in a container if its lowest point is this far below the rim."""
+MAX_OVERSHOOT_M = 0.004
+"""The expert's last step down may aim the item this far below the surface that it goes on."""
 
 
 class FileTask(Task):
+    """Lift `item`, or put it on or in `target`. `task_from_file` makes a subclass for each file."""
+
     spec: ClassVar[TaskSpec]
     props: ClassVar[tuple[FileObject, ...]]
     item: FileObject
     target: ClassVar[FileObject | None]
-    able_arms: ClassVar[set[int]]
-    """Those that reach both the item and the target."""
+    """The object to put the item on or in, or None if the item is only to be lifted."""
+    capable_arms: ClassVar[set[int]]
+    """The indices of the arms that reach both the item and the target."""
 
     @classmethod
     def fit_to_rig(cls, hands: Sequence[Hand]) -> None:
-        item = vars(cls)["item"]
-        check_width(item, hands)
-        grip = item.grip[2] + item.half[2]
-        check_lift(item, grip, cls.spec.success.held or 0, hands)
-        lift = cls.spec.success.held or (2 * cls.target.half[2] if cls.target else 0)
-        cls.able_arms = reaching(item, (grip, grip + lift), hands)
+        item = vars(cls)["item"]  # declared for instances, but a task file sets it on the class
+        check_item_width(item, hands)
+        grip_height = item.grip_point[2] + item.half[2]
+        held = cls.spec.success.held or 0
+        check_lift_height(item, grip_height, held, hands)
+        # The item must be lifted by the height of the target, or by the height that `held` gives.
+        lift = 2 * cls.target.half[2] if cls.target else held
+        cls.capable_arms = arms_that_reach(item, (grip_height, grip_height + lift), hands)
         if cls.target:
-            cls.able_arms &= reaching(cls.target, (grip + lift,), hands)
+            cls.capable_arms &= arms_that_reach(cls.target, (grip_height + lift,), hands)
 
     def lay_out(self, rng: np.random.Generator) -> None:
-        for room, _ in itertools.product(ROOMS_M, range(TRIES)):
-            for own in self.props:
-                place = own.spec.place
-                x, y, yaw = (rng.uniform(*span) for span in (place.x, place.y, place.yaw_degrees))
-                self.world.place(own, (x, y), math.radians(yaw) - own.turn)
-            self.world.refresh()
-            if not (clash := self._clash(room)):
-                return
-        raise ShowHarnessError(f"In every layout that was tried, {clash}. Move their places apart.")
+        for item_gap in ITEM_GAPS_M:
+            for _ in range(LAYOUT_ATTEMPTS_PER_GAP):
+                self._place_props(rng)
+                overlap = self._describe_overlap(item_gap)
+                if overlap is None:
+                    return
+        raise ShowHarnessError(
+            f"In every layout that was tried, {overlap}. Move their places apart."
+        )
 
     def succeeded(self) -> bool:
         if self.target is None:
-            held = any(hand.holds(self.item) for hand in self.hands)
-            return held and self._bottom(self.item) >= (self.spec.success.held or 0)
+            return self._is_held() and self._bottom(self.item) >= (self.spec.success.held or 0)
         speed = np.linalg.norm(self.world.data.joint(self.item.name).qvel[:3])
-        let_go = not any(hand.touches(self.item) for hand in self.hands)
-        return self._delivered(self.target) and let_go and bool(speed < RESTING_M_PER_S)
+        is_at_rest = bool(speed < MAX_RESTING_SPEED_M_PER_S)
+        is_released = not any(hand.touches(self.item) for hand in self.hands)
+        return self._is_delivered(self.target) and is_released and is_at_rest
 
     def subtask(self) -> str:
-        if any(hand.holds(self.item) for hand in self.hands):
+        if self._is_held():
             return f"bring it to {self.target.name}" if self.target else "raise it"
-        delivered = self.target and self._delivered(self.target)
-        return "move clear" if delivered else f"take {self.item.name}"
+        if self.target and self._is_delivered(self.target):
+            return "move clear"
+        return f"take {self.item.name}"
 
     def script(self, step: StepSize) -> Action:
-        """One arm does the task, and any other keeps still."""
-        if not self.able_arms:
+        """Let the first capable arm do the task, while any other arm keeps still."""
+        if not self.capable_arms:
             raise NotImplementedError(
-                "No one arm reaches both the item and where it must go, and the expert of a task "
-                "file cannot hand things over."
+                "No single arm reaches both the item and where it must go, and the expert of a "
+                "task file cannot hand an item over."
             )
-        worker = min(self.able_arms)
-        unit = self._unit(self.hands[worker], step)
-        idle = Unit.DONE if unit is Unit.DONE else Unit.STILL
-        return tuple(unit if arm == worker else idle for arm in range(self.arms))
+        active_arm = min(self.capable_arms)
+        unit = self._next_unit(self.hands[active_arm], step)
+        idle_unit = Unit.DONE if unit is Unit.DONE else Unit.STILL
+        return tuple(unit if arm == active_arm else idle_unit for arm in range(self.arms))
 
-    def _unit(self, hand: Hand, step: StepSize) -> Unit:
+    def _next_unit(self, hand: Hand, step: StepSize) -> Unit:
         if hand.holds(self.item):
             if self.target:
                 return self._deliver(hand, self.target, step)
             return Unit.DONE if self.succeeded() else Unit.MV_UP
-        if self.target and self._delivered(self.target):
+        if self.target and self._is_delivered(self.target):
             if hand.tool.closed:
                 return Unit.RELEASE
-            return hand.rise(self._top(self.item)) or (
-                Unit.DONE if self.succeeded() else Unit.MV_UP
-            )
+            if hand.rise(self._top(self.item)) or not self.succeeded():
+                return Unit.MV_UP
+            return Unit.DONE
         return self._pick(hand, step)
 
     def _pick(self, hand: Hand, step: StepSize) -> Unit:
-        """A turn of the wrist also turns its picture, so turn late, and only if it is needed."""
+        """Grasp the item. Turn late and only if needed, as a turn rotates the wrist picture."""
         item = self.item
-        if 2 * (item.reach + ALIGNED * step.metres) <= hand.arm.opening:
-            item = replace(item, symmetry_degrees=0, grip=item.grip * (0, 0, 1))
-        grip = self.world.position(item) + item.grip @ self.world.axes(item)
-        if not hand.tool.closed and math.dist(grip[:2], hand.tool.position[:2]) > NEAR_M:
-            passed = self._highest_between(hand.tool.position, grip, self.props)
-            if unit := hand.rise(passed + FINGERTIP_M + CLEARANCE_M) or hand.slide(
-                grip - hand.tool.position, step
-            ):
-                return unit
-        return hand.pick(item, step, grip)
+        fits_at_any_yaw = (
+            2 * (item.footprint_radius + TOLERANCE_STEPS * step.metres) <= hand.arm.opening
+        )
+        if fits_at_any_yaw:  # so treat it as round, and grip it at its centre
+            item = replace(item, symmetry_degrees=0, grip_point=item.grip_point * (0, 0, 1))
+        grip_point = self.world.position(item) + item.grip_point @ self.world.axes(item)
+        tool = hand.tool
+        if not tool.closed and math.dist(grip_point[:2], tool.position[:2]) > NEAR_ITEM_M:
+            obstacle_top = self._highest_obstacle(tool.position, grip_point, self.props)
+            rise = hand.rise(obstacle_top + FINGERTIP_M + CLEARANCE_M)
+            approach = rise or hand.slide(grip_point - tool.position, step)
+            if approach:
+                return approach
+        return hand.pick(item, step, grip_point)
 
     def _deliver(self, hand: Hand, target: FileObject, step: StepSize) -> Unit:
-        here, there = self.world.position(self.item), self.world.position(target)
-        spare = min(target.half[:2]) - self.item.reach
-        if slide := hand.slide(there - here, step, slack=np.clip(spare / 2 - 0.005, 0, 0.0075)):
-            others = [own for own in self.props if own is not self.item]
-            passed = self._highest_between(here, there, others)
-            return Unit.MV_UP if self._bottom(self.item) < passed + CLEARANCE_M else slide
-        seat = max(0, there[2] + target.solid.top_at(0, 0))
+        """Carry the held item over any obstacles to the target, lower it, and let go."""
+        item_position = self.world.position(self.item)
+        target_position = self.world.position(target)
+        # The wider the target is than the item, the less exact the aim has to be.
+        spare_room = min(target.half[:2]) - self.item.footprint_radius
+        slack = np.clip(spare_room / 2 - 0.005, 0, 0.0075)
+        slide = hand.slide(target_position - item_position, step, slack)
+        if slide:
+            obstacles = [prop for prop in self.props if prop is not self.item]
+            obstacle_top = self._highest_obstacle(item_position, target_position, obstacles)
+            return Unit.MV_UP if self._bottom(self.item) < obstacle_top + CLEARANCE_M else slide
         if hand.tool.position[2] - step.metres < self._top(target) + FINGERTIP_M:
-            return Unit.RELEASE  # the fingers stay above a container's rim
-        return (
-            Unit.MV_DOWN if self._bottom(self.item) - step.metres > seat - 0.004 else Unit.RELEASE
-        )
+            return Unit.RELEASE  # the fingers must stay above a container's rim
+        surface_height = max(0, target_position[2] + target.collision_shape.top_at(0, 0))
+        if self._bottom(self.item) - step.metres > surface_height - MAX_OVERSHOOT_M:
+            return Unit.MV_DOWN
+        return Unit.RELEASE
 
-    def _delivered(self, target: FileObject) -> bool:
-        """Whether the item's middle is over the target, and it rests there."""
-        touching = self.world.touching(self.item)
-        if gap_between(self.world.position(self.item)[None], self._points(target)) > 0:
+    def _is_held(self) -> bool:
+        return any(hand.holds(self.item) for hand in self.hands)
+
+    def _is_delivered(self, target: FileObject) -> bool:
+        """Return whether the item's centre is over the target, and the item rests on or in it."""
+        item_centre = self.world.position(self.item)
+        if horizontal_gap(item_centre[None], self._world_points(target)) > 0:
             return False
+        touching = self.world.touching(self.item)
+        touches_target = target.name in touching
+        touches_table = "world" in touching
         if self.spec.success.on:
-            return target.name in touching and "world" not in touching
-        sunk = self._bottom(self.item) < self._top(target) - 0.004
-        return sunk and not touching.isdisjoint({target.name, "world"})
+            return touches_target and not touches_table
+        below_rim = self._bottom(self.item) < self._top(target) - MIN_DEPTH_BELOW_RIM_M
+        return below_rim and (touches_target or touches_table)  # a container may have no floor
 
-    def _clash(self, room: float) -> str:
+    def _place_props(self, rng: np.random.Generator) -> None:
+        for prop in self.props:
+            place = prop.spec.place
+            x = rng.uniform(*place.x)
+            y = rng.uniform(*place.y)
+            yaw = math.radians(rng.uniform(*place.yaw_degrees))
+            # The task file gives the yaw of the object's own model, not that of its body frame.
+            self.world.place(prop, (x, y), yaw - prop.model_yaw)
+        self.world.refresh()
+
+    def _describe_overlap(self, item_gap: float) -> str | None:
+        """Return which things overlap, or None. The item also needs `item_gap` metres around it."""
         for first, second in itertools.combinations(self.props, 2):
-            least = room if self.item in (first, second) else 0
-            if gap_between(self._points(first), self._points(second)) < least:
+            min_gap = item_gap if self.item in (first, second) else 0
+            if horizontal_gap(self._world_points(first), self._world_points(second)) < min_gap:
                 return f"{first.name} and {second.name} overlap"
-        for own in self.props:
-            if any(hand.touches(own) for hand in self.hands):
-                return f"{own.name} and the arm overlap"
-        return ""
+        for prop in self.props:
+            if any(hand.touches(prop) for hand in self.hands):
+                return f"{prop.name} and the arm overlap"
+        return None
 
-    def _highest_between(self, start: Vector, end: Vector, among: Sequence[FileObject]) -> float:
-        """The top of what lies near the rectangle that moves between two points stay in."""
-        corners = np.array(list(itertools.product(*zip(start[:2], end[:2], strict=True))))
-        margin = max(NEAR_M, self.item.reach + CLEARANCE_M)
-        near = (own for own in among if gap_between(corners, self._points(own)) < margin)
-        return max(map(self._top, near), default=0)
+    def _highest_obstacle(self, start: Vector, end: Vector, props: Sequence[FileObject]) -> float:
+        """Return the height of the tallest of `props` near the way from `start` to `end`, or 0.
 
-    def _points(self, own: FileObject) -> Vector:
-        return self.world.position(own) + own.solid.points @ self.world.axes(own)
+        The arm moves along one axis at a time, so the way is a rectangle with those two corners.
+        """
+        corners = np.array(list(itertools.product((start[0], end[0]), (start[1], end[1]))))
+        margin = max(NEAR_ITEM_M, self.item.footprint_radius + CLEARANCE_M)
+        tops = [
+            self._top(prop)
+            for prop in props
+            if horizontal_gap(corners, self._world_points(prop)) < margin
+        ]
+        return max(tops, default=0)
 
-    def _bottom(self, own: FileObject) -> float:
-        return float(self._points(own)[:, 2].min())
+    def _world_points(self, prop: FileObject) -> Vector:
+        """Return the vertices of a prop's collision shape, in the world frame."""
+        return self.world.position(prop) + prop.collision_shape.points @ self.world.axes(prop)
 
-    def _top(self, own: FileObject) -> float:
-        return float(self._points(own)[:, 2].max())
+    def _bottom(self, prop: FileObject) -> float:
+        return float(self._world_points(prop)[:, 2].min())
+
+    def _top(self, prop: FileObject) -> float:
+        return float(self._world_points(prop)[:, 2].max())

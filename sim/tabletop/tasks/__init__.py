@@ -1,4 +1,4 @@
-"""Our tasks, and the names that a task class of another package needs."""
+"""The built-in tasks, and the names that you need to write a task class of your own."""
 
 from showharness.sim.tabletop.hand import Hand
 from showharness.sim.tabletop.props import BOX, CYLINDER, SPHERE, Item, Receptacle

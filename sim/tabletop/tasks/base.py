@@ -13,34 +13,45 @@ from showharness.sim.tabletop.props import Item, Prop
 from showharness.sim.tabletop.world import World
 from showharness.units import Action
 
-LIFTED_M = 0.05
-"""An item counts as lifted with its underside this far above the table."""
+LIFTED_HEIGHT_M = 0.05
+"""An item counts as lifted when its underside is this far above the table."""
 
 
 class Task(ABC):
-    """One layout of a task. Building it puts the props on the table."""
+    """A tabletop task: its props, its random layout, its success test and its scripted expert.
+
+    Each episode has a new instance, and creating it puts the props on the table.
+    """
 
     arms: ClassVar[int] = 1
+    """The number of arms that the rig must have."""
     props: ClassVar[tuple[Prop, ...]]
+    """The objects on the table."""
     max_steps: ClassVar[int] = 100
-    """At the default step size: at least twice what the expert needs."""
+    """An episode's budget at the default step size. Allow at least twice what the expert needs."""
     counts: ClassVar[tuple[str, ...]] = ()
-    """The attributes that `react` changes. A snapshot keeps them."""
+    """The names of the attributes that `react` changes. A snapshot stores their values."""
     digest: ClassVar[str] = ""
-    """Of a task file and its meshes."""
+    """For a task from a file: a hash of the file and its meshes."""
     instruction: str
+    """What the policy is told to do. Set it on the class, or in `lay_out`."""
     item: Item
-    """What is to be picked up, if anything is."""
+    """The item to pick up. Leave it unset if there is none."""
 
     def __init__(self, world: World, hands: Sequence[Hand], rng: np.random.Generator) -> None:
-        self.world, self.hands = world, hands
+        self.world = world
+        self.hands = hands
         self.lay_out(rng)
         if not getattr(self, "instruction", ""):
             raise ShowHarnessError(f"{type(self).__name__} must set instruction, a sentence.")
 
     @classmethod  # noqa: B027 - optional
     def fit_to_rig(cls, hands: Sequence[Hand]) -> None:
-        """Called once for a rig. It raises `ShowHarnessError` if the arms cannot do the task."""
+        """Prepare the task for a rig's arms. This is called once, when the rig opens.
+
+        Raises:
+            ShowHarnessError: If these arms cannot do the task.
+        """
 
     @abstractmethod
     def lay_out(self, rng: np.random.Generator) -> None:
@@ -48,30 +59,35 @@ class Task(ABC):
 
     @abstractmethod
     def succeeded(self) -> bool:
-        """Whether the simulator's state, now, is what the instruction asks for."""
+        """Return whether the present state is what the instruction asks for."""
 
     def script(self, step: StepSize) -> Action:
-        """The expert, which is optional: what to do next, going by the present state alone."""
+        """Return the expert's next unit for each arm. A task need not have an expert.
+
+        Decide from the present state alone: the expert also labels states that a policy reached.
+        """
         raise NotImplementedError
 
     def subtask(self) -> str:
-        """What the expert is working on."""
+        """Return, in words, what the expert is working on."""
         return ""
 
-    def follow(self, command: str, step: StepSize) -> Action:
-        """What to do for a subtask alone, where the task has such skills."""
+    def script_for_subtask(self, subtask: str, step: StepSize) -> Action:
+        """Return the expert's action for a planner's subtask. By default, ignore the subtask."""
         return self.script(step)
 
-    def react(self) -> None:  # noqa: B027 - most tasks have nothing to count
-        """Called after each move."""
+    def react(self) -> None:  # noqa: B027 - most tasks have nothing to update
+        """Update the task's own state, such as a count of presses. This runs after each move."""
 
-    def mistaken(self) -> bool:
-        """Whether, now, an arm holds something that the instruction does not name."""
+    def wrong_object(self) -> bool:
+        """Return whether an arm holds something that the instruction does not name."""
         if not hasattr(self, "item"):
             return False
-        others = self.world.loose() - {self.item.name}
-        return any(hand.gripped() & others for hand in self.hands)
+        other_items = self.world.loose_item_names() - {self.item.name}
+        return any(hand.gripped_bodies() & other_items for hand in self.hands)
 
-    def retold(self, step: StepSize, rng: np.random.Generator) -> tuple[str, Action] | None:
-        """Another instruction for this moment, if there is one, and the expert's action for it."""
+    def other_instruction(
+        self, step: StepSize, rng: np.random.Generator
+    ) -> tuple[str, Action] | None:
+        """Return another instruction that fits this scene and the expert's action, or None."""
         return None

@@ -1,4 +1,4 @@
-"""Tasks in which an item is picked up and set down on something."""
+"""The base class of tasks in which one arm picks up an item and puts it on or in something."""
 
 import itertools
 import math
@@ -16,19 +16,22 @@ from showharness.sim.tabletop.tasks.base import Task
 from showharness.units import Action, Unit
 
 
-class Deliver(Task):
+class DeliveryTask(Task):
+    """Bring `item` to `receptacle`, and let go of it."""
+
     receptacle: Prop
-    slack: ClassVar[float] = 0
-    """How much further off centre than usual the expert lets go, in metres."""
-    grip: ClassVar[float] = 0
-    """How far above its centre the expert takes the item."""
+    release_slack_m: ClassVar[float] = 0
+    """The expert's extra tolerance when it centres the item over the receptacle."""
+    grip_above_centre_m: ClassVar[float] = 0
+    """How far above its centre the expert grips the item."""
 
     @abstractmethod
-    def delivered(self) -> bool: ...
+    def delivered(self) -> bool:
+        """Return whether the item rests where it should, even if the arm still holds it."""
 
     @abstractmethod
     def release_height(self) -> float:
-        """The lowest that the tool point goes before it lets go."""
+        """Return the lowest height, in metres, that the tool point may reach before it lets go."""
 
     def succeeded(self) -> bool:
         return self.delivered() and not self.hands[0].touches(self.item)
@@ -41,26 +44,34 @@ class Deliver(Task):
     def script(self, step: StepSize) -> Action:
         (hand,) = self.hands
         if hand.holds(self.item):
-            if move := hand.turn(step) or hand.slide(
-                -self.offset(self.receptacle), step, self.slack
-            ):
-                return (hand.rise(CARRY_M) or move,)
+            to_receptacle = -self.item_offset_from(self.receptacle)
+            align = hand.turn(step) or hand.slide(to_receptacle, step, self.release_slack_m)
+            if align:
+                return (hand.rise(CARRY_M) or align,)
             return (hand.lower(self.release_height(), step) or Unit.RELEASE,)
         if self.delivered():
             return (hand.rise(CARRY_M) or Unit.DONE,)
-        point = np.add(self.world.position(self.item), (0, 0, self.grip))
-        return (hand.pick(self.item, step, point),)
+        grip_point = np.add(self.world.position(self.item), (0, 0, self.grip_above_centre_m))
+        return (hand.pick(self.item, step, grip_point),)
 
-    def offset(self, prop: Prop) -> Vector:
-        """Of the item from a prop."""
+    def item_offset_from(self, prop: Prop) -> Vector:
+        """Return the item's position minus a prop's, in metres."""
         return self.world.position(self.item) - self.world.position(prop)
 
-    def scatter(self, rooms: Mapping[Prop, float], area: Vector, rng: np.random.Generator) -> None:
-        """Lay props within `area` of the middle, each with a radius to itself."""
+    def scatter(self, radii: Mapping[Prop, float], area: Vector, rng: np.random.Generator) -> None:
+        """Place props at random, with room between them, and each turned by up to 15 degrees.
+
+        Args:
+            radii: The props, each with the radius in metres of a circle that it has to itself.
+            area: The largest distance from the origin along x and along y, in metres.
+            rng: The source of all random choices.
+        """
         while True:
-            spots = [(prop, rng.uniform(-area, area)) for prop in rooms]
-            pairs = itertools.combinations(spots, 2)
-            if all(math.dist(p, q) > rooms[a] + rooms[b] for (a, p), (b, q) in pairs):
+            positions = {prop: rng.uniform(-area, area) for prop in radii}
+            if all(
+                math.dist(positions[first], positions[second]) > radii[first] + radii[second]
+                for first, second in itertools.combinations(radii, 2)
+            ):
                 break
-        for prop, spot in spots:
-            self.world.place(prop, spot, math.radians(rng.uniform(-15, 15)))
+        for prop, xy in positions.items():
+            self.world.place(prop, xy, math.radians(rng.uniform(-15, 15)))

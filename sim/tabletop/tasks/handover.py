@@ -1,4 +1,4 @@
-"""Pass a bar from the left arm to the right one, which cannot reach where it starts."""
+"""The task `handover`, for two arms."""
 
 import math
 
@@ -8,16 +8,20 @@ from showharness.interpreters.arms import Vector
 from showharness.interpreters.interpreter import StepSize
 from showharness.sim.tabletop.hand import CARRY_M, Hand
 from showharness.sim.tabletop.props import BAR
-from showharness.sim.tabletop.tasks.base import LIFTED_M, Task
+from showharness.sim.tabletop.tasks.base import LIFTED_HEIGHT_M, Task
 from showharness.units import Action, Unit
 
-GRIP_M = 0.07
-"""Each hand takes the bar this far from its middle."""
-WAIT_M = 0.14
-"""An idle hand waits at this height, above a carried bar."""
+GRIP_OFFSET_M = 0.07
+"""Each hand grips the bar this far from its middle."""
+WAIT_HEIGHT_M = 0.14
+"""An idle hand waits at this height, which is above a carried bar."""
+LEFT_END, RIGHT_END = 1, -1
+"""The sign of y at each end of the bar."""
 
 
 class Handover(Task):
+    """Pass a bar from the left arm to the right arm, which cannot reach where the bar starts."""
+
     arms = 2
     item = BAR
     props = (BAR,)
@@ -25,13 +29,12 @@ class Handover(Task):
     instruction = "Hand the orange bar from the left arm to the right arm."
 
     def lay_out(self, rng: np.random.Generator) -> None:
-        spot = rng.uniform((-0.13, 0.11), (0.13, 0.16))
-        self.world.place(BAR, spot, math.radians(rng.uniform(-10, 10)))
+        xy = rng.uniform((-0.13, 0.11), (0.13, 0.16))
+        self.world.place(BAR, xy, math.radians(rng.uniform(-10, 10)))
 
     def succeeded(self) -> bool:
         left, right = self.hands
-        underside = self.world.position(BAR)[2] - BAR.half[2]
-        return right.holds(BAR) and not left.touches(BAR) and bool(underside >= LIFTED_M)
+        return right.holds(BAR) and not left.touches(BAR) and self._bar_is_lifted()
 
     def subtask(self) -> str:
         left, right = self.hands
@@ -44,19 +47,28 @@ class Handover(Task):
         if right.holds(BAR):
             if left.tool.closed:
                 return Unit.RELEASE, Unit.STILL
-            if self.succeeded() and not left.rise(WAIT_M):
+            if self.succeeded() and not left.rise(WAIT_HEIGHT_M):
                 return Unit.DONE, Unit.DONE
-            low = self.world.position(BAR)[2] - BAR.half[2] < LIFTED_M
-            return _wait(left), Unit.MV_UP if low else Unit.STILL
-        if left.holds(BAR):
-            if carry := self._present(step):
-                return carry, _wait(right)
-            return Unit.STILL, right.pick(BAR, step, self._grip(-1))
-        if self._grip(-1)[1] < right.arm.spec.workspace.high[1] - step.metres:
-            return _wait(left), right.pick(BAR, step, self._grip(-1))
-        return left.pick(BAR, step, self._grip(1)), _wait(right)
+            right_unit = Unit.STILL if self._bar_is_lifted() else Unit.MV_UP
+            return _wait(left), right_unit
 
-    def _present(self, step: StepSize) -> Unit | None:
+        right_grip = self._grip_point(RIGHT_END)
+        if left.holds(BAR):
+            carry = self._carry_to_middle(step)
+            if carry:
+                return carry, _wait(right)
+            return Unit.STILL, right.pick(BAR, step, right_grip)
+
+        # If the bar was dropped where the right arm can reach it, that arm takes it directly.
+        if right_grip[1] < right.arm.spec.workspace.high[1] - step.metres:
+            return _wait(left), right.pick(BAR, step, right_grip)
+        return left.pick(BAR, step, self._grip_point(LEFT_END)), _wait(right)
+
+    def _bar_is_lifted(self) -> bool:
+        underside = self.world.position(BAR)[2] - BAR.half[2]
+        return bool(underside >= LIFTED_HEIGHT_M)
+
+    def _carry_to_middle(self, step: StepSize) -> Unit | None:
         """Carry the bar to the middle of the table, level and low enough to be taken from above."""
         left = self.hands[0]
         return (
@@ -66,11 +78,15 @@ class Handover(Task):
             or left.slide(-self.world.position(BAR), step, slack=0.005)
         )
 
-    def _grip(self, side: int) -> Vector:
-        """Where to take the bar: +1 is its left end, -1 its right."""
-        length: Vector = self.world.axes(BAR)[1]
-        return self.world.position(BAR) + math.copysign(GRIP_M, side * length[1]) * length
+    def _grip_point(self, end: int) -> Vector:
+        """Return where to grip the bar at `LEFT_END` or `RIGHT_END`, in the world frame."""
+        long_axis: Vector = self.world.axes(BAR)[1]
+        distance = math.copysign(GRIP_OFFSET_M, end * long_axis[1])
+        return self.world.position(BAR) + distance * long_axis
 
 
 def _wait(hand: Hand) -> Unit:
-    return Unit.RELEASE if hand.tool.closed else hand.rise(WAIT_M) or Unit.STILL
+    """Open the gripper, rise out of the other arm's way, and keep still."""
+    if hand.tool.closed:
+        return Unit.RELEASE
+    return hand.rise(WAIT_HEIGHT_M) or Unit.STILL

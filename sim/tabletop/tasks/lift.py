@@ -1,4 +1,4 @@
-"""Pick something up."""
+"""The tasks `lift`, `lift-stick` and `lift-stick-90`: pick up one item."""
 
 import math
 from typing import ClassVar
@@ -8,28 +8,32 @@ import numpy as np
 from showharness.interpreters.interpreter import StepSize
 from showharness.sim.tabletop.hand import CARRY_M
 from showharness.sim.tabletop.props import CUBE, STICK
-from showharness.sim.tabletop.tasks.base import LIFTED_M, Task
+from showharness.sim.tabletop.tasks.base import LIFTED_HEIGHT_M, Task
 from showharness.units import Action, Unit
 
-REACH_M = 0.08
-"""The item lies this close to the middle, on each axis."""
+LAYOUT_RANGE_M = 0.08
+"""The item lies at most this far from the origin, along x and along y."""
 
 
 class Lift(Task):
+    """Grasp a cube and hold it above the table."""
+
     item = CUBE
     props = (CUBE,)
     max_steps = 50
     instruction = "Lift the red cube."
 
     def lay_out(self, rng: np.random.Generator) -> None:
-        self.world.place(self.item, rng.uniform(-REACH_M, REACH_M, 2), math.radians(self.yaw(rng)))
+        xy = rng.uniform(-LAYOUT_RANGE_M, LAYOUT_RANGE_M, 2)
+        self.world.place(self.item, xy, math.radians(self.sample_yaw_degrees(rng)))
 
-    def yaw(self, rng: np.random.Generator) -> float:
+    def sample_yaw_degrees(self, rng: np.random.Generator) -> float:
+        """Draw the item's turn about z."""
         return rng.uniform(-15, 15)
 
     def succeeded(self) -> bool:
         underside = self.world.position(self.item)[2] - self.item.half[2]
-        return self.hands[0].holds(self.item) and bool(underside >= LIFTED_M)
+        return self.hands[0].holds(self.item) and bool(underside >= LIFTED_HEIGHT_M)
 
     def subtask(self) -> str:
         return "raise it" if self.hands[0].holds(self.item) else f"take the {self.item.name}"
@@ -38,29 +42,36 @@ class Lift(Task):
         (hand,) = self.hands
         if not hand.holds(self.item):
             return (hand.pick(self.item, step),)
-        return (hand.rise(CARRY_M) or (Unit.DONE if self.succeeded() else Unit.MV_UP),)
+        if hand.rise(CARRY_M) or not self.succeeded():
+            return (Unit.MV_UP,)
+        return (Unit.DONE,)
 
 
 class LiftStick(Lift):
-    """The stick is longer than the fingers open, so they must turn to take it across."""
+    """Lift a stick that is longer than the gripper opens, so the wrist must turn to match it."""
 
     item = STICK
     props = (STICK,)
     max_steps = 60
     instruction = "Lift the orange stick."
-    angles: ClassVar[tuple[int, ...]] = (0, 45)
-    """Degrees counterclockwise from pointing forward."""
+    angles_degrees: ClassVar[tuple[int, ...]] = (0, 45)
+    """The directions in which the stick may lie, counterclockwise from forward."""
 
-    def yaw(self, rng: np.random.Generator) -> float:
-        return 90 + self.angles[rng.integers(len(self.angles))] + rng.uniform(-5, 5)
+    def sample_yaw_degrees(self, rng: np.random.Generator) -> float:
+        angle = self.angles_degrees[rng.integers(len(self.angles_degrees))]
+        return 90 + angle + rng.uniform(-5, 5)  # the stick's long axis is y, so 90 is forward
 
     def script(self, step: StepSize) -> Action:
-        """Get above it first: once the wrist has turned, so has its camera's left and right."""
+        """Move over the stick before turning, because a turn also rotates the wrist picture."""
         (hand,) = self.hands
-        above = not (hand.tool.closed or hand.rise(CARRY_M))
+        open_and_high = not hand.tool.closed and not hand.rise(CARRY_M)
         slide = hand.slide(self.world.position(STICK) - hand.tool.position, step)
-        return (slide,) if above and slide else super().script(step)
+        if open_and_high and slide:
+            return (slide,)
+        return super().script(step)
 
 
 class LiftStickAcross(LiftStick):
-    angles = (90,)
+    """Lift a stick that lies from left to right. This cannot be done without turning the wrist."""
+
+    angles_degrees = (90,)

@@ -1,4 +1,4 @@
-"""Put one of three items into one of two receptacles."""
+"""The task `pick-place`, and its variants `pick-place-swapped` and `pick-place-unseen`."""
 
 import copy
 import math
@@ -20,84 +20,100 @@ from showharness.sim.tabletop.props import (
     Prop,
     Receptacle,
 )
-from showharness.sim.tabletop.tasks.deliver import Deliver
+from showharness.sim.tabletop.tasks.deliver import DeliveryTask
 from showharness.units import Action
 
 T = TypeVar("T")
 ITEMS = (CUBE, CAN, BALL)
-HELD_OUT = (LEMON, BLOCK)
+HELD_OUT_ITEMS = (LEMON, BLOCK)
+"""The items that only `pick-place-unseen` shows."""
 RECEPTACLES = (PLATE, TRAY)
-AREA = np.array([0.09, 0.18])
-"""Half the extent of the area that the props are scattered over."""
-ITEM_ROOM_M, RECEPTACLE_ROOM_M = 0.045, 0.072
-"""The radius that a prop needs, with open fingers around it if it is an item."""
-RELEASE_M = 0.035
+LAYOUT_RANGE_M = np.array([0.09, 0.18])
+"""The props lie at most this far from the origin, along x and along y."""
+ITEM_ROOM_M = 0.045
+"""The radius that a layout keeps free for an item and the open fingers around it."""
+RECEPTACLE_ROOM_M = 0.072
+"""The radius that a layout keeps free for a receptacle."""
+RELEASE_HEIGHT_M = 0.035
+"""The lowest height of the tool point when the expert lets go."""
 
 
-class PickPlace(Deliver):
+class PickPlace(DeliveryTask):
+    """Put one of three items into one of two receptacles. The instruction says which."""
+
     props = (*ITEMS, *RECEPTACLES)
     max_steps = 130
-    slack = 0.0075
+    release_slack_m = 0.0075
     receptacle: Receptacle
 
     def lay_out(self, rng: np.random.Generator) -> None:
-        item, self._shown = self.choose_items(rng)
+        item, self._visible_items = self.choose_items(rng)
         self.ask(item, RECEPTACLES[rng.integers(len(RECEPTACLES))])
-        rooms: dict[Prop, float] = dict.fromkeys(self._shown, ITEM_ROOM_M)
-        self.scatter(rooms | dict.fromkeys(RECEPTACLES, RECEPTACLE_ROOM_M), AREA, rng)
+        radii: dict[Prop, float] = dict.fromkeys(self._visible_items, ITEM_ROOM_M)
+        radii |= dict.fromkeys(RECEPTACLES, RECEPTACLE_ROOM_M)
+        self.scatter(radii, LAYOUT_RANGE_M, rng)
 
     def choose_items(self, rng: np.random.Generator) -> tuple[Item, Sequence[Item]]:
-        """The one that is asked for, and all that are on the table."""
+        """Return the item to pick up, and all the items to put on the table."""
         return ITEMS[rng.integers(len(ITEMS))], ITEMS
 
     def ask(self, item: Item, receptacle: Receptacle) -> None:
-        self.item, self.receptacle, where = item, receptacle, "in" if receptacle.wall else "on"
-        self.instruction = f"Put the {item.name} {where} the {receptacle.name}."
+        """Make it the goal to put this item in this receptacle, and write the instruction."""
+        self.item = item
+        self.receptacle = receptacle
+        preposition = "in" if receptacle.wall else "on"
+        self.instruction = f"Put the {item.name} {preposition} the {receptacle.name}."
 
-    def retold(self, step: StepSize, rng: np.random.Generator) -> tuple[str, Action]:
-        """What differs is what matters now: the receptacle if the item is held, else the item."""
-        other, items = copy.copy(self), [item for item in self._shown if item != self.item]
+    def other_instruction(self, step: StepSize, rng: np.random.Generator) -> tuple[str, Action]:
+        """Change what decides the next move: the receptacle if the item is held, else the item."""
+        variant = copy.copy(self)
         if self.hands[0].holds(self.item):
-            other.ask(self.item, _before(self.receptacle, RECEPTACLES))
+            variant.ask(self.item, _previous(self.receptacle, RECEPTACLES))
         else:
-            other.ask(items[rng.integers(len(items))], self.receptacle)
-        return other.instruction, other.script(step)
+            other_items = [item for item in self._visible_items if item != self.item]
+            variant.ask(other_items[rng.integers(len(other_items))], self.receptacle)
+        return variant.instruction, variant.script(step)
 
     def delivered(self) -> bool:
-        return self._rests_in(self.receptacle)
+        return self._item_rests_in(self.receptacle)
 
-    def mistaken(self) -> bool:
-        elsewhere = any(self._rests_in(other) for other in RECEPTACLES if other != self.receptacle)
-        return elsewhere or super().mistaken()
+    def wrong_object(self) -> bool:
+        """Return whether another item is held, or the right item is in the wrong receptacle."""
+        others = [receptacle for receptacle in RECEPTACLES if receptacle != self.receptacle]
+        return any(self._item_rests_in(other) for other in others) or super().wrong_object()
 
     def release_height(self) -> float:
-        return RELEASE_M
+        return RELEASE_HEIGHT_M
 
-    def _rests_in(self, receptacle: Receptacle) -> bool:
-        inside = math.hypot(*self.offset(receptacle)[:2]) < receptacle.radius
+    def _item_rests_in(self, receptacle: Receptacle) -> bool:
+        inside = math.hypot(*self.item_offset_from(receptacle)[:2]) < receptacle.radius
         return inside and receptacle.name in self.world.touching(self.item)
 
 
 class PickPlaceSwapped(PickPlace):
-    """The seed's layout in `pick-place`, with another item and the other receptacle asked for."""
+    """Has the same layout as `pick-place` for each seed, but names another item and receptacle."""
 
     def lay_out(self, rng: np.random.Generator) -> None:
         super().lay_out(rng)
-        self.ask(_before(self.item, ITEMS), _before(self.receptacle, RECEPTACLES))
+        self.ask(_previous(self.item, ITEMS), _previous(self.receptacle, RECEPTACLES))
 
 
 class PickPlaceUnseen(PickPlace):
-    """The item that is asked for is one that `pick-place` never shows, beside two that it does."""
+    """Asks for an item that `pick-place` never shows. Two familiar items lie beside it."""
 
-    props = (*ITEMS, *HELD_OUT, *RECEPTACLES)  # type: ignore[assignment]
+    props = (*ITEMS, *HELD_OUT_ITEMS, *RECEPTACLES)  # type: ignore[assignment]
 
     def choose_items(self, rng: np.random.Generator) -> tuple[Item, Sequence[Item]]:
-        item = HELD_OUT[rng.integers(len(HELD_OUT))]
-        shown = [item, *(ITEMS[i] for i in rng.permutation(len(ITEMS))[:2])]
-        for place, spare in enumerate(i for i in (*ITEMS, *HELD_OUT) if i not in shown):
-            self.world.stow(spare, (0.1 * place, 0))
-        return item, shown
+        new_item = HELD_OUT_ITEMS[rng.integers(len(HELD_OUT_ITEMS))]
+        familiar_items = [ITEMS[index] for index in rng.permutation(len(ITEMS))[:2]]
+        visible_items = [new_item, *familiar_items]
+        # Every item is in the MuJoCo model, so those that are not used go under the table.
+        unused_items = [item for item in (*ITEMS, *HELD_OUT_ITEMS) if item not in visible_items]
+        for index, item in enumerate(unused_items):
+            self.world.hide(item, (0.1 * index, 0))
+        return new_item, visible_items
 
 
-def _before(one: T, among: Sequence[T]) -> T:
-    return among[among.index(one) - 1]
+def _previous(element: T, sequence: Sequence[T]) -> T:
+    """Return the element before this one. For the first element, return the last."""
+    return sequence[sequence.index(element) - 1]

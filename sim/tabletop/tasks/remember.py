@@ -1,4 +1,7 @@
-"""Tasks that the present picture cannot decide. Their experts also carry out single commands."""
+"""The tasks `press` and `fetch`, which need memory: one picture does not show what to do next.
+
+They are meant for a planner, so their experts can also carry out one named subtask at a time.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -10,29 +13,41 @@ from showharness.interpreters.arms import Vector
 from showharness.interpreters.interpreter import StepSize
 from showharness.sim.tabletop.hand import CARRY_M
 from showharness.sim.tabletop.props import BUTTON, CUPS, SMALL_CUBE, Cup, Item, Prop
-from showharness.sim.tabletop.tasks.base import LIFTED_M, Task
+from showharness.sim.tabletop.tasks.base import LIFTED_HEIGHT_M, Task
 from showharness.units import Action, Unit
 
 Skill = Callable[[StepSize], Unit | None]
-"""None once its work is done."""
+"""Returns the next unit for one subtask, or None when that subtask is done."""
 
-PRESS, RISE = "press the button", "rise from the button"
-ASIDE, LIFT = "set the cup aside", "lift the red cube"
-PRESSED_M, SPRUNG_M = 0.008, 0.003
-"""A press counts at this depth, and the next once the button has come back up to that."""
-PLACES = np.array([(0.075, 0.08), (0.075, -0.08), (-0.075, 0.08), (-0.075, -0.08)])
-ASIDE_M = 0.17
-GRIP = np.array([0, 0, 0.002])
-"""The cube's centre is below the workspace."""
+PRESS_SUBTASK = "press the button"
+RISE_SUBTASK = "rise from the button"
+SET_ASIDE_SUBTASK = "set the cup aside"
+LIFT_SUBTASK = "lift the red cube"
+
+PRESSED_DEPTH_M = 0.008
+"""A press counts when the button goes deeper than this."""
+RELEASED_DEPTH_M = 0.003
+"""The button must come back up to this depth before another press can count."""
+PEEK_HEIGHT_M = 0.008
+"""Raising a wrong cup higher than this counts as looking under it."""
+CUP_POSITIONS_M = np.array([(0.075, 0.08), (0.075, -0.08), (-0.075, 0.08), (-0.075, -0.08)])
+"""The x and y of each cup, in the order of `CUPS`."""
+SET_ASIDE_Y_M = 0.17
+"""The expert sets a cup down this far to the left or right of the origin."""
+GRIP_OFFSET_M = np.array([0, 0, 0.002])
+"""The expert grips a little above an item's centre, to keep its aim inside the workspace."""
 
 
 class Press(Task):
-    """The button looks the same after each press."""
+    """Press a button 2 to 5 times. It looks the same after each press, so a policy must count."""
 
     props: ClassVar[tuple[Prop, ...]] = (BUTTON,)
     max_steps = 80
     counts: ClassVar[tuple[str, ...]] = ("presses", "down")
-    presses, down = 0, False
+    presses = 0
+    """The number of presses so far."""
+    down = False
+    """Whether the button is pressed at this moment."""
 
     def lay_out(self, rng: np.random.Generator) -> None:
         self.world.place(BUTTON, rng.uniform(-0.06, 0.06, 2))
@@ -41,114 +56,148 @@ class Press(Task):
 
     def react(self) -> None:
         depth = self.world.data.joint(BUTTON.name).qpos[0]
-        down = bool(depth > (SPRUNG_M if self.down else PRESSED_M))
-        self.presses, self.down = self.presses + (down and not self.down), down
+        # Two thresholds give hysteresis, so that a button that trembles is counted only once.
+        threshold = RELEASED_DEPTH_M if self.down else PRESSED_DEPTH_M
+        is_down = bool(depth > threshold)
+        if is_down and not self.down:
+            self.presses += 1
+        self.down = is_down
 
     def succeeded(self) -> bool:
         return self.presses == self.wanted and not self.down
 
-    def mistaken(self) -> bool:
+    def wrong_object(self) -> bool:
         return False
 
     def subtask(self) -> str:
-        return RISE if self.down or self.presses >= self.wanted else PRESS
+        return RISE_SUBTASK if self.down or self.presses >= self.wanted else PRESS_SUBTASK
 
     def script(self, step: StepSize) -> Action:
-        return (self._skills()[self.subtask()](step) or Unit.DONE,)
+        skill = self._skills()[self.subtask()]
+        return (skill(step) or Unit.DONE,)
 
-    def follow(self, command: str, step: StepSize) -> Action:
-        if skill := self._skills().get(command):
-            return (skill(step) or Unit.STILL,)
-        return self.script(step)
+    def script_for_subtask(self, subtask: str, step: StepSize) -> Action:
+        """Do only this subtask, and then keep still. For an unknown one, do the whole task."""
+        skill = self._skills().get(subtask)
+        if skill is None:
+            return self.script(step)
+        return (skill(step) or Unit.STILL,)
 
     def _skills(self) -> Mapping[str, Skill]:
-        return {PRESS: self._press, RISE: lambda _: Unit.MV_UP if self.down else None}
+        """Return the skill that carries out each subtask."""
+        return {PRESS_SUBTASK: self._press, RISE_SUBTASK: self._rise_from_button}
 
     def _press(self, step: StepSize) -> Unit | None:
         (hand,) = self.hands
         if self.down:
             return None
-        if move := hand.turn(step) or hand.slide(self._from_tool(BUTTON.name), step):
-            return hand.rise(CARRY_M) or move
+        align = hand.turn(step) or hand.slide(self._offset_from_tool(BUTTON), step)
+        if align:
+            return hand.rise(CARRY_M) or align
         return Unit.MV_DOWN
 
-    def _from_tool(self, body: str) -> Vector:
-        return np.array(self.world.data.body(body).xpos - self.hands[0].tool.position)
+    def _rise_from_button(self, step: StepSize) -> Unit | None:
+        return Unit.MV_UP if self.down else None
+
+    def _offset_from_tool(self, prop: Prop) -> Vector:
+        return self.world.position(prop) - self.hands[0].tool.position
 
 
 class Fetch(Press):
-    """The first press sets four like cups down, one over the cube. No other may be lifted."""
+    """Press a button, and then lift a cube that has been hidden.
+
+    The first press makes four identical cups appear, one of them over the cube. A policy must
+    remember where the cube was, because lifting any other cup fails the task.
+    """
 
     item = SMALL_CUBE
     props = (BUTTON, SMALL_CUBE, *CUPS)
     max_steps = 130
     instruction = "Press the button, then fetch the red cube."
     counts = (*Press.counts, "covered", "peeked")
-    covered = peeked = False
+    covered = False
+    """Whether the cups have appeared on the table."""
+    peeked = False
+    """Whether a wrong cup has ever been lifted."""
+    cup: Cup
+    """The cup that hides the cube."""
 
     def lay_out(self, rng: np.random.Generator) -> None:
         self.world.place(BUTTON, (0, 0))
-        self._spots = PLACES + rng.uniform(-0.004, 0.004, PLACES.shape)
-        self.cup = CUPS[place := rng.integers(len(CUPS))]
-        self.world.place(self.item, self._spots[place])
-        for cup, spot in zip(CUPS, self._spots, strict=True):
-            self.world.stow(cup, spot)
+        self._cup_positions = CUP_POSITIONS_M + rng.uniform(-0.004, 0.004, CUP_POSITIONS_M.shape)
+        index = rng.integers(len(CUPS))
+        self.cup = CUPS[index]
+        self.world.place(self.item, self._cup_positions[index])
+        for cup, xy in zip(CUPS, self._cup_positions, strict=True):
+            self.world.hide(cup, xy)
 
     def react(self) -> None:
         super().react()
         if self.presses and not self.covered:
-            for cup, spot in zip(CUPS, self._spots, strict=True):
-                self.world.place(cup, spot)
+            for cup, xy in zip(CUPS, self._cup_positions, strict=True):
+                self.world.place(cup, xy)
             self.world.refresh()
             self.covered = True
-        self.peeked |= any(self._height(cup) > PRESSED_M for cup in CUPS if cup != self.cup)
+        if any(self._underside_height(cup) > PEEK_HEIGHT_M for cup in CUPS if cup != self.cup):
+            self.peeked = True
 
     def succeeded(self) -> bool:
-        fetched = self.hands[0].holds(self.item) and self._height(self.item) >= LIFTED_M
-        return fetched and self.covered and not self.peeked
+        is_lifted = self._underside_height(self.item) >= LIFTED_HEIGHT_M
+        return self.hands[0].holds(self.item) and is_lifted and self.covered and not self.peeked
 
-    def mistaken(self) -> bool:
+    def wrong_object(self) -> bool:
         return self.peeked
 
     def subtask(self) -> str:
-        if self.down or not self.covered:
-            return RISE if self.down else PRESS
-        if (cup := self._held()) and (cup != self.cup or self._bare() or self._up(cup)):
-            return ASIDE
-        return LIFT if self._bare() else f"take the {self.cup.name}"
+        if self.down:
+            return RISE_SUBTASK
+        if not self.covered:
+            return PRESS_SUBTASK
+        held = self._held_cup()
+        if held and (held != self.cup or self._cube_is_exposed() or self._is_raised(held)):
+            return SET_ASIDE_SUBTASK
+        return LIFT_SUBTASK if self._cube_is_exposed() else f"take the {self.cup.name}"
 
     def _skills(self) -> Mapping[str, Skill]:
-        takes = {f"take the {cup.name}": partial(self._take, cup) for cup in CUPS}
-        lift = partial(self._take, self.item)
-        return {**super()._skills(), **takes, ASIDE: self._set_aside, LIFT: lift}
+        skills = dict(super()._skills())
+        for cup in CUPS:
+            skills[f"take the {cup.name}"] = partial(self._pick_and_raise, cup)
+        skills[SET_ASIDE_SUBTASK] = self._set_cup_aside
+        skills[LIFT_SUBTASK] = partial(self._pick_and_raise, self.item)
+        return skills
 
-    def _take(self, item: Item, step: StepSize) -> Unit | None:
+    def _pick_and_raise(self, item: Item, step: StepSize) -> Unit | None:
         (hand,) = self.hands
         if hand.holds(item):
-            return None if self._up(item) else Unit.MV_UP
-        far = np.hypot(*self._from_tool(item.name)[:2]) > 2 * step.metres
-        over_button = hand.rise(CARRY_M) if far and not hand.tool.closed else None
-        return over_button or hand.pick(item, step, self.world.position(item) + GRIP)
+            return None if self._is_raised(item) else Unit.MV_UP
+        is_far = np.hypot(*self._offset_from_tool(item)[:2]) > 2 * step.metres
+        if is_far and not hand.tool.closed and hand.rise(CARRY_M):
+            return Unit.MV_UP  # to pass over the button
+        return hand.pick(item, step, self.world.position(item) + GRIP_OFFSET_M)
 
-    def _set_aside(self, step: StepSize) -> Unit | None:
+    def _set_cup_aside(self, step: StepSize) -> Unit | None:
         (hand,) = self.hands
-        if not (cup := self._held()):
+        cup = self._held_cup()
+        if cup is None:
             return None
-        at = self.world.position(cup)
-        if slide := hand.slide((0, np.copysign(ASIDE_M, at[1]), 0) - at, step):
-            return slide if self._up(cup) else Unit.MV_UP
-        return Unit.MV_DOWN if self._height(cup) > 1.1 * step.metres else Unit.RELEASE
+        position = self.world.position(cup)
+        destination = (0, np.copysign(SET_ASIDE_Y_M, position[1]), 0)  # on the nearer side
+        slide = hand.slide(destination - position, step)
+        if slide:
+            return slide if self._is_raised(cup) else Unit.MV_UP
+        return Unit.MV_DOWN if self._underside_height(cup) > 1.1 * step.metres else Unit.RELEASE
 
-    def _held(self) -> Cup | None:
-        return next(filter(self.hands[0].holds, CUPS), None)
+    def _held_cup(self) -> Cup | None:
+        return next((cup for cup in CUPS if self.hands[0].holds(cup)), None)
 
-    def _bare(self) -> bool:
-        apart = self.world.position(self.cup) - self.world.position(self.item)
-        return bool(np.hypot(*apart[:2]) > self.cup.reach)
+    def _cube_is_exposed(self) -> bool:
+        """Return whether the cube's cup has moved off it, seen from above."""
+        offset = self.world.position(self.cup) - self.world.position(self.item)
+        return bool(np.hypot(*offset[:2]) > self.cup.footprint_radius)
 
-    def _up(self, item: Item) -> bool:
-        return self._height(item) >= 1.1 * LIFTED_M
+    def _is_raised(self, item: Item) -> bool:
+        """Return whether an item is lifted, with a margin of 10%."""
+        return self._underside_height(item) >= 1.1 * LIFTED_HEIGHT_M
 
-    def _height(self, item: Item) -> float:
-        """Of its underside."""
+    def _underside_height(self, item: Item) -> float:
         return float(self.world.position(item)[2] - item.half[2])
