@@ -1,1 +1,1 @@
-"""Runs policies on rigs."""
+"""Running policies on rigs. Start with `session` (one step) and `rollout` (the episode loop)."""

@@ -1,38 +1,97 @@
-"""The stop key of a rig that a policy drives, and what the person beside it is asked."""
+"""A person's supervision of a policy: the stop key, and the questions that they are asked."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 
 from showharness.asking import Operator, confirm
 from showharness.deploy.terminal import Terminal, attended
+from showharness.errors import Fault
 from showharness.interpreters.rig import Rig
 from showharness.interpreters.rig.real import RealRig
+from showharness.interpreters.setup.jog import offering_recovery
+from showharness.interpreters.setup.poses import go_home
 from showharness.progress import say
 
-DECLINED = "Stopped at your word. The arm is held."
-_terminals: dict[tuple[Rig, ...], Terminal] = {}
-"""By the rigs that each one's stop key stops."""
+DECLINED_MESSAGE = "Stopped, because you answered no. The arm is held."
+
+_open_terminals: dict[tuple[Rig, ...], Terminal] = {}
+"""The terminals that are listening, each under the rigs that its stop key stops."""
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """The arguments of `rollout` that involve the supervising person."""
+
+    judge: Callable[[], bool] | None = None
+    """Asks whether the episode succeeded. None if the person is not to be asked."""
+    operator: Operator | None = None
+    """The person who confirms each step. None if steps need no confirmation."""
+
+
+@contextmanager
+def supervise(
+    rig: Rig, ask: bool = True, confirm_steps: bool = False, accept_cameras: bool = False
+) -> Iterator[Supervision]:
+    """Prepare a real rig for a policy, and listen for the stop key until the block ends.
+
+    A simulated rig needs no supervision, so for it nothing happens unless `confirm_steps` is set.
+
+    Args:
+        ask: On a real rig, ask the person whether to go home first, whether to start, whether the
+            episode succeeded and, after a fault, whether to recover.
+        confirm_steps: Ask before each step, instead of once before the first.
+        accept_cameras: Run even though a camera has moved since calibration.
+
+    Raises:
+        Fault: If the person declines to start, or the cameras fail their check.
+    """
+    if not (rig.physical or confirm_steps):
+        yield Supervision()
+        return
+    ask = ask and rig.physical
+    with attending(rig) as terminal, ExitStack() as stack:
+        if isinstance(rig, RealRig):
+            if ask:
+                stack.enter_context(offering_recovery(rig, terminal))
+                if not rig.at_home() and confirm(terminal, "Go home first?"):
+                    go_home(rig, terminal, agreed=True)
+            settle_cameras(rig, terminal if ask else None, accept_cameras)
+        if ask and not confirm_steps and not confirm(terminal, "Let the policy drive?"):
+            raise Fault(DECLINED_MESSAGE)
+        yield Supervision(
+            judge=partial(confirm, terminal, "Did it succeed?") if ask else None,
+            operator=terminal if confirm_steps else None,
+        )
 
 
 @contextmanager
 def attending(*rigs: Rig) -> Iterator[Terminal]:
-    """Listen for the stop key. Inside another such block for these rigs, that one already does."""
+    """Stop the rigs when the stop key is pressed, and yield the terminal that listens for it.
+
+    Nested blocks for the same rigs share one terminal, as two would take each other's keys.
+    """
 
     def stop() -> None:
         for rig in rigs:
             rig.stop()
 
     with ExitStack() as stack:
-        if rigs not in _terminals:
-            _terminals[rigs] = stack.enter_context(attended(stop))
-            stack.callback(_terminals.pop, rigs)
-        yield _terminals[rigs]
+        if rigs not in _open_terminals:
+            _open_terminals[rigs] = stack.enter_context(attended(stop))
+            stack.callback(_open_terminals.pop, rigs)
+        yield _open_terminals[rigs]
 
 
 def settle_cameras(rig: RealRig, operator: Operator | None, accept: bool = False) -> None:
-    """Raise unless a policy may drive. A moved camera passes with `accept`, or with a yes."""
+    """Raise a `Fault` if a camera has moved since calibration, or two cameras are swapped.
+
+    A camera that has moved is allowed if `accept` is set, or if the operator says that it was
+    moved on purpose. Swapped cameras are never allowed.
+    """
     if rig.drifts() and not rig.views.swapped and (accept or operator):
         say(rig.views.describe())
-        if accept or (operator and confirm(operator, "Or is that intended, as a new viewpoint?")):
+        if accept or (operator and confirm(operator, "Or did you move the camera on purpose?")):
             rig.accept_cameras()
     rig.views.require()

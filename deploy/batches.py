@@ -1,4 +1,4 @@
-"""Seeds of simulated tasks, in batches that any process can open."""
+"""Batches of seeds of simulated tasks, in a form that can be sent to a worker process."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,7 @@ from showharness.interpreters.rig.simulated import SimulatedRig
 from showharness.interpreters.rig.simulators import suite_tasks
 
 MAX_CONDITIONS = 100
+"""The most combinations of rig, task and shift in one command."""
 
 
 @dataclass(frozen=True)
@@ -22,50 +23,62 @@ class Batch:
 
     rig: str
     task: str
-    """As it was typed, so that any process can open it."""
+    """The task's name or file as the user typed it, so that any process can open it."""
     shift: str
     seeds: tuple[int, ...]
     task_name: str = ""
-    """As datasets and reports give it."""
+    """The task's name in datasets and reports."""
     task_digest: str = ""
+    """Changes when the user edits the task's definition."""
 
     @classmethod
     def checked(cls, rig: str, task: str, shift: str) -> Self:
-        """With no seeds yet. It opens the rig, so a bad name is refused before any work is done."""
+        """Return a batch with no seeds. It opens the rig once, to refuse a bad name early."""
         with open_simulated(rig, task, shift) as opened:
             return cls(rig, task, opened.shift, (), opened.task_name, opened.task_digest)
 
     def open(self) -> SimulatedRig:
+        """Open a new simulated rig with this batch's task and shift."""
         return open_simulated(self.rig, self.task, self.shift)
 
-    def split(self) -> list["Batch"]:
+    def split(self) -> list[Self]:
+        """Divide the batch into batches of at most `MODEL_BATCH` seeds."""
         starts = range(0, len(self.seeds), MODEL_BATCH)
-        parts = (self.seeds[start : start + MODEL_BATCH] for start in starts)
-        return [replace(self, seeds=seeds) for seeds in parts]
+        return [replace(self, seeds=self.seeds[start : start + MODEL_BATCH]) for start in starts]
 
-    def lacking_in(self, dataset: Path) -> "Batch":
-        """Without the seeds that a dataset has, so that work which was cut short can go on."""
-        had = played_seeds(dataset)
-        return replace(self, seeds=tuple(seed for seed in self.seeds if seed not in had))
+    def lacking_in(self, dataset: Path) -> Self:
+        """Return the batch without the seeds that a dataset has, to resume interrupted work."""
+        done = played_seeds(dataset)
+        return replace(self, seeds=tuple(seed for seed in self.seeds if seed not in done))
 
 
 def dealt(
     rigs: Sequence[str], tasks: Sequence[str], shifts: Sequence[str], seeds: range
 ) -> list[Batch]:
-    """The seeds, handed round the combinations of rig, task and shift.
+    """Assign the seeds in turn to the combinations of rig, task and shift, with a batch for each.
 
-    Each task of a suite gets the suite's whole share, moved up so that no seed is used twice.
+    A name in `tasks` may be a suite of tasks. Each task of a suite gets as many seeds as the whole
+    suite was assigned. They are offset by a multiple of `len(seeds)`, so no seed is used twice.
     """
-    kinds = list(product(rigs, tasks, shifts))
-    parts = [
-        (rig, member, shift, tuple(seed + number * len(seeds) for seed in seeds[i :: len(kinds)]))
-        for i, (rig, task, shift) in enumerate(kinds)
-        for number, member in enumerate(suite_tasks(rig, task))
+    combinations = list(product(rigs, tasks, shifts))
+    conditions = []
+    for index, (rig, suite, shift) in enumerate(combinations):
+        suite_seeds = seeds[index :: len(combinations)]
+        for task_index, task in enumerate(suite_tasks(rig, suite)):
+            offset = task_index * len(seeds)
+            conditions.append((rig, task, shift, tuple(seed + offset for seed in suite_seeds)))
+    require_range("Rigs x tasks x shifts", len(conditions), 1, MAX_CONDITIONS)
+    batches = [
+        replace(Batch.checked(rig, task, shift), seeds=task_seeds)
+        for rig, task, shift, task_seeds in conditions
     ]
-    require_range("Rigs x tasks x shifts", len(parts), 1, MAX_CONDITIONS)
-    batches = [replace(Batch.checked(*kind), seeds=own) for *kind, own in parts]
+    _require_distinct_names(batches)
+    return batches
+
+
+def _require_distinct_names(batches: Sequence[Batch]) -> None:
+    """Refuse two different tasks with one name, as a report could not tell them apart."""
     digests = {batch.task_name: batch.task_digest for batch in batches}
     for batch in batches:
         if digests[batch.task_name] != batch.task_digest:
             raise ShowHarnessError(f"Two different tasks are named {batch.task_name}. Rename one.")
-    return batches

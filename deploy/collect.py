@@ -1,4 +1,4 @@
-"""Scripted demonstrations."""
+"""Records demonstrations of a simulated task's scripted expert."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -21,22 +21,15 @@ from showharness.progress import track
 from showharness.types import Decision, Observation
 
 
-@dataclass(frozen=True)
-class _Labelling:
-    """An expert that names its subtask at each step."""
-
-    expert: Expert
-    session: Session
-
-    def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        self.session.subtask = self.expert.rig.subtask()
-        return self.expert.decide([replace(seen, subtask="") for seen in batch])
-
-
 def collect(
     rig: Rig, seeds: range, out: str | Path, noise: float = 0, step_size: StepSize | None = None
 ) -> list[Outcome]:
-    """Add one episode of the task's expert to the dataset `out` for each seed."""
+    """Add one episode of the task's expert to the dataset `out` for each seed.
+
+    Args:
+        noise: The fraction of steps, up to 0.5, that execute a random unit. The label is still the
+            expert's unit, so the data shows how to recover.
+    """
     return _demonstrate(rig, track(seeds, "Collecting"), Path(out), noise, step_size)
 
 
@@ -48,10 +41,17 @@ def collect_batches(
     processes: int | None = None,
     subtasks: bool = False,
 ) -> list[Outcome]:
-    """As `collect`, on rigs that each process opens for itself."""
-    parts = (part for batch in batches for part in batch.split())
-    jobs = [partial(_collect_batch, part, out, noise, step_size, subtasks) for part in parts]
-    return list(chain(*in_processes(jobs, processes, "Collecting")))
+    """Do what `collect` does in several processes, each of which opens its own rigs.
+
+    Args:
+        subtasks: Also record the subtask that the expert is working on at each step.
+    """
+    jobs = [
+        partial(_collect_batch, part, out, noise, step_size, subtasks)
+        for batch in batches
+        for part in batch.split()
+    ]
+    return list(chain.from_iterable(in_processes(jobs, processes, "Collecting")))
 
 
 def collect_claimed(
@@ -63,15 +63,37 @@ def collect_claimed(
     subtasks: bool,
     first_seed: int | None,
 ) -> list[Outcome]:
-    """As `collect_batches`, with seeds from 0 moved up to `first_seed` or to the unused ones."""
+    """Reserve a range of seeds in the dataset `out`, and run `collect_batches` on them.
+
+    Args:
+        batches: Their seeds count from 0, and are offsets into the reserved range.
+        first_seed: The start of the range. By default it is the dataset's next unused seed.
+    """
     require_processes(processes)
-    with batches[0].open() as rig:  # a mistake is refused before a dataset is created
-        _expert(rig, noise, step_size, subtasks)
+    with batches[0].open() as rig:  # Refuse bad arguments before a dataset is created.
+        _make_expert(rig, noise, step_size, subtasks)
     count = sum(len(batch.seeds) for batch in batches)
     with closing(SeedClaim(out)) as claim:
-        first = claim.take(count, first_seed or 0, exact=first_seed is not None).start
-        moved = [replace(b, seeds=tuple(first + seed for seed in b.seeds)) for b in batches]
-        return collect_batches(moved, out, noise, step_size, processes, subtasks)
+        start = claim.take(count, first_seed or 0, exact=first_seed is not None).start
+        offset_batches = [_offset_seeds(batch, start) for batch in batches]
+        return collect_batches(offset_batches, out, noise, step_size, processes, subtasks)
+
+
+@dataclass(frozen=True)
+class _SubtaskLabeller:
+    """Runs an expert, and tells the session which subtask to record with each step."""
+
+    expert: Expert
+    session: Session
+
+    def decide(self, batch: Sequence[Observation]) -> list[Decision]:
+        self.session.subtask = self.expert.rig.subtask()
+        # Given a subtask, the expert would do only that, instead of the whole task.
+        return self.expert.decide([replace(observation, subtask="") for observation in batch])
+
+
+def _offset_seeds(batch: Batch, offset: int) -> Batch:
+    return replace(batch, seeds=tuple(offset + seed for seed in batch.seeds))
 
 
 def _collect_batch(
@@ -89,20 +111,21 @@ def _demonstrate(
     step_size: StepSize | None,
     subtasks: bool = False,
 ) -> list[Outcome]:
-    expert = _expert(rig, noise, step_size, subtasks)
+    expert = _make_expert(rig, noise, step_size, subtasks)
     outcomes = []
     for seed in seeds:
         session = Session(rig, seed, expert.step_size, out)
-        policy = _Labelling(expert, session) if subtasks else expert
+        policy = _SubtaskLabeller(expert, session) if subtasks else expert
+        # Noise costs twice: a random step makes no progress, and another step must undo it.
         budget = round(step_budget(session) / (1 - noise) ** 2)
         outcomes += rollout([session], policy, min(budget, MAX_STEPS))
     return outcomes
 
 
-def _expert(rig: Rig, noise: float, step_size: StepSize | None, subtasks: bool) -> Expert:
+def _make_expert(rig: Rig, noise: float, step_size: StepSize | None, subtasks: bool) -> Expert:
     rig.require_expert("Use `showharness record`.")
     if subtasks and not rig.subtask():
         raise ShowHarnessError(
-            f"The expert of {rig.task_name} names no subtasks. Leave --subtasks out."
+            f"The expert of {rig.task_name} names no subtasks. Remove --subtasks."
         )
     return Expert(rig, step_size or StepSize(), noise)

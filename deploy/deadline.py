@@ -1,4 +1,4 @@
-"""Waiting for what may never come."""
+"""Calls a function that may hang, and stops waiting for it at a deadline."""
 
 import threading
 import time
@@ -7,27 +7,40 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
+
 TIMEOUT_S = 30.0
+"""The seconds that a decision may take, unless the user gives `--timeout`."""
 POLL_S = 0.05
+"""The seconds between two checks while waiting, which bounds the delay in noticing a stop."""
 
 
-class LateError(Exception):
-    """The time is up."""
+class DeadlineError(Exception):
+    """The function did not return in time."""
 
 
-def within(seconds: float, work: Callable[[], T], check: Callable[[], object]) -> T:
-    """Do the work on a thread, and leave it there if it is late, or if `check` raises meanwhile."""
-    answer, deadline = Future[T](), time.monotonic() + seconds
+def call_with_deadline(seconds: float, function: Callable[[], T], check: Callable[[], object]) -> T:
+    """Call `function` on another thread, and return its result or raise its exception.
 
-    def do() -> None:
+    Python cannot kill a thread, so after an early exit the call goes on and its result is ignored.
+
+    Args:
+        check: Called regularly while waiting. It raises an exception to end the wait.
+
+    Raises:
+        DeadlineError: If the call takes longer than `seconds`.
+    """
+    future = Future[T]()
+    deadline = time.monotonic() + seconds
+
+    def run() -> None:
         try:
-            answer.set_result(work())
-        except BaseException as error:  # for the caller's thread to raise
-            answer.set_exception(error)
+            future.set_result(function())
+        except BaseException as error:  # The caller's thread raises it again.
+            future.set_exception(error)
 
-    threading.Thread(target=do, daemon=True).start()
-    while not wait([answer], POLL_S).done:
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([future], POLL_S).done:
         check()
         if time.monotonic() > deadline:
-            raise LateError
-    return answer.result()
+            raise DeadlineError
+    return future.result()

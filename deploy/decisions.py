@@ -1,4 +1,4 @@
-"""Asks a policy, which may be anyone's code, and checks what it answers."""
+"""Gets decisions from a policy, which may be a user's code, and checks their form."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,12 @@ from showharness.types import Decision, Observation, Policy
 
 
 def decide(policy: Policy, batch: Sequence[Observation]) -> list[Decision]:
+    """Call `policy.decide`, and check that it returns one `Decision` for each observation."""
     decisions = policy.decide(batch)
     if not (
         isinstance(decisions, Sequence)
         and len(decisions) == len(batch)
-        and all(isinstance(d, Decision) and isinstance(d.action, tuple | list) for d in decisions)
+        and all(_is_well_formed(decision) for decision in decisions)
     ):
         raise ShowHarnessError(
             f"{type(policy).__name__}.decide() gave {decisions!r:.200} for {len(batch)} "
@@ -21,9 +22,17 @@ def decide(policy: Policy, batch: Sequence[Observation]) -> list[Decision]:
     return list(decisions)
 
 
-def overridden(decision: Decision) -> str:
-    """What the model chose, if a rule has put another action in its place."""
-    own = tuple(max(scores, key=scores.__getitem__) for scores in decision.probabilities if scores)
-    if decision.source != "plugin" or own in ((), tuple(decision.action)):
+def describe_override(decision: Decision) -> str:
+    """Return a note of what the model chose if a plugin replaced its action, or else ""."""
+    model_action = tuple(
+        max(probabilities, key=probabilities.__getitem__)
+        for probabilities in decision.probabilities
+        if probabilities
+    )
+    if decision.source != "plugin" or not model_action or model_action == tuple(decision.action):
         return ""
-    return f"overrides the model's {' '.join(own)}"
+    return f"overrides the model's {' '.join(model_action)}"
+
+
+def _is_well_formed(decision: object) -> bool:
+    return isinstance(decision, Decision) and isinstance(decision.action, tuple | list)

@@ -1,4 +1,4 @@
-"""A policy in a form that any process can load, and keep loaded."""
+"""A description of a policy that can be sent to a worker process, which loads and caches it."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,7 +16,7 @@ from showharness.types import Policy
 
 @dataclass(frozen=True)
 class Driver:
-    """A policy by name, which any process can load."""
+    """The arguments of `load_policy`, except the rig. Any process can load the policy from them."""
 
     name: str
     step_m: float | None = None
@@ -24,49 +24,62 @@ class Driver:
     timeout: float = TIMEOUT_S
     harness: Harness = field(default_factory=Harness)
     policy: Policy | None = field(default=None, compare=False)
-    """A user's own object, which is then used in place of the name."""
+    """A user's own policy object. If it is given, `name` is only a label."""
 
     def __post_init__(self) -> None:
-        vars(self).update(name=policy_name(self.name))
+        # The name appears in reports, so a URL must lose its password.
+        object.__setattr__(self, "name", policy_name(self.name))
 
     def load(self, rig: Rig) -> LoadedPolicy:
-        """A model is kept for the next batch. A script belongs to its rig."""
-        if self not in _kept:
-            _kept.clear()
-            policy = self.name if self.policy is None else self.policy
-            loaded = load_policy(policy, rig, self.step_m, self.greedy, self.timeout, self.harness)
-            if self.policy is not None or not (loaded.manifest or is_python(self.name)):
-                return loaded
-            _kept[self] = loaded
-        return _kept[self]
+        """Load the policy for a rig.
+
+        A tuned model or a `python:` policy may be slow to load, so the last one is cached. The
+        others load quickly, and a scripted policy works only on the rig that it was made for.
+        """
+        if self in _model_cache:
+            return _model_cache[self]
+        _model_cache.clear()  # Free the previous model before the next one takes memory.
+        policy = self.name if self.policy is None else self.policy
+        loaded = load_policy(policy, rig, self.step_m, self.greedy, self.timeout, self.harness)
+        if self.policy is None and (loaded.manifest or is_python(self.name)):
+            _model_cache[self] = loaded
+        return loaded
 
     def digest(self, loaded: LoadedPolicy) -> str:
-        """It changes with the policy, so that a resumed run never mixes the results of two."""
+        """Return a hash of the policy, so that a resumed run never mixes two policies' results."""
         if is_python(self.name):
             return python_digest(self.name, loaded.policy, is_object=self.policy is not None)
         return loaded.digest
 
     def seated(self, batch: Batch) -> Iterator[tuple[LoadedPolicy, list[tuple[Rig, int]]]]:
-        """The policy, with as many of the batch's seeds as it drives at once, each on a rig."""
+        """Open as many rigs as the policy can drive at once, and go through the batch's seeds.
+
+        Yields:
+            The loaded policy, and the (rig, seed) pairs to run together. The rigs are used again
+            for the next group, so finish one group before taking the next.
+        """
         with ExitStack() as stack:
             rigs: list[Rig] = [stack.enter_context(batch.open())]
             loaded = self.load(rigs[0])
-            rigs += [stack.enter_context(batch.open()) for _ in batch.seeds[1 : loaded.batch]]
+            while len(rigs) < min(loaded.batch, len(batch.seeds)):
+                rigs.append(stack.enter_context(batch.open()))
             for start in range(0, len(batch.seeds), len(rigs)):
                 yield loaded, list(zip(rigs, batch.seeds[start:], strict=False))
 
 
-_kept: dict[Driver, LoadedPolicy] = {}
+_model_cache: dict[Driver, LoadedPolicy] = {}
+"""The one model that this process has loaded, if any."""
 
 
 @contextmanager
 def models_kept() -> Iterator[None]:
-    """After the block, a name may mean other weights."""
+    """Clear the model cache when the block ends, as the same name may later mean other weights."""
     try:
         yield
     finally:
-        forget_models()
+        clear_model_cache()
 
 
-def forget_models() -> None:
-    _kept.clear()
+def clear_model_cache() -> None:
+    """Drop the model that this process has cached."""
+    _model_cache.clear()

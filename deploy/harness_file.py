@@ -1,4 +1,4 @@
-"""The harness file: a table for each plugin. It is data, and runs no code of its own."""
+"""Reads a harness file: TOML with a table for each plugin. The file is data, and holds no code."""
 
 import hashlib
 import json
@@ -17,113 +17,145 @@ from showharness.entry_points import installed, load
 from showharness.errors import ShowHarnessError, reason
 from showharness.text import read_text
 
-ZERO_SHOT = ("camera_guidance", "proprioception", "history")
-"""A hosted policy has these unless the file turns them off."""
+ZERO_SHOT_PLUGINS = ("camera_guidance", "proprioception", "history")
+"""A hosted policy has these plugins unless the file turns them off."""
 
 
 @dataclass(frozen=True)
 class Harness:
-    """The empty one changes nothing."""
+    """The text of a harness file, parsed on demand. The default is empty, and changes nothing."""
 
     text: str = ""
     path: Path = field(default=Path("harness.toml"))
+    """Names the file in errors. Relative paths in the text start from its folder."""
 
     @classmethod
     def read(cls, path: str | Path | None) -> Self:
-        """All that needs no policy is checked at once."""
+        """Read a file, and check all that does not depend on the policy. None gives no plugins."""
         harness = cls(read_text(Path(path)), Path(path)) if path else cls()
-        harness.hosting(), harness.plugins()
+        # Both calls raise an error for a bad table.
+        harness.hosting()
+        harness.plugins()
         return harness
 
     @property
     def digest(self) -> str:
-        """Of its settings, however they are laid out."""
-        settings = json.dumps(tables := self._tables(), sort_keys=True, default=str)
-        return hashlib.sha256(settings.encode()).hexdigest()[:16] if tables else ""
+        """A hash of the settings that ignores their order and layout, or "" if there are none."""
+        tables = self._tables()
+        if not tables:
+            return ""
+        settings = json.dumps(tables, sort_keys=True, default=str)
+        return hashlib.sha256(settings.encode()).hexdigest()[:16]
 
     def __str__(self) -> str:
-        return self.digest and f"{', '.join(sorted(self._tables()))} ({self.digest})"
+        if not self.digest:
+            return ""
+        return f"{', '.join(sorted(self._tables()))} ({self.digest})"
 
     @property
     def in_order(self) -> bool:
-        """Whether an episode depends on those before it."""
+        """Whether episodes must run one after another, as a plugin learns from earlier ones."""
         return any(plugin.learns_across_episodes for plugin in self.plugins().values())
 
     def hosting(self) -> Hosting:
+        """Return the settings in the `[hosted]` table."""
         table = self._tables().get("hosted", {})
-        with self._explained("hosted"):
+        with self._explain_errors("hosted"):
             return Hosting.model_validate(table, context=self.path.parent)
 
     def plugins(self, hosted: bool = False) -> dict[str, Plugin]:
-        """Those that are enabled, from the outermost to the one next to the policy."""
-        tables: dict[str, dict[str, Any]] = {name: {} for name in ZERO_SHOT if hosted}
+        """Return the enabled plugins by name, from the outermost to the one next to the policy.
+
+        Args:
+            hosted: Whether the policy is a hosted model, which has `ZERO_SHOT_PLUGINS` by default.
+        """
+        tables: dict[str, dict[str, Any]] = {}
+        if hosted:
+            tables = {name: {} for name in ZERO_SHOT_PLUGINS}
         tables |= self._tables()
         tables.pop("hosted", None)
         enabled = {}
         for name, table in tables.items():
-            with self._explained(name):
-                kind, keys = _plugin_class(name), dict(table)
-                if TypeAdapter(bool).validate_python(keys.pop("enabled", True)):
-                    enabled[name] = kind.model_validate(keys, context=self.path.parent)
-        plugins = dict(sorted(enabled.items(), key=lambda pair: pair[1].stack_position))
-        with self._explained():
-            if len(rivals := [name for name, p in plugins.items() if p.gives_subtasks]) > 1:
-                raise ValueError(f"[{rivals[0]}] and [{rivals[1]}] both give subtasks. Keep one")
+            with self._explain_errors(name):
+                plugin_class = _plugin_class(name)
+                settings = dict(table)
+                if TypeAdapter(bool).validate_python(settings.pop("enabled", True)):
+                    enabled[name] = plugin_class.model_validate(settings, context=self.path.parent)
+        # The sort is stable, so plugins with the same position keep the file's order.
+        plugins = dict(sorted(enabled.items(), key=lambda item: item[1].stack_position))
+        planners = [name for name, plugin in plugins.items() if plugin.gives_subtasks]
+        with self._explain_errors():
+            if len(planners) > 1:
+                raise ValueError(
+                    f"[{planners[0]}] and [{planners[1]}] both give subtasks. Keep one"
+                )
         return plugins
 
-    def prepared(self, fit: Fit) -> tuple[Plugin, ...]:
-        for name, plugin in (plugins := self.plugins(fit.hosted)).items():
-            with self._explained(name):
-                plugin.prepare(fit)
+    def prepare_plugins(self, context: Fit) -> tuple[Plugin, ...]:
+        """Return the enabled plugins, after each has checked that it suits the policy and rig."""
+        plugins = self.plugins(context.hosted)
+        for name, plugin in plugins.items():
+            with self._explain_errors(name):
+                plugin.prepare(context)
         return tuple(plugins.values())
 
     def document(self) -> dict[str, Any]:
-        """Its tables and its list of `rules`, with names in their usual spelling."""
-        with self._explained():
-            tables = _folded(tomllib.loads(self.text))
+        """Return the parsed tables and the list of `rules`, with all names in lower_snake_case."""
+        with self._explain_errors():
+            tables = _with_canonical_keys(tomllib.loads(self.text))
             if tables.pop("version", 1) != 1:
                 raise ValueError("the version must be 1. If a later showharness wrote it, upgrade")
-            if not isinstance(rules := tables.pop("rules", []), list):
+            rules = tables.pop("rules", [])
+            if not isinstance(rules, list):
                 raise ValueError("write [[rules]] above each rule")
-            listed = {"rules": [_table("rules", rule) for rule in rules]} if rules else {}
-            return {name: _table(name, table) for name, table in tables.items()} | listed
+            rules = [_parse_table("rules", rule) for rule in rules]
+            document: dict[str, Any] = {
+                name: _parse_table(name, table) for name, table in tables.items()
+            }
+            if rules:
+                document["rules"] = rules
+            return document
 
     def _tables(self) -> dict[str, dict[str, Any]]:
-        return {n: {"each": t} if n == "rules" else t for n, t in self.document().items()}
+        """Return a table for each name. The list of rules becomes its plugin's `each` setting."""
+        tables = self.document()
+        if "rules" in tables:
+            tables["rules"] = {"each": tables["rules"]}
+        return tables
 
     @contextmanager
-    def _explained(self, table: str = "") -> Iterator[None]:
+    def _explain_errors(self, table: str = "") -> Iterator[None]:
+        """Turn an error in the block into one that names the file and the table."""
         try:
             yield
         except (ValueError, RuntimeError) as error:
-            what = f"[{table}] in {self.path}" if table else f"The harness file {self.path}"
-            raise ShowHarnessError(
-                f"{what} is refused: {reason(error)}. docs/harness.md leads to the keys."
-            ) from error
+            subject = f"[{table}] in {self.path}" if table else f"The harness file {self.path}"
+            raise ShowHarnessError(f"{subject} is refused: {reason(error)}.") from error
 
 
-def _table(name: str, table: Any) -> dict[str, Any]:
+def _parse_table(name: str, table: Any) -> dict[str, Any]:
     if isinstance(table, list):
         raise ValueError(f"only [[rules]] takes two brackets, and [[{name}]] does not")
     if not isinstance(table, dict):
         raise ValueError(f"{name} is not a table. Write [{name}], or put it in one")
-    return _folded(table)
+    return _with_canonical_keys(table)
 
 
-def _table_name(typed: str) -> str:
-    return "_".join(typed.lower().replace("-", " ").split())
+def _canonical_name(name: str) -> str:
+    """Return a name in lower_snake_case, so that `Adaptive-Step` means `adaptive_step`."""
+    return "_".join(name.lower().replace("-", " ").split())
 
 
-def _folded(table: dict[str, Any]) -> dict[str, Any]:
-    folded = {_table_name(key): value for key, value in table.items()}
-    if len(folded) < len(table):
-        raise ValueError("a name stands twice, in different spellings. Keep one")
-    return folded
+def _with_canonical_keys(table: dict[str, Any]) -> dict[str, Any]:
+    canonical = {_canonical_name(key): value for key, value in table.items()}
+    if len(canonical) < len(table):
+        raise ValueError("a name appears twice, in different spellings. Keep one")
+    return canonical
 
 
 def _plugin_class(name: str) -> type[Plugin]:
-    points = {_table_name(own): point for own, point in installed("plugins").items()}
-    if name not in points:
-        raise ValueError(f"the tables are {', '.join(['hosted', *points])}")
-    kind: type[Plugin] = load(points[name], Plugin)
-    return kind
+    entry_points = {_canonical_name(key): point for key, point in installed("plugins").items()}
+    if name not in entry_points:
+        raise ValueError(f"the tables are {', '.join(['hosted', *entry_points])}")
+    plugin_class: type[Plugin] = load(entry_points[name], Plugin)
+    return plugin_class

@@ -1,4 +1,7 @@
-"""The plugin protocol, and what a plugin is given. That never includes a simulator's state."""
+"""The base class of plugins, the context that they are given, and helpers for writing one.
+
+A plugin never gets a simulator's state, so what works in simulation also works on a real rig.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -18,39 +21,49 @@ if TYPE_CHECKING:
 
 
 class Halt(Exception):
-    """Ends an episode, and says why. The arm stays where it is."""
+    """Raised by a plugin to end the episode. Its message says why. The arm stays where it is."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    """What a harness is loaded for."""
+    """What a plugin may know about the policy and the rig before any episode starts."""
 
     setup: Setup
     manifest: Manifest | None
-    """A tuned policy's."""
+    """The manifest of a tuned policy, or None for any other policy."""
     hosted: bool
+    """Whether the policy is a hosted model."""
     attended: bool
-    """Whether a person is at GUMI."""
+    """Whether a person is watching in the GUMI window, and can take over."""
 
 
 @dataclass(frozen=True)
 class Episode:
+    """What a plugin may know about the episode that it runs in."""
+
     seed: int
     kind: str
-    """Names the task, the policy and the set-up."""
+    """Text that names the task, the policy and the set-up. Comparable episodes share it."""
     step_size: StepSize
     chat: "Chat"
+    """Asks hosted models, and counts the cost towards this episode."""
     toward: Callable[[Sequence[Setpoint]], Action | None]
-    """The next step to a pose for each arm, or None once they are there."""
+    """Given a target for each arm, returns the next action towards them, or None on arrival."""
 
 
 class Plugin(Table):
-    """Its fields are its settings. Each episode gets a copy, whose `_attributes` are its state."""
+    """A layer around a policy, which can change what the policy sees and what it decides.
+
+    The fields of a subclass are its settings in the harness file. Attributes that start with an
+    underscore are its state. Each episode gets its own copy of the plugin, and so its own state.
+    """
 
     model_config = ConfigDict(validate_default=True)
+
     changes_prompt: ClassVar[bool] = False
+    """Whether it changes what a model is shown. Such a plugin cannot be used with an adapter."""
     stack_position: ClassVar[int] = 0
-    """The lowest is outermost: it looks first and has the last word. Ours count from 1."""
+    """The lowest is outermost: its `before` runs first and its `after` last. Ours start at 1."""
     gives_subtasks: ClassVar[bool] = False
     """Whether it is a planner. A harness may have only one."""
     learns_across_episodes: ClassVar[bool] = False
@@ -58,22 +71,26 @@ class Plugin(Table):
 
     _episode: Episode
 
-    def before(self, seen: Observation) -> Observation | Decision:
-        """What the policy is to see, or a decision in its place."""
-        return seen
+    def before(self, observation: Observation) -> Observation | Decision:
+        """Return the observation for the next layer, or a decision that skips the inner layers."""
+        return observation
 
-    def after(self, seen: Observation, decision: Decision) -> Decision:
-        """The decision to pass on. `seen` is what `before` returned."""
+    def after(self, observation: Observation, decision: Decision) -> Decision:
+        """Return the decision to pass outwards. `observation` is the one that `before` returned."""
         return decision
 
     def corrected(self) -> None:
-        """A person has moved the arms."""
+        """Called when a person has moved the arms."""
 
     def resume(self) -> None:
-        """A person hands the arms back, or a key has cancelled the last decision."""
+        """Called when a person hands control back, or a key press cancels the last decision."""
 
     def prepare(self, fit: Fit) -> None:
-        """Once, before any episode. `ValueError` says why the plugin cannot be used."""
+        """Check that the plugin suits the policy and the rig. Called once, before any episode.
+
+        Raises:
+            ValueError: If it does not. The message is shown to the user.
+        """
         if self.changes_prompt and fit.manifest:
             raise ValueError(
                 "it would change the prompt that the adapter was trained on. Take it out, or use "
@@ -81,26 +98,37 @@ class Plugin(Table):
             )
 
     def begun(self, episode: Episode) -> Self:
+        """Return a copy of the plugin for one episode."""
         copy = self.model_copy(deep=True)
         copy._episode = episode
         return copy
 
 
-def noted(seen: Observation, *notes: str) -> Observation:
-    return replace(seen, notes=(*seen.notes, *notes))
+def noted(observation: Observation, *notes: str) -> Observation:
+    """Return the observation with more notes, which become lines of a hosted model's prompt."""
+    return replace(observation, notes=(*observation.notes, *notes))
 
 
-def stumbled(seen: Observation) -> bool:
-    """Whether the last step was blocked, refused or cut short."""
-    return any(move.result != "ok" for move in seen.past[-1:])
+def stumbled(observation: Observation) -> bool:
+    """Return whether the last step was blocked, refused or interrupted."""
+    return bool(observation.past) and observation.past[-1].result != "ok"
 
 
 def rests(decision: Decision) -> bool:
-    """An executor that stays still, or says DONE, speaks of its command and not of the task."""
+    """Return whether every arm chose `STILL` or `DONE`.
+
+    Under a planner, that ends the subtask and not the episode.
+    """
     return set(decision.action) <= {Unit.STILL, Unit.DONE}
 
 
-def only(seen: Observation, unit: Unit, arms: Sequence[int] | None = None) -> Decision:
-    """A plugin's own step: the unit for these arms, or for all, and `STILL` for the rest."""
-    chosen = (arms is None or arm in arms for arm in range(len(seen.arm_states)))
-    return Decision(tuple(unit if moves else Unit.STILL for moves in chosen), "plugin")
+def only(observation: Observation, unit: Unit, arms: Sequence[int] | None = None) -> Decision:
+    """Return a plugin's decision in which some arms execute `unit`, and the others stay still.
+
+    Args:
+        arms: The indices of the arms that execute it. By default all do.
+    """
+    all_arms = range(len(observation.arm_states))
+    if arms is None:
+        arms = all_arms
+    return Decision(tuple(unit if arm in arms else Unit.STILL for arm in all_arms), "plugin")

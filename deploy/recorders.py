@@ -1,4 +1,4 @@
-"""What a session tells each step to."""
+"""The protocol by which a session reports its steps, and a recorder that prints them."""
 
 from typing import Protocol
 
@@ -7,23 +7,31 @@ from showharness.progress import say
 
 
 class Recorder(Protocol):
-    def add(self, step: Step) -> None: ...
-    def finish(self, outcome: Outcome) -> None: ...
-    def discard(self) -> None: ...
-
-
-class StepLog:
-    """Prints the task, then a line a step."""
+    """Receives the steps of one episode, for example to save, print or score them."""
 
     def add(self, step: Step) -> None:
-        number, move = len(step.observation.past) + 1, step.move
+        """Record a step that has been executed, refused or interrupted."""
+
+    def finish(self, outcome: Outcome) -> None:
+        """Complete the record, as the episode has ended."""
+
+    def discard(self) -> None:
+        """Drop the record, as the episode has been abandoned."""
+
+
+class StepPrinter:
+    """A recorder that prints the task, and then one line for each step."""
+
+    def add(self, step: Step) -> None:
+        number = len(step.observation.past) + 1
         if number == 1:
             say(step.observation.task)
+        move = step.move
         remark = move.reason if move.result == "ok" else f"{move.result}: {move.reason}"
         say(f"{number:>4}  {' '.join(step.action)}  {remark}".rstrip())
 
     def finish(self, outcome: Outcome) -> None:
-        """The caller reports the outcome."""
+        """Do nothing, as the caller reports the outcome."""
 
     def discard(self) -> None:
-        """Nothing was kept."""
+        """Do nothing, as nothing was stored."""

@@ -1,4 +1,4 @@
-"""The one episode loop."""
+"""The episode loop: observe, decide and step until every session has ended."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,18 +7,18 @@ from typing import Literal
 
 from showharness.asking import Operator, confirm
 from showharness.data.schema import Outcome
-from showharness.deploy.attendance import DECLINED, attending
+from showharness.deploy.attendance import DECLINED_MESSAGE, attending
 from showharness.deploy.decisions import decide
 from showharness.deploy.policies.harnessed import Harnessed
-from showharness.deploy.policies.timed import Timed
+from showharness.deploy.policies.timed import DeadlinePolicy
 from showharness.deploy.session import MAX_STEPS, Session
 from showharness.errors import Fault, require_range
 from showharness.progress import say
 from showharness.types import Decision, Policy
 from showharness.units import STEP_M, Unit
 
-PATIENCE: dict[Literal["refused", "blocked"], int] = {"refused": 5, "blocked": 3}
-"""This many such steps running stop a policy."""
+MAX_FAILURES_IN_A_ROW: dict[Literal["refused", "blocked"], int] = {"refused": 5, "blocked": 3}
+"""For each result of a failed step, how many such steps in a row end the episode."""
 
 
 def rollout(
@@ -28,30 +28,37 @@ def rollout(
     judge: Callable[[], bool] | None = None,
     confirming: Operator | None = None,
 ) -> list[Outcome]:
-    """Run sessions to their ends, with one batched decision a step.
+    """Run sessions until they end, and return the outcome of each.
 
-    Whatever stops the loop, the arms hold still and the episodes are saved. A real rig has the
-    stop key, and a deadline on each decision. `judge` is asked at `DONE`, in place of the rig,
-    which cannot tell if it is real. The person `confirming` is asked before each unit.
+    At each step the policy decides for all running sessions in one batch. If an exception stops
+    the loop, the arms hold still and the episodes are saved. On a real rig the stop key works, and
+    each decision has a deadline.
+
+    Args:
+        max_steps: The most steps in an episode. By default it is the rig's budget for the task.
+        judge: Called at `DONE` to say whether the episode succeeded. A real rig cannot tell.
+        confirming: A person who must approve each action before it is executed.
     """
     require_step_limit(max_steps)
-    real = [session for session in sessions if session.rig.physical]
-    rigs = [session.rig for session in real]
-    if real and not isinstance(policy, Harnessed):  # which has a deadline of its own
-        policy = Timed(policy, rigs, min(session.safeguards.timeout for session in real))
-    with attending(*rigs) if real else nullcontext():
+    real_sessions = [session for session in sessions if session.rig.physical]
+    real_rigs = [session.rig for session in real_sessions]
+    if real_rigs and not isinstance(policy, Harnessed):  # A harnessed policy has its own deadline.
+        timeout = min(session.safeguards.timeout for session in real_sessions)
+        policy = DeadlinePolicy(policy, real_rigs, timeout)
+    with attending(*real_rigs) if real_rigs else nullcontext():
         try:
-            if any(None in rig.forces() for rig in rigs):
-                say("An arm reports no force, so max_force cannot stop it. See docs/safety.md.")
+            if any(None in rig.forces() for rig in real_rigs):
+                say("An arm reports no force, so max_force cannot stop it when it hits something.")
             while running := [session for session in sessions if session.outcome is None]:
                 for session in running:
                     session.safeguards.require_cameras()
                 decisions = decide(policy, [session.observe() for session in running])
                 for session, decision in zip(running, decisions, strict=True):
                     if confirming and not decision.halt:
-                        _confirm(confirming, session, decision)
+                        _confirm_step(confirming, session, decision)
                     _advance(session, decision, max_steps, judge)
         except BaseException:
+            # Hold every arm before saving any episode, as saving can be slow or can fail.
             for session in sessions:
                 session.rig.hold()
             for session in sessions:
@@ -60,40 +67,57 @@ def rollout(
     return [session.outcome for session in sessions if session.outcome]
 
 
-def _confirm(operator: Operator, session: Session, decision: Decision) -> None:
+def _confirm_step(operator: Operator, session: Session, decision: Decision) -> None:
     if not confirm(operator, f"{' '.join(decision.action)}?"):
-        raise Fault(DECLINED)
-    session.safeguards.looked()
+        raise Fault(DECLINED_MESSAGE)
+    # The person has just seen the scene, so the time that they took does not make the step late.
+    session.safeguards.restart_deadline()
 
 
 def _advance(
     session: Session, decision: Decision, max_steps: int | None, judge: Callable[[], bool] | None
 ) -> None:
+    """Execute one decision, and finish the session if its episode has ended."""
     if decision.halt:
         session.finish("halted")
-    elif session.step(decision).executed[0] is Unit.DONE:
+        return
+    move = session.step(decision)
+    if move.executed[0] is Unit.DONE:
         session.finish("done", judge() if judge else None)
-    elif why := session.rig.ending() or stuck(session):
-        session.finish(why)
+        return
+    end_reason = session.rig.ending() or stuck(session)
+    if end_reason:
+        session.finish(end_reason)
     elif max(session.steps, len(session.past)) >= step_budget(session, max_steps):
+        # `past` is the longer one in an episode that was restored from a snapshot.
         session.finish("max_steps")
 
 
 def stuck(session: Session) -> Literal["refused", "blocked"] | None:
-    for result, count in PATIENCE.items():
-        if [move.result for move in session.past[-count:]] == [result] * count:
+    """Return "refused" or "blocked" if too many steps in a row had that result, or else None."""
+    for result, count in MAX_FAILURES_IN_A_ROW.items():
+        recent_results = [move.result for move in session.past[-count:]]
+        if recent_results == [result] * count:
             return result
     return None
 
 
 def require_step_limit(max_steps: int | None) -> None:
+    """Refuse a `--max-steps` that is out of range."""
     if max_steps is not None:
         require_range("--max-steps", max_steps, 1, MAX_STEPS)
 
 
-def step_budget(session: Session, asked: int | None = None) -> int:
-    """A simulated task's grows for fine steps, and can be overridden. A real rig's is a limit."""
-    own = session.rig.max_steps
+def step_budget(session: Session, max_steps: int | None = None) -> int:
+    """Return the most steps that the session's episode may take.
+
+    A real rig's budget is a safety limit, so `max_steps` can only lower it. In simulation
+    `max_steps` replaces the task's budget, which otherwise grows when the steps are smaller.
+    """
+    rig_budget = session.rig.max_steps
     if session.rig.physical:
-        return min(own, asked or own)
-    return asked or min(MAX_STEPS, math.ceil(own * max(1, STEP_M / session.step_size.metres)))
+        return min(rig_budget, max_steps or rig_budget)
+    if max_steps:
+        return max_steps
+    growth = max(1, STEP_M / session.step_size.metres)
+    return min(MAX_STEPS, math.ceil(rig_budget * growth))

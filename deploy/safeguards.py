@@ -1,4 +1,4 @@
-"""What a real rig asks of a decision that is not a person's key, beside the limits."""
+"""Two checks before a policy moves a real arm: the cameras are sound, and the decision is fresh."""
 
 import time
 
@@ -7,10 +7,12 @@ from showharness.errors import Fault
 from showharness.interpreters.rig import Rig
 from showharness.types import Decision, Source
 
-AT_THE_KEYS: tuple[Source, ...] = ("human", "intervention")
+HUMAN_SOURCES: tuple[Source, ...] = ("human", "intervention")
+"""The sources of a person's key presses. These skip the checks, as the person sees the scene."""
 
 
-def too_late(seconds: float) -> Fault:
+def late_decision_fault(seconds: float) -> Fault:
+    """Return the fault to raise when a decision takes longer than `seconds`."""
     return Fault(
         f"The policy gave no decision within {seconds:g} s of its observation, so the scene may "
         "have changed. The arm is held. If it is only slow, raise --timeout, or in Python use "
@@ -19,28 +21,37 @@ def too_late(seconds: float) -> Fault:
 
 
 class Safeguards:
-    """Of one session. A simulated rig passes them all."""
+    """The checks of one session, in addition to the rig's limits. A simulated rig passes them."""
 
     def __init__(self, rig: Rig) -> None:
-        self._rig, self._compared = rig, False
-        self._looked: float | None = None
+        self._rig = rig
+        self._cameras_compared = False
+        self._observed_at: float | None = None
         self.timeout = TIMEOUT_S
-        """The most seconds from an observation to a step."""
+        """The most seconds between an observation and the step that is based on it."""
 
-    def looked(self) -> None:
-        """The scene was just observed, or a person who sees it has agreed to the next step."""
-        self._looked = time.monotonic()
+    def restart_deadline(self) -> None:
+        """Note that the scene was just observed, by the cameras or by a person who approves."""
+        self._observed_at = time.monotonic()
 
     def require_cameras(self) -> None:
-        """They are compared with the calibration whenever a policy takes the arm."""
-        self._rig.require_cameras(compare=not self._compared)
-        self._compared = True
+        """Raise a `Fault` if a camera has failed, has moved or is swapped.
 
-    def admit(self, decision: Decision) -> None:
-        """A script that never observes has no observation that could be stale."""
-        if decision.source in AT_THE_KEYS:
-            self._compared = False
+        The pictures are compared with the calibration once each time that a policy takes control.
+        """
+        self._rig.require_cameras(compare=not self._cameras_compared)
+        self._cameras_compared = True
+
+    def check_decision(self, decision: Decision) -> None:
+        """Raise a `Fault` if the decision must not be executed."""
+        if decision.source in HUMAN_SOURCES:
+            self._cameras_compared = False  # Compare again when a policy next takes control.
         elif self._rig.physical:
             self.require_cameras()
-            if self._looked is not None and time.monotonic() - self._looked > self.timeout:
-                raise too_late(self.timeout)
+            if self._is_late():
+                raise late_decision_fault(self.timeout)
+
+    def _is_late(self) -> bool:
+        if self._observed_at is None:  # A script that never observes has no deadline.
+            return False
+        return time.monotonic() - self._observed_at > self.timeout

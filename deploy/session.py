@@ -1,4 +1,4 @@
-"""One episode on one rig: observe, execute and record a step at a time."""
+"""One episode on one rig: observe, execute and record one step at a time."""
 
 import time
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import get_args
 
 from showharness.data.journal import EpisodeWriter
 from showharness.data.schema import EndReason, Header, Outcome, Step
-from showharness.deploy.decisions import overridden
+from showharness.deploy.decisions import describe_override
 from showharness.deploy.recorders import Recorder
 from showharness.deploy.safeguards import Safeguards
 from showharness.errors import ShowHarnessError, unknown
@@ -20,18 +20,33 @@ from showharness.types import Decision, Move, Observation
 from showharness.units import Action, Unit, is_legal
 
 MAX_STEPS = 10_000
+"""The most steps in any episode."""
 
 
 @dataclass(frozen=True)
-class _Before:
-    """How things stood before a step."""
+class _UndoPoint:
+    """The state of each arm before a step, to which `undo` returns."""
 
     setpoints: tuple[Setpoint, ...]
     holding: tuple[bool, ...]
 
 
 class Session:
-    """Resets the rig to the layout of `seed`, and saves the episode in the dataset `out`."""
+    """One episode on one rig. Creating a session resets the rig.
+
+    Args:
+        seed: Determines the layout of a simulated scene.
+        step_size: By default it is that of the loaded policy that drives the session, or else 2 cm.
+        out: The dataset to save the episode in. By default the episode is not saved.
+        recorders: They also receive each step, and the outcome.
+
+    Attributes:
+        instruction: The instruction that the rig gave at its reset.
+        task: The instruction that observations carry. It starts as `instruction`.
+        subtask: The subtask that is recorded with each step, or "" if there is none.
+        past: The moves so far, oldest first. This is the history that a policy sees.
+        outcome: How the episode ended, or None while it is running.
+    """
 
     def __init__(
         self,
@@ -41,50 +56,66 @@ class Session:
         out: str | Path | None = None,
         recorders: Sequence[Recorder] = (),
     ) -> None:
-        self.rig, self.seed, self.step_size = rig, seed, step_size or StepSize()
-        self._has_step_size = step_size is not None
+        self.rig = rig
+        self.seed = seed
+        self.step_size = step_size or StepSize()
+        self._step_size_was_given = step_size is not None
         self.instruction = rig.reset(seed)
-        self.task, self.subtask = self.instruction, ""
+        self.task = self.instruction
+        self.subtask = ""
         self.past: tuple[Move, ...] = ()
         self.outcome: Outcome | None = None
-        self._seen: tuple[float, Observation] | None = None
-        self._trail: list[_Before] = []
         self.safeguards = Safeguards(rig)
+        # The timestamp and observation of the last `observe`, until a step makes them out of date.
+        self._last_capture: tuple[float, Observation] | None = None
+        self._undo_points: list[_UndoPoint] = []
         header = Header(setup=rig.setup, task_name=rig.task_name, seed=seed, shift=rig.shift)
         self._writers = [] if out is None else [EpisodeWriter(Path(out), header)]
         self._recorders: list[Recorder] = [*self._writers, *recorders]
 
     @property
     def steps(self) -> int:
-        return len(self._trail)
+        """The number of recorded steps."""
+        return len(self._undo_points)
 
-    def default_to(self, step_size: StepSize) -> None:
-        """Take a policy's step size, unless the session was given one."""
-        if not self._has_step_size:
+    def suggest_step_size(self, step_size: StepSize) -> None:
+        """Use a policy's step size, unless the session was created with its own."""
+        if not self._step_size_was_given:
             self.step_size = step_size
 
     def observe(self) -> Observation:
-        """Look now. The next step is recorded with this observation, whatever is drawn on it."""
-        _, seen = self._seen = self._look()
-        self.safeguards.looked()
-        return replace(seen, images={name: p.copy() for name, p in seen.images.items()})
+        """Read the cameras and the arms. The next step is recorded with this observation.
+
+        The returned pictures are copies, so drawing on them does not change what is recorded.
+        """
+        self._last_capture = self._capture()
+        self.safeguards.restart_deadline()
+        _, observation = self._last_capture
+        images = {name: picture.copy() for name, picture in observation.images.items()}
+        return replace(observation, images=images)
 
     def step(self, decision: Decision) -> Move:
-        """Execute a decision if every arm can, and record it whatever comes of it."""
+        """Execute a decision, record the step, and return what happened.
+
+        If the limits refuse one arm's unit, no arm moves. The step is recorded even if it is
+        refused, blocked or interrupted.
+        """
         if self.steps >= MAX_STEPS:
             raise ShowHarnessError(f"An episode holds at most {MAX_STEPS:,} steps. Start another.")
-        before, (plan, move) = _Before(self.rig.setpoints, self._holding()), self._plan(decision)
-        timestamp, observation = self._seen or self._look()
+        undo_point = _UndoPoint(self.rig.setpoints, self._holding())
+        motions, move = self._plan(decision)
+        timestamp, observation = self._last_capture or self._capture()
         observation = replace(observation, subtask=self.subtask)
-        targets = [motion.target for motion in plan] or before.setpoints
+        targets = [motion.target for motion in motions] or undo_point.setpoints
         try:
-            move = self._execute(plan, move)
-            move = replace(move, reason=move.reason or overridden(decision))
+            move = self._execute(motions, move)
+            move = replace(move, reason=move.reason or describe_override(decision))
         finally:
-            with uninterrupted():
+            with uninterrupted():  # Ctrl-C must not leave the step half recorded.
                 self.past += (move,)
-                self._trail.append(before)
-                poses, closed = zip(*((t.pose, t.closed) for t in targets), strict=True)
+                self._undo_points.append(undo_point)
+                poses = tuple(target.pose for target in targets)
+                closed = tuple(target.closed for target in targets)
                 label = decision.label or decision.action
                 step = Step(timestamp, observation, label, decision.source, move, poses, closed)
                 step = replace(step, probabilities=decision.probabilities)
@@ -93,37 +124,51 @@ class Session:
         return move
 
     def drive(self, decision: Decision) -> Move:
-        """Execute a decision off the record. The history restarts, as it no longer leads here."""
+        """Execute a decision without recording it.
+
+        If an arm moves, `past` is cleared, as it no longer explains where the arms are.
+        """
         motions, move = self._plan(decision)
         if motions:
             self.past = ()
         return self._execute(motions, move)
 
     def stop(self) -> None:
-        """Cut a move short, and refuse more. This alone may be called from any thread."""
+        """Interrupt the current move, and refuse later ones. Only this method is thread-safe."""
         self.rig.stop()
 
     def undo(self) -> bool:
-        """Take the last step out, and return whether the arms are back as they were before it.
+        """Remove the last step from the episode, and try to move the arms back.
 
-        If they are not, the history restarts. They never move back across such a gap.
+        Returns:
+            Whether the arms are as they were before that step. If not, `past` is cleared. While
+            `past` is empty, `undo` removes steps but does not move the arms.
         """
         self._require_running()
         self.rig.require_ready()
-        if not self._trail:
+        if not self._undo_points:
             raise ShowHarnessError("There is no step to undo.")
         for writer in self._writers:
             writer.undo()
-        before, past = self._trail.pop(), self.past
-        self.past, self._seen = (), None
-        if not past or not self.rig.step_to(before.setpoints, self.step_size):
+        undo_point = self._undo_points.pop()
+        # Clear the history first, so that it stays cleared if the move back raises an exception.
+        past, self.past = self.past, ()
+        self._last_capture = None
+        if not past or not self.rig.step_to(undo_point.setpoints, self.step_size):
             return False
-        if back := self._holding() == before.holding:
-            self.past = past[:-1]
-        return back
+        if self._holding() != undo_point.holding:
+            return False
+        self.past = past[:-1]
+        return True
 
     def finish(self, end_reason: EndReason, success: bool | None = None) -> Outcome:
-        """End and save the episode. Unless `success` is given, the rig judges it, at `DONE`."""
+        """End the episode, save it, and return its outcome.
+
+        If saving fails, call this again: it retries, and keeps the outcome of the first call.
+
+        Args:
+            success: By default it is true if `end_reason` is "done" and the rig reports success.
+        """
         if end_reason not in get_args(EndReason):
             raise unknown("end reason", end_reason, get_args(EndReason))
         if self.outcome is None:
@@ -131,49 +176,61 @@ class Session:
                 success = end_reason == "done" and self.rig.succeeded() is True
             self.outcome = Outcome(bool(success), end_reason)
         with uninterrupted():
-            while self._recorders:  # if one fails, another call tries again, with the first outcome
+            while self._recorders:  # A recorder that fails stays in the list for the next call.
                 self._recorders[0].finish(self.outcome)
                 del self._recorders[0]
         return self.outcome
 
     def discard(self) -> None:
-        """End the episode, and put it in the dataset's bin."""
+        """End the episode, and move it to the dataset's bin of deleted episodes."""
         if self.outcome is None:
             self.outcome = Outcome(success=False, end_reason="abandoned")
             while self._recorders:
                 self._recorders.pop().discard()
 
     def resume(self) -> None:
-        """Go on with an episode that was discarded."""
+        """Continue an episode that was discarded."""
         for writer in self._writers:
             writer.resume()
-        self.outcome, self._seen, self._recorders = None, None, [*self._writers]
+        self.outcome = None
+        self._last_capture = None
+        self._recorders = [*self._writers]
 
-    def _look(self) -> tuple[float, Observation]:
+    def _capture(self) -> tuple[float, Observation]:
+        """Return the time in seconds since the epoch, and a new observation."""
         images = {name: camera.read() for name, camera in self.rig.cameras.items()}
         states = tuple(interpreter.arm.state() for interpreter in self.rig.interpreters)
         return time.time(), Observation(self.task, self.subtask, images, states, self.past)
 
     def _plan(self, decision: Decision) -> tuple[list[Motion], Move]:
-        """The motions to make, and what to record if they are cut short."""
+        """Check a decision, and turn it into one motion for each arm.
+
+        Returns:
+            The motions, and the move to record if executing them raises an exception. For `DONE`
+            and for a refused action there are no motions, and the move is final.
+        """
         self._require_running()
-        for action in (decision.action, decision.label or decision.action):
-            self._require_legal(action)
+        self._require_legal(decision.action)
+        if decision.label:
+            self._require_legal(decision.label)
         if decision.step_size:
-            self.default_to(StepSize(*decision.step_size))
-        action, size = tuple(decision.action), self.step_size.scaled(decision.scale)
+            self.suggest_step_size(StepSize(*decision.step_size))
+        action = tuple(decision.action)
+        size = self.step_size.scaled(decision.scale)
         move = Move(action, size.metres, size.radians, "ok")
         if action[0] is Unit.DONE:
             return [], move
         self.rig.require_ready()
-        self.safeguards.admit(decision)
-        if isinstance(plan := self.rig.plan(action, size), Refusal):
+        self.safeguards.check_decision(decision)
+        plan = self.rig.plan(action, size)
+        if isinstance(plan, Refusal):
             still = (Unit.STILL,) * len(action)
             return [], replace(move, executed=still, result="refused", reason=plan.reason)
         return plan, replace(move, result="interrupted", reason="the arm was stopped in mid-move")
 
     def _execute(self, motions: Sequence[Motion], move: Move) -> Move:
-        self._seen = None
+        """Make the motions, and return `move` with its final result."""
+        self._last_capture = None
         if not motions:
             return move
         if self.rig.execute(motions, StepSize(move.step_m, move.step_rad)):
@@ -188,9 +245,10 @@ class Session:
             raise ShowHarnessError("The episode has ended. Start a new session.")
 
     def _require_legal(self, action: Action) -> None:
-        if not is_legal(action, self.rig.setup.arms):
-            shown = ", ".join(f"Unit.{u}" if isinstance(u, Unit) else repr(u) for u in action)
-            raise ShowHarnessError(
-                f"({shown}) is not an action for {self.rig.setup.arms} arm(s). "
-                "Give one Unit an arm, not its name as text, and DONE for all or for none."
-            )
+        if is_legal(action, self.rig.setup.arms):
+            return
+        units = [f"Unit.{unit}" if isinstance(unit, Unit) else repr(unit) for unit in action]
+        raise ShowHarnessError(
+            f"({', '.join(units)}) is not an action for {self.rig.setup.arms} arm(s). Give one "
+            "Unit for each arm, not its name as text. Either all arms choose DONE, or none does."
+        )

@@ -1,4 +1,4 @@
-"""Runs jobs in as many processes as are worth it."""
+"""Runs jobs in parallel, in worker processes."""
 
 import gc
 import os
@@ -12,55 +12,52 @@ import joblib
 import psutil
 from joblib.externals.loky import get_reusable_executor
 
-from showharness.deploy.drivers import forget_models
+from showharness.deploy.drivers import clear_model_cache
 from showharness.errors import require_range
 from showharness.progress import track
 
 T = TypeVar("T")
-USUAL_MOST, MAX_PROCESSES = 4, 64
-"""Each process holds a copy of the model, and a GPU has room for few."""
+
+MAX_DEFAULT_PROCESSES = 4
+"""The most processes unless the user asks for more. Each holds a model, and a GPU fits few."""
+MAX_PROCESSES = 64
+"""The most processes that the user may ask for."""
 
 
 def require_processes(processes: int | None) -> None:
+    """Refuse a `--processes` that is out of range."""
     if processes is not None:
         require_range("--processes", processes, 1, MAX_PROCESSES)
 
 
-def _start_worker(parent: int) -> None:
-    """It dies with its parent, or a killed command would leave workers, each with a model."""
-    sys.stdout = sys.stderr  # what a user's code prints must not mix with the command's JSON
-
-    def watch() -> None:
-        psutil.Process(parent).wait()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 class Workers:
-    """Processes that keep their models until the `with` block ends.
+    """A pool of processes, which keep their models loaded until the `with` block ends.
 
-    By default there is one a core, if copies of this one fit.
+    Args:
+        processes: How many to use. By default there is one for each core, up to
+            `MAX_DEFAULT_PROCESSES`, and no more than there is memory for. With one, the jobs run in
+            this process.
+        limit: An upper bound on that, such as the number of jobs.
     """
 
-    def __init__(self, processes: int | None, most: int = MAX_PROCESSES) -> None:
+    def __init__(self, processes: int | None, limit: int = MAX_PROCESSES) -> None:
         require_processes(processes)
-        fitting = psutil.virtual_memory().available // psutil.Process().memory_info().rss
-        self.count = max(1, min(processes or min(joblib.cpu_count(), fitting, USUAL_MOST), most))
+        self.count = max(1, min(processes or _default_process_count(), limit))
         self._started = False
 
     def results(self, jobs: Sequence[Callable[[], T]]) -> Iterator[T]:
-        """Each job's, as it comes."""
+        """Run the jobs, and yield their results in the order in which they finish."""
         if self.count == 1 or not jobs:
             return (job() for job in jobs)
-        forget_models()
+        # The workers load their own copies of the model, so free this process's copy.
+        clear_model_cache()
         gc.collect()
-        # loky takes a model's growing buffers for a leak and replaces the worker. No job is lost.
+        # loky sees a model's growing buffers as a leak, and replaces the worker. No job is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        self._started, threads = True, max(1, joblib.cpu_count() // self.count)
+        self._started = True
         with joblib.parallel_config(
             "loky",
-            inner_max_num_threads=threads,
+            inner_max_num_threads=max(1, joblib.cpu_count() // self.count),
             initializer=_start_worker,
             initargs=(os.getpid(),),
         ):
@@ -70,18 +67,41 @@ class Workers:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, error: object, *_: object) -> None:
+    def __exit__(self, error_type: object, *_: object) -> None:
         if self._started:
-            get_reusable_executor(reuse=True).shutdown(kill_workers=error is not None)
+            get_reusable_executor(reuse=True).shutdown(kill_workers=error_type is not None)
 
 
 def in_processes(
     jobs: Sequence[Callable[[], T]],
     processes: int | None,
     title: str,
-    status: Callable[[], str] = str,
+    status: Callable[[], str] = lambda: "",
 ) -> Iterator[T]:
-    """Each job's result, as it comes, with a progress bar."""
+    """Run the jobs with a progress bar, and yield their results in the order in which they finish.
+
+    Args:
+        title: The label of the progress bar.
+        status: Returns the text to show beside the bar.
+    """
     with Workers(processes, len(jobs)) as workers:
         results = workers.results(jobs)
-        yield from (next(results) for _ in track(jobs, f"{title} batch", status))
+        for _ in track(jobs, f"{title} batch", status):
+            yield next(results)
+
+
+def _default_process_count() -> int:
+    """Return a process count, on the assumption that each needs as much memory as this one."""
+    copies_that_fit = psutil.virtual_memory().available // psutil.Process().memory_info().rss
+    return int(min(joblib.cpu_count(), copies_that_fit, MAX_DEFAULT_PROCESSES))
+
+
+def _start_worker(parent_pid: int) -> None:
+    sys.stdout = sys.stderr  # What a user's code prints must not mix with the command's JSON.
+
+    def exit_with_parent() -> None:
+        """Without this, a killed command would leave its workers behind, each with a model."""
+        psutil.Process(parent_pid).wait()
+        os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()

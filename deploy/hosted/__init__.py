@@ -1,1 +1,1 @@
-"""Large models behind an OpenAI-compatible API. Only `server` imports the client."""
+"""Asking large models behind an OpenAI-compatible API. Start with the `chat` module."""

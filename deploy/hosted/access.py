@@ -1,4 +1,4 @@
-"""The way to the server, and the secrets that go with a request."""
+"""Protects what is sent to a hosted model: when a proxy is allowed, and which values are secret."""
 
 import base64
 import ipaddress
@@ -6,26 +6,41 @@ import json
 import os
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-KEY, ADDRESS = "OPENAI_API_KEY", "OPENAI_BASE_URL"
-ACCOUNT = (KEY, "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID")
-HEADERS = "OPENAI_CUSTOM_HEADERS"
-"""The client reads it, and those of `ACCOUNT`, by itself."""
-SHORTEST_SECRET = 8
-"""To hide a shorter value, such as the key `none`, would only garble the text."""
+KEY_VARIABLE = "OPENAI_API_KEY"
+URL_VARIABLE = "OPENAI_BASE_URL"
+ACCOUNT_VARIABLES = (KEY_VARIABLE, "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID")
+"""The environment variables that identify an account. The `openai` package reads them by itself."""
+HEADERS_VARIABLE = "OPENAI_CUSTOM_HEADERS"
+"""The environment variable from which the `openai` package reads extra headers, one per line."""
+MIN_SECRET_LENGTH = 8
+"""A shorter value, such as the key `none`, is not hidden, as that would garble ordinary words."""
 
 
 def may_use_proxy(address: str) -> bool:
-    """Only for HTTPS to another machine, as a proxy can read all of a plain HTTP request."""
+    """Return whether the URL is HTTPS to another machine. A proxy can read a plain HTTP request."""
     url = urlsplit(address)
     return url.scheme == "https" and not _is_this_machine(url.hostname or "")
 
 
 def split_login(address: str) -> tuple[str, tuple[str, str] | None]:
-    """The address without its `user:password@`, and those two if it has them."""
+    """Return the URL without its `user:password@`, and (user, password) or None."""
     url = urlsplit(address)
     login = unquote(url.username or ""), unquote(url.password or "")
-    bare = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
-    return bare, login if any(login) else None
+    without_login = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+    return without_login, login if any(login) else None
+
+
+def known_secrets() -> set[str]:
+    """Return each secret in the environment, both as it is and as JSON and Python escape it."""
+    values = [os.environ.get(name, "").strip() for name in ACCOUNT_VARIABLES]
+    for line in os.environ.get(HEADERS_VARIABLE, "").splitlines():
+        header_value = line.partition(":")[2].strip()
+        values += [header_value, *header_value.split()]
+    secrets = {value for value in values if len(value) >= MIN_SECRET_LENGTH} | _secrets_in_url()
+    spellings = set()
+    for secret in secrets - {""}:
+        spellings |= {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1]}
+    return spellings
 
 
 def _is_this_machine(host: str) -> bool:
@@ -37,24 +52,19 @@ def _is_this_machine(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def secrets() -> set[str]:
-    """Each as it is, and as JSON and Python write it between quotes."""
-    values = [os.environ.get(name, "").strip() for name in ACCOUNT]
-    for line in os.environ.get(HEADERS, "").splitlines():
-        header = line.partition(":")[2].strip()
-        values += [header, *header.split()]
-    found = {value for value in values if len(value) >= SHORTEST_SECRET} | _in_address()
-    return {form for s in found if s for form in (s, json.dumps(s)[1:-1], repr(s)[1:-1])}
-
-
-def _in_address() -> set[str]:
-    """A password is a secret however short it is. A user's name with no password is a token."""
+def _secrets_in_url() -> set[str]:
+    """Return the secrets in the query and the login of the server's URL."""
+    address = os.environ.get(URL_VARIABLE, "").strip()
     try:
-        url = urlsplit(address := os.environ.get(ADDRESS, "").strip())
-    except ValueError:  # it is refused before anything is sent
+        url = urlsplit(address)
+    except ValueError:  # Such a URL is refused before anything is sent.
         return set()
-    found = {value for _, value in parse_qsl(url.query) if len(value) >= SHORTEST_SECRET}
-    if login := split_login(address)[1]:
-        pair, written = ":".join(login), url.password or url.username or ""
-        found |= {pair, base64.b64encode(os.fsencode(pair)).decode(), written, unquote(written)}
-    return found
+    secrets = {value for _, value in parse_qsl(url.query) if len(value) >= MIN_SECRET_LENGTH}
+    _, login = split_login(address)
+    if login:
+        credentials = ":".join(login)
+        basic_auth = base64.b64encode(os.fsencode(credentials)).decode()
+        # A password is secret however short it is. A user name with no password is a token.
+        password = url.password or url.username or ""
+        secrets |= {credentials, basic_auth, password, unquote(password)}
+    return secrets

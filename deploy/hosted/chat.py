@@ -1,149 +1,213 @@
-"""A question to a hosted model, asked until its answer is sound, within the limits."""
+"""Asks a hosted model a question, and retries within limits until the answer is valid.
+
+The functions here import the client only when they run, as the `openai` package is slow to import.
+"""
 
 import json
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from showharness.deploy.deadline import TIMEOUT_S, LateError, within
-from showharness.deploy.hosted.patience import Patience
+from showharness.deploy.deadline import TIMEOUT_S, DeadlineError, call_with_deadline
+from showharness.deploy.hosted.patience import RetrySchedule
 from showharness.deploy.hosted.replies import Form, said
 from showharness.deploy.hosted.settings import Account, Hosting
 from showharness.deploy.plugins import Halt
 from showharness.errors import reason
 from showharness.types import Picture
 
+if TYPE_CHECKING:
+    from showharness.deploy.hosted.server import Dialect
+
 T = TypeVar("T")
-F = TypeVar("F", bound=Form)
-PICTURE_TOKENS, TOKEN_LETTERS = 1000, 4
-"""To estimate by, where a server does not count."""
+SchemaT = TypeVar("SchemaT", bound=Form)
+
+TOKENS_PER_PICTURE = 1000
+"""An estimate of a picture's cost, for when the server reports no token count."""
+CHARACTERS_PER_TOKEN = 4
+"""An estimate for text, for when the server reports no token count."""
 
 
 @dataclass(frozen=True)
 class Question:
+    """What to ask a hosted model."""
+
     model: str
     text: str
     pictures: Mapping[str, Picture]
+    """The pictures to show, by camera name."""
     schema: dict[str, Any]
+    """The JSON schema that the answer must follow."""
 
 
 @dataclass(frozen=True)
 class Chat:
-    """One episode's. `timeout` is for a question with all its attempts, and `check` may raise."""
+    """Asks hosted models on behalf of one episode, and counts what that costs.
+
+    Each question stands alone: the model is not shown earlier ones.
+    """
 
     settings: Hosting = field(default_factory=Hosting)
     timeout: float = TIMEOUT_S
+    """The seconds that one question may take, with all its retries."""
     check: Callable[[], object] = lambda: None
+    """Called regularly while waiting. It raises an exception to end the wait."""
     account: Account = field(default_factory=Account)
     outages: list[str] = field(default_factory=list)
-    """The halts for which the server is to blame, and not the model."""
+    """The messages of the halts that the server caused, as opposed to the model."""
 
     def fill(
         self,
         model: str,
         text: str,
         pictures: Mapping[str, Picture],
-        form: type[F],
-        check: Callable[[F], object] = id,
-    ) -> F:
-        """`check` raises `ValueError` to have the model try again."""
+        form: type[SchemaT],
+        check: Callable[[SchemaT], object] = lambda _: None,
+    ) -> SchemaT:
+        """Ask a question, and return the answer as an instance of the pydantic model `form`.
 
-        def read(reply: str) -> F:
-            check(answer := form.read(reply))
+        Args:
+            check: Called with each answer. It raises `ValueError` to make the model try again.
+        """
+
+        def parse(reply: str) -> SchemaT:
+            answer = form.read(reply)
+            check(answer)
             return answer
 
-        return self.ask(Question(model, text, pictures, form.model_json_schema()), read)
+        return self.ask(Question(model, text, pictures, form.model_json_schema()), parse)
 
-    def ask(self, question: Question, read: Callable[[str], T]) -> T:
-        from showharness.deploy.hosted.server import BusyError, connect, shown
+    def ask(self, question: Question, parse: Callable[[str], T]) -> T:
+        """Ask a question until `parse` accepts the reply, and return what `parse` returns.
 
-        server, patience = connect(question.model), Patience(self.settings.attempts, self.timeout)
+        Args:
+            parse: Raises `ValueError` for a bad reply. The next request shows the model the reason.
+
+        Raises:
+            Halt: If the attempts, the time or the episode's tokens run out.
+        """
+        from showharness.deploy.hosted.server import BusyError, connect, safe_excerpt
+
+        client = connect(question.model)
+        retries = RetrySchedule(self.settings.attempts, self.timeout)
         text = f"{question.text}\nAnswer with JSON alone, and no code fence, by this schema: "
         text += json.dumps(question.schema)
-        complaint = ""
-        while (wait := patience.wait(server.not_before)) is not None:
-            if wait:
-                within(self.timeout + 1, partial(time.sleep, wait), self.check)
-            asked, started = replace(question, text=text + complaint), time.monotonic()
+        feedback = ""
+        while (delay := retries.next_delay(client.not_before)) is not None:
+            if delay:  # Sleep on another thread, so that `check` can end the wait.
+                call_with_deadline(self.timeout + 1, partial(time.sleep, delay), self.check)
+            attempt = replace(question, text=text + feedback)
+            started = time.monotonic()
             try:
-                return read(said(self._fitted(asked, patience.deadline)))
+                return parse(said(self._request_in_any_dialect(attempt, retries.deadline)))
             except ValueError as error:
-                patience.refused(cause := shown(reason(error)), time.monotonic() - started)
-                complaint = f"\nYour last reply was refused, as {cause}."
+                cause = safe_excerpt(reason(error))
+                retries.record_bad_reply(cause, time.monotonic() - started)
+                feedback = f"\nYour last reply was refused, as {cause}."
             except BusyError as error:
-                patience.busy(str(error))
-                if self.account.tokens >= self.settings.episode_tokens:  # a late reply costs too
-                    why, outage = f"{error}, and that took the last of episode_tokens", True
-                    break
-        else:
-            why, outage = patience.verdict(server.not_before)
-        halt = f"{question.model} gave no answer: {why}."
-        if outage:
-            self.outages.append(halt)
-        raise Halt(halt)
+                retries.record_busy_server(str(error))
+                # A reply that comes too late uses tokens too.
+                if self.account.tokens >= self.settings.episode_tokens:
+                    cause = f"{error}, and that took the last of episode_tokens"
+                    raise self._give_up(question, cause, is_outage=True) from None
+        cause, is_outage = retries.explain_failure(client.not_before)
+        raise self._give_up(question, cause, is_outage)
 
-    def _fitted(self, question: Question, deadline: float) -> str:
-        """Until a server has answered once, a request that it rejects is put in other ways."""
-        from showharness.deploy.hosted.server import DIALECTS, MisfitError, connect
+    def _give_up(self, question: Question, cause: str, is_outage: bool) -> Halt:
+        """Return the halt for an unanswered question, and record it if the server caused it."""
+        message = f"{question.model} gave no answer: {cause}."
+        if is_outage:
+            self.outages.append(message)
+        return Halt(message)
 
-        server, complaints = connect(question.model), []
-        for dialect in [server.dialect] if server.dialect else DIALECTS:
+    def _request_in_any_dialect(self, question: Question, deadline: float) -> str:
+        """Return the reply's text. Until the server has answered once, try each dialect in turn."""
+        from showharness.deploy.hosted.server import DIALECTS, RejectedRequestError, connect
+
+        client = connect(question.model)
+        dialects = [client.dialect] if client.dialect else DIALECTS
+        rejections = []
+        for dialect in dialects:
             try:
                 return self._request(question, dialect, deadline)
-            except MisfitError as error:
-                complaints.append(str(error))
-        if server.dialect:
-            raise Halt(f"For {question.model}, {complaints[0]}.")
-        raise server.refusal(complaints[0])
+            except RejectedRequestError as error:
+                rejections.append(str(error))
+        if client.dialect:  # The server has worked before, so only this episode ends.
+            raise Halt(f"For {question.model}, {rejections[0]}.")
+        raise client.configuration_error(rejections[0])
 
-    def _request(self, question: Question, dialect: tuple[bool, str], deadline: float) -> str:
-        from showharness.deploy.hosted.server import BusyError, body, connect, parts
+    def _request(self, question: Question, dialect: "Dialect", deadline: float) -> str:
+        """Send one request, record it whatever happens, and return the reply's text."""
+        from showharness.deploy.hosted.server import BusyError, connect
 
-        if (left := self.settings.episode_tokens - self.account.tokens) <= 0:
+        if self.account.tokens >= self.settings.episode_tokens:
             raise Halt(f"The episode has used its {self.settings.episode_tokens:,} episode_tokens.")
-        started, server, text = time.monotonic(), connect(question.model), question.text
+        started = time.monotonic()
+        client = connect(question.model)
         seconds = max(0.001, min(self.settings.request_seconds, deadline - started))
-        tokens = min(left, self.settings.reply_tokens)
-        fields = body(parts(text, question.pictures), question.schema, tokens, dialect)
-        if effort := self.settings.reasoning_effort:
-            fields["reasoning_effort"] = effort
-        entry: dict[str, Any] = {"model": question.model, "request": text, "tokens": 0}
-        guess = len(text) // TOKEN_LETTERS + PICTURE_TOKENS * len(question.pictures)
+        # The client's own timeout is a second longer, so that ours comes first.
+        send = partial(client.complete, self._request_body(question, dialect), seconds + 1)
+        entry: dict[str, Any] = {"model": question.model, "request": question.text, "tokens": 0}
         try:
-            got = within(seconds, partial(server.complete, fields, seconds + 1), self.check)
-            server.dialect, counted = dialect, got.usage and got.usage.total_tokens
-            entry |= {
-                "reply": got.text,
-                "tokens": counted or guess + len(got.text) // TOKEN_LETTERS,
-            }
-            got.require_complete()
-            return got.text
-        except LateError:
-            entry |= {"error": "late", "tokens": guess}
+            completion = call_with_deadline(seconds, send, self.check)
+            client.dialect = dialect
+            entry["reply"] = completion.text
+            entry["tokens"] = completion.total_tokens or _estimate_tokens(question, completion.text)
+            completion.require_complete()
+            return completion.text
+        except DeadlineError:
+            entry["error"] = "late"
+            entry["tokens"] = _estimate_tokens(question)
             raise BusyError(f"no reply came within {seconds:.3g} s (see --timeout)") from None
         except Exception as error:
             entry["error"] = str(error)
             raise
         finally:
-            self._enter(entry | {"seconds": round(time.monotonic() - started, 3)})
+            entry["seconds"] = round(time.monotonic() - started, 3)
+            self._record(entry)
 
-    def _enter(self, entry: dict[str, Any]) -> None:
+    def _request_body(self, question: Question, dialect: "Dialect") -> dict[str, Any]:
+        from showharness.deploy.hosted.server import message_content, request_body
+
+        tokens_left = self.settings.episode_tokens - self.account.tokens
+        max_tokens = min(tokens_left, self.settings.reply_tokens)
+        content = message_content(question.text, question.pictures)
+        body = request_body(content, question.schema, max_tokens, dialect)
+        if self.settings.reasoning_effort:
+            body["reasoning_effort"] = self.settings.reasoning_effort
+        return body
+
+    def _record(self, entry: dict[str, Any]) -> None:
+        """Add a request to the episode's totals, and to the transcript if there is one."""
         from showharness.deploy.hosted.server import without_key
 
         self.account.requests += 1
         self.account.tokens += entry["tokens"]
         self.account.request_seconds = round(self.account.request_seconds + entry["seconds"], 3)
-        if path := self.settings.transcript:
-            clean = {k: without_key(v) if isinstance(v, str) else v for k, v in entry.items()}
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("a", encoding="utf-8") as file:
-                file.write(json.dumps({"version": 1, "time": time.time(), **clean}) + "\n")
+        path = self.settings.transcript
+        if not path:
+            return
+        redacted = {
+            key: without_key(value) if isinstance(value, str) else value
+            for key, value in entry.items()
+        }
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"version": 1, "time": time.time(), **redacted}) + "\n")
 
 
 def require_server(model: str) -> None:
-    """Refuse a missing key or a bad address before anything moves. Nothing is sent."""
+    """Refuse a missing key or a bad address before anything moves. No request is sent."""
     from showharness.deploy.hosted.server import connect
 
     connect(model)
+
+
+def _estimate_tokens(question: Question, reply: str = "") -> int:
+    return (
+        len(question.text) // CHARACTERS_PER_TOKEN
+        + TOKENS_PER_PICTURE * len(question.pictures)
+        + len(reply) // CHARACTERS_PER_TOKEN
+    )

@@ -1,53 +1,72 @@
-"""When to put one question again, when to give it up, and who is then to blame."""
+"""Decides when to ask a hosted model again, and when to give up."""
 
 import random
 import time
-from dataclasses import dataclass, field
 
-BACK_OFF_S, LONGEST_PAUSE_S = 0.5, 8.0
-"""The first pause, which doubles, and its limit. Each varies by a quarter."""
+BACK_OFF_S = 0.5
+"""The seconds to pause after a busy server's first failure. The pause doubles with each failure."""
+MAX_BACK_OFF_S = 8.0
+"""The seconds at which the pause stops doubling."""
+JITTER_RANGE = (0.75, 1.25)
+"""Each pause is multiplied by a random factor in this range, so clients do not retry together."""
 
 
-@dataclass
-class Patience:
-    """A model has `attempts` replies, and a server has all of `timeout` seconds."""
+class RetrySchedule:
+    """The retries of one question.
 
-    attempts: int
-    timeout: float
-    began: float = field(default_factory=lambda: time.monotonic())
-    refusals: int = 0
-    refused_s: float = 0
-    """The time that the refused replies took."""
-    pause: float = 0
-    causes: list[str] = field(default_factory=list)
+    A bad reply is the model's failure, and uses up one attempt. A busy server uses up only time.
 
-    @property
-    def deadline(self) -> float:
-        return self.began + self.timeout
+    Args:
+        attempts: The number of bad replies after which to give up.
+        timeout: The seconds from now after which to give up.
+    """
 
-    def refused(self, cause: str, seconds: float) -> None:
-        self.refusals, self.refused_s, self.pause = self.refusals + 1, self.refused_s + seconds, 0
-        self.causes.append(f"its reply was refused, as {cause}")
+    def __init__(self, attempts: int, timeout: float) -> None:
+        self.deadline = time.monotonic() + timeout
+        self._attempts = attempts
+        self._timeout = timeout
+        self._bad_replies = 0
+        self._bad_reply_seconds = 0.0
+        self._back_off = 0.0
+        self._causes: list[str] = []
 
-    def busy(self, cause: str) -> None:
-        self.pause = min(2 * self.pause or BACK_OFF_S, LONGEST_PAUSE_S)
-        self.causes.append(cause)
+    def record_bad_reply(self, cause: str, seconds: float) -> None:
+        """Count a reply that took `seconds` and was refused. The next request needs no pause."""
+        self._bad_replies += 1
+        self._bad_reply_seconds += seconds
+        self._back_off = 0
+        self._causes.append(f"its reply was refused, as {cause}")
 
-    def wait(self, not_before: float) -> float | None:
-        """The seconds before the next request, or `None` if there is to be none.
+    def record_busy_server(self, cause: str) -> None:
+        """Lengthen the pause, after a request that got no reply."""
+        self._back_off = min(2 * self._back_off, MAX_BACK_OFF_S) if self._back_off else BACK_OFF_S
+        self._causes.append(cause)
 
-        A pause takes at most half of the time that is left, so that a reply can have the rest.
+    def next_delay(self, not_before: float) -> float | None:
+        """Return the seconds to wait before the next request, or None to give up.
+
+        Args:
+            not_before: The time until which the server asked us to wait, by `time.monotonic`.
         """
-        left, asked = self.deadline - time.monotonic(), max(0, not_before - time.monotonic())
-        if self.refusals >= self.attempts or left <= asked or (self.pause and left < BACK_OFF_S):
+        time_left = self.deadline - time.monotonic()
+        server_delay = max(0, not_before - time.monotonic())
+        if self._bad_replies >= self._attempts or time_left <= server_delay:
             return None
-        return max(asked, min(self.pause * random.uniform(0.75, 1.25), left / 2))
+        if self._back_off and time_left < BACK_OFF_S:
+            return None
+        # Pause for at most half of the time that is left, so that a reply can have the rest.
+        pause = min(self._back_off * random.uniform(*JITTER_RANGE), time_left / 2)
+        return max(server_delay, pause)
 
-    def verdict(self, not_before: float) -> tuple[str, bool]:
-        """Why there is no answer, and whether the server is to blame."""
-        if self.refusals >= self.attempts:
-            return f"{self.causes[-1]}, in the last of {self.attempts} attempt(s)", False
-        why = ", and then ".join(dict.fromkeys(self.causes[-2:])) or "the server is busy"
-        if (asked := not_before - time.monotonic()) > 0:
-            return f"{why}. --timeout leaves no time to wait {asked:.1f} s and ask again", True
-        return f"{why}. --timeout leaves no time to ask again", self.refused_s < self.timeout / 2
+    def explain_failure(self, not_before: float) -> tuple[str, bool]:
+        """Return why there is no answer, and whether the server is the cause and not the model."""
+        if self._bad_replies >= self._attempts:
+            return f"{self._causes[-1]}, in the last of {self._attempts} attempt(s)", False
+        last_distinct_causes = dict.fromkeys(self._causes[-2:])
+        cause = ", and then ".join(last_distinct_causes) or "the server is busy"
+        delay = not_before - time.monotonic()
+        if delay > 0:
+            return f"{cause}. --timeout leaves no time to wait {delay:.1f} s and ask again", True
+        # The cause is whichever of the two used most of the time.
+        is_outage = self._bad_reply_seconds < self._timeout / 2
+        return f"{cause}. --timeout leaves no time to ask again", is_outage

@@ -1,4 +1,8 @@
-"""What counts as an answer. Nothing is fished out of a reply: it is right as a whole, or wrong."""
+"""Parses a hosted model's reply.
+
+A reply may move an arm, so it must be valid as a whole. An answer is never picked out of other
+text. The messages of the errors raised here are shown to the model, for its next attempt.
+"""
 
 import json
 import re
@@ -6,32 +10,41 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-_THOUGHT = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
+_THINK_BLOCK = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 
 
 class Form(BaseModel):
-    """JSON to ask for. A strict schema allows no field to have a default."""
+    """The base class of the JSON objects that a model is asked for.
+
+    A subclass's name and docstring reach the model in the JSON schema. Its fields must have no
+    defaults, as the API's strict mode does not allow them.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
     @classmethod
     def read(cls, reply: str) -> Self:
-        try:
-            json.loads(reply, object_pairs_hook=_once_each)
+        """Parse a reply, and raise `ValueError` unless it is exactly one valid JSON object."""
+        try:  # pydantic would silently take the last of two equal keys.
+            json.loads(reply, object_pairs_hook=_refuse_repeated_keys)
         except (json.JSONDecodeError, RecursionError) as error:
             raise ValueError("it is not the JSON alone") from error
         return cls.model_validate_json(reply)
 
 
 def said(content: str) -> str:
-    """Without white space around it, and a closed think block before it."""
-    thought = _THOUGHT.match(content)
-    if not (reply := content[thought.end() if thought else 0 :].strip()):
+    """Return a reply without its leading `<think>` block and its surrounding white space."""
+    think_block = _THINK_BLOCK.match(content)
+    if think_block:
+        content = content[think_block.end() :]
+    reply = content.strip()
+    if not reply:
         raise ValueError("it is empty")
     return reply
 
 
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) < len(pairs):
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
         raise ValueError("it gives a field twice")
     return fields

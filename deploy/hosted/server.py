@@ -1,4 +1,4 @@
-"""One request to the Chat Completions API."""
+"""A client of the Chat Completions API, which sends single requests and never retries."""
 
 import base64
 import io
@@ -15,187 +15,195 @@ from typing import Any
 
 import openai
 from PIL import Image
-from pydantic import BaseModel, Field, HttpUrl, ValidationError
+from pydantic import HttpUrl, ValidationError
 
 from showharness.deploy.hosted.access import (
-    ADDRESS,
-    KEY,
-    SHORTEST_SECRET,
+    KEY_VARIABLE,
+    MIN_SECRET_LENGTH,
+    URL_VARIABLE,
+    known_secrets,
     may_use_proxy,
-    secrets,
     split_login,
 )
+from showharness.deploy.hosted.completion import ChatCompletion
 from showharness.errors import ShowHarnessError
 from showharness.types import Picture
 
-PICTURE_SIDE = 768
-Dialect = tuple[bool, str]
-DIALECTS = [(s, n) for s in (True, False) for n in ("max_completion_tokens", "max_tokens")]
-"""Whether to send a schema, and what to call the limit."""
-PASSING = (408, 409, 429)
-"""With 500 and above, the statuses that are worth another try."""
+MAX_PICTURE_SIDE = 768
+"""A picture is scaled down until neither side is longer than this, in pixels."""
+RETRY_STATUSES = (408, 409, 429)
+"""The HTTP statuses below 500 that are worth a retry. All from 500 up are too."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A form of request. Servers differ in the forms that they accept."""
+
+    sends_schema: bool
+    """Whether to ask for structured output, with `response_format`."""
+    token_limit_field: str
+
+
+DIALECTS = (
+    Dialect(sends_schema=True, token_limit_field="max_completion_tokens"),
+    Dialect(sends_schema=True, token_limit_field="max_tokens"),
+    Dialect(sends_schema=False, token_limit_field="max_completion_tokens"),
+    Dialect(sends_schema=False, token_limit_field="max_tokens"),
+)
+"""The dialects to try on a new server, in order."""
 
 
 class BusyError(Exception):
-    """No reply this time."""
+    """The server gave no usable reply this time, but a retry may work."""
 
 
-class MisfitError(Exception):
-    """The server does not take this request, and never will."""
-
-
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-    tool_calls: list[Any] | None = None
-    function_call: Any = None
-
-
-class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Usage(BaseModel):
-    total_tokens: int | None = Field(default=None, ge=0)
-
-
-class Completion(BaseModel):
-    """The client does not check what a server sends."""
-
-    choices: list[_Choice] = Field(min_length=1, max_length=1)
-    usage: _Usage | None = None
-
-    @property
-    def text(self) -> str:
-        return self.choices[0].message.content or ""
-
-    def require_complete(self) -> None:
-        message, end = self.choices[0].message, self.choices[0].finish_reason
-        if end == "length":
-            raise ValueError("it was cut off at reply_tokens, or at the last of episode_tokens")
-        if message.refusal:
-            raise ValueError(f"the model declined: {message.refusal}")
-        if end != "stop" or message.tool_calls or message.function_call:
-            raise ValueError(f"it calls a tool, or is unfinished ({end})")
+class RejectedRequestError(Exception):
+    """The server does not accept this request, so sending it again would not help."""
 
 
 @dataclass
-class Server:
+class CompletionsClient:
+    """The connection to one model on one server. Get it from `connect`."""
+
     model: str
     client: openai.OpenAI
     dialect: Dialect | None = None
-    """The one that it has answered in."""
+    """The dialect that the server has accepted, or None before its first reply."""
     not_before: float = 0
-    """When it asked to be left alone until, by `time.monotonic`."""
+    """The time until which the server asked for no more requests, by `time.monotonic`."""
 
-    def complete(self, fields: dict[str, Any], seconds: float) -> Completion:
+    def complete(self, fields: dict[str, Any], seconds: float) -> ChatCompletion:
+        """Send one request with the body `fields`, and wait up to `seconds` for the reply.
+
+        Raises:
+            BusyError: If a retry may work.
+            RejectedRequestError: If only another request may work.
+            ShowHarnessError: If the model's name, the key or the account is at fault.
+        """
         completions = self.client.chat.completions.with_raw_response
         try:
             reply = completions.create(model=self.model, timeout=seconds, **fields)
-            return Completion.model_validate_json(reply.content)
+            return ChatCompletion.model_validate_json(reply.content)
         except ValidationError as error:
-            raise BusyError(f"the reply is not one chat completion: {shown(reply.text)}") from error
+            excerpt = safe_excerpt(reply.text)
+            raise BusyError(f"the reply is not one chat completion: {excerpt}") from error
         except openai.APIConnectionError as error:
-            cause = shown(str(error.__cause__ or error))
-            raise BusyError(f"no reply came from {ADDRESS} ({cause})") from error
+            cause = safe_excerpt(str(error.__cause__ or error))
+            raise BusyError(f"no reply came from {URL_VARIABLE} ({cause})") from error
         except openai.APIStatusError as error:
-            raise self._meaning(error) from None
+            raise self._translate_status(error) from None
 
-    def refusal(self, complaint: str) -> ShowHarnessError:
-        mend = f"Check its name, {ADDRESS}, {KEY} and its credit."
-        return ShowHarnessError(f"For the model {self.model}, {complaint}. {mend}")
+    def configuration_error(self, cause: str) -> ShowHarnessError:
+        """Return the error for a failure that only the user can fix."""
+        fix = f"Check its name, {URL_VARIABLE}, {KEY_VARIABLE} and its credit."
+        return ShowHarnessError(f"For the model {self.model}, {cause}. {fix}")
 
-    def _meaning(self, error: openai.APIStatusError) -> Exception:
-        status, headers = error.status_code, error.response.headers
+    def _translate_status(self, error: openai.APIStatusError) -> Exception:
+        """Return the exception for an HTTP error, and note any delay that the server asks for."""
+        status = error.status_code
         body = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        complaint = f"the server answered {status} ({shown(str(body))})"
+        cause = f"the server answered {status} ({safe_excerpt(str(body))})"
         if status in (400, 422):
-            return MisfitError(complaint)
-        if (status < 500 and status not in PASSING) or error.code == "insufficient_quota":
-            return self.refusal(complaint)
-        self.not_before = time.monotonic() + _wait(headers)
-        return BusyError(complaint)
+            return RejectedRequestError(cause)
+        is_temporary = status >= 500 or status in RETRY_STATUSES
+        if not is_temporary or error.code == "insufficient_quota":
+            return self.configuration_error(cause)
+        self.not_before = time.monotonic() + _retry_after_seconds(error.response.headers)
+        return BusyError(cause)
 
 
-def connect(model: str) -> Server:
-    address, key = (os.environ.get(name, "").strip() for name in (ADDRESS, KEY))
+def connect(model: str) -> CompletionsClient:
+    """Return the process's client for a model, with the URL and the key from the environment."""
+    address = os.environ.get(URL_VARIABLE, "").strip()
+    key = os.environ.get(KEY_VARIABLE, "").strip()
     if not (address or key):
-        raise ShowHarnessError(f"openai:{model} needs {KEY}, or {ADDRESS} for your own server.")
+        raise ShowHarnessError(
+            f"openai:{model} needs {KEY_VARIABLE}, or {URL_VARIABLE} for your own server."
+        )
     try:
         url = str(HttpUrl(address or "https://api.openai.com/v1"))
     except ValidationError:
         raise ShowHarnessError(
-            f"{ADDRESS} is no URL. Write it as http://127.0.0.1:8000/v1."
+            f"{URL_VARIABLE} is not a URL. Write it as http://127.0.0.1:8000/v1."
         ) from None
     if not (key.isascii() and key.isprintable()):
-        raise ShowHarnessError(f"{KEY} holds a character that no key has. Paste it again.")
+        raise ShowHarnessError(f"{KEY_VARIABLE} contains an invalid character. Paste it again.")
     return _connected(model, url, key or "none")
 
 
 @cache
-def _connected(model: str, address: str, key: str) -> Server:
-    address, login = split_login(address)  # the client's log would show them
-    # Without the environment's proxies, the client would also lose its SSL_CERT_FILE.
-    direct: dict[str, Any] = {"trust_env": False, "verify": ssl.create_default_context()}
+def _connected(model: str, address: str, key: str) -> CompletionsClient:
+    address, login = split_login(address)  # A login in the URL would appear in the client's log.
+    options: dict[str, Any] = {}
     try:
-        http = openai.DefaultHttpxClient(
-            auth=login,
-            follow_redirects=False,  # the pictures go nowhere else
-            **({} if may_use_proxy(address) else direct),
-        )
-    except Exception as error:  # its own words may hold the proxy's password
+        if not may_use_proxy(address):
+            # `trust_env=False` turns off SSL_CERT_FILE with the proxies. The context restores it.
+            options = {"trust_env": False, "verify": ssl.create_default_context()}
+        # Follow no redirects, so that the pictures go only to the address that the user gave.
+        http = openai.DefaultHttpxClient(auth=login, follow_redirects=False, **options)
+    except Exception as error:  # Its message is left out, as it may hold the proxy's password.
         raise ShowHarnessError(
             f"The client cannot use this machine's proxy or certificates ({type(error).__name__}). "
             "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY and SSL_CERT_FILE."
         ) from None
     client = openai.OpenAI(base_url=address, api_key=key, max_retries=0, http_client=http)
-    return Server(model, client)
+    return CompletionsClient(model, client)
 
 
-def body(
-    content: list[dict[str, Any]], schema: dict[str, Any], tokens: int, dialect: Dialect
+def request_body(
+    content: list[dict[str, Any]], schema: dict[str, Any], max_tokens: int, dialect: Dialect
 ) -> dict[str, Any]:
-    structured, limit = dialect
-    fields: dict[str, Any] = {"messages": [{"role": "user", "content": content}], limit: tokens}
-    if structured:
-        form = {"name": "answer", "strict": True, "schema": schema}
-        fields["response_format"] = {"type": "json_schema", "json_schema": form}
-    return fields
+    """Return the body of a request with one user message."""
+    body: dict[str, Any] = {
+        "messages": [{"role": "user", "content": content}],
+        dialect.token_limit_field: max_tokens,
+    }
+    if dialect.sends_schema:
+        json_schema = {"name": "answer", "strict": True, "schema": schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": json_schema}
+    return body
 
 
-def parts(text: str, pictures: Mapping[str, Picture]) -> list[dict[str, Any]]:
-    """The text comes first, so that a server can cache what requests share."""
+def message_content(text: str, pictures: Mapping[str, Picture]) -> list[dict[str, Any]]:
+    """Return the parts of a message. The text is first, so a server can cache the shared prefix."""
     content: list[dict[str, Any]] = [{"type": "text", "text": text}]
     for camera, picture in pictures.items():
-        (image := Image.fromarray(picture)).thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-        image.save(file := io.BytesIO(), "JPEG", quality=90)
-        url = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
         content.append({"type": "text", "text": f"The camera {camera}:"})
-        content.append({"type": "image_url", "image_url": {"url": url}})
+        content.append({"type": "image_url", "image_url": {"url": _jpeg_data_url(picture)}})
     return content
 
 
 def without_key(text: str) -> str:
-    """A server may repeat the key, or any other secret that it was sent."""
-    for secret in sorted(secrets(), key=len, reverse=True):
-        pattern = r"(?<!\w){}(?!\w)" if len(secret) < SHORTEST_SECRET else "{}"
-        text = re.sub(pattern.format(re.escape(secret)), "[key]", text)
+    """Replace every secret in the text with `[key]`. A server may repeat what it was sent."""
+    # Longest first, as one secret may contain another.
+    for secret in sorted(known_secrets(), key=len, reverse=True):
+        pattern = re.escape(secret)
+        if len(secret) < MIN_SECRET_LENGTH:  # A short password is hidden only as a whole word.
+            pattern = rf"(?<!\w){pattern}(?!\w)"
+        text = re.sub(pattern, "[key]", text)
     return text
 
 
-def shown(text: str) -> str:
-    """A server's or a model's words, fit for a terminal."""
+def safe_excerpt(text: str) -> str:
+    """Return the start of a server's or a model's text, with no secrets or control characters."""
     return "".join(filter(str.isprintable, without_key(text)))[:300]
 
 
-def _wait(headers: Mapping[str, str]) -> float:
-    """The seconds that a server asks for, in any of the three forms."""
-    after = headers.get("retry-after", "0")
+def _jpeg_data_url(picture: Picture) -> str:
+    image = Image.fromarray(picture)
+    image.thumbnail((MAX_PICTURE_SIDE, MAX_PICTURE_SIDE))
+    jpeg = io.BytesIO()
+    image.save(jpeg, "JPEG", quality=90)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
+
+
+def _retry_after_seconds(headers: Mapping[str, str]) -> float:
+    """Return the delay that a server asks for. It may give milliseconds, seconds or a date."""
+    retry_after = headers.get("retry-after", "0")
     with suppress(KeyError, ValueError):
         return max(0, float(headers["retry-after-ms"]) / 1000)
     with suppress(ValueError):
-        return max(0, float(after))
+        return max(0, float(retry_after))
     with suppress(ValueError):
-        return parsedate_to_datetime(after).timestamp() - time.time()
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
     return 0

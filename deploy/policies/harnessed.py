@@ -1,4 +1,4 @@
-"""A policy inside its plugins. To the loop, it is a policy like any other."""
+"""A policy wrapped in its plugins. To `rollout`, it is a policy like any other."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from showharness.deploy.decisions import decide
 from showharness.deploy.hosted.chat import Chat
+from showharness.deploy.hosted.settings import Account
 from showharness.deploy.plugins import Episode, Halt, Plugin, only
-from showharness.deploy.policies.hosted import Hosted
-from showharness.deploy.policies.timed import Timed
+from showharness.deploy.policies.hosted import HostedPolicy
+from showharness.deploy.policies.timed import DeadlinePolicy
 from showharness.deploy.session import Session
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.homing import next_action
@@ -18,88 +19,153 @@ from showharness.types import Decision, Observation
 from showharness.units import Unit
 
 if TYPE_CHECKING:
-    from showharness.deploy.policies import LoadedPolicy
-
-
-class Chain:
-    """One episode's plugins, as layers: an observation goes in, and a decision comes out."""
-
-    def __init__(self, loaded: "LoadedPolicy", session: Session) -> None:
-        session.default_to(loaded.step_size)
-        session.safeguards.timeout = loaded.timeout
-        rig, size = session.rig, session.step_size
-        self.session, self.chat = session, Chat(loaded.hosting, loaded.timeout, self._check)
-        self.overruled: Callable[[], bool] = bool
-        """Ends the wait for a hosted model."""
-        kind = f"{rig.task_name or session.task}; {loaded.digest or loaded.name}; {rig.setup}"
-        episode = Episode(session.seed, kind, size, self.chat, partial(next_action, rig, size))
-        self.plugins = [plugin.begun(episode) for plugin in loaded.plugins]
-        self._passed: list[tuple[Plugin, Observation]] = []
-
-    def inward(self, seen: Observation) -> Observation | Decision:
-        """A layer that decides keeps the observation from those inside it."""
-        self._passed = []
-        for plugin in self.plugins:
-            if isinstance(
-                result := _called(plugin.before, (Observation, Decision), seen), Decision
-            ):
-                return result
-            self._passed.append((plugin, seen := result))
-            self.session.subtask = seen.subtask
-        return seen
-
-    def outward(self, decision: Decision, began: float) -> Decision:
-        rig = self.session.rig
-        while self._passed and not decision.halt:
-            plugin, seen = self._passed.pop()
-            decision = _called(plugin.after, (Decision,), seen, decision)
-        if rig.physical and not decision.halt and time.monotonic() - began > self.chat.timeout:
-            late = f"The harness took over {self.chat.timeout:g} s, and the scene may have changed."
-            decision = replace(decision, halt=f"{late} If it is only slow, raise --timeout.")
-        self.chat.account.halt = decision.halt
-        return decision
-
-    def _check(self) -> None:
-        self.session.rig.require_ready()
-        if self.overruled():
-            raise Halt("A key came first.")
+    from showharness.deploy.policies.loader import LoadedPolicy
 
 
 class Harnessed:
-    """For these sessions alone. The policy decides for them in one batch, as without plugins."""
+    """A policy with a stack of plugins for each of the given sessions.
+
+    It can drive only these sessions. `decide` takes one observation for each of them that is still
+    running, in their order. The inner policy decides for all of them in one batch.
+    """
 
     def __init__(self, loaded: "LoadedPolicy", sessions: Sequence[Session]) -> None:
         self.chains = [Chain(loaded, session) for session in sessions]
         self._policy = loaded.policy
-        real = [session.rig for session in sessions if session.rig.physical]
-        if real and not isinstance(loaded.policy, Hosted):
-            self._policy = Timed(loaded.policy, real, loaded.timeout)
+        real_rigs = [session.rig for session in sessions if session.rig.physical]
+        if real_rigs and not isinstance(loaded.policy, HostedPolicy):  # It has its own deadline.
+            self._policy = DeadlinePolicy(loaded.policy, real_rigs, loaded.timeout)
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        began, running = time.monotonic(), [c for c in self.chains if c.session.outcome is None]
-        for chain in running:  # also for a reviewer, whose corrections are recorded as a person's
-            chain.session.safeguards.require_cameras()
-        inner = {chain: chain.inward(seen) for chain, seen in zip(running, batch, strict=True)}
-        answers = iter(self._ask({c: s for c, s in inner.items() if isinstance(s, Observation)}))
-        decided = {c: s if isinstance(s, Decision) else next(answers) for c, s in inner.items()}
-        return [chain.outward(own, began) for chain, own in decided.items()]
+        started = time.monotonic()
+        running = [stack for stack in self.chains if stack.session.outcome is None]
+        for stack in running:
+            # `Session.step` skips this check for a person's steps, and a reviewer's corrections
+            # are recorded as a person's.
+            stack.session.safeguards.require_cameras()
+        decisions: dict[Chain, Decision] = {}
+        undecided: dict[Chain, Observation] = {}
+        for stack, observation in zip(running, batch, strict=True):
+            result = stack.run_before_hooks(observation)
+            if isinstance(result, Decision):
+                decisions[stack] = result
+            else:
+                undecided[stack] = result
+        decisions.update(zip(undecided, self._ask_policy(undecided), strict=True))
+        return [stack.run_after_hooks(decisions[stack], started) for stack in running]
 
-    def _ask(self, due: dict[Chain, Observation]) -> list[Decision]:
-        if isinstance(hosted := self._policy, Hosted):  # each episode pays for its own
-            return [replace(hosted, chat=c.chat).decide([seen])[0] for c, seen in due.items()]
-        return decide(self._policy, list(due.values())) if due else []
+    def drives(self, session: Session) -> bool:
+        """Return whether this policy was made for the session."""
+        return any(stack.session is session for stack in self.chains)
+
+    def plugins_of(self, session: Session) -> list[Plugin]:
+        """Return the session's own copies of the plugins, outermost first."""
+        return self._stack_of(session).plugins
+
+    def usage_of(self, session: Session) -> Account:
+        """Return the session's use of hosted models. The object is updated as the episode runs."""
+        return self._stack_of(session).chat.account
+
+    def outages_of(self, session: Session) -> list[str]:
+        """Return the failures of a hosted model's server. The list grows as the episode runs."""
+        return self._stack_of(session).chat.outages
+
+    def cancel_when(self, is_cancelled: Callable[[], bool]) -> None:
+        """Stop waiting for a hosted model, with a halt, as soon as `is_cancelled()` is true."""
+        for stack in self.chains:
+            stack.overruled = is_cancelled
+
+    def _stack_of(self, session: Session) -> "Chain":
+        for stack in self.chains:
+            if stack.session is session:
+                return stack
+        raise ValueError("This policy was made for other sessions.")
+
+    def _ask_policy(self, observations: "dict[Chain, Observation]") -> list[Decision]:
+        if not observations:
+            return []
+        if not isinstance(self._policy, HostedPolicy):
+            return decide(self._policy, list(observations.values()))
+        # Ask through each episode's own chat, so that each is charged for its own tokens.
+        return [
+            replace(self._policy, chat=stack.chat).decide([observation])[0]
+            for stack, observation in observations.items()
+        ]
 
 
-def _called(
-    hook: Callable[..., Any], kinds: tuple[type, ...], seen: Observation, *more: Any
+class Chain:
+    """The plugins of one episode, as layers around the policy.
+
+    An observation goes inwards through each plugin's `before`, and a decision comes back outwards
+    through each plugin's `after`. Creating a stack gives the session the policy's step size and
+    timeout.
+    """
+
+    def __init__(self, loaded: "LoadedPolicy", session: Session) -> None:
+        session.suggest_step_size(loaded.step_size)
+        session.safeguards.timeout = loaded.timeout
+        self.session = session
+        self.chat = Chat(loaded.hosting, loaded.timeout, self._check_while_waiting)
+        self.overruled: Callable[[], bool] = lambda: False
+        """Once this returns true, the wait for a hosted model ends."""
+        rig = session.rig
+        kind = f"{rig.task_name or session.task}; {loaded.digest or loaded.name}; {rig.setup}"
+        action_toward = partial(next_action, rig, session.step_size)
+        episode = Episode(session.seed, kind, session.step_size, self.chat, action_toward)
+        self.plugins = [plugin.begun(episode) for plugin in loaded.plugins]
+        # The plugins that have passed this step's observation on, each with what it passed.
+        self._entered: list[tuple[Plugin, Observation]] = []
+
+    def run_before_hooks(self, observation: Observation) -> Observation | Decision:
+        """Return the observation for the policy, or the decision of the first plugin with one."""
+        self._entered = []
+        for plugin in self.plugins:
+            result = _call_hook(plugin.before, (Observation, Decision), observation)
+            if isinstance(result, Decision):
+                return result
+            observation = result
+            self._entered.append((plugin, observation))
+            self.session.subtask = observation.subtask
+        return observation
+
+    def run_after_hooks(self, decision: Decision, started: float) -> Decision:
+        """Pass a decision outwards through the plugins that passed the observation inwards.
+
+        Args:
+            started: When work on this decision began, by `time.monotonic`. On a real rig, a
+                decision that has taken longer than the timeout becomes a halt.
+        """
+        while self._entered and not decision.halt:
+            plugin, observation = self._entered.pop()
+            decision = _call_hook(plugin.after, (Decision,), observation, decision)
+        timeout = self.chat.timeout
+        if self.session.rig.physical and not decision.halt and time.monotonic() - started > timeout:
+            halt = (
+                f"The harness took over {timeout:g} s, and the scene may have changed. "
+                "If it is only slow, raise --timeout."
+            )
+            decision = replace(decision, halt=halt)
+        self.chat.account.halt = decision.halt
+        return decision
+
+    def _check_while_waiting(self) -> None:
+        self.session.rig.require_ready()
+        if self.overruled():
+            raise Halt("A key press cancelled the request.")
+
+
+def _call_hook(
+    hook: Callable[..., Any], result_types: tuple[type, ...], observation: Observation, *args: Any
 ) -> Any:
+    """Call a plugin's hook, and check the type of its result. `Halt` becomes a halting decision."""
     try:
-        result = hook(seen, *more)
+        result = hook(observation, *args)
     except Halt as halt:
-        return replace(only(seen, Unit.STILL), halt=str(halt) or "A plugin halted the episode.")
-    if not isinstance(result, kinds):
-        wanted = " or ".join(kind.__name__ for kind in kinds)
+        message = str(halt) or "A plugin halted the episode."
+        return replace(only(observation, Unit.STILL), halt=message)
+    if not isinstance(result, result_types):
+        expected = " or ".join(result_type.__name__ for result_type in result_types)
         raise ShowHarnessError(
-            f"{hook.__qualname__} gave {type(result).__name__}. Return {wanted}."
+            f"{hook.__qualname__} gave {type(result).__name__}. Return {expected}."
         )
     return result

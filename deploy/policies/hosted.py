@@ -1,4 +1,4 @@
-"""A hosted model as a policy, with no training: the written conventions are all that it has."""
+"""A hosted model as a zero-shot policy. It knows the units only from their written descriptions."""
 
 import re
 import string
@@ -13,56 +13,75 @@ from showharness.types import Decision, Observation
 from showharness.units import Action, Unit, is_legal
 
 SYMBOLS = {unit: f"U{string.ascii_uppercase[7 * i % len(Unit)]}" for i, unit in enumerate(Unit)}
-"""In an order that gives no pair of opposites away."""
+"""Meaningless names for the units, UA to UP, for the `symbols` ablation.
+
+The stride of 7 shuffles the letters, so that opposite units do not get neighbouring names.
+"""
 
 
+# The name and the docstring of this class would reach the model in the JSON schema.
 class _Answer(Form):
     action: list[str]
 
 
 @dataclass(frozen=True)
-class Hosted:
+class HostedPolicy:
+    """Asks a hosted model for each action. Without a valid answer, it halts the episode."""
+
     model: str
     chat: Chat
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        return [self._decision(seen) for seen in batch]
+        return [self._decide_one(observation) for observation in batch]
 
-    def _decision(self, seen: Observation) -> Decision:
+    def _decide_one(self, observation: Observation) -> Decision:
         names = SYMBOLS if self.chat.settings.symbols else {unit: unit.value for unit in Unit}
-        units, arms = {name: unit for unit, name in names.items()}, len(seen.arm_states)
+        units_by_name = {name: unit for unit, name in names.items()}
+        arms = len(observation.arm_states)
         schema = _Answer.model_json_schema()
-        schema["properties"]["action"]["items"]["enum"] = sorted(units)
-        question = Question(self.model, self._prompt(seen, names), seen.images, schema)
+        schema["properties"]["action"]["items"]["enum"] = sorted(units_by_name)
+        prompt = self._prompt(observation, names)
+        question = Question(self.model, prompt, observation.images, schema)
         try:
-            return Decision(self.chat.ask(question, partial(read_action, units, arms)), "agent")
+            action = self.chat.ask(question, partial(read_action, units_by_name, arms))
         except Halt as halt:
             return Decision((Unit.STILL,) * arms, halt=str(halt))
+        return Decision(action, "agent")
 
-    def _prompt(self, seen: Observation, names: dict[Unit, str]) -> str:
-        def renamed(text: str) -> str:
-            return re.sub(rf"\b({'|'.join(Unit)})\b", lambda found: names[Unit(found[0])], text)
-
-        explained = self.chat.settings.conventions
-        units = (f"{unit}: {unit.effect}" if explained else unit for unit in Unit)
-        lines = [
-            f"You control {role(len(seen.arm_states))}, one small step at a time. The units:",
-            *(sorted(map(renamed, units)) if self.chat.settings.symbols else units),
-            f"Task: {seen.task}",
-            *([f"Now: {seen.subtask}"] if seen.subtask else []),
-            *map(renamed, seen.notes),
-            "Choose the next step: exactly one unit for each arm.",
-        ]
+    def _prompt(self, observation: Observation, names: dict[Unit, str]) -> str:
+        settings = self.chat.settings
+        unit_lines = [f"{unit}: {unit.effect}" if settings.conventions else unit for unit in Unit]
+        if settings.symbols:  # Sort them, as the usual order would reveal the pairs of opposites.
+            unit_lines = sorted(_rename_units(line, names) for line in unit_lines)
+        robot = _describe_robot(len(observation.arm_states))
+        lines = [f"You control {robot}, one small step at a time. The units:", *unit_lines]
+        lines.append(f"Task: {observation.task}")
+        if observation.subtask:
+            lines.append(f"Now: {observation.subtask}")
+        lines += [_rename_units(note, names) for note in observation.notes]
+        lines.append("Choose the next step: exactly one unit for each arm.")
         return "\n".join(lines)
 
 
-def role(arms: int) -> str:
-    return "a robot arm" if arms == 1 else "two robot arms, named left first, which finish together"
-
-
 def read_action(units: dict[str, Unit], arms: int, reply: str) -> Action:
+    """Parse a model's reply, which is either JSON or just the names of the units.
+
+    Args:
+        units: The units, by the names that the model was given.
+
+    Raises:
+        ValueError: If the reply is anything other than one legal unit for each arm.
+    """
     words = _Answer.read(reply).action if reply.startswith("{") else reply.split()
     action = tuple(units[word] for word in words if word in units)
     if len(action) != len(words) or not is_legal(action, arms):
         raise ValueError(f"it is not exactly one legal unit for each of {arms} arm(s)")
     return action
+
+
+def _rename_units(text: str, names: dict[Unit, str]) -> str:
+    return re.sub(rf"\b({'|'.join(Unit)})\b", lambda match: names[Unit(match[0])], text)
+
+
+def _describe_robot(arms: int) -> str:
+    return "a robot arm" if arms == 1 else "two robot arms, named left first, which finish together"

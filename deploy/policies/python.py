@@ -1,67 +1,68 @@
-"""A user's own policy: an object, or `python:MODULE:NAME`."""
+"""Loads and checks a user's own policy, given as an object or as `python:MODULE:NAME`."""
 
 import importlib
 import inspect
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import cast
 
 from showharness.errors import ShowHarnessError, reason
 from showharness.types import Policy
 
-PREFIX = "python:"
+PYTHON_PREFIX = "python:"
+
+_URL = re.compile(
+    r"""
+    ^\s* (?P<scheme> https?:// )
+    (?: [^/]* @ )?              # user:password@
+    (?P<location> [^?\#]* )     # host, port and path
+    .*                          # query and fragment
+    """,
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 
 
 def is_python(name: str) -> bool:
-    return name.strip().lower().startswith(PREFIX)
+    """Return whether a policy's name starts with `python:`."""
+    return name.strip().lower().startswith(PYTHON_PREFIX)
 
 
 def policy_name(policy: str | Path | Policy) -> str:
-    """What reports call a policy. A URL loses its password and its query, which are never sent."""
+    """Return the name of a policy in reports.
+
+    A URL loses its login and its query, which may hold secrets and are never sent to the server.
+    """
     if isinstance(policy, str | Path):
-        return re.sub(r"(?is)^\s*(https?://)(?:[^/]*@)?([^?#]*).*", r"\1\2", str(policy))
-    return f"{PREFIX}{type(policy).__module__}:{type(policy).__qualname__}"
+        return _URL.sub(r"\g<scheme>\g<location>", str(policy))
+    return f"{PYTHON_PREFIX}{type(policy).__module__}:{type(policy).__qualname__}"
 
 
 def import_policy(name: str) -> Policy:
-    """`NAME` is a policy, or a class or a function that gives one when called with no arguments.
+    """Import and return the policy that `python:MODULE:NAME` names.
 
-    The module is looked for among the installed packages, and then in the current folder.
+    `MODULE` is looked for among the installed packages, and then in the current folder. `NAME` is a
+    policy, or a class or a function that returns one when it is called with no arguments.
     """
-    module_name, _, attribute = (
-        part.strip() for part in name.strip()[len(PREFIX) :].partition(":")
-    )
+    module_name, _, attribute = name.strip()[len(PYTHON_PREFIX) :].partition(":")
+    module_name, attribute = module_name.strip(), attribute.strip()
     if not attribute or not all(module_name.split(".")) or module_name.endswith(".py"):
         raise ShowHarnessError(
             f"--policy {name} is not of the form python:MODULE:NAME. For the class Careful in "
             "the file policies/mine.py, write python:policies.mine:Careful."
         )
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        module = importlib.import_module(module_name)
-    except (ImportError, SyntaxError) as error:
-        raise ShowHarnessError(
-            f"Cannot import {module_name}: {reason(error)}. It must be installed, or be in the "
-            "current folder."
-        ) from error
+    module = _import_module(module_name)
     if not hasattr(module, attribute):
         raise ShowHarnessError(f"{module.__file__ or module_name} defines no {attribute}.")
-    found = getattr(module, attribute)
-    if isinstance(found, type) or (callable(found) and not hasattr(found, "decide")):
-        try:
-            inspect.signature(found).bind()
-        except (TypeError, ValueError) as error:
-            raise ShowHarnessError(
-                f"{attribute} cannot be called with no arguments: {reason(error)}. Name a "
-                "function that builds the policy."
-            ) from error
-        found = found()
-    return require_policy(found)
+    value = getattr(module, attribute)
+    is_factory = isinstance(value, type) or (callable(value) and not hasattr(value, "decide"))
+    return require_policy(_call_factory(value, attribute) if is_factory else value)
 
 
 def require_policy(policy: object) -> Policy:
+    """Return the object if it is an instance with a `decide` method, and refuse it otherwise."""
     if isinstance(policy, type):
         raise ShowHarnessError(f"{policy.__name__} is a class. Pass {policy.__name__}().")
     if not callable(getattr(policy, "decide", None)):
@@ -69,3 +70,27 @@ def require_policy(policy: object) -> Policy:
             f"A {type(policy).__name__} is not a policy, as it has no method decide(batch)."
         )
     return cast(Policy, policy)
+
+
+def _import_module(name: str) -> ModuleType:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return importlib.import_module(name)
+    except (ImportError, SyntaxError) as error:
+        raise ShowHarnessError(
+            f"Cannot import {name}: {reason(error)}. It must be installed, or be in the "
+            "current folder."
+        ) from error
+
+
+def _call_factory(factory: Callable[[], object], name: str) -> object:
+    # Check the signature first, so that a TypeError inside the user's code is not reported as this.
+    try:
+        inspect.signature(factory).bind()
+    except (TypeError, ValueError) as error:
+        raise ShowHarnessError(
+            f"{name} cannot be called with no arguments: {reason(error)}. Name a "
+            "function that builds the policy."
+        ) from error
+    return factory()

@@ -1,4 +1,4 @@
-"""Policies that need no model."""
+"""Policies that need no model: the expert, a random policy and a replay."""
 
 import zlib
 from collections.abc import Sequence
@@ -13,20 +13,20 @@ from showharness.types import Decision, Observation
 from showharness.units import SHIFTS, Action, Unit, legal_after
 
 NOISE_UNITS = (*SHIFTS, *SHIFTS, Unit.GRASP, Unit.RELEASE)
-"""The slips that a learner makes: mostly a wrong move, sometimes the gripper."""
+"""What noise draws from. Moves appear twice, as a learner's mistakes are mostly wrong moves."""
 
 
 @dataclass(frozen=True)
 class Expert:
-    """The task's script, which reads one rig's simulator state.
-
-    With `noise`, that share of steps executes a random unit and keeps the script's as the label,
-    so that the data shows how to recover.
-    """
+    """The task's scripted expert, which reads the simulator's state on one rig."""
 
     rig: Rig
     step_size: StepSize
     noise: float = 0
+    """The fraction of steps that execute a random unit.
+
+    The label is still the expert's unit, so the data shows how to recover.
+    """
 
     def __post_init__(self) -> None:
         require_range("--noise", self.noise, 0, 0.5)
@@ -34,50 +34,56 @@ class Expert:
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         if len(batch) != 1:
             raise ShowHarnessError("An expert drives its own rig alone. Run one session at a time.")
-        label, dice = self.rig.expert(self.step_size, batch[0].subtask), _dice(batch[0], self.rig)
-        if label[0] is Unit.DONE or dice.random() >= self.noise:
+        (observation,) = batch
+        label = self.rig.expert(self.step_size, observation.subtask)
+        rng = _rng_for_step(observation, self.rig)
+        if label[0] is Unit.DONE or rng.random() >= self.noise:
             return [Decision(label, "expert")]
-        slip = tuple(NOISE_UNITS[dice.integers(len(NOISE_UNITS))] for _ in label)
-        return [Decision(slip, "expert", label)]
+        noisy_action = tuple(NOISE_UNITS[rng.integers(len(NOISE_UNITS))] for _ in label)
+        return [Decision(noisy_action, "expert", label)]
 
 
 @dataclass(frozen=True)
 class Random:
-    """Any legal unit, `DONE` too, with equal chance."""
+    """Chooses among the legal units, including `DONE`, with equal probability."""
 
     rig: Rig
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        return [Decision(self._action(observation)) for observation in batch]
+        return [Decision(self._draw_action(observation)) for observation in batch]
 
-    def _action(self, observation: Observation) -> Action:
+    def _draw_action(self, observation: Observation) -> Action:
         action: Action = ()
-        dice = _dice(observation, self.rig)
+        rng = _rng_for_step(observation, self.rig)
         for _ in observation.arm_states:
-            legal = legal_after(action)
-            action += (legal[dice.integers(len(legal))],)
+            legal_units = legal_after(action)
+            action += (legal_units[rng.integers(len(legal_units))],)
         return action
 
 
 @dataclass(frozen=True)
 class Replay:
-    """Repeats an episode's actions without looking. If they end with no `DONE`, it holds still."""
+    """Repeats an episode's actions without using the pictures. After the last, it stays still."""
 
     actions: Sequence[Action]
     scales: Sequence[float] = ()
-    """Of each step, where some were fine or coarse."""
+    """The factor on the step size for each action. If it is empty, every factor is 1."""
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        return [self._decision(observation) for observation in batch]
+        return [self._decide_one(observation) for observation in batch]
 
-    def _decision(self, observation: Observation) -> Decision:
-        if (step := len(observation.past)) >= len(self.actions):
+    def _decide_one(self, observation: Observation) -> Decision:
+        step = len(observation.past)
+        if step >= len(self.actions):
             return Decision((Unit.STILL,) * len(observation.arm_states))
         return Decision(self.actions[step], scale=self.scales[step] if self.scales else 1)
 
 
-def _dice(observation: Observation, rig: Rig) -> np.random.Generator:
-    """Seeded by the moment itself, so that an episode repeats whatever ran before or beside it."""
+def _rng_for_step(observation: Observation, rig: Rig) -> np.random.Generator:
+    """Return a generator seeded by the step number, the arms' positions and the rig's seed.
+
+    No state is kept between steps, so an episode repeats exactly, whatever ran before or beside it.
+    """
     tenths_of_mm = [round(1e4 * x) for arm in observation.arm_states for x in arm.pose[:3]]
-    place = zlib.crc32(repr(tenths_of_mm).encode())
-    return np.random.default_rng([len(observation.past), place, rig.noise_seed])
+    position_hash = zlib.crc32(repr(tenths_of_mm).encode())
+    return np.random.default_rng([len(observation.past), position_hash, rig.noise_seed])

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from showharness.deploy.deadline import LateError, within
+from showharness.deploy.deadline import DeadlineError, call_with_deadline
 from showharness.deploy.decisions import decide
-from showharness.deploy.safeguards import too_late
+from showharness.deploy.safeguards import late_decision_fault
 from showharness.interpreters.rig import Rig
 from showharness.types import Decision, Observation, Policy
 
 
 @dataclass(frozen=True)
-class Timed:
-    """Gives up on a decision that comes too late to fit the scene, or when a rig is stopped."""
+class DeadlinePolicy:
+    """Wraps a policy, and raises a `Fault` if a decision is late or a rig stops during the wait."""
 
     policy: Policy
     rigs: Sequence[Rig]
@@ -20,9 +20,11 @@ class Timed:
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         try:
-            return within(self.seconds, lambda: decide(self.policy, batch), self._require_ready)
-        except LateError:
-            raise too_late(self.seconds) from None
+            return call_with_deadline(
+                self.seconds, lambda: decide(self.policy, batch), self._require_ready
+            )
+        except DeadlineError:
+            raise late_decision_fault(self.seconds) from None
 
     def _require_ready(self) -> None:
         for rig in self.rigs:

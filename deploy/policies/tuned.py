@@ -1,4 +1,4 @@
-"""A tuned model as a policy."""
+"""A tuned model as a policy, run in this process. Importing this module imports torch."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,19 +18,33 @@ from showharness.vlm.tokens import Tokens
 
 
 class Tuned:
-    """It takes over a backbone with merged weights, which is of no other use afterwards."""
+    """Chooses units with a tuned vision-language model.
+
+    Args:
+        backbone: The model, with the adapter's weights merged in. It is changed in place for fast
+            inference, and cannot be used for anything else afterwards.
+    """
 
     def __init__(self, backbone: Backbone, spec: PromptSpec, arms: int) -> None:
         freeze_linears(backbone.language_model.eval())
-        self._spec, self._tokens = spec, Tokens(backbone.processor.tokenizer, spec)
+        self._spec = spec
+        self._tokens = Tokens(backbone.processor.tokenizer, spec)
         self.encode = Encoder(backbone, spec.picture_size, live=True)
         self.choose = Chooser(backbone, self._tokens, arms, frozen=True)
 
     @classmethod
     def load(cls, folder: Path, manifest: Manifest) -> Self:
+        """Load an adapter or a merged export, on a GPU if there is one."""
         return cls(load_merged(folder, manifest, default_device()), manifest.prompt, manifest.arms)
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        pictures = [picture for seen in batch for picture in self._spec.pictures(seen)]
+        pictures = []
+        for observation in batch:
+            pictures.extend(self._spec.pictures(observation))
+        # Encode all pictures in one pass, and then split the features by observation.
         features = self.encode(pictures).split(len(self._spec.cameras))
-        return self.choose([*map(Prompt, map(self._tokens.prompt, batch), features)])
+        prompts = [
+            Prompt(self._tokens.prompt(observation), observation_features)
+            for observation, observation_features in zip(batch, features, strict=True)
+        ]
+        return self.choose(prompts)

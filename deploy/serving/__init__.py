@@ -1,1 +1,1 @@
-"""A policy on another machine: the server, the client and what passes between them."""
+"""Running a policy on another machine: the server, its client, and the messages between them."""

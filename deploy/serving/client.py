@@ -1,4 +1,4 @@
-"""A served policy, as the arm's machine sees it. It needs no torch."""
+"""The client of `showharness serve`, which runs on the arm's machine and needs no torch."""
 
 import json
 import os
@@ -13,66 +13,89 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from showharness.deploy.serving.http import TOKEN
-from showharness.deploy.serving.wire import MAX_BYTES, Reply, Request, Seen, WholeObservation
+from showharness.deploy.serving.wire import (
+    MAX_BODY_BYTES,
+    DecideReply,
+    DecideRequest,
+    FullObservation,
+    PromptObservation,
+)
 from showharness.errors import Fault, Outage, reason
 from showharness.types import Decision, Observation
 from showharness.vlm.manifest import Manifest
 
 
-class _Offer(BaseModel):
+class _ManifestReply(BaseModel):
+    """The reply to `GET /manifest`."""
+
     policy: str
     manifest: Manifest | None
 
 
 class Remote:
-    """Each request has a connection of its own, so no reply can be taken for a later one's."""
+    """A policy that gets its decisions from a server.
+
+    Each request has its own connection, so a late reply cannot be taken for the next one. A server
+    that cannot be reached raises `Outage`, and an invalid reply raises `Fault`.
+
+    Args:
+        timeout: The seconds that one request may take in all.
+    """
 
     def __init__(self, url: str, timeout: float) -> None:
-        self._url, self._timeout = url, timeout
+        self._url = url
+        self._timeout = timeout
         self.timing: dict[str, float] = {}
-        """The server's own, of the last decision."""
-        with self._explained():
-            offer = _Offer.model_validate_json(self._ask("/manifest"))
-        self.identity, self.manifest = offer.policy, offer.manifest
+        """The server's own timings of the last decision, in milliseconds."""
+        with self._explain_errors():
+            reply = _ManifestReply.model_validate_json(self._send("/manifest"))
+        self.identity = reply.policy
+        self.manifest = reply.manifest
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        with self._explained():
-            observations = [
-                Seen.of(seen, self.manifest) if self.manifest else WholeObservation.of(seen)
-                for seen in batch
-            ]
-            request = Request[Seen | WholeObservation](
-                policy=self.identity, observations=observations
+        with self._explain_errors():
+            request = DecideRequest[PromptObservation | FullObservation](
+                policy=self.identity,
+                observations=[self._to_message(observation) for observation in batch],
             )
-            reply = Reply.model_validate_json(self._ask("/decide", request.model_dump_json()))
+            content = self._send("/decide", request.model_dump_json().encode())
+            reply = DecideReply.model_validate_json(content)
             self.timing = reply.timing
-            return reply.checked(batch, tuned=self.manifest is not None)
+            return reply.to_decisions(batch, tuned=self.manifest is not None)
 
-    def _ask(self, route: str, body: str | None = None) -> bytes:
-        url, deadline = urlsplit(self._url), time.monotonic() + self._timeout
-        kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
+    def _to_message(self, observation: Observation) -> PromptObservation | FullObservation:
+        if self.manifest:
+            return PromptObservation.from_observation(observation, self.manifest)
+        return FullObservation.from_observation(observation)
+
+    def _send(self, route: str, body: bytes | None = None) -> bytes:
+        """POST `body` to a route, or GET the route if there is no body. Return the reply's body."""
+        url = urlsplit(self._url)
+        deadline = time.monotonic() + self._timeout
+        connection_class = HTTPSConnection if url.scheme == "https" else HTTPConnection
         headers = {"Content-Type": "application/json"}
-        if token := os.environ.get(TOKEN, "").strip():
+        token = os.environ.get(TOKEN, "").strip()
+        if token:
             headers["Authorization"] = f"Bearer {token}"
         if not url.hostname:
             raise ValueError("the address names no host")
-        with closing(kind(url.hostname, url.port, timeout=self._timeout)) as connection:
+        with closing(connection_class(url.hostname, url.port, timeout=self._timeout)) as connection:
             connection.connect()
-            with _cut_at(deadline, connection.sock):
+            with _socket_deadline(deadline, connection.sock):
                 path = url.path.rstrip("/") + route
-                connection.request("POST" if body else "GET", path, body and body.encode(), headers)
+                connection.request("POST" if body else "GET", path, body, headers)
                 with connection.getresponse() as response:
-                    content = response.read(MAX_BYTES)
+                    content = response.read(MAX_BODY_BYTES)
         if response.status == 401:
-            raise Fault(f"The server at {self._url} wants its token. Set {TOKEN} to it.")
-        if response.status in (502, 503, 504):  # from a proxy in front of it
+            raise Fault(f"The server at {self._url} needs its token. Set {TOKEN} to it.")
+        if response.status in (502, 503, 504):  # A proxy in front of the server cannot reach it.
             raise ConnectionError(f"it answered {response.status}")
         if response.status != 200:
-            raise ValueError(_complaint(content) or f"it answered {response.status}")
+            raise ValueError(_error_text(content) or f"it answered {response.status}")
         return content
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except TimeoutError as error:
@@ -81,21 +104,25 @@ class Remote:
                 "held. If it is only slow, raise --timeout."
             ) from error
         except (OSError, HTTPException, ValueError) as error:
-            raise (Fault if isinstance(error, ValueError) else Outage)(
+            error_class = Fault if isinstance(error, ValueError) else Outage
+            raise error_class(
                 f"No usable answer from {self._url}: {reason(error)[:300]}. The arm is held. "
-                "Check that `showharness serve` runs there, and any tunnel."
+                "Check that `showharness serve` is running there, and that any tunnel is open."
             ) from error
 
 
 @contextmanager
-def _cut_at(deadline: float, link: socket.socket) -> Iterator[None]:
-    """A socket's own timeout starts again with each byte. What ends late counts for nothing."""
+def _socket_deadline(deadline: float, connection: socket.socket) -> Iterator[None]:
+    """Shut the socket down at the deadline, and raise `TimeoutError` if the block ends after it.
 
-    def cut() -> None:
+    A socket's own timeout is not enough, as it starts again with each byte that arrives.
+    """
+
+    def shut_down() -> None:
         with suppress(OSError):
-            link.shutdown(socket.SHUT_RDWR)
+            connection.shutdown(socket.SHUT_RDWR)
 
-    timer = threading.Timer(deadline - time.monotonic(), cut)
+    timer = threading.Timer(deadline - time.monotonic(), shut_down)
     timer.daemon = True
     timer.start()
     try:
@@ -106,7 +133,8 @@ def _cut_at(deadline: float, link: socket.socket) -> Iterator[None]:
             raise TimeoutError
 
 
-def _complaint(content: bytes) -> str:
+def _error_text(content: bytes) -> str:
+    """Return the `error` field of a JSON body, or "" if it has none."""
     try:
         return str(json.loads(content)["error"])
     except (ValueError, KeyError, TypeError):

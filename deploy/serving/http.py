@@ -1,4 +1,4 @@
-"""A small JSON server, for the policy and for the recorder's operator API."""
+"""A small JSON server over HTTP, used by the policy server and by the recorder's operator API."""
 
 import io
 import json
@@ -16,120 +16,148 @@ from showharness.errors import ShowHarnessError, require_range
 
 LOOPBACK = "127.0.0.1"
 TOKEN = "SHOWHARNESS_TOKEN"
+"""The environment variable that holds the secret which a server shares with its clients."""
 SHORTEST_TOKEN = 16
+"""The fewest characters in that secret."""
 MAX_CONNECTIONS = 32
+"""The most connections that are served at once. Each takes a thread."""
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
+
 Answer = tuple[int, dict[str, Any]]
+"""An HTTP status and a JSON body."""
 Routes = Callable[[str, str, bytes], Answer]
-"""From the method, the path and the body."""
+"""A function from a request's method, path and body to the response."""
 
 
 def error(status: int, text: str) -> Answer:
+    """Return a response that reports an error."""
     return status, {"error": text}
 
 
 @contextmanager
 def listening(routes: Routes, host: str, port: int, token: str, max_bytes: int) -> Iterator[str]:
-    """Serve on threads, and give the address. Port 0 takes any that is free."""
+    """Serve requests on other threads until the block ends, and yield the server's URL.
+
+    Args:
+        port: 0 takes any free port.
+        token: Unless it is empty, every request must carry it as a bearer token.
+        max_bytes: The size of the largest request body that is accepted.
+    """
     require_range("--port", port, 0, 65_535)
     try:
-        server = _Server((host, port), routes, token, max_bytes)
+        server = _JsonServer((host, port), routes, token, max_bytes)
     except OSError as failure:
         raise ShowHarnessError(
             f"Cannot listen on {host}, port {port}: {failure.strerror}. Choose another --port."
         ) from failure
+    url_host = f"[{host}]" if ":" in host else host  # A URL has an IPv6 address in brackets.
     with server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}"
+            yield f"http://{url_host}:{server.server_address[1]}"
         finally:
             server.shutdown()
 
 
-class _Server(ThreadingHTTPServer):
-    daemon_threads = False  # so that closing waits for the last replies
+class _JsonServer(ThreadingHTTPServer):
+    daemon_threads = False  # Closing the server then waits for the last replies.
     request_queue_size = MAX_CONNECTIONS
 
     def __init__(self, address: tuple[str, int], routes: Routes, token: str, max_bytes: int):
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        self.routes, self.token, self.max_bytes = routes, token, max_bytes
-        self.places = threading.Semaphore(MAX_CONNECTIONS)
-        super().__init__(address, _Handler)
+        self.routes = routes
+        self.token = token
+        self.max_bytes = max_bytes
+        self._free_slots = threading.Semaphore(MAX_CONNECTIONS)
+        super().__init__(address, _JsonRequestHandler)
 
     def verify_request(self, *_: object) -> bool:
-        """A connection past the limit is closed at once."""
-        return self.places.acquire(blocking=False)
+        """Take a slot for a new connection. If none is free, the connection is closed at once."""
+        return self._free_slots.acquire(blocking=False)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         try:
             super().finish_request(request, client_address)
-        except OSError:  # a client that hangs up is no fault of the server
+        except OSError:  # The client hung up, which is not an error of the server.
             pass
         finally:
-            self.places.release()
+            self._free_slots.release()
 
 
-class _WholeLines(io.BufferedReader):
-    """http.server would take a connection that closes among the headers for a whole request."""
+class _WholeLineReader(io.BufferedReader):
+    """Raises an error if the connection closes before a line ends.
+
+    Otherwise `http.server` would treat a request that is cut off in its headers as complete.
+    """
 
     def readline(self, size: int | None = -1) -> bytes:
-        if not (line := super().readline(size)).endswith(b"\n") and len(line) != size:
+        line = super().readline(size)
+        if not line.endswith(b"\n") and len(line) != size:
             raise ConnectionAbortedError
         return line
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    timeout = 3
-    disable_nagle_algorithm = True
-    rbufsize = 0
+class _JsonRequestHandler(BaseHTTPRequestHandler):
+    server: _JsonServer
+    timeout = 3  # The seconds for which a silent client keeps its connection.
+    disable_nagle_algorithm = True  # Send small replies without delay.
+    rbufsize = 0  # `setup` adds its own buffer.
 
     def setup(self) -> None:
         super().setup()
-        self.rfile = _WholeLines(cast(io.RawIOBase, self.rfile))
+        self.rfile = _WholeLineReader(cast(io.RawIOBase, self.rfile))
 
     def do_GET(self) -> None:
-        status, reply = self._answer()
+        status, reply = self._respond()
         content = json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
-        if status in (411, 413):
-            self._linger()
+        if status in (411, 413):  # These are sent without reading the request's body.
+            self._discard_body()
 
     do_POST = do_GET
 
     def log_message(self, *_: object) -> None:
-        """The terminal is the operator's."""
+        """Log nothing, to keep the terminal clear for the operator."""
 
-    def _linger(self) -> None:
-        """Closing on a body that is still coming would reset the connection and lose the reply."""
+    def _discard_body(self) -> None:
+        """Read what still arrives. Closing first would reset the connection and lose the reply."""
         self.connection.shutdown(socket.SHUT_WR)
         deadline = time.monotonic() + self.timeout
         while time.monotonic() < deadline and self.connection.recv(65_536):
             pass
 
-    def _answer(self) -> Answer:
-        server, length = self.server, self.headers.get("Content-Length", "0")
+    def _respond(self) -> Answer:
+        """Check the request's size, token and origin, and then pass it to the routes."""
+        max_bytes = self.server.max_bytes
+        length = self.headers.get("Content-Length", "0")
         if "Transfer-Encoding" in self.headers:
             return error(411, "Send the body whole, with a Content-Length, and not in chunks.")
-        if not (length.isdecimal() and len(length) < 10 and int(length) <= server.max_bytes):
-            return error(413, f"Send a Content-Length of at most {server.max_bytes} bytes.")
-        if len(body := self.rfile.read(int(length))) < int(length):
+        # The digits are counted first, as `int` raises an error for a very long number.
+        if not (length.isdecimal() and len(length) < 10 and int(length) <= max_bytes):
+            return error(413, f"Send a Content-Length of at most {max_bytes} bytes.")
+        body = self.rfile.read(int(length))
+        if len(body) < int(length):
             return error(400, f"The body ended after {len(body)} of its {length} bytes.")
-        given, wanted = self.headers.get("Authorization", ""), f"Bearer {server.token}"
-        if server.token and not secrets.compare_digest(given.encode(), wanted.encode()):
+        if self.server.token and not self._has_token():
             return error(401, "Send the server's token as `Authorization: Bearer TOKEN`.")
         if self._is_from_another_site():
             return error(403, f"Web pages are not served. Behind a proxy, set {TOKEN}.")
-        return server.routes(self.command, self.path, body)
+        return self.server.routes(self.command, self.path, body)
+
+    def _has_token(self) -> bool:
+        given = self.headers.get("Authorization", "")
+        return secrets.compare_digest(given.encode(), f"Bearer {self.server.token}".encode())
 
     def _is_from_another_site(self) -> bool:
-        """Any page in a browser can send requests to loopback, also under its own host name."""
+        """Return whether the request may come from a web page, as any page can reach loopback."""
         host = self.headers.get("Host", LOOPBACK).strip().lower()
         origin = self.headers.get("Origin", f"http://{host}").strip().lower()
-        return origin != f"http://{host}" or not (
-            self.server.token or _LOOPBACK_HOST.fullmatch(host)
-        )
+        if origin != f"http://{host}":
+            return True
+        # A site can point its own name at loopback (DNS rebinding), so that the two headers agree.
+        # Another host name is therefore allowed only when a token protects the server.
+        return not (self.server.token or _LOOPBACK_HOST.fullmatch(host))

@@ -1,4 +1,4 @@
-"""`showharness serve`."""
+"""The policy server behind `showharness serve`."""
 
 import secrets
 import time
@@ -19,12 +19,12 @@ from showharness.deploy.serving.http import (
     listening,
 )
 from showharness.deploy.serving.wire import (
-    MAX_BYTES,
-    Choice,
-    Reply,
-    Request,
-    Seen,
-    WholeObservation,
+    MAX_BODY_BYTES,
+    DecideReply,
+    DecideRequest,
+    DecisionMessage,
+    FullObservation,
+    PromptObservation,
 )
 from showharness.errors import ShowHarnessError, reason
 from showharness.types import ArmState, Observation, Policy
@@ -32,11 +32,12 @@ from showharness.vlm.manifest import Manifest
 
 
 def require_token(host: str, token: str) -> None:
+    """Refuse to listen on an address that other machines can reach without a long enough token."""
     if host not in (LOOPBACK, "localhost", "::1") and len(token) < SHORTEST_TOKEN:
         raise ShowHarnessError(
             f"Others can reach {host or 'every address'}, so set {TOKEN} to a secret of at least "
-            f"{SHORTEST_TOKEN} characters, here and at the arm. Or keep the default --host, and "
-            "use `ssh -L`."
+            f"{SHORTEST_TOKEN} characters, here and on the arm's machine. Or keep the default "
+            "--host, and use `ssh -L`."
         )
 
 
@@ -49,66 +50,88 @@ def serving(
     token: str = "",
     identity: str = "",
 ) -> Iterator[str]:
-    """Give the address, once a tuned model has made a first decision and is warm.
+    """Serve a policy until the block ends, and yield the server's URL.
 
-    A policy with no manifest may be other code at each start, so it gets a random `identity`.
+    Args:
+        manifest: The manifest of a tuned model, or None for any other policy.
+        port: 0 takes any free port.
+        token: Unless it is empty, every request must carry it as a bearer token.
+        identity: Lets a client notice that the policy has been replaced. By default it comes from
+            the manifest. Without one it is random, as the code may differ at each start.
     """
-    identity = identity or (manifest.identity() if manifest else secrets.token_hex(8))
+    if not identity:
+        identity = manifest.identity() if manifest else secrets.token_hex(8)
     require_token(host, token)
-    with ThreadPoolExecutor(1) as model:
-        routes = _Routes(policy, manifest, identity, model)
-        if manifest:
-            model.submit(policy.decide, [_blank(manifest)]).result()
-        with listening(routes, host, port, token, MAX_BYTES) as address:
+    # One thread makes every decision in turn, so the policy need not be thread-safe.
+    with ThreadPoolExecutor(1) as policy_thread:
+        routes = _PolicyRoutes(policy, manifest, identity, policy_thread)
+        if manifest:  # A model's first decision is slow, so make it before any client is waiting.
+            policy_thread.submit(policy.decide, [_warm_up_observation(manifest)]).result()
+        with listening(routes, host, port, token, MAX_BODY_BYTES) as address:
             yield address
 
 
-class _Routes:
+class _PolicyRoutes:
+    """Answers `GET /health`, `GET /manifest` and `POST /decide`."""
+
     def __init__(
-        self, policy: Policy, manifest: Manifest | None, identity: str, model: ThreadPoolExecutor
+        self,
+        policy: Policy,
+        manifest: Manifest | None,
+        identity: str,
+        policy_thread: ThreadPoolExecutor,
     ) -> None:
-        """The one thread of `model` makes every decision, in turn."""
-        self._policy, self._manifest, self._model = policy, manifest, model
+        self._policy = policy
+        self._manifest = manifest
         self._identity = identity
-        self._request = Request[Seen] if manifest else Request[WholeObservation]
+        self._policy_thread = policy_thread
+        self._request_class = (
+            DecideRequest[PromptObservation] if manifest else DecideRequest[FullObservation]
+        )
 
     def __call__(self, method: str, path: str, body: bytes) -> Answer:
         if (method, path) == ("GET", "/health"):
             return 200, {"ok": True, "policy": self._identity}
         if (method, path) == ("GET", "/manifest"):
-            return 200, {
-                "policy": self._identity,
-                "manifest": self._manifest and self._manifest.model_dump(mode="json"),
-            }
-        if (method, path) != ("POST", "/decide"):
-            return error(404, "Use GET /health, GET /manifest or POST /decide.")
+            manifest = self._manifest.model_dump(mode="json") if self._manifest else None
+            return 200, {"policy": self._identity, "manifest": manifest}
+        if (method, path) == ("POST", "/decide"):
+            return self._answer_decide(body)
+        return error(404, "Use GET /health, GET /manifest or POST /decide.")
+
+    def _answer_decide(self, body: bytes) -> Answer:
         try:
-            request = self._request.model_validate_json(body)
+            request = self._request_class.model_validate_json(body)
             if request.policy != self._identity:
                 return error(409, "It now serves another policy. Start the run again.")
-            batch = [self._observation(seen) for seen in request.observations]
+            batch = [self._to_observation(message) for message in request.observations]
         except (ValidationError, ShowHarnessError) as failure:
             return error(400, reason(failure)[:500])
-        decided = self._model.submit(self._decide, batch, time.perf_counter())
-        if failed := decided.exception():
-            return error(500, f"The model failed: {failed}")
-        return 200, decided.result().model_dump(mode="json")
+        future = self._policy_thread.submit(self._decide, batch, time.perf_counter())
+        if future.exception():
+            return error(500, f"The model failed: {future.exception()}")
+        return 200, future.result().model_dump(mode="json")
 
-    def _observation(self, seen: Seen | WholeObservation) -> Observation:
-        if isinstance(seen, WholeObservation):
-            return seen.observation()
+    def _to_observation(self, message: PromptObservation | FullObservation) -> Observation:
+        if isinstance(message, FullObservation):
+            return message.to_observation()
         assert self._manifest
-        return self._manifest.as_learnt(seen.observation(self._manifest))
+        return self._manifest.as_learnt(message.to_observation(self._manifest))
 
-    def _decide(self, batch: Sequence[Observation], arrived: float) -> Reply:
-        started, decisions = time.perf_counter(), decide(self._policy, batch)
-        seconds = {"waiting_ms": started - arrived, "deciding_ms": time.perf_counter() - started}
-        return Reply(
-            decisions=[Choice.model_validate(d, from_attributes=True) for d in decisions],
-            timing={name: round(1000 * value, 3) for name, value in seconds.items()},
-        )
+    def _decide(self, batch: Sequence[Observation], arrived: float) -> DecideReply:
+        started = time.perf_counter()
+        decisions = decide(self._policy, batch)
+        timing = {
+            "waiting_ms": round(1000 * (started - arrived), 3),
+            "deciding_ms": round(1000 * (time.perf_counter() - started), 3),
+        }
+        messages = [
+            DecisionMessage.model_validate(decision, from_attributes=True) for decision in decisions
+        ]
+        return DecideReply(decisions=messages, timing=timing)
 
 
-def _blank(manifest: Manifest) -> Observation:
+def _warm_up_observation(manifest: Manifest) -> Observation:
     images = dict.fromkeys(manifest.prompt.cameras, np.zeros((1, 1, 3), np.uint8))
-    return Observation("Wait.", "", images, (ArmState((0,) * 7, (), 0, False),) * manifest.arms)
+    arm = ArmState(pose=(0,) * 7, joints=(), gripper_width=0, gripper_closed=False)
+    return Observation("Wait.", "", images, (arm,) * manifest.arms)

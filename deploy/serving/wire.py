@@ -1,7 +1,6 @@
-"""The JSON of `POST /decide`."""
+"""The JSON messages of `POST /decide`, and their conversion to observations and decisions."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import Annotated, Generic, Self, TypeVar
 
 import numpy as np
@@ -14,118 +13,160 @@ from showharness.units import Action, Unit, is_legal
 from showharness.vlm.manifest import Manifest
 
 T = TypeVar("T")
-MAX_BATCH, MAX_BYTES = 16, 32 * 2**20
-Text = Annotated[str, Field(max_length=MAX_TASK_LENGTH)]
+
+MAX_BATCH_SIZE = 16
+"""The most observations in one request."""
+MAX_BODY_BYTES = 32 * 2**20
+"""The size of the largest request or reply."""
+MAX_COORDINATE_M = 100
+"""No arm reaches this far, so a larger coordinate is a mistake, such as millimetres."""
 
 
-def _placed(arm: ArmState) -> ArmState:
-    if len(arm.pose) != 7 or any(abs(metres) > 100 for metres in arm.pose[:3]):
+def _check_pose(arm: ArmState) -> ArmState:
+    if len(arm.pose) != 7 or any(abs(metres) > MAX_COORDINATE_M for metres in arm.pose[:3]):
         raise ValueError("a pose is x, y and z in metres, and a quaternion")
     return arm
 
 
-ArmStates = tuple[Annotated[ArmState, AfterValidator(_placed)], ...]
+TaskText = Annotated[str, Field(max_length=MAX_TASK_LENGTH)]
+ArmStates = tuple[Annotated[ArmState, AfterValidator(_check_pose)], ...]
 
 
-class _Message(BaseModel):
+class _WireMessage(BaseModel):
     model_config = ConfigDict(
         ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants"
     )
 
 
-class Seen(_Message):
-    """As much of an observation as reaches a tuned model."""
+class PromptObservation(_WireMessage):
+    """An observation for a tuned model. It holds only what the prompt uses, to keep it small."""
 
-    task: Text
-    subtask: Text = ""
+    task: TaskText
+    subtask: TaskText = ""
     pictures: list[bytes]
     """Letterboxed RGB bytes, in the order of the manifest's cameras."""
     arm_states: ArmStates
     past: list[Action] = []
+    """The recent actions that the prompt shows."""
 
     @classmethod
-    def of(cls, seen: Observation, manifest: Manifest) -> Self:
+    def from_observation(cls, observation: Observation, manifest: Manifest) -> Self:
         return cls(
-            task=seen.task,
-            subtask=seen.subtask,
-            pictures=[picture.tobytes() for picture in manifest.prompt.pictures(seen)],
-            arm_states=seen.arm_states,
-            past=[move.executed for move in manifest.prompt.shown(seen.past)],
+            task=observation.task,
+            subtask=observation.subtask,
+            pictures=[picture.tobytes() for picture in manifest.prompt.pictures(observation)],
+            arm_states=observation.arm_states,
+            past=[move.executed for move in manifest.prompt.shown(observation.past)],
         )
 
-    def observation(self, manifest: Manifest) -> Observation:
-        cameras, size = manifest.prompt.cameras, manifest.prompt.picture_size
+    def to_observation(self, manifest: Manifest) -> Observation:
+        """Return the observation, after checking its pictures and arms against the manifest."""
+        cameras = manifest.prompt.cameras
+        size = manifest.prompt.picture_size
         if [len(picture) for picture in self.pictures] != [3 * size**2] * len(cameras):
             raise ShowHarnessError(f"Send {size}x{size} RGB pictures of {', '.join(cameras)}.")
-        if {len(self.arm_states), *map(len, self.past)} != {manifest.arms}:
-            raise ShowHarnessError(f"Send states and past actions of {manifest.arms} arm(s).")
-        pixels = (np.frombuffer(bytearray(picture), np.uint8) for picture in self.pictures)
-        images = {name: p.reshape(size, size, 3) for name, p in zip(cameras, pixels, strict=True)}
+        arms = manifest.arms
+        if len(self.arm_states) != arms or any(len(action) != arms for action in self.past):
+            raise ShowHarnessError(f"Send states and past actions of {arms} arm(s).")
+        images = {
+            camera: _to_picture(rgb, size, size)
+            for camera, rgb in zip(cameras, self.pictures, strict=True)
+        }
         past = tuple(Move(action, manifest.step_m, manifest.step_rad, "ok") for action in self.past)
         return Observation(self.task, self.subtask, images, self.arm_states, past)
 
 
-class Image(_Message):
+class RawImage(_WireMessage):
+    """An uncompressed picture, with three bytes for each pixel."""
+
     height: int = Field(gt=0)
     width: int = Field(gt=0)
     rgb: bytes
 
     @classmethod
-    def of(cls, picture: Picture) -> Self:
+    def from_picture(cls, picture: Picture) -> Self:
         return cls(height=picture.shape[0], width=picture.shape[1], rgb=picture.tobytes())
 
-    def picture(self) -> Picture:
+    def to_picture(self) -> Picture:
         if len(self.rgb) != 3 * self.height * self.width:
             raise ShowHarnessError("Send height x width x 3 bytes of RGB.")
-        return np.frombuffer(bytearray(self.rgb), np.uint8).reshape(self.height, self.width, 3)
+        return _to_picture(self.rgb, self.height, self.width)
 
 
-class WholeObservation(_Message):
-    """For a policy with no manifest, which may look at anything."""
+class FullObservation(_WireMessage):
+    """An observation for a policy with no manifest, which may use any part of it."""
 
-    task: Text
-    subtask: Text = ""
-    images: dict[str, Image]
+    task: TaskText
+    subtask: TaskText = ""
+    images: dict[str, RawImage]
     arm_states: ArmStates
     past: tuple[Move, ...] = ()
 
     @classmethod
-    def of(cls, seen: Observation) -> Self:
-        images = {name: Image.of(picture) for name, picture in seen.images.items()}
-        return cls.model_validate(vars(seen) | {"images": images})
+    def from_observation(cls, observation: Observation) -> Self:
+        images = {
+            camera: RawImage.from_picture(picture) for camera, picture in observation.images.items()
+        }
+        return cls.model_validate(vars(observation) | {"images": images})
 
-    def observation(self) -> Observation:
-        images = {name: image.picture() for name, image in self.images.items()}
+    def to_observation(self) -> Observation:
+        images = {camera: image.to_picture() for camera, image in self.images.items()}
         return Observation(self.task, self.subtask, images, self.arm_states, self.past)
 
 
-class Request(_Message, Generic[T]):
+class DecideRequest(_WireMessage, Generic[T]):
+    """The body of a request, with observations of one of the two kinds above."""
+
     policy: str
-    """The identity that the server gave, when the client checked it against its rig."""
-    observations: list[T] = Field(min_length=1, max_length=MAX_BATCH)
+    """The identity that the server gave when the client checked the policy against its rig."""
+    observations: list[T] = Field(min_length=1, max_length=MAX_BATCH_SIZE)
 
 
-class Choice(_Message):
+class DecisionMessage(_WireMessage):
+    """The fields of a `Decision` that a server sends."""
+
     action: Action
     probabilities: tuple[dict[Unit, float], ...]
     scale: float = Field(default=1, gt=0, exclude_if=lambda scale: scale == 1)
     halt: str = Field(default="", exclude_if=lambda halt: not halt)
 
+    def is_valid_for(self, arms: int, tuned: bool) -> bool:
+        """Return whether it has a legal unit for each arm, and as many sets of probabilities.
 
-class Reply(_Message):
-    decisions: list[Choice]
+        A policy that is not a tuned model may leave the probabilities out.
+        """
+        if not is_legal(self.action, arms):
+            return False
+        return len(self.probabilities) == arms or not (tuned or self.probabilities)
+
+
+class DecideReply(_WireMessage):
+    """The body of a reply."""
+
+    decisions: list[DecisionMessage]
     timing: dict[str, float]
     """In milliseconds: `waiting_ms` behind other requests, and `deciding_ms`."""
 
-    def checked(self, batch: Sequence[Observation], tuned: bool) -> list[Decision]:
-        """A `tuned` model gives probabilities, and keeps to the client's step size."""
-        for choice, seen in zip_longest(self.decisions, batch):
-            arms = len(seen.arm_states) if seen else 0
-            counts = (arms,) if tuned else (0, arms)
-            if not (
-                choice and is_legal(choice.action, arms) and len(choice.probabilities) in counts
-            ):
-                raise ValueError("it is not one legal unit for each arm")
+    def to_decisions(self, batch: Sequence[Observation], tuned: bool) -> list[Decision]:
+        """Return one decision for each observation in `batch`, or raise `ValueError`.
+
+        Args:
+            tuned: Whether the server has a tuned model. Such a model never scales a step or halts,
+                so those fields are ignored.
+        """
+        if len(self.decisions) != len(batch) or not all(
+            message.is_valid_for(len(observation.arm_states), tuned)
+            for message, observation in zip(self.decisions, batch, strict=True)
+        ):
+            raise ValueError("it is not one legal unit for each arm")
         if tuned:
-            return [Decision(c.action, probabilities=c.probabilities) for c in self.decisions]
-        return [Decision(**vars(choice)) for choice in self.decisions]
+            return [
+                Decision(message.action, probabilities=message.probabilities)
+                for message in self.decisions
+            ]
+        return [Decision(**vars(message)) for message in self.decisions]
+
+
+def _to_picture(rgb: bytes, height: int, width: int) -> Picture:
+    # The `bytearray` is a copy, which makes the array writable.
+    return np.frombuffer(bytearray(rgb), np.uint8).reshape(height, width, 3)

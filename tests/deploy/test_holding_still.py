@@ -64,7 +64,7 @@ def test_an_undo_on_a_stopped_rig_leaves_the_step_in_the_episode(rig, data):
 
 
 def test_an_arm_stops_pressing_when_its_policy_fails(rig):
-    class Failing:
+    class FailsAtTheWall:
         def decide(self, batch):
             if len(batch[0].past) == 2:
                 assert rig.setpoints[0].position[0] > WALL_X + 0.004
@@ -72,5 +72,5 @@ def test_an_arm_stops_pressing_when_its_policy_fails(rig):
             return [Decision((Unit.MV_FWD,))]
 
     with pytest.raises(RuntimeError, match="dead"):
-        rollout([Session(rig)], Failing())
+        rollout([Session(rig)], FailsAtTheWall())
     assert rig.setpoints[0].position[0] == pytest.approx(WALL_X)

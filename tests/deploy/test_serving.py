@@ -24,7 +24,7 @@ from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.serving.client import Remote
 from showharness.deploy.serving.server import serving
-from showharness.deploy.serving.wire import MAX_BYTES, Request, Seen
+from showharness.deploy.serving.wire import MAX_BODY_BYTES, DecideRequest, PromptObservation
 from showharness.deploy.session import Session
 from showharness.interpreters.rig import open_rig
 from showharness.train.settings import TrainSettings
@@ -118,7 +118,7 @@ def test_a_server_that_dies_or_stalls_leaves_the_arm_held(fate, message, franka,
     with subprocess.Popen([sys.executable, "-c", script], env=environment, **options) as server:
         remote, session = Remote(server.stdout.readline().strip(), 2), Session(franka, out=tmp_path)
 
-        class Fateful:
+        class SignalsTheServer:
             def decide(self, batch):
                 if len(batch[0].past) == 2:
                     server.send_signal(fate)
@@ -127,7 +127,7 @@ def test_a_server_that_dies_or_stalls_leaves_the_arm_held(fate, message, franka,
 
         start = franka.setpoints[0].position
         with pytest.raises(Fault, match=message):
-            rollout([session], Fateful())
+            rollout([session], SignalsTheServer())
         server.kill()
     assert franka.setpoints[0].position - start == pytest.approx([0, 0, 0.04], abs=0.002)
     (episode,) = read_episodes(tmp_path)
@@ -165,11 +165,11 @@ def test_the_client_refuses_another_rig_another_policy_and_an_illegal_action(fra
 
 
 def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
-    seen = Seen.of(Session(franka).observe(), MANIFEST)
+    seen = PromptObservation.from_observation(Session(franka).observe(), MANIFEST)
 
     def body(count=1, **changes):
         observations = [seen.model_copy(update=changes)] * count
-        return Request.model_construct(
+        return DecideRequest.model_construct(
             policy=MANIFEST.identity(), observations=observations
         ).model_dump_json()
 
@@ -189,12 +189,12 @@ def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
             body(task="x" * 501),
         ):
             assert ask(url, "POST", "/decide", bad)[0] == 400
-        assert ask(url, "POST", "/decide", Content_Length=str(MAX_BYTES + 1))[0] == 413
+        assert ask(url, "POST", "/decide", Content_Length=str(MAX_BODY_BYTES + 1))[0] == 413
         assert ask(url, "GET", "/decide")[0] == 404
     monkeypatch.delenv("SHOWHARNESS_TOKEN", raising=False)
     assert "SHOWHARNESS_TOKEN" in refusal("serve --policy absent --host 127.0.0.2")
     with serving(sure_of("MV_UP"), MANIFEST, token="secret") as url:
-        with pytest.raises(Fault, match="wants its token"):
+        with pytest.raises(Fault, match="needs its token"):
             Remote(url, 30)
         monkeypatch.setenv("SHOWHARNESS_TOKEN", "secret")
         assert Remote(url, 30).manifest == MANIFEST

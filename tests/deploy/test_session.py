@@ -40,14 +40,14 @@ def test_if_one_arm_is_refused_neither_moves(dual):
 
 
 def test_a_failing_policy_leaves_its_steps_saved_and_adds_no_done(franka, tmp_path):
-    class Failing:
+    class FailsOnThirdStep:
         def decide(self, batch):
             if len(batch[0].past) == 2:
                 raise RuntimeError("dead")
             return [Decision((Unit.MV_UP,))]
 
     with pytest.raises(RuntimeError, match="dead"):
-        rollout([Session(franka, out=tmp_path)], Failing())
+        rollout([Session(franka, out=tmp_path)], FailsOnThirdStep())
     (episode,) = read_episodes(tmp_path)
     assert [step.action for step in episode.steps()] == [(Unit.MV_UP,)] * 2
     assert episode.header.outcome.end_reason == "interrupted"

@@ -1,0 +1,200 @@
+"""Loads the policy that `--policy` names, together with its harness."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+from showharness.data.episodes import Episode, find_episode, locate
+from showharness.deploy.deadline import TIMEOUT_S
+from showharness.deploy.harness_file import Harness
+from showharness.deploy.hosted.chat import Chat, require_server
+from showharness.deploy.hosted.settings import HOSTED_PREFIX, Hosting
+from showharness.deploy.plugins import Fit, Plugin
+from showharness.deploy.policies.as_learnt import ManifestPolicy, StepSizePolicy
+from showharness.deploy.policies.harnessed import Harnessed
+from showharness.deploy.policies.hosted import HostedPolicy
+from showharness.deploy.policies.python import import_policy, is_python, policy_name, require_policy
+from showharness.deploy.policies.python_digest import track_files_read
+from showharness.deploy.policies.scripted import Expert, Random, Replay
+from showharness.deploy.policies.unstuck import Unstuck
+from showharness.deploy.serving.client import Remote
+from showharness.deploy.session import Session
+from showharness.errors import ShowHarnessError, unknown
+from showharness.hub import local_folder
+from showharness.interpreters.interpreter import StepSize
+from showharness.interpreters.rig import Rig
+from showharness.progress import say
+from showharness.types import Policy, Setup
+from showharness.vlm.manifest import ADAPTER_FILES, Manifest
+
+POLICY_FORMS = (
+    "an adapter's folder or Hub id",
+    "a server's URL",
+    "openai:MODEL",
+    "python:MODULE:NAME",
+    "expert",
+    "random",
+    "replay:DATA/EPISODE",
+)
+"""What `--policy` accepts, as listed in the error for an unknown name."""
+MODEL_BATCH = 8
+"""The number of episodes that a tuned model decides for in one forward pass."""
+
+
+@dataclass(frozen=True)
+class LoadedPolicy:
+    """A policy with its harness and settings. Call `driving` to run it."""
+
+    policy: Policy
+    """The policy alone, without its harness."""
+    step_size: StepSize
+    batch: int = 1
+    """How many episodes it should run at once."""
+    manifest: Manifest | None = None
+    """The manifest of a tuned model, or None for any other policy."""
+    name: str = ""
+    """Its name in reports."""
+    plugins: tuple[Plugin, ...] = ()
+    hosting: Hosting = field(default_factory=Hosting)
+    timeout: float = TIMEOUT_S
+    """The seconds that a decision may take."""
+    digest: str = ""
+    """Identifies a tuned or a served model. It changes when the model is trained further."""
+    seed: int | None = None
+    """For a replay of a simulated episode, the seed that the episode had."""
+    asked_size: StepSize | None = None
+    """The step size if the user gave one. Otherwise a session follows the policy's decisions."""
+
+    @property
+    def seen_seeds(self) -> set[int]:
+        """The seeds of a tuned model's training and validation episodes."""
+        if not (self.manifest and self.manifest.seeds):
+            return set()
+        return set(chain.from_iterable(self.manifest.seeds.values()))
+
+    def inside(self, harness: Harness, rig: Rig, attended: bool = False) -> Self:
+        """Return the same policy with the plugins and settings of `harness`."""
+        context = Fit(rig.setup, self.manifest, isinstance(self.policy, HostedPolicy), attended)
+        plugins = harness.prepare_plugins(context)
+        batch_size = 1 if harness.in_order else self.batch
+        return replace(self, batch=batch_size, plugins=plugins, hosting=harness.hosting())
+
+    def driving(self, sessions: Sequence[Session]) -> Harnessed:
+        """Return the policy inside its harness, to pass to `rollout` with these sessions."""
+        return Harnessed(self, sessions)
+
+
+def load_policy(
+    name: str | Path | Policy,
+    rig: Rig,
+    step_m: float | None = None,
+    greedy: bool = False,
+    timeout: float = TIMEOUT_S,
+    harness: str | Path | Harness | None = None,
+    attended: bool = False,
+) -> LoadedPolicy:
+    """Load a policy and a harness file, and check them against the rig and each other.
+
+    Args:
+        name: Anything that `--policy` accepts, or a policy object.
+        step_m: The metres of one move. By default it is the policy's own step size.
+        greedy: Always take a tuned model's likeliest unit, even if the arm goes back and forth.
+        timeout: The seconds that a decision may take, from a server or on a real rig.
+        harness: A harness file. By default there is none.
+        attended: Whether a person is watching in the GUMI window, and can take over.
+    """
+    if not isinstance(harness, Harness):
+        harness = Harness.read(harness)
+    loaded = _load_without_harness(name, rig, step_m, greedy, Chat(harness.hosting(), timeout))
+    requested_size = None if step_m is None else loaded.step_size
+    loaded = replace(loaded, name=policy_name(name), timeout=timeout, asked_size=requested_size)
+    return loaded.inside(harness, rig, attended)
+
+
+def load_model(name: str, setup: Setup, timeout: float) -> Policy:
+    """Load a policy that needs no rig: a `python:` name, a server's URL, or a tuned model.
+
+    A tuned model, whether local or served, is checked against `setup` and is returned as a
+    `ManifestPolicy`.
+    """
+    if is_python(name):
+        with track_files_read(name):
+            return import_policy(name)
+    if name.lower().startswith(("http://", "https://")):
+        remote = Remote(policy_name(name), timeout)
+        if not remote.manifest:
+            return remote
+        remote.manifest.require_fit(setup)
+        return ManifestPolicy(remote, remote.manifest, remote.identity)
+    folder = local_folder(Path(name), "model", ADAPTER_FILES)
+    if not folder.exists():
+        raise unknown("policy", name, POLICY_FORMS)
+    manifest = Manifest.read(folder)
+    manifest.require_fit(setup)
+    # This imports torch, which is slow, and which no other kind of policy needs.
+    from showharness.deploy.policies.tuned import Tuned
+
+    return ManifestPolicy(Tuned.load(folder, manifest), manifest, manifest.identity(folder))
+
+
+def _load_without_harness(
+    name: str | Path | Policy, rig: Rig, step_m: float | None, greedy: bool, chat: Chat
+) -> LoadedPolicy:
+    # This also refuses a bad `step_m` before any time is spent on loading.
+    size = _override_metres(StepSize(), step_m)
+    if not isinstance(name, str | Path):
+        return LoadedPolicy(require_policy(name), size)
+    name = str(name)
+    if name.lower().startswith(HOSTED_PREFIX):
+        return LoadedPolicy(_load_hosted(name, chat), size)
+    if name.lower() == "random":
+        return LoadedPolicy(Random(rig), size)
+    if name.lower() == "expert":
+        rig.require_expert("Choose another --policy.")
+        return LoadedPolicy(StepSizePolicy(Expert(rig, size), astuple(size)), size)
+    if name.lower().startswith("replay:"):
+        return _load_replay(Path(name.partition(":")[2]).expanduser(), rig, step_m)
+    model = load_model(name, rig.setup, chat.timeout)
+    if not isinstance(model, ManifestPolicy):
+        identity = model.identity if isinstance(model, Remote) else ""
+        return LoadedPolicy(model, size, digest=identity)
+    size = _override_metres(StepSize(model.manifest.step_m, model.manifest.step_rad), step_m)
+    policy = StepSizePolicy(model if greedy else Unstuck(model), astuple(size))
+    return LoadedPolicy(policy, size, MODEL_BATCH, model.manifest, digest=model.identity)
+
+
+def _override_metres(size: StepSize, step_m: float | None) -> StepSize:
+    return size if step_m is None else replace(size, metres=step_m)
+
+
+def _load_hosted(name: str, chat: Chat) -> HostedPolicy:
+    model = name[len(HOSTED_PREFIX) :].strip()
+    if not model:
+        raise ShowHarnessError("--policy names no model. Write openai:MODEL.")
+    require_server(model)
+    return HostedPolicy(model, chat)
+
+
+def _load_replay(path: Path, rig: Rig, step_m: float | None) -> LoadedPolicy:
+    """Load a replay of the episode at `path`, which is its file or DATASET/EPISODE."""
+    if path.is_dir():
+        raise ShowHarnessError(f"Name an episode of the dataset, such as replay:{path / '0'}.")
+    if not path.is_file():
+        path = find_episode(locate(path.parent), path.name)
+    episode = Episode.open(path)
+    if episode.header.setup.arms != rig.setup.arms:
+        raise ShowHarnessError(
+            f"The episode has {episode.header.setup}, but the rig has {rig.setup}. "
+            "Choose a rig with as many arms."
+        )
+    # A seed fixes the layout only in simulation, and only a simulated episode has a task name.
+    seed = episode.header.seed if episode.header.task_name and not rig.physical else None
+    if seed is not None:
+        say(f"The episode's layout is that of --seed {seed}.")
+    moves = [step.move for step in episode.steps(pictures=False)]
+    scales = [move.step_m / moves[0].step_m for move in moves]
+    replay = Replay([move.executed for move in moves], scales)
+    size = _override_metres(StepSize(moves[0].step_m, moves[0].step_rad), step_m)
+    return LoadedPolicy(StepSizePolicy(replay, astuple(size)), size, seed=seed)
