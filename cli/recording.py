@@ -1,150 +1,137 @@
-"""`record`, `collect` and `retell`: the ways to add episodes."""
+"""The commands that add episodes to a dataset: `record`, `collect` and `retell`."""
 
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.cli.common import OnRig, report, seeds
 from showharness.errors import ShowHarnessError
-from showharness.progress import say
 from showharness.units import STEP_M
 
 
 @dataclass(frozen=True, kw_only=True)
-class _IntoDataset:
+class _DatasetOutputFlags:
     out: Path
-    """The dataset's folder. Episodes are added to one that exists."""
+    """The folder of the dataset to write. If the dataset exists, the episodes are added to it."""
     seed: int | None = None
-    """The first episode's layout. By default, the next that no episode or recorder has used."""
+    """The seed of the first episode's layout. Later episodes count up from it. By default, the
+    next seed that no episode or other recorder has used."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record(_IntoDataset, OnRig):
-    """Record demonstrations from the keyboard, in the GUMI window."""
+class Record(_DatasetOutputFlags, OnRig):
+    """Record demonstrations by keyboard, in the GUMI (GUI Manipulation Interface) window."""
 
     step_size: float | None = None
-    """Metres to a move. By default the policy's, or else 0.02."""
+    """The length of one move, in metres. By default the policy's step size, or else 0.02."""
     policy: str | None = None
-    """A policy that drives until a key takes over, named as for `run`."""
+    """A policy that drives until you press a key to correct it: an adapter's folder or Hub id, a
+    server's URL, openai:MODEL, python:MODULE:NAME, expert, random, or replay:DATA/EPISODE. By
+    default only you drive."""
     harness: Path | None = None
-    """A TOML file of plugins for that policy. You can be its reviewer."""
+    """A TOML file of plugins to put around --policy. If its reviewer names no model, you do the
+    reviews. By default no file is read."""
     tasks: Path | None = None
-    """A text file with an instruction on each line, to step through."""
+    """A text file with one instruction on each line. PageUp and PageDown step through them. By
+    default the instruction comes from --task."""
     keys: Path | None = None
-    """A TOML file that moves keys."""
+    """A TOML file that assigns other keys to moves and commands. By default the standard keys."""
     arm: str | None = None
-    """left or right, to use one real arm of two."""
+    """The one arm to use on a real rig with two: left or right. By default all arms are used."""
     shift: str = "none"
-    """In simulation: background, lighting, viewpoint, distractors, or some joined by +."""
+    """A change to how a simulated scene looks: none, background, lighting, viewpoint,
+    distractors, or several joined by +."""
     accept_cameras: bool = False
-    """On a real rig, let a policy or an agent drive although a camera has moved, as you intend."""
+    """On a real rig, let a policy or an agent drive although a camera has moved since the
+    calibration. Use it only if you moved the camera on purpose."""
     listen: bool = False
-    """Serve the operator API on loopback. SHOWHARNESS_OPERATOR_TOKEN can set its token."""
+    """Serve the operator API on 127.0.0.1, so that a program can record. Its token is
+    SHOWHARNESS_OPERATOR_TOKEN if that is set, and otherwise random."""
     port: int = 8765
-    """The API's port. 0 takes any that is free."""
+    """The port of the operator API, with --listen. 0 takes any free port."""
     window: bool = True
-    """With --no-window, it records through the API alone."""
+    """Show the window. With --no-window, only the operator API records, so add --listen."""
 
     def run(self) -> None:
         from showharness.data.episodes import episode_names
-        from showharness.deploy.terminal import attended
-        from showharness.gumi.api import listen, operator_token
-        from showharness.gumi.display import display
-        from showharness.gumi.keys import key_map
-        from showharness.gumi.pilot import Pilot
+        from showharness.gumi.app import run_recorder
         from showharness.gumi.recording import read_tasks
         from showharness.gumi.settings import RecordSettings
-        from showharness.gumi.window import Window
-        from showharness.gumi.worker import Worker
-        from showharness.interpreters.rig import open_rig, read_rig
 
         if not self.window and (self.policy or not self.listen):
             raise ShowHarnessError("--no-window needs --listen, and takes no --policy.")
         if self.harness and not self.policy:
             raise ShowHarnessError("--harness is for a policy. Give one with --policy.")
-        token = operator_token() if self.listen else ""
-        if real := read_rig(self.rig, self.arm):
-            keys = key_map(real.setup.arms, self.keys)
-        else:
-            with open_rig(self.rig, self.task, shift=self.shift) as simulated:
-                keys = key_map(simulated.setup.arms, self.keys)
-        tasks = read_tasks(self.tasks) if self.tasks else ()
         settings = RecordSettings(
-            self.rig,
-            self.task,
-            self.out,
-            self.seed,
-            self.step_size,
-            self.policy,
-            tasks,
-            self.arm,
-            self.harness,
-            self.shift,
+            rig=self.rig,
+            task=self.task,
+            out=self.out,
+            seed=self.seed,
+            step_m=self.step_size,
+            policy=self.policy,
+            tasks=read_tasks(self.tasks) if self.tasks else (),
+            arm=self.arm,
+            harness=self.harness,
+            shift=self.shift,
         )
-        with ExitStack() as stack:
-            if self.window:
-                stack.enter_context(display(otherwise="add --listen --no-window"))
-            worker = stack.enter_context(Worker(settings.open))
-            if worker.physical:
-                stack.enter_context(attended(worker.stop))
-            if worker.physical and self.accept_cameras:
-                worker.ask(Pilot.accept_cameras).result()
-            if left := worker.status.unfinished:
-                say(f"A crash left {left} episode(s) unfinished: see `showharness data recover`.")
-            if self.listen:
-                address = stack.enter_context(listen(worker, self.port, token))
-                print(f"Listening on {address} with the token {token}", flush=True)
-            if self.policy and not worker.physical:  # a real arm waits for the operator's P
-                worker.ask(Pilot.toggle_policy)
-            if self.window:
-                Window(worker, keys).run()
-            else:
-                with suppress(KeyboardInterrupt):  # which is how to quit, with no window
-                    while not worker.stopped.wait(0.2):
-                        pass
+        run_recorder(
+            settings,
+            keys_file=self.keys,
+            show_window=self.window,
+            api_port=self.port if self.listen else None,
+            accept_cameras=self.accept_cameras,
+        )
         print(f"{self.out} has {len(episode_names(self.out))} episode(s).")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Collect(_IntoDataset):
-    """Record scripted demonstrations in simulation."""
+class Collect(_DatasetOutputFlags):
+    """Record demonstrations by a scripted expert, in simulation."""
 
     rig: str
-    """sim-franka, sim-piper, sim-piper-dual, metaworld, your own simulator, or a TOML file."""
+    """The simulated rig: sim-franka, sim-piper, sim-piper-dual, metaworld, the name of your own
+    simulator, or a TOML file."""
     task: tuple[str, ...]
-    """One or several: names such as lift, suites such as mt10, or task files."""
+    """One or several tasks: names such as lift, suites such as mt10, or task files."""
     step_size: float = STEP_M
-    """Metres to a move."""
+    """The length of one move, in metres."""
     episodes: int = 100
-    """How many to add, for each task."""
+    """The number of episodes to add for each task."""
     noise: float = 0.0
-    """The share of steps that execute a random unit, so that the data shows how to recover."""
+    """The fraction of steps, from 0 to 0.5, that execute a random unit. The data then shows how
+    to recover from a mistake."""
     shift: tuple[str, ...] = ("none",)
-    """These take turns: none, background, lighting, viewpoint, distractors, or some joined by +."""
+    """Changes to how the scene looks, which the episodes use in turn. Each is none, background,
+    lighting, viewpoint, distractors, or several joined by +."""
     subtasks: bool = False
-    """Label each step with its subtask, for a planner. A model then needs one to run."""
+    """Label each step with its subtask. A model that is trained on such data needs a planner to
+    give it subtasks."""
     processes: int = 1
-    """With more than one, the episodes' order varies from run to run."""
+    """The number of processes that collect. With more than one, the order of the episodes varies
+    from run to run."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
-        from showharness.deploy.batches import Batch, dealt
-        from showharness.deploy.collect import collect_claimed
+        from showharness.deploy.collect_tasks import collect_tasks
         from showharness.interpreters.interpreter import StepSize
         from showharness.interpreters.rig import require_simulated
 
         require_simulated(self.rig, "collect", "Use `showharness record`.")
         if not self.task:
             raise ShowHarnessError("--task names no task. Give one, such as lift.")
-        step = StepSize(self.step_size)
-        seeds(self.seed or 0, self.episodes)
-        batches: list[Batch] = []
-        for task in self.task:
-            used = sum(len(batch.seeds) for batch in batches)
-            batches += dealt([self.rig], [task], self.shift, seeds(used, self.episodes))
-        outcomes = collect_claimed(
-            batches, self.out, self.noise, step, self.processes, self.subtasks, self.seed
+        step_size = StepSize(self.step_size)
+        seeds(self.seed or 0, self.episodes)  # raises if --seed or --episodes is out of range
+        outcomes = collect_tasks(
+            self.rig,
+            self.task,
+            self.out,
+            episodes_per_task=self.episodes,
+            shifts=self.shift,
+            noise=self.noise,
+            step_size=step_size,
+            subtasks=self.subtasks,
+            first_seed=self.seed,
+            processes=self.processes,
         )
         successes = sum(outcome.success for outcome in outcomes)
         text = f"Added {len(outcomes)} scripted episode(s) to {self.out}; {successes} succeeded."
@@ -153,18 +140,22 @@ class Collect(_IntoDataset):
 
 @dataclass(frozen=True, kw_only=True)
 class Retell:
-    """Give each simulated episode a twin with other instructions, so that a model must read."""
+    """Copy simulated episodes with other instructions, so that a model learns to read them.
+
+    Each copy, called a twin, has the pictures of its episode. At each step it has another
+    instruction, and the expert's unit for that instruction.
+    """
 
     rig: tuple[str, ...]
-    """The simulated rigs that the episodes were made on."""
+    """The simulated rigs on which the episodes were recorded, such as sim-franka."""
     data: Path
-    """Their dataset's folder or Hub id."""
+    """The folder or Hub id of the dataset that has the episodes."""
     out: Path
-    """The dataset to add the twins to. Run again, it adds those that are missing."""
+    """The folder of the dataset to add the twins to. A second run adds only the missing ones."""
     processes: int | None = None
-    """By default one a core, and at most 4."""
+    """The number of processes that replay episodes. By default one for each core, up to 4."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
         from showharness.improve.retelling import retell

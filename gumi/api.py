@@ -1,4 +1,4 @@
-"""The operator API: JSON over HTTP, on loopback, behind a token."""
+"""The operator API, through which a program records. It is JSON over HTTP, on loopback only."""
 
 import os
 import secrets
@@ -19,44 +19,53 @@ from showharness.deploy.serving.http import (
     listening,
 )
 from showharness.errors import ShowHarnessError, reason
-from showharness.gumi.operations import OPERATIONS, Step, Undo, observation
+from showharness.gumi.api_requests import POST_ROUTES, StepRequest, UndoRequest, observation_json
 from showharness.gumi.worker import Worker
 
 MAX_BODY_BYTES = 16_384
-OPERATOR_TOKEN = "SHOWHARNESS_OPERATOR_TOKEN"
+OPERATOR_TOKEN_VARIABLE = "SHOWHARNESS_OPERATOR_TOKEN"
 
 
 def operator_token() -> str:
-    """It moves the arm, so it is never the token that a policy's server is sent."""
-    token = os.environ.get(OPERATOR_TOKEN, "").strip() or secrets.token_urlsafe(24)
+    """Return the API's token: the one in the environment, or else a random one.
+
+    This token can move the arm, so it must differ from the one that is sent to a policy server.
+    """
+    token = os.environ.get(OPERATOR_TOKEN_VARIABLE, "").strip() or secrets.token_urlsafe(24)
     if len(token) < SHORTEST_TOKEN or token == os.environ.get(TOKEN, "").strip():
         raise ShowHarnessError(
-            f"{OPERATOR_TOKEN} must have at least {SHORTEST_TOKEN} characters, and differ from "
-            f"{TOKEN}. Set another, or unset it to get a random one."
+            f"{OPERATOR_TOKEN_VARIABLE} must have at least {SHORTEST_TOKEN} characters, and differ "
+            f"from {TOKEN}. Set another, or unset it to get a random one."
         )
     return token
 
 
 @contextmanager
-def listen(worker: Worker, port: int, token: str) -> Iterator[str]:
-    serving = listening(partial(_answer, worker), LOOPBACK, port, token, MAX_BODY_BYTES)
-    with serving as address, worker.stopping_at_exit():
+def serve_api(rig_thread: Worker, port: int, token: str) -> Iterator[str]:
+    """Serve the API during the `with` block, and yield its address."""
+    server = listening(partial(_handle_request, rig_thread), LOOPBACK, port, token, MAX_BODY_BYTES)
+    # In this order, a real arm stops first and does not move while the server shuts down.
+    with server as address, rig_thread.stopping_at_exit():
         yield address
 
 
-def _answer(worker: Worker, method: str, path: str, body: bytes) -> Answer:
+def _handle_request(rig_thread: Worker, method: str, path: str, body: bytes) -> Answer:
+    """Run one request on the rig's thread, and return the HTTP status and the JSON reply."""
     if (method, path) == ("GET", "/observation"):
-        return 200, observation(worker.status)
-    if method != "POST" or path not in OPERATIONS:
-        return error(404, f"Use GET /observation, or POST {', '.join(OPERATIONS)}.")
+        return 200, observation_json(rig_thread.status)
+    if method != "POST" or path not in POST_ROUTES:
+        return error(404, f"Use GET /observation, or POST {', '.join(POST_ROUTES)}.")
     try:
-        operation = OPERATIONS[path].model_validate_json(body or b"{}")
-    except ValidationError as mistake:
-        return error(400, reason(mistake))
-    future = worker.ask(operation.apply, moves=isinstance(operation, Step | Undo))
+        request = POST_ROUTES[path].model_validate_json(body or b"{}")
+    except ValidationError as invalid_body:
+        return error(400, reason(invalid_body))
+
+    future = rig_thread.ask(request.apply, moves=isinstance(request, StepRequest | UndoRequest))
+    # If the rig's thread has ended, the future never finishes, so do not wait for it blindly.
     while not wait([future], timeout=0.2).done:
-        if worker.stopped.is_set() and not future.done():
+        if rig_thread.stopped.is_set() and not future.done():
             return error(503, "The recorder has stopped.")
-    if failure := future.exception():
+    failure = future.exception()
+    if failure:
         return error(507 if isinstance(failure, StorageError) else 409, str(failure))
-    return 200, future.result() | observation(worker.status)
+    return 200, future.result() | observation_json(rig_thread.status)

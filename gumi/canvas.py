@@ -1,4 +1,8 @@
-"""Drawing in units that grow with the window: it is at least 1280 by 720 of them."""
+"""Draws text, boxes, pictures and arrows on the window.
+
+Positions and sizes are in layout units. The window is always at least 1280 by 720 of them, so a
+unit is one pixel at the default size, and grows or shrinks with the window.
+"""
 
 import warnings
 from functools import cache, lru_cache
@@ -7,79 +11,111 @@ import pygame
 from pygame import FRect, Vector2
 from pygame.typing import Point
 
-from showharness.gumi.display import SIZE
+from showharness.gumi.display import WINDOW_SIZE
 from showharness.types import Picture
 
-BACKGROUND, PANEL, TEXT, FAINT = "#1b1e24", "#2b303a", "#e8eaed", "#9aa3ad"
-WARNING, RED, GREEN = "#ffb454", "#ff7b72", "#7ee2a0"
+BACKGROUND = "#1b1e24"
+PANEL = "#2b303a"
+TEXT = "#e8eaed"
+FAINT = "#9aa3ad"
+WARNING = "#ffb454"
+RED = "#ff7b72"
+GREEN = "#7ee2a0"
 ARM_COLOURS = ("#8ab4f8", "#f6a6e0")
+"""For the left or only arm, then for the right arm."""
 MARGIN = 14
-WIDE_FONTS = (
+FIRST_NON_LATIN_LETTER = "\u0180"
+"""pygame's own font is used only for text whose letters all come before this one."""
+FALLBACK_FONTS = (
     "notosanscjksc,pingfangsc,microsoftyahei,wenquanyimicrohei,droidsansfallback,arialunicodems,"
     "dejavusans"
 )
-"""For text in scripts that pygame's own font lacks. The first that is installed is taken."""
+"""Fonts for other scripts, such as Chinese. The first one that is installed is used."""
 
 
 class Canvas:
-    """One frame."""
+    """One frame of the window. Creating it clears the window."""
 
     def __init__(self) -> None:
-        self._surface = pygame.display.get_surface() or pygame.Surface(SIZE)
+        self._surface = pygame.display.get_surface() or pygame.Surface(WINDOW_SIZE)
         width, height = self._surface.size
-        self.scale = max(0.1, min(width / SIZE[0], height / SIZE[1]))
-        self.area = FRect(0, 0, width / self.scale, height / self.scale).inflate(
-            -2 * MARGIN, -2 * MARGIN
-        )
+        self.scale = max(0.1, min(width / WINDOW_SIZE[0], height / WINDOW_SIZE[1]))
+        """Pixels per layout unit."""
+        whole_window = FRect(0, 0, width / self.scale, height / self.scale)
+        self.area = whole_window.inflate(-2 * MARGIN, -2 * MARGIN)
+        """The part of the window inside the margin."""
         self._surface.fill(BACKGROUND)
 
     def text(
         self, text: str, size: int, colour: str = TEXT, width: float = 2000, **anchor: Point
     ) -> FRect:
-        """Write a line at an anchor such as `midleft=(x, y)`, cut short if it is over `width`."""
-        image = _line(text, max(4, round(size * self.scale)), colour, round(width * self.scale))
-        place = FRect((0, 0), Vector2(image.size) / self.scale).move_to(**anchor)
-        self._surface.blit(image, self._pixels(place))
-        return place
+        """Draw one line of text, and return the rectangle that it covers.
 
-    def tag(self, text: str, size: int, colour: str, fill: str, **anchor: Point) -> FRect:
-        """Text on a box of its own."""
-        place = self.text(text, size, colour, self.area.width, **anchor)
-        self.box(place.inflate(0.7 * size, 0.35 * size), fill)
+        Args:
+            width: Text that is wider than this is shortened, and ends in "...".
+            anchor: One of pygame's rectangle attributes, such as `midleft=(x, y)`.
+        """
+        font_size = max(4, round(size * self.scale))
+        image = _render_line(text, font_size, colour, round(width * self.scale))
+        rect = FRect((0, 0), Vector2(image.size) / self.scale).move_to(**anchor)
+        self._surface.blit(image, self._to_pixels(rect))
+        return rect
+
+    def badge(self, text: str, size: int, colour: str, fill: str, **anchor: Point) -> FRect:
+        """Draw text on a box of the colour `fill`, and return the text's rectangle."""
+        rect = self.text(text, size, colour, self.area.width, **anchor)  # only to measure it
+        self.box(rect.inflate(0.7 * size, 0.35 * size), fill)
         return self.text(text, size, colour, self.area.width, **anchor)
 
-    def box(self, place: FRect, colour: str, radius: float = 5) -> None:
-        pygame.draw.rect(self._surface, colour, self._pixels(place), 0, round(radius * self.scale))
+    def box(self, rect: FRect, colour: str, radius: float = 5) -> None:
+        """Draw a filled rectangle with round corners."""
+        pixels = self._to_pixels(rect)
+        pygame.draw.rect(self._surface, colour, pixels, border_radius=round(radius * self.scale))
 
-    def picture(self, picture: Picture, frame: FRect) -> None:
-        image = pygame.image.frombytes(picture.tobytes(), picture.shape[1::-1], "RGB").convert()
-        place = self._pixels(frame)
-        self._surface.blit(pygame.transform.smoothscale(image, place.size), place)
+    def picture(self, picture: Picture, rect: FRect) -> None:
+        """Draw a picture, scaled to fill `rect`."""
+        height, width = picture.shape[:2]
+        image = pygame.image.frombytes(picture.tobytes(), (width, height), "RGB").convert()
+        pixels = self._to_pixels(rect)
+        self._surface.blit(pygame.transform.smoothscale(image, pixels.size), pixels)
 
     def arrow(self, start: Vector2, end: Vector2, colour: str) -> None:
-        along = (end - start).normalize()
-        neck, side = end - 9 * along, along.rotate(90)
-        half = [start + 1.5 * side, neck + 1.5 * side, neck + 6 * side]
-        outline = [*half, end, *(p - 2 * (p - start).dot(side) * side for p in half[::-1])]
+        """Draw an arrow with a dark outline, so that it shows on any picture."""
+        forward = (end - start).normalize()
+        sideways = forward.rotate(90)
+        head_base = end - 9 * forward
+        outline = [
+            start + 1.5 * sideways,
+            head_base + 1.5 * sideways,
+            head_base + 6 * sideways,
+            end,
+            head_base - 6 * sideways,
+            head_base - 1.5 * sideways,
+            start - 1.5 * sideways,
+        ]
         points = [point * self.scale for point in outline]
         pygame.draw.polygon(self._surface, colour, points)
         pygame.draw.aalines(self._surface, BACKGROUND, True, points)
 
-    def _pixels(self, place: FRect) -> pygame.Rect:
-        return pygame.Rect([round(value * self.scale) for value in place])
+    def _to_pixels(self, rect: FRect) -> pygame.Rect:
+        return pygame.Rect([round(value * self.scale) for value in rect])
 
 
 @lru_cache(maxsize=512)
-def _line(text: str, size: int, colour: str, width: int) -> pygame.Surface:
-    own = max(text, default=" ") < "\u0180"
-    font = pygame.font.Font((not own and _wide_font()) or pygame.font.get_default_font(), size)
+def _render_line(text: str, size: int, colour: str, max_width: int) -> pygame.Surface:
+    """Return the text as an image. `size` and `max_width` are in pixels."""
+    is_latin = max(text, default=" ") < FIRST_NON_LATIN_LETTER
+    font_file = None if is_latin else _find_fallback_font()
+    font = pygame.font.Font(font_file or pygame.font.get_default_font(), size)
     text = "".join(letter if letter.isprintable() else " " for letter in text)
-    while len(text) > 4 and (needed := font.size(text)[0]) > width:
-        text = text[: max(1, min(len(text) * width // needed, len(text) - 4))] + "..."
+    while len(text) > 4 and font.size(text)[0] > max_width:
+        fitting_letters = len(text) * max_width // font.size(text)[0]
+        # Remove at least four letters, since the dots add three.
+        text = text[: max(1, min(fitting_letters, len(text) - 4))] + "..."
     return font.render(text or " ", True, colour)
 
 
 @cache
-def _wide_font() -> str | None:
-    with warnings.catch_warnings(action="ignore"):  # of fonts that are not installed
-        return pygame.font.match_font(WIDE_FONTS)
+def _find_fallback_font() -> str | None:
+    with warnings.catch_warnings(action="ignore"):  # pygame warns of each font that is missing
+        return pygame.font.match_font(FALLBACK_FONTS)

@@ -1,4 +1,4 @@
-"""Opens pygame's window."""
+"""Starts pygame, opens its window and reads its events."""
 
 import os
 import sys
@@ -10,30 +10,36 @@ import pygame
 from showharness.errors import ShowHarnessError
 from showharness.rendering import prepare_rendering
 
-SIZE = (1280, 720)
-SHORTCUTS = pygame.KMOD_CTRL | pygame.KMOD_ALT | pygame.KMOD_GUI
-"""A key pressed with one of these is meant for the desktop."""
+WINDOW_SIZE = (1280, 720)
+"""The width and height of a new window, in pixels."""
+SHORTCUT_MODIFIERS = pygame.KMOD_CTRL | pygame.KMOD_ALT | pygame.KMOD_GUI
+"""A key that is pressed together with one of these is a shortcut of the desktop, and not ours."""
 
 
 @contextmanager
 def display(otherwise: str) -> Iterator[None]:
-    """Check that a window can open. `otherwise` says what works without one."""
-    absent = ShowHarnessError(
+    """Start pygame for the `with` block, or raise an error if no window could be shown.
+
+    Args:
+        otherwise: The end of that error's message. It says what works without a window.
+    """
+    no_display = ShowHarnessError(
         "There is no display to open the window on. "
         f"Run this on a desktop or over `ssh -X`, or {otherwise}."
     )
     prepare_rendering()
     if sys.platform == "linux" and "DISPLAY" in os.environ:
-        # Showing pictures needs no OpenGL, and a software one is slow.
+        # Showing pictures needs no OpenGL, and OpenGL without a GPU is slow.
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
     try:
         pygame.display.init()
     except pygame.error as error:
-        raise absent from error
+        raise no_display from error
     try:
-        unseen = pygame.display.get_driver() in ("offscreen", "dummy")
-        if unseen and "SDL_VIDEODRIVER" not in os.environ:
-            raise absent
+        # With no display, SDL silently picks a driver that shows nothing.
+        is_invisible = pygame.display.get_driver() in ("offscreen", "dummy")
+        if is_invisible and "SDL_VIDEODRIVER" not in os.environ:
+            raise no_display
         pygame.font.init()
         yield
     finally:
@@ -41,13 +47,16 @@ def display(otherwise: str) -> Iterator[None]:
 
 
 def open_window(title: str) -> None:
+    """Open a resizable window that fits on the desktop."""
     desktop = pygame.Rect((0, 0), pygame.display.get_desktop_sizes()[0])
     pygame.display.set_caption(title)
-    pygame.display.set_mode(pygame.Rect((0, 0), SIZE).clip(desktop).size, pygame.RESIZABLE)
-    pygame.key.stop_text_input()  # or an input method would swallow the letters
+    pygame.display.set_mode(pygame.Rect((0, 0), WINDOW_SIZE).clip(desktop).size, pygame.RESIZABLE)
+    pygame.key.stop_text_input()  # otherwise an input method, as for Chinese, takes the letter keys
 
 
-def events(wait_ms: int) -> list[pygame.Event]:
-    """Those that have come, or the first within `wait_ms`."""
-    first = pygame.event.wait(wait_ms)
-    return [] if first.type == pygame.NOEVENT else [first, *pygame.event.get()]
+def wait_for_events(timeout_ms: int) -> list[pygame.Event]:
+    """Return all waiting events. If there is none, wait up to `timeout_ms` for one."""
+    first = pygame.event.wait(timeout_ms)
+    if first.type == pygame.NOEVENT:
+        return []
+    return [first, *pygame.event.get()]

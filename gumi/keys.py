@@ -1,4 +1,7 @@
-"""The key map. Keys go by position, and are named as on a US keyboard."""
+"""The key map: which key moves which arm, and which key gives which command.
+
+A key is identified by its position (its scancode), and named as on a US keyboard.
+"""
 
 import tomllib
 from collections.abc import Mapping
@@ -16,13 +19,18 @@ from showharness.units import Unit
 
 
 @dataclass(frozen=True)
-class Steer:
+class ActionKey:
+    """The meaning of a key that makes one arm execute one unit."""
+
     arm: int
+    """0 for the left or only arm, and 1 for the right arm."""
     unit: Unit
-    """`GRASP`'s key releases a closed gripper."""
+    """`RELEASE` has no key: the key of `GRASP` also opens a closed gripper."""
 
 
-class Command(StrEnum):
+class KeyCommand(StrEnum):
+    """The meaning of any other key. The values are the names in a key map's `[commands]`."""
+
     SAVE = "save"
     UNDO = "undo"
     DISCARD = "discard"
@@ -42,10 +50,11 @@ class Command(StrEnum):
     QUIT = "quit"
 
 
-Binding = Steer | Command
+Binding = ActionKey | KeyCommand
 KeyMap = Mapping[Binding, str]
+"""The name of the key for each action and each command."""
 
-STEERING = {
+DEFAULT_ACTION_KEYS = {
     Unit.MV_FWD: ("W", "I"),
     Unit.MV_BACK: ("S", "K"),
     Unit.MV_LEFT: ("A", "J"),
@@ -60,26 +69,28 @@ STEERING = {
     Unit.RT_PITCH_BACK: ("G", ";"),
     Unit.GRASP: ("Space", "RShift"),
 }
-"""For the only or the left arm, then for the right."""
-COMMANDS = {
-    Command.SAVE: "Enter",
-    Command.UNDO: "Backspace",
-    Command.DISCARD: "Delete",
-    Command.FREE: "Tab",
-    Command.HOME: "Home",
-    Command.POLICY: "P",
-    Command.FINE: "1",
-    Command.NORMAL: "2",
-    Command.COARSE: "3",
-    Command.TASK: "F2",
-    Command.SUBTASK: "F3",
-    Command.PREVIOUS_TASK: "PageUp",
-    Command.NEXT_TASK: "PageDown",
-    Command.STOP: "End",
-    Command.RECOVER: "F5",
-    Command.HELP: "F1",
-    Command.QUIT: "Esc",
+"""For each unit, the key of the left or only arm, then the key of the right arm."""
+DEFAULT_COMMAND_KEYS = {
+    KeyCommand.SAVE: "Enter",
+    KeyCommand.UNDO: "Backspace",
+    KeyCommand.DISCARD: "Delete",
+    KeyCommand.FREE: "Tab",
+    KeyCommand.HOME: "Home",
+    KeyCommand.POLICY: "P",
+    KeyCommand.FINE: "1",
+    KeyCommand.NORMAL: "2",
+    KeyCommand.COARSE: "3",
+    KeyCommand.TASK: "F2",
+    KeyCommand.SUBTASK: "F3",
+    KeyCommand.PREVIOUS_TASK: "PageUp",
+    KeyCommand.NEXT_TASK: "PageDown",
+    KeyCommand.STOP: "End",
+    KeyCommand.RECOVER: "F5",
+    KeyCommand.HELP: "F1",
+    KeyCommand.QUIT: "Esc",
 }
+STEP_SCALES = {KeyCommand.FINE: 0.5, KeyCommand.NORMAL: 1.0, KeyCommand.COARSE: 2.0}
+"""The factor on the step size that each of these commands selects."""
 _SDL_NAMES = {
     "enter": "return",
     "esc": "escape",
@@ -98,6 +109,7 @@ _SDL_NAMES = {
     "`": "grave",
     "\\": "backslash",
 }
+"""SDL's name for each key that people usually call something else."""
 _SCANCODES: dict[str, int] = {
     name.removeprefix("KSCAN_").lower().replace("_", ""): code
     for name, code in vars(pygame).items()
@@ -106,24 +118,33 @@ _SCANCODES: dict[str, int] = {
 
 
 def scancode(key: str) -> int:
+    """Return SDL's scancode for a key's name. Letter case, spaces and underscores are ignored."""
     name = "".join(key.lower().replace("_", "").replace("keypad", "kp").split())
     if name.endswith(("ctrl", "alt", "gui")):
-        raise ShowHarnessError(f"{key} is left to the desktop's shortcuts. Choose another key.")
-    if (name := _SDL_NAMES.get(name, name)) not in _SCANCODES:
-        near = get_close_matches(name, _SCANCODES) or ["W", "Up", "Space", "F6", "KP_8"]
-        raise ShowHarnessError(f"No key is named {key!r}. Try one such as: {', '.join(near)}.")
+        raise ShowHarnessError(f"{key} is needed for the desktop's shortcuts. Choose another key.")
+    name = _SDL_NAMES.get(name, name)
+    if name not in _SCANCODES:
+        similar = get_close_matches(name, _SCANCODES) or ["W", "Up", "Space", "F6", "KP_8"]
+        raise ShowHarnessError(f"No key is named {key!r}. Try one such as: {', '.join(similar)}.")
     return _SCANCODES[name]
 
 
 def key_map(arms: int, file: Path | None = None) -> KeyMap:
-    """The default keys, with the changes in a TOML file."""
-    keys: dict[Binding, str] = {
-        Steer(arm, unit): names[arm] for arm in range(2) for unit, names in STEERING.items()
-    }
-    keys.update(COMMANDS.items())
+    """Return the keys for this number of arms: the defaults, with the changes in a TOML file."""
+    keys: dict[Binding, str] = {}
+    for arm in range(2):
+        for unit, names in DEFAULT_ACTION_KEYS.items():
+            keys[ActionKey(arm, unit)] = names[arm]
+    keys.update(DEFAULT_COMMAND_KEYS.items())
     try:
-        keys |= _changes(tomllib.loads(read_text(file))) if file else {}
-        keys = {b: key for b, key in keys.items() if isinstance(b, Command) or b.arm < arms}
+        if file:
+            keys |= _parse_changes(tomllib.loads(read_text(file)))
+        # With one arm, the right arm's keys are free for other uses.
+        keys = {
+            binding: key
+            for binding, key in keys.items()
+            if isinstance(binding, KeyCommand) or binding.arm < arms
+        }
         _require_distinct(keys)
     except tomllib.TOMLDecodeError as error:
         raise ShowHarnessError(
@@ -134,36 +155,42 @@ def key_map(arms: int, file: Path | None = None) -> KeyMap:
     return keys
 
 
-def _changes(document: dict[str, Any]) -> dict[Binding, str]:
-    tables: dict[str, dict[str, Binding]] = {
-        "left": {unit.lower(): Steer(0, unit) for unit in STEERING},
-        "right": {unit.lower(): Steer(1, unit) for unit in STEERING},
-        "commands": {command.value: command for command in Command},
+def _parse_changes(document: dict[str, Any]) -> dict[Binding, str]:
+    """Return the keys that a key map file assigns."""
+    bindings_by_table: dict[str, dict[str, Binding]] = {
+        "left": {unit.lower(): ActionKey(0, unit) for unit in DEFAULT_ACTION_KEYS},
+        "right": {unit.lower(): ActionKey(1, unit) for unit in DEFAULT_ACTION_KEYS},
+        "commands": {command.value: command for command in KeyCommand},
     }
     document = {name.strip().lower(): value for name, value in document.items()}
     if document.pop("version", 1) != 1:
         raise ShowHarnessError("The version must be 1. If a later showharness wrote it, upgrade.")
     changes = {}
-    for table, lines in document.items():
-        if table not in tables or not isinstance(lines, dict):
-            raise unknown("table", table, (f"[{name}]" for name in tables))
-        for name, key in lines.items():
-            if (binding := tables[table].get(name.strip().lower())) is None:
-                raise unknown(f"entry of [{table}]", name, tables[table])
+    for table, entries in document.items():
+        if table not in bindings_by_table or not isinstance(entries, dict):
+            raise unknown("table", table, (f"[{name}]" for name in bindings_by_table))
+        for name, key in entries.items():
+            binding = bindings_by_table[table].get(name.strip().lower())
+            if binding is None:
+                raise unknown(f"entry of [{table}]", name, bindings_by_table[table])
             changes[binding] = str(key).strip()
     return changes
 
 
 def _require_distinct(keys: KeyMap) -> None:
-    owners: dict[int, Binding] = {}
+    """Raise an error if one key has two meanings."""
+    bindings_by_code: dict[int, Binding] = {}
     for binding, key in keys.items():
-        if (owner := owners.setdefault(scancode(key), binding)) != binding:
+        first = bindings_by_code.setdefault(scancode(key), binding)
+        if first != binding:
             raise ShowHarnessError(
-                f"{key} would be both {_name(owner)} and {_name(binding)}. Give one another key."
+                f"{key} would be both {_name_in_file(first)} and {_name_in_file(binding)}. "
+                "Give one of them another key."
             )
 
 
-def _name(binding: Binding) -> str:
-    if isinstance(binding, Command):
+def _name_in_file(binding: Binding) -> str:
+    if isinstance(binding, KeyCommand):
         return f"[commands] {binding}"
-    return f"[{('left', 'right')[binding.arm]}] {binding.unit}"
+    side = "right" if binding.arm else "left"
+    return f"[{side}] {binding.unit}"

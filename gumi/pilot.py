@@ -1,7 +1,7 @@
-"""Who drives: the operator, a policy until a key takes over, or the way home."""
+"""Decides who controls the arms: the operator, a policy, or the move to the home pose."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from showharness.data.journal import StorageError
@@ -10,186 +10,241 @@ from showharness.deploy.policies import LoadedPolicy
 from showharness.deploy.policies.harnessed import Harnessed
 from showharness.deploy.rollout import step_budget, stuck
 from showharness.errors import Fault, ShowHarnessError, reason
-from showharness.gumi.recording import Message, Recording
+from showharness.gumi.message import StatusMessage
+from showharness.gumi.recording import DatasetRecording
 from showharness.interpreters.homing import last_stretch, next_action
 from showharness.types import Decision, Move, Source
 from showharness.units import Action, Unit
 
-Driver = Literal["operator", "policy", "home"]
-COMPARE_EVERY_S = 1.0
-"""While a camera differs from the calibration. Keys wait during a comparison."""
+ControlMode = Literal["operator", "policy", "home"]
+CAMERA_CHECK_INTERVAL_S = 1.0
+"""How often a moved camera is checked again. Keys must wait during a check, so it is not more."""
 
 
 class Pilot:
-    def __init__(self, recording: Recording, policy: LoadedPolicy | None = None) -> None:
-        self.recording, self.policy = recording, policy
-        self.driver: Driver = "operator"
+    """Gives control of the arms to one driver at a time. Only the rig's thread may use it.
+
+    The operator can take over at any step, and gets control back whenever a policy or the move
+    home finishes or goes wrong.
+    """
+
+    def __init__(self, recording: DatasetRecording, policy: LoadedPolicy | None = None) -> None:
+        self.recording = recording
+        self.policy = policy
+        self.driver: ControlMode = "operator"
+        """Who controls the arms."""
         self.scale = 1.0
-        """Of the operator's steps. A policy keeps its own size."""
-        self._at_keys: Source = "intervention" if policy else "human"
-        self._said_done: Source | None = None
-        self._budget = 0
+        """Multiplies the size of the operator's steps. A policy keeps its own step size."""
+        self._operator_source: Source = "intervention" if policy else "human"
+        """The source that is recorded with the operator's steps."""
+        self._done_source: Source | None = None
+        """Who has declared the task done, while that waits for the operator to save."""
+        self._policy_steps_left = 0
         self._harnessed: Harnessed | None = None
-        self.drifts = (rig := recording.session.rig).drifts()
-        """Looked for at the start, at home and before a policy, and watched until mended."""
-        self._compared = time.monotonic()
+
+        rig = recording.session.rig
+        self.drifts = rig.drifts()
+        """The cameras that differ from the calibration.
+
+        They are checked at the start, at the home pose and before a policy drives, and then
+        repeatedly until none differs.
+        """
+        self._cameras_checked_at = time.monotonic()
         if self.drifts:
-            recording.message = Message(self._why_not_driving(), is_warning=True)
+            recording.message = StatusMessage(self._describe_drift(), is_warning=True)
         elif rig.physical and not rig.at_home():
-            recording.message = Message("Go home, and the cameras are checked.")
+            recording.message = StatusMessage("Send the arm home to have the cameras checked.")
         elif policy and rig.physical:
-            recording.message = Message("The policy waits until you hand it the arm.")
+            recording.message = StatusMessage("The policy waits until you hand it the arm.")
 
     def press(self, keys: Action) -> Move:
+        """Execute the operator's keys, one for each arm. `GRASP` opens a gripper that is closed."""
         arms = self.recording.session.observe().arm_states
         action = tuple(
             Unit.RELEASE if unit is Unit.GRASP and arm.gripper_closed else unit
             for unit, arm in zip(keys, arms, strict=True)
         )
-        return self.step(Decision(action, self._at_keys, scale=self.scale))
+        return self.step(Decision(action, self._operator_source, scale=self.scale))
 
     def step(self, decision: Decision) -> Move:
-        self._said_done = None
+        """Execute one step. The plugins are told if it is not the policy's."""
+        self._done_source = None
         if self.driver == "operator":
-            self._tell(lambda plugin: plugin.corrected())
+            for plugin in self._plugins():
+                plugin.corrected()
         return self.recording.step(decision)
 
     def save(self, success: bool, source: Source | None = None) -> None:
-        """A `DONE` that the operator only agrees to stays the policy's."""
-        self.recording.save(success, self._said_done or source or self._at_keys)
-        self._said_done = None
+        """Save the episode. If the policy said `DONE` first, that step is recorded as its own."""
+        self.recording.save(success, self._done_source or source or self._operator_source)
+        self._done_source = None
 
     def undo(self) -> None:
-        self._said_done = None
+        """Undo the last step, or the last discard."""
+        self._done_source = None
         self.recording.undo()
 
     def discard(self) -> None:
-        self._said_done = None
+        """Move the episode to the dataset's bin."""
+        self._done_source = None
         self.recording.discard()
 
     def set_scale(self, scale: float) -> None:
-        self.recording.session.step_size.scaled(scale)  # refuses a size outside the limits
+        """Set the factor on the size of the operator's steps."""
+        self.recording.session.step_size.scaled(scale)  # raises for a size outside the limits
         self.scale = scale
 
     def take_over(self) -> bool:
-        """Hand the arms to the operator, and return whether something else had them."""
-        if taken := self.driver != "operator":
-            self._stop("You have the arm.")
-        return taken
+        """Give control to the operator, and return whether another driver had it."""
+        if self.driver == "operator":
+            return False
+        self._return_control("You have the arm.")
+        return True
 
     def toggle_policy(self) -> None:
+        """Give control to the policy, or pause the policy if it has control."""
         if self.policy is None:
             raise ShowHarnessError("There is no policy. Give one with --policy.")
         if self.driver == "policy":
             self.pause_policy()
-        else:
-            self.drifts = self.recording.session.rig.drifts()
-            self.require_cameras()
-            self._tell(lambda plugin: plugin.resume())
-            self.driver, self.recording.free = "policy", False
-            self._budget = step_budget(self.recording.session)
-            self.recording.message = Message("Any action key takes over.")
+            return
+        self.drifts = self.recording.session.rig.drifts()
+        self.require_cameras()
+        self._resume_plugins()
+        self.driver = "policy"
+        self.recording.free_drive = False
+        self._policy_steps_left = step_budget(self.recording.session)
+        self.recording.message = StatusMessage("Any action key takes over.")
 
     def pause_policy(self) -> None:
+        """Give control to the operator, if the policy has it."""
         if self.driver == "policy":
-            self._stop("The policy is paused.")
+            self._return_control("The policy is paused.")
 
     def require_cameras(self) -> None:
-        """Refuse a policy or an agent while the cameras differ from the calibration."""
+        """Raise `Fault` if the cameras do not allow a policy or an agent to move the arm."""
         try:
             self.recording.session.safeguards.require_cameras()
         except Fault:
             self.drifts = self.recording.session.rig.drifts()
             if self.drifts:
-                raise Fault(self._why_not_driving()) from None
+                raise Fault(self._describe_drift()) from None
             raise
 
     def accept_cameras(self) -> None:
-        """For a person only. An agent must have no way to this."""
-        (rig := self.recording.session.rig).accept_cameras()
+        """Accept a moved camera. Only a person may do this, so no API route must lead here."""
+        rig = self.recording.session.rig
+        rig.accept_cameras()
         self.drifts = rig.drifts()
-        self.recording.message = Message("The moved camera is accepted until you quit.")
+        self.recording.message = StatusMessage("The moved camera is accepted until you quit.")
 
     def recover(self) -> None:
-        """From a stop or a fault if there is one, and otherwise what a crash left."""
-        if (rig := self.recording.session.rig).fault:
-            self._stop("Ready. The arm goes on from where it is.")
+        """Clear a stop or a fault. If there is none, recover the episodes that a crash left."""
+        rig = self.recording.session.rig
+        if rig.fault:
+            self._return_control("Ready. The arm goes on from where it is.")
             rig.recover()
         else:
-            self.recording.recover()
+            self.recording.recover_unfinished()
 
     def go_home(self) -> None:
-        self.driver, self._said_done = "home", None
+        """Start the move to the home pose. `advance` takes its steps."""
+        self.driver = "home"
+        self._done_source = None
 
     def advance(self, overruled: Callable[[], bool]) -> None:
-        """Take a step for the driver that is not the operator. In doubt, stop driving."""
-        if self.drifts and time.monotonic() >= self._compared + COMPARE_EVERY_S:
-            self._compare_cameras()
+        """Take the next step of the policy or of the move home, if either has control.
+
+        Args:
+            overruled: Returns whether the operator has pressed a key. The policy's decision is
+                then dropped.
+        """
+        if self.drifts and time.monotonic() >= self._cameras_checked_at + CAMERA_CHECK_INTERVAL_S:
+            self._check_cameras()
         try:
             if self.driver == "home":
                 self._step_home()
             elif self.driver == "policy" and self.policy:
-                (policy := self._driving(self.policy)).chains[0].overruled = overruled
+                policy = self._harnessed_policy(self.policy)
+                policy.chains[0].overruled = overruled
                 (decision,) = policy.decide([self.recording.session.observe()])
-                if overruled():  # by a key that came while it thought
-                    self._tell(lambda plugin: plugin.resume())
+                if overruled():  # a key arrived while the policy was deciding
+                    self._resume_plugins()
                 else:
-                    self._follow(decision)
+                    self._step_policy(decision)
         except StorageError:
             raise
-        except Exception as error:  # whatever a policy raises, the operator can carry on
+        except Exception as error:  # whatever a policy raises, the operator can continue
             self.recording.session.rig.hold()
-            self._stop(f"Stopped driving: {reason(error)}.", warn=True)
+            self._return_control(f"Stopped driving: {reason(error)}.", warn=True)
 
-    def _driving(self, policy: LoadedPolicy) -> Harnessed:
-        """Each episode's plugins start afresh."""
+    def _harnessed_policy(self, policy: LoadedPolicy) -> Harnessed:
+        """Return the policy inside its plugins. Each episode gets new copies of the plugins."""
         session = self.recording.session
         if not self._harnessed or self._harnessed.chains[0].session is not session:
             self._harnessed = policy.driving([session])
         return self._harnessed
 
-    def _tell(self, news: Callable[[Plugin], None]) -> None:
-        for plugin in self._driving(self.policy).chains[0].plugins if self.policy else ():
-            news(plugin)
+    def _plugins(self) -> Sequence[Plugin]:
+        if not self.policy:
+            return ()
+        return self._harnessed_policy(self.policy).chains[0].plugins
 
-    def _follow(self, decision: Decision) -> None:
+    def _resume_plugins(self) -> None:
+        for plugin in self._plugins():
+            plugin.resume()
+
+    def _step_policy(self, decision: Decision) -> None:
+        """Execute the policy's decision, and return control if the policy cannot continue."""
         if decision.halt:
-            self._stop(decision.halt, warn=True)
+            self._return_control(decision.halt, warn=True)
             return
         if Unit.DONE in decision.action:
-            self._stop("The policy says DONE. Save if you agree, or carry on by hand.", warn=True)
-            self._said_done = decision.source
+            text = "The policy says DONE. Save if you agree, or continue by hand."
+            self._return_control(text, warn=True)
+            self._done_source = decision.source
             return
-        move, self._budget = self.step(decision), self._budget - 1
+        move = self.step(decision)
+        self._policy_steps_left -= 1
         if self.recording.session.rig.ending():
-            self.driver, self._said_done = "operator", decision.source
+            # The recording has already set a message that says why the episode ended.
+            self.driver = "operator"
+            self._done_source = decision.source
         elif stuck(self.recording.session):
-            self._stop(f"The policy is stuck. {move.reason}", warn=True)
-        elif self._budget <= 0:
-            self._stop("The policy has used its step budget.", warn=True)
+            self._return_control(f"The policy is stuck. {move.reason}", warn=True)
+        elif self._policy_steps_left <= 0:
+            self._return_control("The policy has used its step budget.", warn=True)
 
     def _step_home(self) -> None:
+        """Take one unrecorded step towards the home pose."""
         session = self.recording.session
-        if not (action := next_action(session.rig, session.step_size)):
-            session.past = ()
-            there = last_stretch(session.rig, session.step_size)
-            self._stop("Home." if there else "As near home as the limits allow.")
-            self._compare_cameras()
-        elif (move := self.recording.step(Decision(action, "human"), free=True)).result != "ok":
-            self._stop(f"The way home is barred. {move.reason}", warn=True)
+        action = next_action(session.rig, session.step_size)
+        if action:
+            move = self.recording.step(Decision(action, "human"), unrecorded=True)
+            if move.result != "ok":
+                self._return_control(f"The way home is blocked. {move.reason}", warn=True)
+            return
+        session.past = ()
+        arrived = last_stretch(session.rig, session.step_size)
+        self._return_control("Home." if arrived else "As near home as the limits allow.")
+        self._check_cameras()
 
-    def _compare_cameras(self) -> None:
-        before, self.drifts = self.drifts, self.recording.session.rig.drifts()
-        self._compared = time.monotonic()
-        if self.drifts and not before:
-            self.recording.message = Message(self._why_not_driving(), is_warning=True)
-        elif before and not self.drifts:
-            self.recording.message = Message("The cameras match the calibration again.")
+    def _check_cameras(self) -> None:
+        """Compare the cameras with the calibration, and tell the operator if the result is new."""
+        had_drifts = bool(self.drifts)
+        self.drifts = self.recording.session.rig.drifts()
+        self._cameras_checked_at = time.monotonic()
+        if self.drifts and not had_drifts:
+            self.recording.message = StatusMessage(self._describe_drift(), is_warning=True)
+        elif had_drifts and not self.drifts:
+            self.recording.message = StatusMessage("The cameras match the calibration again.")
 
-    def _why_not_driving(self) -> str:
+    def _describe_drift(self) -> str:
+        """Name the worst camera problem and its fix. A swap is worse: it cannot be accepted."""
         worst = max(self.drifts, key=lambda drift: drift.swapped)
-        mend = worst.mend if worst.swapped else "Put it back, or a person accepts it in the window."
-        return f"{worst} No policy or agent moves the arm. {mend}"
+        fix = worst.mend if worst.swapped else "Put it back, or a person accepts it in the window."
+        return f"{worst} No policy or agent moves the arm. {fix}"
 
-    def _stop(self, why: str, warn: bool = False) -> None:
-        self.driver, self.recording.message = "operator", Message(why, warn)
+    def _return_control(self, message: str, warn: bool = False) -> None:
+        self.driver = "operator"
+        self.recording.message = StatusMessage(message, warn)

@@ -1,176 +1,245 @@
-"""What the recorder's window shows."""
+"""Draws the recorder's window.
+
+From the top, it has a header, the camera views or the help, a message, each arm's state above its
+keys, and a row of command keys. Sizes are in the canvas's layout units.
+"""
 
 import math
 
 import pygame
 from pygame import FRect
 
-from showharness.gumi import canvas as style
-from showharness.gumi.canvas import ARM_COLOURS, FAINT, MARGIN, TEXT, WARNING, Canvas
-from showharness.gumi.keys import STEERING, Command, KeyMap, Steer
+from showharness.gumi.camera_views import describe_arm, describe_force, draw_arrows, draw_views
+from showharness.gumi.canvas import (
+    ARM_COLOURS,
+    BACKGROUND,
+    FAINT,
+    GREEN,
+    MARGIN,
+    PANEL,
+    RED,
+    TEXT,
+    WARNING,
+    Canvas,
+)
+from showharness.gumi.keys import DEFAULT_ACTION_KEYS, STEP_SCALES, ActionKey, KeyCommand, KeyMap
 from showharness.gumi.status import Status
-from showharness.gumi.views import describe, describe_force, draw_arrows, draw_views
-from showharness.gumi.widgets import GAP, KEY_HEIGHT, Key, Keyboard, TextLine
+from showharness.gumi.widgets import KEY_GAP, KEY_HEIGHT, ScreenKey, ScreenKeyboard, TextInput
 from showharness.units import Unit
 
-SCALES = {Command.FINE: 0.5, Command.NORMAL: 1.0, Command.COARSE: 2.0}
-HELP = {
-    Command.SAVE: "Record DONE and save. With Shift, save as failed",
-    Command.UNDO: "Take the last step out and move back. After a discard, bring the episode back",
-    Command.DISCARD: "Put the episode in the bin",
-    Command.FREE: "Drive without recording, and back",
-    Command.HOME: "Go home, off the record. Any action key stops it",
-    Command.POLICY: "Pause the policy, or hand back to it. Any action key takes over",
-    Command.FINE: "Half steps",
-    Command.NORMAL: "Whole steps",
-    Command.COARSE: "Double steps",
-    Command.TASK: "Type the task. During an episode, it holds from the next one",
-    Command.SUBTASK: "Type the subtask, which holds from the next step",
-    Command.PREVIOUS_TASK: "The task before, in the file of --tasks",
-    Command.NEXT_TASK: "The task after",
-    Command.STOP: "Stop the arm at once. It is no substitute for the emergency stop",
-    Command.RECOVER: "Go on after a stop or a fault, or keep what a crash left. With Shift, "
+COMMAND_HELP = {
+    KeyCommand.SAVE: "Record DONE and save. With Shift, save as failed",
+    KeyCommand.UNDO: "Remove the last step and move back. After a discard, bring the episode back",
+    KeyCommand.DISCARD: "Put the episode in the bin",
+    KeyCommand.FREE: "Turn recording off, to drive freely, or back on",
+    KeyCommand.HOME: "Go to the home pose, without recording. Any action key stops it",
+    KeyCommand.POLICY: "Pause the policy, or give it control again. Any action key takes over",
+    KeyCommand.FINE: "Half steps",
+    KeyCommand.NORMAL: "Whole steps",
+    KeyCommand.COARSE: "Double steps",
+    KeyCommand.TASK: "Type the task. During an episode, it applies from the next episode",
+    KeyCommand.SUBTASK: "Type the subtask, which applies from the next step",
+    KeyCommand.PREVIOUS_TASK: "The previous task in the --tasks file",
+    KeyCommand.NEXT_TASK: "The next task in the --tasks file",
+    KeyCommand.STOP: "Stop the arm at once. This does not replace the emergency stop",
+    KeyCommand.RECOVER: "Continue after a stop or a fault, or keep what a crash left. With Shift, "
     "accept a moved camera",
-    Command.QUIT: "Quit. An episode under way is saved as failed",
+    KeyCommand.QUIT: "Quit. An episode under way is saved as failed",
 }
-STEERING_HELP = (
+GENERAL_HELP = (
     "The first step starts an episode. A held key repeats. Keys for both arms at once make one "
     "step. In simulation, green arrows are up and down."
 )
-HEADER, LINE = 50, 24
-ARM_WIDTH = 610
+COMMAND_LABELS = {
+    KeyCommand.FREE: "free drive",
+    KeyCommand.PREVIOUS_TASK: "prev. task",
+    KeyCommand.HELP: "help, or ?",
+}
+"""The text on a command's key, where that is not the command's name."""
+HEADER_HEIGHT = 50
+LINE_HEIGHT = 24
+MAX_ARM_PANEL_WIDTH = 854
+RECENT_UNITS_SHOWN = 8
 
 
-def draw(
-    status: Status, keys: KeyMap, keyboard: Keyboard, line: TextLine | None, help: bool
+def draw_recorder(
+    status: Status,
+    keys: KeyMap,
+    keyboard: ScreenKeyboard,
+    text_input: TextInput | None,
+    show_help: bool,
 ) -> None:
+    """Draw one frame and show it."""
     canvas = Canvas()
     area = canvas.area
-    commands = FRect(area.x, area.bottom - KEY_HEIGHT, area.width, KEY_HEIGHT)
-    arms = FRect(area.x, commands.y - 2 * KEY_HEIGHT - 3 * GAP, area.width, 2 * KEY_HEIGHT + GAP)
-    message = FRect(area.x, arms.y - 2 * LINE - GAP, area.width, LINE)
-    views = FRect(area.x, area.y + HEADER, area.width, message.y - area.y - HEADER - GAP)
-    _header(canvas, status)
-    if help:
-        _help(canvas, keys, views)
+    # The rows are laid out from the bottom up, and the camera views get the space that is left.
+    commands_row = FRect(area.x, area.bottom - KEY_HEIGHT, area.width, KEY_HEIGHT)
+    arms_height = 2 * KEY_HEIGHT + KEY_GAP
+    arms_area = FRect(area.x, commands_row.y - 2 * KEY_GAP - arms_height, area.width, arms_height)
+    message_row = FRect(area.x, arms_area.y - 2 * LINE_HEIGHT - KEY_GAP, area.width, LINE_HEIGHT)
+    views_top = area.y + HEADER_HEIGHT
+    views_area = FRect(area.x, views_top, area.width, message_row.y - KEY_GAP - views_top)
+
+    _draw_header(canvas, status)
+    if show_help:
+        _draw_help(canvas, keys, views_area)
     else:
-        overlays = {d.camera: d.overlay for d in status.drifts if status.at_home}
-        frames = draw_views(canvas, {**status.seen.images, **overlays}, views)
-        draw_arrows(canvas, status.arrows, frames, keys)
-        for drift in status.drifts:
-            place = frames[drift.camera].move(0, -10).midbottom
-            accept = "" if drift.swapped else f". Shift+{keys[Command.RECOVER]} accepts that"
-            canvas.tag(
-                f"It {drift.problem}{accept}", 13, style.BACKGROUND, WARNING, midbottom=place
-            )
-    _message(canvas, status, keys, message)
-    keyboard.forget_places()
-    _arms(canvas, status, keys, keyboard, arms)
-    keyboard.draw(canvas, _commands(status, keys), commands)
-    if line:
-        line.draw(canvas, FRect(area.topleft, (area.width, HEADER - 8)))
+        _draw_cameras(canvas, status, keys, views_area)
+    _draw_message(canvas, status, keys, message_row)
+    keyboard.clear_layout()
+    for arm, panel in enumerate(_arm_panels(arms_area, len(status.seen.arm_states))):
+        _draw_arm_state(canvas, status, arm, panel)
+        _draw_arm_keys(canvas, status, keys, keyboard, arm, panel)
+    keyboard.draw(canvas, _command_keys(status, keys), commands_row)
+    if text_input:
+        text_input.draw(canvas, FRect(area.topleft, (area.width, HEADER_HEIGHT - 8)))
     pygame.display.flip()
 
 
-def _header(canvas: Canvas, status: Status) -> None:
-    area, seen, size = canvas.area, status.seen, status.step_size
-    mode, colour = _mode(status)
-    canvas.tag(mode, 16, style.BACKGROUND, colour, topright=(area.right - 6, area.y))
+def _draw_header(canvas: Canvas, status: Status) -> None:
+    """Draw the task and the subtask on the left, and the mode and the counts on the right."""
+    area = canvas.area
+    mode, colour = _mode_and_colour(status)
+    canvas.badge(mode, 16, BACKGROUND, colour, topright=(area.right - 6, area.y))
+    step_size = status.step_size
     counts = (
         f"{status.steps} steps   |   {status.episodes} episodes saved   |   "
-        f"step {100 * size.metres:g} cm, {math.degrees(size.radians):.3g}°"
+        f"step {100 * step_size.metres:g} cm, {math.degrees(step_size.radians):.3g}°"
     )
-    end = canvas.text(counts, 14, TEXT, topright=(area.right, area.y + 27)).left
+    counts_left = canvas.text(counts, 14, TEXT, topright=(area.right, area.y + 27)).left
+
+    observation = status.seen
     number = f"{status.task_number}/{status.task_count}  " if status.task_number else ""
-    canvas.text(number + seen.task, 20, TEXT, area.width - 230, topleft=area.topleft)
-    subtask = f"Now: {seen.subtask}" if seen.subtask else ""
-    canvas.text(subtask, 14, FAINT, end - area.x - MARGIN, topleft=(area.x, area.y + 27))
+    canvas.text(number + observation.task, 20, TEXT, area.width - 230, topleft=area.topleft)
+    subtask = f"Now: {observation.subtask}" if observation.subtask else ""
+    canvas.text(subtask, 14, FAINT, counts_left - area.x - MARGIN, topleft=(area.x, area.y + 27))
 
 
-def _mode(status: Status) -> tuple[str, str]:
+def _mode_and_colour(status: Status) -> tuple[str, str]:
     if status.fault:
-        return "STOPPED", style.RED
-    if status.driver != "operator":
-        return "POLICY DRIVING" if status.driver == "policy" else "GOING HOME", ARM_COLOURS[0]
-    if status.free:
+        return "STOPPED", RED
+    if status.driver == "policy":
+        return "POLICY DRIVING", ARM_COLOURS[0]
+    if status.driver == "home":
+        return "GOING HOME", ARM_COLOURS[0]
+    if status.free_drive:
         return "NOT RECORDING", WARNING
-    return ("RECORDING", style.RED) if status.steps else ("READY", style.GREEN)
+    if status.steps:
+        return "RECORDING", RED
+    return "READY", GREEN
 
 
-def _message(canvas: Canvas, status: Status, keys: KeyMap, row: FRect) -> None:
-    end = row.right
+def _draw_cameras(canvas: Canvas, status: Status, keys: KeyMap, area: FRect) -> None:
+    """Draw each camera's picture, with a warning on any that differs from the calibration."""
+    images = dict(status.seen.images)
+    if status.at_home:  # the calibration's pictures were taken there, so the two can be overlaid
+        images |= {drift.camera: drift.overlay for drift in status.drifts}
+    frames = draw_views(canvas, images, area)
+    draw_arrows(canvas, status.arrows, frames, keys)
+    for drift in status.drifts:
+        warning = f"It {drift.problem}"
+        if not drift.swapped:
+            warning += f". Shift+{keys[KeyCommand.RECOVER]} accepts that"
+        position = frames[drift.camera].move(0, -10).midbottom
+        canvas.badge(warning, 13, BACKGROUND, WARNING, midbottom=position)
+
+
+def _draw_message(canvas: Canvas, status: Status, keys: KeyMap, row: FRect) -> None:
+    """Draw the fault or the message. On its right, name the recover key if that would help."""
+    recover_key = keys[KeyCommand.RECOVER]
+    hint = ""
     if status.fault:
-        mend = f"{keys[Command.RECOVER]} recovers"
-        end = canvas.tag(mend, 14, style.BACKGROUND, WARNING, midright=(end - 6, row.centery)).left
-        canvas.text(status.fault, 15, WARNING, end - row.x - MARGIN, midleft=row.midleft)
-        return
-    if status.unfinished:
-        offer = (
+        hint = f"{recover_key} recovers"
+    elif status.unfinished:
+        hint = (
             f"A crash left {status.unfinished} episode(s) unfinished. "
-            f"Press {keys[Command.RECOVER]} to keep them."
+            f"Press {recover_key} to keep them."
         )
-        end = canvas.tag(offer, 14, style.BACKGROUND, WARNING, midright=(end - 6, row.centery)).left
-    colour = WARNING if status.message.is_warning else TEXT
-    canvas.text(status.message.text, 15, colour, end - row.x - MARGIN, midleft=row.midleft)
+    right = row.right
+    if hint:
+        right = canvas.badge(hint, 14, BACKGROUND, WARNING, midright=(right - 6, row.centery)).left
+    text = status.fault or status.message.text
+    colour = WARNING if status.fault or status.message.is_warning else TEXT
+    canvas.text(text, 15, colour, right - row.x - MARGIN, midleft=row.midleft)
 
 
-def _arms(canvas: Canvas, status: Status, keys: KeyMap, keyboard: Keyboard, area: FRect) -> None:
-    """Each arm's state and last units, over its keys. Opposite keys share a column."""
-    states = status.seen.arm_states
-    width = min(1.4 * ARM_WIDTH, (area.width + MARGIN) / len(states) - MARGIN)
-    left = area.centerx - (len(states) * (width + MARGIN) - MARGIN) / 2
-    for arm, state in enumerate(states):
-        x, colour = left + arm * (width + MARGIN), ARM_COLOURS[arm]
-        y = area.y - LINE / 2 - 2
-        used = canvas.text(describe(state), 13, colour, midleft=(x, y)).width
-        if status.max_force is not None:
-            words, alarm = describe_force(status.forces[arm], status.max_force)
-            place = canvas.tag(words, 13, style.BACKGROUND, alarm, midleft=(x + used + MARGIN, y))
-            used = place.right - x
-        recent = "  ".join(move.executed[arm] for move in status.seen.past[:-9:-1])
-        canvas.text(
-            recent and f"Last: {recent}", 12, FAINT, width - used - 20, midright=(x + width, y)
-        )
-        *moves, grip = (
-            Key(keys[Steer(arm, unit)], unit.removeprefix("RT_"), colour) for unit in STEERING
-        )
-        column = (width + GAP) / 7
-        for row in range(2):
-            place = FRect(x, area.y + row * (KEY_HEIGHT + GAP), 6 * column - GAP, KEY_HEIGHT)
-            keyboard.draw(canvas, moves[row::2], place)
-        grip = Key(grip.name, Unit.RELEASE if state.gripper_closed else Unit.GRASP, colour)
-        keyboard.draw(canvas, [grip], FRect(x + 6 * column, area.y, column - GAP, area.height))
+def _arm_panels(area: FRect, arms: int) -> list[FRect]:
+    """Return a rectangle for each arm's keys, side by side in the centre of `area`."""
+    width = min(MAX_ARM_PANEL_WIDTH, (area.width + MARGIN) / arms - MARGIN)
+    left = area.centerx - (arms * (width + MARGIN) - MARGIN) / 2
+    return [FRect(left + arm * (width + MARGIN), area.y, width, area.height) for arm in range(arms)]
 
 
-def _commands(status: Status, keys: KeyMap) -> list[Key]:
-    hidden = {
-        Command.POLICY: not status.has_policy,
-        Command.PREVIOUS_TASK: not status.task_count,
-        Command.NEXT_TASK: not status.task_count,
-        Command.RECOVER: not (status.unfinished or status.fault),
-    }
-    on = {Command.FREE: status.free, Command.POLICY: status.driver == "policy"}
-    on |= {command: scale == status.scale for command, scale in SCALES.items()}
-    labels = {
-        Command.FREE: "free drive",
-        Command.PREVIOUS_TASK: "prev. task",
-        Command.HELP: "help, or ?",
-    }
-    shown = [
-        Key(keys[c], labels.get(c, c.replace("_", " ")), on=on.get(c, False))
-        for c in Command
-        if not hidden.get(c)
+def _draw_arm_state(canvas: Canvas, status: Status, arm: int, panel: FRect) -> None:
+    """Draw one arm's height, gripper, force and latest units on the line above its panel."""
+    y = panel.y - LINE_HEIGHT / 2 - 2
+    state = describe_arm(status.seen.arm_states[arm])
+    right = canvas.text(state, 13, ARM_COLOURS[arm], midleft=(panel.x, y)).right
+    if status.max_force is not None:
+        force, colour = describe_force(status.forces[arm], status.max_force)
+        right = canvas.badge(force, 13, BACKGROUND, colour, midleft=(right + MARGIN, y)).right
+    recent_moves = status.seen.past[-RECENT_UNITS_SHOWN:]
+    if recent_moves:
+        units = "  ".join(move.executed[arm] for move in reversed(recent_moves))
+        free_width = panel.right - right - 20
+        canvas.text(f"Last: {units}", 12, FAINT, free_width, midright=(panel.right, y))
+
+
+def _draw_arm_keys(
+    canvas: Canvas, status: Status, keys: KeyMap, keyboard: ScreenKeyboard, arm: int, panel: FRect
+) -> None:
+    """Draw one arm's keys: six columns of two opposite moves, and a seventh for the gripper."""
+    colour = ARM_COLOURS[arm]
+    move_keys = [
+        ScreenKey(keys[ActionKey(arm, unit)], unit.removeprefix("RT_"), colour)
+        for unit in DEFAULT_ACTION_KEYS
+        if unit is not Unit.GRASP
     ]
-    shown.insert(1, Key(keys[Command.SAVE], "save as failed", shifted=True))
-    if status.drifts and not (status.fault or any(drift.swapped for drift in status.drifts)):
-        shown.insert(-2, Key(keys[Command.RECOVER], "accept", WARNING, shifted=True))
-    return shown
+    column_width = (panel.width + KEY_GAP) / 7
+    for row in range(2):
+        top = panel.y + row * (KEY_HEIGHT + KEY_GAP)
+        row_rect = FRect(panel.x, top, 6 * column_width - KEY_GAP, KEY_HEIGHT)
+        keyboard.draw(canvas, move_keys[row::2], row_rect)
+
+    label = Unit.RELEASE if status.seen.arm_states[arm].gripper_closed else Unit.GRASP
+    gripper_key = ScreenKey(keys[ActionKey(arm, Unit.GRASP)], label, colour)
+    gripper_rect = FRect(panel.x + 6 * column_width, panel.y, column_width - KEY_GAP, panel.height)
+    keyboard.draw(canvas, [gripper_key], gripper_rect)
 
 
-def _help(canvas: Canvas, keys: KeyMap, area: FRect) -> None:
-    canvas.box(area, style.PANEL)
-    canvas.text(STEERING_HELP, 15, TEXT, center=(area.centerx, area.y + LINE))
-    for i, (command, text) in enumerate(HELP.items()):
-        x, y = area.centerx - 300, area.y + (i + 2.5) * LINE
+def _command_keys(status: Status, keys: KeyMap) -> list[ScreenKey]:
+    """Return the keys of the bottom row. Commands that would do nothing are left out."""
+    hidden = set()
+    if not status.has_policy:
+        hidden.add(KeyCommand.POLICY)
+    if not status.task_count:
+        hidden |= {KeyCommand.PREVIOUS_TASK, KeyCommand.NEXT_TASK}
+    if not (status.unfinished or status.fault):
+        hidden.add(KeyCommand.RECOVER)
+
+    active = {command for command, scale in STEP_SCALES.items() if scale == status.scale}
+    if status.free_drive:
+        active.add(KeyCommand.FREE)
+    if status.driver == "policy":
+        active.add(KeyCommand.POLICY)
+
+    row = []
+    for command in KeyCommand:
+        if command not in hidden:
+            label = COMMAND_LABELS.get(command, command.replace("_", " "))
+            row.append(ScreenKey(keys[command], label, active=command in active))
+    row.insert(1, ScreenKey(keys[KeyCommand.SAVE], "save as failed", with_shift=True))
+    has_swap = any(drift.swapped for drift in status.drifts)
+    if status.drifts and not status.fault and not has_swap:
+        row.insert(-2, ScreenKey(keys[KeyCommand.RECOVER], "accept", WARNING, with_shift=True))
+    return row
+
+
+def _draw_help(canvas: Canvas, keys: KeyMap, area: FRect) -> None:
+    canvas.box(area, PANEL)
+    canvas.text(GENERAL_HELP, 15, TEXT, center=(area.centerx, area.y + LINE_HEIGHT))
+    x = area.centerx - 300
+    for line, (command, text) in enumerate(COMMAND_HELP.items()):
+        y = area.y + (line + 2.5) * LINE_HEIGHT
         canvas.text(keys[command], 15, ARM_COLOURS[0], midright=(x, y))
         canvas.text(text, 15, TEXT, midleft=(x + 20, y))

@@ -1,4 +1,4 @@
-"""What to record, and how that becomes a pilot on an open rig."""
+"""The settings of a recording, which open its rig, its policy and its dataset."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from showharness.deploy.policies import load_policy
 from showharness.gumi.pilot import Pilot
-from showharness.gumi.recording import Recording
+from showharness.gumi.recording import DatasetRecording
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
 from showharness.units import STEP_M
@@ -15,25 +15,35 @@ from showharness.units import STEP_M
 
 @dataclass(frozen=True)
 class RecordSettings:
+    """What to record, and on which rig. `showharness record` fills this in from its flags."""
+
     rig: str
     task: str
     out: Path
+    """The dataset's folder."""
     seed: int | None = None
+    """The first episode's seed. None takes the next seed that is not used yet."""
     step_m: float | None = None
+    """The length of one move in metres. None takes the policy's, or else the default."""
     policy: str | None = None
     tasks: Sequence[str] = ()
+    """Instructions that the operator can step through."""
     arm: str | None = None
+    """`left` or `right`, to use only one arm of a real rig that has two."""
     harness: Path | None = None
     shift: str = "none"
 
     @contextmanager
     def open(self) -> Iterator[Pilot]:
-        policy, size = None, StepSize(STEP_M if self.step_m is None else self.step_m)
+        """Open the rig, the policy and the dataset. Call this on the thread that will use them."""
+        step_size = StepSize(STEP_M if self.step_m is None else self.step_m)
         with open_rig(self.rig, self.task, self.arm, shift=self.shift) as rig:
+            policy = None
             if self.policy:
                 policy = load_policy(
                     self.policy, rig, self.step_m, harness=self.harness, attended=True
                 )
-                size = policy.step_size
-            with closing(Recording(rig, self.out, self.seed, size, self.tasks)) as recording:
+                step_size = policy.step_size
+            recording = DatasetRecording(rig, self.out, self.seed, step_size, self.tasks)
+            with closing(recording):
                 yield Pilot(recording, policy)

@@ -1,4 +1,4 @@
-"""All that the window and the API show, taken at one moment on the rig's thread."""
+"""A snapshot of the recorder, which the rig's thread takes for the window and the API to show."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from showharness.data.episodes import episode_names
-from showharness.gumi.keys import Steer
-from showharness.gumi.pilot import Driver, Pilot
-from showharness.gumi.recording import Message
+from showharness.gumi.keys import ActionKey
+from showharness.gumi.message import StatusMessage
+from showharness.gumi.pilot import ControlMode, Pilot
 from showharness.interpreters.arms import Force
 from showharness.interpreters.cameras.drift import Drift
 from showharness.interpreters.interpreter import StepSize
@@ -18,79 +18,93 @@ from showharness.interpreters.rig.real import RealRig
 from showharness.types import Observation
 from showharness.units import SHIFTS, Unit
 
-Point = tuple[float, float]
-"""From (0, 0) at a picture's top left to (1, 1)."""
+PicturePoint = tuple[float, float]
+"""An (x, y) position in a picture, from (0, 0) at the top left to (1, 1) at the bottom right."""
 
 
 @dataclass(frozen=True)
-class Arrow:
-    """Where a key takes the tool point, in one camera's picture."""
+class KeyArrow:
+    """The move of the tool point that a key would cause, as one camera sees it."""
 
     camera: str
-    key: Steer
-    start: Point
-    end: Point
+    key: ActionKey
+    start: PicturePoint
+    end: PicturePoint
 
 
 @dataclass(frozen=True)
 class Status:
+    """Everything that the window and the API show. It is frozen, so any thread may read it."""
+
     seen: Observation
-    arrows: tuple[Arrow, ...]
+    arrows: tuple[KeyArrow, ...]
     steps: int
-    """Of the episode under way. Each of them is on the disk."""
+    """The number of steps in the open episode. All of them are on the disk."""
     episodes: int
+    """The number of episodes in the dataset."""
     unfinished: int
-    driver: Driver
-    free: bool
+    """The number of episodes that a crash left unfinished."""
+    driver: ControlMode
+    free_drive: bool
+    """Whether steps move the arms without being recorded."""
     has_policy: bool
     scale: float
+    """The operator's factor on the step size."""
     step_size: StepSize
-    """With the scale applied."""
+    """The size of the operator's steps, with `scale` applied."""
     task_number: int
-    """In the list of tasks, or 0."""
+    """The instruction's position in the list of tasks, from 1. It is 0 if it is not listed."""
     task_count: int
-    message: Message
+    message: StatusMessage
     fault: str | None
+    """Why the rig is stopped, if it is."""
     drifts: tuple[Drift, ...]
+    """The cameras that differ from the calibration."""
     at_home: bool
     forces: tuple[Force | None, ...]
-    """One for each real arm. None where its driver reports none."""
+    """The force on each real arm's tool, or None if its driver reports none."""
     max_force: float | None
+    """A real rig's force limit, in newtons. It is None in simulation."""
 
     @classmethod
-    def of(cls, pilot: Pilot) -> Self:
-        recording, session = pilot.recording, pilot.recording.session
-        tasks, rig = recording.tasks, session.rig
+    def of(cls, arbiter: Pilot) -> Self:
+        """Take a snapshot. This reads the cameras, so only the rig's thread may call it."""
+        recording = arbiter.recording
+        session = recording.session
+        tasks = recording.tasks
+        rig = session.rig
         return cls(
             seen=session.observe(),
-            arrows=tuple(_arrows(rig, session.step_size)),
+            arrows=tuple(_key_arrows(rig, session.step_size)),
             steps=session.steps,
             episodes=len(episode_names(recording.out)),
             unfinished=recording.unfinished,
-            driver=pilot.driver,
-            free=recording.free,
-            has_policy=pilot.policy is not None,
-            scale=pilot.scale,
-            step_size=session.step_size.scaled(pilot.scale),
+            driver=arbiter.driver,
+            free_drive=recording.free_drive,
+            has_policy=arbiter.policy is not None,
+            scale=arbiter.scale,
+            step_size=session.step_size.scaled(arbiter.scale),
             task_number=tasks.index(session.task) + 1 if session.task in tasks else 0,
-            task_count=len(recording.tasks),
+            task_count=len(tasks),
             message=recording.message,
             fault=rig.fault,
-            drifts=tuple(pilot.drifts),
+            drifts=tuple(arbiter.drifts),
             at_home=rig.at_home(),
             forces=rig.forces(),
             max_force=rig.spec.limits.max_force if isinstance(rig, RealRig) else None,
         )
 
 
-def _arrows(rig: Rig, step: StepSize) -> Iterator[Arrow]:
+def _key_arrows(rig: Rig, step_size: StepSize) -> Iterator[KeyArrow]:
+    """Yield an arrow for each translation that a camera can show."""
     for name, camera in rig.cameras.items():
-        looks_down = name.startswith("wrist")
-        units = [u for u in SHIFTS if not (looks_down and u in (Unit.MV_UP, Unit.MV_DOWN))]
+        units = list(SHIFTS)
+        if name.startswith("wrist"):  # it looks down, so up and down have no direction in it
+            units = [unit for unit in units if unit not in (Unit.MV_UP, Unit.MV_DOWN)]
         for arm in rig.setup.arms_seen_by(name):
             interpreter = rig.interpreters[arm]
             start = camera.project(interpreter.setpoint.position)
             for unit in units:
-                end = camera.project(interpreter.target(unit, step).position)
+                end = camera.project(interpreter.target(unit, step_size).position)
                 if start and end and not np.allclose(start, end):
-                    yield Arrow(name, Steer(arm, unit), start, end)
+                    yield KeyArrow(name, ActionKey(arm, unit), start, end)

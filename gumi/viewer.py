@@ -1,4 +1,4 @@
-"""The window of `data view`."""
+"""The window of `showharness data view`, which plays and edits a dataset's episodes."""
 
 import time
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from pygame import FRect
 from showharness.data.episodes import Episode
 from showharness.data.video import FPS
 from showharness.errors import ShowHarnessError, reason
+from showharness.gumi.camera_views import describe_arm, draw_views
 from showharness.gumi.canvas import (
     ARM_COLOURS,
     BACKGROUND,
@@ -20,148 +21,195 @@ from showharness.gumi.canvas import (
     WARNING,
     Canvas,
 )
-from showharness.gumi.display import SHORTCUTS, display, events, open_window
+from showharness.gumi.dataset_editor import DatasetEditor
+from showharness.gumi.display import SHORTCUT_MODIFIERS, display, open_window, wait_for_events
 from showharness.gumi.keys import scancode
-from showharness.gumi.recording import Message
-from showharness.gumi.review import Review
-from showharness.gumi.views import describe, draw_views
-from showharness.gumi.widgets import KEY_HEIGHT, Key, Keyboard, TextLine
+from showharness.gumi.message import StatusMessage
+from showharness.gumi.widgets import KEY_HEIGHT, ScreenKey, ScreenKeyboard, TextInput
 
-REPEAT_AFTER_S, REPEAT_EVERY_S = 0.35, 0.05
+REPEAT_DELAY_S = 0.35
+"""The Left or Right key starts to repeat when it has been held for this long."""
+REPEAT_INTERVAL_S = 0.05
+"""The time between those repeats."""
 
 
 def view(episode: Episode, editable: bool) -> None:
+    """Show an episode in the viewer, until the user closes the window."""
     with display(otherwise="give --video or --sheet"):
-        Viewer(Review(episode, editable)).run()
+        ViewerWindow(DatasetEditor(episode, editable)).run()
 
 
-class Viewer:
-    def __init__(self, review: Review) -> None:
-        self._review, self._keyboard = review, Keyboard()
-        self._line: TextLine | None = None
-        self._playing = self._quit = False
-        self._due = 0.0
-        self._timeline = FRect()
-        self._keys: dict[Key, Callable[[], None]] = {
-            Key("Left", "step back"): lambda: review.seek(review.index - 1),
-            Key("Right", "step on"): lambda: review.seek(review.index + 1),
-            Key("Space", "play"): self._toggle_playing,
-            Key("Up", "episode before"): lambda: review.turn(-1),
-            Key("Down", "episode after"): lambda: review.turn(1),
-            Key("F2", "relabel task"): self._type_task,
-            Key("O", "flip outcome"): review.toggle_outcome,
-            Key("X", "exclude step"): review.toggle_excluded,
-            Key("[", "cut all before"): review.trim_before,
-            Key("]", "cut all after"): review.trim_after,
-            Key("Delete", "drop episode"): review.drop,
-            Key("Backspace", "undo"): review.undo,
-            Key("Esc", "quit"): lambda: setattr(self, "_quit", True),
+class ViewerWindow:
+    """The viewer's event loop. It turns keys and clicks into calls of a `DatasetEditor`."""
+
+    def __init__(self, editor: DatasetEditor) -> None:
+        self._editor = editor
+        self._keyboard = ScreenKeyboard()
+        self._text_input: TextInput | None = None
+        self._playing = False
+        self._should_quit = False
+        self._next_step_at = 0.0
+        """When playback or a held key shows the next step, by `time.monotonic`."""
+        self._timeline_pixels = FRect()
+        self._key_handlers: dict[ScreenKey, Callable[[], None]] = {
+            ScreenKey("Left", "step back"): lambda: editor.seek(editor.step_index - 1),
+            ScreenKey("Right", "step on"): lambda: editor.seek(editor.step_index + 1),
+            ScreenKey("Space", "play"): self._toggle_playing,
+            ScreenKey("Up", "episode before"): lambda: editor.change_episode(-1),
+            ScreenKey("Down", "episode after"): lambda: editor.change_episode(1),
+            ScreenKey("F2", "relabel task"): self._open_task_input,
+            ScreenKey("O", "flip outcome"): editor.toggle_outcome,
+            ScreenKey("X", "exclude step"): editor.toggle_excluded,
+            ScreenKey("[", "cut all before"): editor.trim_before,
+            ScreenKey("]", "cut all after"): editor.trim_after,
+            ScreenKey("Delete", "drop episode"): editor.delete_episode,
+            ScreenKey("Backspace", "undo"): editor.undo,
+            ScreenKey("Esc", "quit"): self._quit,
         }
 
     def run(self) -> None:
+        """Open the window, and handle its events until the user quits."""
         open_window("GUMI viewer")
-        while not self._quit:
+        while not self._should_quit:
             self._draw()
-            while not self._advance():
+            while not self._update():
                 pass
 
-    def _advance(self) -> bool:
-        """Wait a moment for events, and return whether there is anything new to draw."""
-        arrived = events(20)
-        for event in arrived:
+    def _update(self) -> bool:
+        """Wait briefly for events and handle them. Return whether the window must be redrawn."""
+        events = wait_for_events(timeout_ms=20)
+        for event in events:
             try:
-                self._handle(self._keyboard.translate(event))
+                self._handle_event(self._keyboard.translate(event))
             except (ShowHarnessError, OSError) as error:
-                self._review.message, self._line = Message(f"{reason(error)}.", True), None
-        held = {code for code, _ in self._keyboard.down} if not self._line else set()
-        way = (pygame.KSCAN_RIGHT in held) - (pygame.KSCAN_LEFT in held)
-        if stepping := (way or self._playing) and time.monotonic() >= self._due:
-            self._review.seek(self._review.index + (way or 1))
-            self._due = time.monotonic() + (REPEAT_EVERY_S if way else 1 / FPS)
-            self._playing &= self._review.index < len(self._review.steps) - 1
-        return bool(arrived or stepping)
+                self._editor.message = StatusMessage(f"{reason(error)}.", is_warning=True)
+                self._text_input = None
 
-    def _handle(self, event: pygame.Event) -> None:
+        direction = self._held_direction()
+        if (direction or self._playing) and time.monotonic() >= self._next_step_at:
+            self._editor.seek(self._editor.step_index + (direction or 1))
+            self._next_step_at = time.monotonic() + (REPEAT_INTERVAL_S if direction else 1 / FPS)
+            if self._editor.at_last_step:
+                self._playing = False
+            return True
+        return bool(events)
+
+    def _held_direction(self) -> int:
+        """Return 1 while only Right is held, -1 while only Left is held, and otherwise 0."""
+        codes = {code for code, _ in self._keyboard.pressed}
+        right_held = pygame.KSCAN_RIGHT in codes
+        left_held = pygame.KSCAN_LEFT in codes
+        if self._text_input or right_held == left_held:
+            return 0
+        return 1 if right_held else -1
+
+    def _handle_event(self, event: pygame.Event) -> None:
+        timeline = self._timeline_pixels
         if event.type == pygame.QUIT:
-            self._quit = True
-        elif self._line:
-            self._line = self._line if self._line.handle(event) else None
-        elif event.type == pygame.MOUSEBUTTONDOWN and self._timeline.collidepoint(event.pos):
-            share = (event.pos[0] - self._timeline.x) / self._timeline.width
-            self._review.seek(int(share * len(self._review.steps)))
-        elif event.type == pygame.KEYDOWN and not event.mod & SHORTCUTS:
-            self._due, self._review.message = time.monotonic() + REPEAT_AFTER_S, Message()
-            self._playing &= event.scancode == pygame.KSCAN_SPACE
-            for key, act in self._keys.items():
+            self._quit()
+        elif self._text_input:
+            if not self._text_input.handle(event):
+                self._text_input = None
+        elif event.type == pygame.MOUSEBUTTONDOWN and timeline.collidepoint(event.pos):
+            fraction = (event.pos[0] - timeline.x) / timeline.width
+            self._editor.seek(int(fraction * len(self._editor.steps)))
+        elif event.type == pygame.KEYDOWN and not event.mod & SHORTCUT_MODIFIERS:
+            self._next_step_at = time.monotonic() + REPEAT_DELAY_S
+            self._editor.message = StatusMessage()
+            if event.scancode != pygame.KSCAN_SPACE:
+                self._playing = False
+            for key, handler in self._key_handlers.items():
                 if scancode(key.name) == event.scancode:
-                    act()
+                    handler()
+
+    def _quit(self) -> None:
+        self._should_quit = True
 
     def _toggle_playing(self) -> None:
         self._playing = not self._playing
-        if self._playing and self._review.index == len(self._review.steps) - 1:
-            self._review.seek(0)
+        if self._playing and self._editor.at_last_step:
+            self._editor.seek(0)
 
-    def _type_task(self) -> None:
-        self._line = TextLine("Task", self._review.steps[0].observation.task, self._review.relabel)
+    def _open_task_input(self) -> None:
+        old_task = self._editor.steps[0].observation.task
+        self._text_input = TextInput("Task", old_task, self._editor.relabel)
 
     def _draw(self) -> None:
-        canvas, review = Canvas(), self._review
-        area, message = canvas.area, review.message
-        keys = FRect(area.x, area.bottom - KEY_HEIGHT, area.width, KEY_HEIGHT)
-        timeline = FRect(area.x, keys.y - 52, area.width, 18)
-        views = FRect(area.x, area.y + 50, area.width, timeline.y - area.y - 86)
+        canvas = Canvas()
+        area = canvas.area
+        keys_row = FRect(area.x, area.bottom - KEY_HEIGHT, area.width, KEY_HEIGHT)
+        timeline = FRect(area.x, keys_row.y - 52, area.width, 18)
+        views_area = FRect(area.x, area.y + 50, area.width, timeline.y - area.y - 86)
+
+        editor = self._editor
+        message = editor.message
         try:
-            draw_views(canvas, dict(review.steps[review.index].observation.images), views)
-        except ShowHarnessError as error:
-            message = Message(str(error), is_warning=True)
-        _draw_header(canvas, review)
-        _draw_steps(canvas, review, timeline)
+            draw_views(canvas, dict(editor.steps[editor.step_index].observation.images), views_area)
+        except ShowHarnessError as error:  # a picture is decoded only here, and may be damaged
+            message = StatusMessage(str(error), is_warning=True)
+        _draw_header(canvas, editor)
+        _draw_step_summary(canvas, editor, timeline)
+        _draw_timeline(canvas, editor, timeline)
         colour = WARNING if message.is_warning else TEXT
-        canvas.text(message.text, 15, colour, area.width, midleft=(area.x, keys.y - 16))
-        self._timeline = FRect([value * canvas.scale for value in timeline])
-        self._keyboard.forget_places()
-        self._keyboard.draw(canvas, list(self._keys), keys)
-        if self._line:
-            self._line.draw(canvas, FRect(area.topleft, (area.width, 42)))
+        canvas.text(message.text, 15, colour, area.width, midleft=(area.x, keys_row.y - 16))
+        self._timeline_pixels = FRect([value * canvas.scale for value in timeline])
+        self._keyboard.clear_layout()
+        self._keyboard.draw(canvas, list(self._key_handlers), keys_row)
+        if self._text_input:
+            self._text_input.draw(canvas, FRect(area.topleft, (area.width, 42)))
         pygame.display.flip()
 
 
-def _draw_header(canvas: Canvas, review: Review) -> None:
-    area, outcome = canvas.area, review.episode.header.outcome
-    seen = review.steps[review.index].observation
-    verdict = "SUCCESS" if outcome.success else f"FAILED: {outcome.end_reason}"
-    verdict, colour = (
-        ("IN THE BIN", WARNING) if review.dropped else (verdict, GREEN if outcome.success else RED)
-    )
-    canvas.tag(verdict, 16, BACKGROUND, colour, topright=(area.right - 6, area.y))
-    where = f"Episode {review.number} (of 0 to {review.count - 1})   |   {review.episode.id}"
-    canvas.text(where, 14, FAINT, topright=(area.right, area.y + 27))
-    canvas.text(seen.task, 20, TEXT, area.width - 230, topleft=area.topleft)
-    subtask = seen.subtask and f"Now: {seen.subtask}"
+def _draw_header(canvas: Canvas, editor: DatasetEditor) -> None:
+    """Draw the task and the subtask on the left, and the outcome and the episode on the right."""
+    area = canvas.area
+    outcome = editor.episode.header.outcome
+    if editor.is_deleted:
+        label, colour = "IN THE BIN", WARNING
+    elif outcome.success:
+        label, colour = "SUCCESS", GREEN
+    else:
+        label, colour = f"FAILED: {outcome.end_reason}", RED
+    canvas.badge(label, 16, BACKGROUND, colour, topright=(area.right - 6, area.y))
+    position = f"Episode {editor.episode_index} (of 0 to {editor.episode_count - 1})"
+    title = f"{position}   |   {editor.episode.id}"
+    canvas.text(title, 14, FAINT, topright=(area.right, area.y + 27))
+
+    observation = editor.steps[editor.step_index].observation
+    canvas.text(observation.task, 20, TEXT, area.width - 230, topleft=area.topleft)
+    subtask = f"Now: {observation.subtask}" if observation.subtask else ""
     canvas.text(subtask, 14, FAINT, area.width / 2, topleft=(area.x, area.y + 27))
 
 
-def _draw_steps(canvas: Canvas, review: Review, timeline: FRect) -> None:
-    """The step on show in words, over a mark for each: grey if training skips it."""
-    step, width = review.steps[review.index], timeline.width / len(review.steps)
-    skipped = review.episode.why_skipped(step)
-    parts = [
-        f"Step {review.index + 1} of {len(review.steps)}: {' '.join(step.action)} ({step.source})",
-        step.action != step.move.executed and f"ran {' '.join(step.move.executed)}",
-        skipped and f"not learnt from: {skipped}",
-    ]
-    states = "   |   ".join(map(describe, step.observation.arm_states))
+def _draw_step_summary(canvas: Canvas, editor: DatasetEditor, timeline: FRect) -> None:
+    """Describe the shown step and the arms' states, on the line above the timeline."""
+    step = editor.steps[editor.step_index]
+    action = " ".join(step.action)
+    summary = f"Step {editor.step_index + 1} of {len(editor.steps)}: {action} ({step.source})"
+    if step.action != step.move.executed:
+        summary += f", ran {' '.join(step.move.executed)}"
+    skip_reason = editor.episode.why_skipped(step)
+    if skip_reason:
+        summary += f", not learnt from: {skip_reason}"
+
     y = timeline.y - 18
-    end = canvas.text(states, 12, FAINT, midright=(timeline.right, y)).left
-    words = ", ".join(part for part in parts if part)
-    canvas.text(words, 15, TEXT, end - timeline.x - 10, midleft=(timeline.x, y))
-    for i, other in enumerate(review.steps):
-        colour = WARNING if other.source == "intervention" else ARM_COLOURS[0]
-        colour = PANEL if review.episode.why_skipped(other) else colour
-        mark = FRect(timeline.x + i * width, timeline.y + 4, max(1, width - 2), timeline.height - 8)
+    states = "   |   ".join(describe_arm(arm) for arm in step.observation.arm_states)
+    states_left = canvas.text(states, 12, FAINT, midright=(timeline.right, y)).left
+    canvas.text(summary, 15, TEXT, states_left - timeline.x - 10, midleft=(timeline.x, y))
+
+
+def _draw_timeline(canvas: Canvas, editor: DatasetEditor, timeline: FRect) -> None:
+    """Draw a mark for each step: grey if training skips it, and orange for an intervention."""
+    step_width = timeline.width / len(editor.steps)
+    for index, step in enumerate(editor.steps):
+        if editor.episode.why_skipped(step):
+            colour = PANEL
+        elif step.source == "intervention":
+            colour = WARNING
+        else:
+            colour = ARM_COLOURS[0]
+        left = timeline.x + index * step_width
+        mark = FRect(left, timeline.y + 4, max(1, step_width - 2), timeline.height - 8)
         canvas.box(mark, colour, radius=0)
-    canvas.box(
-        FRect(timeline.x + (review.index + 0.5) * width - 2, timeline.y, 4, timeline.height),
-        TEXT,
-        0,
-    )
+    cursor_x = timeline.x + (editor.step_index + 0.5) * step_width
+    canvas.box(FRect(cursor_x - 2, timeline.y, 4, timeline.height), TEXT, radius=0)

@@ -1,4 +1,4 @@
-"""What the recorder's and the viewer's windows share: keys to click, and a line to type in."""
+"""Widgets that the recorder and the viewer share: keys to click, and a line to type text in."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,95 +10,133 @@ from showharness.gumi.canvas import BACKGROUND, FAINT, PANEL, TEXT, Canvas
 from showharness.gumi.keys import scancode
 from showharness.text import MAX_TASK_LENGTH
 
-KEY_HEIGHT, GAP = 40, 5
+KEY_HEIGHT = 40
+KEY_GAP = 5
+VISIBLE_LETTERS = 70
+"""A text input shows only this many letters, from the end of its text."""
 
 
 @dataclass(frozen=True)
-class Key:
+class ScreenKey:
+    """A key that is drawn in the window."""
+
     name: str
+    """The real key that it stands for, such as "F2"."""
     label: str
+    """What the key does."""
     colour: str = TEXT
-    on: bool = False
-    shifted: bool = False
+    active: bool = False
+    """Whether it is lit even when it is not pressed, to show a mode that is on."""
+    with_shift: bool = False
 
 
-class Keyboard:
-    """The keys on the screen. A click on one becomes the events that the real key would give."""
+class ScreenKeyboard:
+    """Draws keys, lights the pressed ones, and turns a click on one into a key event."""
 
     def __init__(self) -> None:
-        self.down: set[tuple[int, bool]] = set()
-        """Scancodes, each with whether Shift was held."""
-        self._places: list[tuple[FRect, Key]] = []
-        self._clicked = 0
+        self.pressed: set[tuple[int, bool]] = set()
+        """The scancode of each key that is down, and whether left Shift was held with it."""
+        self._layout: list[tuple[FRect, ScreenKey]] = []
+        """The keys of the last frame, each with its rectangle in pixels."""
+        self._clicked_code = 0
 
-    def forget_places(self) -> None:
-        self._places.clear()
+    def clear_layout(self) -> None:
+        """Forget where the keys were. Call this before drawing the keys of a new frame."""
+        self._layout.clear()
 
-    def draw(self, canvas: Canvas, keys: Sequence[Key], row: FRect) -> None:
-        width = (row.width + GAP) / len(keys) - GAP
-        for i, key in enumerate(keys):
-            place = FRect(row.x + i * (width + GAP), row.y, width, row.height)
-            lit = key.on or (scancode(key.name), key.shifted) in self.down
-            name = "Shift+" * key.shifted + key.name
-            canvas.box(place, key.colour if lit else PANEL)
-            x, y = place.center
-            canvas.text(name, 13, BACKGROUND if lit else key.colour, width, center=(x, y - 8))
-            canvas.text(key.label, 11, BACKGROUND if lit else FAINT, width, center=(x, y + 9))
-            self._places.append((FRect([value * canvas.scale for value in place]), key))
+    def draw(self, canvas: Canvas, keys: Sequence[ScreenKey], row: FRect) -> None:
+        """Draw keys of equal width across `row`."""
+        width = (row.width + KEY_GAP) / len(keys) - KEY_GAP
+        for index, key in enumerate(keys):
+            rect = FRect(row.x + index * (width + KEY_GAP), row.y, width, row.height)
+            is_lit = key.active or (scancode(key.name), key.with_shift) in self.pressed
+            name = f"Shift+{key.name}" if key.with_shift else key.name
+            canvas.box(rect, key.colour if is_lit else PANEL)
+            x, y = rect.center
+            canvas.text(name, 13, BACKGROUND if is_lit else key.colour, width, center=(x, y - 8))
+            canvas.text(key.label, 11, BACKGROUND if is_lit else FAINT, width, center=(x, y + 9))
+            self._layout.append((FRect([value * canvas.scale for value in rect]), key))
 
     def translate(self, event: pygame.Event) -> pygame.Event:
+        """Return the key event for a click on a key, or else the event itself.
+
+        Every event must pass through here, because this also updates `pressed`.
+        """
         if event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
-            if key := next((key for at, key in self._places if at.collidepoint(event.pos)), None):
-                self._clicked, mod = scancode(key.name), pygame.KMOD_LSHIFT * key.shifted
+            key = self._key_at(event.pos)
+            if key:
+                self._clicked_code = scancode(key.name)
+                modifiers = pygame.KMOD_LSHIFT if key.with_shift else pygame.KMOD_NONE
                 event = pygame.Event(
-                    pygame.KEYDOWN, scancode=self._clicked, mod=mod, key=0, unicode=""
+                    pygame.KEYDOWN, scancode=self._clicked_code, mod=modifiers, key=0, unicode=""
                 )
         elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT:
-            event, self._clicked = pygame.Event(pygame.KEYUP, scancode=self._clicked), 0
+            event = pygame.Event(pygame.KEYUP, scancode=self._clicked_code)
+            self._clicked_code = 0
+
         if event.type == pygame.KEYDOWN:
-            self.down.add((event.scancode, bool(event.mod & pygame.KMOD_LSHIFT)))
+            self.pressed.add((event.scancode, bool(event.mod & pygame.KMOD_LSHIFT)))
         elif event.type == pygame.KEYUP:
-            self.down = {key for key in self.down if key[0] != event.scancode}
+            self.pressed -= {(event.scancode, False), (event.scancode, True)}
         elif event.type == pygame.WINDOWFOCUSLOST:
-            self.down.clear()
+            self.pressed.clear()
         return event
 
+    def _key_at(self, pixel: tuple[int, int]) -> ScreenKey | None:
+        for rect, key in self._layout:
+            if rect.collidepoint(pixel):
+                return key
+        return None
 
-class TextLine:
-    """While one is open, it takes all keys."""
 
-    def __init__(self, title: str, old: str, accept: Callable[[str], object]) -> None:
-        self._title, self._old, self._accept = title, old, accept
-        self._text = self._composing = ""
+class TextInput:
+    """A line to type text in. While it is open, the window sends it the key events.
+
+    Args:
+        old_text: The text that the Up key recalls.
+        on_enter: Is called with the text when the user presses Enter.
+    """
+
+    def __init__(self, title: str, old_text: str, on_enter: Callable[[str], object]) -> None:
+        self._title = title
+        self._old_text = old_text
+        self._on_enter = on_enter
+        self._text = ""
+        self._composition = ""
+        """Text that an input method, as for Chinese, has not finished. It then owns the keys."""
         pygame.key.start_text_input()
 
     def handle(self, event: pygame.Event) -> bool:
-        """Return whether the line is still open."""
+        """Handle one event, and return whether the input is still open."""
         if event.type == pygame.TEXTINPUT:
-            self._text, self._composing = self._text + event.text, ""
+            self._text += event.text
+            self._composition = ""
         elif event.type == pygame.TEXTEDITING:
-            self._composing = event.text
-        elif event.type == pygame.KEYDOWN and not self._composing:
+            self._composition = event.text
+        elif event.type == pygame.KEYDOWN and not self._composition:
             if event.scancode in (pygame.KSCAN_RETURN, pygame.KSCAN_KP_ENTER, pygame.KSCAN_ESCAPE):
                 pygame.key.stop_text_input()
                 if event.scancode != pygame.KSCAN_ESCAPE:
-                    self._accept(self._text)
+                    self._on_enter(self._text)
                 return False
             self._edit(event)
-        self._text = self._text[: MAX_TASK_LENGTH + 1]  # one over, so that it is refused, not cut
+        # Keep one letter too many, so that a long text is refused and not silently shortened.
+        self._text = self._text[: MAX_TASK_LENGTH + 1]
         return True
 
     def draw(self, canvas: Canvas, row: FRect) -> None:
+        """Draw the typed text, with a hint about the keys on its right."""
         canvas.box(row, PANEL)
         hint = "Enter sets it    Up recalls the old text    Esc cancels"
-        end = canvas.text(hint, 12, FAINT, midright=(row.right - 10, row.centery)).left
-        typed = f"{self._title}: {(self._text + self._composing)[-70:]}|"
-        canvas.text(typed, 17, TEXT, end - row.x - 20, midleft=(row.x + 10, row.centery))
+        hint_left = canvas.text(hint, 12, FAINT, midright=(row.right - 10, row.centery)).left
+        visible_text = (self._text + self._composition)[-VISIBLE_LETTERS:]
+        line = f"{self._title}: {visible_text}|"
+        canvas.text(line, 17, TEXT, hint_left - row.x - 20, midleft=(row.x + 10, row.centery))
 
     def _edit(self, event: pygame.Event) -> None:
         if event.scancode == pygame.KSCAN_BACKSPACE:
             self._text = self._text[:-1]
         elif event.scancode == pygame.KSCAN_UP:
-            self._text = self._old
+            self._text = self._old_text
         elif event.mod & (pygame.KMOD_CTRL | pygame.KMOD_GUI) and event.key == pygame.K_v:
             self._text += pygame.scrap.get_text()

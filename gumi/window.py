@@ -1,179 +1,232 @@
-"""The recorder's event loop. It never waits for the arm."""
+"""The recorder's window: it turns keys into jobs for the rig's thread, and draws the status."""
 
 import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
 
 import pygame
 
 from showharness.errors import Fault, ShowHarnessError
-from showharness.gumi import screen
-from showharness.gumi.display import SHORTCUTS, open_window
-from showharness.gumi.keys import Binding, Command, KeyMap, Steer, scancode
+from showharness.gumi.display import SHORTCUT_MODIFIERS, open_window
+from showharness.gumi.key_events import (
+    END_KEY_DURING_GRAB,
+    KEYBOARD_LOST,
+    SHIFT_KEYS,
+    KeyEventReader,
+)
+from showharness.gumi.key_timing import KeyTimer
+from showharness.gumi.keys import STEP_SCALES, ActionKey, Binding, KeyCommand, KeyMap, scancode
 from showharness.gumi.pilot import Pilot
-from showharness.gumi.presses import END_IN_GRAB, KEYS_LOST, SHIFT_KEYS, Presses
-from showharness.gumi.steering import Steering
-from showharness.gumi.widgets import Keyboard, TextLine
+from showharness.gumi.recording import DatasetRecording
+from showharness.gumi.screen import draw_recorder
+from showharness.gumi.widgets import ScreenKeyboard, TextInput
 from showharness.gumi.worker import Worker
-from showharness.gumi.x11 import x_server
+from showharness.gumi.x11 import connect_to_x_server
 from showharness.types import Move
 from showharness.units import Action
 
-TICK_MS = 5
-Job = Callable[[Pilot], None]
-TAKING_OVER: dict[Command, Job] = {
-    Command.UNDO: Pilot.undo,
-    Command.DISCARD: Pilot.discard,
-    Command.FREE: lambda pilot: pilot.recording.toggle_free(),
-    Command.HOME: Pilot.go_home,
-}
-IN_PASSING: dict[Command, Job] = {
-    Command.PREVIOUS_TASK: lambda pilot: pilot.recording.turn_task(-1),
-    Command.NEXT_TASK: lambda pilot: pilot.recording.turn_task(1),
-} | {command: partial(Pilot.set_scale, scale=scale) for command, scale in screen.SCALES.items()}
-MOVING = (Command.UNDO, Command.HOME, Command.POLICY)
+POLL_TIMEOUT_MS = 5
+"""The longest wait for an event before the loop checks for key repeats and a new status."""
+MOVING_COMMANDS = (KeyCommand.UNDO, KeyCommand.HOME, KeyCommand.POLICY)
+"""These can move the arm, so they are refused if they arrive late, as action keys are."""
 
 
 class Window:
-    _presses: Presses
+    """The recorder's event loop. It never waits for the arm, so the stop key always works."""
 
-    def __init__(self, worker: Worker, keys: KeyMap) -> None:
-        self._worker, self._keys = worker, keys
-        self._bindings = {scancode(key): binding for binding, key in keys.items()}
-        if keypad_too := self._bindings.get(pygame.KSCAN_RETURN):
-            self._bindings.setdefault(pygame.KSCAN_KP_ENTER, keypad_too)
-        self._bindings.setdefault(pygame.KSCAN_SLASH, Command.HELP)  # where ? is
-        for end in (pygame.KSCAN_END, pygame.KSCAN_KP_1):
-            self._bindings.setdefault(end, Command.STOP)
-        self._keyboard = Keyboard()
-        self._steering = Steering(
-            len(worker.status.seen.arm_states), lambda k: self._presses.is_down(scancode(keys[k]))
+    _key_reader: KeyEventReader
+
+    def __init__(self, rig_thread: Worker, keys: KeyMap) -> None:
+        self._rig_thread = rig_thread
+        self._keys = keys
+        self._bindings = _bindings_by_scancode(keys)
+        self._keyboard = ScreenKeyboard()
+        self._key_timer = KeyTimer(
+            arms=len(rig_thread.status.seen.arm_states),
+            is_down=lambda key: self._key_reader.is_down(scancode(keys[key])),
         )
-        self._moving: Future[Move] | None = None
-        self._line: TextLine | None = None
-        self._shift: Steer | None = None
-        """A Shift key that steers, while it is down and may yet be meant for Enter or `?`."""
-        self._help = self._quit = False
+        self._pending_move: Future[Move] | None = None
+        self._text_input: TextInput | None = None
+        self._pending_shift: ActionKey | None = None
+        """The action of a Shift key that is down. It waits, as Shift may be meant for Enter."""
+        self._show_help = False
+        self._should_quit = False
 
     def run(self) -> None:
-        """Until the operator quits, or the rig's thread stops."""
-        os.environ.setdefault("SDL_MOUSE_FOCUS_CLICKTHROUGH", "1")  # for a click on the stop key
-        with self._worker.stopping_at_exit(), x_server() as server:
+        """Open the window, and handle events until the operator quits or the rig's thread ends."""
+        # A click on the stop key must work even if it is the click that focuses the window.
+        os.environ.setdefault("SDL_MOUSE_FOCUS_CLICKTHROUGH", "1")
+        with self._rig_thread.stopping_at_exit(), connect_to_x_server() as x_server:
             open_window("GUMI")
-            self._presses, drawn = Presses(self._keyboard, server), None
-            while not (self._quit or self._worker.stopped.is_set()):
-                for event in (arrived := self._presses.poll(TICK_MS)):
-                    self._handle(event)
-                if self._quit:
+            self._key_reader = KeyEventReader(self._keyboard, x_server)
+            drawn_status = None
+            while not (self._should_quit or self._rig_thread.stopped.is_set()):
+                events = self._key_reader.poll(POLL_TIMEOUT_MS)
+                for event in events:
+                    self._handle_event(event)
+                if self._should_quit:
                     return
-                self._steer(self._steering.tick(time.monotonic(), self._arm_is_free()))
-                status = self._worker.status
-                if status is not drawn or any(e.type != pygame.MOUSEMOTION for e in arrived):
-                    screen.draw(drawn := status, self._keys, self._keyboard, self._line, self._help)
+                self._submit_action(self._key_timer.tick(time.monotonic(), self._poll_move()))
+                status = self._rig_thread.status
+                had_input = any(event.type != pygame.MOUSEMOTION for event in events)
+                if status is not drawn_status or had_input:
+                    draw_recorder(
+                        status, self._keys, self._keyboard, self._text_input, self._show_help
+                    )
+                    drawn_status = status
 
-    def _handle(self, event: pygame.Event) -> None:
+    def _handle_event(self, event: pygame.Event) -> None:
         if event.type == pygame.QUIT:
-            self._quit = True
-        elif event.type == KEYS_LOST:
-            self._let_go()
-        elif event.type == END_IN_GRAB or (event.type == pygame.KEYDOWN and self._stops(event)):
-            self._worker.stop()
-            self._let_go()
-        elif self._line:
-            self._line = self._line if self._line.handle(event) else None
+            self._should_quit = True
+        elif event.type == KEYBOARD_LOST:
+            self._release_all_keys()
+        elif self._is_stop_key(event):
+            self._rig_thread.stop()
+            self._release_all_keys()
+        elif self._text_input:
+            if not self._text_input.handle(event):
+                self._text_input = None
         elif event.type == pygame.KEYUP:
-            self._key_up(event)
+            self._on_key_up(event)
         elif event.type == pygame.KEYDOWN and event.fresh:
-            self._key_down(event)
+            self._on_key_down(event)
 
-    def _stops(self, event: pygame.Event) -> bool:
-        """Whatever else is held down or being typed, except the keypad's 1 as part of a text."""
-        if self._line and event.scancode == pygame.KSCAN_KP_1 and event.mod & pygame.KMOD_NUM:
+    def _is_stop_key(self, event: pygame.Event) -> bool:
+        """Return whether this is a stop key. It counts with any modifier, and while typing."""
+        if event.type == END_KEY_DURING_GRAB:
+            return True
+        if event.type != pygame.KEYDOWN:
             return False
-        return self._bindings.get(event.scancode) is Command.STOP
+        # The one exception: with Num Lock on, the keypad's End types a 1 into a text.
+        if self._text_input and event.scancode == pygame.KSCAN_KP_1 and event.mod & pygame.KMOD_NUM:
+            return False
+        return self._bindings.get(event.scancode) is KeyCommand.STOP
 
-    def _let_go(self) -> None:
-        self._shift = None
-        self._steering.let_go()
+    def _release_all_keys(self) -> None:
+        self._pending_shift = None
+        self._key_timer.release_all()
 
-    def _key_up(self, event: pygame.Event) -> None:
-        if isinstance(key := self._bindings.get(event.scancode), Steer):
-            if key == self._shift:
-                self._shift = None
-                self._press(key, 0, event.late)
-            self._steering.up(key)
+    def _on_key_up(self, event: pygame.Event) -> None:
+        key = self._bindings.get(event.scancode)
+        if isinstance(key, ActionKey):
+            if key == self._pending_shift:
+                self._pending_shift = None
+                self._press(key, pygame.KMOD_NONE, event.late)
+            self._key_timer.key_up(key)
 
-    def _key_down(self, event: pygame.Event) -> None:
-        """Shift steers when it is let go alone, or at once with the other arm's key."""
-        binding, shift, self._shift = self._bindings.get(event.scancode), self._shift, None
-        if event.mod & SHORTCUTS:
+    def _on_key_down(self, event: pygame.Event) -> None:
+        """Handle a new press.
+
+        Shift can be an action key, but it is also needed for Shift+Enter and `?`. So it acts only
+        when it is released alone, or when it is pressed together with another action key.
+        """
+        binding = self._bindings.get(event.scancode)
+        pending_shift = self._pending_shift
+        self._pending_shift = None
+        if event.mod & SHORTCUT_MODIFIERS:
             return
-        if isinstance(binding, Steer) and not event.late:
-            if event.scancode in SHIFT_KEYS and not self._steering.waiting:
-                self._shift = binding
+        if isinstance(binding, ActionKey) and not event.late:
+            if event.scancode in SHIFT_KEYS and not self._key_timer.is_waiting:
+                self._pending_shift = binding
                 return
-            if shift:
-                self._press(shift, event.mod, late=False)
+            if pending_shift:
+                self._press(pending_shift, event.mod, late=False)
         self._press(binding, event.mod, event.late)
 
-    def _press(self, binding: Binding | None, mod: int, late: bool) -> None:
-        if late and (isinstance(binding, Steer) or binding in MOVING):
-            self._worker.ask(_too_late)  # which still takes the arm from a policy
-        elif isinstance(binding, Steer):
-            self._help = False
-            self._steer(self._steering.down(binding, time.monotonic()))
+    def _press(self, binding: Binding | None, modifiers: int, late: bool) -> None:
+        """Do what a key is bound to."""
+        if late and (isinstance(binding, ActionKey) or binding in MOVING_COMMANDS):
+            self._rig_thread.ask(_refuse_late_key)  # this still takes control from a policy
+        elif isinstance(binding, ActionKey):
+            self._show_help = False
+            self._submit_action(self._key_timer.key_down(binding, time.monotonic()))
         elif binding:
-            self._steer(self._steering.flush(time.monotonic()))
-            if binding not in screen.SCALES:
-                self._steering.let_go()
-            self._command(binding, mod)
+            # An action key that still waits for the other arm was pressed first, so it goes first.
+            self._submit_action(self._key_timer.flush(time.monotonic()))
+            if binding not in STEP_SCALES:
+                self._key_timer.release_all()
+            self._run_command(binding, with_shift=bool(modifiers & pygame.KMOD_SHIFT))
 
-    def _command(self, command: Command, mod: int) -> None:
-        ask, status = self._worker.ask, self._worker.status
-        seen = status.seen
-        was_open, self._help = self._help, False
-        if command is Command.SAVE:
-            ask(lambda pilot: pilot.save(success=not mod & pygame.KMOD_SHIFT))
-        elif command in TAKING_OVER:
-            ask(TAKING_OVER[command], moves=command is Command.UNDO, starts=command is Command.HOME)
-        elif command is Command.POLICY and status.driver == "policy":
-            ask(Pilot.pause_policy, takes_over=False)  # also if it has just stopped by itself
-        elif command is Command.POLICY:
-            ask(Pilot.toggle_policy, takes_over=False, starts=True)
-        elif command is Command.RECOVER:
-            accepts = mod & pygame.KMOD_SHIFT and status.drifts and not status.fault
-            ask(Pilot.accept_cameras if accepts else Pilot.recover, takes_over=False)
-        elif command in IN_PASSING:
-            ask(IN_PASSING[command], takes_over=False)
-        elif command is Command.TASK:
-            self._type("Task", seen.task, lambda text: ask(lambda p: p.recording.set_task(text)))
-        elif command is Command.SUBTASK:
-            self._type("Subtask", seen.subtask, lambda t: ask(lambda p: p.recording.set_subtask(t)))
-        elif command is Command.HELP and not was_open:
-            self._help = True
-            ask(Pilot.take_over)  # the page hides the cameras, and Esc only closes it
-        else:
-            self._quit = not was_open
+    def _run_command(self, command: KeyCommand, with_shift: bool) -> None:
+        submit = self._rig_thread.ask
+        status = self._rig_thread.status
+        help_was_open = self._show_help
+        self._show_help = False
+        match command:
+            case KeyCommand.SAVE:
+                submit(lambda arbiter: arbiter.save(success=not with_shift))
+            case KeyCommand.UNDO:
+                submit(Pilot.undo, moves=True)
+            case KeyCommand.DISCARD:
+                submit(Pilot.discard)
+            case KeyCommand.FREE:
+                submit(lambda arbiter: arbiter.recording.toggle_free_drive())
+            case KeyCommand.HOME:
+                submit(Pilot.go_home, starts_motion=True)
+            case KeyCommand.POLICY if status.driver == "policy":
+                # A toggle would restart a policy that has stopped by itself since this status.
+                submit(Pilot.pause_policy, takes_over=False)
+            case KeyCommand.POLICY:
+                submit(Pilot.toggle_policy, takes_over=False, starts_motion=True)
+            case KeyCommand.RECOVER if with_shift and status.drifts and not status.fault:
+                submit(Pilot.accept_cameras, takes_over=False)
+            case KeyCommand.RECOVER:
+                submit(Pilot.recover, takes_over=False)
+            case KeyCommand.PREVIOUS_TASK:
+                submit(lambda arbiter: arbiter.recording.cycle_task(-1), takes_over=False)
+            case KeyCommand.NEXT_TASK:
+                submit(lambda arbiter: arbiter.recording.cycle_task(1), takes_over=False)
+            case KeyCommand.FINE | KeyCommand.NORMAL | KeyCommand.COARSE:
+                submit(lambda arbiter: arbiter.set_scale(STEP_SCALES[command]), takes_over=False)
+            case KeyCommand.TASK:
+                self._open_text_input("Task", status.seen.task, DatasetRecording.set_task)
+            case KeyCommand.SUBTASK:
+                self._open_text_input("Subtask", status.seen.subtask, DatasetRecording.set_subtask)
+            case KeyCommand.HELP if not help_was_open:
+                self._show_help = True
+                # No policy may drive behind the help: it hides the cameras, and Esc only closes it.
+                submit(Pilot.take_over)
+            case KeyCommand.QUIT if not help_was_open:
+                self._should_quit = True
 
-    def _type(self, title: str, old: str, accept: Callable[[str], object]) -> None:
-        self._worker.ask(Pilot.take_over)  # no key could stop a policy while the line has them all
-        self._line = TextLine(title, old, accept)
+    def _open_text_input(
+        self, title: str, old_text: str, set_text: Callable[[DatasetRecording, str], None]
+    ) -> None:
+        def on_enter(text: str) -> None:
+            self._rig_thread.ask(lambda arbiter: set_text(arbiter.recording, text))
 
-    def _steer(self, keys: Action | None) -> None:
-        if keys:
-            self._moving = self._worker.ask(lambda pilot: pilot.press(keys), moves=True)
+        # While the operator types, no action key could take over from a policy.
+        self._rig_thread.ask(Pilot.take_over)
+        self._text_input = TextInput(title, old_text, on_enter)
 
-    def _arm_is_free(self) -> bool:
-        """A held key stops repeating at the first step that is refused, blocked or stopped."""
-        if self._moving and self._moving.done():
-            error = self._moving.exception()
-            if isinstance(error, Fault) or (not error and self._moving.result().result != "ok"):
-                self._steering.let_go()
-            self._moving = None
-        return self._moving is None
+    def _submit_action(self, action: Action | None) -> None:
+        if action:
+            self._pending_move = self._rig_thread.ask(
+                lambda arbiter: arbiter.press(action), moves=True
+            )
+
+    def _poll_move(self) -> bool:
+        """Return whether the arm is idle. If its move has just failed, stop all key repeats."""
+        if self._pending_move and self._pending_move.done():
+            error = self._pending_move.exception()
+            refused_or_blocked = not error and self._pending_move.result().result != "ok"
+            if isinstance(error, Fault) or refused_or_blocked:
+                self._key_timer.release_all()
+            self._pending_move = None
+        return self._pending_move is None
 
 
-def _too_late(_: Pilot) -> None:
+def _bindings_by_scancode(keys: KeyMap) -> dict[int, Binding]:
+    """Return the key map by scancode, with a few extra keys if the map leaves them free."""
+    bindings = {scancode(key): binding for binding, key in keys.items()}
+    if pygame.KSCAN_RETURN in bindings:
+        bindings.setdefault(pygame.KSCAN_KP_ENTER, bindings[pygame.KSCAN_RETURN])
+    bindings.setdefault(pygame.KSCAN_SLASH, KeyCommand.HELP)  # the key that has `?` on it
+    bindings.setdefault(pygame.KSCAN_END, KeyCommand.STOP)
+    bindings.setdefault(pygame.KSCAN_KP_1, KeyCommand.STOP)  # the keypad's End
+    return bindings
+
+
+def _refuse_late_key(_: Pilot) -> None:
     raise ShowHarnessError("The window was stalled, so keys came late and moved nothing.")

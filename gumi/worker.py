@@ -13,48 +13,63 @@ from typing import Any, Self, TypeVar
 from showharness.data.journal import StorageError
 from showharness.errors import ShowHarnessError
 from showharness.exits import uninterrupted
+from showharness.gumi.message import StatusMessage
 from showharness.gumi.pilot import Pilot
-from showharness.gumi.recording import Message
 from showharness.gumi.status import Status
 from showharness.interpreters.rig import Rig
 
 T = TypeVar("T")
-REFRESH_S = 1 / 15
-DRIVING_PACE_S = 0.25
-"""The least time between a policy's steps, so that a person can step in."""
-STALE_S = 0.25
-"""A move that has waited this long for the arm is dropped: presses never queue up."""
-PATIENCE_S = 2.0
-"""The same for a move that takes over from a policy, and for starting a policy or the way home."""
+STATUS_INTERVAL_S = 1 / 15
+"""When no job comes for this long, the status is refreshed, so that the pictures stay live."""
+AUTOMATIC_STEP_INTERVAL_S = 0.25
+"""The shortest time between steps of a policy or of the move home, so that a person can react."""
+MAX_MOVE_WAIT_S = 0.25
+"""A move that has waited longer than this for the arm is dropped, so that presses never pile up."""
+MAX_HANDOVER_WAIT_S = 2.0
+"""The same limit for a move that takes over, and for starting a policy or the move home."""
 
 
 @dataclass(frozen=True)
-class _Request:
-    job: Callable[[Pilot], Any]
+class _QueuedJob:
+    """A job that waits for the rig's thread. `Worker.ask` explains the flags."""
+
+    function: Callable[[Pilot], Any]
     takes_over: bool
     moves: bool
-    starts: bool
-    asked: float
+    starts_motion: bool
+    submitted_at: float
     future: Future[Any]
 
 
 class Worker:
-    """A context manager. Leaving it holds the arms, saves, and raises what stopped the thread."""
+    """Opens the rig on a thread of its own, and runs there the jobs that other threads submit.
+
+    Use it in a `with` block. Leaving the block holds the arms still, saves the open episode, and
+    raises any exception that ended the thread.
+
+    Args:
+        open_arbiter: Opens the rig. It is called on the new thread, because a renderer works only
+            on the thread that created it.
+    """
 
     status: Status
+    """The latest snapshot. It is replaced as a whole, so other threads need no lock to read it."""
 
-    def __init__(self, open_pilot: Callable[[], AbstractContextManager[Pilot]]) -> None:
-        self._inbox = queue.SimpleQueue[_Request | None]()
-        self._ready, self.stopped = threading.Event(), threading.Event()
+    def __init__(self, open_arbiter: Callable[[], AbstractContextManager[Pilot]]) -> None:
+        self._jobs = queue.SimpleQueue[_QueuedJob | None]()
+        """None tells the thread to end."""
+        self._ready = threading.Event()
+        self.stopped = threading.Event()
+        """Is set when the thread has ended."""
         self._rig: Rig | None = None
-        self._stop_asked = -math.inf
+        self._stop_requested_at = -math.inf
         self._error: BaseException | None = None
-        self._thread = threading.Thread(target=self._run, args=(open_pilot,), daemon=True)
+        self._thread = threading.Thread(target=self._run, args=(open_arbiter,), daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()
         self._ready.wait()
-        if self.stopped.is_set():
+        if self.stopped.is_set():  # the rig did not open, and this raises the reason
             self.__exit__()
         return self
 
@@ -62,24 +77,25 @@ class Worker:
         with uninterrupted():
             if self.physical:
                 self.stop()
-            self._inbox.put(None)
+            self._jobs.put(None)
             self._thread.join()
         if self._error:
             raise self._error
 
     @property
     def physical(self) -> bool:
+        """Whether the rig is a real one."""
         return self._rig is not None and self._rig.physical
 
     def stop(self) -> None:
-        """Cut a move short at once. Nothing moves again until the operator recovers."""
-        self._stop_asked = time.monotonic()
+        """Stop the arms at once, from any thread. Nothing moves until the operator recovers."""
+        self._stop_requested_at = time.monotonic()
         if self._rig:
             self._rig.stop()
 
     @contextmanager
     def stopping_at_exit(self) -> Iterator[None]:
-        """A real arm stops as the block ends, and does not move on while other things close."""
+        """Stop a real arm when the block ends, so that it is still while other things close."""
         try:
             yield
         finally:
@@ -91,65 +107,75 @@ class Worker:
         job: Callable[[Pilot], T],
         takes_over: bool = True,
         moves: bool = False,
-        starts: bool = False,
+        starts_motion: bool = False,
     ) -> Future[T]:
-        """Have the job run, in order. When the future is done, `status` shows what came of it.
+        """Queue a job for the rig's thread. When its future is done, `status` shows its effect.
 
-        One that `moves` the arm, or `starts` something that will, is dropped if it has to wait.
+        Jobs run in order. One that moves the arm or starts a motion is dropped if it waits too
+        long, because the operator no longer expects it.
+
+        Args:
+            takes_over: Whether to give control to the operator first.
+            moves: Whether the job moves the arm.
+            starts_motion: Whether the job starts a policy or the move home.
         """
-        request = _Request(job, takes_over, moves, starts, time.monotonic(), Future())
-        self._inbox.put(request)
-        return request.future
+        queued = _QueuedJob(job, takes_over, moves, starts_motion, time.monotonic(), Future())
+        self._jobs.put(queued)
+        return queued.future
 
-    def _run(self, open_pilot: Callable[[], AbstractContextManager[Pilot]]) -> None:
+    def _run(self, open_arbiter: Callable[[], AbstractContextManager[Pilot]]) -> None:
         try:
-            with open_pilot() as pilot:
-                self._rig, self.status = pilot.recording.session.rig, Status.of(pilot)
+            with open_arbiter() as arbiter:
+                self.status = Status.of(arbiter)
+                self._rig = arbiter.recording.session.rig
                 self._ready.set()
-                self._serve(pilot)
-        except BaseException as error:  # for the main thread to raise
+                self._serve_jobs(arbiter)
+        except BaseException as error:  # the main thread raises it in `__exit__`
             self._error = error
         finally:
             self.stopped.set()
             self._ready.set()
 
-    def _serve(self, pilot: Pilot) -> None:
-        next_step = 0.0
+    def _serve_jobs(self, arbiter: Pilot) -> None:
+        """Run jobs as they come. A policy or the move home advances only when there is none."""
+        next_step_at = 0.0
         while True:
             try:
-                request = self._inbox.get(timeout=REFRESH_S)
+                job = self._jobs.get(timeout=STATUS_INTERVAL_S)
             except queue.Empty:
-                if time.monotonic() >= next_step:
-                    next_step = time.monotonic() + DRIVING_PACE_S
-                    pilot.advance(overruled=lambda: not self._inbox.empty())
-                self.status = Status.of(pilot)
+                if time.monotonic() >= next_step_at:
+                    next_step_at = time.monotonic() + AUTOMATIC_STEP_INTERVAL_S
+                    arbiter.advance(overruled=lambda: not self._jobs.empty())
+                self.status = Status.of(arbiter)
                 continue
-            if request is None:
+            if job is None:
                 return
-            self._answer(request, pilot)
+            self._complete_job(job, arbiter)
 
-    def _answer(self, request: _Request, pilot: Pilot) -> None:
+    def _complete_job(self, job: _QueuedJob, arbiter: Pilot) -> None:
+        """Run a job, refresh the status, and only then finish the job's future."""
         try:
-            result = self._do(request, pilot)
-        except StorageError as error:
-            request.future.set_exception(error)
+            result = self._run_job(job, arbiter)
+        except StorageError as error:  # nothing more can be recorded, so the thread ends
+            job.future.set_exception(error)
             raise
         except ShowHarnessError as error:
-            pilot.recording.message = Message(str(error), is_warning=True)
-            self.status = Status.of(pilot)
-            request.future.set_exception(error)
+            arbiter.recording.message = StatusMessage(str(error), is_warning=True)
+            self.status = Status.of(arbiter)
+            job.future.set_exception(error)
         else:
-            self.status = Status.of(pilot)
-            request.future.set_result(result)
+            self.status = Status.of(arbiter)
+            job.future.set_result(result)
 
-    def _do(self, request: _Request, pilot: Pilot) -> Any:
-        took_over = request.takes_over and pilot.take_over()
-        limit = PATIENCE_S if took_over or request.starts else STALE_S
-        if (request.moves or request.starts) and time.monotonic() > request.asked + limit:
-            pilot.take_over()
+    def _run_job(self, job: _QueuedJob, arbiter: Pilot) -> Any:
+        took_over = job.takes_over and arbiter.take_over()
+        max_wait_s = MAX_HANDOVER_WAIT_S if took_over or job.starts_motion else MAX_MOVE_WAIT_S
+        if (job.moves or job.starts_motion) and time.monotonic() > job.submitted_at + max_wait_s:
+            arbiter.take_over()
             raise ShowHarnessError("The arm was still moving, so a move was dropped.")
         try:
-            return request.job(pilot)
+            return job.function(arbiter)
         finally:
-            if self._stop_asked > request.asked:  # a recovery clears only an earlier stop
-                pilot.recording.session.rig.stop()
+            # If this job was a recovery, it must not clear a stop that was requested after it.
+            if self._stop_requested_at > job.submitted_at:
+                arbiter.recording.session.rig.stop()

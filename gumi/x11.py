@@ -1,4 +1,7 @@
-"""What the X server knows about keys, and SDL does not pass on."""
+"""Asks the X server what SDL does not pass on: when a key was pressed, and whether it is down.
+
+The numbers and the structures are those of Xlib's headers.
+"""
 
 import ctypes
 from collections.abc import Iterator
@@ -8,59 +11,87 @@ from typing import Any
 
 import pygame
 
-KEY_PRESS, KEY_RELEASE, BUTTON_PRESS, BUTTON_RELEASE = 2, 3, 4, 5
-FOCUS_IN, FOCUS_OUT, KEYMAP = 9, 10, 11
-GRAB = 1
+# Types of event.
+KEY_PRESS = 2
+KEY_RELEASE = 3
+BUTTON_PRESS = 4
+BUTTON_RELEASE = 5
+FOCUS_IN = 9
+FOCUS_OUT = 10
+KEYMAP_NOTIFY = 11
+
+GRAB_MODE = 1
 """The mode of a `FOCUS_OUT` when another program takes all keys, as an open menu does."""
 END_KEYSYMS = (0xFF57, 0xFF9C)
-"""End, and the keypad's End."""
-_PROPERTY_CHANGES, _WM_NAME, _STRING = 1 << 22, 39, 31
+"""The End key, and the keypad's End key."""
+_PROPERTY_CHANGE_MASK = 1 << 22
+_WM_NAME_ATOM = 39
+_STRING_ATOM = 31
 
 
-def _event(**fields: Any) -> type[ctypes.Structure]:
-    """One of Xlib's event structures, as far as it is needed."""
+def _event_structure(**fields: Any) -> type[ctypes.Structure]:
+    """Return a structure with the fields that begin every X event, followed by `fields`."""
     head = {"type": c_int, "serial": c_ulong, "sent": c_int, "display": c_void_p, "window": c_ulong}
-    return type("Event", (ctypes.Structure,), {"_fields_": [*(head | fields).items()]})
+    return type("XEvent", (ctypes.Structure,), {"_fields_": list((head | fields).items())})
 
 
-Input = _event(root=c_ulong, child=c_ulong, time=c_ulong, at=c_int * 4, state=c_uint, code=c_uint)
-Focus = _event(mode=c_int)
-Keymap = _event(bits=c_ubyte * 32)
-_Property = _event(atom=c_ulong, time=c_ulong, unused=c_long * 24)
+InputEvent = _event_structure(
+    root=c_ulong, child=c_ulong, time=c_ulong, position=c_int * 4, state=c_uint, code=c_uint
+)
+"""The event of a key or of a mouse button."""
+FocusEvent = _event_structure(mode=c_int)
+KeymapEvent = _event_structure(bits=c_ubyte * 32)
+"""Lists the keys that are already down when a window gets the keyboard."""
+_PropertyEvent = _event_structure(atom=c_ulong, time=c_ulong, padding=c_long * 24)
+"""Xlib writes into this one, so it is padded to the size of the largest event."""
 
 
-def keycodes(bits: bytes) -> set[int]:
-    return {code for code in range(8, 256) if bits[code // 8] >> code % 8 & 1}
+def decode_keycodes(bits: bytes) -> set[int]:
+    """Return the keycodes that are set in X's bitmap of 256 keys. The first 8 are never used."""
+    return {code for code in range(8, 256) if bits[code // 8] & (1 << (code % 8))}
 
 
-class Server:
-    """A connection of its own to the window's display. Each method waits for a reply."""
+class XConnection:
+    """A second connection to the X server, beside SDL's. Each query waits for the reply."""
 
     def __init__(self) -> None:
-        self._xlib = xlib = ctypes.CDLL("libX11.so.6")  # which SDL has loaded already
+        xlib = ctypes.CDLL("libX11.so.6")  # SDL has loaded it already
         xlib.XOpenDisplay.restype = c_void_p
-        xlib.XDefaultRootWindow.restype = xlib.XCreateSimpleWindow.restype = c_ulong
+        xlib.XDefaultRootWindow.restype = c_ulong
+        xlib.XCreateSimpleWindow.restype = c_ulong
         xlib.XKeysymToKeycode.restype = c_ubyte
-        self._display = display = c_void_p(xlib.XOpenDisplay(None))
+        display = c_void_p(xlib.XOpenDisplay(None))
         if not display:
             raise ConnectionError("The X server refused a second connection")
-        root, black = c_ulong(xlib.XDefaultRootWindow(display)), c_ulong(0)
-        self._unseen = c_ulong(xlib.XCreateSimpleWindow(display, root, 0, 0, 1, 1, 0, black, black))
-        xlib.XSelectInput(display, self._unseen, c_long(_PROPERTY_CHANGES))
-        self.end_keys = {xlib.XKeysymToKeycode(display, c_ulong(sym)) for sym in END_KEYSYMS}
+        self._xlib = xlib
+        self._display = display
 
-    def down(self) -> set[int]:
-        """The keycodes that are down now, whichever program gets them."""
-        self._xlib.XQueryKeymap(self._display, bits := ctypes.create_string_buffer(32))
-        return keycodes(bits.raw)
+        # A window of one pixel that is never shown. `time_ms` needs it.
+        root = c_ulong(xlib.XDefaultRootWindow(display))
+        black = c_ulong(0)
+        self._window = c_ulong(xlib.XCreateSimpleWindow(display, root, 0, 0, 1, 1, 0, black, black))
+        xlib.XSelectInput(display, self._window, c_long(_PROPERTY_CHANGE_MASK))
+        self.end_keycodes = {
+            xlib.XKeysymToKeycode(display, c_ulong(keysym)) for keysym in END_KEYSYMS
+        }
 
-    def milliseconds(self) -> int:
-        """The clock that stamps events. X tells it only in an event, so this causes one."""
-        here, event = (self._display, self._unseen), _Property()
+    def keycodes_down(self) -> set[int]:
+        """Return the keys that are down at this moment, whichever program has the keyboard."""
+        bits = ctypes.create_string_buffer(32)
+        self._xlib.XQueryKeymap(self._display, bits)
+        return decode_keycodes(bits.raw)
+
+    def time_ms(self) -> int:
+        """Return the time on the server's clock, which is the clock of its events."""
+        # X gives the time only inside an event, so cause one by setting our window's name.
+        name, string = c_ulong(_WM_NAME_ATOM), c_ulong(_STRING_ATOM)
         self._xlib.XChangeProperty(
-            *here, c_ulong(_WM_NAME), c_ulong(_STRING), 8, 0, c_char_p(b""), 0
+            self._display, self._window, name, string, 8, 0, c_char_p(b""), 0
         )
-        self._xlib.XWindowEvent(*here, c_long(_PROPERTY_CHANGES), ctypes.byref(event))
+        event = _PropertyEvent()
+        self._xlib.XWindowEvent(
+            self._display, self._window, c_long(_PROPERTY_CHANGE_MASK), ctypes.byref(event)
+        )
         return int(event.time)
 
     def close(self) -> None:
@@ -68,14 +99,17 @@ class Server:
 
 
 @contextmanager
-def x_server() -> Iterator[Server | None]:
-    """On X11, each of the window's events now follows a `SYSWMEVENT` with the X event behind it."""
+def connect_to_x_server() -> Iterator[XConnection | None]:
+    """Yield a connection to the X server, or None if the display is not X11.
+
+    It also makes pygame send a `SYSWMEVENT`, with the raw X event, before each of its own events.
+    """
     if pygame.display.get_driver() != "x11":
         yield None
         return
-    pygame.event.set_allowed(None)  # allowing SYSWMEVENT by name has no effect in pygame 2.5
-    server = Server()
+    pygame.event.set_allowed(None)  # allows all: naming SYSWMEVENT has no effect in pygame 2.5
+    connection = XConnection()
     try:
-        yield server
+        yield connection
     finally:
-        server.close()
+        connection.close()

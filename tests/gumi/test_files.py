@@ -7,7 +7,7 @@ import pytest
 from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError, Unit
-from showharness.gumi.keys import Command, Steer, key_map, scancode
+from showharness.gumi.keys import ActionKey, KeyCommand, key_map, scancode
 from showharness.gumi.recording import read_tasks
 
 KEYS = (FIXTURES / "keys-v1.toml").read_text()
@@ -20,10 +20,10 @@ def test_a_version_1_key_map_opens_however_it_was_saved(text, tmp_path):
     (file := tmp_path / "keys.toml").write_bytes(text.encode())
     default, codes = key_map(2), {b: scancode(key) for b, key in key_map(2, file).items()}
     assert {b: code for b, code in codes.items() if code != scancode(default[b])} == {
-        Steer(0, Unit.MV_FWD): pygame.KSCAN_UP,
-        Steer(0, Unit.MV_BACK): pygame.KSCAN_DOWN,
-        Steer(1, Unit.GRASP): pygame.KSCAN_KP_0,
-        Command.UNDO: pygame.KSCAN_B,
+        ActionKey(0, Unit.MV_FWD): pygame.KSCAN_UP,
+        ActionKey(0, Unit.MV_BACK): pygame.KSCAN_DOWN,
+        ActionKey(1, Unit.GRASP): pygame.KSCAN_KP_0,
+        KeyCommand.UNDO: pygame.KSCAN_B,
     }
 
 
@@ -46,7 +46,7 @@ def test_a_wrong_key_map_names_the_cause(text, message, tmp_path):
 
 def test_one_arm_may_take_the_right_arms_keys(tmp_path):
     (file := tmp_path / "keys.toml").write_text('[left]\nMV_FWD = "I"')
-    assert key_map(1, file)[Steer(0, Unit.MV_FWD)] == "I"
+    assert key_map(1, file)[ActionKey(0, Unit.MV_FWD)] == "I"
 
 
 def test_a_task_list_opens_however_it_was_saved(tmp_path):

@@ -14,11 +14,11 @@ from stand_ins.says import Says
 
 from showharness import ShowHarnessError, Unit
 from showharness.deploy.policies import LoadedPolicy
-from showharness.gumi.api import listen
+from showharness.gumi.api import serve_api
+from showharness.gumi.api_requests import POST_ROUTES, StepRequest, UndoRequest, observation_json
 from showharness.gumi.canvas import Canvas
 from showharness.gumi.display import display as opened_display
 from showharness.gumi.keys import key_map
-from showharness.gumi.operations import OPERATIONS, Step, Undo, observation
 from showharness.gumi.pilot import Pilot
 from showharness.gumi.settings import RecordSettings
 from showharness.gumi.window import Window
@@ -30,13 +30,13 @@ from showharness.interpreters.rig.calibration import write_picture
 @pytest.fixture
 def scene(monkeypatch):
     """What the camera sees, which is at first what it saw at calibration."""
-    dice = np.random.default_rng(0)
-    picture = dice.integers(256, size=(24, 24, 1), dtype=np.uint8).repeat(4, 0).repeat(4, 1)
+    rng = np.random.default_rng(0)
+    picture = rng.integers(256, size=(24, 24, 1), dtype=np.uint8).repeat(4, 0).repeat(4, 1)
     picture = picture.repeat(3, 2)
 
     def grab(_):
         time.sleep(0.01)
-        return picture ^ dice.integers(2, size=picture.shape, dtype=np.uint8)
+        return picture ^ rng.integers(2, size=picture.shape, dtype=np.uint8)
 
     monkeypatch.setattr(Camera, "grab", grab)
     return picture
@@ -54,9 +54,9 @@ def opening(tmp_path, install, scene, data):
 
     @contextmanager
     def with_policy():
-        with RecordSettings(str(file), "Try", data).open() as pilot:
-            policy = LoadedPolicy(Says("STILL"), pilot.recording.session.step_size)
-            yield Pilot(pilot.recording, policy)
+        with RecordSettings(str(file), "Try", data).open() as arbiter:
+            policy = LoadedPolicy(Says("STILL"), arbiter.recording.session.step_size)
+            yield Pilot(arbiter.recording, policy)
 
     return with_policy
 
@@ -80,10 +80,10 @@ def at_window(display, monkeypatch):
         finally:
             pygame.event.post(pygame.Event(pygame.QUIT))
 
-    def run(worker, script):
+    def run(rig_thread, script):
         with opened_display(otherwise=""), ThreadPoolExecutor() as pool:
             done = pool.submit(person, script)
-            Window(worker, key_map(1)).run()
+            Window(rig_thread, key_map(1)).run()
             done.result()
 
     return run
@@ -92,89 +92,100 @@ def at_window(display, monkeypatch):
 def test_the_force_is_shown_with_its_limit_and_its_origin(opening, at_window, monkeypatch):
     def script(_, written):
         until(lambda: "No force is reported" in written)
-        assert observation(worker.status)["forces"] == [None]
+        assert observation_json(rig_thread.status)["forces"] == [None]
         for measured, word in ((True, "measured"), (False, "estimated")):
             force = Force(np.array([0, 3.0, -4.0]), measured)
             monkeypatch.setattr(Arm, "force", lambda _, force=force: force)
-            until(lambda word=word: f"Force 5 of {worker.status.max_force:g} N, {word}" in written)
-            assert observation(worker.status)["forces"] == [{"newtons": 5, "measured": measured}]
+            until(
+                lambda word=word: f"Force 5 of {rig_thread.status.max_force:g} N, {word}" in written
+            )
+            assert observation_json(rig_thread.status)["forces"] == [
+                {"newtons": 5, "measured": measured}
+            ]
 
-    with Worker(opening) as worker:
-        at_window(worker, script)
-        assert observation(worker.status)["max_force"] == worker.status.max_force
-        assert worker.ask(lambda pilot: pilot.recording.session.rig.fault).result(60)
+    with Worker(opening) as rig_thread:
+        at_window(rig_thread, script)
+        assert observation_json(rig_thread.status)["max_force"] == rig_thread.status.max_force
+        assert rig_thread.ask(lambda arbiter: arbiter.recording.session.rig.fault).result(60)
 
 
 def test_a_real_arm_is_stopped_before_the_api_has_closed(opening):
-    with Worker(opening) as worker:
-        with listen(worker, 0, "t" * 16):
+    with Worker(opening) as rig_thread:
+        with serve_api(rig_thread, 0, "t" * 16):
             pass
-        assert worker.ask(lambda pilot: pilot.recording.session.rig.fault).result(60)
+        assert rig_thread.ask(lambda arbiter: arbiter.recording.session.rig.fault).result(60)
 
 
 def test_with_a_moved_camera_only_keys_drive_until_a_person_accepts(opening, scene, at_window):
     def script(press, written):
         until(lambda: "It has moved since calibration. Shift+F5 accepts that" in written)
         press("f")
-        until(lambda: worker.status.steps == 1)
+        until(lambda: rig_thread.status.steps == 1)
         press("p")
-        until(lambda: "No policy or agent moves" in worker.status.message.text)
+        until(lambda: "No policy or agent moves" in rig_thread.status.message.text)
         press("F5")
-        until(lambda: "Recovered" in worker.status.message.text)
-        assert (worker.status.driver, bool(worker.status.drifts)) == ("operator", True)
+        until(lambda: "Recovered" in rig_thread.status.message.text)
+        assert (rig_thread.status.driver, bool(rig_thread.status.drifts)) == ("operator", True)
         press("shift+F5")
-        until(lambda: not worker.status.drifts)
-        assert worker.ask(Step(action="MV_DOWN").apply).result(60)["move"]["result"] == "ok"
+        until(lambda: not rig_thread.status.drifts)
+        assert (
+            rig_thread.ask(StepRequest(action="MV_DOWN").apply).result(60)["move"]["result"] == "ok"
+        )
         press("p")
-        until(lambda: worker.status.steps > 2)
+        until(lambda: rig_thread.status.steps > 2)
 
     bump(scene)
-    with Worker(opening) as worker:
-        at_window(worker, script)
+    with Worker(opening) as rig_thread:
+        at_window(rig_thread, script)
 
 
 def test_with_no_window_an_agent_is_refused_and_cannot_accept(opening, scene):
-    with Worker(opening) as worker:
+    with Worker(opening) as rig_thread:
         bump(scene)
-        until(lambda: worker.ask(lambda p: p.recording.session.rig.drifts()).result(60))
-        worker.ask(lambda pilot: pilot.press((Unit.MV_DOWN,))).result(60)
-        for request in (Undo(), Step(action="MV_DOWN")):
+        until(lambda: rig_thread.ask(lambda p: p.recording.session.rig.drifts()).result(60))
+        rig_thread.ask(lambda arbiter: arbiter.press((Unit.MV_DOWN,))).result(60)
+        for request in (UndoRequest(), StepRequest(action="MV_DOWN")):
             with pytest.raises(ShowHarnessError, match=r"scene has moved.*a person accepts"):
-                worker.ask(request.apply).result(60)
-        assert worker.status.steps == 1
-        for kind in set(OPERATIONS.values()) - {Step}:
-            worker.ask(kind().apply).exception(60)
-        assert list(observation(worker.status)["moved_cameras"]) == ["scene"]
+                rig_thread.ask(request.apply).result(60)
+        assert rig_thread.status.steps == 1
+        for kind in set(POST_ROUTES.values()) - {StepRequest}:
+            rig_thread.ask(kind().apply).exception(60)
+        assert list(observation_json(rig_thread.status)["moved_cameras"]) == ["scene"]
 
 
 def test_p_does_not_restart_a_policy_that_has_just_stopped_by_itself(opening, at_window):
     def script(press, _):
-        def stop_unseen(pilot):
-            pilot.take_over()
+        def stop_unseen(arbiter):
+            arbiter.take_over()
             press("p")
-            until(lambda: not worker._inbox.empty())
+            until(lambda: not rig_thread._jobs.empty())
 
         press("p")
-        until(lambda: worker.status.driver == "policy")
-        worker.ask(stop_unseen, takes_over=False).result(60)
-        assert worker.ask(lambda pilot: pilot.driver, takes_over=False).result(60) == "operator"
+        until(lambda: rig_thread.status.driver == "policy")
+        rig_thread.ask(stop_unseen, takes_over=False).result(60)
+        assert (
+            rig_thread.ask(lambda arbiter: arbiter.driver, takes_over=False).result(60)
+            == "operator"
+        )
 
-    with Worker(opening) as worker:
-        at_window(worker, script)
+    with Worker(opening) as rig_thread:
+        at_window(rig_thread, script)
 
 
 def test_going_home_works_with_a_moved_camera_as_only_home_can_clear_it(opening, scene):
     bump(scene)
-    with Worker(opening) as worker:
-        worker.ask(lambda pilot: pilot.press((Unit.MV_DOWN,))).result(60)
-        worker.ask(Pilot.go_home).result(60)
-        until(lambda: worker.status.driver == "operator")
-        assert worker.status.at_home
+    with Worker(opening) as rig_thread:
+        rig_thread.ask(lambda arbiter: arbiter.press((Unit.MV_DOWN,))).result(60)
+        rig_thread.ask(Pilot.go_home).result(60)
+        until(lambda: rig_thread.status.driver == "operator")
+        assert rig_thread.status.at_home
 
 
 def test_a_person_accepts_a_moved_camera_by_a_flag(opening, scene, cli, tmp_path, monkeypatch):
     def run(window):
-        moves.append(window._worker.ask(Step(action="MV_DOWN").apply).result(60)["move"]["result"])
+        moves.append(
+            window._rig_thread.ask(StepRequest(action="MV_DOWN").apply).result(60)["move"]["result"]
+        )
 
     moves = []
     bump(scene)

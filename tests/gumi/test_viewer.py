@@ -4,7 +4,7 @@ import pytest
 
 from showharness import ShowHarnessError
 from showharness.data.episodes import read_episodes
-from showharness.gumi.review import Review
+from showharness.gumi.dataset_editor import DatasetEditor
 
 
 def test_real_keys_edit_a_dataset(launch, display, lift_data, data):
@@ -32,16 +32,21 @@ def test_real_keys_edit_a_dataset(launch, display, lift_data, data):
 
 def test_each_edit_can_be_undone(lift_data, data):
     episode = read_episodes(shutil.copytree(lift_data, data))[0]
-    table, review = episode.table(), Review(episode, editable=True)
-    review.seek(3)
-    review.relabel("Other")
-    edits = [review.toggle_outcome, review.toggle_excluded, review.trim_after, *[review.drop] * 3]
+    table, editor = episode.table(), DatasetEditor(episode, editable=True)
+    editor.seek(3)
+    editor.relabel("Other")
+    edits = [
+        editor.toggle_outcome,
+        editor.toggle_excluded,
+        editor.trim_after,
+        *[editor.delete_episode] * 3,
+    ]
     for edit in edits:
         edit()
     with pytest.raises(ShowHarnessError, match="in the bin"):
-        review.drop()
+        editor.delete_episode()
     for _ in range(len(edits) + 1):
-        review.undo()
+        editor.undo()
     restored = read_episodes(data)
     assert (len(restored), restored[0]) == (3, episode)
     assert restored[0].table().equals(table)
@@ -49,4 +54,4 @@ def test_each_edit_can_be_undone(lift_data, data):
 
 def test_a_download_is_not_edited(lift_data):
     with pytest.raises(ShowHarnessError, match="on the Hub"):
-        Review(read_episodes(lift_data)[0], editable=False).toggle_outcome()
+        DatasetEditor(read_episodes(lift_data)[0], editable=False).toggle_outcome()

@@ -13,7 +13,7 @@ from showharness.deploy.policies import LoadedPolicy
 from showharness.gumi.pilot import Pilot
 from showharness.gumi.settings import RecordSettings
 from showharness.gumi.status import Status
-from showharness.gumi.worker import STALE_S, Worker
+from showharness.gumi.worker import MAX_MOVE_WAIT_S, Worker
 from showharness.sim.tabletop.simulator import Tabletop
 
 
@@ -31,13 +31,13 @@ class Gate:
 
 
 @pytest.fixture
-def pilot(data):
-    with RecordSettings("sim-franka", "lift", data).open() as pilot:
-        yield pilot
+def arbiter(data):
+    with RecordSettings("sim-franka", "lift", data).open() as arbiter:
+        yield arbiter
 
 
-def press(worker, unit):
-    return worker.ask(lambda pilot: pilot.press((unit,)), moves=True)
+def press(rig_thread, unit):
+    return rig_thread.ask(lambda arbiter: arbiter.press((unit,)), moves=True)
 
 
 def recorded(data):
@@ -47,12 +47,12 @@ def recorded(data):
 def test_presses_do_not_queue_behind_a_slow_arm_but_a_save_does(data, monkeypatch):
     gate, move = Gate(), Tabletop.move
     monkeypatch.setattr(Tabletop, "move", lambda *given: (gate.wait(), move(*given))[1])
-    with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
-        worker.ask(lambda pilot: pilot.press((Unit.MV_UP,)))
+    with Worker(RecordSettings("sim-franka", "lift", data).open) as rig_thread:
+        rig_thread.ask(lambda arbiter: arbiter.press((Unit.MV_UP,)))
         assert gate.reached.wait(60)
-        late = [press(worker, Unit.MV_LEFT) for _ in range(5)]
-        worker.ask(lambda pilot: pilot.save(success=True))
-        time.sleep(2 * STALE_S)
+        late = [press(rig_thread, Unit.MV_LEFT) for _ in range(5)]
+        rig_thread.ask(lambda arbiter: arbiter.save(success=True))
+        time.sleep(2 * MAX_MOVE_WAIT_S)
         gate.open.set()
     assert all("dropped" in str(future.exception()) for future in late)
     assert recorded(data) == [("MV_UP", "human"), ("DONE", "human")]
@@ -63,16 +63,16 @@ def test_a_key_overrules_a_policy_that_is_still_thinking(data):
 
     @contextmanager
     def with_policy():
-        with RecordSettings("sim-franka", "lift", data).open() as pilot:
-            yield Pilot(pilot.recording, LoadedPolicy(gate, pilot.recording.session.step_size))
+        with RecordSettings("sim-franka", "lift", data).open() as arbiter:
+            yield Pilot(arbiter.recording, LoadedPolicy(gate, arbiter.recording.session.step_size))
 
-    with Worker(with_policy) as worker:
-        worker.ask(Pilot.toggle_policy)
+    with Worker(with_policy) as rig_thread:
+        rig_thread.ask(Pilot.toggle_policy)
         assert gate.reached.wait(60)
-        pressed = press(worker, Unit.MV_UP)
-        time.sleep(2 * STALE_S)
+        pressed = press(rig_thread, Unit.MV_UP)
+        time.sleep(2 * MAX_MOVE_WAIT_S)
         gate.open.set()
-        assert (pressed.result(60).result, worker.status.driver) == ("ok", "operator")
+        assert (pressed.result(60).result, rig_thread.status.driver) == ("ok", "operator")
     assert recorded(data) == [("MV_UP", "intervention")]
 
 
@@ -85,31 +85,31 @@ def test_a_key_overrules_a_policy_that_is_still_thinking(data):
         (lambda _: [Decision((Unit.STILL,))], "step budget"),
     ],
 )
-def test_a_policy_that_goes_wrong_hands_over(decide, message, pilot):
+def test_a_policy_that_goes_wrong_hands_over(decide, message, arbiter):
     policy = type("Policy", (), {"decide": staticmethod(decide)})()
-    pilot.policy = LoadedPolicy(policy, pilot.recording.session.step_size)
-    pilot.toggle_policy()
+    arbiter.policy = LoadedPolicy(policy, arbiter.recording.session.step_size)
+    arbiter.toggle_policy()
     for _ in range(50):
-        pilot.advance(overruled=lambda: False)
-    assert (pilot.driver, message in pilot.recording.message.text) == ("operator", True)
+        arbiter.advance(overruled=lambda: False)
+    assert (arbiter.driver, message in arbiter.recording.message.text) == ("operator", True)
 
 
-def test_home_rises_first_turns_upright_and_records_nothing(pilot):
+def test_home_rises_first_turns_upright_and_records_nothing(arbiter):
     for unit in (Unit.RT_YAW_CW, Unit.RT_PITCH_FWD, *[Unit.MV_LEFT] * 7, *[Unit.MV_DOWN] * 4):
-        pilot.press((unit,))
-    session, path = pilot.recording.session, []
-    pilot.go_home()
-    while pilot.driver == "home":
+        arbiter.press((unit,))
+    session, path = arbiter.recording.session, []
+    arbiter.go_home()
+    while arbiter.driver == "home":
         path.append(session.rig.setpoints[0].position)
-        pilot.advance(overruled=lambda: False)
+        arbiter.advance(overruled=lambda: False)
     assert path[3] - path[0] == pytest.approx([0, 0, 0.06], abs=1e-6)
     metres, radians = session.rig.homes[0].gap(session.rig.setpoints[0])
     assert (metres < 0.018, radians < 0.01, session.steps) == (True, True, 13)
 
 
-def test_an_arrow_points_where_the_gripper_then_shows(pilot):
+def test_an_arrow_points_where_the_gripper_then_shows(arbiter):
     """Against the renderer: the fingers' pixels move along the arrow."""
-    rig = pilot.recording.session.rig
+    rig = arbiter.recording.session.rig
     camera, model = rig.simulator.views, rig.simulator.world.model
     fingers = [g for g in range(model.ngeom) if "finger" in model.body(model.geom_bodyid[g]).name]
 
@@ -121,25 +121,25 @@ def test_an_arrow_points_where_the_gripper_then_shows(pilot):
         return np.array([columns.mean(), rows.mean()]) / 256
 
     for index in range(6):
-        arrow, before = Status.of(pilot).arrows[index], centre()
-        pilot.press((arrow.key.unit,))
+        arrow, before = Status.of(arbiter).arrows[index], centre()
+        arbiter.press((arrow.key.unit,))
         assert arrow.start == pytest.approx(before, abs=0.07)
         assert centre() - before == pytest.approx(np.subtract(arrow.end, arrow.start), abs=0.008)
 
 
-def test_undo_takes_out_nothing_while_driving_off_the_record(pilot):
-    pilot.press((Unit.MV_UP,))
-    pilot.recording.toggle_free()
-    with pytest.raises(ShowHarnessError, match="off the record"):
-        pilot.undo()
-    assert pilot.recording.session.steps == 1
+def test_undo_takes_out_nothing_while_driving_off_the_record(arbiter):
+    arbiter.press((Unit.MV_UP,))
+    arbiter.recording.toggle_free_drive()
+    with pytest.raises(ShowHarnessError, match="not recorded"):
+        arbiter.undo()
+    assert arbiter.recording.session.steps == 1
 
 
 @contextmanager
-def busy(worker):
+def busy(rig_thread):
     """What is asked in the block waits behind a slow job."""
     gate = Gate()
-    worker.ask(lambda _: gate.wait(), takes_over=False)
+    rig_thread.ask(lambda _: gate.wait(), takes_over=False)
     assert gate.reached.wait(60)
     try:
         yield
@@ -148,27 +148,27 @@ def busy(worker):
 
 
 def test_a_recovery_that_was_asked_for_before_a_stop_does_not_clear_it(data):
-    with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
-        with busy(worker):
-            worker.ask(Pilot.recover, takes_over=False)
-            worker.stop()
-        worker.ask(Pilot.take_over).result(60)
-        assert "stop key" in (worker.status.fault or "")
-        worker.ask(Pilot.recover).result(60)
-        assert worker.status.fault is None
+    with Worker(RecordSettings("sim-franka", "lift", data).open) as rig_thread:
+        with busy(rig_thread):
+            rig_thread.ask(Pilot.recover, takes_over=False)
+            rig_thread.stop()
+        rig_thread.ask(Pilot.take_over).result(60)
+        assert "stop key" in (rig_thread.status.fault or "")
+        rig_thread.ask(Pilot.recover).result(60)
+        assert rig_thread.status.fault is None
 
 
 def test_a_start_that_waited_long_is_dropped(data, monkeypatch):
-    monkeypatch.setattr("showharness.gumi.worker.PATIENCE_S", 0)
-    with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
-        assert "dropped" in str(worker.ask(Pilot.go_home, starts=True).exception(60))
+    monkeypatch.setattr("showharness.gumi.worker.MAX_HANDOVER_WAIT_S", 0)
+    with Worker(RecordSettings("sim-franka", "lift", data).open) as rig_thread:
+        assert "dropped" in str(rig_thread.ask(Pilot.go_home, starts_motion=True).exception(60))
 
 
 def test_a_key_that_waited_long_for_a_policy_takes_over_and_moves_nothing(data, monkeypatch):
-    monkeypatch.setattr("showharness.gumi.worker.PATIENCE_S", 0)
-    with Worker(RecordSettings("sim-franka", "lift", data).open) as worker:
-        with busy(worker):
-            worker.ask(lambda pilot: setattr(pilot, "driver", "policy"))
-            pressed = press(worker, Unit.MV_UP)
+    monkeypatch.setattr("showharness.gumi.worker.MAX_HANDOVER_WAIT_S", 0)
+    with Worker(RecordSettings("sim-franka", "lift", data).open) as rig_thread:
+        with busy(rig_thread):
+            rig_thread.ask(lambda arbiter: setattr(arbiter, "driver", "policy"))
+            pressed = press(rig_thread, Unit.MV_UP)
         assert "dropped" in str(pressed.exception(60))
-        assert (worker.status.driver, worker.status.steps) == ("operator", 0)
+        assert (rig_thread.status.driver, rig_thread.status.steps) == ("operator", 0)

@@ -2,24 +2,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from showharness import Unit
-from showharness.gumi.keys import Steer
-from showharness.gumi.steering import Steering
+from showharness.gumi.key_timing import KeyTimer
+from showharness.gumi.keys import ActionKey
 
 W, S, SPACE, J = (
-    Steer(0, Unit.MV_FWD),
-    Steer(0, Unit.MV_BACK),
-    Steer(0, Unit.GRASP),
-    Steer(1, Unit.MV_LEFT),
+    ActionKey(0, Unit.MV_FWD),
+    ActionKey(0, Unit.MV_BACK),
+    ActionKey(0, Unit.GRASP),
+    ActionKey(1, Unit.MV_LEFT),
 )
 
 
 def play(arms, presses, until_ms=1000, move_ms=0):
     """Presses are (key, down, up) in milliseconds. Returns the steps, by the time they are due."""
-    steering, steps, free_at = Steering(arms, lambda _: True), [], 0
+    timer, steps, free_at = KeyTimer(arms, lambda _: True), [], 0
     for ms in range(until_ms):
-        due = [steering.down(key, ms / 1000) for key, down, _ in presses if down == ms]
-        due += [steering.up(key) for key, _, up in presses if up == ms]
-        for action in filter(None, [*due, steering.tick(ms / 1000, ms >= free_at)]):
+        due = [timer.key_down(key, ms / 1000) for key, down, _ in presses if down == ms]
+        due += [timer.key_up(key) for key, _, up in presses if up == ms]
+        for action in filter(None, [*due, timer.tick(ms / 1000, ms >= free_at)]):
             steps.append((ms, " ".join(action)))
             free_at = ms + move_ms
     return steps
@@ -53,13 +53,13 @@ def test_keys_held_together_repeat_together():
 
 
 def test_a_key_that_is_not_down_now_does_not_repeat():
-    (steering := Steering(1, lambda _: False)).down(W, 0)
-    assert steering.tick(1, arm_is_free=True) is None
+    (timer := KeyTimer(1, lambda _: False)).key_down(W, 0)
+    assert timer.tick(1, arm_is_idle=True) is None
 
 
 def test_a_key_that_waited_for_the_other_arms_through_a_stall_is_dropped():
-    (steering := Steering(2, lambda _: False)).down(W, 0)
-    assert steering.tick(5, arm_is_free=True) is None
+    (timer := KeyTimer(2, lambda _: False)).key_down(W, 0)
+    assert timer.tick(5, arm_is_idle=True) is None
 
 
 @given(st.lists(st.tuples(st.sampled_from([W, S, SPACE, J]), st.integers(21, 150)), max_size=12))

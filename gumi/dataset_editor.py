@@ -1,0 +1,127 @@
+"""The viewer's state: the episode and the step that it shows, and the edits that it can undo."""
+
+from collections.abc import Callable
+
+from showharness.data import editing
+from showharness.data.bin import delete, restore
+from showharness.data.episodes import EPISODES, Episode, episode_names
+from showharness.errors import ShowHarnessError
+from showharness.gumi.message import StatusMessage
+
+MAX_UNDOS = 10
+
+
+class DatasetEditor:
+    """Moves through a dataset and edits it. Each edit is written to the disk at once."""
+
+    episode_index: int
+    episode_count: int
+    step_index: int
+
+    def __init__(self, episode: Episode, editable: bool) -> None:
+        self._folder = episode.path.parents[1]
+        self._editable = editable
+        self._undo_stack: list[Callable[[], Episode]] = []
+        """Each function reverses one edit, and returns the episode to show afterwards."""
+        self.message = StatusMessage()
+        self.is_deleted = False
+        """Whether the shown episode is in the bin. It stays shown if the dataset has no other."""
+        self._show(episode, 0)
+
+    @property
+    def at_last_step(self) -> bool:
+        return self.step_index == len(self.steps) - 1
+
+    def seek(self, step_index: int) -> None:
+        """Go to a step of this episode, or to the nearest step that exists."""
+        self.step_index = min(max(step_index, 0), len(self.steps) - 1)
+
+    def change_episode(self, offset: int) -> None:
+        """Go `offset` episodes forward, or back if it is negative."""
+        names = episode_names(self._folder)
+        if not names:
+            return
+        # The index changes first, so that the next call gets past an episode that cannot be read.
+        self.episode_index = min(max(self.episode_index + offset, 0), len(names) - 1)
+        self._show(Episode.open(self._folder / EPISODES / names[self.episode_index]), 0)
+
+    def relabel(self, task: str) -> None:
+        """Replace the episode's instruction."""
+        self._edit("Relabelled.", lambda episode: editing.relabel(episode, task))
+
+    def toggle_outcome(self) -> None:
+        """Mark a successful episode as failed, or a failed one as successful."""
+        success = not self.episode.header.outcome.success
+        self._edit("Marked.", lambda episode: editing.mark(episode, success))
+
+    def toggle_excluded(self) -> None:
+        """Exclude the shown step from training, or include it again."""
+        excluded = not self.steps[self.step_index].excluded
+        self._edit("", lambda episode: editing.exclude(episode, self.step_index, excluded))
+
+    def trim_before(self) -> None:
+        """Remove all steps before the shown one."""
+        count = self.step_index
+        if count:
+            self._trim(slice(count, None), count)
+            self.seek(0)
+
+    def trim_after(self) -> None:
+        """Remove all steps after the shown one."""
+        count = len(self.steps) - self.step_index - 1
+        if count:
+            self._trim(slice(-count), count)
+
+    def delete_episode(self) -> None:
+        """Move the episode to the dataset's bin, and show the one that takes its place."""
+        self._require_editable()
+        episode = self.episode
+        delete(self._folder, [episode.id])
+
+        def restore_episode() -> Episode:
+            restore(self._folder, [episode.id])
+            return episode
+
+        self._push_undo(restore_episode)
+        self.is_deleted = True
+        self.message = StatusMessage("Moved an episode to the bin.")
+        self.change_episode(0)
+
+    def undo(self) -> None:
+        """Reverse the last edit, and show its episode."""
+        if not self._undo_stack:
+            raise ShowHarnessError("There is no edit to undo.")
+        reverse_edit = self._undo_stack.pop()
+        self._show(reverse_edit(), self.step_index)
+        self.message = StatusMessage("Undone.")
+
+    def _trim(self, steps_to_keep: slice, removed: int) -> None:
+        self._edit(f"Cut {removed} step(s).", lambda episode: editing.trim(episode, steps_to_keep))
+
+    def _edit(self, message: str, change: Callable[[Episode], Episode]) -> None:
+        self._require_editable()
+        episode = self.episode
+        original_rows = episode.table()
+        self._show(change(episode), self.step_index)
+        self._push_undo(lambda: editing.rewrite(episode, original_rows))
+        self.message = StatusMessage(message)
+
+    def _push_undo(self, reverse_edit: Callable[[], Episode]) -> None:
+        self._undo_stack = [*self._undo_stack, reverse_edit][-MAX_UNDOS:]
+
+    def _require_editable(self) -> None:
+        if not self._editable:
+            raise ShowHarnessError(
+                "This dataset is on the Hub. To edit it, make a copy with `data merge --out`."
+            )
+        if self.is_deleted:
+            raise ShowHarnessError("This episode is in the bin. Undo brings it back.")
+
+    def _show(self, episode: Episode, step_index: int) -> None:
+        self.steps = episode.steps()
+        self.episode = episode
+        self.is_deleted = False
+        names = episode_names(self._folder)
+        self.episode_index = names.index(episode.path.name)
+        self.episode_count = len(names)
+        self.seek(step_index)
