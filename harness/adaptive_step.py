@@ -1,11 +1,11 @@
-"""Coarse steps while the target is far."""
+"""The `adaptive_step` plugin, which takes longer steps while the target is far."""
 
 from dataclasses import replace
 
 from pydantic import Field
 
 from showharness.deploy.plugins import Plugin
-from showharness.harness.far import is_far
+from showharness.harness.target_distance import is_target_far
 from showharness.interpreters.interpreter import LONGEST
 from showharness.types import Decision, Observation
 
@@ -13,11 +13,19 @@ from showharness.types import Decision, Observation
 class AdaptiveStep(Plugin):
     stack_position = 10
     scale: float = Field(default=2, ge=1, le=2)
+    """The factor on the step size while the target is far."""
     high: float = Field(default=0.06, ge=0, le=1)
+    """A long step must end at least this many metres above the table."""
 
-    def after(self, seen: Observation, decision: Decision) -> Decision:
-        size = self._episode.step_size
-        fits = self.scale * size.metres <= LONGEST[0] and self.scale * size.radians <= LONGEST[1]
-        far = fits and is_far(seen, decision, self.scale * size.metres, self.high)
-        usual = decision.scale == 1 and decision.source != "plugin"  # a chunk is long already
-        return replace(decision, scale=self.scale) if far and usual else decision
+    def after(self, observation: Observation, decision: Decision) -> Decision:
+        # Leave alone a step that is scaled already, and a plugin's step, such as part of a chunk.
+        if decision.scale != 1 or decision.source == "plugin":
+            return decision
+        step_size = self._episode.step_size
+        distance_m = self.scale * step_size.metres
+        max_metres, max_radians = LONGEST
+        if distance_m > max_metres or self.scale * step_size.radians > max_radians:
+            return decision
+        if is_target_far(observation, decision, distance_m, self.high):
+            return replace(decision, scale=self.scale)
+        return decision

@@ -1,14 +1,14 @@
-"""Camera guidance."""
+"""The `camera_guidance` plugin, which tells a hosted policy how to use each camera's picture."""
 
 from showharness.deploy.hosted.settings import Advice
 from showharness.deploy.plugins import Plugin, noted
 from showharness.types import Observation
 
-WRIST = (
+WRIST_CAMERA_NOTE = (
     "rides on a gripper and looks down. Once the target is in it, bring the target between the "
     "fingers there before you descend."
 )
-SCENE = "shows the scene. Use it to find the target, and to judge height."
+SCENE_CAMERA_NOTE = "shows the scene. Use it to find the target, and to judge height."
 
 
 class CameraGuidance(Plugin):
@@ -17,7 +17,13 @@ class CameraGuidance(Plugin):
     stack_position = 6
     changes_prompt = True
     guidance: Advice = ""
+    """The user's own advice, which is added after the notes on the cameras."""
 
-    def before(self, seen: Observation) -> Observation:
-        uses = (f"The camera {c} {WRIST if c.startswith('wrist') else SCENE}" for c in seen.images)
-        return noted(seen, *uses, *filter(None, [self.guidance]))
+    def before(self, observation: Observation) -> Observation:
+        notes = []
+        for camera in observation.images:
+            purpose = WRIST_CAMERA_NOTE if camera.startswith("wrist") else SCENE_CAMERA_NOTE
+            notes.append(f"The camera {camera} {purpose}")
+        if self.guidance:
+            notes.append(self.guidance)
+        return noted(observation, *notes)

@@ -1,9 +1,9 @@
-"""Several moves for one decision, while the target is far."""
+"""The `chunking` plugin, which repeats a move without asking the policy while the target is far."""
 
 from pydantic import Field
 
 from showharness.deploy.plugins import Plugin
-from showharness.harness.far import is_far
+from showharness.harness.target_distance import is_target_far
 from showharness.types import Decision, Observation
 from showharness.units import Action
 
@@ -11,25 +11,31 @@ from showharness.units import Action
 class Chunking(Plugin):
     stack_position = 11
     moves: int = Field(default=3, ge=2, le=5)
+    """The number of moves in a chunk, including the one that the policy chose."""
     high: float = Field(default=0.06, ge=0, le=1)
+    """A chunk must end at least this many metres above the table."""
     _action: Action = ()
-    _left: int = 0
-    _due: int = 0
-    """The step that would go on with the chunk."""
+    _repeats_left: int = 0
+    _next_step_index: int = 0
+    """The step that continues the chunk. At any other, something else has moved the arm."""
 
-    def before(self, seen: Observation) -> Observation | Decision:
-        again, size = Decision(self._action, "plugin"), self._episode.step_size.metres
-        if self._left and len(seen.past) == self._due and is_far(seen, again, size, self.high):
-            self._left, self._due = self._left - 1, self._due + 1
-            return again
-        self._left = 0
-        return seen
+    def before(self, observation: Observation) -> Observation | Decision:
+        if self._repeats_left and len(observation.past) == self._next_step_index:
+            repeat = Decision(self._action, "plugin")
+            if is_target_far(observation, repeat, self._episode.step_size.metres, self.high):
+                self._repeats_left -= 1
+                self._next_step_index += 1
+                return repeat
+        self._repeats_left = 0
+        return observation
 
-    def after(self, seen: Observation, decision: Decision) -> Decision:
-        if is_far(seen, decision, self.moves * self._episode.step_size.metres, self.high):
-            self._action, self._left = decision.action, self.moves - 1
-            self._due = len(seen.past) + 1
+    def after(self, observation: Observation, decision: Decision) -> Decision:
+        chunk_length_m = self.moves * self._episode.step_size.metres
+        if is_target_far(observation, decision, chunk_length_m, self.high):
+            self._action = decision.action
+            self._repeats_left = self.moves - 1
+            self._next_step_index = len(observation.past) + 1
         return decision
 
     def resume(self) -> None:
-        self._left = 0
+        self._repeats_left = 0

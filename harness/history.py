@@ -1,4 +1,4 @@
-"""The last moves, against going to and fro."""
+"""The `history` plugin, which shows a hosted policy its last moves, so that it can avoid loops."""
 
 from pydantic import Field
 
@@ -9,18 +9,26 @@ from showharness.types import Observation
 class History(Plugin):
     stack_position = 8
     moves: int = Field(default=5, ge=0, le=100)
+    """The number of past moves to show. An adapter accepts only the number it was trained with."""
 
-    def prepare(self, fit: Fit) -> None:
-        if fit.manifest and (own := fit.manifest.prompt.history) != self.moves:
+    def prepare(self, context: Fit) -> None:
+        if not context.manifest:
+            return
+        trained_moves = context.manifest.prompt.history
+        if trained_moves != self.moves:
             raise ValueError(
-                f"it would change the prompt that the adapter was trained on, from {own} moves to "
-                f"{self.moves}. Take it out, or train with --history {self.moves}"
+                f"it would change the prompt that the adapter was trained on, from {trained_moves} "
+                f"moves to {self.moves}. Take it out, or train with --history {self.moves}"
             )
 
-    def before(self, seen: Observation) -> Observation:
-        return noted(seen, recent(seen, self.moves)) if self.moves else seen
+    def before(self, observation: Observation) -> Observation:
+        if not self.moves:
+            return observation
+        return noted(observation, describe_recent_moves(observation, self.moves))
 
 
-def recent(seen: Observation, count: int) -> str:
-    moves = ", ".join(" ".join(move.executed) for move in seen.past[::-1][:count])
+def describe_recent_moves(observation: Observation, count: int) -> str:
+    """Return a line for a prompt that lists the last `count` moves."""
+    newest_first = observation.past[::-1]
+    moves = ", ".join(" ".join(move.executed) for move in newest_first[:count])
     return f"Last moves, newest first: {moves or 'none'}."

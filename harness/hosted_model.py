@@ -1,4 +1,4 @@
-"""The base of plugins that ask a hosted model."""
+"""The base class of the plugins that ask a hosted model."""
 
 from showharness.deploy.hosted.chat import require_server
 from showharness.deploy.hosted.settings import ModelName
@@ -6,10 +6,11 @@ from showharness.deploy.plugins import Fit, Plugin
 
 
 class HostedModelPlugin(Plugin):
-    """A plugin with a hosted model of its own."""
+    """A plugin that asks a hosted model, which need not be the policy's."""
 
     model: ModelName
+    """The model to ask, as `openai:MODEL`."""
 
-    def prepare(self, fit: Fit) -> None:
-        super().prepare(fit)
+    def prepare(self, context: Fit) -> None:
+        super().prepare(context)
         require_server(self.model)

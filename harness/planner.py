@@ -1,4 +1,9 @@
-"""A planner with memory, after SERA: a large model commands, and the frozen policy executes."""
+"""The `planner` plugin: a hosted model with a memory gives commands, and the policy executes them.
+
+It follows SERA (Du and others, 2026). The policy, called the executor, sees only the present. It
+gets each command as its subtask for a *stretch* of a few steps. The model then judges the result,
+rewrites a summary that is its only memory, and gives the next command.
+"""
 
 from dataclasses import replace
 from typing import Literal
@@ -7,16 +12,17 @@ from pydantic import Field
 
 from showharness.deploy.hosted.replies import Form
 from showharness.deploy.hosted.settings import Advice, Beside
-from showharness.deploy.places import same_place
 from showharness.deploy.plugins import Fit, Halt, only, rests
-from showharness.harness.catalogue import Catalogue
+from showharness.dithering import is_same_place
+from showharness.harness.catalogue import CommandCatalogue
 from showharness.harness.hosted_model import HostedModelPlugin
-from showharness.harness.proprioception import felt
+from showharness.harness.proprioception import describe_arms
 from showharness.types import ArmState, Decision, Observation
 from showharness.units import Unit
 
 SUMMARY_LENGTH = 1600
-BRIEF = f"""You plan for a robot. An executor with no memory carries out one command at a time.
+"""The longest summary that the model may write, in characters."""
+PROMPT = f"""You plan for a robot. An executor with no memory carries out one command at a time.
 Giving a command does not make it happen: judge the last one by the pictures and the feedback.
 Then rewrite the summary, in at most {SUMMARY_LENGTH} characters. It is all that you will remember:
 the phase, the steps that are complete, what is held, what you saw that may go out of sight, and
@@ -24,83 +30,109 @@ what is in doubt. Then give the next command word for word, or the last one agai
 it, or DONE when the whole task is complete."""
 
 
-class Turn(Form):
+class PlannerReply(Form, title="Turn"):
     last_command: Literal["none", "complete", "under way", "failed"]
+    """The model's judgement of the command that has just run."""
     summary: str
     command: str
+    """The next command, or `DONE`."""
 
 
 class Planner(HostedModelPlugin):
     stack_position = 4
     gives_subtasks = True
     catalogue: Beside
+    """A dataset whose subtasks are the commands that the model may give."""
     stretch: int = Field(default=8, ge=1, le=100)
+    """The most steps between two calls of the model."""
     patience: int = Field(default=3, ge=1, le=20)
+    """After this many stalled stretches the command must change. Twice as many halt the episode."""
     summary: bool = True
+    """False withholds the summary from the model, to measure how much it helps."""
     guidance: Advice = ""
+    """The user's advice on how to plan."""
     criteria: Advice = ""
-    _catalogue: Catalogue
+    """The user's advice on how to judge a command's result."""
+    _catalogue: CommandCatalogue
     _command: str = ""
     _summary: str = ""
-    _began: tuple[ArmState, ...] = ()
-    _left: int = 0
-    _rested: bool = False
-    _stagnant: int = 0
-    """Stretches running that failed, or that ended where they began."""
+    _arms_at_stretch_start: tuple[ArmState, ...] = ()
+    _steps_left: int = 0
+    _policy_was_idle: bool = False
+    """Whether the policy ended the stretch itself, with `STILL` or `DONE`."""
+    _stalled_stretches: int = 0
+    """The number of stretches in a row that failed, or that ended where they began."""
 
-    def prepare(self, fit: Fit) -> None:
-        super().prepare(fit)
-        self._catalogue = Catalogue.read(self.catalogue, fit.manifest)
+    def prepare(self, context: Fit) -> None:
+        super().prepare(context)
+        self._catalogue = CommandCatalogue.read(self.catalogue, context.manifest)
 
-    def before(self, seen: Observation) -> Observation | Decision:
-        if not self._left and self._plan(seen) == Unit.DONE:
-            return replace(only(seen, Unit.DONE), source="agent")
-        self._left -= 1
-        return replace(seen, subtask=self._command)
+    def before(self, observation: Observation) -> Observation | Decision:
+        if not self._steps_left:
+            command = self._plan_next_stretch(observation)
+            if command == Unit.DONE:
+                return replace(only(observation, Unit.DONE), source="agent")
+        self._steps_left -= 1
+        return replace(observation, subtask=self._command)
 
-    def after(self, seen: Observation, decision: Decision) -> Decision:
-        if rests(decision):
-            self._left, self._rested = 0, True
-            return only(seen, Unit.STILL)
-        return decision
+    def after(self, observation: Observation, decision: Decision) -> Decision:
+        if not rests(decision):
+            return decision
+        # The policy's DONE ends only its command. The model decides when the task is done.
+        self._steps_left = 0
+        self._policy_was_idle = True
+        return only(observation, Unit.STILL)
 
     def resume(self) -> None:
-        self._left = self._stagnant = 0
+        self._steps_left = 0
+        self._stalled_stretches = 0
 
-    def _plan(self, seen: Observation) -> str:
-        if self._stagnant >= 2 * self.patience:
-            raise Halt(f"The planner's last {self._stagnant} commands got nowhere.")
-        barred = self._command if self._stagnant == self.patience else ""
+    def _plan_next_stretch(self, observation: Observation) -> str:
+        """Ask the model for a command and start a stretch with it. Return it, or `DONE`."""
+        if self._stalled_stretches >= 2 * self.patience:
+            raise Halt(f"The planner's last {self._stalled_stretches} commands made no progress.")
+        forbidden_command = self._command if self._stalled_stretches == self.patience else ""
 
-        def check(turn: Turn) -> None:
-            if len(turn.summary) > SUMMARY_LENGTH:
+        def check_reply(reply: PlannerReply) -> None:
+            if len(reply.summary) > SUMMARY_LENGTH:
                 raise ValueError(f"the summary is over {SUMMARY_LENGTH} characters")
-            if turn.command not in (self._catalogue.commands | {Unit.DONE}) - {barred}:
-                raise ValueError(f"{turn.command!r} is not one that is open to the executor")
+            if reply.command not in (self._catalogue.commands | {Unit.DONE}) - {forbidden_command}:
+                raise ValueError(f"{reply.command!r} is not one that is open to the executor")
 
-        request = self._request(seen, barred)
-        turn = self._episode.chat.fill(self.model, request, seen.images, Turn, check)
-        unmoved = bool(self._began) and same_place(self._began, seen.arm_states)
-        self._stagnant = self._stagnant + 1 if unmoved or turn.last_command == "failed" else 0
-        self._summary = " ".join(turn.summary.split()) if self.summary else ""
-        if turn.command != Unit.DONE:
-            self._command, self._began = turn.command, seen.arm_states
-            self._left, self._rested = self.stretch, False
-        return turn.command
+        prompt = self._build_prompt(observation, forbidden_command)
+        chat = self._episode.chat
+        reply = chat.fill(self.model, prompt, observation.images, PlannerReply, check_reply)
 
-    def _request(self, seen: Observation, barred: str) -> str:
-        executor = "has come to rest" if self._rested else "is still at work"
-        lines = [
-            BRIEF,
-            self.guidance,
-            self.criteria and f"Judge by this: {self.criteria}",
-            f"Task: {seen.task}",
-            f"Summary: {self._summary or 'none'}",
-            f"Last command: {self._command or 'none'}",
-            self._command and f"The executor {executor}.",
-            *felt(seen),
-            barred and f"That got nowhere {self.patience} times. Give another command.",
-            "Likely next commands:",
-            *(f"- {c}" for c in self._catalogue.candidates(seen.task, self._command, barred)),
-        ]
-        return "\n".join(filter(None, lines))
+        start = self._arms_at_stretch_start
+        did_not_move = bool(start) and is_same_place(start, observation.arm_states)
+        if did_not_move or reply.last_command == "failed":
+            self._stalled_stretches += 1
+        else:
+            self._stalled_stretches = 0
+        self._summary = " ".join(reply.summary.split()) if self.summary else ""
+        if reply.command != Unit.DONE:
+            self._command = reply.command
+            self._arms_at_stretch_start = observation.arm_states
+            self._steps_left = self.stretch
+            self._policy_was_idle = False
+        return reply.command
+
+    def _build_prompt(self, observation: Observation, forbidden_command: str) -> str:
+        lines = [PROMPT]
+        if self.guidance:
+            lines.append(self.guidance)
+        if self.criteria:
+            lines.append(f"Judge by this: {self.criteria}")
+        lines.append(f"Task: {observation.task}")
+        lines.append(f"Summary: {self._summary or 'none'}")
+        lines.append(f"Last command: {self._command or 'none'}")
+        if self._command:
+            state = "has come to rest" if self._policy_was_idle else "is still at work"
+            lines.append(f"The executor {state}.")
+        lines += describe_arms(observation)
+        if forbidden_command:
+            lines.append(f"That got nowhere {self.patience} times. Give another command.")
+        lines.append("Likely next commands:")
+        candidates = self._catalogue.candidates(observation.task, self._command, forbidden_command)
+        lines += [f"- {command}" for command in candidates]
+        return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""What the arms feel, in words."""
+"""The `proprioception` plugin, which tells a hosted policy the arms' states and the step size."""
 
 from showharness.deploy.plugins import Plugin, noted
 from showharness.types import ArmState, Observation
@@ -8,20 +8,29 @@ class Proprioception(Plugin):
     stack_position = 7
     changes_prompt = True
 
-    def before(self, seen: Observation) -> Observation:
-        return noted(seen, *felt(seen), f"A move is {100 * self._episode.step_size.metres:g} cm.")
+    def before(self, observation: Observation) -> Observation:
+        step_cm = 100 * self._episode.step_size.metres
+        return noted(observation, *describe_arms(observation), f"A move is {step_cm:g} cm.")
 
 
-def felt(seen: Observation) -> list[str]:
-    names = (
-        ["The gripper"] if len(seen.arm_states) == 1 else ["The left gripper", "The right gripper"]
-    )
-    lines = [f"{name} {_state(arm)}." for name, arm in zip(names, seen.arm_states, strict=True)]
-    trouble = (move for move in seen.past[-1:] if move.result != "ok")
-    return [*lines, *(f"The last step was {move.result}: {move.reason}." for move in trouble)]
+def describe_arms(observation: Observation) -> list[str]:
+    """Return lines for a prompt: one for each gripper, and one if the last step failed."""
+    arms = observation.arm_states
+    names = ["The gripper"] if len(arms) == 1 else ["The left gripper", "The right gripper"]
+    lines = [_describe_gripper(name, arm) for name, arm in zip(names, arms, strict=True)]
+    if observation.past and observation.past[-1].result != "ok":
+        last_move = observation.past[-1]
+        lines.append(f"The last step was {last_move.result}: {last_move.reason}.")
+    return lines
 
 
-def _state(arm: ArmState) -> str:
-    grip = ("open", "closed on nothing", "holding something")[arm.gripper_closed + arm.holding]
-    height, width = 100 * arm.pose[2], 1000 * arm.gripper_width
-    return f"is {height:.0f} cm above the table, {width:.0f} mm wide and {grip}"
+def _describe_gripper(name: str, arm: ArmState) -> str:
+    if arm.holding:
+        state = "holding something"
+    elif arm.gripper_closed:
+        state = "closed on nothing"
+    else:
+        state = "open"
+    height_cm = 100 * arm.pose[2]
+    width_mm = 1000 * arm.gripper_width
+    return f"{name} is {height_cm:.0f} cm above the table, {width_mm:.0f} mm wide and {state}."

@@ -1,4 +1,4 @@
-"""Empty-grasp recovery."""
+"""The `recovery` plugin, which opens and raises a gripper that has closed on nothing."""
 
 from pydantic import Field
 
@@ -12,25 +12,35 @@ class Recovery(Plugin):
 
     stack_position = 3
     width: float = Field(default=EMPTY_GRASP_M, gt=0, le=0.02)
+    """A closed gripper that is narrower than this many metres counts as empty."""
     rise: int = Field(default=1, ge=0, le=5)
+    """The number of steps to move up after opening."""
     tries: int = Field(default=3, ge=1, le=20)
-    _tried: int = 0
-    _arms: tuple[int, ...] = ()
-    _rises: int = 0
+    """After this many recoveries, the next empty grasp halts the episode."""
+    _recoveries: int = 0
+    _recovering_arms: tuple[int, ...] = ()
+    _rises_left: int = 0
 
-    def before(self, seen: Observation) -> Observation | Decision:
-        arms = enumerate(seen.arm_states)
-        if empty := tuple(i for i, a in arms if a.gripper_closed and a.gripper_width < self.width):
-            if self._tried == self.tries:
+    def before(self, observation: Observation) -> Observation | Decision:
+        empty_arms = tuple(
+            index
+            for index, arm in enumerate(observation.arm_states)
+            if arm.gripper_closed and arm.gripper_width < self.width
+        )
+        if empty_arms:
+            if self._recoveries == self.tries:
                 raise Halt(f"The gripper is empty again after {self.tries} recoveries.")
-            self._tried, self._arms, self._rises = self._tried + 1, empty, self.rise
-            return only(seen, Unit.RELEASE, empty)
-        if self._rises:
-            self._rises -= 1
-            return only(seen, Unit.MV_UP, self._arms)
-        if self._tried and not any(arm.holding for arm in seen.arm_states):
-            return noted(seen, "An earlier grasp came up empty. Line up with care.")
-        return seen
+            self._recoveries += 1
+            self._recovering_arms = empty_arms
+            self._rises_left = self.rise
+            return only(observation, Unit.RELEASE, empty_arms)
+        if self._rises_left:
+            self._rises_left -= 1
+            return only(observation, Unit.MV_UP, self._recovering_arms)
+        if self._recoveries and not any(arm.holding for arm in observation.arm_states):
+            return noted(observation, "An earlier grasp came up empty. Line up with care.")
+        return observation
 
     def resume(self) -> None:
-        self._tried = self._rises = 0
+        self._recoveries = 0
+        self._rises_left = 0

@@ -1,108 +1,133 @@
-"""Rules and skills: a trigger on what the arm can tell, and a few units to run."""
+"""The `rules` plugin, which runs a few fixed units when a condition on the arm's state holds."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from showharness.deploy.places import Grip, Idleness, grip
+from showharness.deploy.places import Grip, grip
 from showharness.deploy.plugins import Fit, Plugin, only, stumbled
+from showharness.dithering import StallTracker
 from showharness.errors import reason
 from showharness.tables import Table
 from showharness.types import Decision, Observation
 from showharness.units import Unit
 
-MAX_UNITS, MAX_RULES = 8, 50
+MAX_UNITS = 8
+"""The most units that one rule may run."""
+MAX_RULES = 50
 
 
-def _folded(word: Any, case: Callable[[str], str]) -> Any:
-    return case(word.strip()) if isinstance(word, str) else word
+# These three tidy a string from the file. Any other value passes through, for pydantic to check.
+def _upper_case(value: Any) -> Any:
+    return value.strip().upper() if isinstance(value, str) else value
 
 
-def _listed(units: Any) -> Any:
-    return units.split() if isinstance(units, str) else units
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
-TypedUnit = Annotated[Unit, BeforeValidator(lambda word: _folded(word, str.upper))]
-TypedGrip = Annotated[Grip, BeforeValidator(lambda word: _folded(word, str.lower))]
+def _split_words(value: Any) -> Any:
+    return value.split() if isinstance(value, str) else value
+
+
+AnyCaseUnit = Annotated[Unit, BeforeValidator(_upper_case)]
+AnyCaseGrip = Annotated[Grip, BeforeValidator(_lower_case)]
+UnitSequence = Annotated[
+    tuple[AnyCaseUnit, ...],
+    Field(min_length=1, max_length=MAX_UNITS),
+    BeforeValidator(_split_words),
+]
 
 
 class Rule(Table):
     """When all that is given holds, the units `do` run in place of the policy's, up to `times`."""
 
-    do: Annotated[
-        tuple[TypedUnit, ...], Field(min_length=1, max_length=MAX_UNITS), BeforeValidator(_listed)
-    ]
+    do: UnitSequence
+    """The units to run, one for each step."""
     times: int = Field(default=5, ge=1, le=50)
+    """How often the rule may run in one episode."""
     arm: int = Field(default=0, ge=0, le=1)
-    proposes: TypedUnit | None = None
-    gripper: TypedGrip | None = None
+    """The arm that is tested and moved: 0 for the left or only arm, and 1 for the right arm."""
+    proposes: AnyCaseUnit | None = None
+    """The policy must have chosen this unit."""
+    gripper: AnyCaseGrip | None = None
+    """The gripper must be in this state."""
     above: float = -10
+    """The tool point must be higher than this, in metres."""
     below: float = 10
+    """The tool point must be lower than this, in metres."""
     blocked: bool = False
+    """If True, the last step must have been blocked or refused."""
     idle: int = Field(default=0, ge=0)
+    """At least this many steps must have passed since the arms reached a new place or a rule began.
+    """
 
     def model_post_init(self, _: object) -> None:
         if Unit.DONE in self.do:
             raise ValueError("only the policy says DONE. Take it out of do")
         if self.above >= self.below:
-            raise ValueError("no height is both above and below those. Swap them")
+            raise ValueError("above must be less than below. Swap them")
 
-    def fits(self, seen: Observation, decision: Decision, idle: int) -> bool:
-        arm = seen.arm_states[self.arm]
+    def matches(self, observation: Observation, decision: Decision, stalled_steps: int) -> bool:
+        """Return whether all of the rule's conditions hold."""
+        arm = observation.arm_states[self.arm]
         return (
             self.proposes in (None, decision.action[self.arm])
             and self.gripper in (None, grip(arm))
             and self.above < arm.pose[2] < self.below
-            and (not self.blocked or stumbled(seen))
-            and idle >= self.idle
+            and (not self.blocked or stumbled(observation))
+            and stalled_steps >= self.idle
         )
 
 
 class Rules(Plugin):
-    """The first that fits is taken."""
+    """Runs the first rule that matches, in place of the policy's decision."""
 
     stack_position = 2
     each: tuple[Rule, ...] = Field(max_length=MAX_RULES)
-    _used: tuple[int, ...] = ()
-    _queue: tuple[Decision, ...] = ()
-    _idle: Idleness = PrivateAttr(default_factory=Idleness)
+    """The `[[rules]]` tables of the harness file, in order."""
+    _started_rules: tuple[int, ...] = ()
+    """The index of a rule, for each time that one was started in this episode."""
+    _queued_steps: tuple[Decision, ...] = ()
+    _stall: StallTracker = PrivateAttr(default_factory=StallTracker)
 
     @model_validator(mode="before")
     @classmethod
-    def _numbered(cls, table: dict[str, Any]) -> dict[str, Any]:
-        """So that an error counts rules as a person does."""
-        for number, rule in enumerate(table["each"], 1):
+    def _check_each_rule(cls, table: dict[str, Any]) -> dict[str, Any]:
+        """Validate the rules one by one, so that an error counts them from 1 and not from 0."""
+        for number, rule in enumerate(table["each"], start=1):
             try:
                 Rule.model_validate(rule)
             except ValueError as error:
                 raise ValueError(f"in rule {number}, {reason(error)}") from error
         return table
 
-    def prepare(self, fit: Fit) -> None:
-        if any(rule.arm >= fit.setup.arms for rule in self.each):
-            raise ValueError("the rig has one arm. Leave arm out")
+    def prepare(self, context: Fit) -> None:
+        if any(rule.arm >= context.setup.arms for rule in self.each):
+            raise ValueError("the rig has one arm. Remove the key arm from the rules")
 
-    def before(self, seen: Observation) -> Observation | Decision:
-        self._idle.visit(seen.arm_states)
-        if stumbled(seen):  # the rest was meant for another place
-            self.resume()
-        return self._next() if self._queue else seen
+    def before(self, observation: Observation) -> Observation | Decision:
+        self._stall.visit(observation.arm_states)
+        if stumbled(observation):  # the arm is not where the rule's remaining steps expect it
+            self._queued_steps = ()
+        return self._pop_step() if self._queued_steps else observation
 
-    def after(self, seen: Observation, decision: Decision) -> Decision:
-        for number, rule in enumerate(self.each):
-            if self._used.count(number) < rule.times and rule.fits(
-                seen, decision, self._idle.steps
-            ):
-                self._used, self._idle.steps = (*self._used, number), 0
-                self._queue = tuple(only(seen, unit, [rule.arm]) for unit in rule.do)
-                return replace(self._next(), probabilities=decision.probabilities)
+    def after(self, observation: Observation, decision: Decision) -> Decision:
+        for index, rule in enumerate(self.each):
+            if self._started_rules.count(index) >= rule.times:
+                continue
+            if rule.matches(observation, decision, self._stall.stalled_steps):
+                self._started_rules += (index,)
+                self._stall.stalled_steps = 0
+                self._queued_steps = tuple(only(observation, unit, [rule.arm]) for unit in rule.do)
+                return replace(self._pop_step(), probabilities=decision.probabilities)
         return decision
 
     def resume(self) -> None:
-        self._queue = ()
+        self._queued_steps = ()
 
-    def _next(self) -> Decision:
-        first, self._queue = self._queue[0], self._queue[1:]
-        return first
+    def _pop_step(self) -> Decision:
+        step = self._queued_steps[0]
+        self._queued_steps = self._queued_steps[1:]
+        return step

@@ -1,4 +1,4 @@
-"""Situated planning."""
+"""The `situated_planning` plugin. It is `subtasks`, but with a new plan after every subtask."""
 
 from showharness.harness.subtasks import Subtask, Subtasks
 
@@ -6,11 +6,11 @@ from showharness.harness.subtasks import Subtask, Subtasks
 class SituatedPlanning(Subtasks):
     """Plans only as far as it can see, and again from what each subtask has brought to light."""
 
-    def _rest(self, plan: tuple[Subtask, ...]) -> None:
+    def _plan_after_completion(self, plan: tuple[Subtask, ...]) -> None:
         return None
 
-    def _brief(self) -> str:
+    def _instructions(self) -> str:
         return (
-            f"{super()._brief()} Do not guess at what is hidden. End with the subtask that would "
-            "show it: you are asked again after each one."
+            f"{super()._instructions()} Do not guess at what is hidden. End with the subtask that "
+            "would show it: you are asked again after each one."
         )

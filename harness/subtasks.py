@@ -1,4 +1,7 @@
-"""A plan of subtasks, each with a test of its completion."""
+"""The `subtasks` plugin: a hosted model splits the task, and checks when each part is complete.
+
+The policy gets one subtask at a time. If a subtask runs out of steps, the model makes a new plan.
+"""
 
 from dataclasses import replace
 
@@ -8,9 +11,9 @@ from showharness.deploy.hosted.replies import Form
 from showharness.deploy.hosted.settings import Advice, Beside
 from showharness.deploy.plugins import Fit, Halt, noted, only, rests
 from showharness.errors import ShowHarnessError
-from showharness.harness.catalogue import Catalogue
+from showharness.harness.catalogue import CommandCatalogue
 from showharness.harness.hosted_model import HostedModelPlugin
-from showharness.harness.proprioception import felt
+from showharness.harness.proprioception import describe_arms
 from showharness.text import clean_task
 from showharness.types import Decision, Observation
 from showharness.units import Unit
@@ -20,15 +23,18 @@ MAX_SUBTASKS = 20
 
 class Subtask(Form):
     command: str
+    """What the policy is told to do."""
     target: str
+    """The object or place that the command is about."""
     complete_when: str
+    """A condition that can be checked in the pictures."""
 
 
-class Plan(Form):
+class SubtaskPlan(Form, title="Plan"):
     subtasks: list[Subtask]
 
 
-class Test(Form):
+class CompletionReply(Form, title="Test"):
     complete: bool
 
 
@@ -36,93 +42,131 @@ class Subtasks(HostedModelPlugin):
     stack_position = 4
     gives_subtasks = True
     catalogue: Beside | None = None
+    """A dataset whose subtasks are the only commands allowed. An adapter needs one."""
     steps: int = Field(default=40, ge=1, le=1000)
+    """The most steps for one subtask."""
     check_every: int = Field(default=4, ge=1, le=100)
+    """The number of steps between two checks of whether the subtask is complete."""
     replans: int = Field(default=1, ge=0, le=10)
+    """How often a failed subtask may lead to a new plan. One more failure halts the episode."""
     guidance: Advice = ""
-    _commands: frozenset[str] = frozenset()
+    """The user's advice on how to plan."""
+    _allowed_commands: frozenset[str] = frozenset()
+    """If it is empty, any command is allowed."""
     _plan: tuple[Subtask, ...] | None = None
-    _record: tuple[str, ...] = ()
-    _spent: int = 0
-    _rested: bool = False
-    _replanned: int = 0
+    """The subtasks that are left, with the present one first. None means that a plan is needed."""
+    _outcome_lines: tuple[str, ...] = ()
+    """A line for the model about each subtask that has ended."""
+    _subtask_steps: int = 0
+    _policy_was_idle: bool = False
+    _replans_used: int = 0
 
-    def prepare(self, fit: Fit) -> None:
-        super().prepare(fit)
+    def prepare(self, context: Fit) -> None:
+        super().prepare(context)
         if self.catalogue:
-            self._commands = frozenset(Catalogue.read(self.catalogue, fit.manifest).commands)
-        elif fit.manifest:
+            catalogue = CommandCatalogue.read(self.catalogue, context.manifest)
+            self._allowed_commands = frozenset(catalogue.commands)
+        elif context.manifest:
             raise ValueError(
-                "free subtasks would change the prompt that the adapter was trained on. "
-                "Set catalogue to its training data, with subtasks"
+                "subtasks in the model's own words would change the prompt that the adapter was "
+                "trained on. Set catalogue to its training data, which must have subtasks"
             )
 
-    def before(self, seen: Observation) -> Observation | Decision:
-        if self._plan and (self._rested or not self._spent % self.check_every or self._over()):
-            self._check(seen, self._plan)
+    def before(self, observation: Observation) -> Observation | Decision:
+        if self._plan and self._is_check_due():
+            self._check_subtask(observation, self._plan)
         if self._plan is None:
-            self._plan = self._planned(seen)
-        if not self._plan:
-            return replace(only(seen, Unit.DONE), source="agent")
-        now, self._spent, self._rested = self._plan[0], self._spent + 1, False
-        about = f"Its target: {now.target}", f"Say DONE once this holds: {now.complete_when}"
-        return noted(replace(seen, subtask=now.command), *about)
+            self._plan = self._make_plan(observation)
+        if not self._plan:  # no subtask is left
+            return replace(only(observation, Unit.DONE), source="agent")
+        subtask = self._plan[0]
+        self._subtask_steps += 1
+        self._policy_was_idle = False
+        return noted(
+            replace(observation, subtask=subtask.command),
+            f"Its target: {subtask.target}",
+            f"Say DONE once this holds: {subtask.complete_when}",
+        )
 
-    def after(self, seen: Observation, decision: Decision) -> Decision:
-        self._rested = rests(decision)
-        return only(seen, Unit.STILL) if self._rested else decision
+    def after(self, observation: Observation, decision: Decision) -> Decision:
+        # The policy's DONE is about its subtask. It leads to a check, and does not end the episode.
+        self._policy_was_idle = rests(decision)
+        return only(observation, Unit.STILL) if self._policy_was_idle else decision
 
     def resume(self) -> None:
-        self._plan, self._spent, self._replanned = None, 0, 0
+        self._set_plan(None)
+        self._replans_used = 0
 
-    def _over(self) -> bool:
-        return self._spent >= self.steps
+    def _set_plan(self, plan: tuple[Subtask, ...] | None) -> None:
+        self._plan = plan
+        self._subtask_steps = 0
 
-    def _check(self, seen: Observation, plan: tuple[Subtask, ...]) -> None:
-        now = plan[0]
-        text = "\n".join([f"A robot's subtask: {now.command}", *felt(seen), "Does this hold now?"])
+    def _is_out_of_steps(self) -> bool:
+        return self._subtask_steps >= self.steps
+
+    def _is_check_due(self) -> bool:
+        is_scheduled = self._subtask_steps % self.check_every == 0
+        return self._policy_was_idle or is_scheduled or self._is_out_of_steps()
+
+    def _check_subtask(self, observation: Observation, plan: tuple[Subtask, ...]) -> None:
+        """Ask the model whether the present subtask is complete, and update the plan."""
+        subtask = plan[0]
+        lines = [
+            f"A robot's subtask: {subtask.command}",
+            *describe_arms(observation),
+            f"Does this hold now? {subtask.complete_when}",
+        ]
         chat = self._episode.chat
-        if chat.fill(self.model, f"{text} {now.complete_when}", seen.images, Test).complete:
-            self._record += (f"Complete: {now.command}",)
-            self._plan, self._spent = self._rest(plan), 0
-        elif self._over():
-            if self._replanned == self.replans:
-                raise Halt(f"The subtask {now.command!r} is not complete in {self.steps} steps.")
-            self._record += (f"Failed: {now.command}",)
-            self._plan, self._spent, self._replanned = None, 0, self._replanned + 1
+        reply = chat.fill(self.model, "\n".join(lines), observation.images, CompletionReply)
+        if reply.complete:
+            self._outcome_lines += (f"Complete: {subtask.command}",)
+            self._set_plan(self._plan_after_completion(plan))
+        elif self._is_out_of_steps():
+            if self._replans_used == self.replans:
+                raise Halt(
+                    f"The subtask {subtask.command!r} is not complete in {self.steps} steps."
+                )
+            self._outcome_lines += (f"Failed: {subtask.command}",)
+            self._set_plan(None)
+            self._replans_used += 1
 
-    def _rest(self, plan: tuple[Subtask, ...]) -> tuple[Subtask, ...] | None:
-        """What follows a complete subtask. None plans anew."""
+    def _plan_after_completion(self, plan: tuple[Subtask, ...]) -> tuple[Subtask, ...] | None:
+        """Return what is left once the first subtask is complete, or None to plan again."""
         return plan[1:]
 
-    def _brief(self) -> str:
+    def _instructions(self) -> str:
+        """Return the first line of the prompt that asks for a plan."""
         return (
             "Split what is left of a robot's task into short subtasks. Give each a target, and a "
             "test of its completion that the pictures decide. Give none if nothing is left."
         )
 
-    def _planned(self, seen: Observation) -> tuple[Subtask, ...]:
-        known = self._commands and f"Use only these commands: {'; '.join(sorted(self._commands))}"
-        lines = (
-            self._brief(),
-            self.guidance,
-            known,
-            f"Task: {seen.task}",
-            *self._record,
-            *felt(seen),
+    def _make_plan(self, observation: Observation) -> tuple[Subtask, ...]:
+        """Ask the model for the subtasks that are left."""
+        lines = [self._instructions()]
+        if self.guidance:
+            lines.append(self.guidance)
+        if self._allowed_commands:
+            lines.append(f"Use only these commands: {'; '.join(sorted(self._allowed_commands))}")
+        lines += [f"Task: {observation.task}", *self._outcome_lines, *describe_arms(observation)]
+        plan = self._episode.chat.fill(
+            self.model, "\n".join(lines), observation.images, SubtaskPlan, self._require_valid
         )
-        text = "\n".join(line for line in lines if line)
-        return tuple(
-            self._episode.chat.fill(self.model, text, seen.images, Plan, self._sound).subtasks
-        )
+        return tuple(plan.subtasks)
 
-    def _sound(self, plan: Plan) -> None:
+    def _require_valid(self, plan: SubtaskPlan) -> None:
+        """Raise `ValueError` for a plan that cannot be used. The model reads it and tries again."""
         if len(plan.subtasks) > MAX_SUBTASKS:
             raise ValueError(f"it has over {MAX_SUBTASKS} subtasks")
-        for command in (subtask.command for subtask in plan.subtasks):
-            try:
-                plain = command == clean_task(command) != ""
-            except ShowHarnessError:
-                plain = False
-            if not plain or (self._commands and command not in self._commands):
+        for subtask in plan.subtasks:
+            is_allowed = not self._allowed_commands or subtask.command in self._allowed_commands
+            if not (_is_clean_line(subtask.command) and is_allowed):
                 raise ValueError("a command is not one short line that the executor knows")
+
+
+def _is_clean_line(text: str) -> bool:
+    """Return whether the text is not empty, and is a valid instruction exactly as it is."""
+    try:
+        return text != "" and text == clean_task(text)
+    except ShowHarnessError:
+        return False

@@ -1,4 +1,4 @@
-"""A dot on the contact point."""
+"""The `visual_prompt` plugin, which draws a dot where the gripper should next make contact."""
 
 from dataclasses import replace
 
@@ -11,12 +11,13 @@ from showharness.deploy.plugins import Fit, noted
 from showharness.harness.hosted_model import HostedModelPlugin
 from showharness.types import Observation
 
-SCALE = 1000
+COORDINATE_RANGE = 1000
+"""The model gives x and y from 0 to this, whatever the picture's size."""
 
 
-class Point(Form):
-    x: int = Field(ge=0, le=SCALE)
-    y: int = Field(ge=0, le=SCALE)
+class ContactPoint(Form, title="Point"):
+    x: int = Field(ge=0, le=COORDINATE_RANGE)
+    y: int = Field(ge=0, le=COORDINATE_RANGE)
 
 
 class VisualPrompt(HostedModelPlugin):
@@ -25,28 +26,34 @@ class VisualPrompt(HostedModelPlugin):
     stack_position = 5
     changes_prompt = True
     camera: str = "scene"
-    _marked: tuple[object, Point] | None = None
+    """The camera whose picture gets the dot. It must be a fixed one, as the dot stays in place."""
+    _point: ContactPoint | None = None
+    _stage_of_point: tuple[str, list[bool]] | None = None
+    """The subtask, and whether each arm was holding something, when the point was chosen."""
 
-    def prepare(self, fit: Fit) -> None:
-        super().prepare(fit)
-        if self.camera not in fit.setup.cameras:
-            raise ValueError(f"the rig has {fit.setup}. Set camera to one that stands still")
+    def prepare(self, context: Fit) -> None:
+        super().prepare(context)
+        if self.camera not in context.setup.cameras:
+            raise ValueError(f"the rig has {context.setup}. Set camera to one that does not move")
 
-    def before(self, seen: Observation) -> Observation:
-        stage = seen.subtask, [arm.holding for arm in seen.arm_states]
-        if not self._marked or self._marked[0] != stage:
-            self._marked = stage, self._point(seen)
-        image, point = Image.fromarray(seen.images[self.camera]), self._marked[1]
-        centre = point.x * image.width / SCALE, point.y * image.height / SCALE
-        ImageDraw.Draw(image).circle(centre, image.height / 60, "magenta", "white")
-        marked = replace(seen, images={**seen.images, self.camera: np.array(image)})
+    def before(self, observation: Observation) -> Observation:
+        stage = (observation.subtask, [arm.holding for arm in observation.arm_states])
+        if self._point is None or stage != self._stage_of_point:
+            self._point = self._ask_for_point(observation)
+            self._stage_of_point = stage
+        image = Image.fromarray(observation.images[self.camera])
+        x = self._point.x * image.width / COORDINATE_RANGE
+        y = self._point.y * image.height / COORDINATE_RANGE
+        ImageDraw.Draw(image).circle((x, y), image.height / 60, fill="magenta", outline="white")
+        marked = replace(observation, images={**observation.images, self.camera: np.array(image)})
         return noted(marked, f"The magenta dot in {self.camera} is where to make contact next.")
 
-    def _point(self, seen: Observation) -> Point:
-        text = (
-            f"A robot's task: {seen.task}\nNow: {seen.subtask or 'its next step'}\nPoint at where "
-            f"the gripper, or what it holds, should next make contact. x runs from 0 at the left "
-            f"to {SCALE}, and y from 0 at the top."
+    def _ask_for_point(self, observation: Observation) -> ContactPoint:
+        prompt = (
+            f"A robot's task: {observation.task}\n"
+            f"Now: {observation.subtask or 'its next step'}\n"
+            "Point at where the gripper, or what it holds, should next make contact. "
+            f"x runs from 0 at the left to {COORDINATE_RANGE}, and y from 0 at the top."
         )
-        picture = {self.camera: seen.images[self.camera]}
-        return self._episode.chat.fill(self.model, text, picture, Point)
+        pictures = {self.camera: observation.images[self.camera]}
+        return self._episode.chat.fill(self.model, prompt, pictures, ContactPoint)

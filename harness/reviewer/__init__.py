@@ -1,4 +1,13 @@
-"""A reviewer that learns when to look, after FastHarness."""
+"""The `reviewer` plugin: a hosted model or a person checks the policy, and corrects its errors.
+
+It follows FastHarness (arXiv 2610.31427). A review names the *stage* of the task, such as "reach",
+and judges the policy. The better the policy has done in a stage, the less often it is reviewed.
+
+- `schedule` decides when a review is due.
+- `verdicts` has the prompt and the reply of a review by a model.
+- `repair` has the steps that follow an error.
+- `memory` keeps the results of reviews across episodes.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,117 +18,162 @@ from pydantic import Field, PrivateAttr
 from showharness.deploy.hosted.chat import require_server
 from showharness.deploy.hosted.settings import Advice, Beside, ModelName
 from showharness.deploy.plugins import Episode, Fit, only
-from showharness.harness.reviewer.memory import Experience, Memory, features, revising
-from showharness.harness.reviewer.repair import Repair
-from showharness.harness.reviewer.schedule import Moment, Schedule, alert, recognised
-from showharness.harness.reviewer.verdicts import Verdict, request
+from showharness.harness.reviewer.memory import (
+    ReviewerMemory,
+    TaskExperience,
+    compute_features,
+    update_experience,
+)
+from showharness.harness.reviewer.repair import ErrorRepair
+from showharness.harness.reviewer.schedule import ChunkEnd, ReviewSchedule, has_alert, nearest_stage
+from showharness.harness.reviewer.verdicts import ReviewVerdict, build_review_prompt
 from showharness.types import Decision, Observation
 from showharness.units import Unit
 
 
-class Reviewer(Schedule):
-    """With no `model`, it pauses for the person at GUMI."""
+class Reviewer(ReviewSchedule):
+    """Has the policy's decision reviewed whenever the schedule says so."""
 
     stack_position = 1
     learns_across_episodes = True
     model: ModelName | None = None
+    """The hosted model that reviews. With None, the policy pauses for the person at GUMI."""
     memory: Beside = Path("reviewer-memory.json")
+    """The file that keeps the results of reviews."""
     repairs: int = Field(default=2, ge=0, le=10)
+    """The corrections to try before returning to the last good pose, and again after that."""
     criteria: Advice = ""
-    _past: Experience
-    _repair: Repair = PrivateAttr(default_factory=Repair)
+    """The user's advice on how to judge."""
+    _experience: TaskExperience
+    _repair: ErrorRepair = PrivateAttr(default_factory=ErrorRepair)
     _stage: str = ""
-    _unreviewed: int = 0
-    _alerted: bool = False
-    _shown: Observation | None = None
-    """What the person was asked about."""
+    _unreviewed_steps: int = 0
+    _had_alert: bool = False
+    _awaiting_person: Observation | None = None
+    """The observation that a person was asked to review, until their answer is known."""
 
-    def prepare(self, fit: Fit) -> None:
-        Memory.read(self.memory)
+    def prepare(self, context: Fit) -> None:
+        ReviewerMemory.read(self.memory)  # refuses a damaged file before any episode starts
         if self.model:
             require_server(self.model)
-        elif not fit.attended:
+        elif not context.attended:
             raise ValueError('set model = "openai:MODEL", or review in person with `record`')
 
     def begun(self, episode: Episode) -> Self:
         copy = super().begun(episode)
-        copy._past = Memory.read(self.memory).kinds.get(episode.kind, Experience())
+        memory = ReviewerMemory.read(self.memory)
+        copy._experience = memory.kinds.get(episode.kind, TaskExperience())
         return copy
 
-    def before(self, seen: Observation) -> Observation | Decision:
-        if not seen.past:
-            self._stage = recognised(features(seen), self._past)
-        if self._shown:  # to have changed nothing is to approve
-            self._settle(self._shown, seen.past == self._shown.past)
-        return self._repair.step(seen, self._episode) or seen
+    def before(self, observation: Observation) -> Observation | Decision:
+        if not observation.past:
+            self._stage = nearest_stage(compute_features(observation), self._experience)
+        if self._awaiting_person:
+            # A person approves by giving control back without moving the arms.
+            approved = observation.past == self._awaiting_person.past
+            self._finish_review_by_person(self._awaiting_person, ok=approved)
+        return self._repair.next_step(observation, self._episode) or observation
 
-    def after(self, seen: Observation, decision: Decision) -> Decision:
-        if not (why := self._due(seen, decision)):
-            self._unreviewed += 1
+    def after(self, observation: Observation, decision: Decision) -> Decision:
+        reason = self._due(observation, decision)
+        if not reason:
+            self._unreviewed_steps += 1
             return decision
         self._episode.chat.account.reviews += 1
         if self.model:
-            instead = self._reviewed(self.model, seen, decision, why)
-        else:  # at DONE, GUMI stops anyway
-            self._shown, words = seen, f"Review, for {why}. Correct it, or just hand back."
-            instead = decision if Unit.DONE in decision.action else replace(decision, halt=words)
-        self._unreviewed = 0 if instead else 1
-        return instead or decision
+            replacement = self._review_by_model(self.model, observation, decision, reason)
+        else:
+            replacement = self._pause_for_person(observation, decision, reason)
+        # If the policy's own step goes ahead, it is the first one after this review.
+        self._unreviewed_steps = 0 if replacement else 1
+        return replacement or decision
 
     def corrected(self) -> None:
-        if self._shown:
-            self._settle(self._shown, ok=False)
+        if self._awaiting_person:
+            self._finish_review_by_person(self._awaiting_person, ok=False)
 
     def resume(self) -> None:
         self._repair.abandon()
 
-    def _due(self, seen: Observation, decision: Decision) -> str:
-        alerted, self._alerted = self._alerted, alert(seen)
+    def _due(self, observation: Observation, decision: Decision) -> str:
+        """Return why a review is due, in the words that the reviewer is shown, or "" if none is."""
+        alert = has_alert(observation)
+        is_new_alert = alert and not self._had_alert
+        self._had_alert = alert
+
         if Unit.DONE in decision.action:
             return "the end"
-        if not self._unreviewed:
+        if not self._unreviewed_steps:
             return ""
         if self.every:
-            return "the schedule" * (self._unreviewed >= self.every)
-        if self._alerted and not alerted:
+            return "the schedule" if self._unreviewed_steps >= self.every else ""
+        if is_new_alert:
             return "an alert"
-        if self._unreviewed % self.chunk:
+        if self._unreviewed_steps % self.chunk:  # all other reasons wait for the end of a chunk
             return ""
-        if self._repair.errors:
+        if self._repair.errors_in_a_row:
             return "a recovery"
-        dice = f"{self._episode.seed} {len(seen.past)}"
-        return Moment(dice, features(seen), self._stage, self._unreviewed).due(self, self._past)
+        chunk_end = ChunkEnd(
+            audit_seed=f"{self._episode.seed} {len(observation.past)}",
+            features=compute_features(observation),
+            stage=self._stage,
+            unreviewed_steps=self._unreviewed_steps,
+        )
+        return chunk_end.review_reason(self, self._experience)
 
-    def _reviewed(
-        self, model: str, seen: Observation, decision: Decision, why: str
+    def _review_by_model(
+        self, model: str, observation: Observation, decision: Decision, reason: str
     ) -> Decision | None:
-        """What to do in place of the policy's decision, if anything."""
-        text, arms = request(seen, decision, why, self._past.stages, self.criteria), decision.action
+        """Ask the model, and return the decision that replaces the policy's, if there is one."""
+        stages = self._experience.stages
+        prompt = build_review_prompt(observation, decision, reason, stages, self.criteria)
+        arms = len(decision.action)
         verdict = self._episode.chat.fill(
-            model, text, seen.images, Verdict, lambda answer: answer.require_sound(len(arms))
+            model,
+            prompt,
+            observation.images,
+            ReviewVerdict,
+            lambda reply: reply.require_valid(arms),
         )
         if verdict.outcome == "unsure":
-            self._stage = ""  # so that the next chunk is reviewed too
-            return only(seen, Unit.STILL) if Unit.DONE in decision.action else None
-        self._note(seen, " ".join(verdict.stage.lower().split()), verdict.outcome == "ok")
+            self._stage = ""  # with no known stage, the next chunk is reviewed too
+            return only(observation, Unit.STILL) if Unit.DONE in decision.action else None
+
+        stage = " ".join(verdict.stage.lower().split())
+        self._remember_review(observation, stage, ok=verdict.outcome == "ok")
         if verdict.outcome == "ok":
-            self._repair.verified(seen)
+            self._repair.on_ok(observation)
             return None
-        self._repair.failed(seen, list(map(tuple, verdict.correction)), self.repairs)
-        return self._repair.step(seen, self._episode) or only(seen, Unit.STILL)
+        correction = [tuple(step) for step in verdict.correction]
+        self._repair.on_error(observation, correction, self.repairs)
+        return self._repair.next_step(observation, self._episode) or only(observation, Unit.STILL)
 
-    def _settle(self, shown: Observation, ok: bool) -> None:
-        self._note(shown, _stage_of(shown), ok)
-        self._shown, self._repair.errors = None, int(not ok)
+    def _pause_for_person(
+        self, observation: Observation, decision: Decision, reason: str
+    ) -> Decision:
+        """Return a decision at which GUMI gives control to the person."""
+        self._awaiting_person = observation
+        if Unit.DONE in decision.action:  # GUMI pauses at DONE anyway
+            return decision
+        message = f"Review, for {reason}. Correct the arm, or resume the policy to approve."
+        return replace(decision, halt=message)
 
-    def _note(self, seen: Observation, stage: str, ok: bool) -> None:
-        """Only the policy's ordinary work counts, and not how a repair went."""
+    def _finish_review_by_person(self, observation: Observation, ok: bool) -> None:
+        self._remember_review(observation, _infer_stage(observation), ok)
+        self._awaiting_person = None
+        self._repair.errors_in_a_row = 0 if ok else 1
+
+    def _remember_review(self, observation: Observation, stage: str, ok: bool) -> None:
+        """Store a review's result. One during a repair says little about the policy, so skip it."""
         self._stage = stage
-        if not self._repair.errors:
-            with revising(self.memory, self._episode.kind) as self._past:
-                self._past.learn(stage, features(seen), ok)
+        if not self._repair.errors_in_a_row:
+            with update_experience(self.memory, self._episode.kind) as experience:
+                self._experience = experience
+                experience.add_review(stage, compute_features(observation), ok)
 
 
-def _stage_of(seen: Observation) -> str:
-    """A person need not name it."""
-    return seen.subtask or " ".join("holding" if a.holding else "empty" for a in seen.arm_states)
+def _infer_stage(observation: Observation) -> str:
+    """Return a stage's name for a review by a person, who is not asked for one."""
+    if observation.subtask:
+        return observation.subtask
+    return " ".join("holding" if arm.holding else "empty" for arm in observation.arm_states)

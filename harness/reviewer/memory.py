@@ -1,4 +1,4 @@
-"""What the reviewer has seen and said, by stage. It is a JSON file, kept across episodes."""
+"""The reviewer's memory: the results of past reviews, in a JSON file that outlives an episode."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,84 +15,118 @@ from showharness.files import read_file, write_file
 from showharness.types import Observation
 
 Features = list[float]
-EXAMPLES, MAX_STAGES = 128, 32
-THUMBNAIL = 4, 4
-JOINT_RADIANS, GRIPPER_M = 4, 0.08
-"""This much, in all joints or in a gripper's width, counts as much as black against white."""
+"""A short vector that describes an observation. Similar situations have nearby vectors."""
+MAX_EXAMPLES = 128
+"""The most feature vectors that are kept for a stage, and for the errors."""
+MAX_STAGES = 32
+"""The most stages that are kept for a task. The one that was reviewed longest ago is dropped."""
+THUMBNAIL_SIZE = (4, 4)
+"""Each picture is reduced to this many pixels."""
+JOINT_SCALE_RAD = 4
+"""A change of this size in every joint counts as much as all pictures going from black to white."""
+GRIPPER_SCALE_M = 0.08
+"""A gripper's width is divided by this, so that it runs from about 0 to 1."""
 
 
-def features(seen: Observation) -> Features:
-    """Scaled so that their distance adds up pictures, joints and grippers, whatever their count."""
-    small = [
-        Image.fromarray(p).resize(THUMBNAIL, Image.Resampling.BOX) for p in seen.images.values()
+def compute_features(observation: Observation) -> Features:
+    """Return a vector made of thumbnails, joint angles and gripper states."""
+    arms = observation.arm_states
+    thumbnails = [
+        np.asarray(Image.fromarray(picture).resize(THUMBNAIL_SIZE, Image.Resampling.BOX))
+        for picture in observation.images.values()
     ]
-    groups = (
-        np.ravel([np.asarray(picture) for picture in small]) / 255,
-        np.array([joint for arm in seen.arm_states for joint in arm.joints]) / JOINT_RADIANS,
-        np.ravel([(arm.gripper_width / GRIPPER_M, arm.gripper_closed) for arm in seen.arm_states]),
-    )
-    return [round(float(x / np.sqrt(len(group))), 4) for group in groups for x in group]
+    pixels = np.ravel(thumbnails) / 255
+    joints = np.array([joint for arm in arms for joint in arm.joints]) / JOINT_SCALE_RAD
+    grippers = np.ravel([(arm.gripper_width / GRIPPER_SCALE_M, arm.gripper_closed) for arm in arms])
+
+    features = []
+    for group in (pixels, joints, grippers):
+        # This gives each group the same weight in a distance, however many numbers it has.
+        features += [round(float(value / np.sqrt(len(group))), 4) for value in group]
+    return features
 
 
-def gap(now: Features, examples: list[Features]) -> float:
-    alike = [example for example in examples if len(example) == len(now)]
-    return float(np.linalg.norm(np.subtract(alike, now), axis=1).min()) if alike else np.inf
+def nearest_distance(features: Features, examples: list[Features]) -> float:
+    """Return the Euclidean distance to the nearest example of the same length, or infinity."""
+    comparable = [example for example in examples if len(example) == len(features)]
+    if not comparable:
+        return np.inf
+    return float(np.linalg.norm(np.subtract(comparable, features), axis=1).min())
 
 
-class _Stored(BaseModel):
+class _MemoryModel(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Stage(_Stored):
+class StageRecord(_MemoryModel):
+    """The results of the reviews in one stage of a task."""
+
     examples: list[Features] = []
+    """The latest situations in which a review found no error."""
     successes: int = Field(default=0, ge=0)
     failures: int = Field(default=0, ge=0)
     streak: int = Field(default=0, ge=0)
-    """Successes since the last failure."""
+    """The number of successes since the last failure."""
 
     @property
     def score(self) -> float:
-        """The success rate that the evidence supports: the low end of its 95% interval."""
+        """A cautious estimate of the success rate: the low end of its 95% Wilson interval."""
         reviews = self.successes + self.failures
         return wilson_interval(self.successes, reviews)[0] if reviews else 0
 
 
-class Experience(_Stored):
-    stages: dict[str, Stage] = {}
-    errors: list[Features] = []
+class TaskExperience(_MemoryModel):
+    """The results of the reviews of one policy, at one task, on one set-up."""
 
-    def learn(self, name: str, now: Features, ok: bool) -> None:
-        stage = self.stages[name] = self.stages.pop(name, Stage())
+    stages: dict[str, StageRecord] = {}
+    """By name, with the most recently reviewed stage last."""
+    errors: list[Features] = []
+    """The latest situations in which a review found an error."""
+
+    def add_review(self, stage_name: str, features: Features, ok: bool) -> None:
+        """Count one review, and keep its situation as an example of a success or of an error."""
+        stage = self.stages.pop(stage_name, StageRecord())
+        self.stages[stage_name] = stage  # inserting it again moves it to the end
         self.stages = dict(list(self.stages.items())[-MAX_STAGES:])
         if ok:
-            stage.successes, stage.streak = stage.successes + 1, stage.streak + 1
-            stage.examples = _latest(stage.examples, now)
+            stage.successes += 1
+            stage.streak += 1
+            stage.examples = _with_example(stage.examples, features)
         else:
-            stage.failures, stage.streak = stage.failures + 1, 0
-            self.errors = _latest(self.errors, now)
+            stage.failures += 1
+            stage.streak = 0
+            self.errors = _with_example(self.errors, features)
 
 
-class Memory(_Stored):
+class ReviewerMemory(_MemoryModel):
+    """The contents of the memory file."""
+
     version: Literal[1] = 1
-    kinds: dict[str, Experience] = {}
-    """Trust that one policy earned at one task is not lent to another."""
+    kinds: dict[str, TaskExperience] = {}
+    """One entry for each policy, task and set-up, so that trust in one is not given to another."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read the file, or return an empty memory if there is none."""
         if not path.exists():
             return cls()
-        return read_file(TypeAdapter(cls), path, "Delete it to start the reviewer's memory afresh")
+        return read_file(TypeAdapter(cls), path, "Delete it to start with an empty memory")
 
 
 @contextmanager
-def revising(path: Path, kind: str) -> Iterator[Experience]:
-    """Several runs may share the file."""
+def update_experience(path: Path, kind: str) -> Iterator[TaskExperience]:
+    """Yield one entry of the memory file, and write the file back after the block.
+
+    The file is locked meanwhile, because several runs may share it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
-        memory = Memory.read(path)
-        yield memory.kinds.setdefault(kind, Experience())
+        memory = ReviewerMemory.read(path)
+        yield memory.kinds.setdefault(kind, TaskExperience())
         write_file(path, memory.model_dump_json())
 
 
-def _latest(examples: list[Features], new: Features) -> list[Features]:
-    return [*(example for example in examples if example != new), new][-EXAMPLES:]
+def _with_example(examples: list[Features], new: Features) -> list[Features]:
+    """Return the latest examples with `new` at the end, and without an earlier copy of it."""
+    others = [example for example in examples if example != new]
+    return [*others, new][-MAX_EXAMPLES:]

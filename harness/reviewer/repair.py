@@ -1,4 +1,8 @@
-"""The recovery path: local repairs, then the way back to a verified waypoint."""
+"""What the arms do after a review has found an error.
+
+They first run the reviewer's corrections. If errors continue, they return to a *waypoint*, which
+is a pose at which a review found no error. If corrections fail from there too, the episode halts.
+"""
 
 from dataclasses import dataclass, field
 
@@ -7,57 +11,88 @@ from showharness.interpreters.arms import Setpoint
 from showharness.types import ArmState, Decision, Observation
 from showharness.units import Action, Unit
 
-Arms = tuple[ArmState, ...]
-RETURN_STEPS = 40
+Waypoint = tuple[ArmState, ...]
+MAX_RETURN_STEPS = 40
+"""The return to a waypoint is given up after this many steps."""
 
 
 @dataclass
-class Repair:
-    errors: int = 0
-    """Running. While there are any, every chunk is reviewed."""
-    queue: list[Action] = field(default_factory=list)
-    waypoints: list[Arms] = field(default_factory=list)
-    goal: Arms = ()
-    steps_left: int = 0
-    under_way: bool = False
+class ErrorRepair:
+    """Keeps one episode's waypoints, and gives the steps of a repair one at a time."""
 
-    def verified(self, seen: Observation) -> None:
-        if not self.errors:
-            self.waypoints.append(seen.arm_states)
-        self.errors = 0
+    errors_in_a_row: int = 0
+    """The number of reviews in a row that found an error. Above 0, every chunk is reviewed."""
+    queued_actions: list[Action] = field(default_factory=list)
+    """The rest of the reviewer's correction."""
+    waypoints: list[Waypoint] = field(default_factory=list)
+    goal: Waypoint = ()
+    """The waypoint that the arms are returning to, if any."""
+    return_steps_left: int = 0
+    is_running: bool = False
+    """Whether the last step was part of a repair."""
 
-    def failed(self, seen: Observation, correction: list[Action], repairs: int) -> None:
-        """A waypoint must have held what is held now, as no move brings a dropped thing back."""
-        self.errors += 1
-        if self.errors != repairs + 1:
-            if self.errors > 2 * repairs + 1:
-                raise Halt(f"The reviewer saw no recovery in {self.errors} reviews.")
-            self.queue = correction
-            return
-        held = [arm.holding for arm in seen.arm_states]
-        fitting = (w for w in reversed(self.waypoints) if [arm.holding for arm in w] == held)
-        self.goal, self.steps_left = next(fitting, ()), RETURN_STEPS
-        self.queue = [] if self.goal else correction
+    def on_ok(self, observation: Observation) -> None:
+        """Take a review that found no error. Outside a repair, the pose becomes a waypoint."""
+        if not self.errors_in_a_row:
+            self.waypoints.append(observation.arm_states)
+        self.errors_in_a_row = 0
 
-    def step(self, seen: Observation, episode: Episode) -> Decision | None:
-        """The next of the repair, if any is left."""
-        if self.under_way and stumbled(seen):
-            self.abandon()  # the rest was meant for another place
-        self.under_way = True
-        if self.queue:
-            return Decision(self.queue.pop(0), "intervention")
-        if self.goal and self.steps_left and (way := self._way(seen, episode)):
-            self.steps_left -= 1
-            return way
-        self.goal, self.under_way = (), False
+    def on_error(self, observation: Observation, correction: list[Action], repairs: int) -> None:
+        """Take a review that found an error, and choose the repair.
+
+        Args:
+            repairs: The corrections to try before returning to a waypoint, and again after that.
+        """
+        self.errors_in_a_row += 1
+        if self.errors_in_a_row > 2 * repairs + 1:
+            raise Halt(f"The reviewer saw no recovery in {self.errors_in_a_row} reviews.")
+        if self.errors_in_a_row == repairs + 1:
+            self.goal = self._last_usable_waypoint(observation)
+            self.return_steps_left = MAX_RETURN_STEPS
+            self.queued_actions = [] if self.goal else correction
+        else:
+            self.queued_actions = correction
+
+    def next_step(self, observation: Observation, episode: Episode) -> Decision | None:
+        """Return the repair's next step, or None if there is none."""
+        if self.is_running and stumbled(observation):
+            self.abandon()  # the arms are not where the remaining steps expect them
+        self.is_running = True
+        if self.queued_actions:
+            return Decision(self.queued_actions.pop(0), "intervention")
+        if self.goal and self.return_steps_left:
+            step = self._step_to_goal(observation, episode)
+            if step:
+                self.return_steps_left -= 1
+                return step
+        self.goal = ()
+        self.is_running = False
         return None
 
     def abandon(self) -> None:
-        self.queue, self.goal = [], ()
+        """Drop the repair's remaining steps."""
+        self.queued_actions = []
+        self.goal = ()
 
-    def _way(self, seen: Observation, episode: Episode) -> Decision | None:
-        pairs = enumerate(zip(seen.arm_states, self.goal, strict=True))
-        if shut := [i for i, (now, then) in pairs if now.gripper_closed > then.gripper_closed]:
-            return only(seen, Unit.RELEASE, shut)
+    def _last_usable_waypoint(self, observation: Observation) -> Waypoint:
+        """Return the latest waypoint at which the same arms were holding something, or ().
+
+        Any other is of no use, because moving back does not pick up a dropped object.
+        """
+        holding = [arm.holding for arm in observation.arm_states]
+        for waypoint in reversed(self.waypoints):
+            if [arm.holding for arm in waypoint] == holding:
+                return waypoint
+        return ()
+
+    def _step_to_goal(self, observation: Observation, episode: Episode) -> Decision | None:
+        """Return a step towards the goal, or None on arrival. Grippers that were open go first."""
+        arms_to_open = [
+            index
+            for index, (arm, goal) in enumerate(zip(observation.arm_states, self.goal, strict=True))
+            if arm.gripper_closed and not goal.gripper_closed
+        ]
+        if arms_to_open:
+            return only(observation, Unit.RELEASE, arms_to_open)
         action = episode.toward([Setpoint.of(arm) for arm in self.goal])
         return Decision(action, "plugin") if action else None

@@ -1,4 +1,4 @@
-"""When a review is due."""
+"""Decides when a review is due. Most reasons are checked only after each *chunk* of a few steps."""
 
 import math
 import random
@@ -8,66 +8,93 @@ from pydantic import Field
 
 from showharness.deploy.places import grip
 from showharness.deploy.plugins import Plugin, stumbled
-from showharness.harness.reviewer.memory import Experience, Features, Stage, gap
+from showharness.harness.reviewer.memory import (
+    Features,
+    StageRecord,
+    TaskExperience,
+    nearest_distance,
+)
 from showharness.types import Observation
 
-STREAK = 2
-"""With fewer successes running, a stage is reviewed at every chunk."""
-EVIDENCE = 4
-"""Each chunk of an interval needs this many reviewed successes."""
-RISK = 3
-"""Errors force reviews, so those that were reviewed overstate how often a chunk fails."""
-CLEARLY = 0.5
-"""Another stage is recognised at this share of the distance to the present one."""
+MIN_STREAK = 2
+"""A stage with fewer successes in a row than this is reviewed after every chunk."""
+SUCCESSES_PER_CHUNK = 4
+"""A stage needs this many successful reviews for each chunk of the interval between reviews."""
+EXPECTED_ERRORS_PER_INTERVAL = 3
+"""The interval is this many chunks divided by the stage's error rate. It is above 1 because errors
+force reviews, so the rate among reviewed chunks is higher than the true one."""
+STAGE_CHANGE_RATIO = 0.5
+"""The stage has changed if another one is nearer than this fraction of the distance to it."""
 
 
-class Schedule(Plugin):
+class ReviewSchedule(Plugin):
+    """The reviewer's settings for when to review. Distances are between feature vectors."""
+
     chunk: int = Field(default=2, ge=1, le=50)
+    """The number of steps in a chunk."""
     step_limit: int = Field(default=24, ge=1, le=1000)
+    """The most steps without a review, however well the policy has done."""
     audit: float = Field(default=0.03, ge=0, le=1)
+    """The probability of a review after a chunk that has no other reason for one."""
     unknown: float = Field(default=0.12, gt=0)
+    """A situation that is farther than this from every stored success is reviewed."""
     near_error: float = Field(default=0.015, ge=0)
+    """A situation that is nearer than this to a stored error is reviewed."""
     every: int | None = Field(default=None, ge=1, le=1000)
+    """If it is set, the only reviews are after this many steps each, and at the end."""
 
 
 @dataclass(frozen=True)
-class Moment:
-    """The end of a chunk."""
+class ChunkEnd:
+    """The situation at the end of a chunk."""
 
-    seed: str
-    now: Features
+    audit_seed: str
+    """Seeds the random audit, so that an episode can be repeated exactly."""
+    features: Features
     stage: str
-    """As the reviewer last named it."""
-    unreviewed: int
-    """Steps."""
+    """The stage that the last review named."""
+    unreviewed_steps: int
 
-    def due(self, by: Schedule, past: Experience) -> str:
-        """The first reason for a review, or none."""
-        gaps = {name: gap(self.now, stage.examples) for name, stage in past.stages.items()}
-        nearest = min(gaps.values(), default=math.inf)
-        reasons = {
-            "an unknown context": nearest > by.unknown,
-            "a remembered error": gap(self.now, past.errors) < by.near_error,
-            "a change of stage": nearest < CLEARLY * gaps.get(self.stage, math.inf),
-            "the step limit": self.unreviewed + by.chunk > by.step_limit,
-            "the interval": self.unreviewed >= by.chunk * interval(past.stages.get(self.stage)),
-            "a random audit": random.Random(self.seed).random() < by.audit,
+    def review_reason(self, schedule: ReviewSchedule, experience: TaskExperience) -> str:
+        """Return the first reason for a review, in the words that the reviewer is shown, or ""."""
+        distances = {
+            name: nearest_distance(self.features, stage.examples)
+            for name, stage in experience.stages.items()
         }
-        return next((why for why, holds in reasons.items() if holds), "")
+        nearest = min(distances.values(), default=math.inf)
+        if nearest > schedule.unknown:
+            return "an unknown context"
+        if nearest_distance(self.features, experience.errors) < schedule.near_error:
+            return "a remembered error"
+        if nearest < STAGE_CHANGE_RATIO * distances.get(self.stage, math.inf):
+            return "a change of stage"
+        if self.unreviewed_steps + schedule.chunk > schedule.step_limit:
+            return "the step limit"
+        interval_chunks = review_interval(experience.stages.get(self.stage))
+        if self.unreviewed_steps >= schedule.chunk * interval_chunks:
+            return "the interval"
+        if random.Random(self.audit_seed).random() < schedule.audit:
+            return "a random audit"
+        return ""
 
 
-def interval(stage: Stage | None) -> int:
-    """In chunks."""
-    if not stage or stage.streak < STREAK:
+def review_interval(stage: StageRecord | None) -> int:
+    """Return the number of chunks between reviews. It grows as the policy succeeds in the stage."""
+    if not stage or stage.streak < MIN_STREAK:
         return 1
-    return max(1, min(stage.successes // EVIDENCE, math.floor(RISK / (1 - stage.score))))
+    limit_by_count = stage.successes // SUCCESSES_PER_CHUNK
+    limit_by_error_rate = math.floor(EXPECTED_ERRORS_PER_INTERVAL / (1 - stage.score))
+    return max(1, min(limit_by_count, limit_by_error_rate))
 
 
-def recognised(now: Features, past: Experience) -> str:
-    """The stage with the nearest example."""
-    return min(past.stages, key=lambda name: gap(now, past.stages[name].examples), default="")
+def nearest_stage(features: Features, experience: TaskExperience) -> str:
+    """Return the name of the stage that has the nearest example, or "" if there is no stage."""
+    stages = experience.stages
+    return min(
+        stages, key=lambda name: nearest_distance(features, stages[name].examples), default=""
+    )
 
 
-def alert(seen: Observation) -> bool:
-    """What the arms can tell is wrong, without a model."""
-    return "empty" in map(grip, seen.arm_states) or stumbled(seen)
+def has_alert(observation: Observation) -> bool:
+    """Return True if a gripper has closed on nothing, or if the last step failed."""
+    return any(grip(arm) == "empty" for arm in observation.arm_states) or stumbled(observation)

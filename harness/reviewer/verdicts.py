@@ -1,50 +1,70 @@
-"""What a reviewer is asked, and what it says."""
+"""The prompt and the reply of a review by a hosted model."""
 
 from collections.abc import Iterable
 from typing import Literal
 
 from showharness.deploy.hosted.replies import Form
-from showharness.harness.history import recent
-from showharness.harness.proprioception import felt
+from showharness.harness.history import describe_recent_moves
+from showharness.harness.proprioception import describe_arms
 from showharness.types import Decision, Observation
 from showharness.units import Unit, is_legal
 
-MAX_CORRECTION, STAGE_LENGTH = 6, 60
-EFFECTS = "; ".join(f"{unit}: {unit.effect}" for unit in Unit if unit is not Unit.DONE)
-BRIEF = f"""You review a robot's policy. Name the stage of the task in a few words, and judge the
+MAX_CORRECTION = 6
+"""The most steps in a correction."""
+MAX_STAGE_NAME = 60
+"""The longest name of a stage, in characters."""
+RECENT_MOVES_SHOWN = 8
+UNIT_EFFECTS = "; ".join(f"{unit}: {unit.effect}" for unit in Unit if unit is not Unit.DONE)
+PROMPT = f"""You review a robot's policy. Name the stage of the task in a few words, and judge the
 last moves and the step that it proposes. After an error, give at most {MAX_CORRECTION} steps that
 correct it, each a list of one unit for each arm, left first. Otherwise give none.
-The units: {EFFECTS}."""
+The units: {UNIT_EFFECTS}."""
 
 
-class Verdict(Form):
+class ReviewVerdict(Form, title="Verdict"):
     stage: str
+    """The model's name for the present stage of the task."""
     outcome: Literal["ok", "error", "unsure"]
     correction: list[list[Unit]]
+    """The steps that correct an error. Each has one unit for each arm."""
 
-    def require_sound(self, arms: int) -> None:
-        if not 0 < len(self.stage.strip()) <= STAGE_LENGTH:
-            raise ValueError(f"the stage needs a name of at most {STAGE_LENGTH} characters")
+    def require_valid(self, arms: int) -> None:
+        """Raise `ValueError` if the verdict cannot be used. The model reads it and tries again."""
+        if not 0 < len(self.stage.strip()) <= MAX_STAGE_NAME:
+            raise ValueError(f"the stage needs a name of at most {MAX_STAGE_NAME} characters")
         if self.correction and self.outcome != "error":
             raise ValueError("it corrects what it does not call an error")
-        legal = (is_legal(tuple(step), arms) and Unit.DONE not in step for step in self.correction)
-        if len(self.correction) > MAX_CORRECTION or not all(legal):
+        steps_are_legal = all(
+            is_legal(tuple(step), arms) and Unit.DONE not in step for step in self.correction
+        )
+        if len(self.correction) > MAX_CORRECTION or not steps_are_legal:
             raise ValueError(f"a correction is at most {MAX_CORRECTION} steps, without DONE")
 
 
-def request(
-    seen: Observation, proposal: Decision, why: str, stages: Iterable[str], criteria: str
+def build_review_prompt(
+    observation: Observation, proposal: Decision, reason: str, stages: Iterable[str], criteria: str
 ) -> str:
-    known = ", ".join(sorted(stages))
-    lines = [
-        BRIEF,
-        criteria and f"Judge by this: {criteria}",
-        f"Task: {seen.task}",
-        seen.subtask and f"Now: {seen.subtask}",
-        known and f"Where one fits, use a stage that you named before: {known}.",
-        *felt(seen),
-        recent(seen, 8),
+    """Return the text that asks a model for a review.
+
+    Args:
+        proposal: The policy's next step, which has not been executed yet.
+        reason: Why the review is due.
+        stages: The names that earlier reviews gave to stages.
+        criteria: The user's advice on how to judge, or "".
+    """
+    lines = [PROMPT]
+    if criteria:
+        lines.append(f"Judge by this: {criteria}")
+    lines.append(f"Task: {observation.task}")
+    if observation.subtask:
+        lines.append(f"Now: {observation.subtask}")
+    stage_names = ", ".join(sorted(stages))
+    if stage_names:
+        lines.append(f"Where one fits, use a stage that you named before: {stage_names}.")
+    lines += [
+        *describe_arms(observation),
+        describe_recent_moves(observation, RECENT_MOVES_SHOWN),
         f"It proposes: {' '.join(proposal.action)}",
-        f"You are asked because of {why}.",
+        f"You are asked because of {reason}.",
     ]
-    return "\n".join(filter(None, lines))
+    return "\n".join(lines)

@@ -8,7 +8,7 @@ from showharness.deploy.batches import Batch
 from showharness.deploy.collect import collect_batches
 from showharness.deploy.policies import load_policy
 from showharness.deploy.session import Session
-from showharness.harness.catalogue import Catalogue
+from showharness.harness.catalogue import CommandCatalogue
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
 from showharness.train.settings import TrainSettings
@@ -42,7 +42,9 @@ def test_with_its_summary_it_counts_and_its_commands_are_recorded(
 ):
     server.answer = planner.plan
     assert play(press, table, out=tmp_path / "data")[0].success
-    recorded = Catalogue.read(tmp_path / "data", None).runs[press.simulator.task.instruction]
+    recorded = CommandCatalogue.read(tmp_path / "data", None).sequences[
+        press.simulator.task.instruction
+    ]
     assert recorded == [[planner.PRESS, planner.RISE] * press.simulator.task.wanted]
 
 
@@ -95,7 +97,7 @@ def test_a_command_that_gets_nowhere_is_barred_and_stagnation_halts(server, pres
     assert "not one that is open" in play(press, table)[2].halt
     assert f"- {planner.RISE}" not in text_of(server.requests[-1])
     server.answer = in_turn(*[turn(c, "failed") for c in (planner.RISE, planner.ASIDE) * 4])
-    assert "got nowhere" in play(press, table + "stretch = 1")[2].halt
+    assert "made no progress" in play(press, table + "stretch = 1")[2].halt
 
 
 def test_candidates_fuse_three_rankings():
@@ -104,7 +106,7 @@ def test_candidates_fuse_three_rankings():
         list("pqr"),
         ["open b"],
     ]
-    catalogue = Catalogue({"task": runs, "other": [["wave"]]})
+    catalogue = CommandCatalogue({"task": runs, "other": [["wave"]]})
     # open a: 1/61 twice. put x: 1/61 + 1/63. open b: 1/62 + 1/64. put y: 1/62 + 1/66. shut: 1/62.
     assert catalogue.candidates("task", "open a") == ["open a", "put x", "open b", "put y", "shut"]
     assert catalogue.candidates("other", "") == ["wave"]
@@ -125,6 +127,6 @@ def test_a_tuned_executor_that_learnt_the_subtasks_takes_commands(
 
 def test_experts_label_subtasks_only_when_asked(cli, lift_data, tmp_path):
     cli("collect --rig sim-franka --task lift --episodes 1 --subtasks --out", tmp_path)
-    assert Catalogue.read(tmp_path, None).commands == {"take the red cube", "raise it"}
+    assert CommandCatalogue.read(tmp_path, None).commands == {"take the red cube", "raise it"}
     with pytest.raises(ValueError, match="collect --subtasks"):
-        Catalogue.read(lift_data, None)
+        CommandCatalogue.read(lift_data, None)

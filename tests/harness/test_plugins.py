@@ -156,14 +156,14 @@ def test_the_limits_hold_after_any_plugin(franka):
 
 
 def test_a_plugin_cannot_spoil_the_recording_and_must_return(franka, tmp_path):
-    class Careless(Guard):
+    class ReturnsNothing(Guard):
         def before(self, seen):
             seen.images["scene"][:] = 0
             return None if seen.past else seen
 
     session = Session(franka, out=tmp_path)
-    loaded = replace(load_policy("expert", franka), plugins=(Careless(),))
-    with pytest.raises(ShowHarnessError, match=r"Careless\.before gave NoneType"):
+    loaded = replace(load_policy("expert", franka), plugins=(ReturnsNothing(),))
+    with pytest.raises(ShowHarnessError, match=r"ReturnsNothing\.before gave NoneType"):
         rollout([session], loaded.driving([session]))
     assert read_episodes(tmp_path)[0].steps()[0].observation.images["scene"].any()
 

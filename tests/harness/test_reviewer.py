@@ -11,8 +11,13 @@ from showharness import Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.policies.scripted import Replay
 from showharness.gumi.settings import RecordSettings
-from showharness.harness.reviewer.memory import EXAMPLES, Experience, Memory, Stage
-from showharness.harness.reviewer.schedule import Moment, Schedule, interval
+from showharness.harness.reviewer.memory import (
+    MAX_EXAMPLES,
+    ReviewerMemory,
+    StageRecord,
+    TaskExperience,
+)
+from showharness.harness.reviewer.schedule import ChunkEnd, ReviewSchedule, review_interval
 from showharness.interpreters.rig import open_rig
 
 TABLE = "[reviewer]\nmodel = 'openai:big'\n"
@@ -27,7 +32,7 @@ def reasons(server):
 
 
 def remembered(folder):
-    (experience,) = Memory.read(folder / "reviewer-memory.json").kinds.values()
+    (experience,) = ReviewerMemory.read(folder / "reviewer-memory.json").kinds.values()
     return experience
 
 
@@ -64,19 +69,28 @@ def test_reviews_thin_out_with_experience_and_return_in_another_scene(server, fr
     ],
 )
 def test_what_forces_a_review(now, stage, steps, settings, why):
-    trusted = Stage(examples=[[0]], successes=100, streak=100)
-    past = Experience(stages={"a": trusted, "b": Stage(examples=[[1]])}, errors=[[0.1]])
-    assert Moment("", [now], stage, steps).due(Schedule(**{"audit": 0} | settings), past) == why
+    trusted = StageRecord(examples=[[0]], successes=100, streak=100)
+    past = TaskExperience(stages={"a": trusted, "b": StageRecord(examples=[[1]])}, errors=[[0.1]])
+    assert (
+        ChunkEnd("", [now], stage, steps).review_reason(
+            ReviewSchedule(**{"audit": 0} | settings), past
+        )
+        == why
+    )
 
 
 @given(st.lists(st.booleans(), max_size=300))
 def test_a_success_never_shortens_the_interval_and_an_error_ends_it(outcomes):
-    past = Experience()
-    for number, ok in enumerate([True] * EXAMPLES + outcomes):
-        before = interval(past.stages.get("a"))
-        past.learn("a", [number], ok)
-        assert interval(past.stages["a"]) >= before if ok else interval(past.stages["a"]) == 1
-    assert len(past.stages["a"].examples) == EXAMPLES
+    past = TaskExperience()
+    for number, ok in enumerate([True] * MAX_EXAMPLES + outcomes):
+        before = review_interval(past.stages.get("a"))
+        past.add_review("a", [number], ok)
+        assert (
+            review_interval(past.stages["a"]) >= before
+            if ok
+            else review_interval(past.stages["a"]) == 1
+        )
+    assert len(past.stages["a"].examples) == MAX_EXAMPLES
 
 
 def test_repairs_then_the_waypoint_then_a_halt(server, franka, play, tmp_path):
@@ -101,10 +115,10 @@ def test_a_correction_ends_at_a_refused_step(server, franka, play):
 
 def test_a_key_ends_the_wait_for_a_model(server, tmp_path):
     server.answer = lambda _: (server.closed.wait(), "MV_UP")[1]
-    with RecordSettings("sim-franka", "lift", tmp_path, policy="openai:big").open() as pilot:
-        pilot.toggle_policy()
-        pilot.advance(overruled=lambda: True)
-        (chain,) = pilot._harnessed.chains
+    with RecordSettings("sim-franka", "lift", tmp_path, policy="openai:big").open() as arbiter:
+        arbiter.toggle_policy()
+        arbiter.advance(overruled=lambda: True)
+        (chain,) = arbiter._harnessed.chains
         assert (chain.chat.account.halt, chain.session.steps) == ("A key came first.", 0)
 
 
@@ -132,17 +146,17 @@ def test_an_unsound_verdict_moves_nothing(bad, server, franka, play):
 
 def test_the_person_at_gumi_approves_by_handing_back_or_corrects(harness, tmp_path):
     def hand_back():
-        pilot.toggle_policy()
-        while pilot.driver == "policy":
-            pilot.advance(overruled=lambda: False)
-        return pilot.recording.session.steps, pilot.recording.message.text
+        arbiter.toggle_policy()
+        while arbiter.driver == "policy":
+            arbiter.advance(overruled=lambda: False)
+        return arbiter.recording.session.steps, arbiter.recording.message.text
 
     file = harness("[reviewer]")
     how = {"policy": "expert", "harness": file}
-    with RecordSettings("sim-franka", "lift", tmp_path / "data", **how).open() as pilot:
+    with RecordSettings("sim-franka", "lift", tmp_path / "data", **how).open() as arbiter:
         assert hand_back()[0] == 2
         assert hand_back()[0] == 4
-        pilot.press((Unit.MV_UP,))
+        arbiter.press((Unit.MV_UP,))
         assert remembered(tmp_path).errors
         assert "a recovery" in hand_back()[1]
     stage = remembered(tmp_path).stages["empty"]
@@ -152,7 +166,7 @@ def test_the_person_at_gumi_approves_by_handing_back_or_corrects(harness, tmp_pa
 
 def test_a_version_1_memory_opens_whole():
     path = FIXTURES / "reviewer-memory-v1.json"
-    assert Memory.read(path).model_dump_json() + "\n" == path.read_text()
+    assert ReviewerMemory.read(path).model_dump_json() + "\n" == path.read_text()
 
 
 def test_a_damaged_memory_is_left_as_it_is(harness, refusal, tmp_path):

@@ -57,7 +57,7 @@ NO_REPLY = {
 }
 
 
-class Clock:
+class InstantClock:
     """Its time passes only in pauses, and they take none."""
 
     time = staticmethod(time.time)
@@ -75,7 +75,7 @@ class Clock:
 
 @pytest.fixture
 def clock(monkeypatch):
-    clock = Clock()
+    clock = InstantClock()
     for module in ("chat", "patience", "server"):
         monkeypatch.setattr(f"showharness.deploy.hosted.{module}.time", clock)
     monkeypatch.setattr(patience, "BACK_OFF_S", BACK_OFF_S)
