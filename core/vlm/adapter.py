@@ -1,4 +1,4 @@
-"""Puts a stored adapter's weights into a model."""
+"""Loads a trained LoRA adapter onto its base model, and checks that the two fit together."""
 
 import json
 import warnings
@@ -25,26 +25,35 @@ from showharness.vlm.tokens import Tokens
 
 
 def load_merged(folder: Path, manifest: Manifest, device: torch.device) -> Backbone:
-    """The tuned model with no LoRA layers left, from an adapter or an export."""
-    size = manifest.prompt.picture_size
+    """Load a tuned model for inference, with its LoRA weights merged into the base weights.
+
+    `folder` holds either an adapter or an export, which is merged already.
+    """
+    picture_size = manifest.prompt.picture_size
     if manifest.merged:
-        return _checked(load_backbone(str(folder), device, size), folder, manifest)
-    config, base = read_config(folder), locate_base(manifest)
-    backbone = load_backbone(
-        base, device, size, revision=manifest.base_revision, depth=manifest.depth
-    )
-    require_same_base(manifest, base)
-    with _explained(folder, manifest), warnings.catch_warnings(action="ignore"):
-        peft = PeftModel.from_pretrained(
-            backbone.model, str(folder), config=config, torch_device=str(device)
+        backbone = load_backbone(str(folder), device, picture_size)
+    else:
+        config = read_config(folder)
+        base_model = locate_base(manifest)
+        backbone = load_backbone(
+            base_model, device, picture_size, revision=manifest.base_revision, depth=manifest.depth
         )
-        _require_same_layers(peft, folder)
-        peft.merge_and_unload()
-    return _checked(backbone, folder, manifest)
+        require_same_base(manifest, base_model)
+        with _explain_load_errors(folder, manifest), warnings.catch_warnings(action="ignore"):
+            peft = PeftModel.from_pretrained(
+                backbone.model, str(folder), config=config, torch_device=str(device)
+            )
+            _require_same_layers(peft, folder)
+            peft.merge_and_unload()  # changes `backbone.model` in place
+    _require_prompt_fits(backbone, folder, manifest)
+    return backbone
 
 
-class _StatedLora(BaseModel):
-    """PEFT would fill these in with its own defaults, which change every answer."""
+class _RequiredLoraKeys(BaseModel):
+    """The keys that a LoRA configuration must have.
+
+    PEFT would silently use its own default for a missing one, which changes every answer.
+    """
 
     peft_type: Literal["LORA"]
     r: int = Field(gt=0)
@@ -53,7 +62,9 @@ class _StatedLora(BaseModel):
 
 
 def read_config(folder: Path) -> LoraConfig:
-    read_file(TypeAdapter(_StatedLora), path := folder / PEFT_CONFIG, "Copy it again")
+    """Read and check the LoRA configuration in an adapter's folder."""
+    path = folder / PEFT_CONFIG
+    read_file(TypeAdapter(_RequiredLoraKeys), path, "Copy it again")
     try:
         config: LoraConfig = LoraConfig.from_peft_type(**json.loads(read_text(path)))
     except (TypeError, ValueError) as error:
@@ -62,37 +73,46 @@ def read_config(folder: Path) -> LoraConfig:
 
 
 def load_weights(backbone: Backbone, peft: PeftModel, folder: Path, manifest: Manifest) -> None:
-    _checked(backbone, folder, manifest)
-    with _explained(folder, manifest):
+    """Copy an adapter's weights into the LoRA layers of `peft`, so that training can continue."""
+    _require_prompt_fits(backbone, folder, manifest)
+    with _explain_load_errors(folder, manifest):
         _require_same_layers(peft, folder)
         set_peft_model_state_dict(peft, load_file(folder / WEIGHTS))
 
 
-def _checked(backbone: Backbone, folder: Path, manifest: Manifest) -> Backbone:
-    """Whether the prompt fits the model, where the manifest alone cannot tell."""
-    spec, tokens = manifest.prompt, Tokens(backbone.processor.tokenizer, manifest.prompt)
-    features = (spec.picture_size // backbone.picture_step) ** 2
-    places = spec.picture.count(backbone.processor.image_token)
-    names = [tokens.unit(unit, 0) for unit in spec.spellings]
-    if places != features:
-        fault = f"picture_size gives {features} tokens, but picture has places for {places}"
-    elif any(a == b[: len(a)] for a, b in permutations(names, 2)):
-        fault = "the spelling of one unit is the beginning of another's"
+def _require_prompt_fits(backbone: Backbone, folder: Path, manifest: Manifest) -> None:
+    """Make the checks of a manifest's prompt that need the model and its tokenizer."""
+    spec = manifest.prompt
+    tokenizer = Tokens(backbone.processor.tokenizer, spec)
+    picture_tokens = (spec.picture_size // backbone.picture_step) ** 2
+    placeholders = spec.picture.count(backbone.processor.image_token)
+    unit_ids = [tokenizer.encode_unit(unit, arm=0) for unit in spec.spellings]
+    if placeholders != picture_tokens:
+        problem = (
+            f"picture_size gives {picture_tokens} tokens, but picture has places for {placeholders}"
+        )
+    elif any(first == second[: len(first)] for first, second in permutations(unit_ids, 2)):
+        # Scoring tells two units apart at the first token in which they differ.
+        problem = "the spelling of one unit is the beginning of another's"
     else:
-        return backbone
-    raise ShowHarnessError(f"{folder / MANIFEST} is not valid: {fault}. Restore it.")
+        return
+    raise ShowHarnessError(f"{folder / MANIFEST} is not valid: {problem}. Restore it.")
 
 
 def _require_same_layers(peft: PeftModel, folder: Path) -> None:
-    """PEFT goes on without the weights that it cannot place, and leaves an untuned model."""
+    """Check that the weights file and the model have exactly the same LoRA layers.
+
+    PEFT skips weights that match no layer, which would silently leave an untuned model.
+    """
     expected = get_peft_model_state_dict(peft, save_embedding_layers=False)
     with safe_open(folder / WEIGHTS, "pt") as file:
-        if strangers := sorted(set(file.keys()) ^ set(expected)):
-            raise ValueError(f"only one of them has {strangers[0]}")
+        unmatched = sorted(set(file.keys()) ^ set(expected))
+    if unmatched:
+        raise ValueError(f"only one of them has {unmatched[0]}")
 
 
 @contextmanager
-def _explained(folder: Path, manifest: Manifest) -> Iterator[None]:
+def _explain_load_errors(folder: Path, manifest: Manifest) -> Iterator[None]:
     try:
         yield
     except (SafetensorError, ValueError, RuntimeError) as error:

@@ -1,4 +1,4 @@
-"""The little that differs between model families."""
+"""One interface to the supported model families: Qwen3.5 and SmolVLM."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -10,70 +10,98 @@ from torch import Tensor, nn
 from transformers.image_utils import SizeDict
 
 from showharness.types import Picture, Setup
-from showharness.vlm import mixers
-from showharness.vlm.prompt import WORDS, PromptSpec, request_text
-from showharness.vlm.vision import QwenTower, SmolTower, Tower
+from showharness.vlm.mixers import Attention, gated_attention, gated_delta_net, llama_attention
+from showharness.vlm.prompt import COMPACT_SPELLINGS, PromptSpec, request_text
+from showharness.vlm.vision import QwenVisionTower, SmolVLMVisionTower, VisionTower
 
 
 class Backbone(ABC):
-    """A transformers model and its processor. PEFT adds its layers to `model` in place."""
+    """A transformers model and its processor. A subclass holds what is special to one family.
+
+    PEFT adds its LoRA layers to `model` in place.
+    """
 
     picture_step: ClassVar[int]
-    """Pixels to a token, along each side."""
+    """The side of the square of pixels that becomes one token."""
     answer_lead: ClassVar[str]
+    """The text between the chat prompt and the first unit of the answer."""
     answer_end: ClassVar[str]
-    tower: ClassVar[type[Tower]]
-    vision_depth: ClassVar[str]
-    """What the configuration calls the tower's number of layers."""
+    """The special token that ends the answer."""
+    tower_class: ClassVar[type[VisionTower]]
+    vision_depth_key: ClassVar[str]
+    """The key of the vision tower's number of layers, in the model's configuration."""
     revision: str | None = None
-    """The commit on the Hub that it was loaded from."""
+    """The commit on the Hub that the model was loaded from."""
 
     def __init__(self, model: Any, processor: Any) -> None:
-        self.model, self.processor = model, processor
+        self.model = model
+        self.processor = processor
         self.language_model = model.get_decoder()
         self.image_token: int = model.config.image_token_id
 
     @staticmethod
     @abstractmethod
-    def pixels_per_token(config: Any) -> int:
-        """What a model's configuration makes of `picture_step`."""
+    def pixels_per_token_of(config: Any) -> int:
+        """Return the `picture_step` of a given model. We support it only if that matches ours."""
 
     @staticmethod
     @abstractmethod
-    def picture_markup(tokens: int) -> str: ...
+    def picture_markup(tokens: int) -> str:
+        """Return the text that stands for one picture in a prompt, with `tokens` placeholders."""
 
-    def bare_picture(self, tokens: int) -> str:
-        """With no more markup than the model needs."""
+    def compact_picture_markup(self, tokens: int) -> str:
+        """Return the shortest text for one picture that the model accepts."""
         return self.picture_markup(tokens)
 
     @abstractmethod
     def pixel_inputs(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
-        """The model's picture arguments, with no resizing and no tiling."""
+        """Return the model's keyword arguments for square pictures, with no resizing or tiling."""
 
     @abstractmethod
     def fix_picture_size(self, size: int) -> None:
-        """Have the stock processor take pictures of this size as they are."""
+        """Set the processor to leave pictures of this size unchanged, for an exported model."""
 
     @abstractmethod
-    def mixer(self, layer: Any) -> mixers.Mixer: ...
+    def attention_of(self, layer: Any) -> Attention:
+        """Return the fast path's attention function for one layer of the language model."""
 
     def positions(self, is_picture: bytes, picture_tokens: int) -> Tensor:
-        """Position ids, shaped (..., tokens), given a byte for each token."""
+        """Return the position ids of a prompt, shaped (..., tokens).
+
+        Args:
+            is_picture: One byte for each token: 1 for a picture's, 0 for text. Bytes are
+                hashable, so the result can be cached.
+            picture_tokens: The number of tokens in one picture.
+        """
         return torch.arange(len(is_picture))
 
     def lora_targets(self) -> list[str]:
-        """Every linear layer of the language model, those of linear attention included."""
-        inside = {m for m in self.language_model.modules() if isinstance(m, nn.Linear)}
-        return [name for name, module in self.model.named_modules() if module in inside]
+        """Return the names of the layers that LoRA adapts: all the language model's linear ones."""
+        linears = {m for m in self.language_model.modules() if isinstance(m, nn.Linear)}
+        return [name for name, module in self.model.named_modules() if module in linears]
 
     def next_layers(self) -> list[str]:
-        """The names of the layers that would follow the last of each stack in a deeper model."""
-        stacks = ((n, m) for n, m in self.model.named_modules() if isinstance(m, nn.ModuleList))
-        return [f"{name}.{len(stack)}" for name, stack in stacks]
+        """Return, for each stack of layers, the name that one more layer would have.
+
+        In a shortened model, these are the first layers that were left out.
+        """
+        return [
+            f"{name}.{len(module)}"
+            for name, module in self.model.named_modules()
+            if isinstance(module, nn.ModuleList)
+        ]
 
     def prompt_spec(
         self, setup: Setup, picture_size: int, history: int, conventions: bool
     ) -> PromptSpec:
+        """Return the full prompt, in the model's own chat template.
+
+        Args:
+            setup: The arms and cameras.
+            picture_size: The side of each square picture, in pixels.
+            history: How many past moves the prompt shows.
+            conventions: Whether the prompt explains what each unit does.
+        """
         content = [{"type": "text", "text": request_text(setup.arms, history, conventions)}]
         template = self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True, tokenize=False
@@ -89,35 +117,39 @@ class Backbone(ABC):
         )
 
     def compact_spec(self, setup: Setup, picture_size: int, history: int) -> PromptSpec:
-        """The fewest tokens that say it all, as a CPU's time goes by the token."""
+        """Return a prompt with as few tokens as possible. On a CPU, each token costs time."""
+        history_field = "{history} " if history else ""
         return PromptSpec(
-            template="Task: {task}{subtask}{pictures}" + "{history} " * bool(history) + "{state}",
-            picture=self.bare_picture((picture_size // self.picture_step) ** 2),
+            template="Task: {task}{subtask}{pictures}" + history_field + "{state}",
+            picture=self.compact_picture_markup((picture_size // self.picture_step) ** 2),
             answer_lead=" ",
             answer_end="",
             cameras=setup.cameras,
             picture_size=picture_size,
             history=history,
             arm_state="{height} {gripper}",
-            spellings=WORDS,
+            spellings=COMPACT_SPELLINGS,
         )
 
 
-class SmolVLM(Backbone):
+class SmolVLMBackbone(Backbone):
+    """SmolVLM: a SigLIP vision tower and a Llama language model."""
+
     picture_step = 64
     answer_lead = " "
     answer_end = "<end_of_utterance>"
-    tower, vision_depth = SmolTower, "num_hidden_layers"
+    tower_class = SmolVLMVisionTower
+    vision_depth_key = "num_hidden_layers"
 
     @staticmethod
-    def pixels_per_token(config: Any) -> int:
+    def pixels_per_token_of(config: Any) -> int:
         return int(config.vision_config.patch_size * config.scale_factor)
 
     @staticmethod
     def picture_markup(tokens: int) -> str:
         return f"<fake_token_around_image><global-img>{'<image>' * tokens}<fake_token_around_image>"
 
-    def bare_picture(self, tokens: int) -> str:
+    def compact_picture_markup(self, tokens: int) -> str:
         return "<image>" * tokens
 
     def pixel_inputs(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
@@ -131,23 +163,28 @@ class SmolVLM(Backbone):
         return {"pixel_values": inputs["pixel_values"]}
 
     def fix_picture_size(self, size: int) -> None:
-        pictures = self.processor.image_processor
-        pictures.do_resize = pictures.do_image_splitting = False
-        pictures.size, pictures.max_image_size = SizeDict(longest_edge=size), {"longest_edge": size}
+        image_processor = self.processor.image_processor
+        image_processor.do_resize = False
+        image_processor.do_image_splitting = False
+        image_processor.size = SizeDict(longest_edge=size)
+        image_processor.max_image_size = {"longest_edge": size}
         self.processor.image_seq_len = (size // self.picture_step) ** 2
 
-    def mixer(self, layer: Any) -> mixers.Mixer:
-        return partial(mixers.attention, layer.self_attn)
+    def attention_of(self, layer: Any) -> Attention:
+        return partial(llama_attention, layer.self_attn)
 
 
 class Qwen(Backbone):
+    """Qwen3.5, in which three of every four language layers use linear attention."""
+
     picture_step = 32
     answer_lead = ""
     answer_end = "<|im_end|>"
-    tower, vision_depth = QwenTower, "depth"
+    tower_class = QwenVisionTower
+    vision_depth_key = "depth"
 
     @staticmethod
-    def pixels_per_token(config: Any) -> int:
+    def pixels_per_token_of(config: Any) -> int:
         return int(config.vision_config.patch_size * config.vision_config.spatial_merge_size)
 
     @staticmethod
@@ -161,23 +198,25 @@ class Qwen(Backbone):
         return {name: inputs[name] for name in ("pixel_values", "image_grid_thw")}
 
     def fix_picture_size(self, size: int) -> None:
+        # Despite their names, Qwen reads these two as the least and the most pixels in a picture.
         self.processor.image_processor.size = SizeDict(shortest_edge=size**2, longest_edge=size**2)
 
-    def mixer(self, layer: Any) -> mixers.Mixer:
+    def attention_of(self, layer: Any) -> Attention:
         if hasattr(layer, "linear_attn"):
-            return partial(mixers.delta_net, layer.linear_attn)
-        return partial(mixers.gated_attention, layer.self_attn)
+            return partial(gated_delta_net, layer.linear_attn)
+        return partial(gated_attention, layer.self_attn)
 
     def positions(self, is_picture: bytes, picture_tokens: int) -> Tensor:
-        """Three to a token: time, row and column."""
-        kinds = torch.tensor([list(is_picture)])
+        """Return position ids shaped (3, tokens): Qwen gives each token a time, row and column."""
+        token_types = torch.tensor([list(is_picture)])
+        # Each picture is a grid of 1 frame by `side` by `side` patches.
         side = round(picture_tokens**0.5) * self.model.config.vision_config.spatial_merge_size
         grids = torch.tensor([[1, side, side]]).expand(sum(is_picture) // picture_tokens, 3)
         positions: Tensor = self.model.model.get_rope_index(
-            kinds * self.image_token, mm_token_type_ids=kinds, image_grid_thw=grids
+            token_types * self.image_token, mm_token_type_ids=token_types, image_grid_thw=grids
         )[0]
         return positions[:, 0]
 
 
-FAMILIES: dict[str, type[Backbone]] = {"qwen3_5": Qwen, "idefics3": SmolVLM}
-"""By the `model_type` of their configuration."""
+FAMILIES: dict[str, type[Backbone]] = {"qwen3_5": Qwen, "idefics3": SmolVLMBackbone}
+"""The class for each supported `model_type` of a transformers configuration."""

@@ -1,4 +1,8 @@
-"""A base model that is a local folder. Its files may change, and its path is private."""
+"""Handles a base model that is a local folder, and not a repository on the Hub.
+
+Such a folder raises two problems. Its files may change after training, so the manifest stores a
+fingerprint of them. And its path may be private, so a shared manifest names it only as `./NAME`.
+"""
 
 import hashlib
 import os
@@ -9,25 +13,29 @@ from showharness.files import file_digest, write_file
 from showharness.text import read_text
 from showharness.vlm.manifest import Manifest
 
-MODEL_FILES = ("*.safetensors", "config.json", "*processor_config.json", "tokenizer.json")
+FINGERPRINTED_FILES = ("*.safetensors", "config.json", "*processor_config.json", "tokenizer.json")
+"""Glob patterns of the files that determine a model's answers."""
 
 
 def cache_root() -> Path:
+    """Return our cache folder: SHOWHARNESS_CACHE, or else a folder in Hugging Face's cache."""
     from huggingface_hub.constants import HF_HOME
 
     return Path(os.environ.get("SHOWHARNESS_CACHE") or Path(HF_HOME) / "showharness")
 
 
 def fingerprint(model: str) -> str | None:
-    """Of the files that decide a model's answers. A Hub id has none, as its commit is pinned."""
-    if not (folder := Path(model)).is_dir():
+    """Return a hash of a local model's files. A Hub id gives None, as its commit identifies it."""
+    folder = Path(model)
+    if not folder.is_dir():
         return None
-    files = sorted(path for name in MODEL_FILES for path in folder.glob(name))
+    files = sorted(path for pattern in FINGERPRINTED_FILES for path in folder.glob(pattern))
     digests = (file_digest(path) for path in files if not path.name.startswith("."))
     return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:32]
 
 
 def require_same_base(manifest: Manifest, model: str) -> None:
+    """Refuse a local base model whose files have changed since the adapter was trained."""
     if manifest.base_fingerprint and manifest.base_fingerprint != fingerprint(model):
         raise ShowHarnessError(
             f"The model in {model} is not the one that the adapter was trained on: its weights, "
@@ -36,29 +44,42 @@ def require_same_base(manifest: Manifest, model: str) -> None:
 
 
 def without_local_path(manifest: Manifest) -> Manifest:
-    """For sharing. The path stays in this machine's cache, so the adapter still runs here."""
-    if not (folder := Path(manifest.base_model)).is_absolute():
+    """Return a manifest that is safe to share: its local base model is named only as `./NAME`.
+
+    The full path is saved in this machine's cache, so that the shared adapter still runs here.
+    """
+    folder = Path(manifest.base_model)
+    if not folder.is_absolute():
         return manifest
-    if known := manifest.base_fingerprint or fingerprint(manifest.base_model):
-        _path_file(known).parent.mkdir(parents=True, exist_ok=True)
-        write_file(_path_file(known), manifest.base_model)
-    changes = {"version": 2, "base_model": f"./{folder.name}", "base_fingerprint": known}
+    base_fingerprint = manifest.base_fingerprint or fingerprint(manifest.base_model)
+    if base_fingerprint:
+        file = _saved_path_file(base_fingerprint)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_file(file, manifest.base_model)
+    changes = {"version": 2, "base_model": f"./{folder.name}", "base_fingerprint": base_fingerprint}
     return manifest.model_copy(update=changes)
 
 
 def locate_base(manifest: Manifest) -> str:
-    """The Hub id or the folder to load."""
+    """Return the Hub id or the folder of an adapter's base model.
+
+    A model named `./NAME` is looked for in the current folder, and then at its saved path.
+    """
     if not manifest.base_model.startswith("./"):
         return manifest.base_model
-    if (folder := Path(manifest.base_model)).is_dir():
+    folder = Path(manifest.base_model)
+    if folder.is_dir():
         return str(folder.resolve())
-    if manifest.base_fingerprint and (file := _path_file(manifest.base_fingerprint)).is_file():
-        return read_text(file).rstrip("\n")
+    if manifest.base_fingerprint:
+        file = _saved_path_file(manifest.base_fingerprint)
+        if file.is_file():
+            return read_text(file).rstrip("\n")
     raise ShowHarnessError(
         f"The adapter was trained on a local model, {folder.name}. Put that folder, or a link to "
         "it, in the current folder."
     )
 
 
-def _path_file(model_fingerprint: str) -> Path:
-    return cache_root() / "base-folders" / model_fingerprint
+def _saved_path_file(base_fingerprint: str) -> Path:
+    """Return the cache file that holds the path of the model with this fingerprint."""
+    return cache_root() / "base-folders" / base_fingerprint

@@ -1,4 +1,4 @@
-"""From pictures to the features that stand in a prompt."""
+"""Turns pictures into the features that replace a prompt's placeholder tokens."""
 
 from collections.abc import Sequence
 
@@ -7,20 +7,31 @@ from torch import Tensor
 
 from showharness.types import Picture
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.graphs import Replayed
+from showharness.vlm.graphs import CudaGraphRunner
 
 
 class Encoder:
-    """For letterboxed pictures of one size. With `live`, a GPU replays the tower as a graph."""
+    """Runs a model's frozen vision tower on square pictures of one size."""
 
     @torch.no_grad()
     def __init__(self, backbone: Backbone, size: int, live: bool = False) -> None:
-        self._backbone, self._tower = backbone, backbone.tower(backbone.model, size)
+        """Prepare the tower.
+
+        Args:
+            backbone: The model.
+            size: The side of each picture, in pixels.
+            live: Whether a GPU replays the tower as a CUDA graph. This pays when the same small
+                number of pictures is encoded many times, as when a policy runs.
+        """
+        self._backbone = backbone
+        self._tower = backbone.tower_class(backbone.model, size)
         on_gpu = backbone.model.device.type == "cuda"
-        self.graphs = Replayed(self._tower) if live and on_gpu else None
+        self.graphs = CudaGraphRunner(self._tower) if live and on_gpu else None
 
     @torch.no_grad()
     def __call__(self, pictures: Sequence[Picture]) -> Tensor:
-        """Shaped (pictures, tokens, width)."""
-        model, pixels = self._backbone.model, self._backbone.pixel_inputs(pictures)["pixel_values"]
-        return (self.graphs or self._tower)(pixels.to(model.device, model.dtype))
+        """Return the pictures' features, shaped (pictures, tokens, width)."""
+        model = self._backbone.model
+        pixels = self._backbone.pixel_inputs(pictures)["pixel_values"]
+        tower = self.graphs or self._tower
+        return tower(pixels.to(model.device, model.dtype))

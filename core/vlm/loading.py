@@ -1,4 +1,4 @@
-"""Loads a base model, or says plainly why not."""
+"""Loads a base model from the Hub or a folder, after checking that it is supported and fits."""
 
 import os
 import sys
@@ -20,18 +20,23 @@ from showharness.errors import ShowHarnessError, reason, require_range, unknown
 from showharness.hub import split_revision
 from showharness.vlm.backbone import FAMILIES, Backbone
 from showharness.vlm.manifest import WHOLE, Depth
-from showharness.vlm.memory import require_room
+from showharness.vlm.memory import require_enough_memory
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
 def default_device() -> torch.device:
+    """Return the GPU if there is one, and otherwise the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def default_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware multiplies it natively. Elsewhere it is slower than float32."""
-    if name := os.environ.get("SHOWHARNESS_DTYPE"):
+    """Return bfloat16 if the hardware supports it natively, and otherwise float32.
+
+    Emulated bfloat16 is slower than float32. The variable SHOWHARNESS_DTYPE overrides the choice.
+    """
+    name = os.environ.get("SHOWHARNESS_DTYPE")
+    if name:
         if name not in DTYPES:
             raise unknown("SHOWHARNESS_DTYPE", name, DTYPES)
         return DTYPES[name]
@@ -43,21 +48,20 @@ def default_dtype(device: torch.device) -> torch.dtype:
 
 
 def canonical_name(model: str) -> str:
-    """A folder becomes absolute, so that an adapter finds its base from anywhere."""
+    """Make a local model's path absolute, so that it works from any folder. A Hub id is kept."""
     folder = Path(model).expanduser()
     return str(folder.resolve()) if folder.is_dir() else model
 
 
 def load_config(name: str, revision: str | None = None) -> tuple[Any, str | None]:
-    """A model's configuration, and its commit if it is on the Hub."""
-    name, named = split_revision(name)
-    revision = revision or named
-    with _explained(name):
+    """Return a model's configuration, and its commit if it is on the Hub."""
+    name, revision_in_name = split_revision(name)
+    revision = revision or revision_in_name
+    with _explain_load_errors(name):
         if not Path(name).is_dir():  # the Hub's cache names a snapshot's folder after its commit
             revision = Path(str(cached_file(name, CONFIG_NAME, revision=revision))).parent.name
-        return AutoConfig.from_pretrained(
-            name, revision=revision, trust_remote_code=False
-        ), revision
+        config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+    return config, revision
 
 
 def load_backbone(
@@ -68,13 +72,25 @@ def load_backbone(
     revision: str | None = None,
     depth: Depth = WHOLE,
 ) -> Backbone:
-    """The checks that need only the configuration come before the weights."""
+    """Load a base model, with all its weights frozen.
+
+    Every check that needs only the configuration is made before the weights are downloaded.
+
+    Args:
+        name: A Hub id, with an optional @REVISION, or a local folder.
+        device: Where to put the weights.
+        picture_size: The side of the square pictures that the model will get, in pixels.
+        training_rank: The LoRA rank that it will be trained with, or 0 for inference. It is used
+            only to check that training is possible.
+        revision: A branch, tag or commit. It overrides a revision in `name`.
+        depth: How many vision and language layers to keep.
+    """
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     config, revision = load_config(name, revision)
     name, _ = split_revision(name)
     family = FAMILIES.get(config.model_type)
-    if family is None or family.pixels_per_token(config) != family.picture_step:
+    if family is None or family.pixels_per_token_of(config) != family.picture_step:
         raise ShowHarnessError(
             f"{name} is a {config.model_type} model of a kind that is not supported. Choose a "
             "Qwen3.5 model, or HuggingFaceTB/SmolVLM-256M-Instruct or its 500M sibling."
@@ -85,12 +101,14 @@ def load_backbone(
             f"not {picture_size}."
         )
     if training_rank and device.type == "cuda":
-        require_sound_kernels(torch.cuda.get_device_capability(device))
+        require_correct_kernels(torch.cuda.get_device_capability(device))
     dtype = default_dtype(device)
-    _shorten(config.vision_config, family.vision_depth, depth.vision, "--vision-layers")
-    _shorten(config.text_config, "num_hidden_layers", depth.language, "--language-layers")
-    require_room(name, config, dtype, device, training_rank)
-    with _explained(name), _quiet():
+    _keep_first_layers(
+        config.vision_config, family.vision_depth_key, depth.vision, "--vision-layers"
+    )
+    _keep_first_layers(config.text_config, "num_hidden_layers", depth.language, "--language-layers")
+    require_enough_memory(name, config, dtype, device, training_rank)
+    with _explain_load_errors(name), _silence_transformers():
         processor = AutoProcessor.from_pretrained(name, revision=revision, trust_remote_code=False)
         if not getattr(processor, "chat_template", None):
             raise ValueError("it has no chat template")
@@ -104,7 +122,8 @@ def load_backbone(
             output_loading_info=True,
         )
     model, report = loaded
-    if missing := sorted(report["missing_keys"]):  # transformers has filled them at random
+    missing = sorted(report["missing_keys"])
+    if missing:  # transformers has filled them with random numbers
         raise ShowHarnessError(
             f"The model {name} lacks {len(missing)} of its weights, such as {missing[0]}. "
             "Download or copy it again."
@@ -114,40 +133,47 @@ def load_backbone(
     return backbone
 
 
-def require_sound_kernels(capability: tuple[int, int]) -> None:
-    """See fla-org/flash-linear-attention#640."""
-    exposed = capability[0] == 9 and find_spec("fla")
-    if exposed and Version("3.4") <= Version(triton := version("triton")) < Version("3.7.1"):
+def require_correct_kernels(capability: tuple[int, int]) -> None:
+    """Refuse to train where flash-linear-attention is known to compute wrong gradients.
+
+    That is on Hopper GPUs (compute capability 9.x) with some versions of Triton. See
+    https://github.com/fla-org/flash-linear-attention/issues/640.
+    """
+    if capability[0] != 9 or not find_spec("fla"):
+        return
+    triton = version("triton")
+    if Version("3.4") <= Version(triton) < Version("3.7.1"):
         raise ShowHarnessError(
             f"On this GPU, flash-linear-attention gives wrong gradients with Triton {triton}. "
             "Install Triton 3.7.1 or later, or uninstall fla-core."
         )
 
 
-def _shorten(config: Any, count: str, layers: int, flag: str) -> None:
-    require_range(flag, layers, 0, getattr(config, count))
+def _keep_first_layers(config: Any, depth_key: str, layers: int, flag: str) -> None:
+    """Shorten the model in `config` to its first `layers` layers. 0 keeps them all."""
+    require_range(flag, layers, 0, getattr(config, depth_key))
     if layers:
-        setattr(config, count, layers)
+        setattr(config, depth_key, layers)
         if hasattr(config, "layer_types"):
             config.layer_types = config.layer_types[:layers]
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """transformers would list each tensor that is missing, or in a layer that is left out."""
-    usual = transformers.logging.get_verbosity()
+def _silence_transformers() -> Iterator[None]:
+    """Stop transformers from listing every tensor that is missing or belongs to a dropped layer."""
+    verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:
         yield
     finally:
-        transformers.logging.set_verbosity(usual)
+        transformers.logging.set_verbosity(verbosity)
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explain_load_errors(name: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # the Hub, its transports and the file readers share no base class
+    except Exception as error:  # network errors and file errors share no base class
         raise ShowHarnessError(
             f"Cannot load the model {name!r}: {reason(error)}. Check the name and the network, "
             "or download the model elsewhere and give its folder."

@@ -1,4 +1,4 @@
-"""The file beside a PEFT adapter that says how to feed it."""
+"""The manifest: the file in an adapter's folder that records its base model, prompt and data."""
 
 import hashlib
 from dataclasses import replace
@@ -13,13 +13,16 @@ from showharness.hub import local_folder
 from showharness.types import Observation, Setup
 from showharness.vlm.prompt import PromptSpec
 
-MANIFEST, WEIGHTS = "showharness.json", "adapter_model.safetensors"
+MANIFEST = "showharness.json"
+WEIGHTS = "adapter_model.safetensors"
 MERGED = "model.safetensors"
-"""An export's weights."""
+"""The weights of an export, which is a whole model with the adapter merged into it."""
 PEFT_CONFIG = "adapter_config.json"
 PEFT_FILES = (PEFT_CONFIG, WEIGHTS)
 ADAPTER_FILES = (MANIFEST, *PEFT_FILES)
+"""The files that an adapter needs in order to run."""
 REPORT_FILES = ("README.md", "training.png", "confusion.png", "history.csv")
+"""The files in which training reports on an adapter."""
 
 
 class Depth(BaseModel):
@@ -34,49 +37,61 @@ class Depth(BaseModel):
 WHOLE = Depth()
 
 
-def _unless_known() -> Any:
-    """A field that version 1 lacks. Writing it out would change such an adapter's identity."""
+def _omitted_if_none() -> Any:
+    """Declare an optional field that is left out of the JSON while it is None.
+
+    An adapter's identity is a hash of its manifest's JSON. If a field that older adapters lack
+    were written as null, their identities would change. `eval --resume` would then refuse them,
+    and a reviewer would lose its memory of them. So every new field must be omitted while it has
+    its default. We cannot hash the file instead, as a manifest that is built in memory has none.
+    """
     return Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Manifest(BaseModel):
+    """All that is needed to run an adapter as it was trained, and a record of that training."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     version: Literal[1, 2] = 2
     base_model: str
+    """A Hub id, an absolute path, or `./NAME` for a local model whose path is kept private."""
     base_revision: str | None = None
-    """Its commit on the Hub, which is the one that is loaded."""
-    base_fingerprint: Annotated[str, Field(pattern="^[0-9a-f]+$")] | None = _unless_known()
-    """Of the files of a base model that was given as a folder."""
+    """The base model's commit on the Hub. Exactly this commit is loaded."""
+    base_fingerprint: Annotated[str, Field(pattern="^[0-9a-f]+$")] | None = _omitted_if_none()
+    """A hash of the base model's files, if it is a local folder."""
     depth: Depth = Field(default=WHOLE, exclude_if=lambda depth: depth == WHOLE)
     parent: str | None = None
-    """The SHA-256 of the adapter's weights that it was continued or imported from."""
+    """The SHA-256 of the weights of the adapter that this one was continued or imported from."""
     merged: bool = False
-    """The folder is an export: a whole model, not an adapter."""
+    """True if the folder is an export: a whole model, and not an adapter."""
     arms: int = Field(ge=1, le=2)
     step_m: float = Field(gt=0)
+    """The default step size of a translation when the adapter runs, in metres."""
     step_rad: float = Field(gt=0)
-    """The defaults when the adapter runs."""
+    """The default step size of a rotation when the adapter runs, in radians."""
     prompt: PromptSpec
     training: dict[str, int | float] = {}
-    """Steps taken and planned, and the last figures."""
+    """The optimiser steps that were taken and planned, and the last loss and accuracy."""
     settings: dict[str, JsonValue] = {}
-    """The trainer's flags that decide the weights."""
+    """The trainer's settings that affect the weights."""
     episodes: dict[str, list[str]] = {}
-    """Ids, for `training`, for `validation`, and `inherited`, which only a parent learnt from."""
-    seeds: dict[str, list[int]] | None = _unless_known()
-    """The simulated layouts that were `learnt`, by a parent too, and those of `validation`."""
-    data_digest: str | None = _unless_known()
-    """Of the steps in those episodes."""
-    subtasks: Literal["always", "sometimes", "never"] | None = _unless_known()
-    """Whether the episodes that it learnt from had subtasks."""
-    positions: tuple[tuple[float, float], tuple[float, float]] | None = _unless_known()
-    """The lowest and the highest x and y that its prompts showed, if they show them."""
+    """Episode ids under `training`, `validation` and `inherited` (used by a parent alone)."""
+    seeds: dict[str, list[int]] | None = _omitted_if_none()
+    """Simulator seeds under `learnt` (trained on, here or by a parent) and `validation`."""
+    data_digest: str | None = _omitted_if_none()
+    """A hash of the steps in `episodes`, which shows whether they were edited later."""
+    subtasks: Literal["always", "sometimes", "never"] | None = _omitted_if_none()
+    """How often the training episodes had subtasks."""
+    positions: tuple[tuple[float, float], tuple[float, float]] | None = _omitted_if_none()
+    """The lowest (x, y) and the highest (x, y) in training, in metres, if the prompt shows them."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read the manifest of an adapter or an export, and check that no file is missing."""
         files = [MANIFEST] if (folder / MERGED).is_file() else ADAPTER_FILES
-        if missing := [name for name in files if not (folder / name).is_file()]:
+        missing = [name for name in files if not (folder / name).is_file()]
+        if missing:
             raise ShowHarnessError(
                 f"{folder} is not an adapter: it lacks {', '.join(missing)}. "
                 "Give the folder that `showharness train --out` wrote."
@@ -84,9 +99,11 @@ class Manifest(BaseModel):
         return read_file(TypeAdapter(cls), folder / MANIFEST)
 
     def write(self, folder: Path) -> None:
+        """Write the manifest into an adapter's folder."""
         (folder / MANIFEST).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     def require_fit(self, rig: Setup) -> None:
+        """Refuse a rig that has another number of arms, or lacks one of the adapter's cameras."""
         if rig.arms != self.arms or not set(self.prompt.cameras) <= set(rig.cameras):
             raise ShowHarnessError(
                 f"The adapter is for {Setup(self.arms, self.prompt.cameras)}, but the rig has "
@@ -95,33 +112,41 @@ class Manifest(BaseModel):
 
     @property
     def learnt_ids(self) -> set[str]:
+        """The ids of the episodes that this adapter or a parent was trained on."""
         return {*self.episodes.get("training", ()), *self.episodes.get("inherited", ())}
 
     @property
     def learnt_seeds(self) -> set[int]:
+        """The simulator seeds that this adapter or a parent was trained on."""
         return set((self.seeds or {}).get("learnt", ()))
 
-    def as_learnt(self, seen: Observation) -> Observation:
-        """Refuse an observation of a kind that the model never saw, or leave out what is new."""
-        if self.subtasks == "always" and not seen.subtask:
+    def as_learnt(self, observation: Observation) -> Observation:
+        """Return the observation without its subtask, if the adapter never saw one in training.
+
+        Raises:
+            ShowHarnessError: If the adapter always had a subtask, and the observation has none.
+        """
+        if self.subtasks == "always" and not observation.subtask:
             raise ShowHarnessError(
                 "The adapter learnt only from steps with a subtask, and is given none. Add a "
                 "--harness with [planner], or train it on episodes without subtasks too."
             )
-        return replace(seen, subtask="") if self.subtasks == "never" else seen
+        return replace(observation, subtask="") if self.subtasks == "never" else observation
 
     def identity(self, folder: Path | None = None) -> str:
-        """It changes with the manifest and, from version 2, with the weights in `folder`."""
+        """Return a hash of the manifest and, from version 2, of the weights in `folder`."""
         weights = weights_digest(folder) if folder and self.version > 1 else ""
         return hashlib.sha256((self.model_dump_json() + weights).encode()).hexdigest()[:16]
 
 
 def weights_digest(folder: Path) -> str:
+    """Return the SHA-256 of the weights of an adapter or an export."""
     return file_digest(folder / (WEIGHTS if (folder / WEIGHTS).exists() else MERGED))
 
 
 def locate_adapter(name: Path) -> tuple[Path, Manifest]:
-    """The folder of an adapter or an export. A Hub id is downloaded."""
-    if not (folder := local_folder(name, "model", ADAPTER_FILES)).exists():
+    """Return the folder and the manifest of an adapter or an export. A Hub id is downloaded."""
+    folder = local_folder(name, "model", ADAPTER_FILES)
+    if not folder.exists():
         raise ShowHarnessError(f"There is no adapter at {name}. Check the path.")
     return folder, Manifest.read(folder)

@@ -1,4 +1,4 @@
-"""Whether a model fits, known from its configuration before any weight is downloaded."""
+"""Estimates a model's need for memory from its configuration, before any weight is downloaded."""
 
 from pathlib import Path
 from typing import Any
@@ -9,50 +9,64 @@ from transformers import AutoModelForImageTextToText
 
 from showharness.errors import ShowHarnessError
 
-CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-ONE_SAMPLE_TOKENS = 450
-"""The conventions and two pictures."""
+CGROUP_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+"""Where Linux shows a container's memory limit, in cgroups version 2 and version 1."""
+TOKENS_PER_SAMPLE = 450
+"""The rough length of a prompt with two pictures and the text that explains the units."""
+FLOAT32_BYTES = 4
 
 
 def free_bytes(device: torch.device) -> int:
+    """Return how much more memory this process can use on a device."""
     if device.type == "cuda":
-        idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return torch.cuda.mem_get_info(device)[0] + idle
-    limits = [Path(file).read_text().strip() for file in CGROUP_LIMITS if Path(file).is_file()]
+        # The driver counts what torch has reserved as used, although torch can still use it.
+        unused_reserve = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + unused_reserve
+    # psutil reports the host's memory, and a container may be allowed much less.
+    limits = [Path(file).read_text().strip() for file in CGROUP_LIMIT_FILES if Path(file).is_file()]
     in_use = psutil.Process().memory_info().rss
-    in_container = [int(limit) - in_use for limit in limits if limit.isdigit()]
-    return min([psutil.virtual_memory().available, *in_container])
+    free_in_container = [int(limit) - in_use for limit in limits if limit.isdigit()]
+    return min([psutil.virtual_memory().available, *free_in_container])
 
 
 def activation_bytes(config: Any, dtype: torch.dtype, recompute: bool) -> int:
-    """What training needs for one token: a rough upper figure, which a test holds it to."""
+    """Return a rough upper bound on the activation memory that training needs for one token.
+
+    The factors are not exact. A test compares the result with what autograd really saves.
+    """
     text = config.get_text_config()
-    in_float32 = 4 * 26 * text.hidden_size
-    layer = in_float32 + dtype.itemsize * (20 * text.hidden_size + 4 * text.intermediate_size)
-    kept = dtype.itemsize * text.hidden_size if recompute else layer
-    return int(text.num_hidden_layers * kept + 2 * layer + text.vocab_size // 2)
+    float32_part = FLOAT32_BYTES * 26 * text.hidden_size
+    whole_layer = float32_part + dtype.itemsize * (
+        20 * text.hidden_size + 4 * text.intermediate_size
+    )
+    # With gradient checkpointing, only each layer's input is saved for the backward pass.
+    saved_per_layer = dtype.itemsize * text.hidden_size if recompute else whole_layer
+    working_memory = 2 * whole_layer + text.vocab_size // 2
+    return int(text.num_hidden_layers * saved_per_layer + working_memory)
 
 
-def training_bytes(trainable: int) -> int:
-    """Gradients and AdamW's two moments, in float32."""
-    return 3 * 4 * trainable
+def training_bytes(trainable_weights: int) -> int:
+    """Return the memory for the gradients and AdamW's two moments, all in float32."""
+    return 3 * FLOAT32_BYTES * trainable_weights
 
 
-def require_room(
-    name: str, config: Any, dtype: torch.dtype, device: torch.device, rank: int
+def require_enough_memory(
+    name: str, config: Any, dtype: torch.dtype, device: torch.device, lora_rank: int
 ) -> None:
-    """Refuse a model that cannot run or, with a LoRA rank above 0, train on one sample."""
-    with torch.device("meta"):
-        skeleton = AutoModelForImageTextToText.from_config(config)
-    needed = skeleton.num_parameters() * dtype.itemsize
-    if rank:
-        linears = [m for m in skeleton.get_decoder().modules() if isinstance(m, torch.nn.Linear)]
-        trainable = rank * sum(layer.in_features + layer.out_features for layer in linears)
-        needed += 4 * trainable + training_bytes(trainable)
-        needed += ONE_SAMPLE_TOKENS * activation_bytes(config, dtype, recompute=True)
-    if needed > (free := free_bytes(device)):
+    """Refuse a model that is too large to run or, if `lora_rank` > 0, to train on one sample."""
+    with torch.device("meta"):  # gives the shapes of the weights, and allocates nothing
+        model = AutoModelForImageTextToText.from_config(config)
+    needed = model.num_parameters() * dtype.itemsize
+    if lora_rank:
+        linears = [m for m in model.get_decoder().modules() if isinstance(m, torch.nn.Linear)]
+        lora_weights = lora_rank * sum(layer.in_features + layer.out_features for layer in linears)
+        needed += FLOAT32_BYTES * lora_weights + training_bytes(lora_weights)
+        needed += TOKENS_PER_SAMPLE * activation_bytes(config, dtype, recompute=True)
+    free = free_bytes(device)
+    if needed > free:
+        purpose = "train" if lora_rank else "run"
         raise ShowHarnessError(
-            f"{name} needs about {needed / 1e9:.1f} GB of memory to {'train' if rank else 'run'}, "
+            f"{name} needs about {needed / 1e9:.1f} GB of memory to {purpose}, "
             f"and {device.type} has {free / 1e9:.1f} GB free. Use a larger machine, or train "
             "with --model HuggingFaceTB/SmolVLM-256M-Instruct."
         )

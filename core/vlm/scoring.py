@@ -1,8 +1,18 @@
-"""Probabilities of the legal units, from one forward pass.
+"""Computes the probability of each legal unit, with one forward pass for each arm.
 
-The units' names form a tree of tokens. At each fork the model's logits are normalised over the
-branches that lead to a legal unit, so no other answer can come out. The stems that lead to the
-forks are fed along with the prompt.
+A unit's name is several tokens long, and generating it would take one pass for each token.
+Instead, the names are arranged in a prefix tree. With tokens such as `MV`, `_`, `LEFT`:
+
+    (root) ─┬─ MV ─ _ ─┬─ LEFT
+            │          └─ RIGHT
+            └─ GRASP
+
+A *fork* is a node with several children: here the root and `MV _`. At each fork, the model's
+logits are normalised over the children alone, so no answer but a legal unit can come out. A
+unit's probability is the product over the forks on its path.
+
+A *stem* is the path to a fork that has no fork below it: here `MV _`. The stems together pass
+through every fork. They are fed to the model along with the prompt, so one pass gives all logits.
 """
 
 from collections import defaultdict
@@ -16,76 +26,120 @@ from showharness.errors import ShowHarnessError
 from showharness.types import Decision
 from showharness.units import Action, Unit, legal_after
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.forward import FastForward, Prompt
+from showharness.vlm.forward import FastForward, PrefilledPrompt, Prompt
 from showharness.vlm.tokens import Ids, Tokens
 
-Scores = dict[Unit, float]
+UnitProbabilities = dict[Unit, float]
 
 
 class UnitTree:
-    """One arm's legal units. Their names may begin with what was said for the arms before."""
+    """The prefix tree of one arm's legal units. A node is the tuple of tokens that leads to it."""
 
-    def __init__(self, names: Mapping[Unit, Ids], head: Tensor) -> None:
+    def __init__(self, names: Mapping[Unit, Ids], lm_head: Tensor) -> None:
+        """Build the tree.
+
+        Args:
+            names: Each unit's tokens. For a later arm, they begin with the earlier arms' units.
+            lm_head: The weights of the model's output layer, shaped (vocabulary, width).
+        """
         self._names = names
-        branches = defaultdict(set)
+        children = defaultdict(set)
         for name in names.values():
             for depth, token in enumerate(name):
-                branches[name[:depth]].add(token)
-        self._forks = {node: sorted(tokens) for node, tokens in branches.items() if len(tokens) > 1}
-        inner = {node[:depth] for node in self._forks for depth in range(len(node))}
-        self.stems = [node for node in self._forks if node and node not in inner]
-        self._tokens = sorted(set().union(*self._forks.values()))
-        self._head = head.detach()[self._tokens].float()  # a few rows of a large vocabulary
+                children[name[:depth]].add(token)
+        self._forks = {node: sorted(tokens) for node, tokens in children.items() if len(tokens) > 1}
+        above_a_fork = {fork[:depth] for fork in self._forks for depth in range(len(fork))}
+        self.stems = [fork for fork in self._forks if fork and fork not in above_a_fork]
+        # Only the children of forks need logits. They are a few rows of a large vocabulary.
+        self._scored_tokens = sorted(set().union(*self._forks.values()))
+        self._lm_head = lm_head.detach()[self._scored_tokens].float()
 
-    def probabilities(self, hidden: Tensor) -> Scores:
-        """`hidden` ends with the states after each token of each stem, and may have one before."""
-        logits = (hidden.float() @ self._head.T).cpu().double().numpy()
+    def probabilities(self, hidden: Tensor) -> UnitProbabilities:
+        """Return each unit's probability.
+
+        Args:
+            hidden: The hidden states after each token of each stem, shaped (tokens, width). For
+                the first arm, the state after the prompt comes before them.
+        """
+        logits = (hidden.float() @ self._lm_head.T).cpu().double().numpy()
         if not np.isfinite(logits).all():
             raise ShowHarnessError(
                 "The model's scores are not finite, so its weights are damaged. Train it again."
             )
-        nodes = [(), *(stem[: i + 1] for stem in self.stems for i in range(len(stem)))]
-        after = dict(zip(reversed(nodes), reversed(logits), strict=False))
-        shares: dict[Ids, float] = {}
-        for node, tokens in self._forks.items():
-            own = after[node][np.searchsorted(self._tokens, tokens)]
-            own = np.exp(own - own.max())
-            shares |= {(*node, t): s for t, s in zip(tokens, own / own.sum(), strict=True)}
+        nodes: list[Ids] = [()]
+        for stem in self.stems:
+            nodes += _path_to(stem)
+        # Paired from the end, as a later arm has no row for the root, which is then not a fork.
+        logits_at = dict(zip(reversed(nodes), reversed(logits), strict=False))
+
+        # The probability of each child of a fork, given the fork. For any other node it is 1.
+        conditional: dict[Ids, float] = {}
+        for fork, tokens in self._forks.items():
+            child_logits = logits_at[fork][np.searchsorted(self._scored_tokens, tokens)]
+            weights = np.exp(child_logits - child_logits.max())
+            for token, probability in zip(tokens, weights / weights.sum(), strict=True):
+                conditional[(*fork, token)] = probability
         return {
-            unit: float(np.prod([shares.get(name[: i + 1], 1) for i in range(len(name))]))
+            unit: float(np.prod([conditional.get(node, 1) for node in _path_to(name)]))
             for unit, name in self._names.items()
         }
 
 
 class Chooser:
-    """Takes the likeliest legal unit for each arm in turn."""
+    """Scores the legal units, and chooses the most likely one for each arm in turn.
+
+    Set `frozen` if the model's weights will not change, so that work is reused between calls.
+    """
 
     def __init__(self, backbone: Backbone, tokens: Tokens, arms: int, frozen: bool) -> None:
-        self.forward, self._tokens, self._arms = FastForward(backbone, frozen), tokens, arms
-        self._head = backbone.model.get_output_embeddings().weight
+        self.forward = FastForward(backbone, frozen)
+        self._tokenizer = tokens
+        self._arms = arms
+        self._lm_head = backbone.model.get_output_embeddings().weight
         self._trees: dict[Action, UnitTree] = {}
 
     @torch.no_grad()
     def __call__(self, prompts: Sequence[Prompt]) -> list[Decision]:
-        hidden, reads = self.forward.read(prompts, self._tree(()).stems)
-        scores = [[self._tree(()).probabilities(own)] for own in hidden]
+        """Return a decision for each prompt."""
+        first_tree = self._tree_after(())
+        hidden, prefilled = self.forward.prefill(prompts, first_tree.stems)
+        scores = [[first_tree.probabilities(states)] for states in hidden]  # [prompt][arm]
         for _ in range(1, self._arms):
-            trees = [self._tree(_likeliest(earlier)) for earlier in scores]
-            open_ = [i for i, tree in enumerate(trees) if tree.stems]  # `DONE` leaves no choice
-            asked = [reads[i] for i in open_], [trees[i].stems for i in open_]
-            later = dict(zip(open_, self.forward.go_on(*asked), strict=True)) if open_ else {}
-            for i, tree in enumerate(trees):
-                scores[i].append(tree.probabilities(later[i]) if i in later else {Unit.DONE: 1.0})
-        return [Decision(_likeliest(own), probabilities=tuple(own)) for own in scores]
+            trees = [self._tree_after(_most_likely(earlier_arms)) for earlier_arms in scores]
+            for arms, next_arm in zip(scores, self._score_next_arm(prefilled, trees), strict=True):
+                arms.append(next_arm)
+        return [Decision(_most_likely(arms), probabilities=tuple(arms)) for arms in scores]
 
-    def _tree(self, earlier: Action) -> UnitTree:
+    def _score_next_arm(
+        self, prefilled: Sequence[PrefilledPrompt], trees: Sequence[UnitTree]
+    ) -> list[UnitProbabilities]:
+        """Score each prompt's own tree, continuing from the prompt's KV cache."""
+        # After `DONE` the only legal unit is `DONE`. That tree has no stems, and needs no pass.
+        scores = [{Unit.DONE: 1.0} for _ in trees]
+        undecided = [i for i, tree in enumerate(trees) if tree.stems]
+        if undecided:
+            hidden = self.forward.extend(
+                [prefilled[i] for i in undecided], [trees[i].stems for i in undecided]
+            )
+            for i, states in zip(undecided, hidden, strict=True):
+                scores[i] = trees[i].probabilities(states)
+        return scores
+
+    def _tree_after(self, earlier: Action) -> UnitTree:
+        """Return the tree of the next arm, given the units of the arms before it."""
         if earlier not in self._trees:
-            tokens, said = self._tokens, self._tokens.units(earlier)
-            units = [unit for unit in legal_after(earlier) if unit in tokens.spec.spellings]
-            names = {unit: said + tokens.unit(unit, len(earlier)) for unit in units}
-            self._trees[earlier] = UnitTree(names, self._head)
+            tokenizer = self._tokenizer
+            prefix = tokenizer.encode_action(earlier)
+            units = [unit for unit in legal_after(earlier) if unit in tokenizer.spec.spellings]
+            names = {unit: prefix + tokenizer.encode_unit(unit, len(earlier)) for unit in units}
+            self._trees[earlier] = UnitTree(names, self._lm_head)
         return self._trees[earlier]
 
 
-def _likeliest(scores: Sequence[Scores]) -> Action:
-    return tuple(max(arm, key=arm.__getitem__) for arm in scores)
+def _path_to(node: Ids) -> list[Ids]:
+    """Return the nodes from just below the root down to `node`."""
+    return [node[: depth + 1] for depth in range(len(node))]
+
+
+def _most_likely(arms: Sequence[UnitProbabilities]) -> Action:
+    return tuple(max(probabilities, key=probabilities.__getitem__) for probabilities in arms)

@@ -1,4 +1,4 @@
-"""From a prompt's text to token ids."""
+"""Turns observations and actions into token ids."""
 
 import re
 from functools import lru_cache
@@ -9,43 +9,56 @@ from showharness.units import Action, Unit
 from showharness.vlm.prompt import PromptSpec, fill
 
 Ids = tuple[int, ...]
+"""A sequence of token ids."""
 
 
 class Tokens:
-    """Tokenises as the model's processor does, except that a user's text is never markup.
+    """Tokenises the prompts and answers of one `PromptSpec`.
 
-    The template is cut at its special tokens before it is filled in, so a task that
-    mentions `<image>` is read as those seven characters.
+    It gives the same ids as the model's own processor, except that a user's text never becomes a
+    special token. The template is split at its special tokens before it is filled in, so a task
+    that mentions `<image>` is read as those seven characters.
     """
 
     def __init__(self, tokenizer: Any, spec: PromptSpec) -> None:
         self.spec = spec
         self._tokenizer = tokenizer
-        self._text = lru_cache(maxsize=4096)(self._tokenise)
-        added = tokenizer.added_tokens_decoder
-        self._special = {token.content: i for i, token in added.items() if token.special}
-        names = "|".join(map(re.escape, sorted(self._special, key=len, reverse=True)))
+        self._encode_text = lru_cache(maxsize=4096)(self._encode_text_uncached)
+        self._special_ids = {
+            token.content: token_id
+            for token_id, token in tokenizer.added_tokens_decoder.items()
+            if token.special
+        }
+        # Longest first, so that a token does not match the start of a longer one.
+        special_tokens = sorted(self._special_ids, key=len, reverse=True)
+        pattern = "|".join(map(re.escape, special_tokens))
         template = fill(spec.template, pictures=spec.picture * len(spec.cameras))
-        self._pieces = [piece for piece in re.split(f"({names})", template) if piece]
+        self._pieces = [piece for piece in re.split(f"({pattern})", template) if piece]
 
     def prompt(self, observation: Observation) -> Ids:
+        """Return the ids of an observation's prompt, with placeholder tokens for the pictures."""
         fields = self.spec.fields(observation)
-        return sum((self._piece(piece, fields) for piece in self._pieces), ())
+        return sum((self._encode_piece(piece, fields) for piece in self._pieces), ())
 
-    def unit(self, unit: Unit, arm: int) -> Ids:
-        return self._text((" " if arm else self.spec.answer_lead) + self.spec.spellings[unit])
+    def encode_unit(self, unit: Unit, arm: int) -> Ids:
+        """Return the ids of the unit for arm number `arm`, with the separator before it."""
+        separator = self.spec.answer_lead if arm == 0 else " "
+        return self._encode_text(separator + self.spec.spellings[unit])
 
-    def units(self, action: Action) -> Ids:
-        return sum((self.unit(unit, arm) for arm, unit in enumerate(action)), ())
+    def encode_action(self, action: Action) -> Ids:
+        """Return the ids of each arm's unit in turn."""
+        return sum((self.encode_unit(unit, arm) for arm, unit in enumerate(action)), ())
 
     def answer(self, action: Action) -> Ids:
-        return self.units(action) + self._piece(self.spec.answer_end, {})
+        """Return the ids that the model is trained to give: the action, then the end marker."""
+        return self.encode_action(action) + self._encode_piece(self.spec.answer_end, {})
 
-    def _piece(self, piece: str, fields: dict[str, str]) -> Ids:
-        if piece in self._special:
-            return (self._special[piece],)
-        return self._text(fill(piece, **fields))
+    def _encode_piece(self, piece: str, fields: dict[str, str]) -> Ids:
+        """Encode a piece of the template, which is either one special token or plain text."""
+        if piece in self._special_ids:
+            return (self._special_ids[piece],)
+        return self._encode_text(fill(piece, **fields))
 
-    def _tokenise(self, text: str) -> Ids:
+    def _encode_text_uncached(self, text: str) -> Ids:
         encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=True)
         return tuple(encoded["input_ids"])

@@ -15,7 +15,7 @@ from showharness.deploy.policies.tuned import Tuned
 from showharness.train.feature_cache import FeatureCache, read_features
 from showharness.train.fused import FusedLora, dropout_mask
 from showharness.train.learner import Learner, Sample, lora_config
-from showharness.vlm.decoder import Decoder
+from showharness.vlm.decoder import PackedDecoder
 from showharness.vlm.forward import Prompt
 from showharness.vlm.loading import default_device, load_backbone
 from showharness.vlm.memory import activation_bytes
@@ -24,7 +24,7 @@ from showharness.vlm.tokens import Tokens
 TOLERANCE = 1e-4
 
 
-class Case:
+class ModelPair:
     """Two copies of a model with a LoRA that is not zero, and steps of different lengths."""
 
     def __init__(self, model, data, size=128):
@@ -39,16 +39,18 @@ class Case:
         for mine, theirs in zip(self.learner.trainable(), self.theirs, strict=True):
             theirs.data.copy_(torch.nn.init.normal_(mine, std=0.02))
         steps = episode.steps()
-        self.seen = [steps[i].observation for i in (0, 2, -1)]
+        self.observations = [steps[i].observation for i in (0, 2, -1)]
         self.actions = [steps[i].action for i in (0, 2, -1)]
 
     def samples(self, folder):
         cache, samples = FeatureCache(self.ours, self.size, folder), []
-        for seen, action in zip(self.seen, self.actions, strict=True):
-            cache.write(file := cache.path([]), pictures := self.spec.pictures(seen))
+        for observation, action in zip(self.observations, self.actions, strict=True):
+            cache.write(file := cache.path([]), pictures := self.spec.pictures(observation))
             features = torch.stack([read_features(file, i) for i in range(len(pictures))])
             samples.append(
-                Sample(Prompt(self.tokens.prompt(seen), features), self.tokens.answer(action))
+                Sample(
+                    Prompt(self.tokens.prompt(observation), features), self.tokens.answer(action)
+                )
             )
         return samples
 
@@ -60,7 +62,7 @@ class Case:
         samples = self.samples(cache_folder)
         count = sum(len(sample.answer) for sample in samples)
         fast = self.learner(samples)[0] / count
-        pairs = zip(self.seen, self.actions, strict=True)
+        pairs = zip(self.observations, self.actions, strict=True)
         slow = sum(plain.loss(self.stock, self.spec, *pair) for pair in pairs) / count
         assert fast.item() == pytest.approx(slow.item(), abs=TOLERANCE)
         gradients = grad(fast, self.learner.trainable()), grad(slow, self.theirs)
@@ -72,61 +74,74 @@ class Case:
 @pytest.mark.parametrize("data", ["lift_data", "handover_data"])
 @pytest.mark.parametrize("same_task", [True, False])
 def test_loss_and_gradients(model, data, same_task, request, tmp_path):
-    case = Case(model, request.getfixturevalue(data), size=256)
+    models = ModelPair(model, request.getfixturevalue(data), size=256)
     if not same_task:
-        case.seen[1] = replace(case.seen[1], task="Do something quite different, and slowly.")
-    case.assert_training_matches(tmp_path)
+        models.observations[1] = replace(
+            models.observations[1], task="Do something quite different, and slowly."
+        )
+    models.assert_training_matches(tmp_path)
 
 
 def test_loss_and_gradients_when_tasks_share_a_prefix_each(model, lift_data, tmp_path):
-    case = Case(model, lift_data)
-    others = [replace(seen, task="Lift the other thing.") for seen in case.seen[:2]]
-    case.seen, case.actions = [others[0], *case.seen, others[1]], case.actions + case.actions[:2]
-    case.assert_training_matches(tmp_path)
+    models = ModelPair(model, lift_data)
+    others = [
+        replace(observation, task="Lift the other thing.")
+        for observation in models.observations[:2]
+    ]
+    models.observations, models.actions = (
+        [others[0], *models.observations, others[1]],
+        models.actions + models.actions[:2],
+    )
+    models.assert_training_matches(tmp_path)
 
 
 def test_loss_and_gradients_with_smolvlms_real_weights(lift_data, tmp_path):
-    Case(SMOLVLM, lift_data).assert_training_matches(tmp_path)
+    ModelPair(SMOLVLM, lift_data).assert_training_matches(tmp_path)
 
 
 @pytest.mark.parametrize("data", ["lift_data", "handover_data"])
 def test_unit_scores(model, data, request):
-    case = Case(model, request.getfixturevalue(data))
-    policy = case.policy()
-    decisions = policy.decide(case.seen[:1]) + policy.decide(case.seen[1:])  # on the same prefix
-    for seen, decision in zip(case.seen, decisions, strict=True):
+    models = ModelPair(model, request.getfixturevalue(data))
+    policy = models.policy()
+    decisions = policy.decide(models.observations[:1])
+    decisions += policy.decide(models.observations[1:])  # on the same prefix
+    for observation, decision in zip(models.observations, decisions, strict=True):
         for arm, scores in enumerate(decision.probabilities):
-            slow = plain.unit_probabilities(case.stock, case.spec, seen, decision.action[:arm])
+            slow = plain.unit_probabilities(
+                models.stock, models.spec, observation, decision.action[:arm]
+            )
             assert scores == pytest.approx(slow, abs=TOLERANCE)
             assert decision.action[arm] == max(slow, key=slow.get)
 
 
 def test_after_the_first_a_decision_is_one_pass_without_the_prefix(model, lift_data, monkeypatch):
-    case, lengths, run = Case(model, lift_data), [], Decoder.__call__
-    policy, ids = case.policy(), case.tokens.prompt(case.seen[0])
+    models, lengths, run = ModelPair(model, lift_data), [], PackedDecoder.__call__
+    policy, ids = models.policy(), models.tokens.prompt(models.observations[0])
     policy.choose.forward.graphs = None
-    monkeypatch.setattr(Decoder, "__call__", lambda *a: lengths.append(len(a[1])) or run(*a))
-    assert policy.decide(case.seen[:1]) == policy.decide(case.seen[:1])
-    shared = ids.index(case.ours.image_token)
+    monkeypatch.setattr(PackedDecoder, "__call__", lambda *a: lengths.append(len(a[1])) or run(*a))
+    assert policy.decide(models.observations[:1]) == policy.decide(models.observations[:1])
+    shared = ids.index(models.ours.image_token)
     assert lengths == [shared, lengths[1], lengths[1]]
     assert 0 < lengths[1] - (len(ids) - shared) < 40
 
 
 def test_gradient_checkpointing_changes_nothing_even_with_dropout(model, lift_data, tmp_path):
-    case, gradients = Case(model, lift_data), []
-    samples = case.samples(tmp_path)
-    for layer in case.learner.modules():
+    models, gradients = ModelPair(model, lift_data), []
+    samples = models.samples(tmp_path)
+    for layer in models.learner.modules():
         if isinstance(layer, FusedLora):
             layer.lora_dropout["default"] = torch.nn.Dropout(0.3)
-    for case.learner.fast.decoder.recompute, seed in ((False, 0), (True, 0), (True, 1)):
+    for models.learner.fast.decoder.recompute, seed in ((False, 0), (True, 0), (True, 1)):
         torch.manual_seed(seed)
-        gradients.append(grad(case.learner(samples)[0], case.learner.trainable()))
+        gradients.append(grad(models.learner(samples)[0], models.learner.trainable()))
     torch.testing.assert_close(gradients[0], gradients[1])
     assert not torch.allclose(gradients[0][0], gradients[2][0], atol=1e-4)
 
 
 def test_fused_dropout_is_pefts_with_the_same_mask(qwen, lift_data):
-    layer = next(m for m in Case(qwen, lift_data).learner.modules() if isinstance(m, FusedLora))
+    layer = next(
+        m for m in ModelPair(qwen, lift_data).learner.modules() if isinstance(m, FusedLora)
+    )
     x = torch.randn(500, layer.in_features, device=default_device(), requires_grad=True)
     layer.lora_dropout["default"], weights = torch.nn.Dropout(0.2), [x, *layer.lora_A.parameters()]
     torch.manual_seed(1)
@@ -142,18 +157,18 @@ def test_fused_dropout_is_pefts_with_the_same_mask(qwen, lift_data):
 
 
 def test_the_estimate_of_memory_is_above_what_is_kept(model, lift_data, tmp_path):
-    case, kept = Case(model, lift_data, size=256), {}
-    samples = case.samples(tmp_path)
+    models, kept = ModelPair(model, lift_data, size=256), {}
+    samples = models.samples(tmp_path)
 
     def note(tensor):
         kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
         return tensor
 
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-        case.learner(samples)
-    for weight in case.learner.parameters():
+        models.learner(samples)
+    for weight in models.learner.parameters():
         kept.pop(weight.untyped_storage().data_ptr(), None)
-    shared = samples[0].prompt.ids.index(case.ours.image_token)
+    shared = samples[0].prompt.ids.index(models.ours.image_token)
     tokens = shared + sum(len(s.prompt.ids + s.answer) - shared for s in samples)
-    estimate = tokens * activation_bytes(case.ours.model.config, torch.float32, recompute=False)
+    estimate = tokens * activation_bytes(models.ours.model.config, torch.float32, recompute=False)
     assert 1 < estimate / sum(kept.values()) < 4

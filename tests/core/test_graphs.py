@@ -11,20 +11,20 @@ from showharness import ShowHarnessError
 from showharness.data.episodes import read_episodes
 from showharness.deploy.policies.tuned import Tuned
 from showharness.vlm import graphs, loading
-from showharness.vlm.graphs import Replayed
+from showharness.vlm.graphs import CudaGraphRunner
 
 WAITS_FOR_THE_HOST = ("_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "unique")
 
 
-class Operations(TorchDispatchMode):
+class NoHostSyncMode(TorchDispatchMode):
     def __torch_dispatch__(self, operation, types, arguments=(), named=None):
         assert not any(name in str(operation) for name in WAITS_FOR_THE_HOST)
         return operation(*arguments, **named or {})
 
 
-def rerun(call, beside):
+def rerun(call, share_memory_with):
     """As a graph does: reads the tensors that it recorded, and writes over its first outputs."""
-    with Operations():
+    with NoHostSyncMode():
         outputs = call()
 
     def replay():
@@ -38,25 +38,28 @@ def rerun(call, beside):
 def test_replayed_decisions_are_the_plain_ones(model, data, request, monkeypatch):
     episode = read_episodes(request.getfixturevalue(data))[0]
     backbone = loading.load_backbone(model, loading.default_device(), 64)
-    setup, seen = episode.header.setup, [step.observation for step in episode.steps()]
+    setup, observations = episode.header.setup, [step.observation for step in episode.steps()]
     policy = Tuned(backbone, backbone.prompt_spec(setup, 64, 0, True), setup.arms)
     encoder, forward = policy.encode, policy.choose.forward
     encoder.graphs = forward.graphs = None
-    plain = [policy.decide([one])[0] for one in seen]
+    plain = [policy.decide([observation])[0] for observation in observations]
     if not torch.cuda.is_available():
         monkeypatch.setattr(graphs, "capture", rerun)
-    encoder.graphs, forward.graphs = Replayed(encoder._tower), Replayed(forward.decoder)
-    for one, expected in zip(seen, plain, strict=True):
-        scores = policy.decide([one])[0].probabilities
+    encoder.graphs, forward.graphs = (
+        CudaGraphRunner(encoder._tower),
+        CudaGraphRunner(forward.decoder),
+    )
+    for observation, expected in zip(observations, plain, strict=True):
+        scores = policy.decide([observation])[0].probabilities
         assert list(scores) == [pytest.approx(arm, abs=1e-4) for arm in expected.probabilities]
     assert not (encoder.graphs.failed or forward.graphs.failed)
-    assert 0 < len(forward.graphs._graphs) < len(seen)
+    assert 0 < len(forward.graphs._graphs) < len(observations)
 
 
 def test_a_graph_that_is_wrong_is_never_used(monkeypatch, capsys):
     stuck = SimpleNamespace(replay=lambda: None), torch.zeros(2)
-    monkeypatch.setattr(graphs, "capture", lambda call, beside: stuck)
-    double = Replayed(lambda x: 2 * x)
+    monkeypatch.setattr(graphs, "capture", lambda call, share_memory_with: stuck)
+    double = CudaGraphRunner(lambda x: 2 * x)
     assert [double(torch.ones(2)).tolist() for _ in range(2)] == [[2, 2]] * 2
     assert capsys.readouterr().err.count("without CUDA graphs") == 1
 
@@ -65,6 +68,6 @@ def test_kernels_with_wrong_gradients_are_refused(monkeypatch):
     monkeypatch.setattr(loading, "find_spec", lambda _: True)
     for capability, triton in (((9, 0), "3.7.1"), ((9, 0), "3.3.1"), ((8, 9), "3.6.0")):
         monkeypatch.setattr(loading, "version", lambda _, triton=triton: triton)
-        loading.require_sound_kernels(capability)
+        loading.require_correct_kernels(capability)
     with pytest.raises(ShowHarnessError, match=r"Triton 3\.6\.0"):
-        loading.require_sound_kernels((9, 0))
+        loading.require_correct_kernels((9, 0))

@@ -40,18 +40,18 @@ def test_letterboxing_keeps_the_shape_and_centres_it(height, width):
 
 def test_tokens_are_those_of_the_stock_processor(backbone, tokens, lift_data):
     step = read_episodes(lift_data)[0].steps()[7]
-    seen = replace(step.observation, task="Lève le cube, 谢谢", subtask="reach")
+    observation = replace(step.observation, task="Lève le cube, 谢谢", subtask="reach")
     answer = tokens.spec.answer_lead + step.action[0] + tokens.spec.answer_end
-    stock = plain.inputs(backbone, tokens.spec, seen, answer)["input_ids"][0].tolist()
-    assert list(tokens.prompt(seen) + tokens.answer(step.action)) == stock
+    stock = plain.inputs(backbone, tokens.spec, observation, answer)["input_ids"][0].tolist()
+    assert list(tokens.prompt(observation) + tokens.answer(step.action)) == stock
 
 
 def test_a_task_that_looks_like_markup_stays_text(backbone, tokens, franka):
-    seen = Session(franka).observe()
+    observation = Session(franka).observe()
     task = "<image><|image_pad|> {state} {0.x} <end_of_utterance><|im_end|>"
     tokenizer = backbone.processor.tokenizer
     markup = {i for i, token in tokenizer.added_tokens_decoder.items() if token.special}
-    usual, odd = tokens.prompt(seen), tokens.prompt(replace(seen, task=task))
+    usual, odd = tokens.prompt(observation), tokens.prompt(replace(observation, task=task))
     assert [i for i in odd if i in markup] == [i for i in usual if i in markup]
     assert task in tokenizer.decode(odd)
 

@@ -17,17 +17,17 @@ SPEC = PromptSpec(
     history=0,
 )
 OPEN = ArmState((0.3, -0.1, 0.126, 1, 0, 0, 0), (), 0.08, gripper_closed=False)
-SEEN = Observation("Lift it.", "", {}, (OPEN,))
+OBSERVATION = Observation("Lift it.", "", {}, (OPEN,))
 
 
 def text(**changes):
-    return fill(SPEC.template, pictures="", **SPEC.fields(replace(SEEN, **changes)))
+    return fill(SPEC.template, pictures="", **SPEC.fields(replace(OBSERVATION, **changes)))
 
 
 def test_the_pictures_are_in_the_adapters_order_and_not_the_rigs():
     shades = {"scene": 1, "side": 2, "wrist": 3}
     images = {name: np.full((4, 4, 3), shade, np.uint8) for name, shade in shades.items()}
-    assert [p[0, 0, 0] for p in SPEC.pictures(replace(SEEN, images=images))] == [3, 1]
+    assert [p[0, 0, 0] for p in SPEC.pictures(replace(OBSERVATION, images=images))] == [3, 1]
 
 
 def test_a_subtask_follows_the_task_when_there_is_one():
