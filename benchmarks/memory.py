@@ -1,4 +1,4 @@
-"""The most memory that a step of the paper's recipe takes, when the trainer is given 12 GB."""
+"""Measure the peak memory of one step of the paper's recipe, when the trainer is given 12 GB."""
 
 import resource
 
@@ -9,36 +9,53 @@ import tyro
 from accelerate import Accelerator
 from models import DEVICE
 
-from showharness.train.budget import fit_budget
 from showharness.train.learner import Learner, Sample, lora_config
-from showharness.train.stepper import Stepper
+from showharness.train.step import OptimiserStepper
+from showharness.train.step_memory import fit_memory_plan
 from showharness.vlm.encoder import Encoder
 from showharness.vlm.forward import Prompt
 from showharness.vlm.memory import training_bytes
 
-CARD, CONTEXT, BATCH = 12e9, 0.6e9, 32
-"""CUDA itself takes about `CONTEXT` bytes of a card."""
+GPU_BYTES = 12e9
+CUDA_CONTEXT_BYTES = 0.6e9
+"""About what CUDA itself takes of a GPU's memory."""
+BATCH_SIZE = 32
 
 
 def main() -> None:
-    before = psutil.Process().memory_info().rss
+    """Take one step on a model of Qwen's shape, and print the peak memory."""
+    resident_before = psutil.Process().memory_info().rss
     backbone, tokens = models.open_model(models.SHAPE)
-    steps = list(models.steps(BATCH))
-    features = Encoder(backbone, models.SIZE)(tokens.spec.pictures(steps[0][0])).cpu()
-    samples = [Sample(Prompt(tokens.prompt(s), features), tokens.answer(a)) for s, a in steps]
-    learner, model = Learner(backbone, lora_config(backbone, 64, 0.05)), backbone.model
-    shared = samples[0].prompt.ids.index(backbone.image_token)
-    own = max(len(sample.prompt.ids + sample.answer) for sample in samples) - shared
-    free = CARD - CONTEXT - model.get_memory_footprint() - training_bytes(learner.size)
-    budget = fit_budget(model.config, model.dtype, free, BATCH, shared, own, recompute=False)
-    stepper = Stepper(learner, Accelerator(), budget)
-    stepper.differentiate(samples)
+    steps = list(models.steps(BATCH_SIZE))
+    first_observation, _ = steps[0]
+    features = Encoder(backbone, models.SIZE)(tokens.spec.pictures(first_observation)).cpu()
+    samples = [
+        Sample(Prompt(tokens.prompt(observation), features), tokens.answer(action))
+        for observation, action in steps
+    ]
+    model = Learner(backbone, lora_config(backbone, rank=64, dropout=0.05))
+
+    prefix_tokens = samples[0].prompt.ids.index(backbone.image_token)
+    longest = max(len(sample.prompt.ids + sample.answer) for sample in samples)
+    weight_bytes = backbone.model.get_memory_footprint() + training_bytes(model.trainable_count)
+    plan = fit_memory_plan(
+        backbone.model.config,
+        backbone.model.dtype,
+        available_bytes=GPU_BYTES - CUDA_CONTEXT_BYTES - weight_bytes,
+        batch_size=BATCH_SIZE,
+        prefix_tokens=prefix_tokens,
+        sample_tokens=longest - prefix_tokens,
+        recompute=False,
+    )
+    stepper = OptimiserStepper(model, Accelerator(), plan)
+    stepper.compute_gradient(samples)
     stepper.update(1e-4)
+
     if DEVICE.type == "cuda":
-        peak = torch.cuda.max_memory_reserved() + CONTEXT
-    else:
-        peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    print(f"{peak / 1e9:.1f} GB on {DEVICE.type}, in {model.dtype}: {budget}")
+        peak = torch.cuda.max_memory_reserved() + CUDA_CONTEXT_BYTES
+    else:  # Linux gives the peak in kilobytes
+        peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - resident_before
+    print(f"{peak / 1e9:.1f} GB on {DEVICE.type}, in {backbone.model.dtype}: {plan}")
 
 
 if __name__ == "__main__":

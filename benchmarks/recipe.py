@@ -1,6 +1,7 @@
-"""What each part of the small recipe is worth, on development seeds. Run again, it resumes.
+"""Measure what each part of the small recipe is worth, by changing one part at a time.
 
-The budget is too small on purpose: where every variant succeeds, nothing is learnt about them.
+It evaluates on development seeds, and it resumes if it is run again. Training is too short on
+purpose: if every variant succeeded, the results would not tell them apart.
 """
 
 from pathlib import Path
@@ -12,8 +13,12 @@ from lab import DEVELOPMENT_SEED, FRANKA, SMOLVLM, Lab, figure
 from showharness.exits import plain_errors
 from showharness.vlm.manifest import Manifest
 
-TASKS, EPISODES, STEPS, TRIALS = ("lift",), 60, 150, 48
-FLAGS: dict[str, dict[str, Any]] = {
+TASKS = ("lift",)
+EPISODES = 60
+NOISE = 0.2
+STEPS = 150
+TRIALS = 48
+FLAG_VARIANTS: dict[str, dict[str, Any]] = {
     "recipe": {},
     "adamw": {"optimiser": "adamw", "learning_rate": 1e-3},
     "history": {"history": 3},
@@ -21,37 +26,47 @@ FLAGS: dict[str, dict[str, Any]] = {
     "64-pixels": {"picture_size": 64},
     "three-vision-layers": {"vision_layers": 3},
 }
-DATA = {"no-noise": (84, 0.0), "a-third-of-the-layouts": (20, 0.2)}
-"""Episodes and noise. The first has about as many steps as the recipe's."""
-NAMES = (*FLAGS, *DATA, "no-state", "dagger")
+DATA_VARIANTS = {"no-noise": (84, 0.0), "a-third-of-the-layouts": (20, 0.2)}
+"""The episodes and the noise of each. `no-noise` has about as many steps as the recipe's data."""
+VARIANTS = (*FLAG_VARIANTS, *DATA_VARIANTS, "no-state", "dagger")
 
 
-def adapter(lab: Lab, name: str) -> Path:
-    episodes, noise = DATA.get(name, (EPISODES, 0.2))
+def train_variant(lab: Lab, name: str) -> Path:
+    """Collect a variant's data, train on it, and return the adapter's folder."""
+    episodes, noise = DATA_VARIANTS.get(name, (EPISODES, NOISE))
     data = lab.collect(f"data-{episodes}-{noise}", [FRANKA], TASKS, episodes, noise)
-    if name == "dagger":  # as many optimiser steps in all
+    if name == "dagger":  # two halves, so that the total of optimiser steps is the same
         start = lab.train("dagger-start", data, STEPS // 2)
         flags = {"rig": (FRANKA,), "task": TASKS, "policy": start, "data": (data,)}
         return lab.dagger(name, 1, 24, STEPS // 2, **flags)
-    if name == "no-state":
-        manifest = Manifest.read(start := lab.train("no-state-start", data, 0, recipe="small"))
+    if name == "no-state":  # no flag removes the arm's state, so edit an untuned adapter's prompt
+        start = lab.train("no-state-start", data, 0, recipe="small")
+        manifest = Manifest.read(start)
         prompt = manifest.prompt.model_copy(update={"arm_state": ":"})
         manifest.model_copy(update={"prompt": prompt}).write(start)
         return lab.train(name, data, STEPS, from_adapter=start)
-    return lab.train(name, data, STEPS, **FLAGS.get(name, {}))
+    return lab.train(name, data, STEPS, **FLAG_VARIANTS.get(name, {}))
 
 
 def main(
-    only: tuple[str, ...] = NAMES, out: Path = Path("outputs/recipe"), scale: float = 1
+    only: tuple[str, ...] = VARIANTS, out: Path = Path("outputs/recipe"), scale: float = 1
 ) -> None:
-    """Each row changes one thing."""
+    """Print a table with one row for each variant of the small recipe.
+
+    Args:
+        only: The variants to run.
+        out: The folder for the datasets, the adapters and the trials.
+        scale: A factor on every count of episodes and steps, for a quick trial.
+    """
     lab = Lab(out, SMOLVLM, scale)
     print("| Change | Successes | Failures |\n" + "|---" * 3 + "|")
-    for name in (name for name in NAMES if name in only):
-        policy = adapter(lab, name)
-        found = lab.evaluate(f"trials/{name}", policy, DEVELOPMENT_SEED, TRIALS, tasks=TASKS)
-        causes = ", ".join(f"{cause} {count}" for cause, count in found.causes.items())
-        print(f"| {name} | {figure(found)} | {causes} |", flush=True)
+    for name in VARIANTS:
+        if name not in only:
+            continue
+        policy = train_variant(lab, name)
+        report = lab.evaluate(f"trials/{name}", policy, DEVELOPMENT_SEED, TRIALS, tasks=TASKS)
+        causes = ", ".join(f"{cause} {count}" for cause, count in report.causes.items())
+        print(f"| {name} | {figure(report)} | {causes} |", flush=True)
 
 
 if __name__ == "__main__":

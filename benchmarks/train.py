@@ -1,9 +1,11 @@
-"""Training samples a second: ours against transformers' Trainer with PEFT, a step each in turn.
+"""Measure training samples a second: our trainer against transformers' Trainer with PEFT.
 
-The first round warms up, and is not counted.
+The two take steps in turn, so that they meet the same load. The first round is a warm-up, and is
+not counted.
 """
 
 import argparse
+import math
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -20,124 +22,168 @@ from models import DEVICE, SHAPE, SIZE, seconds
 from peft import get_peft_model
 from peft.tuners import lora
 
-from showharness.train.budget import Budget, fit_budget
 from showharness.train.feature_cache import FeatureCache, read_features
 from showharness.train.fused import FusedLora
 from showharness.train.learner import Learner, Sample, lora_config
-from showharness.train.stepper import Stepper
+from showharness.train.step import OptimiserStepper
+from showharness.train.step_memory import MemoryPlan, fit_memory_plan
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.forward import Prompt
 from showharness.vlm.memory import activation_bytes, free_bytes
 from showharness.vlm.tokens import Tokens
 
-RANK, DROPOUT, LEARNING_RATE, EPOCHS = 64, 0.05, 1e-4, 40
-OPTIMISERS, STOCK_MEMORY = 3e9, 1.3
-"""Bytes that the two sides' LoRAs take, and the stock activations against our estimate."""
+RANK = 64
+DROPOUT = 0.05
+LEARNING_RATE = 1e-4
+EPOCHS = 40
+"""Our trainer encodes each picture once, so that time is divided among this many epochs."""
+LORA_BYTES = 3e9
+"""The memory that the LoRA weights and the optimisers of both trainers take."""
+BASELINE_MEMORY_FACTOR = 1.3
+"""How much larger the baseline's activations are than our estimate for ours."""
+CAMERA_COUNT = 2
+IGNORED_LABEL = -100
+"""The label of a token that transformers leaves out of the loss."""
 
 
-class Batch:
+class TrainingBatch:
+    """The tokens and pictures of one batch, which both trainers learn."""
+
     def __init__(self, tokens: Tokens, steps: Sequence[Any]) -> None:
-        self.prompts = [tokens.prompt(seen) for seen, _ in steps]
+        self.prompts = [tokens.prompt(observation) for observation, _ in steps]
         self.answers = [tokens.answer(action) for _, action in steps]
-        self.pictures = [picture for seen, _ in steps for picture in tokens.spec.pictures(seen)]
+        self.pictures = []
+        for observation, _ in steps:
+            self.pictures += tokens.spec.pictures(observation)
 
-    def stock(self, backbone: Backbone, start: int, count: int) -> dict[str, torch.Tensor]:
+    def baseline_inputs(
+        self, backbone: Backbone, start: int, count: int
+    ) -> dict[str, torch.Tensor]:
+        """Return a micro-batch as transformers takes it, with labels on the answers only."""
         pairs = list(zip(self.prompts, self.answers, strict=True))[start : start + count]
-        pictures = self.pictures[2 * start : 2 * (start + count)]
-        inputs = models.stock_inputs(backbone, [p + a for p, a in pairs], pictures)
-        labels = torch.full_like(inputs["input_ids"], -100)
+        pictures = self.pictures[CAMERA_COUNT * start : CAMERA_COUNT * (start + count)]
+        sequences = [prompt + answer for prompt, answer in pairs]
+        inputs = models.stock_inputs(backbone, sequences, pictures)
+        labels = torch.full_like(inputs["input_ids"], IGNORED_LABEL)
         for row, (prompt, answer) in zip(labels, pairs, strict=True):
             row[len(prompt) : len(prompt) + len(answer)] = torch.tensor(answer)
         return inputs | {"labels": labels}
 
 
-class Ours:
-    def __init__(self, backbone: Backbone, budget: Budget, folder: Path) -> None:
-        learner = Learner(backbone, lora_config(backbone, RANK, DROPOUT))
-        self.stepper = Stepper(learner, Accelerator(), budget)
-        self._cache = FeatureCache(backbone, SIZE, folder)
+class OurTrainer:
+    """The two parts of our trainer that take time: encoding pictures, and an optimiser step."""
 
-    def encode(self, batch: Batch) -> None:
+    def __init__(self, backbone: Backbone, plan: MemoryPlan, cache_folder: Path) -> None:
+        model = Learner(backbone, lora_config(backbone, RANK, DROPOUT))
+        self.stepper = OptimiserStepper(model, Accelerator(), plan)
+        self._cache = FeatureCache(backbone, SIZE, cache_folder)
+
+    def encode(self, batch: TrainingBatch) -> None:
+        """Write the features of the batch's pictures to the cache."""
         self._file = self._cache.path(picture.tobytes() for picture in batch.pictures)
         self._cache.write(self._file, batch.pictures)
 
-    def step(self, batch: Batch, change: Callable[[Sample], Sample] = lambda same: same) -> None:
-        features = [read_features(self._file, i) for i in range(len(batch.pictures))]
-        prompts = map(Prompt, batch.prompts, torch.stack(features).split(2))
-        self.stepper.differentiate([*map(change, map(Sample, prompts, batch.answers))])
+    def step(self, batch: TrainingBatch, change: Callable[[Sample], Sample] | None = None) -> None:
+        """Take a step on the batch that was encoded last, with `change` applied to each sample."""
+        features = [read_features(self._file, index) for index in range(len(batch.pictures))]
+        prompts = map(Prompt, batch.prompts, torch.stack(features).split(CAMERA_COUNT))
+        samples = list(map(Sample, prompts, batch.answers))
+        if change:
+            samples = [change(sample) for sample in samples]
+        self.stepper.compute_gradient(samples)
         self.stepper.update(LEARNING_RATE)
 
-    def without(self, batch: Batch) -> dict[str, float]:
-        """The seconds that a step takes with one saving left out."""
-        learner = self.stepper.learner
+    def time_ablations(self, batch: TrainingBatch) -> dict[str, float]:
+        """Return the seconds that a step takes with each optimisation turned off in turn."""
+        model = self.stepper.model
 
-        def every_logit(sample: Sample) -> Sample:
+        def with_all_logits(sample: Sample) -> Sample:
+            """Move most of the prompt into the answer, so that its logits are computed too."""
             ids = sample.prompt.ids
-            cut = ids.index(learner.backbone.image_token) + 1
+            cut = ids.index(model.backbone.image_token) + 1
             return Sample(Prompt(ids[:cut], sample.prompt.features), ids[cut:] + sample.answer)
 
-        def peft_layer(layer: FusedLora, inputs: torch.Tensor) -> Any:
+        def peft_forward(layer: FusedLora, inputs: torch.Tensor) -> Any:
             with torch.autocast(DEVICE.type, torch.bfloat16, inputs.dtype == torch.bfloat16):
                 return lora.Linear.forward(layer, inputs)
 
-        def swapping(owner: object, name: str, value: object) -> None:
+        def step_with_patch(owner: object, name: str, value: object) -> None:
             with models.swapped(owner, name, value):
                 self.step(batch)
 
-        ways = {
+        ablations = {
             "nothing": lambda: self.step(batch),
             "feature_cache": lambda: (self.encode(batch), self.step(batch)),
-            "shared_prefix": lambda: swapping(learner.fast, "_shared", lambda _: 1),
-            "answer_logits": lambda: self.step(batch, every_logit),
-            "fused_lora": lambda: swapping(FusedLora, "forward", peft_layer),
+            "shared_prefix": lambda: step_with_patch(model.fast, "_shared", lambda _: 1),
+            "answer_logits": lambda: self.step(batch, with_all_logits),
+            "fused_lora": lambda: step_with_patch(FusedLora, "forward", peft_forward),
         }
-        rounds = [[seconds(way) for way in ways.values()] for _ in range(3)]
-        return dict(zip(ways, map(median, zip(*rounds, strict=True)), strict=True))
+        timings: dict[str, list[float]] = {name: [] for name in ablations}
+        for _ in range(3):
+            for name, ablation in ablations.items():
+                timings[name].append(seconds(ablation))
+        return {name: median(times) for name, times in timings.items()}
 
 
-def budgets(backbone: Backbone, batch: Batch) -> tuple[Budget, int]:
-    """Ours, and the baseline's micro-batch. It accumulates only where it would not fit."""
-    model, size, length = backbone.model, len(batch.prompts), max(map(len, batch.prompts))
-    shared, free = batch.prompts[0].index(backbone.image_token), free_bytes(DEVICE) - OPTIMISERS
-    sample = STOCK_MEMORY * length * activation_bytes(model.config, model.dtype, recompute=False)
-    theirs = max(n for n in range(1, size + 1) if size % n == 0 and (n == 1 or n * sample < free))
-    return fit_budget(model.config, model.dtype, free, size, shared, length - shared, False), theirs
+def plan_memory(backbone: Backbone, batch: TrainingBatch) -> tuple[MemoryPlan, int]:
+    """Return our memory plan, and the baseline's largest micro-batch that fits."""
+    config, dtype = backbone.model.config, backbone.model.dtype
+    batch_size = len(batch.prompts)
+    longest = max(map(len, batch.prompts))
+    prefix_tokens = batch.prompts[0].index(backbone.image_token)
+    available = free_bytes(DEVICE) - LORA_BYTES
+    plan = fit_memory_plan(
+        config, dtype, available, batch_size, prefix_tokens, longest - prefix_tokens, False
+    )
+    sample_bytes = BASELINE_MEMORY_FACTOR * longest * activation_bytes(config, dtype, False)
+    divisors = [size for size in range(1, batch_size + 1) if batch_size % size == 0]
+    return plan, max((size for size in divisors if size * sample_bytes < available), default=1)
 
 
 def run_baseline(
     backbone: Backbone,
-    batches: Sequence[Batch],
-    part: int,
+    batches: Sequence[TrainingBatch],
+    micro_batch: int,
     peer: str,
-    between: Callable[[Batch], None],
+    after_step: Callable[[TrainingBatch], None],
 ) -> list[float]:
-    """The seconds of each step. Its batches are ready beforehand, pixels and all."""
-    size, taken = len(batches[0].prompts), []
-    ready = iter([b.stock(backbone, i, part) for b in batches for i in range(0, size, part)])
+    """Train with the library `peer`, and return the seconds of each step.
 
-    class Clock(hf.TrainerCallback):
+    Its inputs, pixels included, are prepared beforehand and are not timed.
+    """
+    batch_size = len(batches[0].prompts)
+    step_seconds = []
+    inputs = []
+    for batch in batches:
+        for start in range(0, batch_size, micro_batch):
+            inputs.append(batch.baseline_inputs(backbone, start, micro_batch))
+    remaining_inputs = iter(inputs)
+
+    class StepTimingCallback(hf.TrainerCallback):
         def on_step_begin(self, *_: Any, **__: Any) -> None:
             self.started = models.now()
 
         def on_step_end(self, _: Any, __: Any, control: Any, **___: Any) -> None:
-            taken.append(models.now() - self.started)
-            between(batches[len(taken) - 1])
-            control.should_training_stop |= len(taken) > 1 and models.out_of_time()
+            step_seconds.append(models.now() - self.started)
+            after_step(batches[len(step_seconds) - 1])
+            control.should_training_stop |= len(step_seconds) > 1 and models.out_of_time()
 
-    trainer, arguments, more = hf.Trainer, hf.TrainingArguments, {}
+    # The dataset only sets the number of steps. The collator gives the real inputs.
     dataset: Any = range(sum(len(batch.prompts) for batch in batches))
+    trainer_class, arguments_class = hf.Trainer, hf.TrainingArguments
+    peer_arguments = {}
     if peer == "trl":
         import trl
         from datasets import Dataset
 
-        trainer, arguments = trl.SFTTrainer, trl.SFTConfig
-        dataset, more = Dataset.from_dict({"row": dataset}), {"max_length": None}
-        more |= {"dataset_kwargs": {"skip_prepare_dataset": True}}
+        trainer_class, arguments_class = trl.SFTTrainer, trl.SFTConfig
+        dataset = Dataset.from_dict({"row": dataset})
+        peer_arguments = {"max_length": None, "dataset_kwargs": {"skip_prepare_dataset": True}}
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-        settings = arguments(
+        arguments = arguments_class(
             output_dir=folder,
-            per_device_train_batch_size=part,
-            gradient_accumulation_steps=size // part,
+            per_device_train_batch_size=micro_batch,
+            gradient_accumulation_steps=batch_size // micro_batch,
             num_train_epochs=1,
             learning_rate=LEARNING_RATE,
             bf16=backbone.model.dtype == torch.bfloat16,
@@ -146,76 +192,123 @@ def run_baseline(
             save_strategy="no",
             report_to=[],
             disable_tqdm=True,
-            **more,
+            **peer_arguments,
         )
-        trainer(
+        trainer_class(
             get_peft_model(backbone.model, lora_config(backbone, RANK, DROPOUT)),
-            settings,
-            data_collator=lambda _: next(ready),
+            arguments,
+            data_collator=lambda _: next(remaining_inputs),
             train_dataset=dataset,
             processing_class=backbone.processor,
-            callbacks=[Clock()],
+            callbacks=[StepTimingCallback()],
         ).train()
-    return taken
+    return step_seconds
 
 
-def measure(name: str, size: int, rounds: int, peer: str, savings: bool, as_json: bool) -> None:
+def measure(
+    name: str, batch_size: int, rounds: int, peer: str, savings: bool, as_json: bool
+) -> None:
+    """Time both trainers on the model `name`, and print the figures."""
     backbone, tokens = models.open_model(name)
-    steps = list(models.steps(size * (rounds + 1)))
-    batches = [Batch(tokens, steps[i : i + size]) for i in range(0, len(steps), size)]
-    frozen, encoding, stepping = models.linear_weights(backbone.language_model), [], []
-    budget, part = budgets(backbone, batches[0])
+    steps = list(models.steps(batch_size * (rounds + 1)))
+    batches = [
+        TrainingBatch(tokens, steps[start : start + batch_size])
+        for start in range(0, len(steps), batch_size)
+    ]
+    frozen_count = models.linear_weights(backbone.language_model)
+    plan, baseline_micro_batch = plan_memory(backbone, batches[0])
+    encode_seconds, step_seconds = [], []
     with tempfile.TemporaryDirectory() as folder:
-        ours: list[Ours] = []  # made late, as the Trainer must be the first to set accelerate up
+        ours = None
 
-        def our_turn(batch: Batch) -> None:
-            ours[:] = ours or [Ours(backbone, budget, Path(folder))]
-            encoding.append(seconds(ours[0].encode, batch))
-            stepping.append(seconds(ours[0].step, batch))
+        def take_our_step(batch: TrainingBatch) -> None:
+            nonlocal ours
+            if ours is None:  # made late, as the baseline must be the first to set up accelerate
+                ours = OurTrainer(backbone, plan, Path(folder))
+            encode_seconds.append(seconds(ours.encode, batch))
+            step_seconds.append(seconds(ours.step, batch))
 
-        _, *theirs = run_baseline(models.twin(backbone), batches, part, peer, our_turn)
-        without = ours[0].without(batches[-1]) if savings else {}
-    encoded, stepped = median(encoding[1:]), median(stepping[1:])
-    mine = [step + encoded / EPOCHS for step in stepping[1:]]
-    rows = [len(p + a) for b in batches for p, a in zip(b.prompts, b.answers, strict=True)]
-    shared = batches[0].prompts[0].index(backbone.image_token)
-    computed = shared * -(-size // budget.part_size) + (sum(rows) - (shared + 1) * len(rows)) / len(
-        batches
-    )
-    flops = computed * (4 * frozen + 6 * ours[0].stepper.learner.size)
+        _, *baseline_seconds = run_baseline(
+            models.twin(backbone), batches, baseline_micro_batch, peer, take_our_step
+        )
+        ablations = ours.time_ablations(batches[-1]) if savings else {}
+
+    median_encode = median(encode_seconds[1:])
+    median_step = median(step_seconds[1:])
+    our_seconds = [step + median_encode / EPOCHS for step in step_seconds[1:]]
+    speedups = [baseline / our for baseline, our in zip(baseline_seconds, our_seconds, strict=True)]
+
+    # A step computes the prefix once in each micro-batch, and never computes a sample's last token.
+    lengths = []
+    for batch in batches:
+        for prompt, answer in zip(batch.prompts, batch.answers, strict=True):
+            lengths.append(len(prompt + answer))
+    prefix_tokens = batches[0].prompts[0].index(backbone.image_token)
+    tokens_per_step = prefix_tokens * math.ceil(batch_size / plan.part_size)
+    tokens_per_step += sum(length - prefix_tokens - 1 for length in lengths) / len(batches)
+    # Per token, a frozen weight costs 4 operations, and a trained one 2 more for its gradient.
+    flops = tokens_per_step * (4 * frozen_count + 6 * ours.stepper.model.trainable_count)
+    peak_flops = models.peak_flops(backbone.model.dtype)
+
     figures = {
         "model": name,
         "unit": "samples a second",
-        "ours": size / median(mine),
-        "baseline": size / median(theirs),
-        "speedup": median(theirs) / median(mine),
-        "speedup_range": models.spread([t / m for t, m in zip(theirs, mine, strict=True)]),
-        "ours_one_epoch": size / (stepped + encoded),
-        "speedup_one_epoch": median(theirs) / (stepped + encoded),
+        "ours": batch_size / median(our_seconds),
+        "baseline": batch_size / median(baseline_seconds),
+        "speedup": median(baseline_seconds) / median(our_seconds),
+        "speedup_range": models.spread(speedups),
+        "ours_one_epoch": batch_size / (median_step + median_encode),
+        "speedup_one_epoch": median(baseline_seconds) / (median_step + median_encode),
         "peer": peer,
-        "batch": size,
-        "our_micro_batch": budget.part_size,
-        "baseline_micro_batch": part,
-        "rounds": len(theirs),
-        "tokens_per_sample": sum(rows) / len(rows),
-        "shared_tokens": shared,
-        "peak_gflops": (peak := models.peak_flops(backbone.model.dtype)) / 1e9,
-        "share_of_peak": flops / stepped / peak,
+        "batch": batch_size,
+        "our_micro_batch": plan.part_size,
+        "baseline_micro_batch": baseline_micro_batch,
+        "rounds": len(baseline_seconds),
+        "tokens_per_sample": sum(lengths) / len(lengths),
+        "shared_tokens": prefix_tokens,
+        "peak_gflops": peak_flops / 1e9,
+        "share_of_peak": flops / median_step / peak_flops,
     }
-    if without:
-        figures["slowdown_without"] = {k: t / without["nothing"] for k, t in without.items()}
+    if ablations:
+        figures["slowdown_without"] = {
+            ablation: time / ablations["nothing"] for ablation, time in ablations.items()
+        }
     models.show(figures, backbone, as_json)
+
+
+def default_batch_size(model: str) -> int:
+    """Return a batch size that suits the model on this device."""
+    if DEVICE.type == "cuda":
+        return 32
+    return 4 if "qwen" in model.lower() else 16
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=models.SMOLVLM, help=f"a name, or {SHAPE}")
-    parser.add_argument("--batch-size", type=int, help="32 on a GPU; on a CPU 16, or 4 for Qwen")
-    parser.add_argument("--rounds", type=int, default=20 if DEVICE.type == "cuda" else 4)
-    parser.add_argument("--peer", choices=["transformers", "trl"], default="transformers")
-    parser.add_argument("--savings", action="store_true", help="also leave each saving out")
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument(
+        "--model", default=models.SMOLVLM, help=f"a Hub id, a folder, or {SHAPE} for random weights"
+    )
+    parser.add_argument(
+        "--batch-size",
+        type=int,
+        help="samples in a step: by default 32 on a GPU, and on a CPU 16, or 4 for Qwen",
+    )
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        default=20 if DEVICE.type == "cuda" else 4,
+        help="timed steps of each trainer: by default 20 on a GPU, and 4 on a CPU",
+    )
+    parser.add_argument(
+        "--peer",
+        choices=["transformers", "trl"],
+        default="transformers",
+        help="the library whose trainer is the baseline",
+    )
+    parser.add_argument(
+        "--savings", action="store_true", help="also time a step without each optimisation"
+    )
+    parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
     flags = parser.parse_args()
-    usual = 32 if DEVICE.type == "cuda" else 4 if "qwen" in flags.model.lower() else 16
-    size = flags.batch_size or usual
+    size = flags.batch_size or default_batch_size(flags.model)
     measure(flags.model, size, flags.rounds, flags.peer, flags.savings, flags.json)

@@ -1,4 +1,4 @@
-"""`serve`, `export`, `import` and `push`: what else is done with a tuned model."""
+"""The commands `serve`, `export`, `import` and `push`, which work on a tuned model."""
 
 import os
 import threading
@@ -11,7 +11,7 @@ from tyro.conf import Positional
 
 from showharness.cli.common import report
 from showharness.errors import require_range
-from showharness.train.settings import TrainSettings
+from showharness.train.settings import DEFAULT_MODEL
 from showharness.types import Policy
 
 if TYPE_CHECKING:
@@ -23,31 +23,35 @@ class Serve:
     """Serve a tuned model, or your own policy, to arms on other machines."""
 
     policy: str
-    """An adapter's folder or Hub id, an export's folder, or python:MODULE:NAME."""
+    """The policy to serve: an adapter's folder or Hub id, an export, or python:MODULE:NAME."""
     host: str = "127.0.0.1"
-    """Anywhere but on loopback, SHOWHARNESS_TOKEN must be set."""
+    """The address to listen on. The default serves only this machine.
+    To serve others, set the variable SHOWHARNESS_TOKEN to a secret that they also have."""
     port: int = 8760
-    """0 takes any that is free."""
+    """The TCP port to listen on. 0 takes any free port."""
 
     def run(self) -> None:
         from showharness.deploy.serving.http import TOKEN
         from showharness.deploy.serving.server import require_token, serving
 
-        require_token(self.host, token := os.environ.get(TOKEN, "").strip())
+        token = os.environ.get(TOKEN, "").strip()
+        require_token(self.host, token)
         require_range("--port", self.port, 0, 65_535)
-        policy, manifest, identity = self._load()
+        policy, manifest, identity = self._load_policy()
         with serving(policy, manifest, self.host, self.port, token, identity) as address:
             print(f"Serving on {address}", flush=True)
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
 
-    def _load(self) -> tuple[Policy, "Manifest | None", str]:
+    def _load_policy(self) -> tuple[Policy, "Manifest | None", str]:
+        """Return the policy, its manifest and its identity. A Python policy has only the first."""
         from showharness.deploy.policies.python import import_policy, is_python
         from showharness.vlm.manifest import locate_adapter
 
         if is_python(self.policy):
             return import_policy(self.policy), None, ""
         folder, manifest = locate_adapter(Path(self.policy).expanduser())
+        # This imports torch, which is slow, so a wrong path is reported first.
         from showharness.deploy.policies.tuned import Tuned
 
         return Tuned.load(folder, manifest), manifest, manifest.identity(folder)
@@ -58,14 +62,14 @@ class ExportModel:
     """Merge an adapter into its base model, for stock transformers and vLLM."""
 
     adapter: Positional[Path]
-    """Its folder or Hub id."""
+    """The adapter's folder or Hub id."""
     out: Path
-    """A new folder."""
+    """A new folder to write the merged model to."""
 
     def run(self) -> None:
-        from showharness.train.exporting import export
+        from showharness.train.exporting import export_merged
 
-        export(self.adapter, self.out)
+        export_merged(self.adapter, self.out)
         print(f"The merged model is in {self.out}")
 
 
@@ -74,18 +78,18 @@ class ImportAdapter:
     """Make one of the original Show-Harness's released adapters ready to run."""
 
     adapter: Positional[Path]
-    """Its folder, or showlab/Show-Harness-VLMs."""
+    """The released adapter's folder, or the Hub id showlab/Show-Harness-VLMs."""
     prompt_file: Path
-    """The original's prompts/v3/mvtoken_generator_lite.txt."""
+    """The file prompts/v3/mvtoken_generator_lite.txt from the original Show-Harness code."""
     out: Path
-    """A new folder."""
+    """A new folder to write the imported adapter to."""
     subfolder: str = ""
-    """Such as qwen3_5_2b."""
-    model: str = TrainSettings.model
-    """The Qwen3.5 model that it was trained on."""
+    """The adapter's subfolder, such as qwen3_5_2b, if the source holds several adapters."""
+    model: str = DEFAULT_MODEL
+    """The Hub id or folder of the Qwen3.5 model that the adapter was trained on."""
 
     def run(self) -> None:
-        from showharness.train.released import import_adapter
+        from showharness.train.importing import import_adapter
 
         import_adapter(self.adapter, self.subfolder, self.prompt_file, self.model, self.out)
         print(f"The adapter is in {self.out}")
@@ -96,13 +100,13 @@ class PushAdapter:
     """Upload an adapter, its card and its plots to the Hub."""
 
     adapter: Positional[Path]
-    """Its folder."""
+    """The adapter's folder."""
     repo: Positional[str | None] = None
-    """OWNER/NAME on the Hub. By default, the folder's name under your account."""
+    """The Hub repository, as OWNER/NAME. By default, the folder's name under your account."""
     public: bool = False
-    """Let anyone see it."""
+    """Make a new repository public. By default, it is private."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
         from showharness.train.pushing import push_adapter

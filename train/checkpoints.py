@@ -1,4 +1,4 @@
-"""What a run leaves in its folder. A kill at any moment leaves whole files that resume."""
+"""Saves and restores a run. A run that is killed at any moment leaves whole files, and resumes."""
 
 import os
 import shutil
@@ -15,56 +15,75 @@ from torch import Tensor
 
 from showharness.errors import ShowHarnessError, reason
 from showharness.files import move
-from showharness.train.budget import Budget
-from showharness.train.stepper import Score, Stepper
+from showharness.train.step import OptimiserStepper, TrainScore
+from showharness.train.step_memory import MemoryPlan
 from showharness.vlm.manifest import ADAPTER_FILES, MANIFEST, REPORT_FILES, Manifest
 
-CHECKPOINT, BEST, STAGING = "checkpoint.safetensors", "best", ".partial"
-OWN = (*ADAPTER_FILES, CHECKPOINT, BEST, *REPORT_FILES)
+CHECKPOINT = "checkpoint.safetensors"
+BEST_FOLDER = "best"
+"""Holds the adapter with the best validation score."""
+LOGS_FOLDER = "logs"
+"""Holds what the experiment trackers write."""
+STAGING_FOLDER = ".partial"
+"""Holds files while they are being written."""
+RUN_OUTPUTS = (*ADAPTER_FILES, CHECKPOINT, BEST_FOLDER, *REPORT_FILES)
+"""What --overwrite deletes."""
+RECENT_STEPS = 20
+"""The training loss and accuracy that are reported are the mean of this many steps."""
 
 
-class Progress(BaseModel):
-    """All of a checkpoint but its tensors."""
+class TrainState(BaseModel):
+    """How far a run has come. A checkpoint stores this beside its tensors."""
 
     model_config = ConfigDict(extra="forbid")
 
     version: Literal[1] = 1
     manifest: Manifest
+    """The manifest as it was when the run began."""
     samples: str
-    """A digest of every prompt and answer."""
-    budget: Budget
-    history: list[Score] = []
-    """One for each step taken."""
-    validations: dict[int, Score] = {}
+    """A digest of every prompt and answer in the training samples."""
+    budget: MemoryPlan
+    """How each batch is divided to fit in memory."""
+    history: list[TrainScore] = []
+    """The training score of each step taken."""
+    validations: dict[int, TrainScore] = {}
+    """The validation scores, by the number of steps taken."""
 
     @property
     def step(self) -> int:
+        """The number of steps taken."""
         return len(self.history)
 
     @property
     def best_step(self) -> int | None:
-        """By validation accuracy, and between equals by loss."""
-        rank = {step: (score.accuracy, -score.loss) for step, score in self.validations.items()}
-        return max(rank, key=rank.__getitem__, default=None)
+        """The step with the highest validation accuracy. The lower loss breaks a tie."""
+        merit = {step: (score.accuracy, -score.loss) for step, score in self.validations.items()}
+        return max(merit, key=lambda step: merit[step], default=None)
 
-    def lately(self) -> Score:
-        recent = self.history[-20:]
-        return Score(*torch.tensor([(s.loss, s.accuracy) for s in recent]).mean(dim=0).tolist())
+    def recent_score(self) -> TrainScore:
+        """Return the mean training score of the last few steps."""
+        recent = [(score.loss, score.accuracy) for score in self.history[-RECENT_STEPS:]]
+        loss, accuracy = torch.tensor(recent).mean(dim=0).tolist()
+        return TrainScore(loss, accuracy)
 
-    def described(self) -> Manifest:
-        """The manifest, with the figures so far."""
+    def current_manifest(self) -> Manifest:
+        """Return the manifest with the latest step count and scores."""
         figures: dict[str, float] = {"steps": self.step}
         if self.history:
-            figures |= {"loss": self.lately().loss, "accuracy": self.lately().accuracy}
-        if held := self.validations.get(self.step):
-            figures |= {"validation_loss": held.loss, "validation_accuracy": held.accuracy}
+            recent = self.recent_score()
+            figures |= {"loss": recent.loss, "accuracy": recent.accuracy}
+        if self.step in self.validations:
+            score = self.validations[self.step]
+            figures |= {"validation_loss": score.loss, "validation_accuracy": score.accuracy}
         return self.manifest.model_copy(update={"training": self.manifest.training | figures})
 
     @classmethod
     def read(cls, out: Path) -> Self:
+        """Read the state from the checkpoint in the folder `out`."""
         try:
             with safe_open(out / CHECKPOINT, "pt") as file:
-                return cls.model_validate_json((file.metadata() or {}).get("showharness", ""))
+                metadata = file.metadata() or {}
+                return cls.model_validate_json(metadata.get("showharness", ""))
         except (SafetensorError, ValueError) as error:
             raise ShowHarnessError(
                 f"Cannot read {out / CHECKPOINT}: {reason(error)}. If a later showharness wrote "
@@ -73,44 +92,59 @@ class Progress(BaseModel):
 
 
 class RunFolder:
-    """With `replacing`, an earlier run's files go only once the first new ones are written."""
+    """The output folder of a run, whose files are only ever replaced whole.
+
+    Args:
+        out: The folder, which must exist.
+        replacing: Whether to delete an earlier run's files. They are deleted only after the first
+            new files are written, and then this attribute becomes False.
+    """
 
     def __init__(self, out: Path, replacing: bool) -> None:
-        self.out, self.replacing = out, replacing
+        self.out = out
+        self.replacing = replacing
 
-    def save_adapter(self, peft: PeftModel, manifest: Manifest, place: str = "") -> None:
+    def save_adapter(self, peft: PeftModel, manifest: Manifest, subfolder: str = "") -> None:
+        """Save a PEFT adapter and its manifest."""
+
         def write(staging: Path) -> None:
             peft.save_pretrained(str(staging), save_embedding_layers=False)
-            (staging / "README.md").unlink(missing_ok=True)  # PEFT's empty card
+            (staging / "README.md").unlink(missing_ok=True)  # PEFT's empty model card
             manifest.write(staging)
 
-        self.publish(write, place)
+        self.publish(write, subfolder)
 
-    def save_checkpoint(self, stepper: Stepper, progress: Progress) -> None:
-        """And then the adapter, so that the folder both resumes and runs."""
-        about = {"showharness": progress.model_dump_json()}
-        self.publish(lambda staging: save_file(stepper.state(), staging / CHECKPOINT, about))
-        self.save_adapter(stepper.learner.peft, progress.described())
+    def save_checkpoint(self, stepper: OptimiserStepper, state: TrainState) -> None:
+        """Save a checkpoint and then the adapter, so the folder can be resumed and also run."""
+        metadata = {"showharness": state.model_dump_json()}
+        self.publish(lambda staging: save_file(stepper.state(), staging / CHECKPOINT, metadata))
+        self.save_adapter(stepper.model.peft, state.current_manifest())
 
-    def restore(self, state: Mapping[str, Tensor]) -> None:
+    def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        """Copy the checkpoint's tensors into `tensors`, in place."""
         for name, saved in load_file(self.out / CHECKPOINT).items():
-            state[name].copy_(saved)
+            tensors[name].copy_(saved)
 
-    def publish(self, write: Callable[[Path], None], place: str = "") -> None:
-        """Write files aside, put them on the disk, and then rename each: the manifest last."""
-        _remove(staging := self.out / STAGING)
+    def publish(self, write: Callable[[Path], None], subfolder: str = "") -> None:
+        """Let `write` fill a staging folder, and then move each of its files into place."""
+        staging = self.out / STAGING_FOLDER
+        _remove(staging)
         staging.mkdir()
         try:
             write(staging)
-            for file in (files := sorted(staging.iterdir(), key=lambda f: f.name == MANIFEST)):
-                file.chmod(staging.stat().st_mode & 0o666)  # safetensors' is its owner's alone
-                with file.open("r+b") as written:
-                    os.fsync(written.fileno())
-            for name in OWN if self.replacing else ():
-                _remove(self.out / name)
-            self.replacing = False
+            # The manifest goes last, because it is what marks a folder as an adapter.
+            files = sorted(staging.iterdir(), key=lambda file: file.name == MANIFEST)
             for file in files:
-                move(file, self.out / place / file.name)
+                # safetensors lets only the owner read a file. Follow the user's umask instead.
+                file.chmod(staging.stat().st_mode & 0o666)
+                with file.open("r+b") as stream:
+                    os.fsync(stream.fileno())
+            if self.replacing:
+                for name in RUN_OUTPUTS:
+                    _remove(self.out / name)
+                self.replacing = False
+            for file in files:
+                move(file, self.out / subfolder / file.name)
         except SafetensorError as error:
             raise ShowHarnessError(
                 f"Cannot write to {self.out}: {reason(error)}. Make room, and add --resume."

@@ -1,4 +1,4 @@
-"""A tuned model as one plain checkpoint, for transformers and vLLM."""
+"""Exports a tuned model as one plain checkpoint, for transformers and vLLM."""
 
 from pathlib import Path
 
@@ -15,8 +15,11 @@ from showharness.vlm.base_folder import locate_base, without_local_path
 from showharness.vlm.manifest import MERGED, locate_adapter
 
 
-def export(adapter: Path, out: Path) -> None:
-    """vLLM can load a Qwen3.5 adapter and ignore it without a word, so the weights are merged."""
+def export_merged(adapter: Path, out: Path) -> None:
+    """Merge an adapter into its base model, and write the result to the new folder `out`.
+
+    The weights are merged because vLLM can load a Qwen3.5 adapter and then silently ignore it.
+    """
     folder, manifest = locate_adapter(adapter)
     require_vacant(out)
     if manifest.merged:
@@ -31,21 +34,27 @@ def export(adapter: Path, out: Path) -> None:
         backbone.model.save_pretrained(staging, max_shard_size="1000GB")
         backbone.processor.save_pretrained(staging)
         backbone.processor.image_processor.save_pretrained(staging)  # as older readers expect it
-        _add_unused(base, staging / MERGED)
+        _restore_mtp_tensors(base, staging / MERGED)
         without_local_path(manifest).model_copy(update={"merged": True}).write(staging)
 
     out.mkdir(parents=True, exist_ok=True)
     RunFolder(out, replacing=False).publish(write)
 
 
-def _add_unused(base: Path, merged: Path) -> None:
-    """transformers drops Qwen's `mtp` tensors, which its configuration promises to vLLM."""
-    unused: dict[str, torch.Tensor] = {}
+def _restore_mtp_tensors(base: Path, merged: Path) -> None:
+    """Copy Qwen's multi-token prediction tensors from the base model's folder into the export.
+
+    transformers drops them, but the model's configuration tells vLLM to expect them.
+    """
+    mtp_tensors: dict[str, torch.Tensor] = {}
     for shard in base.glob("*.safetensors"):
         with safe_open(shard, "pt") as file:
-            unused |= {k: file.get_tensor(k) for k in file.keys() if k.startswith("mtp.")}  # noqa: SIM118
-    if unused:
+            for name in file.keys():  # noqa: SIM118
+                if name.startswith("mtp."):
+                    mtp_tensors[name] = file.get_tensor(name)
+    if mtp_tensors:
+        complete = merged.with_suffix(".whole")  # `merged` is read while this is written
         with safe_open(merged, "pt") as file:
-            tensors = {name: file.get_tensor(name) for name in file.keys()} | unused  # noqa: SIM118
-            save_file(tensors, whole := merged.with_suffix(".whole"), {"format": "pt"})
-        whole.replace(merged)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            save_file(tensors | mtp_tensors, complete, {"format": "pt"})
+        complete.replace(merged)

@@ -1,7 +1,6 @@
-"""The vision tower is frozen, so each picture is encoded once, ever."""
+"""Stores the vision tower's output on disk. The tower is frozen, so a picture is encoded once."""
 
 import hashlib
-import secrets
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -13,80 +12,91 @@ from safetensors.torch import save
 from torch import Tensor
 
 from showharness.errors import ShowHarnessError
+from showharness.files import atomic_write
 from showharness.types import Picture
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.base_folder import cache_root
 from showharness.vlm.encoder import Encoder
 
-VERSION = 1
-"""Of how pictures become features. Raising it leaves every older file unused."""
-ENCODE_PIXELS = {"cpu": 4 * 256**2, "cuda": 64 * 256**2}
-"""As many pictures are encoded at once as hold this many."""
+CACHE_VERSION = 1
+"""Raise this when pictures are encoded in another way, so that no older file is used."""
+PIXELS_PER_BATCH = {"cpu": 4 * 256**2, "cuda": 64 * 256**2}
+"""The number of pixels that the vision tower is given at once, on each kind of device."""
 
 
 def cache_folder() -> Path:
+    """Return the folder of the feature cache, which all runs share."""
     return cache_root() / "features"
 
 
 class FeatureCache:
-    """Memory-mapped files, each named by a hash of its pictures, their size and the model."""
+    """Files of picture features, each named by a hash of its pictures, their size and the model."""
 
-    def __init__(self, backbone: Backbone, size: int, folder: Path) -> None:
-        self._backbone, self.size, self.folder = backbone, size, folder
-        processing = backbone.processor.image_processor.to_json_string()
-        self._model = hashlib.sha256(f"{VERSION} {size} {processing}".encode())
-        language = set(backbone.language_model.parameters())
+    def __init__(self, backbone: Backbone, picture_size: int, folder: Path) -> None:
+        self._backbone = backbone
+        self.picture_size = picture_size
+        self.folder = folder
+        # Hash everything but the pictures that decides the features. The language model does not.
+        preprocessing = backbone.processor.image_processor.to_json_string()
+        self._model_hash = hashlib.sha256(
+            f"{CACHE_VERSION} {picture_size} {preprocessing}".encode()
+        )
+        language_weights = set(backbone.language_model.parameters())
         for weight in backbone.model.model.parameters():
-            if weight not in language:
-                self._model.update(_bytes(weight))
+            if weight not in language_weights:
+                self._model_hash.update(_raw_bytes(weight))
         folder.mkdir(parents=True, exist_ok=True)
 
     def path(self, sources: Iterable[bytes]) -> Path:
-        """For the pictures that these bytes determine."""
-        key = self._model.copy()
+        """Return the file for some pictures. `sources` must determine them, as their PNGs do."""
+        key = self._model_hash.copy()
         for source in sources:
             key.update(len(source).to_bytes(8) + source)
         return self.folder / f"{key.hexdigest()[:32]}.safetensors"
 
-    def holds(self, path: Path) -> bool:
-        """Whether the file is there, whole, and the one that was written under this name."""
+    def is_valid(self, path: Path) -> bool:
+        """Return whether the file exists, is undamaged, and was written under this name."""
         try:
             with safe_open(path, "pt") as file:
-                return bool(file.metadata() == _seal(path, file.get_tensor("features")))
+                return bool(
+                    file.metadata() == _integrity_metadata(path, file.get_tensor("features"))
+                )
         except (OSError, SafetensorError):
             return False
 
     def write(self, path: Path, pictures: Sequence[Picture]) -> None:
-        size = max(1, ENCODE_PIXELS[self._backbone.model.device.type] // self.size**2)
-        parts = [self._encode(pictures[i : i + size]) for i in range(0, len(pictures), size)]
-        features = torch.cat(parts).cpu()
-        partial = path.with_suffix(f".{secrets.token_hex(4)}.partial")
-        try:
-            partial.write_bytes(save({"features": features}, _seal(path, features)))
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        """Encode the pictures, and store their features in `path`."""
+        pixels = PIXELS_PER_BATCH[self._backbone.model.device.type]
+        batch_size = max(1, pixels // self.picture_size**2)
+        batches = [
+            self._encoder(pictures[start : start + batch_size])
+            for start in range(0, len(pictures), batch_size)
+        ]
+        features = torch.cat(batches).cpu()  # (pictures, tokens, hidden size)
+        with atomic_write(path) as file:
+            file.write(save({"features": features}, _integrity_metadata(path, features)))
 
     @cached_property
-    def _encode(self) -> Encoder:
-        return Encoder(self._backbone, self.size)
+    def _encoder(self) -> Encoder:
+        return Encoder(self._backbone, self.picture_size)
 
 
-def read_features(path: Path, picture: int) -> Tensor:
+def read_features(path: Path, index: int) -> Tensor:
+    """Return the features of one picture in a cache file, with shape (tokens, hidden size)."""
     try:
         with safe_open(path, "pt") as file:
-            features: Tensor = file.get_slice("features")[picture]
-            return features.clone()  # so that the file is mapped no longer
+            features: Tensor = file.get_slice("features")[index]
+            return features.clone()  # a view would keep the file mapped in memory
     except (OSError, SafetensorError) as error:
         raise ShowHarnessError(
-            f"The cached features in {path} were removed during the run. Add --resume to go on."
+            f"The cached features in {path} were removed during the run. Add --resume to continue."
         ) from error
 
 
-def _seal(path: Path, features: Tensor) -> dict[str, str]:
-    checksum = zlib.crc32(_bytes(features))
+def _integrity_metadata(path: Path, features: Tensor) -> dict[str, str]:
+    checksum = zlib.crc32(_raw_bytes(features))
     return {"seal": f"{path.name} {features.dtype} {tuple(features.shape)} {checksum}"}
 
 
-def _bytes(tensor: Tensor) -> memoryview:
+def _raw_bytes(tensor: Tensor) -> memoryview:
     return tensor.detach().cpu().flatten().view(torch.uint8).numpy().data

@@ -1,4 +1,4 @@
-"""A frozen linear layer, its LoRA and its dropout, as one operation."""
+"""A faster LoRA layer, which computes the frozen layer, LoRA and dropout as one operation."""
 
 from functools import lru_cache
 from typing import Any
@@ -9,42 +9,57 @@ from torch import Tensor
 
 from showharness.vlm.kernels import product
 
-MASK_OFFSETS, ALIGNMENT = 2**18, 16
+MASK_OFFSETS = 2**18
+"""The number of places in the pool of random bits at which a dropout mask can start."""
+MASK_ALIGNMENT = 16
+"""A mask starts at a multiple of this many elements, as aligned memory is faster to read."""
 
 
 class FusedLora(lora.Linear):
-    """PEFT's layer, which it still creates and saves, with fewer passes over the activations."""
+    """PEFT's LoRA layer with fewer passes over the activations. PEFT still creates and saves it."""
 
     def forward(self, x: Tensor, *_: Any, **__: Any) -> Tensor:
-        (name,) = self.active_adapters
+        (adapter,) = self.active_adapters
         base: Any = self.base_layer
-        chance = getattr(self.lora_dropout[name], "p", 0) * self.training
-        out: Tensor = _Fused.apply(
+        # Without dropout, PEFT puts an identity layer here, which has no `p`.
+        dropout = getattr(self.lora_dropout[adapter], "p", 0) if self.training else 0
+        output: Tensor = _FusedLoraFunction.apply(
             x,
             base.weight,
-            self.lora_A[name].weight,
-            self.lora_B[name].weight,
-            self.scaling[name] / (1 - chance),
-            dropout_mask(x, chance) if chance else None,
+            self.lora_A[adapter].weight,
+            self.lora_B[adapter].weight,
+            self.scaling[adapter] / (1 - dropout),
+            dropout_mask(x, dropout) if dropout else None,
         )
-        return out if base.bias is None else out + base.bias
+        return output if base.bias is None else output + base.bias
 
 
-def dropout_mask(like: Tensor, chance: float) -> Tensor:
-    """A window at a random place in a long row of random bits: drawing each bit anew is slow."""
-    size, start = like.numel(), ALIGNMENT * int(torch.randint(MASK_OFFSETS, ()))
-    longest = max(2**22, 1 << size.bit_length())
-    return _bits(longest, chance, like.dtype, like.device)[start : start + size].view_as(like)
+def dropout_mask(like: Tensor, probability: float) -> Tensor:
+    """Return a mask in the shape of `like`, whose elements are 0 with this probability, or else 1.
+
+    Drawing new bits for each mask is slow, so a mask is a random slice of a fixed pool of bits.
+    """
+    size = like.numel()
+    start = MASK_ALIGNMENT * int(torch.randint(MASK_OFFSETS, ()))
+    max_size = max(2**22, 1 << size.bit_length())  # a power of two, so that few pools are needed
+    pool = _bit_pool(max_size, probability, like.dtype, like.device)
+    return pool[start : start + size].view_as(like)
 
 
 @lru_cache(8)
-def _bits(longest: int, chance: float, dtype: torch.dtype, device: torch.device) -> Tensor:
-    bits = torch.empty(longest + ALIGNMENT * MASK_OFFSETS, dtype=dtype, device=device)
-    return bits.bernoulli_(1 - chance, generator=torch.Generator(device).manual_seed(0))
+def _bit_pool(
+    max_size: int, probability: float, dtype: torch.dtype, device: torch.device
+) -> Tensor:
+    bits = torch.empty(max_size + MASK_ALIGNMENT * MASK_OFFSETS, dtype=dtype, device=device)
+    return bits.bernoulli_(1 - probability, generator=torch.Generator(device).manual_seed(0))
 
 
-class _Fused(torch.autograd.Function):
-    """`x @ base.T + scale * (x * mask) @ down.T @ up.T`, in the precision of `x`."""
+class _FusedLoraFunction(torch.autograd.Function):
+    """Computes `x @ base.T + scale * (x * mask) @ down.T @ up.T`, in the precision of `x`.
+
+    The shapes are: `x` and `mask` (tokens, inputs), `base` (outputs, inputs), `down`
+    (rank, inputs) and `up` (outputs, rank).
+    """
 
     @staticmethod
     def forward(
@@ -56,20 +71,27 @@ class _Fused(torch.autograd.Function):
         scale: float,
         mask: Tensor | None,
     ) -> Tensor:
-        narrow = (x if mask is None else x * mask) @ down.to(x.dtype).T * scale
-        ctx.save_for_backward(x, base, down, up, narrow, mask)
+        low_rank = _apply_mask(x, mask) @ down.to(x.dtype).T * scale  # (tokens, rank)
+        # The masked input is not saved: computing it again is cheap, and saves memory.
+        ctx.save_for_backward(x, base, down, up, low_rank, mask)
         ctx.scale = scale
-        return product(x, base.T).addmm_(narrow, up.to(x.dtype).T)
+        return product(x, base.T).addmm_(low_rank, up.to(x.dtype).T)
 
     @staticmethod
-    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        x, base, down, up, narrow, mask = ctx.saved_tensors
-        inner, for_x = outer @ up.to(x.dtype) * ctx.scale, None
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
+        x, base, down, up, low_rank, mask = ctx.saved_tensors
+        grad_low_rank = grad_output @ up.to(x.dtype) * ctx.scale  # (tokens, rank)
+        grad_x = None
         if ctx.needs_input_grad[0]:
-            for_x = product(outer, base)
+            grad_x = product(grad_output, base)
             if mask is None:
-                for_x.addmm_(inner, down.to(x.dtype))
+                grad_x.addmm_(grad_low_rank, down.to(x.dtype))
             else:
-                for_x.addcmul_(inner @ down.to(x.dtype), mask)
-        for_down = inner.T @ (x if mask is None else x * mask)
-        return for_x, None, for_down, outer.T @ narrow, None, None
+                grad_x.addcmul_(grad_low_rank @ down.to(x.dtype), mask)
+        grad_down = grad_low_rank.T @ _apply_mask(x, mask)
+        grad_up = grad_output.T @ low_rank
+        return grad_x, None, grad_down, grad_up, None, None
+
+
+def _apply_mask(x: Tensor, mask: Tensor | None) -> Tensor:
+    return x if mask is None else x * mask

@@ -1,4 +1,8 @@
-"""Fit a LoRA adapter: `accelerate launch train/lora.py --data DATA --out ADAPTER`."""
+"""Train a LoRA adapter: `accelerate launch train/lora.py --data DATA --out ADAPTER`.
+
+This file only reads the command line. The LoRA set-up and the training loop are in `trainer.py`,
+which reads from top to bottom. The flags are in `settings.py`.
+"""
 
 import os
 
@@ -9,10 +13,11 @@ from showharness.train.settings import TrainSettings
 
 
 def run(settings: TrainSettings) -> None:
+    """Train an adapter, and print where it is."""
     from showharness.train.trainer import train  # torch is slow to import, and --help needs none
 
     train(settings)
-    if os.environ.get("RANK", "0") == "0":
+    if os.environ.get("RANK", "0") == "0":  # of several processes, only the first prints
         print(f"The adapter is in {settings.out}")
 
 

@@ -15,20 +15,20 @@ from showharness.vlm.manifest import ADAPTER_FILES, PEFT_CONFIG, REPORT_FILES, l
 
 
 def push_adapter(adapter: Path, repo: str, public: bool) -> str:
-    """Upload copies that name no path of this machine, and return the address."""
+    """Upload an adapter and its report without any local path, and return the repository's URL."""
     folder, manifest = locate_adapter(adapter)
     if manifest.merged:
         raise ShowHarnessError(f"{folder} is an export. Push its adapter, or use `hf upload`.")
     files = [name for name in (*ADAPTER_FILES, *REPORT_FILES) if (folder / name).is_file()]
     config = read_file(TypeAdapter(dict[str, JsonValue]), folder / PEFT_CONFIG)
-    shared = without_local_path(manifest)
-    with TemporaryDirectory() as name:
-        staging = Path(name)
+    public_manifest = without_local_path(manifest)
+    with TemporaryDirectory() as temporary:
+        staging = Path(temporary)
         for file in files:
             shutil.copyfile(folder / file, staging / file)
-        if shared != manifest:
-            shared.write(staging)
+        if public_manifest != manifest:
+            public_manifest.write(staging)
         if Path(str(config.get("base_model_name_or_path"))).is_absolute():
-            config["base_model_name_or_path"] = shared.base_model
+            config["base_model_name_or_path"] = public_manifest.base_model
             write_file(staging / PEFT_CONFIG, json.dumps(config, indent=2))
         return upload(staging, (*ADAPTER_FILES, *REPORT_FILES), repo, "model", public)

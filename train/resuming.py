@@ -1,119 +1,88 @@
-"""What a run starts from: an empty folder, its own checkpoint, or another adapter."""
+"""Finds an earlier run in the output folder, and checks that it can be resumed."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from showharness.errors import ShowHarnessError
-from showharness.train.checkpoints import BEST, CHECKPOINT, Progress
-from showharness.train.recipes import BY_FAMILY, Recipe
-from showharness.train.selection import Selection
-from showharness.train.settings import TrainSettings, as_flag
-from showharness.vlm.adapter import read_config
-from showharness.vlm.base_folder import locate_base
-from showharness.vlm.loading import canonical_name, load_config
+from showharness.train.checkpoints import BEST_FOLDER, CHECKPOINT, LOGS_FOLDER, TrainState
+from showharness.train.config import (
+    ParentAdapter,
+    TrainConfig,
+    describe_difference,
+    stored_settings,
+)
+from showharness.train.selection import EpisodeSelection
+from showharness.train.settings import TrainSettings
 from showharness.vlm.manifest import MANIFEST, MERGED, Manifest, weights_digest
 
-INHERITED = (
-    "model",
-    "rank",
-    "cameras",
-    "picture_size",
-    "history",
-    "conventions",
-    "recipe",
-    "position",
-)
+
+@dataclass(frozen=True)
+class EarlierRun:
+    """The run that --resume found in the output folder."""
+
+    manifest: Manifest
+    checkpoint: TrainState | None
+    """None if the run has finished."""
 
 
-def earlier_run(settings: TrainSettings) -> Progress | Manifest | None:
-    """To resume: a checkpoint, or the manifest of a run that finished. Else `out` must be free."""
+def find_earlier_run(settings: TrainSettings) -> EarlierRun | None:
+    """Return the run to resume, or None if a new run can start in the output folder.
+
+    Raises:
+        ShowHarnessError: If the folder holds files that must not be replaced.
+    """
     out = settings.out
     names = {file.name for file in out.glob("[!.]*")}
-    ours = names & {MANIFEST, CHECKPOINT} or names <= {BEST, "logs"}
-    if out.is_file() or not ours or MERGED in names:
+    holds_a_run = MANIFEST in names or CHECKPOINT in names
+    holds_only_leftovers = names <= {BEST_FOLDER, LOGS_FOLDER}
+    if out.is_file() or not (holds_a_run or holds_only_leftovers) or MERGED in names:
         raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
-    if settings.resume and CHECKPOINT in names:
-        return Progress.read(out)
     if settings.resume:
-        return Manifest.read(out) if MANIFEST in names else None
-    if names - {"logs"} and not settings.overwrite:
-        state = "a run that was stopped. Add --resume" if CHECKPOINT in names else ""
+        if CHECKPOINT in names:
+            checkpoint = TrainState.read(out)
+            return EarlierRun(checkpoint.manifest, checkpoint)
+        return EarlierRun(Manifest.read(out), None) if MANIFEST in names else None
+    if settings.overwrite or names <= {LOGS_FOLDER}:
+        return None
+    if CHECKPOINT in names:
         raise ShowHarnessError(
-            f"{out} already holds {state or 'an adapter. Choose another --out'}, "
-            "or add --overwrite to start anew."
+            f"{out} already holds a run that was stopped. Add --resume to continue it, "
+            "or --overwrite to start again."
         )
-    return None
-
-
-def require_same(
-    earlier: Manifest, settings: TrainSettings, selection: Selection, parent: Path | None
-) -> None:
-    if earlier.parent != (parent and weights_digest(parent)):
-        raise ShowHarnessError(
-            f"The run in {settings.out} started from other weights. Resume with the "
-            "--from-adapter that it started with, if any, or choose another --out."
-        )
-    now = settings.record() | {"model": canonical_name(settings.model)}
-    stated = {"model": earlier.base_model, "position": earlier.prompt.has_position}
-    for name, then in (earlier.settings | stated).items():
-        if now.get(name) != then:
-            raise ShowHarnessError(
-                f"The run in {settings.out} has {_contrast(name, then, now.get(name))}. Resume "
-                "with the flags that it started with, or choose another --out."
-            )
-    digest = selection.survey.digest.hexdigest()
-    if earlier.episodes != selection.ids() or earlier.data_digest not in (None, digest):
-        raise other_data(settings)
-
-
-def other_data(settings: TrainSettings) -> ShowHarnessError:
-    return ShowHarnessError(
-        f"The data has changed since the run in {settings.out} began. To learn from the new data, "
-        f"use --from-adapter {settings.out} and another --out."
+    raise ShowHarnessError(
+        f"{out} already holds an adapter. Choose another --out, or add --overwrite to replace it."
     )
 
 
-def inherit(settings: TrainSettings, folder: Path, start: Manifest) -> TrainSettings:
-    """An adapter that is continued brings its model, its rank and its prompt."""
-    if start.merged or folder.resolve() == settings.out.resolve():
-        raise ShowHarnessError("--from-adapter takes an adapter, not an export, and not --out.")
-    own: dict[str, Any] = {
-        "model": locate_base(start),
-        "rank": read_config(folder).r,
-        "cameras": start.prompt.cameras,
-        "picture_size": start.prompt.picture_size,
-        "history": start.prompt.history,
-        "conventions": start.settings.get("conventions", True),
-        "prompt": start.settings.get("prompt", "chat"),
-        "position": start.prompt.has_position,
-        "vision_layers": start.depth.vision,
-        "language_layers": start.depth.language,
-    }
-    for name, value in own.items():
-        asked = canonical_name(settings.model) if name == "model" else getattr(settings, name)
-        if asked not in (value, getattr(TrainSettings, name)):
+def require_same_run(
+    resumed: Manifest,
+    config: TrainConfig,
+    selection: EpisodeSelection,
+    parent: ParentAdapter | None,
+) -> None:
+    """Refuse to resume a run that began with another parent, other settings or other data."""
+    parent_digest = weights_digest(parent.folder) if parent else None
+    if resumed.parent != parent_digest:
+        raise ShowHarnessError(
+            f"The run in {config.out} started from other weights. Resume with the "
+            "--from-adapter that it started with, if any, or choose another --out."
+        )
+    current = config.for_manifest() | {"model": config.model}
+    for name, stored in stored_settings(resumed).items():
+        if current.get(name) != stored:
+            difference = describe_difference(name, stored, current.get(name))
             raise ShowHarnessError(
-                f"The adapter {folder} has {_contrast(name, value, asked)}. Leave the flag out."
+                f"The run in {config.out} has {difference}. Resume with the flags that it "
+                "started with, or choose another --out."
             )
-    return replace(settings, **own)
+    digest = selection.survey.digest.hexdigest()
+    if resumed.episodes != selection.ids() or resumed.data_digest not in (None, digest):
+        raise changed_data_error(config.out)
 
 
-def usual_recipe(settings: TrainSettings, known: Manifest | None) -> Recipe:
-    """That of the run or the adapter which goes on. An untuned baseline needs the whole model."""
-    if known:
-        return "small" if known.settings.get("recipe") == "small" else "paper"
-    if settings.recipe or settings.max_steps == 0:
-        return "paper"
-    return BY_FAMILY.get(load_config(canonical_name(settings.model))[0].model_type, "paper")
-
-
-def inherited(settings: TrainSettings) -> str:
-    """Said aloud, as a flag that was given its default value looks like one left out."""
-    kept = (as_flag(name, getattr(settings, name)) for name in INHERITED)
-    return f"Going on from {settings.from_adapter}, with its {' '.join(filter(None, kept))}."
-
-
-def _contrast(name: str, has: object, asked: object) -> str:
-    own, other = as_flag(name, has), as_flag(name, asked)
-    return f"{own}, not {other}" if own and other else own or f"no {other}"
+def changed_data_error(out: Path) -> ShowHarnessError:
+    """Return the error for a run in `out` that is resumed on other data."""
+    return ShowHarnessError(
+        f"The data has changed since the run in {out} began. To learn from the new data, "
+        f"use --from-adapter {out} and another --out."
+    )

@@ -1,162 +1,165 @@
-"""Which steps are learnt from, and which episodes are held out."""
+"""Chooses the episodes to train on, and those to hold out for validation."""
 
 from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from showharness.data.copying import require_same_edit
 from showharness.data.episodes import Episode, require_episodes
-from showharness.data.layouts import layout_groups, shuffled, simulated_seeds, was_learnt
+from showharness.data.layouts import layout_groups, shuffled, was_learnt
 from showharness.errors import ShowHarnessError, unknown
+from showharness.train.inputs.survey import DataSurvey
 from showharness.train.settings import TrainSettings
-from showharness.train.survey import Survey
 from showharness.types import Setup
 from showharness.vlm.manifest import Manifest
-from showharness.vlm.prompt import PromptSpec
 
 
 @dataclass(frozen=True)
-class Selection:
+class EpisodeSelection:
+    """The training and validation episodes of a run."""
+
     setup: Setup
-    """With only the cameras that the model is to see."""
+    """The number of arms, and only the cameras that the model will see."""
     training: list[Episode]
     validation: list[Episode]
-    survey: Survey
+    survey: DataSurvey
     parent: Manifest | None
-    """Of the adapter that is continued."""
+    """The manifest of the adapter that the run starts from."""
 
     @property
     def kept(self) -> int:
-        return self.survey.sizes.total()
+        """The number of usable steps, for training and validation together."""
+        return self.survey.step_sizes.total()
 
     @property
     def skipped(self) -> Counter[str]:
+        """The number of steps that were skipped for each reason."""
         return self.survey.skipped
 
     @property
     def has_table_heights(self) -> bool:
-        return all(episode.header.has_table_heights for episode in self.survey.usable)
+        """Whether every episode measures heights from the table."""
+        return all(episode.header.has_table_heights for episode in self.survey.usable_episodes)
 
     def ids(self) -> dict[str, list[str]]:
-        kinds = {"training": self.training, "validation": self.validation}
-        ids = {kind: sorted(episode.id for episode in own) for kind, own in kinds.items()}
-        inherited = sorted(self.parent.learnt_ids - {*ids["training"]}) if self.parent else []
-        return ids | ({"inherited": inherited} if inherited else {})
-
-    def manifest_fields(self, spec: PromptSpec) -> dict[str, Any]:
-        """What an adapter must know of its data, and of its parent's."""
-        parent = self.parent if "inherited" in self.ids() else None
-        metres, radians = self.survey.step_size()
-        learnt = simulated_seeds(self.training) | (parent.learnt_seeds if parent else set())
-        held_out = simulated_seeds(self.validation)
-        return {
-            "step_m": min(metres, parent.step_m) if parent else metres,
-            "step_rad": min(radians, parent.step_rad) if parent else radians,
-            "episodes": self.ids(),
-            "seeds": {"learnt": sorted(learnt), "validation": sorted(held_out)},
-            "data_digest": self.survey.digest.hexdigest(),
-            "subtasks": self._subtasks(parent) if "{subtask}" in spec.template else "never",
-            "positions": self._positions(parent) if spec.has_position else None,
+        """Return the episodes' ids, for a manifest. Only the parent learnt the `inherited` ones."""
+        episode_ids = {
+            "training": sorted(episode.id for episode in self.training),
+            "validation": sorted(episode.id for episode in self.validation),
         }
-
-    def _subtasks(self, parent: Manifest | None) -> str:
-        """A few steps before the first label do not teach a model to work without one."""
-        shares = [self.survey.with_subtasks[episode.id] for episode in self.training]
-        own = "always" if min(shares) > 0.5 else "sometimes" if any(shares) else "never"
-        return "sometimes" if parent and parent.subtasks != own else own
-
-    def _positions(self, parent: Manifest | None) -> list[list[float]] | None:
-        inherited = parent.positions if parent else ()
-        if inherited is None or not self.survey.corners:
-            return None
-        corners = np.round([*self.survey.corners, *inherited], 3)
-        return [corners.min(axis=0).tolist(), corners.max(axis=0).tolist()]
+        if self.parent:
+            inherited = self.parent.learnt_ids - set(episode_ids["training"])
+            if inherited:
+                episode_ids["inherited"] = sorted(inherited)
+        return episode_ids
 
     def __str__(self) -> str:
         corrections = self.survey.corrections.total()
-        among = f" ({corrections:,} corrections)" if corrections else ""
+        of_which = f" ({corrections:,} corrections)" if corrections else ""
         return (
-            f"{self.kept:,} steps{among} in {len(self.training)} training and "
-            f"{len(self.validation)} validation episodes. Skipped: {_list(self.skipped) or 'none'}."
+            f"{self.kept:,} steps{of_which} in {len(self.training)} training and "
+            f"{len(self.validation)} validation episodes. "
+            f"Skipped: {_format_counts(self.skipped) or 'none'}."
         )
 
 
 def select(
-    settings: TrainSettings, start: Manifest | None = None, resumed: Manifest | None = None
-) -> Selection:
-    """`start` is the adapter that is continued. A `resumed` run keeps its own split."""
+    settings: TrainSettings, parent: Manifest | None = None, resumed: Manifest | None = None
+) -> EpisodeSelection:
+    """Read the datasets, check that they can be learnt from, and split their episodes.
+
+    Args:
+        settings: No recipe affects the selection, so these need not be resolved. That lets a
+            caller check its data before there is a model.
+        parent: The manifest of the adapter that the run starts from.
+        resumed: The manifest of the run that is being resumed, whose split is kept.
+    """
     datasets = {folder: require_episodes(folder) for folder in settings.datasets}
     setups = {folder: episodes[0].header.setup for folder, episodes in datasets.items()}
     for setup in setups.values():
-        if start and start.arms != setup.arms:
+        if parent and parent.arms != setup.arms:
             raise ShowHarnessError(
-                f"The adapter is for {start.arms} arm(s), but the data has {setup}. Choose another."
+                f"The adapter is for {parent.arms} arm(s), but the data has {setup}. "
+                "Choose another adapter or other data."
             )
     setup = _common_setup(setups, settings)
-    episodes: dict[str, Episode] = {}
+
+    # An episode that is in two datasets counts once.
+    episodes_by_id: dict[str, Episode] = {}
     for episode in chain(*datasets.values()):
-        require_same_edit(episodes.setdefault(episode.id, episode).path, episode.path)
-    survey = Survey(setup.cameras, settings.policy_steps)
-    for _, episode in sorted(episodes.items()):
-        survey.add(episode)
-    if not survey.usable:
+        first_copy = episodes_by_id.setdefault(episode.id, episode)
+        require_same_edit(first_copy.path, episode.path)
+    survey = DataSurvey(setup.cameras, settings.policy_steps)
+    for episode_id in sorted(episodes_by_id):
+        survey.add(episodes_by_id[episode_id])
+    if not survey.usable_episodes:
         raise ShowHarnessError(
             f"{' with '.join(map(str, datasets))} has no step to learn from "
-            f"({_list(survey.skipped)}). Add successful demonstrations with `showharness record` "
-            "or `showharness collect`."
+            f"({_format_counts(survey.skipped)}). Add successful demonstrations with "
+            "`showharness record` or `showharness collect`."
         )
-    training, validation = _split(survey.usable, settings, start, resumed)
-    if settings.intervention_share and not any(survey.corrections[e.id] for e in training):
+
+    training, validation = _split(survey.usable_episodes, settings, parent, resumed)
+    has_corrections = any(survey.corrections[episode.id] for episode in training)
+    if settings.intervention_share and not has_corrections:
         raise ShowHarnessError(
             "--intervention-share is set, but the training episodes hold no corrections. "
             "Leave it out, or record some with `showharness record --policy`."
         )
-    return Selection(setup, training, validation, survey, start)
+    return EpisodeSelection(setup, training, validation, survey, parent)
 
 
 def _split(
     episodes: list[Episode],
     settings: TrainSettings,
-    start: Manifest | None,
+    parent: Manifest | None,
     resumed: Manifest | None,
 ) -> tuple[list[Episode], list[Episode]]:
-    """By layout. What `start` learnt is never held out, and what it held out stays so."""
-    learnt = start.learnt_ids if start else set()
-    held = set(start.episodes.get("validation", ())) if start else set()
-    order = shuffled(episodes, settings.seed)
-    order.sort(key=lambda episode: (episode.id in learnt, episode.id not in held))
+    """Return the training and the validation episodes. Each layout stays on one side.
+
+    What the parent learnt is never held out, and what it held out stays held out.
+    """
+    parent_learnt = parent.learnt_ids if parent else set()
+    parent_held_out = set(parent.episodes.get("validation", ())) if parent else set()
+    # Validation takes from the front, so what the parent held out comes first.
+    ordered = shuffled(episodes, settings.seed)
+    ordered.sort(
+        key=lambda episode: (episode.id in parent_learnt, episode.id not in parent_held_out)
+    )
     if resumed:
-        chosen = set(resumed.episodes.get("validation", ()))
+        held_out = set(resumed.episodes.get("validation", ()))
     elif settings.validation:
-        groups = layout_groups(order)
-        free = [group for group in groups if not (start and was_learnt(group, start))]
-        count = max(int(settings.validation * len(free) + 1e-9), sum(g[0].id in held for g in free))
-        chosen = {episode.id for episode in chain(*free[: min(count, len(groups) - 1)])}
+        layouts = layout_groups(ordered)
+        unlearnt = [layout for layout in layouts if not (parent and was_learnt(layout, parent))]
+        count = int(settings.validation * len(unlearnt) + 1e-9)  # or 0.29 * 100 would give 28
+        count = max(count, sum(layout[0].id in parent_held_out for layout in unlearnt))
+        count = min(count, len(layouts) - 1)  # one layout must be left to train on
+        held_out = {episode.id for episode in chain(*unlearnt[:count])}
     else:
-        chosen = set()
-    return [e for e in order if e.id not in chosen], [e for e in order if e.id in chosen]
+        held_out = set()
+    training = [episode for episode in ordered if episode.id not in held_out]
+    validation = [episode for episode in ordered if episode.id in held_out]
+    return training, validation
 
 
 def _common_setup(setups: dict[Path, Setup], settings: TrainSettings) -> Setup:
-    (first, recorded), *_ = setups.items()
+    """Return the arms and cameras to train with, which every dataset must have."""
+    first_folder, first_setup = next(iter(setups.items()))
     for folder, setup in setups.items():
-        for camera in settings.cameras:
+        for camera in settings.cameras or ():
             if camera not in setup.cameras:
                 raise unknown("camera", camera, setup.cameras)
-        if setup.arms != recorded.arms or (setup != recorded and not settings.cameras):
+        if setup.arms != first_setup.arms or (setup != first_setup and not settings.cameras):
             raise ShowHarnessError(
-                f"{first} has {recorded}, but {folder} has {setup}. Datasets need as many arms, "
-                "and --cameras can name the cameras that they share."
+                f"{first_folder} has {first_setup}, but {folder} has {setup}. Each dataset needs "
+                "as many arms as the others, and --cameras can name the cameras that they share."
             )
-    cameras = settings.cameras or recorded.cameras
+    cameras = settings.cameras or first_setup.cameras
     if settings.camera_dropout and len(cameras) < 2:
         raise ShowHarnessError("--camera-dropout needs two cameras or more. Leave it out.")
-    return Setup(recorded.arms, cameras)
+    return Setup(first_setup.arms, cameras)
 
 
-def _list(skipped: Counter[str]) -> str:
-    return ", ".join(f"{count:,} {why}" for why, count in skipped.most_common())
+def _format_counts(skipped: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {cause}" for cause, count in skipped.most_common())

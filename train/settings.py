@@ -1,143 +1,165 @@
-"""The trainer's flags."""
+"""The trainer's flags, as the user gives them. `config.py` fills in those that are left out."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, get_args
 
 from tyro.conf import arg
+from tyro.constructors import PrimitiveConstructorSpec
 
-from showharness.errors import ShowHarnessError, require_range
-from showharness.train.recipes import RECIPES, Recipe, UnsaidFloat, UnsaidInt, is_unsaid
+from showharness.errors import ShowHarnessError, require_range, unknown
 
+DEFAULT_MODEL = "Qwen/Qwen3.5-2B"
 MAX_HISTORY = 100
-INCIDENTAL = {"data", "out", "model", "from_adapter", "overwrite", "resume", "trackers"}
-INCIDENTAL |= {"checkpoint_seconds", "micro_batch", "gradient_checkpointing"}
-"""Paths, which a manifest does not give away, and flags that a resumed run may change."""
+"""The most past moves that a prompt can show."""
+NOT_IN_MANIFEST = {"in_manifest": False}
+"""Marks a path, which is private, or a flag that a resumed run may change."""
+
+RecipeName = Literal["paper", "small"]
+PromptStyle = Literal["chat", "compact"]
+OptimiserName = Literal["adamw", "muon"]
+
+
+def _switch(value: bool) -> PrimitiveConstructorSpec[bool | None]:
+    """Tell tyro that a flag takes no argument and gives `value`. Left out, it gives None."""
+    return PrimitiveConstructorSpec(
+        nargs=0,
+        metavar="",
+        instance_from_str=lambda _: value,
+        is_instance=lambda instance: isinstance(instance, bool | None),
+        str_from_instance=lambda _: [],
+    )
 
 
 @dataclass(frozen=True)
 class TrainSettings:
-    """Fit a LoRA adapter to a dataset."""
+    """Train a LoRA adapter on one or more datasets."""
 
-    data: Annotated[Path | tuple[Path, ...], arg(constructor=tuple[Path, ...])]
-    """Datasets, by folder or Hub id."""
-    out: Path
+    # None means "not given". A setting that --recipe or --from-adapter can decide must default to
+    # None, so that a value which the user gave is never mistaken for a default.
+
+    data: Annotated[Path | tuple[Path, ...], arg(constructor=tuple[Path, ...])] = field(
+        metadata=NOT_IN_MANIFEST
+    )
+    """The datasets to learn from, each a folder or a Hub id."""
+    out: Path = field(metadata=NOT_IN_MANIFEST)
     """The folder to write the adapter to."""
-    model: str = "Qwen/Qwen3.5-2B"
-    """A Qwen3.5 or SmolVLM model: its Hub id or its folder."""
-    epochs: int = 40
-    """Passes over the data."""
-    max_steps: int | None = None
-    """Take this many optimiser steps, whatever --epochs says. 0 saves the untuned model."""
-    batch_size: int = UnsaidInt(32)
-    """Samples to an optimiser step, taken in parts if need be. The small recipe has 64."""
-    learning_rate: float = UnsaidFloat(1e-4)
-    """The peak, after a 10% warm-up and before a cosine decay. The small recipe has 0.002."""
-    rank: int = 64
-    """LoRA's rank. Its alpha is twice this."""
-    dropout: float = 0.05
-    """LoRA's dropout."""
-    cameras: tuple[str, ...] = ()
-    """The cameras that the model sees, in order. By default, all."""
-    picture_size: int = UnsaidInt(256)
-    """Pictures are letterboxed to a square of this many pixels. The small recipe has 128."""
-    history: int = UnsaidInt(5)
-    """How many past moves the prompt shows. The small recipe has 0."""
-    conventions: bool = True
-    """--no-conventions leaves out what each unit does: some 200 tokens a batch."""
-    validation: float = 0.1
-    """The share of episodes held out, rounded down."""
-    seed: int = 0
-    """Decides the split, the order of samples and LoRA's initial weights."""
-    overwrite: bool = False
+    model: str | None = field(default=None, metadata=NOT_IN_MANIFEST)
+    """The Hub id or folder of a Qwen3.5 or SmolVLM base model. By default, Qwen/Qwen3.5-2B."""
+    epochs: int = field(default=40, metadata={"range": (1, 100_000)})
+    """The number of passes over the training data."""
+    max_steps: int | None = field(default=None, metadata={"range": (0, 10_000_000)})
+    """The number of optimiser steps. 0 saves the untuned model. By default, --epochs decides."""
+    batch_size: int | None = field(default=None, metadata={"range": (1, 4096)})
+    """The number of samples in an optimiser step. By default 32, or 64 in the small recipe."""
+    learning_rate: float | None = field(default=None, metadata={"range": (1e-8, 1)})
+    """The peak learning rate, after a 10% warm-up and before a cosine decay.
+    By default 0.0001, or 0.002 in the small recipe."""
+    rank: int | None = field(default=None, metadata={"range": (1, 1024)})
+    """LoRA's rank. LoRA's alpha is twice the rank. By default, 64."""
+    dropout: float = field(default=0.05, metadata={"range": (0, 0.9)})
+    """LoRA's dropout probability."""
+    cameras: tuple[str, ...] | None = None
+    """The cameras that the model sees, in order. By default, all cameras in the data."""
+    picture_size: int | None = field(default=None, metadata={"range": (32, 1024)})
+    """The side, in pixels, of the square that each picture is fitted into.
+    By default 256, or 128 in the small recipe."""
+    history: int | None = field(default=None, metadata={"range": (0, MAX_HISTORY)})
+    """The number of past moves that the prompt shows. By default 5, or 0 in the small recipe."""
+    conventions: Annotated[
+        bool | None, _switch(False), arg(name="no-conventions", help_behavior_hint="")
+    ] = None
+    """Leave out the sentences that explain each unit, which saves about 200 tokens a batch.
+    By default, a chat prompt has them. In Python, this flag is conventions=False."""
+    validation: float = field(default=0.1, metadata={"range": (0, 0.9)})
+    """The share of episodes that is held out for validation, rounded down."""
+    seed: int = field(default=0, metadata={"range": (0, 2**32 - 1)})
+    """The random seed for the validation split, the order of samples and LoRA's first weights."""
+    overwrite: bool = field(default=False, metadata=NOT_IN_MANIFEST)
     """Replace an adapter that is already in --out."""
-    intervention_share: float | None = None
+    intervention_share: float | None = field(default=None, metadata={"range": (0, 1)})
     """The share of each batch that is an operator's corrections. By default, as in the data."""
     policy_steps: bool = False
-    """Also learn from a policy's own steps, in episodes that succeeded."""
-    resume: bool = False
-    """Go on from the checkpoint in --out, if it has one, to the weights of an unbroken run."""
-    from_adapter: Path | None = None
-    """Start from this adapter's weights, with its model, rank and prompt."""
-    camera_dropout: float = 0
-    """The share of samples in which one camera is black. The paper's option is 0.15."""
-    augment: int = 0
-    """Also encode this many variants of each picture, in other light and slightly cropped."""
-    micro_batch: int | None = None
-    """Samples that go through the model at once. By default, as many as fit."""
-    gradient_checkpointing: bool = False
-    """Recompute activations even where they would fit in memory."""
-    checkpoint_seconds: float = 300
-    """How often to save."""
-    trackers: tuple[Literal["tensorboard", "wandb"], ...] = ()
-    """Where to log each step."""
-    recipe: Recipe | None = None
-    """Decides the flags that are left out. By default small for SmolVLM, and paper for Qwen."""
-    prompt: Literal["chat", "compact"] | None = None
-    """A compact prompt, which the small recipe has, drops the conventions and the chat markup."""
-    optimiser: Literal["adamw", "muon"] | None = None
-    """The paper's recipe has adamw, and the small one muon."""
-    vision_layers: int | None = None
-    """Keep the vision tower's first layers alone, or with 0 all. The small recipe has 1."""
-    language_layers: int | None = None
-    """The same for the language model. The small recipe has 4."""
-    position: bool = False
-    """Put the tool point's x and y in the prompt, beside its height."""
+    """Also learn from the steps that a policy chose, in episodes that succeeded."""
+    resume: bool = field(default=False, metadata=NOT_IN_MANIFEST)
+    """Continue from the checkpoint in --out, if there is one. Give the same flags as before."""
+    from_adapter: Path | None = field(default=None, metadata=NOT_IN_MANIFEST)
+    """Start from this adapter's weights, and keep its model, layers, rank, prompt and recipe.
+    Give a folder or a Hub id. By default, a new adapter is trained."""
+    camera_dropout: float = field(default=0, metadata={"range": (0, 0.9)})
+    """The share of samples in which one camera's picture is black. The paper's option is 0.15."""
+    augment: int = field(default=0, metadata={"range": (0, 32)})
+    """The number of extra variants of each picture, with other lighting and a slight crop."""
+    micro_batch: int | None = field(default=None, metadata=NOT_IN_MANIFEST | {"range": (1, 4096)})
+    """The number of samples that go through the model at once. By default, as many as fit."""
+    gradient_checkpointing: bool = field(default=False, metadata=NOT_IN_MANIFEST)
+    """Recompute activations in the backward pass, even if they would fit in memory."""
+    checkpoint_seconds: float = field(
+        default=300, metadata=NOT_IN_MANIFEST | {"range": (0, 1_000_000)}
+    )
+    """The time between checkpoints, in seconds."""
+    trackers: tuple[Literal["tensorboard", "wandb"], ...] = field(
+        default=(), metadata=NOT_IN_MANIFEST
+    )
+    """The experiment trackers that log each step. By default, none."""
+    recipe: RecipeName | None = field(default=None, metadata={"choices": get_args(RecipeName)})
+    """The set of defaults for the flags that are left out.
+    By default, small for SmolVLM, and paper for Qwen and for --max-steps 0."""
+    prompt: PromptStyle | None = field(default=None, metadata={"choices": get_args(PromptStyle)})
+    """The style of the prompt. A compact one has no chat markup and does not explain the units.
+    By default chat, or compact in the small recipe."""
+    optimiser: OptimiserName | None = field(
+        default=None, metadata={"choices": get_args(OptimiserName)}
+    )
+    """The optimiser. By default adamw, or muon in the small recipe."""
+    vision_layers: int | None = field(default=None, metadata={"range": (0, 1000)})
+    """Keep only this many of the vision tower's first layers. 0 keeps all.
+    By default 0, or 1 in the small recipe."""
+    language_layers: int | None = field(default=None, metadata={"range": (0, 1000)})
+    """Keep only this many of the language model's first layers. 0 keeps all.
+    By default 0, or 4 in the small recipe."""
+    position: Annotated[bool | None, _switch(True), arg(help_behavior_hint="")] = None
+    """Put the tool point's x and y in the prompt. By default, the prompt has only its height."""
 
     def __post_init__(self) -> None:
-        self._take_text_as_paths()
-        require_range("--epochs", self.epochs, 1, 100_000)
-        require_range("--max-steps", self.max_steps or 0, 0, 10_000_000)
-        require_range("--batch-size", self.batch_size, 1, 4096)
-        require_range("--learning-rate", self.learning_rate, 1e-8, 1)
-        require_range("--rank", self.rank, 1, 1024)
-        require_range("--dropout", self.dropout, 0, 0.9)
-        require_range("--picture-size", self.picture_size, 32, 1024)
-        require_range("--history", self.history, 0, MAX_HISTORY)
-        require_range("--validation", self.validation, 0, 0.9)
-        require_range("--intervention-share", self.intervention_share or 0, 0, 1)
-        require_range("--seed", self.seed, 0, 2**32 - 1)
-        require_range("--camera-dropout", self.camera_dropout, 0, 0.9)
-        require_range("--augment", self.augment, 0, 32)
-        require_range("--micro-batch", 1 if self.micro_batch is None else self.micro_batch, 1, 4096)
-        require_range("--checkpoint-seconds", self.checkpoint_seconds, 0, 1_000_000)
-        require_range("--vision-layers", self.vision_layers or 0, 0, 1000)
-        require_range("--language-layers", self.language_layers or 0, 0, 1000)
+        self._normalise()
+        for setting in fields(TrainSettings):
+            value = getattr(self, setting.name)
+            if value is None:
+                continue
+            if "range" in setting.metadata:
+                require_range(flag_name(setting.name), value, *setting.metadata["range"])
+            if "choices" in setting.metadata and value not in setting.metadata["choices"]:
+                raise unknown(setting.name, value, setting.metadata["choices"])
         if not self.datasets:
             raise ShowHarnessError("--data names no dataset. Give a folder or a Hub id.")
         if self.resume and self.overwrite:
             raise ShowHarnessError("--resume keeps a run and --overwrite replaces it. Give one.")
 
-    def _take_text_as_paths(self) -> None:
-        """A Python caller may give a `str` for a `Path`, or a `Path` for the model's folder."""
-        data = Path(self.data) if isinstance(self.data, str | Path) else tuple(map(Path, self.data))
-        parent = None if self.from_adapter is None else Path(self.from_adapter)
-        vars(self).update(data=data, out=Path(self.out), from_adapter=parent, model=str(self.model))
+    def _normalise(self) -> None:
+        """Convert what a Python caller or JSON may give, such as a `str` for a `Path`."""
+        values = vars(self)  # the class is frozen, so its attributes cannot be assigned
+        values["cameras"] = tuple(self.cameras) if self.cameras else None
+        for setting in fields(self):
+            if values[setting.name] is None and setting.default is not MISSING:
+                values[setting.name] = setting.default
+        if isinstance(self.data, str | Path):
+            values["data"] = Path(self.data)
+        else:
+            values["data"] = tuple(map(Path, self.data))
+        values["out"] = Path(self.out)
+        values["trackers"] = tuple(self.trackers)
+        if self.model is not None:
+            values["model"] = str(self.model)
+        if self.from_adapter is not None:
+            values["from_adapter"] = Path(self.from_adapter)
 
     @property
     def datasets(self) -> tuple[Path, ...]:
-        return (self.data,) if isinstance(self.data, Path) else tuple(self.data)
-
-    def following(self, usual: Recipe) -> Self:
-        """With a value for each flag that was left out."""
-        recipe = self.recipe or usual
-        unsaid = {n: value for n, value in RECIPES[recipe].items() if is_unsaid(getattr(self, n))}
-        return replace(self, recipe=recipe, **unsaid)
-
-    def plan(self, samples: int) -> tuple[int, int]:
-        """The samples in a batch, and in the whole run."""
-        size = min(self.batch_size, samples)
-        return size, self.max_steps * size if self.max_steps else self.epochs * samples
-
-    def record(self) -> dict[str, Any]:
-        flags = asdict(self) | {"cameras": list(self.cameras)}
-        return {name: value for name, value in flags.items() if name not in INCIDENTAL}
+        """The folders or Hub ids in `data`, always as a tuple."""
+        return (self.data,) if isinstance(self.data, Path) else self.data
 
 
-def as_flag(name: str, value: object) -> str:
-    """A setting as it is typed. It is empty if leaving the flag out gives that value."""
-    flag = name.replace("_", "-")
-    if isinstance(value, bool):
-        return "" if value == getattr(TrainSettings, name) else f"--{'' if value else 'no-'}{flag}"
-    words = value if isinstance(value, list | tuple) else () if value is None else (value,)
-    return " ".join([f"--{flag}", *map(str, words)]) if words else ""
+def flag_name(setting: str) -> str:
+    """Return the command-line flag for the name of a setting."""
+    return "--" + setting.replace("_", "-")

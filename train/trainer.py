@@ -1,191 +1,173 @@
-"""From datasets to an adapter."""
+"""Trains a LoRA adapter. `train` has the stages in order, and the loop is just below it."""
 
-import math
 from contextlib import ExitStack
+from dataclasses import asdict
 from importlib.util import find_spec
-from pathlib import Path
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils import gather_object, set_seed
+from accelerate.utils import set_seed
 
 from showharness.errors import ShowHarnessError
+from showharness.exits import uninterrupted
 from showharness.files import exclusive
 from showharness.progress import say
-from showharness.train import resuming
-from showharness.train.budget import Budget, fit_budget
-from showharness.train.checkpoints import CHECKPOINT, Progress, RunFolder
-from showharness.train.encoding import encode
+from showharness.train.checkpoints import CHECKPOINT, LOGS_FOLDER, RunFolder
+from showharness.train.config import (
+    ParentAdapter,
+    TrainConfig,
+    format_flags,
+    read_parent,
+    resolve_settings,
+)
+from showharness.train.inputs.encoding import encode_samples
 from showharness.train.learner import Learner, lora_config
-from showharness.train.loop import Loop
-from showharness.train.report import confusion, write_report
-from showharness.train.samples import Samples
-from showharness.train.selection import Selection, select
+from showharness.train.new_manifest import create_manifest
+from showharness.train.optimisers import scheduled_learning_rate
+from showharness.train.report import count_choices, write_report
+from showharness.train.resuming import find_earlier_run, require_same_run
+from showharness.train.selection import EpisodeSelection, select
 from showharness.train.settings import TrainSettings
-from showharness.train.stepper import Stepper
-from showharness.units import Unit
+from showharness.train.training_run import TrainingRun
 from showharness.vlm.adapter import load_weights, read_config
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.base_folder import fingerprint, require_same_base
-from showharness.vlm.loading import canonical_name, load_backbone
-from showharness.vlm.manifest import WHOLE, Depth, Manifest, locate_adapter, weights_digest
-from showharness.vlm.memory import free_bytes, training_bytes
+from showharness.vlm.base_folder import require_same_base
+from showharness.vlm.loading import load_backbone
+from showharness.vlm.manifest import WHOLE, Manifest
 from showharness.vlm.tokens import Tokens
-
-Start = tuple[Path, Manifest] | None
-"""The adapter that is continued."""
 
 
 def train(settings: TrainSettings) -> Manifest:
-    """Write a PEFT adapter, its manifest and a report to `settings.out`."""
-    start = locate_adapter(settings.from_adapter) if settings.from_adapter else None
-    settings = resuming.inherit(settings, *start) if start else settings
-    earlier = resuming.earlier_run(settings)
-    before = earlier.manifest if isinstance(earlier, Progress) else earlier
-    selection = select(settings, start[1] if start else None, before)
-    known = before or (start[1] if start else None)
-    settings = settings.following(resuming.usual_recipe(settings, known))
-    if before:
-        resuming.require_same(before, settings, selection, start[0] if start else None)
-    if isinstance(earlier, Manifest):
-        unknown = "" if earlier.data_digest else " It is too old to tell if its data was edited."
-        say(f"The run in {settings.out} has finished already.{unknown}")
-        return earlier
-    accelerator = _accelerator(settings)
-    name, revision = canonical_name(settings.model), known.base_revision if known else None
-    backbone = load_backbone(
-        name, accelerator.device, settings.picture_size, settings.rank, revision, _depth(settings)
-    )
-    if known:
-        require_same_base(known, name)
+    """Train an adapter, write it to `settings.out` with a report, and return its manifest."""
+    # 1. Resolve the settings, and choose the episodes for training and for validation.
+    parent = read_parent(settings)
+    earlier = find_earlier_run(settings)
+    parent_manifest = parent.manifest if parent else None
+    resumed = earlier.manifest if earlier else None
+    checkpoint = earlier.checkpoint if earlier else None
+    config = resolve_settings(settings, parent, resumed)
+    selection = select(config, parent_manifest, resumed)
+    if resumed:
+        require_same_run(resumed, config, selection, parent)
+        if checkpoint is None:
+            caveat = "" if resumed.data_digest else " It is too old to tell if its data was edited."
+            say(f"The run in {config.out} has finished already.{caveat}")
+            return resumed
+
+    accelerator = _start_accelerator(config)
+    backbone = _load_base_model(config, accelerator.device, resumed or parent_manifest)
     with ExitStack() as stack:
         stack.callback(accelerator.end_training)
         if accelerator.is_main_process:
-            stack.enter_context(exclusive(settings.out, "train"))
-        learner = _learner(backbone, settings, start)
-        manifest = before or _manifest(backbone, settings, selection, start)
-        if settings.max_steps != 0:
-            return _fit(learner, manifest, settings, selection, accelerator, earlier, stack)
+            stack.enter_context(exclusive(config.out, "train"))
+
+        # 2. Add LoRA layers to the frozen base model.
+        model = _add_lora(backbone, config, parent)
+        manifest = resumed or create_manifest(backbone, config, selection, parent)
+        if config.max_steps == 0:
+            if accelerator.is_main_process:
+                RunFolder(config.out, config.overwrite).save_adapter(model.peft, manifest)
+            return manifest
         if accelerator.is_main_process:
-            RunFolder(settings.out, settings.overwrite).save_adapter(learner.peft, manifest)
-        return manifest
+            _print_summary(config, selection, manifest, parent)
 
-
-def _fit(
-    learner: Learner,
-    manifest: Manifest,
-    settings: TrainSettings,
-    selection: Selection,
-    accelerator: Accelerator,
-    resumed: Progress | None,
-    stack: ExitStack,
-) -> Manifest:
-    tell = say if accelerator.is_main_process else lambda _: None
-    tell(str(selection))
-    if len(selection.survey.sizes) > 1:
-        tell(f"Step sizes are mixed. The adapter will run at {100 * manifest.step_m:g} cm.")
-    if not selection.has_table_heights:
-        tell("The prompt has no height, as episodes were imported without --table-height.")
-    if settings.from_adapter:
-        tell(resuming.inherited(settings))
-    elif settings.recipe == "small":
-        tell("The small recipe keeps only the model's first layers. --recipe paper keeps all.")
-    tokens = Tokens(learner.backbone.processor.tokenizer, manifest.prompt)
-    training, validation = encode(learner.backbone, tokens, settings, selection, accelerator, stack)
-    size, total = settings.plan(len(training))
-    budget = _budget(learner, settings, training, math.ceil(size / accelerator.num_processes))
-    digest, planned = training.digest.hexdigest(), {"planned_steps": math.ceil(total / size)}
-    manifest = manifest.model_copy(update={"training": manifest.training | planned})
-    progress = resumed or Progress(manifest=manifest, samples=digest, budget=budget)
-    if progress.samples != digest:
-        raise resuming.other_data(settings)
-    if len(set(gather_object([(progress.step, digest)]))) > 1:
-        raise ShowHarnessError(
-            "The processes see different data or checkpoints. Share the folders."
+        # 3. Tokenise the prompts, and put each picture through the frozen vision tower once.
+        tokens = Tokens(backbone.processor.tokenizer, manifest.prompt)
+        training, validation = stack.enter_context(
+            encode_samples(backbone, tokens, config, selection, accelerator)
         )
-    if resumed and not (settings.micro_batch or settings.gradient_checkpointing):
-        budget = resumed.budget  # other parts would round, and drop out, differently
-    stepper = Stepper(learner, accelerator, budget, muon=settings.optimiser == "muon")
-    folder = RunFolder(settings.out, settings.overwrite)
-    if resumed:
-        folder.restore(stepper.state())
-    where = f"{accelerator.num_processes} x " * (accelerator.num_processes > 1)
-    tell(f"Fitting {learner.size:,} weights on {where}{accelerator.device.type}, {budget}.")
-    flags = {name: str(value) for name, value in manifest.settings.items()}
-    accelerator.init_trackers("showharness", flags, {"wandb": {"dir": accelerator.project_dir}})
-    Loop(settings, accelerator, stepper, training, validation, folder, progress).run()
-    if accelerator.is_main_process:
-        folder.save_checkpoint(stepper, progress)  # until the report is written too
-        counts = confusion(learner, tokens, validation if len(validation) else training)
-        folder.publish(lambda staging: write_report(staging, progress, counts))
-        (settings.out / CHECKPOINT).unlink()
-    return progress.described()
+
+        # 4. Train.
+        run = TrainingRun(config, accelerator, model, training, validation, manifest, checkpoint)
+        _start_trackers(accelerator, manifest)
+        with run.save_on_error():
+            _training_loop(run)
+
+        # 5. Save the adapter and its report. The checkpoint stays until both are written.
+        if accelerator.is_main_process:
+            run.folder.save_checkpoint(run.stepper, run.state)
+            counts = count_choices(model, tokens, validation if len(validation) else training)
+            run.folder.publish(lambda staging: write_report(staging, run.state, counts))
+            (config.out / CHECKPOINT).unlink()
+        return run.state.current_manifest()
 
 
-def _accelerator(settings: TrainSettings) -> Accelerator:
-    for tracker in settings.trackers:  # accelerate would go on without it
-        if not find_spec(tracker):
+def _add_lora(backbone: Backbone, config: TrainConfig, parent: ParentAdapter | None) -> Learner:
+    """Put LoRA on every linear layer of the language model, with new or the parent's weights."""
+    set_seed(config.seed)
+    lora = lora_config(backbone, config.rank, config.dropout)  # alpha is twice the rank
+    if parent:
+        lora.lora_alpha = read_config(parent.folder).lora_alpha
+    model = Learner(backbone, lora)
+    if config.depth != WHOLE:
+        model.refuse_deeper_models()
+    if parent:
+        load_weights(backbone, model.peft, parent.folder, parent.manifest)
+    return model
+
+
+def _training_loop(run: TrainingRun) -> None:
+    """Take the optimiser steps that remain."""
+    batches = run.remaining_batches()
+    run.validate_if_due()  # a resumed run may have been stopped just before a validation
+    for step in run.remaining_steps():
+        run.seed_dropout(step)
+        score = run.stepper.compute_gradient(next(batches))  # forward and backward passes
+        run.require_finite(score)
+        run.save_if_due()  # before the update, as only these weights are known to be good
+
+        learning_rate = scheduled_learning_rate(run.config.learning_rate, step, run.total_steps)
+        with uninterrupted():  # Ctrl-C must not come between the update and its record
+            run.stepper.update(learning_rate)
+            run.state.history.append(score)
+
+        run.accelerator.log(asdict(score) | {"learning_rate": learning_rate}, step + 1)
+        run.validate_if_due()
+
+
+def _load_base_model(
+    config: TrainConfig, device: torch.device, pinned: Manifest | None
+) -> Backbone:
+    """Load the base model. With `pinned`, it must be the very one that the manifest records."""
+    revision = pinned.base_revision if pinned else None
+    backbone = load_backbone(
+        config.model, device, config.picture_size, config.rank, revision, config.depth
+    )
+    if pinned:
+        require_same_base(pinned, config.model)
+    return backbone
+
+
+def _start_accelerator(config: TrainConfig) -> Accelerator:
+    for tracker in config.trackers:
+        if not find_spec(tracker):  # accelerate would continue without it
             raise ShowHarnessError(f"{tracker} is not installed. Run: pip install {tracker}")
     return Accelerator(
         cpu=not torch.cuda.is_available(),
-        log_with=list(settings.trackers) or None,
-        project_dir=settings.out / "logs",
+        log_with=list(config.trackers) or None,
+        project_dir=config.out / LOGS_FOLDER,
     )
 
 
-def _depth(settings: TrainSettings) -> Depth:
-    return Depth(vision=settings.vision_layers or 0, language=settings.language_layers or 0)
+def _start_trackers(accelerator: Accelerator, manifest: Manifest) -> None:
+    flags = {name: str(value) for name, value in manifest.settings.items()}
+    accelerator.init_trackers("showharness", flags, {"wandb": {"dir": accelerator.project_dir}})
 
 
-def _learner(backbone: Backbone, settings: TrainSettings, start: Start) -> Learner:
-    set_seed(settings.seed)
-    config = lora_config(backbone, settings.rank, settings.dropout)
-    if start:
-        config.lora_alpha = read_config(start[0]).lora_alpha
-    learner = Learner(backbone, config)
-    if _depth(settings) != WHOLE:
-        learner.refuse_deeper_models()
-    if start:
-        load_weights(backbone, learner.peft, *start)
-    return learner
-
-
-def _manifest(
-    backbone: Backbone, settings: TrainSettings, selection: Selection, start: Start
-) -> Manifest:
-    if start:
-        spellings = {unit: unit.value for unit in Unit} | start[1].prompt.spellings
-        spec = start[1].prompt.model_copy(update={"spellings": spellings})
-    elif settings.prompt == "compact":
-        spec = backbone.compact_spec(selection.setup, settings.picture_size, settings.history)
-    else:
-        shape = settings.picture_size, settings.history, settings.conventions
-        spec = backbone.prompt_spec(selection.setup, *shape)
-    if settings.position and not start:
-        spec = spec.with_position(compact=settings.prompt == "compact")
+def _print_summary(
+    config: TrainConfig,
+    selection: EpisodeSelection,
+    manifest: Manifest,
+    parent: ParentAdapter | None,
+) -> None:
+    """Say what will be learnt from, and what the user may not expect."""
+    say(str(selection))
+    if len(selection.survey.step_sizes) > 1:
+        say(f"Step sizes are mixed. The adapter will run at {100 * manifest.step_m:g} cm.")
     if not selection.has_table_heights:
-        spec = spec.without_height()
-    return Manifest(
-        base_model=(model := canonical_name(settings.model)),
-        base_fingerprint=fingerprint(model),
-        base_revision=backbone.revision,
-        depth=_depth(settings),
-        parent=weights_digest(start[0]) if start else None,
-        arms=selection.setup.arms,
-        prompt=spec,
-        training={"steps": 0},
-        settings=settings.record(),
-        **selection.manifest_fields(spec),
-    )
-
-
-def _budget(learner: Learner, settings: TrainSettings, samples: Samples, share: int) -> Budget:
-    if settings.micro_batch:
-        return Budget(settings.micro_batch, settings.gradient_checkpointing)
-    model, image_token = learner.backbone.model, learner.backbone.image_token
-    drawn = [samples.draw(i) for i in range(0, len(samples), math.ceil(len(samples) / 50))]
-    shared = min(sample.prompt.ids.index(image_token) for sample in drawn)
-    own = max(len(sample.prompt.ids) + len(sample.answer) for sample in drawn) - shared
-    free = free_bytes(model.device) - training_bytes(learner.size)
-    recompute = settings.gradient_checkpointing
-    return fit_budget(model.config, model.dtype, free, share, shared, own, recompute)
+        say("The prompt has no height, as episodes were imported without --table-height.")
+    if parent:
+        inherited = format_flags({name: getattr(config, name) for name in parent.settings})
+        say(f"Starting from {config.from_adapter}, with its {inherited}.")
+    elif config.recipe == "small":
+        say("The small recipe keeps only the model's first layers. --recipe paper keeps all.")

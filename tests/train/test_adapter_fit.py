@@ -22,7 +22,6 @@ from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.train import pushing
 from showharness.train.selection import select
-from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 from showharness.vlm.loading import load_config
 from showharness.vlm.manifest import MANIFEST, PEFT_CONFIG, Manifest
@@ -190,7 +189,7 @@ def test_heights_that_are_not_from_the_table_stay_out_of_the_prompt(untuned, ada
     editing.rewrite(episode, table.cast(with_header(table.schema, imported)))
     seen = episode.steps()[0].observation
     assert train(untuned).prompt.fields(seen)["state"] == "Gripper open"
-    continued = replace(untuned, model=TrainSettings.model, from_adapter=adapter, overwrite=True)
+    continued = replace(untuned, model=None, from_adapter=adapter, overwrite=True)
     assert train(continued).prompt.fields(seen)["state"] == "open"
     assert "--table-height" in refusal("eval --policy", adapter, "--data", untuned.data)
 

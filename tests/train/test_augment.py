@@ -1,6 +1,6 @@
 import numpy as np
 
-from showharness.train.augment import augmented
+from showharness.train.inputs.augment import augment_picture
 
 
 def test_an_augmented_picture_keeps_each_thing_near_its_place():
@@ -8,5 +8,5 @@ def test_an_augmented_picture_keeps_each_thing_near_its_place():
     picture = np.zeros((100, 100, 3), np.uint8)
     picture[16:25, 36:45] = 255
     for seed in range(20):
-        lit = augmented(picture, np.random.default_rng(seed))[..., 0] > 100
+        lit = augment_picture(picture, np.random.default_rng(seed))[..., 0] > 100
         assert np.abs(np.argwhere(lit).mean(axis=0) - (20, 40)).max() < 5

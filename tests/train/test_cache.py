@@ -9,7 +9,7 @@ import torch
 
 from showharness.data.episodes import read_episodes
 from showharness.train.feature_cache import FeatureCache
-from showharness.train.samples import Samples
+from showharness.train.inputs.samples import SampleStore
 from showharness.train.trainer import train
 from showharness.vlm.encoder import Encoder
 from showharness.vlm.loading import load_backbone
@@ -53,14 +53,14 @@ def test_augmentation_and_camera_dropout_draw_from_the_cache(qwen, lift_data, tm
     backbone, episode = load_backbone(qwen, CPU, 64), read_episodes(lift_data)[0]
     spec, steps = backbone.prompt_spec(episode.header.setup, 64, 5, True), episode.steps()
     cache = FeatureCache(backbone, 64, tmp_path)
-    samples = Samples(Tokens(backbone.processor.tokenizer, spec), cache, 2, camera_dropout=0.3)
-    for shots in (samples.black, *samples.add(steps, cache)):
-        cache.write(shots.path, shots.decode(64))
+    samples = SampleStore(Tokens(backbone.processor.tokenizer, spec), cache, 2, camera_dropout=0.3)
+    for block in (samples.black_block, *samples.add(steps)):
+        cache.write(block.path, block.decode(64))
     *recorded, black = Encoder(backbone, 64)(
         [*spec.pictures(steps[3].observation), np.zeros((64, 64, 3), np.uint8)]
     )
-    torch.testing.assert_close(list(samples.draw(3).prompt.features), recorded)
-    drawn = [samples.draw(3, np.random.default_rng(i)).prompt.features for i in range(400)]
+    torch.testing.assert_close(list(samples.read(3).prompt.features), recorded)
+    drawn = [samples.read(3, np.random.default_rng(i)).prompt.features for i in range(400)]
     dark = np.array([[torch.allclose(f, black, atol=1e-5) for f in pair] for pair in drawn])
     assert dark.mean(axis=0) == pytest.approx([0.15, 0.15], abs=0.05)
     assert not dark.all(axis=1).any()

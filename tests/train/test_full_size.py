@@ -30,7 +30,7 @@ def test_rank_64_trains_67_million_weights_all_in_the_language_model():
         assert backbone.model.num_parameters() == 2_213_241_664
         learner = Learner(backbone, lora_config(backbone, 64, 0.05))
     trained = [name for name, weight in learner.named_parameters() if weight.requires_grad]
-    assert learner.size == 67_276_800
+    assert learner.trainable_count == 67_276_800
     assert len(trained) == 2 * 186
     assert all(".language_model." in name and "lora_" in name for name in trained)
 

@@ -8,9 +8,9 @@ from accelerate import Accelerator
 from peft import get_peft_model
 
 from showharness import ArmState, Observation, Unit
-from showharness.train.budget import Budget
 from showharness.train.learner import Learner, Sample, lora_config
-from showharness.train.stepper import Stepper
+from showharness.train.step import OptimiserStepper
+from showharness.train.step_memory import MemoryPlan
 from showharness.types import Setup
 from showharness.vlm.encoder import Encoder
 from showharness.vlm.forward import Prompt
@@ -21,7 +21,7 @@ PICTURE = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint
 SEEN = Observation("Lift.", "", {"scene": PICTURE}, (ArmState((0,) * 7, (), 0.08, False),))
 
 
-class Case:
+class LoraPair:
     """One prompt, and a LoRA that is not zero: ours with much dropout, and PEFT's with none."""
 
     def __init__(self, model):
@@ -36,12 +36,12 @@ class Case:
         for ours, theirs in zip(learner.trainable(), stock, strict=True):
             theirs.data.copy_(torch.nn.init.normal_(ours, std=0.1))
         accelerator = Accelerator(cpu=not torch.cuda.is_available())
-        self.stepper = Stepper(learner, accelerator, Budget(2))
+        self.stepper = OptimiserStepper(learner, accelerator, MemoryPlan(2))
 
 
 @pytest.fixture(scope="module")
 def case(qwen):
-    return Case(qwen)
+    return LoraPair(qwen)
 
 
 def test_validation_gives_the_loss_of_a_token_without_dropout_and_training_has_dropout(case):
@@ -50,15 +50,15 @@ def test_validation_gives_the_loss_of_a_token_without_dropout_and_training_has_d
         summed = plain.loss(case.stock, case.spec, SEEN, (Unit.MV_UP,)).item()
     exact = pytest.approx(summed / len(sample.answer), abs=1e-4)
     for _ in range(2):
-        assert case.stepper.differentiate([sample]).loss != exact
-        assert case.stepper.score([sample]).loss == exact
+        assert case.stepper.compute_gradient([sample]).loss != exact
+        assert case.stepper.evaluate([sample]).loss == exact
 
 
 def test_an_answer_with_one_wrong_token_is_wrong(case):
     inputs = plain.inputs(case.stock, case.spec, SEEN)
     *start, last = case.stock.model.generate(**inputs, max_new_tokens=3)[0, -3:].tolist()
     samples = [Sample(case.prompt, (*start, token)) for token in (last, last ^ 1)]
-    assert case.stepper.score(samples).accuracy == 0.5
+    assert case.stepper.evaluate(samples).accuracy == 0.5
 
 
 @pytest.mark.parametrize(("norm", "kept"), [(0.5, 0.5), (40, 1)])

@@ -19,8 +19,8 @@ from tiny_models import FIXTURES
 from showharness import ShowHarnessError
 from showharness.data.bin import delete
 from showharness.train import checkpoints
-from showharness.train.checkpoints import CHECKPOINT, Progress, RunFolder
-from showharness.train.stepper import Stepper
+from showharness.train.checkpoints import CHECKPOINT, RunFolder, TrainState
+from showharness.train.step import OptimiserStepper
 from showharness.train.trainer import train
 from showharness.vlm.manifest import WEIGHTS, Manifest
 
@@ -61,13 +61,13 @@ def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(varied, tmp_path
     train(whole := replace(varied, out=tmp_path / "whole"))
     more = flags(varied, "max_steps", "learning_rate", "camera_dropout", "augment")
     command = [sys.executable, SCRIPT, *more, "--checkpoint-seconds=0", "--resume"]
-    dice = random.Random(0)
-    for step in sorted(dice.sample(range(1, 15), 2)):
+    rng = random.Random(0)
+    for step in sorted(rng.sample(range(1, 15), 2)):
         with subprocess.Popen(command) as process:
-            while not (varied.out / CHECKPOINT).exists() or Progress.read(varied.out).step < step:
+            while not (varied.out / CHECKPOINT).exists() or TrainState.read(varied.out).step < step:
                 assert process.poll() is None
                 time.sleep(0.01)
-            time.sleep(dice.uniform(0, 0.05))
+            time.sleep(rng.uniform(0, 0.05))
             process.kill()
     train(replace(varied, resume=True))
     assert_same_run(varied.out, whole.out)
@@ -98,11 +98,11 @@ def test_a_crash_between_any_two_renames_resumes(varied, tmp_path, monkeypatch):
 def test_ctrl_c_saves_wherever_it_lands(varied, tmp_path, monkeypatch):
     varied = replace(varied, max_steps=9, checkpoint_seconds=1000, resume=True)
     train(whole := replace(varied, out=tmp_path / "whole"))
-    for name, at, saved in (("differentiate", 3, 2), ("update", 2, 4), ("score", 1, None)):
+    for name, at, saved in (("compute_gradient", 3, 2), ("update", 2, 4), ("evaluate", 1, None)):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            interrupt(patch, Stepper, name, at)
+            interrupt(patch, OptimiserStepper, name, at)
             train(varied)
-        step = Progress.read(varied.out).step
+        step = TrainState.read(varied.out).step
         assert Manifest.read(varied.out).training["steps"] == step == (saved or step)
     with pytest.raises(ShowHarnessError, match="Add --resume"):
         train(replace(varied, resume=False))
@@ -119,27 +119,27 @@ def test_ctrl_c_saves_wherever_it_lands(varied, tmp_path, monkeypatch):
 
 def test_an_overwritten_adapter_goes_only_for_one_that_runs_and_resumes(varied, monkeypatch):
     train(replace(varied, max_steps=0))
-    differentiate, seen = Stepper.differentiate, []
+    compute_gradient, seen = OptimiserStepper.compute_gradient, []
 
     def watching(*arguments):
         seen.append((Manifest.read(varied.out).training["steps"], (varied.out / "best").exists()))
         assert (varied.out / CHECKPOINT).exists() == seen[-1][1]
-        return differentiate(*arguments)
+        return compute_gradient(*arguments)
 
-    monkeypatch.setattr(Stepper, "differentiate", watching)
+    monkeypatch.setattr(OptimiserStepper, "compute_gradient", watching)
     train(replace(varied, max_steps=9, checkpoint_seconds=1000, overwrite=True))
     assert {(steps > 0, best) for steps, best in seen} == {(False, False), (True, True)}
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(quick, monkeypatch):
-    update, good = Stepper.update, []
+    update, good = OptimiserStepper.update, []
 
     def spoiling(stepper, rate):
         good.append(stepper.weights.clone())
         update(stepper, rate)
         stepper.weights.mul_(1e30 if len(good) == 3 else 1)
 
-    monkeypatch.setattr(Stepper, "update", spoiling)
+    monkeypatch.setattr(OptimiserStepper, "update", spoiling)
     with pytest.raises(ShowHarnessError, match="no longer finite after step 3"):
         train(replace(quick, max_steps=9, checkpoint_seconds=0))
     assert Manifest.read(quick.out).training["steps"] == 2
@@ -147,7 +147,7 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(quick, monkeyp
 
 
 def test_a_version_1_checkpoint_opens_whole():
-    progress = Progress.read(folder := FIXTURES / "checkpoint-v1")
+    progress = TrainState.read(folder := FIXTURES / "checkpoint-v1")
     assert (progress.step, progress.best_step, progress.budget.part_size) == (2, 2, 6)
     state = {name: torch.zeros(3) for name in ("weights", "exp_avg", "exp_avg_sq")}
     RunFolder(folder, replacing=False).restore(state := state | {"step": torch.zeros(())})
@@ -156,9 +156,9 @@ def test_a_version_1_checkpoint_opens_whole():
 
 SPY = """
 import sys, torch, tyro
-from showharness.train import trainer, settings, stepper
-update, seen = stepper.Stepper.update, []
-stepper.Stepper.update = lambda self, rate: (seen.append(self.gradient.clone()), update(self, rate))
+from showharness.train import trainer, settings, step
+update, seen = step.OptimiserStepper.update, []
+step.OptimiserStepper.update = lambda s, rate: (seen.append(s.gradient.clone()), update(s, rate))
 trainer.train(asked := tyro.cli(settings.TrainSettings))
 torch.save(seen, f"{asked.out}.{__import__('os').environ['RANK']}")
 """
@@ -173,9 +173,11 @@ def test_two_processes_give_the_gradients_of_one(quick, tmp_path, monkeypatch):
     samples = sum(len(episode.steps(pictures=False)) for episode in chosen.training)
     quick = replace(quick, batch_size=samples - 1)
     sizes = [n for n in range(3, samples, 2) if samples % n == 1] or [samples - 1]
-    quick, update, alone = replace(quick, batch_size=sizes[0]), Stepper.update, []
+    quick, update, alone = replace(quick, batch_size=sizes[0]), OptimiserStepper.update, []
     monkeypatch.setattr(
-        Stepper, "update", lambda s, rate: (alone.append(s.gradient.clone()), update(s, rate))
+        OptimiserStepper,
+        "update",
+        lambda s, rate: (alone.append(s.gradient.clone()), update(s, rate)),
     )
     train(quick)
     (spy := tmp_path / "spy.py").write_text(SPY)

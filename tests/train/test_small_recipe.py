@@ -11,8 +11,8 @@ from showharness import ArmState, Observation, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_model
-from showharness.train.exporting import export
-from showharness.train.optimisers import MOMENTUM, Muon
+from showharness.train.exporting import export_merged
+from showharness.train.optimisers import MUON_MOMENTUM, Muon
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 from showharness.units import legal_after
@@ -63,7 +63,7 @@ def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp
     data, out = request.getfixturevalue(data), tmp_path / "adapter"
     with torch.enable_grad():
         spec = train(TrainSettings(data, out, smolvlm, max_steps=3, batch_size=4)).prompt
-    export(out, tmp_path / "export")
+    export_merged(out, tmp_path / "export")
     config, processor = (k.from_pretrained(smolvlm) for k in (hf.AutoConfig, hf.AutoProcessor))
     config.vision_config.num_hidden_layers, config.text_config.num_hidden_layers = 1, 4
     base = hf.AutoModelForImageTextToText.from_pretrained(smolvlm, config=config)
@@ -112,7 +112,7 @@ def test_qwen_takes_each_part_and_resumes_with_muon(quick, tmp_path, monkeypatch
 def test_muon_is_torchs(shape):
     torch.manual_seed(0)
     ours, theirs = torch.zeros(shape), torch.zeros(shape)
-    options = {"momentum": MOMENTUM, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
+    options = {"momentum": MUON_MOMENTUM, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
     muon, stock = Muon([ours], torch.float32), torch.optim.Muon([theirs], 1, **options)
     for _ in range(3):
         ours.grad = theirs.grad = torch.randn(shape)

@@ -21,14 +21,15 @@ from showharness.data.episodes import read_episodes
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_policy
 from showharness.deploy.session import Session
-from showharness.train import trainer
-from showharness.train.budget import Budget, fit_budget
-from showharness.train.exporting import export
+from showharness.train import step_memory
+from showharness.train.config import resolve_settings
+from showharness.train.exporting import export_merged
+from showharness.train.inputs.order import shuffled_batches
 from showharness.train.learner import Learner
-from showharness.train.loop import learning_rate
-from showharness.train.order import batches
+from showharness.train.optimisers import scheduled_learning_rate
 from showharness.train.selection import select
 from showharness.train.settings import TrainSettings
+from showharness.train.step_memory import MemoryPlan, fit_memory_plan
 from showharness.train.trainer import train
 from showharness.vlm.adapter import load_merged
 from showharness.vlm.loading import load_backbone
@@ -84,8 +85,9 @@ def test_the_defaults_are_the_papers_recipe(lift_data, qwen, tmp_path):
     config = PeftModel.from_pretrained(load_backbone(qwen, CPU, 256).model, tmp_path).peft_config
     assert (config["default"].r, config["default"].lora_alpha) == (64, 128)
     assert config["default"].lora_dropout == 0.05
-    assert (settings.epochs, settings.batch_size, settings.learning_rate) == (40, 32, 1e-4)
-    assert TrainSettings.model == "Qwen/Qwen3.5-2B"
+    used = [manifest.settings[name] for name in ("epochs", "batch_size", "learning_rate")]
+    assert used == [40, 32, 1e-4]
+    assert resolve_settings(TrainSettings(lift_data, tmp_path)).model == "Qwen/Qwen3.5-2B"
     assert (manifest.prompt.cameras, manifest.prompt.picture_size) == (("scene", "wrist"), 256)
     assert all(f"{unit}: {unit.effect}" in manifest.prompt.template for unit in Unit)
 
@@ -100,7 +102,7 @@ def test_bfloat16_learns_as_float32_does(quick, model, monkeypatch):
 
 def test_a_batch_taken_in_parts_gives_the_same_adapter(quick, tmp_path, monkeypatch):
     train(quick)
-    monkeypatch.setattr(trainer, "free_bytes", lambda _: 0)
+    monkeypatch.setattr(step_memory, "free_bytes", lambda _: 0)
     train(replace(quick, out=tmp_path / "parts"))
     torch.testing.assert_close(weights(tmp_path / "parts"), weights(quick.out), atol=2e-5, rtol=0)
 
@@ -151,7 +153,7 @@ def test_an_adapter_is_replaced_only_when_asked(quick):
     with pytest.raises(ShowHarnessError, match="has no --no-conventions"):
         train(replace(quick, resume=True, conventions=False))
     assert train(replace(quick, max_steps=0, overwrite=True)).training["steps"] == 0
-    export(quick.out, merged := quick.out.with_name("merged"))
+    export_merged(quick.out, merged := quick.out.with_name("merged"))
     with pytest.raises(ShowHarnessError, match="in use"):
         train(replace(quick, out=merged, overwrite=True))
 
@@ -191,7 +193,7 @@ def test_a_model_that_gives_no_finite_loss_saves_nothing(quick, tmp_path):
 
 
 def test_each_epoch_meets_each_sample_once():
-    order = batches([False] * 50, 20, seed=0)
+    order = shuffled_batches([False] * 50, 20, seed=0)
     met = [i for _ in range(5) for i in next(order)]
     assert sorted(met[:50]) == sorted(met[50:]) == list(range(50))
     assert met[:50] != met[50:]
@@ -199,7 +201,7 @@ def test_each_epoch_meets_each_sample_once():
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.3, 1])
 def test_corrections_fill_their_share_of_each_batch(share):
-    order = batches([True] * 3 + [False] * 97, 16, 0, share)
+    order = shuffled_batches([True] * 3 + [False] * 97, 16, 0, share)
     counts = [sum(i < 3 for i in next(order)) for _ in range(100)]
     assert (sum(counts), max(counts) - min(counts) <= 1) == (round(1600 * share), True)
 
@@ -239,16 +241,17 @@ def test_running_out_of_memory_makes_the_parts_smaller(quick, tmp_path, monkeypa
 def test_qwen_gets_smaller_parts_and_then_checkpointing_as_memory_shrinks():
     config = hf.Qwen3_5Config.from_json_file(FIXTURES / "qwen3.5-2b.config.json")
     roomy, some, tight = (
-        fit_budget(config, torch.bfloat16, free, 32, 220, 170, False) for free in (130e9, 30e9, 6e9)
+        fit_memory_plan(config, torch.bfloat16, free, 32, 220, 170, False)
+        for free in (130e9, 30e9, 6e9)
     )
-    assert (roomy, some.recompute, tight.recompute) == (Budget(32), False, True)
+    assert (roomy, some.recompute, tight.recompute) == (MemoryPlan(32), False, True)
     assert 4 <= some.part_size < 32 and 4 <= tight.part_size < 32
 
 
 def test_the_schedule_is_that_of_transformers():
     adamw = torch.optim.AdamW([torch.zeros(1)], 0.5)
     (share,) = hf.get_cosine_schedule_with_warmup(adamw, 5, 57).lr_lambdas
-    ours = [learning_rate(0.5, step, 57) for step in range(57)]
+    ours = [scheduled_learning_rate(0.5, step, 57) for step in range(57)]
     assert ours == pytest.approx([0.5 * share(step) for step in range(57)])
 
 

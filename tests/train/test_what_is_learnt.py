@@ -17,7 +17,7 @@ from showharness.deploy.session import Session
 from showharness.interpreters.arms import Refusal
 from showharness.interpreters.rig import open_rig
 from showharness.train.settings import TrainSettings
-from showharness.train.stepper import Stepper
+from showharness.train.step import OptimiserStepper
 from showharness.train.trainer import train
 from showharness.vlm.encoder import Encoder
 from showharness.vlm.loading import default_device, load_backbone
@@ -70,10 +70,10 @@ def run(settings):
         return call
 
     with patch.multiple(
-        Stepper,
-        differentiate=watched(Stepper.differentiate, run.learnt.extend),
-        score=watched(Stepper.score, run.scored.extend),
-        update=watched(Stepper.update, run.rates.append),
+        OptimiserStepper,
+        compute_gradient=watched(OptimiserStepper.compute_gradient, run.learnt.extend),
+        evaluate=watched(OptimiserStepper.evaluate, run.scored.extend),
+        update=watched(OptimiserStepper.update, run.rates.append),
     ):
         ids = train(settings).episodes
     episodes = zip(read_episodes(settings.data), TASKS, strict=True)
@@ -132,7 +132,7 @@ def test_the_optimiser_follows_the_schedule(run):
 def test_a_stopped_run_does_not_resume_once_an_episode_is_relabelled(settings, tmp_path):
     data = shutil.copytree(settings.data, tmp_path / "data")
     settings = replace(settings, data=data, out=tmp_path / "adapter", validation=0, resume=True)
-    stopping = patch.object(Stepper, "update", side_effect=[None, KeyboardInterrupt])
+    stopping = patch.object(OptimiserStepper, "update", side_effect=[None, KeyboardInterrupt])
     with stopping, pytest.raises(KeyboardInterrupt):
         train(settings)
     relabel(read_episodes(data)[0], "Push the apple.")

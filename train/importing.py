@@ -1,4 +1,4 @@
-"""Gives one of the original Show-Harness's adapters a manifest, so that it runs like ours."""
+"""Imports an adapter that the original Show-Harness released, by giving it a manifest."""
 
 import shutil
 from pathlib import Path
@@ -18,30 +18,45 @@ from showharness.vlm.loading import canonical_name
 from showharness.vlm.manifest import PEFT_FILES, Manifest, weights_digest
 from showharness.vlm.prompt import PromptSpec
 
-CHAT = "chat_template.jinja"
-CAMERAS, PICTURE_SIZE, HISTORY = ("scene", "wrist"), 256, 5
-NAMES = [unit.value for unit in (*SHIFTS, Unit.GRASP, Unit.RELEASE, Unit.DONE)]
+CHAT_TEMPLATE_FILE = "chat_template.jinja"
+
+# What the released adapters were trained with.
+CAMERAS = ("scene", "wrist")
+PICTURE_SIZE = 256
+HISTORY = 5
+UNIT_NAMES = [unit.value for unit in (*SHIFTS, Unit.GRASP, Unit.RELEASE, Unit.DONE)]
 
 
 def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: Path) -> None:
-    text = _request(prompt)
+    """Copy a released adapter to `out`, with a manifest that lets it run like any other.
+
+    Args:
+        source: A folder or a Hub id.
+        subfolder: The adapter's folder inside `source`, or "".
+        prompt: The original's prompt file.
+        model: The Qwen3.5 model that the adapter was trained on.
+        out: A new folder.
+    """
+    request = _read_request(prompt)
     require_vacant(out)
-    files = [Path(subfolder, name).as_posix() for name in (*PEFT_FILES, CHAT)]
+    files = [Path(subfolder, name).as_posix() for name in (*PEFT_FILES, CHAT_TEMPLATE_FILE)]
     root = local_folder(source, "model", files)
-    if missing := [file for file in files if not (root / file).is_file()]:
+    missing = [file for file in files if not (root / file).is_file()]
+    if missing:
         raise ShowHarnessError(
             f"{source} lacks {', '.join(missing)}. Give the folder of one released adapter, or "
             "name it with --subfolder, such as qwen3_5_2b."
         )
     spec = PromptSpec(
-        template=_template(root / subfolder / CHAT, text),
+        template=_render_chat(root / subfolder / CHAT_TEMPLATE_FILE, request),
         picture=Qwen.picture_markup((PICTURE_SIZE // Qwen.picture_step) ** 2),
         answer_lead=Qwen.answer_lead,
         answer_end=Qwen.answer_end,
         cameras=CAMERAS,
         picture_size=PICTURE_SIZE,
         history=HISTORY,
-        spellings=dict(zip(ROBOTS["sim"].convert(NAMES, ()), NAMES, strict=True)),
+        # Our units are spelt with the original's names, some of whose directions are reversed.
+        spellings=dict(zip(ROBOTS["sim"].convert(UNIT_NAMES, ()), UNIT_NAMES, strict=True)),
         only_shifts=True,
     )
     manifest = Manifest(
@@ -62,7 +77,8 @@ def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: 
     RunFolder(out, replacing=False).publish(write)
 
 
-def _request(prompt: Path) -> str:
+def _read_request(prompt: Path) -> str:
+    """Return the text of the original's prompt file, with our name for its history field."""
     text = "\n".join(read_text(prompt).splitlines()).strip()
     if "{task}" not in text or "{recent_moves}" not in text:
         raise ShowHarnessError(
@@ -72,8 +88,8 @@ def _request(prompt: Path) -> str:
     return text.replace("{recent_moves}", "{history}")
 
 
-def _template(chat: Path, request: str) -> str:
-    """The adapter's own chat template, which unlike Qwen's adds no think block."""
+def _render_chat(chat: Path, request: str) -> str:
+    """Wrap the request in the adapter's own chat template. Unlike Qwen's, it has no think block."""
     content = [*[{"type": "image"}] * len(CAMERAS), {"type": "text", "text": request}]
     try:
         text = render_jinja_template(
@@ -83,6 +99,7 @@ def _template(chat: Path, request: str) -> str:
         )[0][0]
     except (TemplateError, TypeError) as error:
         raise ShowHarnessError(f"Cannot use {chat}: {reason(error)}. Copy it again.") from error
-    if (pictures := Qwen.picture_markup(1) * len(CAMERAS)) not in text:
+    pictures = Qwen.picture_markup(1) * len(CAMERAS)
+    if pictures not in text:
         raise ShowHarnessError(f"{chat} is not a Qwen3.5 template. Choose a Qwen3.5 adapter.")
     return str(text.replace(pictures, "{pictures}", 1))

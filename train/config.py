@@ -1,0 +1,204 @@
+"""Resolves the user's settings, once, into the configuration that the trainer runs with.
+
+Each value comes from the first of these that has one:
+
+1. The settings that the user gave. One that contradicts the parent adapter is refused.
+2. The parent adapter, which is the one that --from-adapter names.
+3. The small recipe, if it applies.
+4. The defaults of `TrainConfig`, which are the paper's recipe.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from showharness.errors import ShowHarnessError
+from showharness.train.settings import (
+    DEFAULT_MODEL,
+    OptimiserName,
+    PromptStyle,
+    RecipeName,
+    TrainSettings,
+    flag_name,
+)
+from showharness.vlm.adapter import read_config
+from showharness.vlm.base_folder import locate_base
+from showharness.vlm.loading import canonical_name, load_config
+from showharness.vlm.manifest import Depth, Manifest, locate_adapter
+
+SMALL_RECIPE: dict[str, Any] = {
+    "batch_size": 64,
+    "learning_rate": 2e-3,
+    "optimiser": "muon",
+    "picture_size": 128,
+    "history": 0,
+    "prompt": "compact",
+    "vision_layers": 1,
+    "language_layers": 4,
+}
+"""The values in which the small recipe differs from the paper's."""
+SMOLVLM_MODEL_TYPE = "idefics3"
+"""What transformers calls SmolVLM's architecture."""
+
+
+@dataclass(frozen=True)
+class TrainConfig(TrainSettings):
+    """The settings, with a value for each one that a recipe or a parent adapter can decide.
+
+    The defaults are the paper's recipe. `TrainSettings` describes and checks every field. In its
+    other fields, such as `max_steps`, None means that the option is not in use.
+    """
+
+    model: str = DEFAULT_MODEL
+    recipe: RecipeName = "paper"
+    batch_size: int = 32
+    learning_rate: float = 1e-4
+    optimiser: OptimiserName = "adamw"
+    rank: int = 64
+    vision_layers: int = 0
+    language_layers: int = 0
+    prompt: PromptStyle = "chat"
+    conventions: bool = True
+    position: bool = False
+    history: int = 5
+    picture_size: int = 256
+    cameras: tuple[str, ...] = ()
+    """Empty means all cameras in the data."""
+
+    @property
+    def depth(self) -> Depth:
+        """How many of the base model's layers are kept."""
+        return Depth(vision=self.vision_layers, language=self.language_layers)
+
+    def for_manifest(self) -> dict[str, Any]:
+        """Return the settings that a manifest stores, as JSON values."""
+        values = asdict(self) | {"cameras": list(self.cameras)}
+        return {
+            setting.name: values[setting.name]
+            for setting in fields(TrainSettings)
+            if setting.metadata.get("in_manifest", True)
+        }
+
+
+@dataclass(frozen=True)
+class ParentAdapter:
+    """The adapter whose weights a run starts from."""
+
+    folder: Path
+    manifest: Manifest
+    settings: dict[str, Any]
+    """The settings that a run which starts from it must keep."""
+
+
+def resolve_settings(
+    settings: TrainSettings, parent: ParentAdapter | None = None, resumed: Manifest | None = None
+) -> TrainConfig:
+    """Fill in the settings that were left out.
+
+    Args:
+        settings: What the user gave.
+        parent: The adapter that `settings.from_adapter` names.
+        resumed: The manifest of the run that is being resumed.
+
+    Raises:
+        ShowHarnessError: If a given setting contradicts the parent adapter.
+    """
+    values = {name: value for name, value in asdict(settings).items() if value is not None}
+    if "model" in values:
+        values["model"] = canonical_name(values["model"])
+    if resumed:
+        values.setdefault("recipe", stored_settings(resumed)["recipe"])
+    if parent:
+        for name, inherited in parent.settings.items():
+            if name == "recipe" and resumed:
+                continue  # a run that has begun keeps its own recipe
+            if values.setdefault(name, inherited) != inherited:
+                difference = describe_difference(name, inherited, values[name])
+                raise ShowHarnessError(
+                    f"The adapter {parent.folder} has {difference}. A run that starts from it "
+                    "cannot change that. Leave the flag out, or train without --from-adapter."
+                )
+    values.setdefault("model", canonical_name(DEFAULT_MODEL))
+    if "recipe" not in values:
+        values["recipe"] = _default_recipe(values["model"], settings.max_steps)
+    if values["recipe"] == "small":
+        values = SMALL_RECIPE | values
+    return TrainConfig(**values)
+
+
+def _default_recipe(model: str, max_steps: int | None) -> RecipeName:
+    if max_steps == 0:
+        return "paper"  # an untuned baseline needs the whole model
+    if model == DEFAULT_MODEL:
+        return "paper"  # it is a Qwen, so there is no need to ask the Hub
+    model_config, _ = load_config(model)
+    return "small" if model_config.model_type == SMOLVLM_MODEL_TYPE else "paper"
+
+
+def read_parent(settings: TrainSettings) -> ParentAdapter | None:
+    """Return the adapter that --from-adapter names, if that was given."""
+    if settings.from_adapter is None:
+        return None
+    folder, manifest = locate_adapter(settings.from_adapter)
+    if manifest.merged:
+        raise ShowHarnessError(
+            f"{settings.from_adapter} is a merged export. Give the adapter that it was made from."
+        )
+    if folder.resolve() == settings.out.resolve():
+        raise ShowHarnessError(
+            "--from-adapter and --out are the same folder. Choose another --out."
+        )
+    stored = stored_settings(manifest)
+    inherited = {
+        "model": locate_base(manifest),
+        "rank": read_config(folder).r,
+        "cameras": manifest.prompt.cameras,
+        "picture_size": manifest.prompt.picture_size,
+        "history": manifest.prompt.history,
+        "conventions": stored["conventions"],
+        "prompt": stored["prompt"],
+        "position": manifest.prompt.has_position,
+        "vision_layers": manifest.depth.vision,
+        "language_layers": manifest.depth.language,
+        "recipe": stored["recipe"],
+    }
+    return ParentAdapter(folder, manifest, inherited)
+
+
+def stored_settings(manifest: Manifest) -> dict[str, Any]:
+    """Return the settings that an adapter was trained with.
+
+    An imported adapter stores none, and an old one lacks the newer settings. Both were trained
+    with the paper's recipe, so that fills the gaps.
+    """
+    paper_recipe = TrainConfig(data=Path(), out=Path()).for_manifest()
+    known = {"model": manifest.base_model, "position": manifest.prompt.has_position}
+    return paper_recipe | manifest.settings | known
+
+
+def format_flags(settings: Mapping[str, object]) -> str:
+    """Return settings as they are typed on the command line."""
+    flags = [_format_flag(name, value) for name, value in settings.items()]
+    return " ".join(flag for flag in flags if flag)
+
+
+def describe_difference(name: str, existing: object, given: object) -> str:
+    """Return the end of a sentence such as "The adapter has --rank 8, not --rank 4"."""
+    existing_flag = _format_flag(name, existing)
+    given_flag = _format_flag(name, given)
+    if existing_flag and given_flag:
+        return f"{existing_flag}, not {given_flag}"
+    return existing_flag or f"no {given_flag}"
+
+
+def _format_flag(name: str, value: object) -> str:
+    """Return one setting as it is typed, or "" if the value is given by leaving the flag out."""
+    if isinstance(value, bool):
+        if value == getattr(TrainConfig, name, None):
+            return ""
+        return flag_name(name if value else f"no_{name}")
+    if value in (None, [], ()):
+        return ""
+    words = value if isinstance(value, list | tuple) else [value]
+    return " ".join([flag_name(name), *map(str, words)])

@@ -1,0 +1,1 @@
+"""The trainer's data: from recorded episodes to batches of samples."""

@@ -1,0 +1,72 @@
+"""Turns the selected episodes into samples, and fills the feature cache with their pictures."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+
+from accelerate import Accelerator
+
+from showharness.progress import track
+from showharness.train.config import TrainConfig
+from showharness.train.feature_cache import FeatureCache, cache_folder
+from showharness.train.inputs.order import prefetch
+from showharness.train.inputs.samples import ImageBlock, SampleStore
+from showharness.train.selection import EpisodeSelection
+from showharness.types import Picture
+from showharness.vlm.backbone import Backbone
+from showharness.vlm.tokens import Tokens
+
+GPU_DECODING_THREADS = 8
+"""The threads that decode pictures for a GPU. A CPU gets one, as its cores run the model."""
+
+
+@contextmanager
+def encode_samples(
+    backbone: Backbone,
+    tokens: Tokens,
+    config: TrainConfig,
+    selection: EpisodeSelection,
+    accelerator: Accelerator,
+) -> Iterator[tuple[SampleStore, SampleStore]]:
+    """Give the training and the validation samples, which can be read until the block ends."""
+    cache = FeatureCache(backbone, config.picture_size, cache_folder())
+    with (
+        closing(SampleStore(tokens, cache, config.augment, config.camera_dropout)) as training,
+        closing(SampleStore(tokens, cache)) as validation,
+    ):
+        jobs = [(episode, training) for episode in selection.training]
+        jobs += [(episode, validation) for episode in selection.validation]
+
+        def add_episodes() -> Iterator[ImageBlock]:
+            yield training.black_block
+            tracked = track(jobs, "Encoding pictures") if accelerator.is_main_process else jobs
+            for episode, store in tracked:
+                usable_steps = [
+                    step
+                    for step in episode.steps()
+                    if not episode.why_skipped(step, config.policy_steps)
+                ]
+                yield from store.add(usable_steps)
+
+        # Every process adds every sample, but the processes of one machine share its cache, so
+        # they take turns to encode the blocks.
+        processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        first = accelerator.local_process_index % processes
+        threads = 1 if backbone.model.device.type == "cpu" else GPU_DECODING_THREADS
+        _fill_cache(cache, islice(add_episodes(), first, None, processes), threads)
+        accelerator.wait_for_everyone()
+        yield training, validation
+
+
+def _fill_cache(cache: FeatureCache, blocks: Iterable[ImageBlock], threads: int) -> None:
+    """Encode the blocks that the cache lacks. Meanwhile, threads decode the next ones."""
+
+    def decode_if_missing(block: ImageBlock) -> tuple[Path, list[Picture]]:
+        pictures = [] if cache.is_valid(block.path) else block.decode(cache.picture_size)
+        return block.path, pictures
+
+    for path, pictures in prefetch(decode_if_missing, blocks, threads):
+        if pictures:
+            cache.write(path, pictures)

@@ -1,0 +1,99 @@
+"""Decides how many samples of a batch go through the model at once, so that a step fits."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from showharness.errors import ShowHarnessError
+from showharness.train.config import TrainConfig
+from showharness.train.inputs.samples import SampleStore
+from showharness.train.learner import Learner
+from showharness.vlm.memory import activation_bytes, free_bytes, training_bytes
+
+USABLE_MEMORY_SHARE = 0.8
+"""The share of free memory that activations may fill. The rest is a margin for the estimate."""
+MIN_MICRO_BATCH = 4
+"""In smaller micro-batches, repeating the shared prefix costs more than gradient checkpointing."""
+MEASURED_SAMPLES = 50
+"""The length of a prompt is estimated from at most this many samples, evenly spaced."""
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    """How a batch is divided to fit in memory. A checkpoint stores it."""
+
+    part_size: int
+    """The number of samples in a micro-batch."""
+    recompute: bool = False
+    """Whether gradient checkpointing is on."""
+
+    def __str__(self) -> str:
+        checkpointing = ", with gradient checkpointing" if self.recompute else ""
+        return f"{self.part_size} at a time{checkpointing}"
+
+    def shrink(self) -> "MemoryPlan":
+        """Return the plan to try after this one ran out of memory."""
+        if not self.recompute and self.part_size < 2 * MIN_MICRO_BATCH:
+            return MemoryPlan(self.part_size, recompute=True)
+        if self.part_size == 1:
+            raise ShowHarnessError(
+                "The GPU has no room for even one sample. Stop what else uses it and add --resume, "
+                "or choose a smaller --picture-size or --model."
+            )
+        return MemoryPlan(math.ceil(self.part_size / 2), self.recompute)
+
+
+def choose_memory_plan(
+    model: Learner, config: TrainConfig, samples: SampleStore, batch_size: int
+) -> MemoryPlan:
+    """Return the plan that the user asked for, or one that fits this process's `batch_size`."""
+    if config.micro_batch:
+        return MemoryPlan(config.micro_batch, config.gradient_checkpointing)
+    stride = math.ceil(len(samples) / MEASURED_SAMPLES)
+    measured = [samples.read(index) for index in range(0, len(samples), stride)]
+    prefix_tokens = min(sample.prompt.ids.index(model.backbone.image_token) for sample in measured)
+    longest = max(len(sample.prompt.ids) + len(sample.answer) for sample in measured)
+    base = model.backbone.model
+    return fit_memory_plan(
+        base.config,
+        base.dtype,
+        available_bytes=free_bytes(base.device) - training_bytes(model.trainable_count),
+        batch_size=batch_size,
+        prefix_tokens=prefix_tokens,
+        sample_tokens=longest - prefix_tokens,
+        recompute=config.gradient_checkpointing,
+    )
+
+
+def fit_memory_plan(
+    model_config: Any,
+    dtype: torch.dtype,
+    available_bytes: float,
+    batch_size: int,
+    prefix_tokens: int,
+    sample_tokens: int,
+    recompute: bool,
+) -> MemoryPlan:
+    """Divide a batch evenly into the fewest micro-batches that fit in memory.
+
+    Args:
+        model_config: The base model's configuration, from transformers.
+        dtype: The base model's precision.
+        available_bytes: The memory that is free for activations.
+        batch_size: The number of samples that this process takes in a step.
+        prefix_tokens: The tokens before the first picture, which a micro-batch computes once.
+        sample_tokens: The tokens of each sample after that prefix.
+        recompute: Whether to use gradient checkpointing even if it is not needed.
+    """
+
+    def samples_that_fit(recompute: bool) -> int:
+        bytes_per_token = activation_bytes(model_config, dtype, recompute)
+        tokens = USABLE_MEMORY_SHARE * available_bytes / bytes_per_token
+        return max(1, int((tokens - prefix_tokens) / sample_tokens))
+
+    if samples_that_fit(recompute=False) < min(MIN_MICRO_BATCH, batch_size):
+        recompute = True
+    micro_batches = math.ceil(batch_size / samples_that_fit(recompute))
+    return MemoryPlan(math.ceil(batch_size / micro_batches), recompute)

@@ -1,0 +1,202 @@
+"""What the training loop works with: its batches, its validation and its checkpoints."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import islice
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+
+from showharness.errors import ShowHarnessError
+from showharness.exits import uninterrupted
+from showharness.progress import say, track
+from showharness.train.checkpoints import BEST_FOLDER, RunFolder, TrainState
+from showharness.train.config import TrainConfig
+from showharness.train.inputs.order import prefetch, shuffled_batches
+from showharness.train.inputs.samples import SampleStore
+from showharness.train.learner import Learner, Sample
+from showharness.train.resuming import changed_data_error
+from showharness.train.step import OptimiserStepper, TrainScore
+from showharness.train.step_memory import MemoryPlan, choose_memory_plan
+from showharness.vlm.manifest import Manifest
+
+MAX_VALIDATIONS = 10
+"""A run validates after each epoch, or less often if that would be more than this many times."""
+
+
+class NonFiniteLossError(ShowHarnessError):
+    """Training diverged, so the weights must not be saved."""
+
+
+class TrainingRun:
+    """One process's part in a training run, from its start or from a checkpoint.
+
+    Every process holds the same weights, so the main one saves without asking the others. All
+    randomness follows from the seed and the step's number, so a resumed run ends with the same
+    weights as one that was never stopped.
+    """
+
+    def __init__(
+        self,
+        config: TrainConfig,
+        accelerator: Accelerator,
+        model: Learner,
+        training: SampleStore,
+        validation: SampleStore,
+        manifest: Manifest,
+        checkpoint: TrainState | None,
+    ) -> None:
+        self.config = config
+        self.accelerator = accelerator
+        self.folder = RunFolder(config.out, config.overwrite)
+        self._training = training
+        self._validation = validation
+
+        self._batch_size = min(config.batch_size, len(training))
+        if config.max_steps:
+            self._total_samples = config.max_steps * self._batch_size
+        else:
+            self._total_samples = config.epochs * len(training)
+        self.total_steps = math.ceil(self._total_samples / self._batch_size)
+        steps_per_epoch = len(training) / self._batch_size
+        self._validate_every = math.ceil(max(steps_per_epoch, self.total_steps / MAX_VALIDATIONS))
+
+        if checkpoint and not (config.micro_batch or config.gradient_checkpointing):
+            plan = checkpoint.budget  # other micro-batches would change rounding and dropout
+        else:
+            per_process = math.ceil(self._batch_size / accelerator.num_processes)
+            plan = choose_memory_plan(model, config, training, per_process)
+        self.state = checkpoint or self._new_state(manifest, plan)
+        self._require_same_samples()
+        self.stepper = OptimiserStepper(model, accelerator, plan, config.optimiser)
+        if checkpoint:
+            self.folder.restore(self.stepper.state())
+        self._saved_at = time.monotonic()
+
+        devices = accelerator.device.type
+        if accelerator.num_processes > 1:
+            devices = f"{accelerator.num_processes} x {devices}"
+        self._say(f"Fitting {model.trainable_count:,} weights on {devices}, {plan}.")
+
+    def remaining_steps(self) -> Iterator[int]:
+        """Yield the numbers of the steps still to take, from 0, and show a progress bar."""
+        steps = range(self.state.step, self.total_steps)
+        if not self.accelerator.is_main_process:
+            return iter(steps)
+        return track(steps, "Training", lambda: str(self.state.recent_score()), steps.start)
+
+    def remaining_batches(self) -> Iterator[list[Sample]]:
+        """Yield this process's share of each batch still to come. A thread reads ahead."""
+        batches = shuffled_batches(
+            self._training.is_correction,
+            self._batch_size,
+            self.config.seed,
+            self.config.intervention_share,
+        )
+        remaining = islice(enumerate(batches), self.state.step, self.total_steps)
+        return prefetch(lambda numbered: self._read_batch(*numbered), remaining)
+
+    def seed_dropout(self, step: int) -> None:
+        """Seed torch for this step and this process."""
+        rng = self._rng(step, self.accelerator.process_index)
+        torch.manual_seed(rng.integers(2**63))
+
+    def require_finite(self, score: TrainScore) -> None:
+        """Stop the run if the loss is infinite or not a number."""
+        if not math.isfinite(score.loss):
+            raise NonFiniteLossError(
+                f"The loss is no longer finite after step {self.state.step:,}. The last good "
+                f"checkpoint, if there was one, stays in {self.folder.out}. Try a lower "
+                "--learning-rate."
+            )
+
+    def validate_if_due(self) -> None:
+        """Score the validation samples if it is time to, and save the adapter if it is the best."""
+        step = self.state.step
+        is_due = step > 0 and (step % self._validate_every == 0 or step == self.total_steps)
+        if not is_due or not len(self._validation) or step in self.state.validations:
+            return
+        samples = map(self._validation.read, self._process_share(len(self._validation)))
+        score = self.stepper.evaluate(samples)
+        self.require_finite(score)
+        if self.folder.replacing:
+            # The first write deletes the old adapter, so it must be a new adapter, not only `best`.
+            self._save()
+        with uninterrupted():
+            self.state.validations[step] = score
+            if self.state.best_step == step and self.accelerator.is_main_process:
+                manifest = self.state.current_manifest()
+                self.folder.save_adapter(self.stepper.model.peft, manifest, BEST_FOLDER)
+        figures = {f"validation_{name}": value for name, value in asdict(score).items()}
+        self.accelerator.log(figures, step)
+        self._say(f"Validation at step {step}: {score}")
+
+    def save_if_due(self) -> None:
+        """Save a checkpoint if --checkpoint-seconds have passed since the last one."""
+        elapsed = time.monotonic() - self._saved_at
+        if self.state.step > 0 and elapsed >= self.config.checkpoint_seconds:
+            self._save()
+
+    @contextmanager
+    def save_on_error(self) -> Iterator[None]:
+        """Save a checkpoint if the block ends with Ctrl-C or an error, unless training diverged."""
+        try:
+            yield
+        except NonFiniteLossError:
+            raise
+        except BaseException:
+            if self.state.step > 0:
+                self._save()
+                self._say(f"Saved step {self.state.step:,}. Add --resume to continue from there.")
+            raise
+
+    def _new_state(self, manifest: Manifest, plan: MemoryPlan) -> TrainState:
+        figures = manifest.training | {"planned_steps": self.total_steps}
+        return TrainState(
+            manifest=manifest.model_copy(update={"training": figures}),
+            samples=self._training.digest.hexdigest(),
+            budget=plan,
+        )
+
+    def _require_same_samples(self) -> None:
+        """Check that the samples are those of the checkpoint, and of every other process."""
+        digest = self._training.digest.hexdigest()
+        if self.state.samples != digest:
+            raise changed_data_error(self.config.out)
+        if len(set(gather_object([(self.state.step, digest)]))) > 1:
+            raise ShowHarnessError(
+                "The processes see different data or checkpoints. Give every machine the same "
+                "--data, and a shared --out."
+            )
+
+    def _read_batch(self, step: int, indices: list[int]) -> list[Sample]:
+        # The last batch is cut short, so that the run ends where its last epoch ends.
+        indices = indices[: self._total_samples - step * self._batch_size]
+        # The extra 1 keeps these generators apart from those of `seed_dropout`.
+        return [
+            self._training.read(indices[position], self._rng(step, position, 1))
+            for position in self._process_share(len(indices))
+        ]
+
+    def _process_share(self, count: int) -> range:
+        """Return the positions, among `count` samples, that this process works on."""
+        return range(self.accelerator.process_index, count, self.accelerator.num_processes)
+
+    def _rng(self, *key: int) -> np.random.Generator:
+        return np.random.default_rng([self.config.seed, *key])
+
+    def _save(self) -> None:
+        if self.accelerator.is_main_process:
+            with uninterrupted():
+                self.state.budget = self.stepper.memory_plan
+                self.folder.save_checkpoint(self.stepper, self.state)
+        self._saved_at = time.monotonic()
+
+    def _say(self, text: str) -> None:
+        if self.accelerator.is_main_process:
+            say(text)
