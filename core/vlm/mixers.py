@@ -79,7 +79,7 @@ def gated_delta_net(
 
 def _split_heads(projected: Tensor, head_dim: int) -> Tensor:
     """Turn (tokens, heads * head_dim) into (tokens, heads, head_dim)."""
-    return projected.unflatten(1, (-1, head_dim))
+    return torch.unflatten(projected, 1, (-1, head_dim))
 
 
 def _packed_attention(

@@ -119,8 +119,9 @@ class QwenVisionTower(VisionTower):
         hidden = hidden + self._constant_embeddings  # (pictures, patches, vision width)
         for block in self._blocks:
             hidden = block(hidden, self._rotary)
-        features: Tensor = self._merger(hidden.flatten(0, 1))  # (pictures * tokens, width)
-        return features.unflatten(0, (len(hidden), -1))
+        merged = self._merger(hidden.flatten(0, 1))  # (pictures * tokens, width)
+        features: Tensor = merged.unflatten(0, (len(hidden), -1))
+        return features
 
     @staticmethod
     def _convert_layer(layer: Any) -> VisionBlock:
