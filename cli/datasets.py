@@ -1,6 +1,5 @@
-"""`data`: looking at a dataset, and mending it."""
+"""The `showharness data` commands that inspect and repair one dataset."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,27 +10,18 @@ from showharness.cli.common import report
 
 @dataclass(frozen=True)
 class Info:
-    """Count a dataset's episodes, steps and units, and warn of what would spoil training."""
+    """Count a dataset's episodes, steps and units, and warn of problems for training."""
 
     data: Positional[Path]
     """The dataset's folder or Hub id."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
         from showharness.data.info import describe
 
         info = describe(self.data)
-        lines = [
-            f"{info.episodes:,} episodes ({info.successes:,} successful), {info.steps:,} steps"
-            + (f", for {info.setup}" if info.setup else ""),
-            *_table("Episodes by task", info.tasks),
-            *_table("Units", info.actions),
-            *_table("Steps by source", info.sources),
-            *_table("Steps by result", info.results),
-            *(f"Warning: {warning}" for warning in info.warnings),
-        ]
-        report(asdict(info), "\n".join(lines), self.json)
+        report(asdict(info), info.summary(), self.json)
 
 
 @dataclass(frozen=True)
@@ -39,13 +29,14 @@ class View:
     """Step through episodes in a window and edit them, or write a video or a contact sheet."""
 
     data: Positional[Path]
-    """The dataset's folder or Hub id."""
+    """The dataset's folder or Hub id. A dataset on the Hub cannot be edited."""
     episode: str = "0"
-    """Its id, or its number from 0."""
+    """The episode to show: its id, or its number counted from 0."""
     video: Path | None = None
-    """Write the episode to this MP4 file, with no window."""
+    """Write the episode to this MP4 file, and open no window. By default, no video is written."""
     sheet: Path | None = None
-    """Write the episode's steps side by side to this PNG or JPEG file, with no window."""
+    """Write a grid of the episode's steps to this PNG or JPEG file, and open no window. By
+    default, no sheet is written."""
 
     def run(self) -> None:
         from showharness.data.episodes import Episode, find_episode, locate
@@ -53,10 +44,12 @@ class View:
         from showharness.hub import is_hub_id
 
         episode = Episode.open(find_episode(locate(self.data), self.episode))
-        for path, save in ((self.video, save_video), (self.sheet, save_sheet)):
-            if path:
-                save(episode, path)
-                print(f"Wrote {path}")
+        if self.video:
+            save_video(episode, self.video)
+            print(f"Wrote {self.video}")
+        if self.sheet:
+            save_sheet(episode, self.sheet)
+            print(f"Wrote {self.sheet}")
         if not (self.video or self.sheet):
             from showharness.gumi.viewer import view
 
@@ -65,31 +58,33 @@ class View:
 
 @dataclass(frozen=True)
 class Recover:
-    """Keep the episodes that a crash left unfinished, marked as failed."""
+    """Save the episodes that a crash left unfinished, marked as failed."""
 
     data: Positional[Path]
     """The dataset's folder."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
         from showharness.data.journal import recover
 
         count = recover(self.data)
-        mend = " They count as failed until you mark them in `showharness data view`." * (count > 0)
-        report({"recovered": count}, f"Recovered {count} episode(s).{mend}", self.json)
+        text = f"Recovered {count} episode(s)."
+        if count:
+            text += " They count as failed until you mark them in `showharness data view`."
+        report({"recovered": count}, text, self.json)
 
 
 @dataclass(frozen=True)
 class Delete:
-    """Move episodes to the dataset's bin."""
+    """Move episodes to the dataset's bin, from which `data restore` can bring them back."""
 
     data: Positional[Path]
     """The dataset's folder."""
     episodes: Positional[tuple[str, ...]]
-    """Their ids, or their numbers from 0."""
+    """The episodes to delete: their ids, or their numbers counted from 0."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
         from showharness.data.bin import delete
@@ -101,25 +96,19 @@ class Delete:
 
 @dataclass(frozen=True)
 class Restore:
-    """Bring episodes back from the bin or, if none is named, list it."""
+    """Bring episodes back from the dataset's bin. If none is named, list what is in the bin."""
 
     data: Positional[Path]
     """The dataset's folder."""
     episodes: Positional[tuple[str, ...]] = ()
-    """Their ids, or their numbers in the list."""
+    """The episodes to restore: their ids, or their numbers in the list of the bin."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
-        from showharness.data.bin import binned, restore, summary
+        from showharness.data.bin import describe_bin, files_in_bin, restore
 
-        ids, left = restore(self.data, self.episodes), binned(self.data)
-        listing = [f"{number:>4}  {summary(file)}" for number, file in enumerate(left)]
-        lines = [f"Restored {name}" for name in ids] or listing or ["The bin is empty."]
-        report({"restored": ids, "bin": [file.stem for file in left]}, "\n".join(lines), self.json)
-
-
-def _table(title: str, counts: Mapping[str, int]) -> list[str]:
-    total = sum(counts.values())
-    rows = [f"{count:>9,} {count / total:>5.0%}  {name}" for name, count in counts.items()]
-    return [title, *rows] if rows else []
+        ids = restore(self.data, self.episodes)
+        remaining = files_in_bin(self.data)
+        text = "\n".join(f"Restored {name}" for name in ids) if ids else describe_bin(remaining)
+        report({"restored": ids, "bin": [file.stem for file in remaining]}, text, self.json)

@@ -1,4 +1,4 @@
-"""`data`: moving episodes between folders, formats and the Hub."""
+"""The `showharness data` commands that copy episodes between folders, formats and the Hub."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -7,25 +7,23 @@ from typing import Literal
 from tyro.conf import Positional
 
 from showharness.cli.common import report
-from showharness.errors import ShowHarnessError
-from showharness.progress import say
 
 
 @dataclass(frozen=True)
 class Merge:
-    """Copy datasets into one. An episode that is there already is not added again."""
+    """Copy several datasets into one. An episode that is already there is not added again."""
 
     data: Positional[tuple[Path, ...]]
-    """Their folders or Hub ids."""
+    """The folders or Hub ids of the datasets to copy."""
     out: Path
-    """A new dataset's folder, or one to add to."""
+    """The folder of the merged dataset. It may be new, or a dataset to add to."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
-        from showharness.data.copying import merge
+        from showharness.data.copying import merge_datasets
 
-        added = merge(self.data, self.out)
+        added = merge_datasets(self.data, self.out)
         report({"episodes": added}, f"Added {added} episode(s) to {self.out}.", self.json)
 
 
@@ -36,106 +34,90 @@ class Split:
     data: Positional[Path]
     """The dataset's folder or Hub id."""
     out: Path
-    """The folder for the two datasets."""
+    """The folder in which to create the datasets `train` and `test`."""
     test_share: float = 0.1
-    """The share of episodes that go to test. Each part gets at least one."""
+    """The share of the layouts, from 0 to 1, that go to `test`. Episodes with the same layout of
+    objects stay together, and each part gets at least one layout."""
     seed: int = 0
-    """Decides which."""
+    """The random seed that decides which episodes go to `test`."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
-        from showharness.data.copying import split
+        from showharness.data.copying import split_dataset
 
-        parts = split(self.data, self.out, self.test_share, self.seed)
-        lines = [f"{self.out / name} has {count} episode(s)." for name, count in parts.items()]
-        report(parts, "\n".join(lines), self.json)
+        counts = split_dataset(self.data, self.out, self.test_share, self.seed)
+        lines = [f"{self.out / name} has {count} episode(s)." for name, count in counts.items()]
+        report(counts, "\n".join(lines), self.json)
 
 
 @dataclass(frozen=True)
 class Push:
-    """Upload a dataset and its card to the Hub, and remove from it the episodes in the bin."""
+    """Upload a dataset and its card to the Hub. Episodes in the bin are removed from the Hub."""
 
     data: Positional[Path]
     """The dataset's folder."""
     repo: Positional[str]
-    """OWNER/NAME on the Hub."""
+    """The repository on the Hugging Face Hub, as OWNER/NAME. It is created if needed."""
     public: bool = False
-    """Let anyone see it. A private repository that exists is refused, and stays private."""
+    """Push to a repository that anyone can see. An existing private one is never made public."""
     prefer: Literal["local", "hub"] | None = None
-    """Which version wins, for an episode that was changed both here and on the Hub."""
+    """Which version to keep of an episode that was changed both here and on the Hub. By default,
+    such a conflict stops the push."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
-        from showharness.data.pushing import push
+        from showharness.data.push import push_dataset
 
-        done = push(self.data, self.repo, self.public, self.prefer)
-        removed, kept = ", ".join(done.removed), ", ".join(done.kept)
-        lines = {
-            f"Pushed to {done.url}": True,
-            f"Removed {len(done.removed)} deleted episode(s) from the Hub: {removed}": removed,
-            f"Left {len(done.kept)} episode(s) as someone changed them on the Hub: {kept}": kept,
-            "The card was edited on the Hub, and stays as it is there.": done.card_kept,
-        }
-        report(asdict(done), "\n".join(line for line, true in lines.items() if true), self.json)
+        result = push_dataset(self.data, self.repo, self.public, self.prefer)
+        report(asdict(result), result.summary(), self.json)
 
 
 @dataclass(frozen=True)
 class Import:
-    """Add the original Show-Harness's rollouts or released dataset, or an Alpaca export of ours."""
+    """Import the original Show-Harness's rollouts or released dataset, or our own Alpaca export."""
 
     source: Positional[Path]
-    """A folder or Hub id, which is searched at any depth."""
+    """The folder or Hub id to import from. All its subfolders are searched for rollouts."""
     out: Path
-    """A new dataset's folder, or one to add to."""
+    """The folder of the dataset to import into. It may be new, or a dataset to add to."""
     robot: str | None = None
-    """franka, piper or sim, for rollouts that do not name theirs."""
+    """The robot of the rollouts that do not name theirs: franka, piper or sim. By default, such
+    rollouts are left out."""
     task: str | None = None
-    """The instruction, for rollouts that have none. {folder} is the name of the folder above."""
+    """The instruction for the rollouts that have none. In it, {folder} stands for the name of the
+    folder that holds the rollout. By default, such rollouts are left out."""
     table_height: float | None = None
-    """The z of the rollouts' poses, in metres, when the fingertips touch the table. Without it, a
-    model is not shown heights."""
+    """The z of the rollouts' poses, in metres, when the fingertips touch the table. By default it
+    is unknown, and a model is not shown the gripper's height."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
         from showharness.data.exchange.importing import import_rollouts
 
-        done = import_rollouts(self.source, self.out, self.robot, self.task, self.table_height)
-        for folder, cause in done.bad.items():
-            say(f"Left out {folder}: {cause}")
-        lines = {
-            f"Added {done.episodes} episode(s), {done.steps:,} steps, to {self.out}.": True,
-            f"{done.failed} failed or had no clean stop, so training skips them.": done.failed,
-            f"{done.already_there} were there already.": done.already_there,
-            f"{done.updated} of those were brought up to date, with a copy of each in the bin.": (
-                done.updated
-            ),
-            f"{done.other_task} keep another task. `data view` relabels.": done.other_task,
-            f"{len(done.bad)} were left out.": done.bad,
-        }
-        if not (done.episodes or done.already_there):
-            raise ShowHarnessError("Nothing was imported. The causes are above.")
-        report(asdict(done), " ".join(line for line, true in lines.items() if true), self.json)
+        result = import_rollouts(self.source, self.out, self.robot, self.task, self.table_height)
+        result.report_failures()
+        report(asdict(result), result.summary(self.out), self.json)
 
 
 @dataclass(frozen=True)
 class Export:
-    """Write the demonstrations in another tool's format."""
+    """Write a dataset's demonstrations in another tool's format."""
 
     data: Positional[Path]
     """The dataset's folder or Hub id."""
     format: str
-    """lerobot or alpaca."""
+    """The format to write: lerobot (for LeRobot) or alpaca (for LLaMA-Factory)."""
     out: Path
-    """A new or empty folder."""
+    """The folder to write to. It must be new or empty."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def run(self) -> None:
-        from showharness.data.exchange.exporting import export
+        from showharness.data.exchange.exporting import export_dataset
 
-        done = export(self.data, self.format, self.out)
-        text = f"Wrote {done.steps:,} steps to {self.out}, and skipped {done.skipped:,}."
-        report(asdict(done), text, self.json)
+        result = export_dataset(self.data, self.format, self.out)
+        text = f"Wrote {result.steps:,} steps to {self.out}, and skipped {result.skipped:,}."
+        report(asdict(result), text, self.json)

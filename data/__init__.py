@@ -1,1 +1,1 @@
-"""The episode store."""
+"""Datasets of recorded episodes: writing, reading, editing and sharing them."""

@@ -1,9 +1,11 @@
-"""The bin, where deleted, discarded and untrimmed episodes wait until the user empties it."""
+"""A dataset's bin: a hidden folder for deleted episodes and for earlier versions of episodes.
+
+No file in the bin is ever overwritten. The user frees the space by removing the folder.
+"""
 
 import re
 import shutil
 from collections.abc import Sequence
-from itertools import chain, count
 from pathlib import Path
 
 from showharness.data.card import write_card
@@ -13,48 +15,74 @@ from showharness.data.episodes import (
     Episode,
     episode_names,
     find_episode,
-    require_own_folder,
+    require_local_dataset,
 )
-from showharness.data.store import prepare_dataset, replacing
+from showharness.data.store import atomic_dataset_write, prepare_dataset
 from showharness.errors import ShowHarnessError
 from showharness.files import move
 
-EARLIER = "-untrimmed"
-"""Ends the name of a copy from before a trim."""
-VERSION = re.compile(rf"({EARLIER}|-version-\d+)$")
+BACKUP_SUFFIX = "-untrimmed"
+"""Ends the name of the copy that is made before a trim or a repeated import changes an episode."""
+_VERSION_SUFFIX = re.compile(rf"({BACKUP_SUFFIX}|-version-\d+)$")
 
 
 def delete(folder: Path, names: Sequence[str]) -> list[str]:
-    """Move episodes to the bin, and return their ids. If one name is wrong, none moves."""
-    require_own_folder(folder)
+    """Move episodes to the bin, and return their ids.
+
+    Each name is an id or an episode's number from 0. If one name is wrong, no episode is moved.
+    """
+    require_local_dataset(folder)
     if not names:
         raise ShowHarnessError("No episode is named. Give ids, or numbers from 0.")
-    files = list(dict.fromkeys(find_episode(folder, name) for name in names))
+    files = _find_each_once(folder, names, EPISODES)
     write_card(folder)
     for file in files:
-        move(file, _vacant(file, file.stem))
+        move(file, _unused_bin_path(file, file.stem))
     return [file.stem for file in files]
 
 
 def restore(folder: Path, names: Sequence[str]) -> list[str]:
-    """Bring episodes back from the bin. Another version of one trades places with it."""
-    require_own_folder(folder)
-    files = list(dict.fromkeys(find_episode(folder, name, BIN) for name in names))
+    """Move episodes from the bin back to the dataset, and return the names that they had there.
+
+    If the dataset has another version of an episode, that version goes to the bin.
+    """
+    require_local_dataset(folder)
+    files = _find_each_once(folder, names, BIN)
     for file in files:
         prepare_dataset(folder, Episode.open(file).header.setup, file.stem)
-        target = folder / EPISODES / f"{VERSION.sub('', file.stem)}.parquet"
+        target = folder / EPISODES / f"{original_id(file)}.parquet"
         if target.exists():
-            move(target, _vacant(target, target.stem))
+            move(target, _unused_bin_path(target, target.stem))
         move(file, target)
     return [file.stem for file in files]
 
 
-def binned(folder: Path) -> list[Path]:
-    require_own_folder(folder)
+def back_up_episode(episode_file: Path) -> None:
+    """Copy an episode to the bin, so that a change to it can be undone."""
+    backup = _unused_bin_path(episode_file, f"{episode_file.stem}{BACKUP_SUFFIX}")
+    folder = episode_file.parents[1]
+    with episode_file.open("rb") as source, atomic_dataset_write(folder, backup) as file:
+        shutil.copyfileobj(source, file)
+
+
+def files_in_bin(folder: Path) -> list[Path]:
+    """Return the episode files in a dataset's bin, oldest first."""
+    require_local_dataset(folder)
     return [folder / BIN / name for name in episode_names(folder, BIN)]
 
 
-def summary(file: Path) -> str:
+def original_id(bin_file: Path) -> str:
+    """Return the id of the episode that a file in the bin is a version of."""
+    return _VERSION_SUFFIX.sub("", bin_file.stem)
+
+
+def describe_bin(files: Sequence[Path]) -> str:
+    """Return a numbered list of the bin's files, with each one's length and task."""
+    lines = [f"{number:>4}  {_describe_file(file)}" for number, file in enumerate(files)]
+    return "\n".join(lines) or "The bin is empty."
+
+
+def _describe_file(file: Path) -> str:
     try:
         tasks = Episode.open(file).table(["task"])["task"]
     except ShowHarnessError:
@@ -62,14 +90,17 @@ def summary(file: Path) -> str:
     return f"{file.stem}  {len(tasks)} step(s)  {tasks[0]}"
 
 
-def keep_original(episode: Path) -> None:
-    copy = _vacant(episode, f"{episode.stem}{EARLIER}")
-    with episode.open("rb") as source, replacing(episode.parents[1], copy) as file:
-        shutil.copyfileobj(source, file)
+def _find_each_once(folder: Path, names: Sequence[str], subfolder: str) -> list[Path]:
+    """Return the named files in order, without repeats. An id and a number may name one file."""
+    return list(dict.fromkeys(find_episode(folder, name, subfolder) for name in names))
 
 
-def _vacant(episode: Path, stem: str) -> Path:
-    """A place in the bin, where nothing is ever replaced."""
-    stems = chain([stem], (f"{episode.stem}-version-{number}" for number in count(2)))
-    places = (episode.parents[1] / BIN / f"{name}.parquet" for name in stems)
-    return next(place for place in places if not place.exists())
+def _unused_bin_path(episode_file: Path, preferred_stem: str) -> Path:
+    """Return a free path in the bin: the preferred name, or else `ID-version-2` and so on."""
+    bin_folder = episode_file.parents[1] / BIN
+    path = bin_folder / f"{preferred_stem}.parquet"
+    version = 2
+    while path.exists():
+        path = bin_folder / f"{episode_file.stem}-version-{version}.parquet"
+        version += 1
+    return path

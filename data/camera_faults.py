@@ -1,7 +1,7 @@
-"""Finds black and frozen cameras without reading every picture.
+"""Finds black and frozen cameras in a dataset without reading every picture.
 
-Both faults make a file small: a dark picture compresses well, and Parquet stores a repeated one
-once. So episodes are looked at in order of bytes a step, until a budget is spent.
+Both faults make a file small: a dark picture compresses well, and Parquet stores a repeated
+picture only once. So only the episodes with the fewest bytes per step are checked.
 """
 
 import io
@@ -12,62 +12,78 @@ import numpy as np
 import pyarrow.parquet as pq
 from PIL import Image
 
-from showharness.data.episodes import Episode, explained
+from showharness.data.episodes import Episode, explain_read_errors
 from showharness.data.tally import listed
 from showharness.units import SHIFTS, TURNS
 
-MAX_EPISODES, MAX_BYTES = 60, 100_000_000
-"""For each camera."""
-BLACK = 16
-"""A picture is black if 99% of it is darker than this, of 255."""
+MAX_EPISODES = 60
+"""The most episodes that are checked for each camera."""
+MAX_BYTES = 100_000_000
+"""No further episode is checked once this many bytes of a camera's pictures have been read."""
+DARK_LEVEL = 16
+"""A pixel is dark if its brightness, from 0 to 255, is below this."""
+BLACK_SHARE = 0.99
+"""A picture is black if at least this share of its pixels is dark."""
 FROZEN_MOVES = 3
+"""A camera is frozen if its picture stays the same during this many moves in a row."""
 _MOVES = {*SHIFTS, *TURNS}
 
 
 def camera_warnings(episodes: Sequence[Episode]) -> Iterator[str]:
-    sizes = [_sizes(episode) for episode in episodes]
+    """Yield a sentence for each camera that is black or frozen in some episodes."""
+    sizes = [_bytes_by_camera(episode) for episode in episodes]
     for camera in episodes[0].header.setup.cameras:
-        faulty: dict[str, list[int]] = {"black": [], "frozen": []}
-        suspects = _suspects([(steps, stored[camera]) for steps, stored in sizes])
+        suspects = _most_compressed([(steps, by_camera[camera]) for steps, by_camera in sizes])
+        episodes_by_fault: dict[str, list[int]] = {"black": [], "frozen": []}
         for number in sorted(suspects):
-            if fault := _fault(episodes[number], camera):
-                faulty[fault].append(number)
-        partial = f", of {len(suspects)} looked at" if len(suspects) < len(episodes) else ""
-        for fault, numbers in faulty.items():
+            fault = _find_fault(episodes[number], camera)
+            if fault:
+                episodes_by_fault[fault].append(number)
+        note = f" (only {len(suspects)} checked)" if len(suspects) < len(episodes) else ""
+        for fault, numbers in episodes_by_fault.items():
             if numbers:
-                yield f"The camera {camera} is {fault} in {listed(numbers)}{partial}."
+                yield f"The camera {camera} is {fault} in {listed(numbers)}{note}."
 
 
-def _sizes(episode: Episode) -> tuple[int, dict[str, int]]:
-    """The number of steps, and each camera's bytes, from the file's footer."""
+def _bytes_by_camera(episode: Episode) -> tuple[int, dict[str, int]]:
+    """Return the number of steps and each camera's stored bytes, from the file's footer alone."""
     footer = pq.read_metadata(episode.path)
-    stored = dict.fromkeys(episode.header.setup.cameras, 0)
+    by_camera = dict.fromkeys(episode.header.setup.cameras, 0)
     for index in range(footer.num_columns):
-        column = footer.schema.column(index).path
-        if (camera := column.removeprefix("image_").removesuffix(".bytes")) in stored:
-            groups = map(footer.row_group, range(footer.num_row_groups))
-            stored[camera] += sum(group.column(index).total_compressed_size for group in groups)
-    return footer.num_rows, stored
+        camera = footer.schema.column(index).path.removeprefix("image_").removesuffix(".bytes")
+        if camera in by_camera:
+            for group in range(footer.num_row_groups):
+                by_camera[camera] += footer.row_group(group).column(index).total_compressed_size
+    return footer.num_rows, by_camera
 
 
-def _suspects(sizes: Sequence[tuple[int, int]]) -> list[int]:
-    steps, stored = np.array(sizes).T
-    order = np.argsort(stored / np.maximum(steps, 1))[:MAX_EPISODES]
-    return list(map(int, order[: 1 + np.searchsorted(stored[order].cumsum(), MAX_BYTES)]))
+def _most_compressed(steps_and_bytes: Sequence[tuple[int, int]]) -> list[int]:
+    """Return the numbers of the episodes with the fewest bytes per step, up to both limits."""
+    steps, stored_bytes = np.array(steps_and_bytes).T
+    order = np.argsort(stored_bytes / np.maximum(steps, 1))[:MAX_EPISODES]
+    # The episode that crosses the limit is included, so at least one is always checked.
+    count = 1 + np.searchsorted(stored_bytes[order].cumsum(), MAX_BYTES)
+    return [int(number) for number in order[:count]]
 
 
-def _fault(episode: Episode, camera: str) -> str | None:
+def _find_fault(episode: Episode, camera: str) -> str | None:
+    """Return "black", "frozen" or None."""
     rows = episode.table([f"image_{camera}", "executed", "result"]).to_pydict()
     files = [picture["bytes"] for picture in rows[f"image_{camera}"]]
-    with explained(episode.path):
-        darkest = np.asarray(Image.open(io.BytesIO(min(files, key=len))).convert("L"))
-    if (darkest < BLACK).mean() >= 0.99:
+    with explain_read_errors(episode.path):
+        # If any picture is black, it is the one that compressed best.
+        brightness = np.asarray(Image.open(io.BytesIO(min(files, key=len))).convert("L"))
+    if (brightness < DARK_LEVEL).mean() >= BLACK_SHARE:
         return "black"
-    arms, unseen = episode.header.setup.arms_seen_by(camera), 0
-    for (before, after), ran, result in zip(
-        pairwise(files), rows["executed"], rows["result"], strict=False
-    ):
-        moved = result == "ok" and any(ran[arm] in _MOVES for arm in arms)
-        if (unseen := unseen + moved if before == after else 0) >= FROZEN_MOVES:
+
+    arms = episode.header.setup.arms_seen_by(camera)
+    unseen_moves = 0
+    steps = zip(pairwise(files), rows["executed"], rows["result"], strict=False)
+    for (before, after), executed, result in steps:
+        if before != after:
+            unseen_moves = 0
+        elif result == "ok" and any(executed[arm] in _MOVES for arm in arms):
+            unseen_moves += 1
+        if unseen_moves >= FROZEN_MOVES:
             return "frozen"
     return None

@@ -1,11 +1,11 @@
-"""The dataset's card, which tells people and the Hub what the folder holds."""
+"""The dataset card: the README.md that tells people and the Hub what the folder holds."""
 
 from pathlib import Path
 
 from showharness.data.episodes import JOURNALS
 from showharness.files import atomic_write
 
-CARD = """\
+DEFAULT_CARD = """\
 ---
 task_categories: [robotics]
 tags: [showharness]
@@ -22,24 +22,28 @@ from datasets import load_dataset
 steps = load_dataset("path/to/this/folder", split="train")
 ```
 """
-CONFIGS = """\
+"""The default card. A card with any other text counts as edited by the user."""
+OBSOLETE_CARD_LINES = """\
 configs:
 - config_name: default
   data_files:
   - split: train
     path: data/*.parquet
 """
-"""With these lines of 0.1.0's card, `load_dataset` keys its cache by the folder's name and the
-card alone, and so returns the rows of an earlier call, or of another folder."""
+"""Lines in the cards that version 0.1.0 wrote, which must be removed.
+
+With them, `load_dataset` keys its cache only by the folder's name and the card. It then returns
+the rows of an earlier call, or of another folder with the same name.
+"""
 
 
 def write_card(folder: Path) -> None:
-    """Give a dataset its card, or take `CONFIGS` out of the one that it has."""
+    """Write the default card if the dataset has none, or remove the obsolete lines from its own."""
     path = folder / "README.md"
     stored = path.read_bytes() if path.exists() else None
-    card = CARD.encode() if stored is None else stored
+    card = DEFAULT_CARD.encode() if stored is None else stored
     for newline in ("\n", "\r\n"):
-        card = card.replace(CONFIGS.replace("\n", newline).encode(), b"")
+        card = card.replace(OBSOLETE_CARD_LINES.replace("\n", newline).encode(), b"")
     if card != stored:
         with atomic_write(path, staging=folder / JOURNALS) as file:
             file.write(card)

@@ -1,8 +1,8 @@
-"""Parquet files that cannot be read as other data after a bit has changed.
+"""Writes and reads Parquet files with checksums, so that a damaged file gives an error.
 
-Parquet's own checksums cover the values in each page, and serve a reader of a few columns. They
-leave out the pages' headers, and the footer with the columns' names and the episode's outcome. So
-the footer also holds two checksums of ours: one of all the pages, and one of itself.
+Parquet's own checksums cover the values in each page, which is enough when only a few columns are
+read. They do not cover the page headers, or the footer, which holds the column names and the
+episode's outcome. So we add two checksums to the footer: one of all pages, and one of the footer.
 """
 
 import io
@@ -17,58 +17,77 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-KEY = b"showharness_crc32"
+CHECKSUM_KEY = b"showharness_crc32"
 PLACEHOLDER = b"pages:00000000 footer:00000000"
-"""Stands in the checksums' place while they are computed."""
+"""Written where the checksums will go. The footer's checksum is computed with this in place."""
 BLOCK_BYTES = 2**20
+"""How much of a file is read at a time to compute its checksum."""
 
 
 def write_checked(file: BinaryIO, schema: pa.Schema, row_groups: Iterable[pa.Table]) -> None:
-    schema = schema.with_metadata({k: v for k, v in schema.metadata.items() if k != KEY})
+    """Write a Parquet file with checksums. `file` must be open for both writing and reading."""
+    metadata = {key: value for key, value in schema.metadata.items() if key != CHECKSUM_KEY}
+    schema = schema.with_metadata(metadata)
     with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
         for group in row_groups:
             writer.write_table(group)
-        writer.add_key_value_metadata({KEY: PLACEHOLDER})
-    start, footer = _footer(file)
-    checksums = _pages_checksum(file, start) + _footer_checksum(footer)
-    file.seek(start + footer.rindex(PLACEHOLDER))
+        writer.add_key_value_metadata({CHECKSUM_KEY: PLACEHOLDER})
+    footer_start, footer = _read_footer(file)
+    checksums = _pages_checksum(file, footer_start) + _footer_checksum(footer)
+    file.seek(footer_start + footer.rindex(PLACEHOLDER))
     file.write(checksums)
 
 
 @contextmanager
 def open_checked(path: Path, whole: bool = False) -> Iterator[pq.ParquetFile]:
-    """Check the footer, each page that is read and, if `whole`, every byte.
+    """Open a Parquet file, and check its footer and each page that is read.
 
-    A file that was written with no checksums is read without them. A user's script that rewrites
-    a file may copy our key into its schema, where it means nothing.
+    A file that was written without checksums is read without checks.
+
+    Args:
+        whole: Also check every other byte of the file, before anything is read.
+
+    Raises:
+        ValueError: If a checksum does not match.
     """
     with path.open("rb") as file, pq.ParquetFile(file, page_checksum_verification=True) as parquet:
-        stored = (parquet.metadata.metadata or {}).get(KEY)
-        if stored and KEY not in (parquet.schema_arrow.metadata or {}):
-            start, footer = _footer(file)
-            before, _, after = footer.rpartition(stored)
-            if not stored.endswith(_footer_checksum(before + PLACEHOLDER + after)) or (
-                whole and not stored.startswith(_pages_checksum(file, start))
-            ):
-                raise ValueError("it does not match its checksum")
+        stored = (parquet.metadata.metadata or {}).get(CHECKSUM_KEY)
+        # A user's script that rewrites a file may copy the old checksums into the new schema.
+        is_stale_copy = CHECKSUM_KEY in (parquet.schema_arrow.metadata or {})
+        if stored and not is_stale_copy and not _checksums_match(file, stored, whole):
+            raise ValueError("it does not match its checksum")
         yield parquet
 
 
 def verify_pictures(rows: pa.Table | pa.RecordBatch) -> None:
-    """A PNG has checksums of its own, which also serve a journal and a file that has none."""
-    for name in rows.column_names:
-        for picture in rows[name] if name.startswith("image_") else ():
+    """Raise `ValueError` if a picture is damaged.
+
+    A PNG has its own checksums, so this also works for a journal and for a file without ours.
+    """
+    picture_columns = [name for name in rows.column_names if name.startswith("image_")]
+    for name in picture_columns:
+        for picture in rows[name]:
             try:
                 Image.open(io.BytesIO(picture["bytes"].as_py())).verify()
             except (OSError, SyntaxError, Image.DecompressionBombError) as error:
                 raise ValueError(f"a picture in {name} is damaged") from error
 
 
-def _footer(file: BinaryIO) -> tuple[int, bytes]:
-    """Its place and its bytes. Its length and four fixed bytes follow it, and end the file."""
+def _checksums_match(file: BinaryIO, stored: bytes, whole: bool) -> bool:
+    footer_start, footer = _read_footer(file)
+    before, _, after = footer.rpartition(stored)
+    if not stored.endswith(_footer_checksum(before + PLACEHOLDER + after)):
+        return False
+    return not whole or stored.startswith(_pages_checksum(file, footer_start))
+
+
+def _read_footer(file: BinaryIO) -> tuple[int, bytes]:
+    """Return the offset of the footer in the file, and its bytes."""
+    # A Parquet file ends with the footer, the footer's length in 4 bytes, and the 4 bytes "PAR1".
     file.seek(-8, os.SEEK_END)
     length = int.from_bytes(file.read(4), "little")
-    return file.seek(-8 - length, os.SEEK_END), file.read(length)
+    start = file.seek(-8 - length, os.SEEK_END)
+    return start, file.read(length)
 
 
 def _footer_checksum(footer: bytes) -> bytes:

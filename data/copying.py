@@ -1,4 +1,4 @@
-"""Merging and splitting. Both copy whole episodes, and leave their sources as they are."""
+"""Merges and splits datasets. Both copy whole episodes, and never change their sources."""
 
 import filecmp
 import shutil
@@ -16,54 +16,58 @@ from showharness.data.episodes import (
     require_one_setup,
 )
 from showharness.data.layouts import layout_groups, shuffled
-from showharness.data.pushing import note_copy
-from showharness.data.store import prepare_dataset, replacing, require_outside
+from showharness.data.push import remember_download
+from showharness.data.store import atomic_dataset_write, prepare_dataset, require_outside
 from showharness.errors import ShowHarnessError, require_range
 from showharness.progress import say
 
 
-def merge(datasets: Sequence[Path], out: Path) -> int:
-    """Add the episodes that `out` lacks, and return how many that was."""
+def merge_datasets(datasets: Sequence[Path], out: Path) -> int:
+    """Copy to `out` the episodes that it does not have yet, and return how many were copied."""
     if not datasets:
         raise ShowHarnessError("No dataset is named. Give their folders before --out.")
     for dataset in datasets:
         require_outside(out, dataset)
-    sources = {dataset: require_episodes(dataset) for dataset in datasets}
-    for episode in (episodes := list(chain(*sources.values()))):
+    episodes_by_dataset = {dataset: require_episodes(dataset) for dataset in datasets}
+    all_episodes = list(chain(*episodes_by_dataset.values()))
+    for episode in all_episodes:
         episode.verify()
-    added = _copy(episodes, out)
-    for dataset, own in sources.items():
-        note_copy(dataset, own, out)
-    headers = [
-        e.header for e in read_episodes(out) if e.header.task_name and not e.id.endswith(TWIN)
-    ]
-    if repeats := len(headers) - len({(h.task_name, h.shift, h.seed) for h in headers}):
-        say(f"{repeats} episode(s) repeat another's layout. To get new ones, record into {out}.")
+    added = _copy_episodes(all_episodes, out)
+    for dataset, episodes in episodes_by_dataset.items():
+        remember_download(dataset, episodes, out)
+    repeats = _count_repeated_layouts(read_episodes(out))
+    if repeats:
+        say(f"{repeats} episode(s) repeat another's layout. To get new layouts, record into {out}.")
     return added
 
 
-def split(dataset: Path, out: Path, test_share: float, seed: int) -> dict[str, int]:
-    """Deal layouts at random into `out/train` and `out/test`, and count each one's episodes."""
+def split_dataset(dataset: Path, out: Path, test_share: float, seed: int) -> dict[str, int]:
+    """Copy the episodes at random to `out/train` and `out/test`, and return how many each got.
+
+    Episodes that share a layout stay together, so `test_share` is a share of the layouts.
+    """
     require_range("--test-share", test_share, 0.001, 0.999)
     require_range("--seed", seed, 0, 2**32)
     require_outside(out / "train", dataset)
     episodes = require_episodes(dataset)
-    if len(groups := layout_groups(shuffled(episodes, seed))) < 2:
+    groups = layout_groups(shuffled(episodes, seed))
+    if len(groups) < 2:
         raise ShowHarnessError(
             f"{dataset} has one episode, or only episodes of one layout, and a split needs two "
             "layouts. Record more."
         )
-    held = min(max(1, round(test_share * len(groups))), len(groups) - 1)
-    parts = {"train": list(chain(*groups[held:])), "test": list(chain(*groups[:held]))}
+    # Each part gets at least one layout.
+    test_count = min(max(1, round(test_share * len(groups))), len(groups) - 1)
+    parts = {"train": list(chain(*groups[test_count:])), "test": list(chain(*groups[:test_count]))}
     if any((out / name).exists() for name in parts):
         raise ShowHarnessError(f"{out} already holds a split. Choose a new folder for --out.")
     for episode in episodes:
         episode.verify()
-    return {name: _copy(part, out / name) for name, part in parts.items()}
+    return {name: _copy_episodes(part, out / name) for name, part in parts.items()}
 
 
 def require_same_edit(first: Path, second: Path) -> None:
-    """For two files of one episode."""
+    """Raise an error if two files of the same episode differ."""
     if first != second and not filecmp.cmp(first, second, shallow=False):
         raise ShowHarnessError(
             f"{first} and {second} are two edits of one episode. Delete the one that you do not "
@@ -71,18 +75,32 @@ def require_same_edit(first: Path, second: Path) -> None:
         )
 
 
-def _copy(episodes: Sequence[Episode], out: Path) -> int:
+def _count_repeated_layouts(episodes: Sequence[Episode]) -> int:
+    """Count the simulated episodes with the task, shift and seed of another. Twins do not count."""
+    layouts = [
+        (episode.header.task_name, episode.header.shift, episode.header.seed)
+        for episode in episodes
+        if episode.header.task_name and not episode.id.endswith(TWIN)
+    ]
+    return len(layouts) - len(set(layouts))
+
+
+def _copy_episodes(episodes: Sequence[Episode], out: Path) -> int:
+    """Copy the new episodes, and return how many. If any two conflict, nothing is copied."""
     require_one_setup(episodes)
-    sources: dict[Path, Path] = {}
+    source_by_target: dict[Path, Path] = {}
     for episode in episodes:
         target = out / EPISODES / episode.path.name
-        if not target.exists() and (out / BIN / target.name).exists():
+        if target.exists():
+            require_same_edit(target, episode.path)
+        elif (out / BIN / target.name).exists():
             say(f"{episode.id} was deleted from {out}, and stays in its bin.")
-            continue
-        first = target if target.exists() else sources.setdefault(target, episode.path)
-        require_same_edit(first, episode.path)
-    prepare_dataset(out, episodes[0].header.setup, "what is to be added")
-    for target, source in sources.items():
-        with source.open("rb") as content, replacing(out, target) as file:
+        elif target in source_by_target:
+            require_same_edit(source_by_target[target], episode.path)
+        else:
+            source_by_target[target] = episode.path
+    prepare_dataset(out, episodes[0].header.setup, "the data to add")
+    for target, source in source_by_target.items():
+        with source.open("rb") as content, atomic_dataset_write(out, target) as file:
             shutil.copyfileobj(content, file)
-    return len(sources)
+    return len(source_by_target)

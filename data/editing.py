@@ -1,13 +1,13 @@
-"""Changes to one episode. Each replaces its file whole, and returns the episode as it now is."""
+"""Edits a saved episode. Each edit replaces its file atomically, and returns the new episode."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
-from showharness.data.bin import keep_original
+from showharness.data.bin import back_up_episode
 from showharness.data.episodes import Episode
-from showharness.data.exchange.ending import with_done
+from showharness.data.exchange.done_step import with_done_step
 from showharness.data.schema import header_of, with_header
 from showharness.data.store import write_episode
 from showharness.errors import ShowHarnessError
@@ -15,20 +15,25 @@ from showharness.text import clean_task
 
 
 def relabel(episode: Episode, task: str) -> Episode:
-    if not (task := clean_task(task)):
+    """Replace the instruction in every step."""
+    task = clean_task(task)
+    if not task:
         raise ShowHarnessError("The task is empty. Type the instruction.")
     table = episode.table()
     return rewrite(episode, with_columns(table, task=[task] * len(table)))
 
 
 def mark(episode: Episode, success: bool) -> Episode:
-    table, outcome = episode.table(), replace(episode.header.outcome, success=success)
+    """Mark the episode as a success or a failure. An imported success also gets a `DONE` step."""
+    table = episode.table()
+    outcome = replace(episode.header.outcome, success=success)
     header = episode.header.model_copy(update={"outcome": outcome})
-    return rewrite(episode, with_done(table.cast(with_header(table.schema, header))))
+    table = table.cast(with_header(table.schema, header))
+    return rewrite(episode, with_done_step(table))
 
 
 def exclude(episode: Episode, step: int, excluded: bool = True) -> Episode:
-    """Keep a step as history for the ones after it, but out of training."""
+    """Leave a step out of training, or include it again. It stays in later steps' history."""
     table = episode.table()
     flags = table["excluded"].to_pylist()
     flags[step] = excluded
@@ -36,23 +41,26 @@ def exclude(episode: Episode, step: int, excluded: bool = True) -> Episode:
 
 
 def trim(episode: Episode, keep: slice) -> Episode:
-    """Cut steps off either end. The untrimmed episode goes to the bin."""
-    if not (table := episode.table()[keep]):
+    """Cut steps off either end. A copy of the untrimmed episode goes to the bin."""
+    table = episode.table()[keep]
+    if not table:
         raise ShowHarnessError("That would leave no step. Delete the episode instead.")
-    keep_original(episode.path)
-    history = [min(steps, i) for i, steps in enumerate(table["history"].to_pylist())]
+    back_up_episode(episode.path)
+    # A step's history cannot reach back past the new first step.
+    history = [min(length, index) for index, length in enumerate(table["history"].to_pylist())]
     return rewrite(episode, with_columns(table, step=range(len(table)), history=history))
 
 
 def rewrite(episode: Episode, table: pa.Table) -> Episode:
+    """Replace the episode's file with this table, whose schema holds the header."""
     write_episode(episode.path, table.schema, table.to_batches(max_chunksize=1))
     return Episode(episode.path, header_of(table.schema))
 
 
 def with_columns(table: pa.Table, **columns: Sequence[object]) -> pa.Table:
+    """Return a copy of the table with new values in the named columns."""
     for name, values in columns.items():
         field = table.field(name)
-        table = table.set_column(
-            table.column_names.index(name), field, pa.array(values, field.type)
-        )
+        index = table.column_names.index(name)
+        table = table.set_column(index, field, pa.array(values, field.type))
     return table

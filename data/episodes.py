@@ -1,4 +1,4 @@
-"""Reads a dataset: a folder with one closed Parquet file an episode."""
+"""Reads a dataset, which is a folder with one Parquet file per episode."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -16,21 +16,28 @@ from showharness.errors import ShowHarnessError, reason
 from showharness.hub import is_hub_id, local_folder
 
 EPISODES = "data"
+"""The subfolder for saved episodes."""
+JOURNALS = ".journal"
+"""The subfolder for episodes that are being recorded. Hidden, so `load_dataset` ignores it."""
+BIN = ".bin"
+"""The subfolder for deleted episodes. Hidden, so `load_dataset` ignores it."""
 TWIN = "-retold"
-"""Ends the id of an episode that has the pictures of another."""
-JOURNALS, BIN = ".journal", ".bin"
-"""Hidden, so that `load_dataset` and the Hub pass them over."""
-SHARED_FILES = ("README.md", f"{EPISODES}/[!.]*.parquet")
+"""Ends the id of a twin: an episode with the pictures of another, but a different instruction."""
+EPISODE_PATTERN = f"{EPISODES}/[!.]*.parquet"
+"""Matches the saved episodes, relative to the dataset's folder or Hub repository."""
 
 
 @dataclass(frozen=True)
 class Episode:
+    """A saved episode. It holds only the header, and reads the steps from its file on request."""
+
     path: Path
     header: Header
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        with explained(path), open_checked(path) as file:
+        """Read the header of an episode file."""
+        with explain_read_errors(path), open_checked(path) as file:
             return cls(path, header_of(file.metadata))
 
     @property
@@ -38,20 +45,28 @@ class Episode:
         return self.path.stem
 
     def table(self, columns: Sequence[str] | None = None) -> pa.Table:
-        with explained(self.path), open_checked(self.path, whole=columns is None) as file:
-            return _read(file, columns)
+        """Read the given columns, or all columns, with one row per step."""
+        with explain_read_errors(self.path), open_checked(self.path, whole=columns is None) as file:
+            return _read_columns(file, columns)
 
     def steps(self, pictures: bool = True) -> list[Step]:
-        with explained(self.path), open_checked(self.path, whole=pictures) as file:
-            columns = [c for c in file.schema_arrow.names if pictures or not c.startswith("image_")]
-            return from_rows(_read(file, columns).to_pylist())
+        """Read all steps. With `pictures=False` they have no pictures, which is much faster."""
+        with explain_read_errors(self.path), open_checked(self.path, whole=pictures) as file:
+            columns = file.schema_arrow.names
+            if not pictures:
+                columns = [name for name in columns if not name.startswith("image_")]
+            return from_rows(_read_columns(file, columns).to_pylist())
 
     def verify(self) -> None:
-        """Read all of it, so that a damaged file is not copied on as if it were whole."""
+        """Read the whole file, and raise an error if any part of it is damaged."""
         self.steps()
 
     def why_skipped(self, step: Step, policy_steps: bool = False) -> str | None:
-        """Why a step is not one to learn from, if it is not."""
+        """Return the reason why training skips a step, or None if it trains on the step.
+
+        Args:
+            policy_steps: Whether training also uses the steps that a policy chose.
+        """
         if step.excluded:
             return "excluded"
         if step.source == "plugin" or (step.source == "policy" and not policy_steps):
@@ -63,36 +78,51 @@ class Episode:
         return None
 
 
-def _read(file: pq.ParquetFile, columns: Sequence[str] | None) -> pa.Table:
+def _read_columns(file: pq.ParquetFile, columns: Sequence[str] | None) -> pa.Table:
     table = file.read(columns, use_threads=False)
-    if len(table) != file.metadata.num_rows:  # the header of a page has no checksum
+    if len(table) != file.metadata.num_rows:  # page checksums do not cover the row count
         raise ValueError("some of its rows are missing")
     verify_pictures(table)
-    return table.replace_schema_metadata(file.schema_arrow.metadata)  # without the checksum
+    # Leave out the file's checksums, which would be wrong after any edit of the table.
+    return table.replace_schema_metadata(file.schema_arrow.metadata)
 
 
-def episode_names(folder: Path, place: str = EPISODES) -> list[str]:
-    """File names, oldest first, as ids begin with the time."""
-    names = os.listdir(folder / place) if (folder / place).is_dir() else []  # noqa: PTH208 - speed
+def episode_names(folder: Path, subfolder: str = EPISODES) -> list[str]:
+    """Return the names of the episode files, oldest first, as an id begins with its time."""
+    if not (folder / subfolder).is_dir():
+        return []
+    names = os.listdir(folder / subfolder)  # noqa: PTH208 - faster than `iterdir`
     return sorted(name for name in names if name.endswith(".parquet") and name[0] != ".")
 
 
 def locate(dataset: Path) -> Path:
-    """The folder to read a dataset from. A Hub id is downloaded."""
-    folder = local_folder(dataset, "dataset", SHARED_FILES)
+    """Return the local folder of a dataset. If `dataset` is a Hub id, download it first."""
+    folder = local_folder(dataset, "dataset", ("README.md", EPISODE_PATTERN))
     if not folder.is_dir():
         raise ShowHarnessError(
             f"There is no dataset folder at {folder}. Check the path, or make one with "
             "`showharness record` or `showharness collect`."
         )
-    if not (episode_names(folder) or (folder / JOURNALS).is_dir()) and any(folder.glob("[!.]*")):
-        near = [f for f in (folder.parent, *sorted(folder.iterdir())) if episode_names(f)]
-        mend = f"Did you mean {near[0]}?" if near else "Check the path."
-        raise ShowHarnessError(f"{folder} is not a dataset, and has no episodes. {mend}")
+    if not is_dataset(folder) and has_visible_entries(folder):
+        neighbours = [folder.parent, *sorted(folder.iterdir())]
+        nearby = [path for path in neighbours if episode_names(path)]
+        fix = f"Did you mean {nearby[0]}?" if nearby else "Check the path."
+        raise ShowHarnessError(f"{folder} is not a dataset, and has no episodes. {fix}")
     return folder
 
 
-def require_own_folder(dataset: Path) -> None:
+def is_dataset(folder: Path) -> bool:
+    """True if the folder has episodes, or has been prepared for recording them."""
+    return (folder / JOURNALS).is_dir() or bool(episode_names(folder))
+
+
+def has_visible_entries(folder: Path) -> bool:
+    """True if the folder holds any file or folder whose name does not begin with a dot."""
+    return any(folder.glob("[!.]*"))
+
+
+def require_local_dataset(dataset: Path) -> None:
+    """Raise an error unless this is a dataset folder that can be changed, and not a Hub id."""
     if is_hub_id(dataset):
         raise ShowHarnessError(
             f"There is no dataset folder at {dataset}. If it is on the Hub, change a copy: "
@@ -102,7 +132,7 @@ def require_own_folder(dataset: Path) -> None:
 
 
 def read_episodes(dataset: str | Path) -> list[Episode]:
-    """The episodes of a dataset's folder or Hub id, oldest first. There may be none."""
+    """Return the episodes of a dataset folder or Hub id, oldest first. The list may be empty."""
     folder = locate(Path(dataset))
     episodes = [Episode.open(folder / EPISODES / name) for name in episode_names(folder)]
     require_one_setup(episodes)
@@ -110,6 +140,7 @@ def read_episodes(dataset: str | Path) -> list[Episode]:
 
 
 def require_one_setup(episodes: Sequence[Episode]) -> None:
+    """Raise an error unless all episodes have the same number of arms and the same cameras."""
     for episode in episodes:
         if episode.header.setup != episodes[0].header.setup:
             raise ShowHarnessError(
@@ -119,26 +150,29 @@ def require_one_setup(episodes: Sequence[Episode]) -> None:
 
 
 def require_episodes(dataset: Path) -> list[Episode]:
-    if episodes := read_episodes(dataset):
-        return episodes
-    raise ShowHarnessError(
-        f"The dataset {dataset} has no episodes. "
-        "Add some with `showharness record` or `showharness collect`."
-    )
+    """Return the episodes of a dataset, and raise an error if it has none."""
+    episodes = read_episodes(dataset)
+    if not episodes:
+        raise ShowHarnessError(
+            f"The dataset {dataset} has no episodes. "
+            "Add some with `showharness record` or `showharness collect`."
+        )
+    return episodes
 
 
-def find_episode(folder: Path, name: str, place: str = EPISODES) -> Path:
-    """An episode's file, by its id or by its place in the dataset, counting from 0."""
-    files = episode_names(folder, place)
+def find_episode(folder: Path, name: str, subfolder: str = EPISODES) -> Path:
+    """Return the path of the episode that `name` gives: an id, or a number counted from 0."""
+    files = episode_names(folder, subfolder)
     for index, file in enumerate(files):
         if name.strip() in (file, file.removesuffix(".parquet"), str(index)):
-            return folder / place / file
-    mend = f"Give a number from 0 to {len(files) - 1}, or an id." if files else "It is empty."
-    raise ShowHarnessError(f"{folder / place} has no episode {name!r}. {mend}")
+            return folder / subfolder / file
+    fix = f"Give a number from 0 to {len(files) - 1}, or an id." if files else "It is empty."
+    raise ShowHarnessError(f"{folder / subfolder} has no episode {name!r}. {fix}")
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explain_read_errors(path: Path) -> Iterator[None]:
+    """Turn any failure to read the episode at `path` into an error that says how to fix it."""
     try:
         yield
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:

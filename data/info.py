@@ -1,6 +1,7 @@
-"""What a dataset holds, counted from its files."""
+"""Counts what a dataset holds, and warns of problems. This is `showharness data info`."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,43 +14,82 @@ from showharness.types import Setup
 
 @dataclass(frozen=True)
 class DatasetInfo:
+    """The counts and warnings for a dataset. Each dictionary has its largest count first."""
+
     setup: Setup | None
+    """The arms and cameras, or None if there are no episodes."""
     episodes: int
     successes: int
     steps: int
     unfinished: int
+    """The number of episodes that a crash left unsaved."""
     actions: dict[str, int]
-    """Labels, over all arms."""
+    """How often each unit is a label, over all arms."""
     tasks: dict[str, int]
-    """Episodes by instruction."""
+    """The number of episodes for each instruction."""
     sources: dict[str, int]
+    """The number of steps that each source labelled, such as `human` or `expert`."""
     results: dict[str, int]
+    """The number of steps with each result, such as `ok` or `refused`."""
     warnings: list[str]
+
+    def summary(self) -> str:
+        """Return the text to show to the user."""
+        totals = f"{self.episodes:,} episodes ({self.successes:,} successful), {self.steps:,} steps"
+        if self.setup:
+            totals += f", for {self.setup}"
+        lines = [
+            totals,
+            *_format_counts("Episodes by task", self.tasks),
+            *_format_counts("Units", self.actions),
+            *_format_counts("Steps by source", self.sources),
+            *_format_counts("Steps by result", self.results),
+            *(f"Warning: {warning}" for warning in self.warnings),
+        ]
+        return "\n".join(lines)
 
 
 def describe(dataset: Path) -> DatasetInfo:
+    """Return the counts and warnings for a dataset folder or Hub id."""
     folder = locate(dataset)
-    episodes, tally = read_episodes(folder), Tally()
+    episodes = read_episodes(folder)
+    counts = Tally()
     for number, episode in enumerate(episodes):
-        tally.add(number, episode)
-    left = len(unfinished(folder))
-    crash = f"A crash left {left} episode(s) unfinished: run `showharness data recover`."
-    found = (
-        [*tally.warnings(), *camera_warnings(episodes)] if episodes else ["There are no episodes."]
-    )
+        counts.add(number, episode)
+
+    warnings = []
+    unfinished_count = len(unfinished(folder))
+    if unfinished_count:
+        warnings.append(
+            f"A crash left {unfinished_count} episode(s) unfinished: "
+            "run `showharness data recover`."
+        )
+    if episodes:
+        warnings += counts.warnings()
+        warnings += camera_warnings(episodes)
+    else:
+        warnings.append("There are no episodes.")
+
     return DatasetInfo(
         setup=episodes[0].header.setup if episodes else None,
         episodes=len(episodes),
-        successes=len(episodes) - len(tally.failed),
-        steps=tally.sources.total(),
-        unfinished=left,
-        actions=_ranked(tally.units),
-        tasks=_ranked(tally.tasks),
-        sources=_ranked(tally.sources),
-        results=_ranked(tally.results),
-        warnings=[crash, *found] if left else found,
+        successes=len(episodes) - len(counts.failed),
+        steps=counts.sources.total(),
+        unfinished=unfinished_count,
+        actions=_largest_first(counts.units),
+        tasks=_largest_first(counts.tasks),
+        sources=_largest_first(counts.sources),
+        results=_largest_first(counts.results),
+        warnings=warnings,
     )
 
 
-def _ranked(counts: Counter[str]) -> dict[str, int]:
+def _largest_first(counts: Counter[str]) -> dict[str, int]:
     return dict(counts.most_common())
+
+
+def _format_counts(title: str, counts: Mapping[str, int]) -> list[str]:
+    """Return the lines of a table of counts and percentages, or no lines if it is empty."""
+    total = sum(counts.values())
+    rows = [f"{count:>9,} {count / total:>5.0%}  {name}" for name, count in counts.items()]
+    return [title, *rows] if rows else []

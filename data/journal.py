@@ -1,7 +1,8 @@
-"""Writes episodes so that no crash loses a step.
+"""Records episodes so that a crash loses no step.
 
 Each step is appended to a journal, which is an Arrow IPC stream, and synced to disk. Saving turns
-the journal into a Parquet file. A journal's lock is held for as long as its recorder lives.
+the journal into a Parquet file. The recorder holds a lock on its journal, so an unlocked journal
+was left by a crash.
 """
 
 import os
@@ -16,7 +17,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from showharness.data.checksums import open_checked, verify_pictures
-from showharness.data.episodes import BIN, EPISODES, JOURNALS, require_own_folder
+from showharness.data.episodes import BIN, EPISODES, JOURNALS, require_local_dataset
 from showharness.data.schema import (
     Header,
     Outcome,
@@ -28,9 +29,9 @@ from showharness.data.schema import (
     with_header,
 )
 from showharness.data.store import (
-    UNREADABLE,
-    episode_id,
-    journals,
+    READ_ERRORS,
+    list_journals,
+    make_episode_id,
     prepare_dataset,
     write_episode,
 )
@@ -40,51 +41,55 @@ from showharness.progress import say
 
 
 class StorageError(ShowHarnessError):
-    """The disk took no more, so recording must stop."""
+    """The dataset cannot be written, for example because the disk is full. Recording must stop."""
 
 
 class EpisodeWriter:
-    """Records one episode into a dataset, which it creates if need be."""
+    """Records one episode into a dataset, and creates the dataset if needed."""
 
     def __init__(self, folder: Path, header: Header) -> None:
         prepare_dataset(folder, header.setup)
-        self.id = episode_id(time.time(), secrets.token_hex(6))
+        self.id = make_episode_id(time.time(), secrets.token_hex(6))
         self._folder = folder
         self._journal = folder / JOURNALS / f"{self.id}.arrows"
         self._schema = arrow_schema(header)
-        self._lock = _lock(self._journal)
-        self._starts: list[int] = []
-        """Where each step begins in the journal."""
+        self._lock = _journal_lock(self._journal)
+        self._step_offsets: list[int] = []
+        """The byte offset at which each step begins in the journal."""
 
     def add(self, step: Step) -> None:
-        row = to_row(self.id, len(self._starts), step)
+        """Append a step. It is on the disk when this returns."""
+        row = to_row(self.id, len(self._step_offsets), step)
         self._append(pa.RecordBatch.from_pylist([row], self._schema))
 
     def undo(self) -> None:
-        with self._storing(), self._journal.open("r+b") as file:
-            file.truncate(self._starts.pop())
+        """Remove the last step."""
+        with self._explain_write_errors(), self._journal.open("r+b") as file:
+            file.truncate(self._step_offsets.pop())
             os.fsync(file.fileno())
 
     def finish(self, outcome: Outcome) -> None:
+        """Save the episode to the dataset. An episode without steps is not saved."""
         self._close(EPISODES, outcome)
 
     def discard(self) -> None:
+        """Save the episode to the bin, from which `resume` can take it back."""
         self._close(BIN, Outcome(success=False, end_reason="abandoned"))
 
     def resume(self) -> None:
-        """Take the discarded episode out of the bin, to go on with it."""
-        binned = self._folder / BIN / f"{self.id}.parquet"
-        if not binned.exists():
+        """Take the discarded episode out of the bin, to continue recording it."""
+        bin_file = self._folder / BIN / f"{self.id}.parquet"
+        if not bin_file.exists():
             raise ShowHarnessError("The discarded episode is no longer in the bin.")
-        with self._storing():
-            with open_checked(binned, whole=True) as file:
+        with self._explain_write_errors():
+            with open_checked(bin_file, whole=True) as file:
                 for step in file.iter_batches(1):
                     self._append(step.cast(self._schema))
-            binned.unlink()
+            bin_file.unlink()
 
     def _append(self, step: pa.RecordBatch) -> None:
-        with self._storing():
-            if not self._lock.is_locked:
+        with self._explain_write_errors():
+            if not self._lock.is_locked:  # the first step creates the journal
                 self._lock.acquire()
                 self._journal.write_bytes(self._schema.serialize())
                 sync_folder(self._journal.parent)
@@ -95,63 +100,70 @@ class EpisodeWriter:
                     file.flush()
                     os.fsync(file.fileno())
             except OSError:
-                os.truncate(self._journal, start)
+                os.truncate(self._journal, start)  # remove the partly written step
                 raise
-        self._starts.append(start)
+        self._step_offsets.append(start)
 
-    def _close(self, place: str, outcome: Outcome) -> None:
+    def _close(self, subfolder: str, outcome: Outcome) -> None:
         if self._lock.is_locked:
-            with self._storing():
-                if self._starts:
-                    _publish(self._journal, len(self._starts), place, outcome)
-                _remove(self._journal, self._lock)
-            self._starts.clear()
+            with self._explain_write_errors():
+                if self._step_offsets:
+                    _save_as_episode(self._journal, len(self._step_offsets), subfolder, outcome)
+                _remove_journal(self._journal, self._lock)
+            self._step_offsets.clear()
 
     @contextmanager
-    def _storing(self) -> Iterator[None]:
+    def _explain_write_errors(self) -> Iterator[None]:
+        """Turn an `OSError` into a `StorageError` that says what to do."""
         try:
             yield
         except OSError as error:
             raise StorageError(
                 f"Recording stopped, as {self._folder} cannot be written: "
-                f"{error.strerror or error}. The episodes saved so far are whole, and so are the "
-                f"{len(self._starts)} step(s) of this one. Free some space, then run "
+                f"{error.strerror or error}. The episodes saved so far are safe, and so are the "
+                f"{len(self._step_offsets)} step(s) of this one. Free some space, then run "
                 "`showharness data recover` on the folder."
             ) from error
 
 
 def unfinished(folder: Path) -> list[Path]:
-    """The journals whose recorders are gone."""
+    """Return the journals that crashed recorders left behind."""
     orphans = []
-    for journal in journals(folder):
-        with suppress(Timeout), _lock(journal):
-            orphans += [journal] if journal.exists() else []
+    for journal in list_journals(folder):
+        with suppress(Timeout), _journal_lock(journal):
+            if journal.exists():  # its recorder may have saved it since it was listed
+                orphans.append(journal)
     return orphans
 
 
 def recover(folder: Path) -> int:
-    """Save what crashed recorders left, as failed episodes, and return how many there were."""
-    require_own_folder(folder)
+    """Save the journals of crashed recorders as failed episodes, and return how many."""
+    require_local_dataset(folder)
     saved = 0
-    for journal in journals(folder):
-        with suppress(Timeout, FileNotFoundError), (lock := _lock(journal)):
-            steps, torn = _whole_steps(journal)
+    for journal in list_journals(folder):
+        lock = _journal_lock(journal)
+        # A running recorder either still holds the lock, or has just saved and removed its journal.
+        with suppress(Timeout, FileNotFoundError), lock:
+            steps, is_damaged = _count_readable_steps(journal)
             name = f"{journal.stem}.parquet"
-            if steps and not any((folder / place / name).exists() for place in (EPISODES, BIN)):
-                _publish(journal, steps, EPISODES, Outcome(success=False, end_reason="crashed"))
+            # A crash can also come between saving the episode and removing its journal.
+            is_saved = (folder / EPISODES / name).exists() or (folder / BIN / name).exists()
+            if steps and not is_saved:
+                outcome = Outcome(success=False, end_reason="crashed")
+                _save_as_episode(journal, steps, EPISODES, outcome)
                 saved += 1
-            if torn:
-                rest = journal.replace(journal.with_suffix(".damaged"))
-                say(f"A journal is unreadable after {steps} step(s). It is kept as {rest}.")
-            _remove(journal, lock)
+            if is_damaged:
+                damaged_file = journal.replace(journal.with_suffix(".damaged"))
+                say(f"A journal is unreadable after {steps} step(s). It is kept as {damaged_file}.")
+            _remove_journal(journal, lock)
     return saved
 
 
-def _whole_steps(journal: Path) -> tuple[int, bool]:
-    """How many steps can be read, and whether something else follows them."""
+def _count_readable_steps(journal: Path) -> tuple[int, bool]:
+    """Return the number of readable steps, and whether unreadable data follows them."""
     steps = 0
     with journal.open("rb") as file:
-        with suppress(*UNREADABLE):
+        with suppress(*READ_ERRORS):
             for step in pa.ipc.open_stream(file):
                 step.validate(full=True)
                 from_rows(step.to_pylist())  # a power cut can leave zeros in an entry's body
@@ -161,18 +173,20 @@ def _whole_steps(journal: Path) -> tuple[int, bool]:
         return steps, journal.stat().st_size > 0
 
 
-def _publish(journal: Path, steps: int, place: str, outcome: Outcome) -> None:
+def _save_as_episode(journal: Path, steps: int, subfolder: str, outcome: Outcome) -> None:
+    """Write the first `steps` steps of a journal as an episode file in the given subfolder."""
     with pa.OSFile(str(journal)) as file, pa.ipc.open_stream(file) as stream:
         header = header_of(stream.schema).model_copy(update={"outcome": outcome})
-        target = journal.parents[1] / place / f"{journal.stem}.parquet"
+        target = journal.parents[1] / subfolder / f"{journal.stem}.parquet"
         write_episode(target, with_header(stream.schema, header), islice(stream, steps))
 
 
-def _lock(journal: Path) -> FileLock:
+def _journal_lock(journal: Path) -> FileLock:
     return FileLock(journal.with_suffix(".lock"), blocking=False)
 
 
-def _remove(journal: Path, lock: FileLock) -> None:
+def _remove_journal(journal: Path, lock: FileLock) -> None:
+    """Remove a journal, its lock, and any episode file that a crash left half written."""
     for file in (*journal.parent.glob(f"*{journal.stem}.*.partial"), journal):
         file.unlink(missing_ok=True)
     lock.release()

@@ -1,4 +1,7 @@
-"""Which episodes show the same scene. A split that parted them would flatter a score."""
+"""Finds the episodes that share a layout, which is the arrangement of the objects in the scene.
+
+Such episodes must stay on the same side of a train/test split, or the test score is too high.
+"""
 
 import hashlib
 from collections import defaultdict
@@ -11,45 +14,53 @@ from showharness.vlm.manifest import Manifest
 
 
 def simulated_seeds(episodes: Iterable[Episode]) -> set[int]:
-    """On a real rig a seed only counts the episodes, and is no layout."""
+    """Return the seeds of the simulated episodes. A real rig's seed is only a counter."""
     headers = (episode.header for episode in episodes)
-    return {h.seed for h in headers if h.task_name and h.seed is not None}
+    return {header.seed for header in headers if header.task_name and header.seed is not None}
 
 
 def layout_groups(episodes: Sequence[Episode]) -> list[list[Episode]]:
-    """Groups of copies, twins and episodes of one seed, in the order of their first episodes.
+    """Group the episodes by layout. The groups are in the order of their first episodes.
 
-    A seed gives the same layout under every shift, on every arm and in related tasks.
+    Copies and twins of an episode share its layout. So do simulated episodes with the same seed,
+    because a seed gives the same layout under every shift, on every arm and in related tasks.
     """
     from scipy.cluster.hierarchy import DisjointSet  # slow to import
 
-    sets = DisjointSet(episodes)
+    # An episode can have two keys, and so link two groups. A union-find structure follows that.
+    linked = DisjointSet(episodes)
     first_with_key: dict[Hashable, Episode] = {}
     for episode in episodes:
-        for key in _keys(episode):
-            sets.merge(first_with_key.setdefault(key, episode), episode)
+        for key in _layout_keys(episode):
+            linked.merge(first_with_key.setdefault(key, episode), episode)
     groups = defaultdict(list)
     for episode in episodes:
-        groups[sets[episode]].append(episode)
+        groups[linked[episode]].append(episode)
     return list(groups.values())
 
 
 def shuffled(episodes: Sequence[Episode], seed: int) -> list[Episode]:
+    """Return the episodes in a random order that depends only on the seed."""
     return [episodes[i] for i in np.random.default_rng(seed).permutation(len(episodes))]
 
 
 def was_learnt(group: Sequence[Episode], manifest: Manifest) -> bool:
-    """Whether an adapter, or one that it was continued from, learnt the group's layout."""
-    ids = {episode.id.removesuffix(TWIN) + end for episode in group for end in ("", TWIN)}
+    """True if an adapter, or one that it was continued from, was trained on the group's layout."""
+    original_ids = {episode.id.removesuffix(TWIN) for episode in group}
+    ids = original_ids | {original_id + TWIN for original_id in original_ids}
     return bool(ids & manifest.learnt_ids or simulated_seeds(group) & manifest.learnt_seeds)
 
 
-def _keys(episode: Episode) -> Iterable[Hashable]:
-    """A copy keeps its stored id if it is renamed or trimmed, and its pictures if imported anew."""
-    if seeds := simulated_seeds([episode]):
+def _layout_keys(episode: Episode) -> Iterable[Hashable]:
+    """Return values that identify the layout. Episodes that share any of them share a layout."""
+    seeds = simulated_seeds([episode])
+    if seeds:
         return seeds
-    camera = f"image_{episode.header.setup.cameras[0]}"
-    rows, pictures = episode.table(["episode_id", camera]).to_pydict(), hashlib.sha256()
-    for file in dict.fromkeys(picture["bytes"] for picture in rows[camera]):
-        pictures.update(file)
-    return rows["episode_id"][0].removesuffix(TWIN), pictures.digest()
+    # A copy that was renamed or trimmed keeps the id in its rows. One that was imported again
+    # keeps its pictures.
+    column = f"image_{episode.header.setup.cameras[0]}"
+    rows = episode.table(["episode_id", column]).to_pydict()
+    pictures_hash = hashlib.sha256()
+    for distinct_picture in dict.fromkeys(picture["bytes"] for picture in rows[column]):
+        pictures_hash.update(distinct_picture)
+    return rows["episode_id"][0].removesuffix(TWIN), pictures_hash.digest()

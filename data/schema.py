@@ -1,4 +1,4 @@
-"""A step, and the row that stores it."""
+"""The stored format of an episode: its header, its steps, and the Parquet row of each step."""
 
 import io
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +16,7 @@ from showharness.types import ArmState, Move, Observation, Picture, Setup, Sourc
 from showharness.units import Action, Unit
 
 METADATA_KEY = b"showharness"
+"""The key of the header in a Parquet file's metadata."""
 EndReason = Literal[
     "done",
     "max_steps",
@@ -31,56 +32,72 @@ EndReason = Literal[
 
 @dataclass(frozen=True)
 class Outcome:
+    """Whether an episode succeeded, and why it ended."""
+
     success: bool
     end_reason: EndReason
 
     @property
     def is_cut_short(self) -> bool:
+        """True if the program was stopped or crashed before the episode could end."""
         return self.end_reason in ("interrupted", "crashed")
 
 
 class Header(BaseModel):
-    """What each file says of its episode. It never holds an address or a path."""
+    """The facts about a whole episode, stored as JSON in its file's metadata.
+
+    Datasets are shared, so a header never holds a network address or a path.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     version: Literal[1] = 1
     setup: Setup
     task_name: str
+    """The name of the simulated task, such as `lift`. Empty if the episode is not simulated."""
     seed: int | None
-    """The simulated layout. An imported episode has none."""
+    """The seed of the simulated layout. None for an episode imported from another tool."""
     shift: str = "none"
     """How the simulated scene differed from the usual one."""
     outcome: Outcome = Outcome(success=False, end_reason="crashed")
-    """Until the episode is saved, what would be true if it never were."""
+    """The default is stored during recording, so it is what remains after a crash."""
+    # None is left out of the JSON. Merging and pushing compare episode files byte by byte, so a
+    # `"table_z": null` would make a new import of a rollout conflict with a stored import of it.
     table_z: float | None = Field(default=None, exclude_if=lambda z: z is None)
-    """For an imported episode, the table's height in its source's frame, taken off every pose."""
+    """The table's z in an imported episode's source, in metres, subtracted from every pose."""
 
     @property
     def has_table_heights(self) -> bool:
-        """Whether a pose's z is the height above the table, as it is on every live rig."""
+        """True if a pose's z is the height above the table, as it is on every live rig."""
         return self.seed is not None or self.table_z is not None
 
 
 @dataclass(frozen=True)
 class Step:
+    """One step of an episode: the observation, the chosen action, and what the arms did."""
+
     timestamp: float
     """Unix seconds, when the observation was taken."""
     observation: Observation
     action: Action
-    """The label."""
+    """The training label, one unit per arm. It may differ from what was executed."""
     source: Source
+    """Who chose the label."""
     move: Move
+    """What was executed, and its result."""
     setpoint_poses: tuple[tuple[float, ...], ...]
-    """What each arm was commanded to by this step, laid out as `ArmState.pose`."""
+    """The pose that this step commanded for each arm, in the layout of `ArmState.pose`."""
     setpoint_closed: tuple[bool, ...]
+    """For each arm, True if the gripper is commanded to be closed after this step."""
     excluded: bool = False
+    """True if the step is left out of training. It stays in the history of later steps."""
     probabilities: tuple[Mapping[Unit, float], ...] = field(default=(), compare=False)
-    """A model's, for a live step. They are not stored."""
+    """For each arm, the probability that a model gave to each unit. This is not stored."""
 
 
 def arrow_schema(header: Header) -> pa.Schema:
-    from datasets import Features, Image, List, Value  # slow to import, and reading needs none
+    """Return the columns of an episode file, with the header in the schema's metadata."""
+    from datasets import Features, Image, List, Value  # slow to import, and only writing needs it
 
     text, number, flag = Value("string"), Value("float64"), Value("bool")
     features = Features(
@@ -110,24 +127,29 @@ def arrow_schema(header: Header) -> pa.Schema:
 
 
 def with_header(schema: pa.Schema, header: Header) -> pa.Schema:
+    """Return a copy of the schema that holds this header."""
     return schema.with_metadata({**schema.metadata, METADATA_KEY: header.model_dump_json()})
 
 
 def header_of(file: pa.Schema | pq.FileMetaData) -> Header:
+    """Read the header from a schema, or from the footer of a Parquet file."""
     if METADATA_KEY not in (file.metadata or {}):
         raise ValueError("showharness did not write it")
     return Header.model_validate_json(file.metadata[METADATA_KEY])
 
 
 def to_row(episode_id: str, index: int, step: Step) -> dict[str, Any]:
-    seen, move = step.observation, step.move
+    """Convert a step to a row. `index` is the step's number in its episode, from 0."""
+    observation = step.observation
+    move = step.move
+    pictures = observation.images.items()
     return {
         "episode_id": episode_id,
         "step": index,
         "timestamp": step.timestamp,
-        "task": seen.task,
-        "subtask": seen.subtask,
-        **{f"image_{name}": {"bytes": png(picture)} for name, picture in seen.images.items()},
+        "task": observation.task,
+        "subtask": observation.subtask,
+        **{f"image_{name}": {"bytes": png(picture)} for name, picture in pictures},
         "action": step.action,
         "executed": move.executed,
         "step_m": move.step_m,
@@ -135,24 +157,27 @@ def to_row(episode_id: str, index: int, step: Step) -> dict[str, Any]:
         "result": move.result,
         "reason": move.reason,
         "source": step.source,
-        "history": len(seen.past),
+        "history": len(observation.past),
         "excluded": step.excluded,
-        "state_pose": [arm.pose for arm in seen.arm_states],
-        "state_joints": [arm.joints for arm in seen.arm_states],
-        "state_gripper_width": [arm.gripper_width for arm in seen.arm_states],
-        "state_gripper_closed": [arm.gripper_closed for arm in seen.arm_states],
+        "state_pose": [arm.pose for arm in observation.arm_states],
+        "state_joints": [arm.joints for arm in observation.arm_states],
+        "state_gripper_width": [arm.gripper_width for arm in observation.arm_states],
+        "state_gripper_closed": [arm.gripper_closed for arm in observation.arm_states],
         "setpoint_pose": step.setpoint_poses,
         "setpoint_gripper_closed": step.setpoint_closed,
     }
 
 
 def from_rows(rows: Iterable[Mapping[str, Any]]) -> list[Step]:
-    """An episode's steps, each with the observation that was made live."""
+    """Convert an episode's rows to steps, with the observations as they were during recording."""
     steps: list[Step] = []
     moves: tuple[Move, ...] = ()
     for row in rows:
-        steps.append(_from_row(row, moves[max(0, len(moves) - row["history"]) :]))
-        moves += (steps[-1].move,)
+        # A row stores only the length of its history. The moves themselves are in earlier rows.
+        history_start = max(0, len(moves) - row["history"])
+        step = _from_row(row, moves[history_start:])
+        steps.append(step)
+        moves += (step.move,)
     return steps
 
 
@@ -164,7 +189,11 @@ def _from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
         row["state_gripper_closed"],
         strict=True,
     )
-    files = {k.removeprefix("image_"): v["bytes"] for k, v in row.items() if k.startswith("image_")}
+    files = {
+        column.removeprefix("image_"): value["bytes"]
+        for column, value in row.items()
+        if column.startswith("image_")
+    }
     states = tuple(ArmState(*arm) for arm in arms)
     executed = tuple(map(Unit, row["executed"]))
     return Step(
@@ -180,17 +209,18 @@ def _from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
 
 
 def png(picture: Picture) -> bytes:
-    """Lossless, so that training sees the very pixels that a live policy would."""
+    """Encode a picture as PNG, which is lossless, so training sees what a live policy sees."""
     file = io.BytesIO()
     PILImage.fromarray(picture).save(file, "PNG", compress_level=3)
     return file.getvalue()
 
 
 class Pictures(Mapping[str, Picture]):
-    """Decodes a picture only when it is asked for."""
+    """A step's pictures by camera name. Each is decoded only when it is accessed."""
 
     def __init__(self, files: dict[str, bytes]) -> None:
         self.files = files
+        """The encoded picture of each camera."""
 
     def __getitem__(self, camera: str) -> Picture:
         try:

@@ -1,4 +1,4 @@
-"""Hands out seeds, so that recorders which share a folder get different layouts."""
+"""Assigns seeds, so that recorders which write to the same dataset get different layouts."""
 
 import secrets
 from collections.abc import Iterator
@@ -14,59 +14,79 @@ from showharness.types import UNSEEN_SEED
 
 
 class SeedClaim:
-    """One recorder's seeds. A claim is a locked file, so it ends when its process does."""
+    """Reserves a range of seeds for one recorder.
+
+    A claim is a locked file whose name begins with the end of the range. The lock is released when
+    the process ends, so the seeds of a recorder that crashed become free again.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock: FileLock | None = None
 
     def take(self, count: int = 1, first: int = 0, exact: bool = False) -> range:
-        """Give up the seeds held, and claim the next unused ones from `first` on.
+        """Release any earlier claim, then claim and return `count` consecutive seeds.
 
-        If `exact`, they begin at `first`, used or not.
+        Args:
+            first: The lowest seed that may be returned.
+            exact: Start exactly at `first`, even if those seeds have been used.
         """
         create_dataset(self._folder)
         with FileLock(self._folder / ".lock"):
             self.close()
-            if not exact:  # a recorder saves its episodes before it gives up its claim
-                ends = [first, *self._claimed_ends(), *self._recorded_ends()]
-                first = max(end for end in ends if end <= max(first, UNSEEN_SEED))
-                if first + count > UNSEEN_SEED:  # none is left below those of `eval`
-                    first = max(ends)
+            if not exact:
+                first = self._first_unused(first, count)
             name = f"{first + count}.{secrets.token_hex(4)}.claim"
             self._lock = FileLock(self._folder / JOURNALS / name, thread_local=False)
             self._lock.acquire()
         return range(first, first + count)
 
     def close(self) -> None:
+        """Release the claim."""
         if self._lock:
             self._lock.release()
             Path(self._lock.lock_file).unlink(missing_ok=True)
             self._lock = None
 
+    def _first_unused(self, lowest: int, count: int) -> int:
+        """Return the seed after those in use, staying below the evaluation's seeds if possible."""
+        # Claims are read before episodes. A recorder saves its episodes before it releases its
+        # claim, so in this order no seed can be missed.
+        ends = [lowest, *self._claimed_ends(), *self._recorded_ends()]
+        first = max(end for end in ends if end <= max(lowest, UNSEEN_SEED))
+        if first + count > UNSEEN_SEED:
+            return max(ends)
+        return first
+
     def _claimed_ends(self) -> Iterator[int]:
+        """Yield the end of each range that another running recorder has claimed."""
         for claim in (self._folder / JOURNALS).glob("[0-9]*.claim"):
             try:
                 with FileLock(claim, blocking=False):
                     pass
-                claim.unlink(missing_ok=True)  # its process has died
+                claim.unlink(missing_ok=True)  # it was not locked, so its process has died
             except Timeout:
                 yield int(claim.name.partition(".")[0])
 
     def _recorded_ends(self) -> Iterator[int]:
-        seeds = (_seed(self._folder, name) for name in episode_names(self._folder))
+        """Yield the seed after that of each saved episode."""
+        seeds = (_read_seed(self._folder, name) for name in episode_names(self._folder))
         return (seed + 1 for seed in seeds if seed is not None)
 
 
 def played_seeds(folder: Path) -> set[int | None]:
-    """For scripted work that resumes. Episodes that were cut short go to the bin."""
+    """Return the seeds that a resumed collection can skip, as their episodes are complete.
+
+    Episodes that were cut short are moved to the bin, so that their seeds are recorded again.
+    """
     episodes = read_episodes(folder) if episode_names(folder) else []
-    if stubs := [episode.id for episode in episodes if episode.header.outcome.is_cut_short]:
-        delete(folder, stubs)
-    return {episode.header.seed for episode in episodes if episode.id not in stubs}
+    cut_short = [episode.id for episode in episodes if episode.header.outcome.is_cut_short]
+    if cut_short:
+        delete(folder, cut_short)
+    return {episode.header.seed for episode in episodes if episode.id not in cut_short}
 
 
 @lru_cache(maxsize=2**16)
-def _seed(folder: Path, name: str) -> int | None:
-    """No edit changes an episode's seed, so a recorder reads each file once."""
+def _read_seed(folder: Path, name: str) -> int | None:
+    """Return an episode's seed. No edit changes it, so it is safe to cache."""
     return Episode.open(folder / EPISODES / name).header.seed

@@ -1,6 +1,6 @@
-"""A dataset's folder, and the one way that a file gets into it: whole, or not at all."""
+"""Creates dataset folders, and writes files into them atomically."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from itertools import islice
@@ -11,34 +11,46 @@ import pyarrow as pa
 
 from showharness.data.card import write_card
 from showharness.data.checksums import write_checked
-from showharness.data.episodes import EPISODES, JOURNALS, Episode, episode_names
+from showharness.data.episodes import (
+    EPISODES,
+    JOURNALS,
+    Episode,
+    episode_names,
+    has_visible_entries,
+    is_dataset,
+)
 from showharness.data.schema import header_of
 from showharness.errors import ShowHarnessError
 from showharness.files import atomic_write
 from showharness.types import Setup
 
-UNREADABLE = (pa.ArrowException, OSError, ValueError)
-ROW_GROUP = 100
-"""Steps that are in memory at once, however long an episode is."""
+READ_ERRORS = (pa.ArrowException, OSError, ValueError)
+"""What reading a damaged or half-written journal can raise."""
+STEPS_PER_ROW_GROUP = 100
+"""The steps that are in memory at once while an episode is written, however long it is."""
 
 
-def prepare_dataset(folder: Path, setup: Setup, newcomer: str = "the rig") -> None:
-    """Create a dataset, or check that episodes of this set-up may be added to it."""
-    if names := episode_names(folder):
-        require_setup(
-            folder, Episode.open(folder / EPISODES / names[0]).header.setup, setup, newcomer
-        )
-    for journal in journals(folder):  # an empty dataset belongs to whoever began first
-        with suppress(*UNREADABLE), pa.OSFile(str(journal)) as stream:
-            begun = header_of(pa.ipc.open_stream(stream).schema)
-            require_setup(folder, begun.setup, setup, newcomer)
+def prepare_dataset(folder: Path, setup: Setup, origin: str = "the rig") -> None:
+    """Create a dataset, or check that episodes with this set-up may be added to it.
+
+    Args:
+        origin: Where the new episodes come from, in words for the error message.
+    """
+    names = episode_names(folder)
+    if names:
+        saved = Episode.open(folder / EPISODES / names[0]).header
+        _require_same_setup(folder, saved.setup, setup, origin)
+    # In a dataset with no saved episode yet, the recorder that started first decides the set-up.
+    for journal in list_journals(folder):
+        with suppress(*READ_ERRORS), pa.OSFile(str(journal)) as stream:
+            in_progress = header_of(pa.ipc.open_stream(stream).schema)
+            _require_same_setup(folder, in_progress.setup, setup, origin)
     create_dataset(folder)
 
 
 def create_dataset(folder: Path) -> None:
-    """Add whatever a dataset's folder lacks."""
-    in_use = folder.is_file() or any(folder.glob("[!.]*"))
-    if in_use and not ((folder / JOURNALS).is_dir() or episode_names(folder)):
+    """Create a dataset's folder, subfolders and card, where they are missing."""
+    if _is_in_use(folder) and not is_dataset(folder):
         raise ShowHarnessError(
             f"{folder} is in use and is not a dataset. Choose a new or empty folder for --out."
         )
@@ -47,41 +59,56 @@ def create_dataset(folder: Path) -> None:
     write_card(folder)
 
 
-def journals(folder: Path) -> list[Path]:
+def list_journals(folder: Path) -> list[Path]:
+    """Return the journals of the episodes that are being recorded, or that a crash left."""
     return sorted((folder / JOURNALS).glob("[!.]*.arrows"))
 
 
-def require_vacant(out: Path) -> None:
-    if out.is_file() or any(out.glob("[!.]*")):
-        raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
-
-
-def require_setup(folder: Path, existing: Setup, new: Setup, newcomer: str) -> None:
-    if existing != new:
-        raise ShowHarnessError(
-            f"The dataset {folder} has {existing}, but {newcomer} has {new}. "
-            "Choose another folder for --out."
-        )
-
-
-def episode_id(moment: float, unique: str) -> str:
-    return f"{datetime.fromtimestamp(moment, UTC):%Y%m%dT%H%M%S%f}-{unique}"
+def make_episode_id(timestamp: float, unique_suffix: str) -> str:
+    """Return an id that begins with the UTC time, so that ids sort in the order of recording."""
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y%m%dT%H%M%S%f}-{unique_suffix}"
 
 
 def write_episode(target: Path, schema: pa.Schema, steps: Iterable[pa.RecordBatch]) -> None:
-    steps = iter(steps)
-    groups = iter(lambda: list(islice(steps, ROW_GROUP)), [])
-    with replacing(target.parents[1], target) as file:
-        write_checked(file, schema, (pa.Table.from_batches(g).combine_chunks() for g in groups))
+    """Write an episode file atomically. `target` is a path in a subfolder of a dataset."""
+    with atomic_dataset_write(target.parents[1], target) as file:
+        write_checked(file, schema, _row_groups(iter(steps)))
 
 
-def replacing(folder: Path, target: Path) -> AbstractContextManager[BinaryIO]:
-    """A file that takes the place of `target`, in the dataset `folder`, once it is on the disk."""
+def atomic_dataset_write(folder: Path, target: Path) -> AbstractContextManager[BinaryIO]:
+    """Open a file that replaces `target`, in the dataset `folder`, once it is fully written.
+
+    Until then it is in the hidden journal folder, where readers of the dataset do not look. The
+    dataset's card is also brought up to date.
+    """
     write_card(folder)
     return atomic_write(target, staging=folder / JOURNALS)
 
 
+def require_vacant(out: Path) -> None:
+    """Raise an error unless `out` does not exist or is a folder with only hidden files."""
+    if _is_in_use(out):
+        raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
+
+
 def require_outside(out: Path, dataset: Path) -> None:
-    """`load_dataset` would take Parquet files in a subfolder for the dataset's own."""
+    """Raise an error if `out` is inside the dataset, where `load_dataset` would read it too."""
     if dataset.resolve() in out.resolve().parents:
         raise ShowHarnessError(f"{out} is inside the dataset {dataset}. Choose an --out beside it.")
+
+
+def _is_in_use(path: Path) -> bool:
+    return path.is_file() or has_visible_entries(path)
+
+
+def _require_same_setup(folder: Path, existing: Setup, new: Setup, origin: str) -> None:
+    if existing != new:
+        raise ShowHarnessError(
+            f"The dataset {folder} has {existing}, but {origin} has {new}. "
+            "Choose another folder for --out."
+        )
+
+
+def _row_groups(steps: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    while group := list(islice(steps, STEPS_PER_ROW_GROUP)):
+        yield pa.Table.from_batches(group).combine_chunks()

@@ -1,4 +1,7 @@
-"""An episode to look at without a window: the cameras side by side, over the unit chosen."""
+"""Draws an episode as a video or a contact sheet, with no need for a display.
+
+Each frame shows the cameras side by side, above a caption with the task and the chosen unit.
+"""
 
 import math
 from contextlib import suppress
@@ -14,33 +17,42 @@ from showharness.data.schema import Outcome, Step
 from showharness.errors import ShowHarnessError
 from showharness.vlm.prompt import letterbox
 
-SIDE, CAPTION = 256, 48
+PICTURE_SIZE = 256
+"""The width and height of each camera's picture in a frame, in pixels."""
+CAPTION_HEIGHT = 48
+"""The height of the text below the pictures, in pixels."""
 FPS = 5
-SHEET_COLUMNS, SHEET_STEPS, SHEET_GAP = 4, 120, 8
-WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
-"""Pillow's own font has little but ASCII. The first of these that is installed is taken."""
+"""The frame rate of a video. Each frame is one step."""
+SHEET_COLUMNS = 4
+MAX_SHEET_FRAMES = 120
+SHEET_GAP = 8
+"""The space between the columns of a contact sheet, in pixels."""
+UNICODE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
+"""Fonts for text that is not ASCII, which Pillow's font lacks. The first one installed is used."""
 
 
 class Video:
-    """A session's recorder that writes an H.264 MP4 file, a frame a step."""
+    """A session's recorder that writes an H.264 MP4 file, with one frame per step."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._frames: list[Image.Image] = []
 
     def add(self, step: Step) -> None:
-        self._frames.append(_frame(len(self._frames), step))
+        self._frames.append(_draw_frame(len(self._frames), step))
 
     def finish(self, outcome: Outcome) -> None:
+        """Write the file. It ends by showing the outcome for one second."""
         if not self._frames:
             return
-        last = _with_verdict(self._frames[-1], outcome)
+        last = _with_outcome(self._frames[-1], outcome)
         with self._path.open("wb") as file, av.open(file, "w", format="mp4") as container:
             stream = container.add_stream("h264", FPS, {"crf": "20"})
-            stream.width, stream.height, stream.pix_fmt = last.width, last.height, "yuv420p"
+            stream.width, stream.height = last.size
+            stream.pix_fmt = "yuv420p"
             for frame in self._frames + [last] * FPS:
                 container.mux(stream.encode(av.VideoFrame.from_image(frame)))
-            container.mux(stream.encode())
+            container.mux(stream.encode())  # flush the encoder
         self._frames.clear()
 
     def discard(self) -> None:
@@ -48,7 +60,8 @@ class Video:
 
 
 def save_video(episode: Episode, path: Path) -> None:
-    _prepare(path, ".mp4")
+    """Write an episode as an MP4 file."""
+    _prepare_output(path, ".mp4")
     video = Video(path)
     for step in episode.steps():
         video.add(step)
@@ -56,49 +69,60 @@ def save_video(episode: Episode, path: Path) -> None:
 
 
 def save_sheet(episode: Episode, path: Path) -> None:
-    """Every step in a grid, or an even choice of them if there are many."""
-    _prepare(path, ".png", ".jpg", ".jpeg")
+    """Write a picture with the steps in a grid. Of a long episode, it shows evenly spaced steps."""
+    _prepare_output(path, ".png", ".jpg", ".jpeg")
     steps = episode.steps()
-    chosen = np.linspace(0, len(steps) - 1, min(len(steps), SHEET_STEPS)).round().astype(int)
-    frames = [_frame(index, steps[index]) for index in chosen]
-    frames[-1] = _with_verdict(frames[-1], episode.header.outcome)
-    width, height = frames[0].width + SHEET_GAP, frames[0].height
-    columns, rows = min(len(frames), SHEET_COLUMNS), math.ceil(len(frames) / SHEET_COLUMNS)
+    frame_count = min(len(steps), MAX_SHEET_FRAMES)
+    indices = np.linspace(0, len(steps) - 1, frame_count).round().astype(int)
+    frames = [_draw_frame(index, steps[index]) for index in indices]
+    frames[-1] = _with_outcome(frames[-1], episode.header.outcome)
+    width = frames[0].width + SHEET_GAP
+    height = frames[0].height
+    columns = min(frame_count, SHEET_COLUMNS)
+    rows = math.ceil(frame_count / SHEET_COLUMNS)
     sheet = Image.new("RGB", (columns * width - SHEET_GAP, rows * height))
-    for i, frame in enumerate(frames):
-        sheet.paste(frame, (i % columns * width, i // columns * height))
+    for index, frame in enumerate(frames):
+        row, column = divmod(index, columns)
+        sheet.paste(frame, (column * width, row * height))
     sheet.save(path)
 
 
-def _prepare(path: Path, *suffixes: str) -> None:
+def _prepare_output(path: Path, *suffixes: str) -> None:
+    """Check the file's extension, and create its folder."""
     if path.suffix.lower() not in suffixes:
         raise ShowHarnessError(f"Cannot write {path}. End its name in {' or '.join(suffixes)}.")
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def _frame(index: int, step: Step) -> Image.Image:
-    seen, move = step.observation, step.move
-    views = np.hstack([letterbox(picture, SIDE) for picture in seen.images.values()])
-    frame = Image.fromarray(np.pad(views, ((0, CAPTION), (0, 0), (0, 0))))
-    remarks = [move.result] * (move.result != "ok") + ["excluded"] * step.excluded
-    caption = "  ".join((str(index + 1), *step.action, *(f"({text})" for text in remarks)))
-    font = _font(seen.task.isascii())
-    ImageDraw.Draw(frame).text((8, SIDE + 5), f"{seen.task}\n{caption}", "white", font)
+def _draw_frame(index: int, step: Step) -> Image.Image:
+    observation = step.observation
+    views = np.hstack([letterbox(picture, PICTURE_SIZE) for picture in observation.images.values()])
+    frame = Image.fromarray(np.pad(views, ((0, CAPTION_HEIGHT), (0, 0), (0, 0))))
+    words = [str(index + 1), *step.action]
+    if step.move.result != "ok":
+        words.append(f"({step.move.result})")
+    if step.excluded:
+        words.append("(excluded)")
+    caption = observation.task + "\n" + "  ".join(words)
+    font = _load_font(observation.task.isascii())
+    ImageDraw.Draw(frame).text((8, PICTURE_SIZE + 5), caption, "white", font)
     return frame
 
 
 @cache
-def _font(plain: bool) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    for name in () if plain else WIDE_FONTS:
-        with suppress(OSError):
-            return ImageFont.truetype(name, 14)
+def _load_font(is_ascii: bool) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    if not is_ascii:
+        for name in UNICODE_FONTS:
+            with suppress(OSError):
+                return ImageFont.truetype(name, 14)
     return ImageFont.load_default(15)
 
 
-def _with_verdict(frame: Image.Image, outcome: Outcome) -> Image.Image:
+def _with_outcome(frame: Image.Image, outcome: Outcome) -> Image.Image:
+    """Return a copy of the frame with the outcome written in its bottom right corner."""
     frame = frame.copy()
-    verdict = "success" if outcome.success else f"failed: {outcome.end_reason}"
+    text = "success" if outcome.success else f"failed: {outcome.end_reason}"
     colour = "lightgreen" if outcome.success else "salmon"
     corner = (frame.width - 8, frame.height - 9)
-    ImageDraw.Draw(frame).text(corner, verdict, colour, ImageFont.load_default(15), anchor="rs")
+    ImageDraw.Draw(frame).text(corner, text, colour, ImageFont.load_default(15), anchor="rs")
     return frame

@@ -1,4 +1,8 @@
-"""Alpaca records for LLaMA-Factory, with a file of ours beside them for the way back."""
+"""Exports Alpaca records for LLaMA-Factory, and imports such an export again.
+
+The records hold only prompts, answers and the paths of pictures. The rest of each episode goes in
+a second file, `showharness.jsonl`, so that the episodes can be rebuilt.
+"""
 
 import json
 from collections import defaultdict
@@ -11,14 +15,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from showharness.data.episodes import Episode
-from showharness.data.exchange.files import (
-    Draft,
-    Found,
-    child,
-    inside,
-    read_json,
-    read_lines,
+from showharness.data.exchange.rollouts import EpisodeDraft, SourceRollout
+from showharness.data.exchange.source_files import (
+    find_entry,
+    load_json,
+    load_json_lines,
     read_picture,
+    resolve_picture,
 )
 from showharness.data.schema import Header, Step, from_rows
 from showharness.errors import ShowHarnessError
@@ -27,12 +30,17 @@ from showharness.types import Setup
 from showharness.units import Unit, is_legal
 from showharness.vlm.prompt import PromptSpec, fill, request_text
 
-RECORDS, OURS = "rollouts.json", "showharness.jsonl"
+RECORDS_FILE = "rollouts.json"
+EPISODES_FILE = "showharness.jsonl"
 COLUMNS = {"prompt": "instruction", "query": "input", "response": "output", "images": "images"}
-HISTORY = 5
+"""Tells LLaMA-Factory which field of a record has each role."""
+HISTORY_LENGTH = 5
+"""The number of past moves in each exported prompt."""
 
 
-class Record(BaseModel):
+class AlpacaRecord(BaseModel):
+    """One training sample: a prompt, its answer, and the paths of its pictures."""
+
     instruction: str = ""
     input: str | None = ""
     output: str
@@ -40,100 +48,130 @@ class Record(BaseModel):
 
     @property
     def action(self) -> list[str]:
+        """The names of the units in the answer, one per arm."""
         return self.output.upper().split()
 
 
-class Exported(BaseModel):
+class ExportedEpisode(BaseModel):
     """A line of `showharness.jsonl`: an episode's rows, with paths in place of pictures."""
 
     version: Literal[1] = 1
     id: str = Field(pattern=r"^\w[\w -]*$")
+    """It becomes a file name on import, so it may hold no dot or slash."""
     header: Header
     rows: list[dict[str, Any]] = Field(min_length=1)
 
 
 def export_alpaca(episodes: Sequence[Episode], out: Path) -> int:
     """Write a record for each step that the trainer would learn from, and return how many."""
-    spec, records = _spec(episodes[0].header.setup), []
-    learnt = (e for e in episodes if not all(map(e.why_skipped, e.steps(pictures=False))))
-    if not all(episode.header.has_table_heights for episode in learnt):
+    spec = _default_prompt_spec(episodes[0].header.setup)
+    if not all(episode.header.has_table_heights for episode in filter(_has_samples, episodes)):
         spec = spec.without_height()
-    with (out / OURS).open("w", encoding="utf-8") as ours:
+    records = []
+    with (out / EPISODES_FILE).open("w", encoding="utf-8") as episodes_file:
         for episode in track(episodes, "Exporting"):
             rows = episode.table().to_pylist()
             for row, step in zip(rows, from_rows(rows), strict=True):
-                images = [_extract(row, camera, episode.id, out) for camera in spec.cameras]
+                paths = [_extract_picture(row, camera, episode.id, out) for camera in spec.cameras]
                 if not episode.why_skipped(step):
-                    records.append(_record(spec, step, images).model_dump())
-            line = Exported(id=episode.id, header=episode.header, rows=rows)
-            print(json.dumps(line.model_dump()), file=ours)
-    index = {"showharness": {"file_name": RECORDS, "columns": COLUMNS}}
-    for name, content in ((RECORDS, records), ("dataset_info.json", index)):
+                    records.append(_make_record(spec, step, paths).model_dump())
+            line = ExportedEpisode(id=episode.id, header=episode.header, rows=rows)
+            print(json.dumps(line.model_dump()), file=episodes_file)
+    dataset_info = {"showharness": {"file_name": RECORDS_FILE, "columns": COLUMNS}}
+    for name, content in ((RECORDS_FILE, records), ("dataset_info.json", dataset_info)):
         (out / name).write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding="utf-8")
     return len(records)
 
 
 def records_by_rollout(folder: Path) -> dict[str, list[Any]]:
-    """By the folder above the first picture's. They are unchecked, so a bad one costs only that."""
+    """Read the records, and group them by the name of their rollout's folder, in lower case.
+
+    The records are not validated here, so that a bad record makes only its own rollout fail.
+    """
     rollouts = defaultdict(list)
-    for number, record in enumerate(read_json(child(folder, RECORDS)), 1):
+    for number, record in enumerate(load_json(find_entry(folder, RECORDS_FILE)), 1):
         try:
-            rollouts[PureWindowsPath(record["images"][0].strip()).parts[-3].lower()].append(record)
+            picture = PureWindowsPath(record["images"][0].strip())  # .../ROLLOUT/CAMERA/FILE
+            rollouts[picture.parts[-3].lower()].append(record)
         except (LookupError, TypeError, AttributeError) as error:
             raise ShowHarnessError(
-                f"Record {number} of {RECORDS} names no picture in a rollout. Mend or remove it."
+                f"Record {number} of {RECORDS_FILE} names no picture in a rollout. "
+                "Fix or remove it."
             ) from error
     return dict(rollouts)
 
 
-def exported_episodes(folder: Path) -> Iterator[Found]:
+def find_exported_episodes(folder: Path) -> Iterator[SourceRollout]:
+    """Yield each episode in a folder that `export_alpaca` wrote."""
     records = records_by_rollout(folder)
-    for line in read_lines(child(folder, OURS)):
+    for line in load_json_lines(find_entry(folder, EPISODES_FILE)):
         name = str(line["id"])
-        read = partial(_read, folder, line, records.get(name.lower(), []))
-        yield Found(folder / "pictures" / name, read)
+        read = partial(_read_episode, folder, line, records.get(name.lower(), []))
+        yield SourceRollout(folder / "pictures" / name, read)
 
 
-def _read(folder: Path, line: Any, records: Sequence[Any]) -> Draft:
-    """A label that was edited in the records wins over the one that was exported."""
-    episode = Exported.model_validate(line)
-    labels = {inside(folder, r.images[0]): r.action for r in map(Record.model_validate, records)}
-    setup, rows = episode.header.setup, []
+def _read_episode(folder: Path, line: Any, raw_records: Sequence[Any]) -> EpisodeDraft:
+    """Rebuild an episode. If the user edited a label in the records, the edited label is used."""
+    episode = ExportedEpisode.model_validate(line)
+    setup = episode.header.setup
+    label_by_picture = {
+        resolve_picture(folder, record.images[0]): record.action
+        for record in map(AlpacaRecord.model_validate, raw_records)
+    }
+    columns = [f"image_{camera}" for camera in setup.cameras]
+    rows = []
     for row in episode.rows:
-        paths = {f"image_{c}": inside(folder, row[f"image_{c}".lower()]) for c in setup.cameras}
-        action = labels.get(next(iter(paths.values())), row["action"])
+        # Loading the JSON put the row's keys in lower case, but a camera's name may not be.
+        paths = {column: resolve_picture(folder, row[column.lower()]) for column in columns}
+        action = label_by_picture.get(paths[columns[0]], row["action"])
         if not is_legal(tuple(map(Unit, action)), setup.arms):
-            raise ShowHarnessError(f"{' '.join(action)!r} is not an action. Mend that record.")
+            raise ShowHarnessError(f"{' '.join(action)!r} is not an action. Fix that record.")
         pictures = {column: {"bytes": read_picture(path)} for column, path in paths.items()}
         rows.append(row | pictures | {"action": action})
-    return Draft(episode.id, episode.header, from_rows(rows))
+    return EpisodeDraft(episode.id, episode.header, from_rows(rows))
 
 
-def _spec(setup: Setup) -> PromptSpec:
+def _has_samples(episode: Episode) -> bool:
+    return any(not episode.why_skipped(step) for step in episode.steps(pictures=False))
+
+
+def _default_prompt_spec(setup: Setup) -> PromptSpec:
     return PromptSpec(
-        template=request_text(setup.arms, HISTORY, conventions=True),
+        template=request_text(setup.arms, HISTORY_LENGTH, conventions=True),
         picture="<image>",
         answer_lead="",
         answer_end="",
         cameras=setup.cameras,
         picture_size=256,
-        history=HISTORY,
+        history=HISTORY_LENGTH,
     )
 
 
-def _extract(row: dict[str, Any], camera: str, episode: str, out: Path) -> str:
-    """Move a row's picture into a file, and leave its path in the row."""
-    name = f"pictures/{episode}/{camera}/{row['step']:04}.png"
-    (path := inside(out, name)).parent.mkdir(parents=True, exist_ok=True)
+def _extract_picture(row: dict[str, Any], camera: str, episode_id: str, out: Path) -> str:
+    """Write a row's picture to a file, replace it in the row by its path, and return that path."""
+    relative_path = f"pictures/{episode_id}/{camera}/{row['step']:04}.png"
+    path = resolve_picture(out, relative_path)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(row[f"image_{camera}"]["bytes"])
-    row[f"image_{camera}"] = name
-    return name
+    row[f"image_{camera}"] = relative_path
+    return relative_path
 
 
-def _record(spec: PromptSpec, step: Step, images: list[str]) -> Record:
-    """Alpaca has no escapes, so a word joiner keeps a task's `<image>` from being markup."""
-    seen = step.observation
-    task, subtask = (text.replace("<", "<\u2060") for text in (seen.task, seen.subtask))
-    fields = spec.fields(replace(seen, task=task, subtask=subtask))
-    instruction = fill(spec.template, pictures=spec.picture * len(images), **fields)
-    return Record(instruction=instruction, output=spec.spell(step.action), images=images)
+def _make_record(spec: PromptSpec, step: Step, picture_paths: list[str]) -> AlpacaRecord:
+    observation = replace(
+        step.observation,
+        task=_escape_tags(step.observation.task),
+        subtask=_escape_tags(step.observation.subtask),
+    )
+    fields = spec.fields(observation)
+    instruction = fill(spec.template, pictures=spec.picture * len(picture_paths), **fields)
+    answer = spec.spell(step.action)
+    return AlpacaRecord(instruction=instruction, output=answer, images=picture_paths)
+
+
+def _escape_tags(text: str) -> str:
+    """Put an invisible word joiner after each `<`, so that `<image>` in a task stays plain text.
+
+    The Alpaca format has no escape character.
+    """
+    return text.replace("<", "<\u2060")

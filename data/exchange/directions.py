@@ -1,4 +1,4 @@
-"""From the original's tokens, whose meaning depends on the robot, to our units."""
+"""Converts the original Show-Harness's tokens, whose directions depend on the robot, to units."""
 
 import math
 from collections.abc import Sequence
@@ -7,68 +7,86 @@ from typing import Literal
 
 from scipy.spatial.transform import Rotation
 
-from showharness.data.exchange.wrist_frame import straighten
+from showharness.data.exchange.wrist_frame import to_base_frame
 from showharness.errors import ShowHarnessError, unknown
 from showharness.types import ArmState
 from showharness.units import SHIFTS, Unit
 
-CLEAR_TURN_RAD = 0.03
-_SPIN = {"ROTATE_CW": 1, "ROTATE_CCW": -1}
+MIN_TURN_RAD = 0.03
+"""A measured turn that is smaller than this may be noise, so it does not show a direction."""
+_TURN_SIGNS = {"ROTATE_CW": 1, "ROTATE_CCW": -1}
 
 
 @dataclass(frozen=True)
-class Directions:
+class TokenDirections:
+    """What the original's tokens mean on one robot."""
+
     forward: Unit
-    """What the original's `MV_FWD` is to us."""
+    """Our unit for the token `MV_FWD`."""
     clockwise: Unit | None = None
-    """What its `ROTATE_CW` is. Where that is not known, the recorded poses must show it."""
-    frame: Literal["base", "measured", "in doubt"] = "base"
-    """Moves are checked against the poses, unless they are always in the base's frame. In doubt,
-    poses that show nothing are not enough."""
+    """Our unit for the token `ROTATE_CW`. If None, it is measured from the recorded poses."""
+    frame: Literal["base", "maybe_wrist", "likely_wrist"] = "base"
+    """The frame of the horizontal moves.
+
+    With `base`, the tokens are trusted. Otherwise the moves may follow the gripper's heading, so
+    their directions are measured from the poses. Where the poses show no direction, `maybe_wrist`
+    trusts the tokens, and `likely_wrist` refuses the rollout unless both frames are the same.
+    """
 
     def convert(self, tokens: Sequence[str], states: Sequence[ArmState]) -> list[Unit]:
-        units = {u.value: u for u in (*SHIFTS, Unit.GRASP, Unit.RELEASE, Unit.STILL, Unit.DONE)}
-        units |= _pair(("MV_FWD", "MV_BACK"), self.forward)
-        if _SPIN.keys() & tokens:
-            units |= _pair(tuple(_SPIN), self.clockwise or _measured(tokens, states))
-        if strange := [token for token in tokens if token not in units]:
-            raise unknown("token", strange[0], sorted(units.keys() | _SPIN.keys()))
-        named = [units[token] for token in tokens]
+        """Return the unit for each token of one arm, given the arm's state before each token."""
+        same_name = (*SHIFTS, Unit.GRASP, Unit.RELEASE, Unit.STILL, Unit.DONE)
+        unit_by_token = {unit.value: unit for unit in same_name}
+        unit_by_token |= _opposite_pair("MV_FWD", "MV_BACK", self.forward)
+        if any(token in _TURN_SIGNS for token in tokens):
+            clockwise = self.clockwise or _measure_clockwise(tokens, states)
+            unit_by_token |= _opposite_pair("ROTATE_CW", "ROTATE_CCW", clockwise)
+        for token in tokens:
+            if token not in unit_by_token:
+                raise unknown("token", token, sorted({*unit_by_token, *_TURN_SIGNS}))
+        units = [unit_by_token[token] for token in tokens]
         if self.frame == "base":
-            return named
-        return straighten(named, states, self.frame == "in doubt")
+            return units
+        return to_base_frame(units, states, strict=self.frame == "likely_wrist")
 
 
 ROBOTS = {
-    "franka": Directions(Unit.MV_BACK, Unit.RT_YAW_CCW),
-    "piper": Directions(Unit.MV_FWD, frame="measured"),
-    "piper-dual": Directions(Unit.MV_FWD, frame="in doubt"),  # from the keyboard, one arm or two
-    "piper_dual": Directions(Unit.MV_FWD, frame="measured"),  # from the web page
-    "piper_sim": Directions(Unit.MV_FWD),
-    "piper_dual_sim": Directions(Unit.MV_FWD),
-    "sim": Directions(Unit.MV_BACK),
+    "franka": TokenDirections(Unit.MV_BACK, Unit.RT_YAW_CCW),
+    "piper": TokenDirections(Unit.MV_FWD, frame="maybe_wrist"),
+    # The original's keyboard recorder writes this name, for one arm or two.
+    "piper-dual": TokenDirections(Unit.MV_FWD, frame="likely_wrist"),
+    # The original's web page writes this name.
+    "piper_dual": TokenDirections(Unit.MV_FWD, frame="maybe_wrist"),
+    "piper_sim": TokenDirections(Unit.MV_FWD),
+    "piper_dual_sim": TokenDirections(Unit.MV_FWD),
+    "sim": TokenDirections(Unit.MV_BACK),
 }
+"""The directions for each robot name that a rollout's `metadata.json` may hold."""
 
 
-def _pair(tokens: Sequence[str], unit: Unit) -> dict[str, Unit]:
-    return {tokens[0]: unit, tokens[1]: unit.opposite or unit}
+def _opposite_pair(token: str, opposite_token: str, unit: Unit) -> dict[str, Unit]:
+    return {token: unit, opposite_token: unit.opposite or unit}
 
 
-def _measured(tokens: Sequence[str], states: Sequence[ArmState]) -> Unit:
-    steps = zip(tokens, states, states[1:], strict=False)
-    yaws = [_SPIN[token] * _yaw(before, after) for token, before, after in steps if token in _SPIN]
-    clear = {yaw > 0 for yaw in yaws if abs(yaw) > CLEAR_TURN_RAD}
-    if len(clear) != 1:
+def _measure_clockwise(tokens: Sequence[str], states: Sequence[ArmState]) -> Unit:
+    """Return the unit that `ROTATE_CW` means. All clear turns in the poses must agree on it."""
+    meanings = set()
+    for token, before, after in zip(tokens, states, states[1:], strict=False):
+        if token in _TURN_SIGNS:
+            yaw = _TURN_SIGNS[token] * _yaw_between(before, after)
+            if abs(yaw) > MIN_TURN_RAD:
+                meanings.add(Unit.RT_YAW_CCW if yaw > 0 else Unit.RT_YAW_CW)
+    if len(meanings) != 1:
         raise ShowHarnessError(
             "It turns the gripper. Which way ROTATE_CW goes is known only for Franka, and the "
             "recorded poses do not show it. Leave this rollout out."
         )
-    return Unit.RT_YAW_CCW if clear.pop() else Unit.RT_YAW_CW
+    return meanings.pop()
 
 
-def _yaw(before: ArmState, after: ArmState) -> float:
-    """Radians about the base's z axis, counterclockwise from above."""
-    if math.isnan(before.pose[0] + after.pose[0]):
+def _yaw_between(before: ArmState, after: ArmState) -> float:
+    """Return the turn about the base's z axis, in radians, counterclockwise as seen from above."""
+    if math.isnan(before.pose[0]) or math.isnan(after.pose[0]):  # a pose was not recorded
         return 0
     turn = Rotation.from_quat(after.pose[3:]) * Rotation.from_quat(before.pose[3:]).inv()
     return float(turn.as_rotvec()[2])

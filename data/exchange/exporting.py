@@ -1,4 +1,4 @@
-"""Writes a dataset in another format: the whole folder, or nothing."""
+"""Exports a dataset in another tool's format. This is `showharness data export`."""
 
 import tempfile
 from dataclasses import dataclass
@@ -10,27 +10,34 @@ from showharness.data.exchange.lerobot import export_lerobot
 from showharness.data.store import require_outside, require_vacant
 from showharness.errors import ShowHarnessError, unknown
 
-FORMATS = {"lerobot": export_lerobot, "alpaca": export_alpaca}
+EXPORTERS = {"lerobot": export_lerobot, "alpaca": export_alpaca}
+"""For each format, a function that writes episodes to a folder and returns the steps written."""
 
 
 @dataclass(frozen=True)
-class Export:
+class ExportReport:
+    """How many steps an export wrote, and how many it left out."""
+
     steps: int
     skipped: int
 
 
-def export(dataset: Path, format: str, out: Path) -> Export:
-    if not (write := FORMATS.get(format.strip().lower())):
-        raise unknown("format", format, FORMATS)
+def export_dataset(dataset: Path, format: str, out: Path) -> ExportReport:
+    """Write a dataset to the new or empty folder `out`. If that fails, the folder stays empty."""
+    exporter = EXPORTERS.get(format.strip().lower())
+    if not exporter:
+        raise unknown("format", format, EXPORTERS)
     episodes = require_episodes(dataset)
     require_outside(out, dataset)
     require_vacant(out)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as staging:
-        if not (steps := write(episodes, Path(staging))):
+        written = exporter(episodes, Path(staging))
+        if not written:
             raise ShowHarnessError(
                 f"{dataset} has no step to learn from. `showharness data info` says what it holds."
             )
         for entry in list(Path(staging).iterdir()):
             entry.replace(out / entry.name)
-    return Export(steps, sum(len(episode.table(["step"])) for episode in episodes) - steps)
+    total = sum(len(episode.table(["step"])) for episode in episodes)
+    return ExportReport(steps=written, skipped=total - written)

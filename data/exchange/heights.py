@@ -1,4 +1,4 @@
-"""From heights in a robot's base frame to heights above the table."""
+"""Converts an imported episode's z from the robot's base frame to the height above the table."""
 
 import pyarrow as pa
 
@@ -6,26 +6,36 @@ from showharness.data.editing import with_columns
 from showharness.data.schema import header_of, with_header
 from showharness.errors import ShowHarnessError
 
-BELOW_TABLE_M = 0.02
-"""No gripper is measured to be further under the table than this."""
+MAX_BELOW_TABLE_M = 0.02
+"""If a gripper would be further below the table than this, the table's height must be wrong."""
 
 
-def above_table(episode: pa.Table, table_z: float | None) -> pa.Table:
-    """Measure an imported episode's heights from `table_z`, in place of any earlier one."""
-    header = header_of(episode.schema)
+def with_table_heights(rows: pa.Table, table_z: float | None) -> pa.Table:
+    """Return an imported episode's rows with z measured from the table.
+
+    Args:
+        table_z: The z of the table in the source's frame, in metres. It replaces any value that
+            was applied before. With None, nothing changes.
+    """
+    header = header_of(rows.schema)
     if table_z is None or table_z == header.table_z or header.seed is not None:
-        return episode
-    drop = table_z - (header.table_z or 0)
-    poses = {name: _lowered(episode[name], drop) for name in ("state_pose", "setpoint_pose")}
-    heights = (pose[2] for arms in poses["state_pose"] for pose in arms)
-    if under := [-z for z in heights if z < -BELOW_TABLE_M]:
+        return rows
+    offset = table_z - (header.table_z or 0)
+    poses = {name: _subtract_z(rows[name], offset) for name in ("state_pose", "setpoint_pose")}
+    heights = (pose[2] for arm_poses in poses["state_pose"] for pose in arm_poses)
+    depths = [-height for height in heights if height < -MAX_BELOW_TABLE_M]
+    if depths:
         raise ShowHarnessError(
-            f"With the table at {table_z} m, the gripper goes {100 * max(under):.0f} cm under it. "
+            f"With the table at {table_z} m, the gripper goes {100 * max(depths):.0f} cm under it. "
             "Give --table-height the z that `ee_pose` has when the fingertips touch the table."
         )
-    schema = with_header(episode.schema, header.model_copy(update={"table_z": table_z}))
-    return with_columns(episode, **poses).cast(schema)
+    schema = with_header(rows.schema, header.model_copy(update={"table_z": table_z}))
+    return with_columns(rows, **poses).cast(schema)
 
 
-def _lowered(poses: pa.ChunkedArray, drop: float) -> list[list[tuple[float, ...]]]:
-    return [[(x, y, z - drop, *turn) for x, y, z, *turn in arms] for arms in poses.to_pylist()]
+def _subtract_z(column: pa.ChunkedArray, offset: float) -> list[list[tuple[float, ...]]]:
+    """Lower every pose in a column, which holds one pose for each step and arm."""
+    lowered = []
+    for arm_poses in column.to_pylist():
+        lowered.append([(x, y, z - offset, *quaternion) for x, y, z, *quaternion in arm_poses])
+    return lowered

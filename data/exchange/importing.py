@@ -1,4 +1,4 @@
-"""Finds rollouts at any depth, and adds each that is sound and new to a dataset."""
+"""Finds rollouts in a folder tree and adds them to a dataset. This is `showharness data import`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,49 +8,89 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from showharness.data.bin import keep_original
+from showharness.data.bin import back_up_episode
 from showharness.data.episodes import BIN, EPISODES, Episode
-from showharness.data.exchange.alpaca import OURS, RECORDS, exported_episodes
-from showharness.data.exchange.completing import Given, completed, task_of, updated
+from showharness.data.exchange.alpaca import EPISODES_FILE, RECORDS_FILE, find_exported_episodes
 from showharness.data.exchange.directions import ROBOTS
-from showharness.data.exchange.files import Draft, Found, Unusable, child, folders
-from showharness.data.exchange.original import ACTIONS, find_rollout
-from showharness.data.exchange.released import released_rollouts
+from showharness.data.exchange.missing_fields import (
+    ImportDefaults,
+    choose_task,
+    complete_draft,
+    complete_stored,
+)
+from showharness.data.exchange.original_format import ACTIONS_FILE
+from showharness.data.exchange.original_rollouts import open_rollout
+from showharness.data.exchange.released_dataset import find_released_rollouts
+from showharness.data.exchange.rollouts import EpisodeDraft, SourceRollout, TokenConversionError
+from showharness.data.exchange.source_files import find_entry, walk_folders
 from showharness.data.schema import header_of
 from showharness.data.store import prepare_dataset, write_episode
 from showharness.errors import ShowHarnessError, reason, require_range, unknown
 from showharness.hub import local_folder
-from showharness.progress import track
+from showharness.progress import say, track
 from showharness.text import clean_task
 
-MALFORMED = (ValueError, TypeError, AttributeError, OverflowError)
+MALFORMED_ERRORS = (ValueError, TypeError, AttributeError, OverflowError)
+"""What converting a rollout can raise when its JSON holds values of the wrong type or range."""
 
 
 @dataclass
-class Imported:
+class ImportReport:
+    """What an import did."""
+
     episodes: int = 0
+    """The number of episodes that were added."""
     steps: int = 0
+    """The number of steps in the added episodes."""
     failed: int = 0
-    """Of those added, how many were failures or had no clean stop."""
+    """How many of the added episodes were failures, or were not stopped cleanly."""
     already_there: int = 0
-    """In the dataset, or deleted from it and in its bin."""
+    """The number of rollouts that were already in the dataset or in its bin."""
     updated: int = 0
-    """Of those there, how many got a `DONE`, a task or the table's height."""
+    """How many of the episodes already there got a `DONE`, a task or the table's height."""
     other_task: int = 0
-    """Of those there, how many keep a task that is not the source's or the given one."""
+    """How many of the episodes already there keep a task other than the source's or the user's."""
     bad: dict[str, str] = field(default_factory=dict)
-    """The cause, by folder."""
+    """For the folder of each rollout that was left out, the reason."""
 
     @contextmanager
-    def noting(self, folder: Path) -> Iterator[None]:
+    def catch_errors(self, folder: Path) -> Iterator[None]:
+        """Catch an error that a bad rollout causes, and record it under the rollout's folder."""
         try:
             yield
         except ShowHarnessError as error:
             self.bad[str(folder)] = str(error)
         except KeyError as error:
-            self.bad[str(folder)] = f"A row lacks {error}. Mend or remove it."
-        except (OSError, pa.ArrowException, *MALFORMED) as error:
-            self.bad[str(folder)] = f"It is malformed: {reason(error)}. Mend or remove it."
+            self.bad[str(folder)] = f"A row lacks {error}. Fix or remove it."
+        except (OSError, pa.ArrowException, *MALFORMED_ERRORS) as error:
+            self.bad[str(folder)] = f"It is malformed: {reason(error)}. Fix or remove it."
+
+    def report_failures(self) -> None:
+        """Print why each rollout was left out, and raise an error if all of them were."""
+        for folder, cause in self.bad.items():
+            say(f"Left out {folder}: {cause}")
+        if not (self.episodes or self.already_there):
+            raise ShowHarnessError("Nothing was imported. The causes are above.")
+
+    def summary(self, out: Path) -> str:
+        """Return the text to show to the user after an import into `out`."""
+        sentences = [f"Added {self.episodes} episode(s), {self.steps:,} steps, to {out}."]
+        if self.failed:
+            sentences.append(f"{self.failed} failed or had no clean stop, so training skips them.")
+        if self.already_there:
+            sentences.append(f"{self.already_there} were there already.")
+        if self.updated:
+            sentences.append(
+                f"{self.updated} of those were brought up to date, with a copy of each in the bin."
+            )
+        if self.other_task:
+            sentences.append(
+                f"{self.other_task} keep a different task, which you can change in "
+                "`showharness data view`."
+            )
+        if self.bad:
+            sentences.append(f"{len(self.bad)} were left out.")
+        return " ".join(sentences)
 
 
 def import_rollouts(
@@ -59,42 +99,57 @@ def import_rollouts(
     robot: str | None = None,
     task: str | None = None,
     table_height: float | None = None,
-) -> Imported:
-    """`robot`, `task` and `table_height` are for rollouts that do not give their own."""
-    if (robot := robot and robot.strip().lower()) and robot not in ROBOTS:
+) -> ImportReport:
+    """Add every valid rollout under `source` to the dataset `out`, and report the others.
+
+    Args:
+        source: A folder or a Hub id.
+        robot: The robot, for rollouts that do not name theirs.
+        task: The instruction, for rollouts that have none.
+        table_height: The table's z in metres, for rollouts that did not record it.
+    """
+    if robot:
+        robot = robot.strip().lower()
+    if robot and robot not in ROBOTS:
         raise unknown("robot", robot, ROBOTS)
     require_range("--table-height", table_height or 0, -2, 2)
-    given = Given(clean_task(task or ""), table_height)
-    root, report = local_folder(source, "dataset", ["*"]), Imported()
-    found: list[Found] = []
-    for folder in folders(root.parent if root.is_file() else root):
-        with report.noting(folder):
-            found += _rollouts_in(folder, robot)
-    if not found and not report.bad:
+    defaults = ImportDefaults(clean_task(task or ""), table_height)
+    root = local_folder(source, "dataset", ["*"])
+
+    report = ImportReport()
+    rollouts: list[SourceRollout] = []
+    for folder in walk_folders(root.parent if root.is_file() else root):
+        with report.catch_errors(folder):
+            rollouts += _rollouts_in(folder, robot)
+    if not rollouts and not report.bad:
         raise ShowHarnessError(
-            f"No rollout ({ACTIONS} or {RECORDS}) is under {source}. Check the path, and unpack "
-            "any archive. For the released dataset, name `real` or `sim` whole."
+            f"No rollout ({ACTIONS_FILE} or {RECORDS_FILE}) is under {source}. Check the path, and "
+            "unpack any archive. For the released dataset, give the whole folder `real` or `sim`."
         )
     if table_height is not None:
-        _require_one_make(found)
-    for rollout in track(found, "Importing"):
-        _add(rollout, given, out, report)
+        _require_one_robot_make(rollouts)
+    for rollout in track(rollouts, "Importing"):
+        _import_rollout(rollout, defaults, out, report)
     return report
 
 
-def _rollouts_in(folder: Path, robot: str | None) -> list[Found]:
-    if child(folder, RECORDS).is_file():
-        ours = child(folder, OURS).exists()
-        return list(exported_episodes(folder) if ours else released_rollouts(folder))
-    if not child(folder, ACTIONS).is_file():
+def _rollouts_in(folder: Path, robot: str | None) -> list[SourceRollout]:
+    """Recognise a folder's format by the files directly in it, and return its rollouts."""
+    if find_entry(folder, RECORDS_FILE).is_file():
+        if find_entry(folder, EPISODES_FILE).exists():
+            return list(find_exported_episodes(folder))
+        return list(find_released_rollouts(folder))
+    if not find_entry(folder, ACTIONS_FILE).is_file():
         return []
     parent = folder.absolute().parent
-    released = parent.name.lower() == "metadata" and child(parent.parent, RECORDS).exists()
-    return [] if released else [find_rollout(folder, robot)]
+    if parent.name.lower() == "metadata" and find_entry(parent.parent, RECORDS_FILE).exists():
+        return []  # it belongs to the released dataset, and is imported through its records
+    return [open_rollout(folder, robot)]
 
 
-def _require_one_make(found: Sequence[Found]) -> None:
-    makes = {re.split("[-_]", rollout.robot.lower())[0] for rollout in found} - {""}
+def _require_one_robot_make(rollouts: Sequence[SourceRollout]) -> None:
+    # The make is the first word of the name: `piper-dual` and `piper_sim` are both `piper`.
+    makes = {re.split("[-_]", rollout.robot.lower())[0] for rollout in rollouts} - {""}
     if len(makes) > 1:
         raise ShowHarnessError(
             f"The rollouts are from {' and '.join(sorted(makes))}, and one --table-height does not "
@@ -102,60 +157,67 @@ def _require_one_make(found: Sequence[Found]) -> None:
         )
 
 
-def _add(rollout: Found, given: Given, out: Path, report: Imported) -> None:
-    """A fault in the source costs that rollout. One in writing stops the import."""
-    change = None
-    with report.noting(rollout.folder):
-        change = _change(rollout, given, out, report)
-    if change is None:
+def _import_rollout(
+    rollout: SourceRollout, defaults: ImportDefaults, out: Path, report: ImportReport
+) -> None:
+    """Import one rollout. An error in reading skips it, but an error in writing is raised."""
+    pending = None
+    with report.catch_errors(rollout.folder):
+        pending = _prepare_write(rollout, defaults, out, report)
+    if pending is None:
         return
-    target, episode = change
-    if there := target.exists():
-        keep_original(target)
-    write_episode(target, episode.schema, episode.to_batches(max_chunksize=1))
-    if there:
+    target, table = pending
+    is_update = target.exists()
+    if is_update:
+        back_up_episode(target)
+    write_episode(target, table.schema, table.to_batches(max_chunksize=1))
+    if is_update:
         report.updated += 1
-    else:
-        report.episodes += 1
-        report.steps += len(episode)
-        report.failed += not header_of(episode.schema).outcome.success
+        return
+    report.episodes += 1
+    report.steps += len(table)
+    if not header_of(table.schema).outcome.success:
+        report.failed += 1
 
 
-def _change(
-    rollout: Found, given: Given, out: Path, report: Imported
+def _prepare_write(
+    rollout: SourceRollout, defaults: ImportDefaults, out: Path, report: ImportReport
 ) -> tuple[Path, pa.Table] | None:
-    """The file to write for a rollout, if any, and its content."""
-    draft, folder_name = _read(rollout, out), rollout.folder.absolute().parent.name
+    """Return the path and the rows to write for a rollout, or None if nothing must be written."""
+    draft = _read_rollout(rollout, out)
+    folder_name = rollout.folder.absolute().parent.name
     target = out / EPISODES / f"{draft.id}.parquet"
     if target.exists():
         stored = Episode.open(target)
-        episode = updated(stored, draft, given, folder_name)
+        table = complete_stored(stored, draft, defaults, folder_name)
         report.already_there += 1
-        task = task_of(draft, given, folder_name)
-        report.other_task += bool(task) and task not in episode["task"].to_pylist()
-        return None if _is_same(episode, stored) else (target, episode)
-    if (out / BIN / target.name).exists():
+        task = choose_task(draft, defaults, folder_name)
+        if task and task not in table["task"].to_pylist():
+            report.other_task += 1
+        return None if _is_unchanged(table, stored) else (target, table)
+    if (out / BIN / target.name).exists():  # the user deleted it, so it is not added again
         report.already_there += 1
         return None
-    episode = completed(draft, given, folder_name)
+    table = complete_draft(draft, defaults, folder_name)
     prepare_dataset(out, draft.header.setup, "this rollout")
-    return target, episode
+    return target, table
 
 
-def _read(rollout: Found, out: Path) -> Draft:
+def _read_rollout(rollout: SourceRollout, out: Path) -> EpisodeDraft:
+    """Read a rollout. If it cannot be converted but was imported before, the error says so."""
     try:
         return rollout.read()
-    except Unusable as error:
-        if not (out / EPISODES / f"{error.episode}.parquet").exists():
+    except TokenConversionError as error:
+        if not (out / EPISODES / f"{error.episode_id}.parquet").exists():
             raise
         raise ShowHarnessError(
             f"{error} It is in the dataset from an earlier import. Take it out with `showharness "
-            f"data delete {out} {error.episode}`."
+            f"data delete {out} {error.episode_id}`."
         ) from error
 
 
-def _is_same(episode: pa.Table, stored: Episode) -> bool:
-    """Poses may be NaN, and change only with the header."""
+def _is_unchanged(table: pa.Table, stored: Episode) -> bool:
+    # Poses are not compared. They may be NaN, and they change only if the header does too.
     columns = ["timestamp", "task"]
-    same = episode.select(columns).equals(stored.table(columns))
-    return same and header_of(episode.schema) == stored.header
+    same_rows = table.select(columns).equals(stored.table(columns))
+    return same_rows and header_of(table.schema) == stored.header

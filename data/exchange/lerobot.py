@@ -1,7 +1,6 @@
-"""LeRobot's format, v3.0, with continuous states and actions and the pictures embedded."""
+"""Exports to LeRobot's format v3.0, with continuous states and actions and embedded pictures."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,181 +13,240 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from showharness.data.episodes import Episode
-from showharness.data.exchange.statistics import Array, statistics
-from showharness.data.exchange.stretches import stretches
+from showharness.data.exchange.lerobot_stats import Array, feature_statistics
+from showharness.data.exchange.segments import continuous_segments
 from showharness.data.schema import Pictures, Step
 from showharness.errors import ShowHarnessError
 from showharness.progress import track
-from showharness.units import STEP_M, STEP_RAD
 
 FPS = 5
-"""Nominal: LeRobot wants a rate, and steps have none."""
-CHUNK = 1000
+"""A nominal frame rate. LeRobot requires one, but our steps have no fixed duration."""
+FILES_PER_CHUNK = 1000
+"""LeRobot keeps its data files in numbered folders, which it calls chunks."""
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
-POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
-POSE_STEP = (STEP_M,) * 3 + (math.sin(STEP_RAD / 2),) * 4
-ARM_STEPS = {"observation.state": (*POSE_STEP, STEP_M), "action": (*POSE_STEP, 0.5)}
-"""How much one step changes each of an arm's numbers."""
-PICTURE_SPREAD = 0.1
+POSE_NAMES = ("x", "y", "z", "qx", "qy", "qz", "qw")
+ARM_DIMENSIONS = {
+    "observation.state": (*POSE_NAMES, "gripper_width"),
+    "action": (*POSE_NAMES, "gripper_closed"),
+}
+"""The names of one arm's numbers in each of the two features that describe the motion."""
+QUATERNION = slice(3, 7)
+"""Where the quaternion is among one arm's numbers."""
 
 
 def export_lerobot(episodes: Sequence[Episode], out: Path) -> int:
-    """Write each unbroken stretch of what ran as a LeRobot episode. Say how many steps."""
-    export = _Export(out)
-    first: dict[bool, str] = {}
+    """Write each continuous segment as a LeRobot episode, and return the number of frames."""
+    writer = LeRobotWriter(out)
+    # The first exported episode with heights from the table (True), and the first without (False).
+    first_id: dict[bool, str] = {}
     for episode in track(episodes, "Exporting"):
-        for steps in stretches(episode):
-            export.add(episode, steps)
-            first.setdefault(episode.header.has_table_heights, episode.id)
-        if len(first) > 1:
+        for steps in continuous_segments(episode):
+            writer.add_episode(episode, steps)
+            first_id.setdefault(episode.header.has_table_heights, episode.id)
+        if len(first_id) > 1:
             raise ShowHarnessError(
-                f"Heights are measured from the table in {first[True]}, but not in the imported "
-                f"{first[False]}. Import it again with --table-height, or export them from "
+                f"Heights are measured from the table in {first_id[True]}, but not in the imported "
+                f"{first_id[False]}. Import it again with --table-height, or export them from "
                 "separate folders."
             )
-    if export.frames:
-        export.finish()
-    return export.frames
+    if writer.frame_count:
+        writer.write_metadata()
+    return writer.frame_count
 
 
-class _Export:
+class LeRobotWriter:
+    """Writes a LeRobot dataset: one data file per episode, and then the metadata of them all."""
+
     def __init__(self, out: Path) -> None:
-        self._out, self.frames = out, 0
-        self._tasks: dict[str, int] = {}
-        self._episodes: list[dict[str, Any]] = []
+        self.frame_count = 0
+        self._out = out
+        self._task_indices: dict[str, int] = {}
+        self._episode_metadata: list[dict[str, Any]] = []
         self._features: dict[str, dict[str, Any]] = {}
         self._samples: dict[str, list[Array]] = defaultdict(list)
-        self._upright: Array | None = None
+        """For each feature, one array per episode of the values that its statistics come from."""
+        self._reference_quaternions: Array | None = None
+        """Each arm's first orientation, shape (arms, 4). Every episode takes its sign from this."""
 
-    def add(self, episode: Episode, steps: Sequence[Step]) -> None:
-        number, count = len(self._episodes), len(steps)
-        tasks = [step.observation.task for step in steps]
-        numbers: dict[str, Any] = self._motion(episode, steps) | {
-            "timestamp": (np.arange(count) / FPS).astype(np.float32),
-            "frame_index": np.arange(count),
-            "episode_index": np.full(count, number),
-            "index": self.frames + np.arange(count),
-            "task_index": np.array([self._tasks.setdefault(t, len(self._tasks)) for t in tasks]),
-        }
-        columns: dict[str, Any] = {
-            "units": [" ".join(step.move.executed) for step in steps],
-            "label": [" ".join(step.action) for step in steps],
-        }
-        for name in columns:
-            self._declare(episode, name, "string", [1])
-        for name, values in numbers.items():
-            samples, columns[name] = values.reshape(count, -1), values.tolist()
-            self._declare(episode, name, values.dtype.name, [samples.shape[1]])
-            self._samples[name].append(samples)
-        for camera in episode.header.setup.cameras:
-            name, middle = (
-                f"observation.images.{camera}",
-                steps[count // 2].observation.images[camera],
-            )
-            self._declare(episode, name, "image", list(middle.shape))
-            self._samples[name].append(middle[::8, ::8].reshape(-1, 3, 1, 1))
-            columns[name] = [{"bytes": _file(step, camera)} for step in steps]
-        chunk, file = divmod(number, CHUNK)
-        features = datasets.Features({name: _column(f) for name, f in self._features.items()})
-        table = pa.Table.from_pydict(columns, features.arrow_schema)
-        pq.write_table(table, self._path(DATA_PATH.format(chunk_index=chunk, file_index=file)))
-        self._episodes.append(
-            {
-                "episode_index": number,
-                "tasks": list(dict.fromkeys(tasks)),
-                "length": count,
-                "dataset_from_index": self.frames,
-                "dataset_to_index": self.frames + count,
-                "data/chunk_index": chunk,
-                "data/file_index": file,
-                "meta/episodes/chunk_index": 0,
-                "meta/episodes/file_index": 0,
-            }
-            | {
-                f"stats/{name}/{statistic}": value
-                for name, samples in self._samples.items()
-                for statistic, value in _statistics(name, samples[-1], count).items()
-            }
-        )
-        self.frames += count
+    def add_episode(self, episode: Episode, steps: Sequence[Step]) -> None:
+        """Write `steps`, a continuous segment of `episode`, as the next LeRobot episode."""
+        episode_index = len(self._episode_metadata)
+        # These three calls also fill `_features` and `_samples`.
+        columns = self._text_columns(episode, steps)
+        columns |= self._number_columns(episode, steps, episode_index)
+        columns |= self._picture_columns(episode, steps)
+        types = {name: _column_type(feature) for name, feature in self._features.items()}
+        table = pa.Table.from_pydict(columns, datasets.Features(types).arrow_schema)
+        chunk_index, file_index = divmod(episode_index, FILES_PER_CHUNK)
+        path = self._output_path(DATA_PATH.format(chunk_index=chunk_index, file_index=file_index))
+        pq.write_table(table, path)
 
-    def finish(self) -> None:
+        metadata = {
+            "episode_index": episode_index,
+            "tasks": list(dict.fromkeys(step.observation.task for step in steps)),
+            "length": len(steps),
+            "dataset_from_index": self.frame_count,
+            "dataset_to_index": self.frame_count + len(steps),
+            "data/chunk_index": chunk_index,
+            "data/file_index": file_index,
+            "meta/episodes/chunk_index": 0,
+            "meta/episodes/file_index": 0,
+        }
+        for name, samples in self._samples.items():
+            for statistic, value in feature_statistics(name, samples[-1], len(steps)).items():
+                metadata[f"stats/{name}/{statistic}"] = value
+        self._episode_metadata.append(metadata)
+        self.frame_count += len(steps)
+
+    def write_metadata(self) -> None:
+        """Write the folder `meta`. Call this once, after the last episode."""
         info = {
             "codebase_version": "v3.0",
             "robot_type": None,
             "fps": FPS,
-            "total_episodes": len(self._episodes),
-            "total_frames": self.frames,
-            "total_tasks": len(self._tasks),
-            "chunks_size": CHUNK,
+            "total_episodes": len(self._episode_metadata),
+            "total_frames": self.frame_count,
+            "total_tasks": len(self._task_indices),
+            "chunks_size": FILES_PER_CHUNK,
             "data_files_size_in_mb": 100,
             "video_files_size_in_mb": 200,
-            "splits": {"train": f"0:{len(self._episodes)}"},
+            "splits": {"train": f"0:{len(self._episode_metadata)}"},
             "data_path": DATA_PATH,
             "video_path": None,
             "features": self._features,
         }
         stats = {
-            k: _statistics(k, np.concatenate(v), self.frames) for k, v in self._samples.items()
+            name: feature_statistics(name, np.concatenate(samples), self.frame_count)
+            for name, samples in self._samples.items()
         }
         for name, content in (("meta/info.json", info), ("meta/stats.json", stats)):
-            self._path(name).write_text(json.dumps(content, indent=2), encoding="utf-8")
-        tasks = pd.Index(list(self._tasks), name="task")
-        index = pd.DataFrame({"task_index": list(self._tasks.values())}, tasks)
-        index.to_parquet(self._path("meta/tasks.parquet"))
-        episodes = pa.Table.from_pylist(self._episodes)
-        pq.write_table(episodes, self._path("meta/episodes/chunk-000/file-000.parquet"))
+            self._output_path(name).write_text(json.dumps(content, indent=2), encoding="utf-8")
+        task_texts = pd.Index(list(self._task_indices), name="task")
+        tasks = pd.DataFrame({"task_index": list(self._task_indices.values())}, task_texts)
+        tasks.to_parquet(self._output_path("meta/tasks.parquet"))
+        episodes = pa.Table.from_pylist(self._episode_metadata)
+        pq.write_table(episodes, self._output_path("meta/episodes/chunk-000/file-000.parquet"))
 
-    def _motion(self, episode: Episode, steps: Sequence[Step]) -> dict[str, Array]:
-        """Per arm, the pose with the gripper's width, and the setpoint with its command."""
-        states = [[(*a.pose, a.gripper_width) for a in s.observation.arm_states] for s in steps]
-        grips = np.array([step.setpoint_closed for step in steps])[..., None]
-        both = np.stack([states, np.dstack([[s.setpoint_poses for s in steps], grips])], axis=1)
-        if np.isnan(both).any():
+    def _text_columns(self, episode: Episode, steps: Sequence[Step]) -> dict[str, Any]:
+        columns = {
+            "units": [" ".join(step.move.executed) for step in steps],
+            "label": [" ".join(step.action) for step in steps],
+        }
+        for name in columns:
+            self._declare_feature(episode, name, "string", [1])
+        return columns
+
+    def _number_columns(
+        self, episode: Episode, steps: Sequence[Step], episode_index: int
+    ) -> dict[str, Any]:
+        count = len(steps)
+        tasks = [step.observation.task for step in steps]
+        for task in tasks:
+            self._task_indices.setdefault(task, len(self._task_indices))
+        states, actions = self._states_and_actions(episode, steps)
+        arrays: dict[str, Array] = {
+            "observation.state": states,
+            "action": actions,
+            "timestamp": (np.arange(count) / FPS).astype(np.float32),
+            "frame_index": np.arange(count),
+            "episode_index": np.full(count, episode_index),
+            "index": self.frame_count + np.arange(count),
+            "task_index": np.array([self._task_indices[task] for task in tasks]),
+        }
+        for name, values in arrays.items():
+            samples = values.reshape(count, -1)
+            self._declare_feature(episode, name, values.dtype.name, [samples.shape[1]])
+            self._samples[name].append(samples)
+        return {name: values.tolist() for name, values in arrays.items()}
+
+    def _picture_columns(self, episode: Episode, steps: Sequence[Step]) -> dict[str, Any]:
+        columns = {}
+        for camera in episode.header.setup.cameras:
+            name = f"observation.images.{camera}"
+            # To save time, the statistics use every 8th row and column of one picture per episode.
+            # LeRobot expects them per colour channel, in the shape (3, 1, 1).
+            picture = steps[len(steps) // 2].observation.images[camera]
+            self._declare_feature(episode, name, "image", list(picture.shape))
+            self._samples[name].append(picture[::8, ::8].reshape(-1, 3, 1, 1))
+            columns[name] = [{"bytes": _encoded_picture(step, camera)} for step in steps]
+        return columns
+
+    def _states_and_actions(self, episode: Episode, steps: Sequence[Step]) -> tuple[Array, Array]:
+        """Return two arrays of shape (steps, arms * 8), laid out as in `ARM_DIMENSIONS`."""
+        values = np.array([_state_and_action(step) for step in steps])  # (steps, 2, arms, 8)
+        if np.isnan(values).any():
             raise ShowHarnessError(
                 f"The episode {episode.id} was imported without poses or gripper widths, which "
                 "LeRobot needs. Delete it, or export as alpaca."
             )
-        if self._upright is None:
-            self._upright = both[0, 0, :, 3:7].copy()
-        near = self._upright  # q and -q are one rotation, but a jump to a network
-        for arms in both.reshape(-1, *both.shape[2:]):
-            arms[(arms[:, 3:7] * near).sum(axis=1) < 0, 3:7] *= -1
-            near = arms[:, 3:7]
-        state, action = both.astype(np.float32).reshape(len(steps), 2, -1).swapaxes(0, 1)
-        return {"observation.state": state, "action": action}
+        if self._reference_quaternions is None:
+            self._reference_quaternions = values[0, 0, :, QUATERNION].copy()
+        _align_quaternion_signs(values, self._reference_quaternions)
+        values = values.astype(np.float32).reshape(len(steps), 2, -1)
+        return values[:, 0], values[:, 1]
 
-    def _declare(self, episode: Episode, name: str, dtype: str, shape: list[int]) -> None:
-        sides = [""] if episode.header.setup.arms == 1 else ["left_", "right_"]
-        grip = {"observation.state": "gripper_width", "action": "gripper_closed"}.get(name)
-        names = [side + part for side in sides for part in (*POSE, grip)] if grip else None
-        names = ["height", "width", "channels"] if dtype == "image" else names
+    def _declare_feature(self, episode: Episode, name: str, dtype: str, shape: list[int]) -> None:
+        """Add a feature to the metadata, or check that it is the same as in earlier episodes."""
+        names = _dimension_names(name, dtype, episode.header.setup.arms)
         feature = {"dtype": dtype, "shape": shape, "names": names}
-        if self._features.setdefault(name, feature) != feature:
+        declared = self._features.setdefault(name, feature)
+        if declared != feature:
             raise ShowHarnessError(
-                f"LeRobot needs one size a camera, but {name} is {shape} in {episode.id} and "
-                f"{self._features[name]['shape']} before it. Export them from separate folders."
+                f"LeRobot needs one picture size per camera, but {name} is {shape} in {episode.id} "
+                f"and {declared['shape']} before it. Export them from separate folders."
             )
 
-    def _path(self, name: str) -> Path:
-        (self._out / name).parent.mkdir(parents=True, exist_ok=True)
-        return self._out / name
+    def _output_path(self, name: str) -> Path:
+        """Return the path for a file of the export, and create its folder."""
+        path = self._out / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
 
 
-def _file(step: Step, camera: str) -> bytes:
+def _state_and_action(step: Step) -> Array:
+    """Return each arm's measured state and its setpoint, with shape (2, arms, 8)."""
+    state = [(*arm.pose, arm.gripper_width) for arm in step.observation.arm_states]
+    setpoints = zip(step.setpoint_poses, step.setpoint_closed, strict=True)
+    action = [(*pose, closed) for pose, closed in setpoints]
+    return np.array([state, action], dtype=float)
+
+
+def _align_quaternion_signs(values: Array, reference: Array) -> None:
+    """Negate quaternions in place, so that each is close to the one before it.
+
+    q and -q are the same rotation, but a change of sign looks like a large jump to a network.
+
+    Args:
+        values: States and actions, with shape (steps, 2, arms, 8).
+        reference: The quaternions to align the first state with, with shape (arms, 4).
+    """
+    previous = reference
+    for state_and_action in values:
+        for arms in state_and_action:
+            is_flipped = (arms[:, QUATERNION] * previous).sum(axis=1) < 0
+            arms[is_flipped, QUATERNION] *= -1
+            previous = arms[:, QUATERNION]
+
+
+def _dimension_names(feature_name: str, dtype: str, arms: int) -> list[str] | None:
+    if dtype == "image":
+        return ["height", "width", "channels"]
+    if feature_name not in ARM_DIMENSIONS:
+        return None
+    prefixes = [""] if arms == 1 else ["left_", "right_"]
+    return [prefix + name for prefix in prefixes for name in ARM_DIMENSIONS[feature_name]]
+
+
+def _encoded_picture(step: Step, camera: str) -> bytes:
+    """Return the picture's stored bytes, so that it is not encoded a second time."""
     assert isinstance(step.observation.images, Pictures)
     return step.observation.images.files[camera]
 
 
-def _column(feature: dict[str, Any]) -> Any:
+def _column_type(feature: dict[str, Any]) -> Any:
+    """Return the `datasets` type that stores a LeRobot feature."""
     if feature["dtype"] == "image":
         return datasets.Image()
-    value, (length,) = datasets.Value(feature["dtype"]), feature["shape"]
-    return value if length == 1 else datasets.List(value, length)
-
-
-def _statistics(name: str, samples: Array, frames: int) -> dict[str, Any]:
-    if samples.dtype == np.uint8:
-        return statistics(samples / 255, frames, PICTURE_SPREAD)
-    scale = np.resize(ARM_STEPS.get(name, 0), samples.shape[1])
-    return statistics(samples.astype(float), frames, scale)
+    value_type = datasets.Value(feature["dtype"])
+    (length,) = feature["shape"]
+    return value_type if length == 1 else datasets.List(value_type, length)

@@ -1,9 +1,16 @@
-"""A Piper's moves may follow its gripper's heading. Ours never do, so they are measured."""
+"""Converts moves that were recorded in the gripper's frame to units in the base's frame.
+
+In the original Show-Harness, a Piper's horizontal moves may follow the heading of its gripper. Our
+units never do. Rollouts do not record this setting, so it is measured from the poses.
+
+Horizontal vectors are complex numbers here, with forward as 1 and left as i, as in a Piper's base
+frame. Multiplying by i turns a vector a quarter turn to the left, and dividing one vector by
+another gives the turn between them.
+"""
 
 import cmath
 import math
 from collections.abc import Sequence
-from itertools import accumulate, groupby
 
 from scipy.spatial.transform import Rotation
 
@@ -11,58 +18,90 @@ from showharness.errors import ShowHarnessError
 from showharness.types import ArmState
 from showharness.units import SHIFTS, Unit
 
-LEVEL = {unit: complex(*unit.shift[:2]) for unit in SHIFTS if unit.shift and not unit.shift[2]}
-"""Horizontal directions, with forward as 1 and left as i. A Piper's base has the same axes."""
-ALIGNED_RAD = 0.3
-"""A move this far off its axis ends 30% of a step from where our unit would."""
-CLEAR_M, CLEAR_SHARE = 0.01, 0.7
-"""Moves show a frame if they add up to this distance, and to this share of the way travelled."""
-UPRIGHT = 0.1
-"""A gripper that leans less has no heading, and the original then moves in the base's frame."""
-MEND = "Record it again with `motion_frame: base` in the original's configuration."
+HORIZONTAL = {unit: complex(*unit.shift[:2]) for unit in SHIFTS if unit.shift and not unit.shift[2]}
+"""The direction of each unit that moves horizontally."""
+MAX_ANGLE_ERROR_RAD = 0.3
+"""How far a move may be off a unit's direction. It then ends 30% of a step from where it should."""
+MIN_TRAVEL_M = 0.01
+"""Moves show their frame only if together they cover at least this distance."""
+MIN_AGREEMENT = 0.7
+"""Moves show their frame only if their sum is at least this share of their total length."""
+MIN_TILT = 0.1
+"""A gripper whose tilt from vertical has a smaller sine has no heading.
+
+The original then moves in the base's frame.
+"""
+_FIX = "Record it again with `motion_frame: base` in the original's configuration."
 
 
-def straighten(units: Sequence[Unit], states: Sequence[ArmState], in_doubt: bool) -> list[Unit]:
-    """Name each move by where it went. `in_doubt` says that the recorder may follow the wrist."""
-    straight, turns = list(units), list(accumulate(bool(unit.turn) for unit in units))
-    level = (i for i, unit in enumerate(units) if unit in LEVEL)
-    by_direction = {direction: unit for unit, direction in LEVEL.items()}
-    for _, between_turns in groupby(level, turns.__getitem__):
-        places = list(between_turns)
-        moves = [_travel(states[i : i + 2]) / LEVEL[units[i]] for i in places]
-        if (frame := _measured(moves)) is not None:
-            for i in places:
-                straight[i] = by_direction[LEVEL[units[i]] * frame]
-        elif in_doubt and not _faces_forward(states[places[0]]):
+def to_base_frame(units: Sequence[Unit], states: Sequence[ArmState], strict: bool) -> list[Unit]:
+    """Replace each horizontal move by the unit for the direction in which the arm really went.
+
+    Args:
+        states: The arm's state before each unit.
+        strict: Refuse moves whose direction the poses do not show, unless the gripper's frame is
+            the same as the base's. If False, such moves are left as they are.
+    """
+    converted = list(units)
+    unit_by_direction = {direction: unit for unit, direction in HORIZONTAL.items()}
+    for indices in _moves_between_turns(units):
+        # Dividing by the named direction gives the same heading for all moves made in one frame.
+        relative_moves = [_displacement(states, i) / HORIZONTAL[units[i]] for i in indices]
+        rotation = _measure_rotation(relative_moves)
+        if rotation is not None:
+            for i in indices:
+                converted[i] = unit_by_direction[HORIZONTAL[units[i]] * rotation]
+        elif strict and not _frames_are_aligned(states[indices[0]]):
             raise ShowHarnessError(
                 "Its moves may follow the gripper's heading, and the recorded poses do not show "
-                f"where step {places[0]} went. {MEND}"
+                f"where step {indices[0]} went. {_FIX}"
             )
-    return straight
+    return converted
 
 
-def _travel(states: Sequence[ArmState]) -> complex:
-    travel = complex(*states[-1].pose[:2]) - complex(*states[0].pose[:2])
-    return 0 if cmath.isnan(travel) else travel
+def _moves_between_turns(units: Sequence[Unit]) -> list[list[int]]:
+    """Group the indices of the horizontal moves. A turn changes the frame, so it ends a group."""
+    groups: list[list[int]] = [[]]
+    for index, unit in enumerate(units):
+        if unit.turn:
+            groups.append([])
+        elif unit in HORIZONTAL:
+            groups[-1].append(index)
+    return [group for group in groups if group]
 
 
-def _measured(moves: Sequence[complex]) -> complex | None:
-    """The quarter turn, if any, from what the moves are named to where they went."""
-    total = sum(moves, 0j)
-    if abs(total) < max(CLEAR_M, CLEAR_SHARE * sum(map(abs, moves))):
+def _displacement(states: Sequence[ArmState], index: int) -> complex:
+    """Return how far the arm moved horizontally in a step, in metres, or 0 if that is unknown."""
+    if index + 1 == len(states):
+        return 0
+    displacement = complex(*states[index + 1].pose[:2]) - complex(*states[index].pose[:2])
+    return 0 if cmath.isnan(displacement) else displacement
+
+
+def _measure_rotation(relative_moves: Sequence[complex]) -> complex | None:
+    """Return the turn from the named directions to the measured ones, or None if it is unclear.
+
+    The turn is 1 for none, i for a quarter turn to the left, or -i for one to the right. Any other
+    turn is an error, because no unit makes such a move.
+    """
+    total = sum(relative_moves, 0j)
+    path_length = sum(abs(move) for move in relative_moves)
+    if abs(total) < max(MIN_TRAVEL_M, MIN_AGREEMENT * path_length):
         return None
-    for frame in (1, 1j, -1j):
-        if abs(cmath.phase(total / frame)) <= ALIGNED_RAD:
-            return frame
+    for rotation in (1, 1j, -1j):
+        if abs(cmath.phase(total / rotation)) <= MAX_ANGLE_ERROR_RAD:
+            return rotation
+    degrees = abs(math.degrees(cmath.phase(total)))
     raise ShowHarnessError(
-        f"Its moves go {abs(math.degrees(cmath.phase(total))):.0f}° off the directions that they "
-        f"name, as they do when they follow the gripper's heading, so they are no units. {MEND}"
+        f"Its moves go {degrees:.0f}° off the directions that they name, as they do when they "
+        f"follow the gripper's heading, so they match no unit. {_FIX}"
     )
 
 
-def _faces_forward(state: ArmState) -> bool:
-    """Whether the gripper's frame and the base's are the same."""
+def _frames_are_aligned(state: ArmState) -> bool:
+    """True if the gripper points forward or vertically, so that both frames give the same moves."""
     if math.isnan(state.pose[0]):
         return False
-    heading = complex(*Rotation.from_quat(state.pose[3:]).apply((0, 0, 1))[:2])
-    return abs(heading) < UPRIGHT or abs(cmath.phase(heading)) <= ALIGNED_RAD
+    gripper_axis = Rotation.from_quat(state.pose[3:]).apply((0, 0, 1))
+    heading = complex(*gripper_axis[:2])
+    return abs(heading) < MIN_TILT or abs(cmath.phase(heading)) <= MAX_ANGLE_ERROR_RAD

@@ -14,11 +14,12 @@ from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError
 from showharness.data.bin import delete, restore
-from showharness.data.card import CARD, CONFIGS
-from showharness.data.copying import merge
+from showharness.data.card import DEFAULT_CARD, OBSOLETE_CARD_LINES
+from showharness.data.copying import merge_datasets
 from showharness.data.editing import relabel, trim
 from showharness.data.episodes import read_episodes
-from showharness.data.pushing import NOTES, push
+from showharness.data.push import push_dataset
+from showharness.data.push_record import PUSH_RECORD
 from showharness.hub import local_folder, split_revision
 from showharness.hub_uploads import upload
 from showharness.train.settings import TrainSettings
@@ -64,7 +65,7 @@ def data(lift_data, tmp_path):
 @pytest.fixture
 def colleague(data, tmp_path):
     """Another folder with the same episodes, after both were pushed."""
-    push(data, REPO)
+    push_dataset(data, REPO)
     return shutil.copytree(data, tmp_path / "colleague")
 
 
@@ -166,13 +167,13 @@ def test_a_push_never_changes_who_sees_a_repository(hub, data, refusal):
     assert "is private" in refusal(f"data push --public data {REPO}")
     hub.private = False
     assert ("is public" in refusal(f"data push data {REPO}"), hub.files) == (True, {})
-    push(data, REPO, public=True)
+    push_dataset(data, REPO, public=True)
     assert len(hub.files) == 4
 
 
 def test_the_bin_is_removed_from_the_hub_and_nothing_else(hub, data, cli):
-    push(data, REPO)
-    (data / NOTES).unlink()  # as after a push by an earlier version
+    push_dataset(data, REPO)
+    (data / PUSH_RECORD).unlink()  # as after a push by an earlier version
     deleted, trimmed, theirs = read_episodes(data)
     delete(data, [deleted.id])
     trim(trimmed, slice(2))
@@ -182,13 +183,13 @@ def test_the_bin_is_removed_from_the_hub_and_nothing_else(hub, data, cli):
     assert (found["removed"], found["uploaded"]) == ([deleted.id], [trimmed.id])
     assert len(hub.commits) == commits + 1
     restore(data, [deleted.id])
-    assert push(data, REPO).uploaded == [deleted.id]
+    assert push_dataset(data, REPO).uploaded == [deleted.id]
     delete(data, [deleted.id])
     assert f"1 deleted episode(s) from the Hub: {deleted.id}" in cli(f"data push data {REPO}")
 
 
 def test_another_setup_is_refused(hub, data, handover_data, refusal):
-    push(data, REPO)
+    push_dataset(data, REPO)
     two_arms = shutil.copytree(handover_data, "two")
     assert "has 1 arm" in refusal("data push", two_arms, REPO)
     assert len(hub.files) == 4
@@ -198,9 +199,9 @@ def test_a_colleagues_edit_and_removal_are_not_undone(data, colleague):
     edited, removed, mine = read_episodes(data)
     relabel(read_episodes(colleague)[0], "theirs")
     delete(colleague, [removed.id])
-    push(colleague, REPO)
+    push_dataset(colleague, REPO)
     relabel(mine, "mine")
-    done = push(data, REPO)
+    done = push_dataset(data, REPO)
     assert tasks(ID) == ["theirs", "mine"]
     assert done.kept == [edited.id, removed.id]
 
@@ -209,20 +210,20 @@ def test_a_colleagues_edit_and_removal_are_not_undone(data, colleague):
 def test_the_user_decides_when_both_changed_an_episode(prefer, left, data, colleague, cli, refusal):
     for episode in read_episodes(colleague)[:2]:
         relabel(episode, "theirs")
-    push(colleague, REPO)
+    push_dataset(colleague, REPO)
     relabel(read_episodes(data)[0], "mine")
     delete(data, ["1"])
     assert "2 episode(s) differ" in refusal(f"data push data {REPO}")
     cli(f"data push data {REPO} --prefer {prefer}")
-    push(data, REPO)  # the decision is remembered
+    push_dataset(data, REPO)  # the decision is remembered
     assert tasks(ID)[:-1] == left
 
 
 def test_an_edit_of_a_downloaded_copy_goes_back(data, tmp_path):
-    push(data, REPO)
-    merge([ID], copy := tmp_path / "copy")
+    push_dataset(data, REPO)
+    merge_datasets([ID], copy := tmp_path / "copy")
     edited = relabel(read_episodes(copy)[0], "mine")
-    assert push(copy, REPO).uploaded == [edited.id]
+    assert push_dataset(copy, REPO).uploaded == [edited.id]
 
 
 def test_a_commit_that_came_first_is_not_overwritten(hub, data):
@@ -232,31 +233,36 @@ def test_a_commit_that_came_first_is_not_overwritten(hub, data):
 
     hub.failure = meanwhile
     with pytest.raises(ShowHarnessError, match="push again"):
-        push(data, REPO)
+        push_dataset(data, REPO)
     hub.failure = lambda _: None
-    assert (len(push(data, REPO).uploaded), hub.files["README.md"]) == (3, b"Theirs")
+    assert (len(push_dataset(data, REPO).uploaded), hub.files["README.md"]) == (3, b"Theirs")
 
 
 def test_a_card_is_replaced_only_if_no_one_edited_it_on_the_hub(hub, data):
     for old in (
-        CARD.replace(CONFIGS, ""),
-        CARD.replace(CONFIGS, "").replace("\n---", f"\n{CONFIGS}---"),
+        DEFAULT_CARD.replace(OBSOLETE_CARD_LINES, ""),
+        DEFAULT_CARD.replace(OBSOLETE_CARD_LINES, "").replace(
+            "\n---", f"\n{OBSOLETE_CARD_LINES}---"
+        ),
     ):
         hub.commit({"README.md": old.encode()})
         for text in ("Mine", "Mine, and better"):
             (data / "README.md").write_text(text)
-            assert (push(data, REPO).card_kept, hub.files["README.md"]) == (False, text.encode())
+            assert (push_dataset(data, REPO).card_kept, hub.files["README.md"]) == (
+                False,
+                text.encode(),
+            )
     hub.commit({"README.md": b"Theirs"})
     for _ in range(2):
-        kept = push(data, REPO, prefer="local").card_kept
+        kept = push_dataset(data, REPO, prefer="local").card_kept
         assert (hub.files["README.md"], kept) == (b"Theirs", True)
 
 
 def test_a_download_is_pushed_without_a_change_to_the_cache(hub, data):
-    push(data, REPO)
+    push_dataset(data, REPO)
     hub.commit({"README.md": None})
     folder = read_episodes(ID)[0].path.parents[1]
-    push(ID, REPO)
+    push_dataset(ID, REPO)
     assert ([p.name for p in folder.iterdir()], "README.md" in hub.files) == (["data"], True)
 
 
@@ -278,10 +284,10 @@ def test_an_adapter_replaces_the_last_one_but_not_an_edited_card(hub, tmp_path, 
 
 
 def test_version_1_of_the_notes_tells_a_local_edit_from_one_on_the_hub(tmp_path):
-    push(old := shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "old"), REPO)
-    shutil.copy(FIXTURES / "pushed-v1.json", old / NOTES)
+    push_dataset(old := shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "old"), REPO)
+    shutil.copy(FIXTURES / "pushed-v1.json", old / PUSH_RECORD)
     edited = relabel(read_episodes(old)[0], "mine")
-    assert push(old, REPO).uploaded == [edited.id]
+    assert push_dataset(old, REPO).uploaded == [edited.id]
 
 
 def test_a_damaged_episode_is_not_pushed(hub, data):
@@ -289,13 +295,13 @@ def test_a_damaged_episode_is_not_pushed(hub, data):
         file.seek(10_000)
         file.write(bytes(4096))
     with pytest.raises(ShowHarnessError, match="Cannot read the episode"):
-        push(data, REPO)
+        push_dataset(data, REPO)
     assert not hub.files
 
 
 def test_an_episode_whose_file_is_gone_is_named_and_removed_only_on_request(data, capsys):
-    push(data, REPO)
+    push_dataset(data, REPO)
     (gone := read_episodes(data)[0]).path.unlink()
-    assert push(data, REPO).removed == []
+    assert push_dataset(data, REPO).removed == []
     assert gone.id in capsys.readouterr().err
-    assert push(data, REPO, prefer="local").removed == [gone.id]
+    assert push_dataset(data, REPO, prefer="local").removed == [gone.id]

@@ -11,7 +11,7 @@ from tiny_models import FIXTURES
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data import editing
 from showharness.data.bin import delete
-from showharness.data.copying import merge
+from showharness.data.copying import merge_datasets
 from showharness.data.episodes import Episode, read_episodes
 from showharness.data.journal import recover
 from showharness.deploy.session import Session
@@ -48,12 +48,12 @@ def test_load_dataset_follows_the_folder_and_not_its_name(load, franka, tmp_path
 @pytest.mark.parametrize(
     "write",
     [
-        lambda data: merge([FIXTURES / "dataset-v1"], data),
+        lambda data: merge_datasets([FIXTURES / "dataset-v1"], data),
         lambda data: editing.relabel(read_episodes(data)[0], "Other"),
         lambda data: delete(data, ["0"]),
     ],
 )
-def test_a_version_1_card_is_mended_by_any_write_and_keeps_its_edits(write, newline, tmp_path):
+def test_a_version_1_card_is_fixed_by_any_write_and_keeps_its_edits(write, newline, tmp_path):
     card = shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "data") / "README.md"
     card.write_text(card.read_text() + "Données de Léa\n", "utf-8-sig", newline=newline)
     write(card.parent)

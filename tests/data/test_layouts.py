@@ -7,7 +7,7 @@ import pytest
 
 from showharness import ShowHarnessError, Unit
 from showharness.data import editing
-from showharness.data.copying import merge, split
+from showharness.data.copying import merge_datasets, split_dataset
 from showharness.data.episodes import TWIN, read_episodes
 from showharness.data.schema import with_header
 from showharness.data.seeds import SeedClaim
@@ -30,7 +30,7 @@ def test_two_days_of_the_same_seeds_stay_together_in_both_splits(cli, tmp_path):
     cli("data merge", tmp_path / "monday", tmp_path / "tuesday", "--out", week := tmp_path / "week")
     for seed in range(4):
         parts = tmp_path / str(seed)
-        assert split(week, parts, 0.25, seed) == {"train": 6, "test": 2}
+        assert split_dataset(week, parts, 0.25, seed) == {"train": 6, "test": 2}
         train, test = (seeds(read_episodes(parts / name)) for name in ("train", "test"))
         assert not {*train} & {*test}
         chosen = select(TrainSettings(week, week, validation=0.25, seed=seed))
@@ -41,9 +41,9 @@ def test_two_days_of_the_same_seeds_stay_together_in_both_splits(cli, tmp_path):
 def test_a_merge_says_how_many_episodes_repeat_a_layout(cli, tmp_path, capsys):
     for day, episodes in (("monday", 3), ("tuesday", 2)):
         cli(COLLECT, episodes, "--out", tmp_path / day)
-    merge([tmp_path / "monday"], tmp_path / "week")
+    merge_datasets([tmp_path / "monday"], tmp_path / "week")
     assert "repeat" not in capsys.readouterr().err
-    merge([tmp_path / "tuesday"], tmp_path / "week")
+    merge_datasets([tmp_path / "tuesday"], tmp_path / "week")
     assert "2 episode(s) repeat another's layout" in capsys.readouterr().err
 
 
@@ -73,7 +73,7 @@ def test_one_layout_cannot_be_split(cli, tmp_path):
     for _ in range(2):
         cli(COLLECT, 1, "--seed", 0, "--out", tmp_path / "data")
     with pytest.raises(ShowHarnessError, match="one layout"):
-        split(tmp_path / "data", tmp_path / "parts", 0.5, 0)
+        split_dataset(tmp_path / "data", tmp_path / "parts", 0.5, 0)
 
 
 def test_a_layout_that_the_parent_learnt_is_never_held_out(adapter, cli, tmp_path):

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 from showharness.data.episodes import read_episodes
-from showharness.data.exchange.exporting import export
-from showharness.data.exchange.statistics import statistics
+from showharness.data.exchange.exporting import export_dataset
+from showharness.data.exchange.lerobot_stats import safe_statistics
 from showharness.data.schema import Header, Outcome, Step, arrow_schema, to_row
 from showharness.data.store import prepare_dataset, write_episode
 from showharness.deploy.collect import collect
@@ -46,7 +46,7 @@ def climb(folder, kinds, success=True, seed=0):
 
 
 def exported(data, out):
-    export(data, "lerobot", out)
+    export_dataset(data, "lerobot", out)
     return [pd.read_parquet(file) for file in sorted(out.glob("data/*/*.parquet"))]
 
 
@@ -107,7 +107,7 @@ def test_a_dimension_that_never_varies_is_normalised_to_nothing(lift_data, tmp_p
 
 def test_a_rare_turn_is_not_normalised_to_millions():
     values = np.array([[0]] * 199 + [[0.5]])
-    assert all(abs(v).max() < 20 for v in normalised(values, statistics(values, 200, 0.13)))
+    assert all(abs(v).max() < 20 for v in normalised(values, safe_statistics(values, 200, 0.13)))
 
 
 def test_heights_from_the_table_are_not_mixed_with_others(refusal, tmp_path):

@@ -138,7 +138,7 @@ def test_dithering_mixed_sizes_and_no_done_are_named(franka, tmp_path):
         session.step(Decision((unit,), "human", scale=scale))
     session.finish("done", success=True)
     done, dither, sizes = warnings(tmp_path)
-    assert (done[:15], dither[:14]) == ("No step is DONE", "4 steps dither")
+    assert (done[:15], dither[:25]) == ("No step is DONE", "4 steps go back and forth")
     assert "2 cm (3), 1 cm (3)" in sizes
 
 
@@ -153,15 +153,15 @@ def test_a_second_recorder_with_another_rig_is_refused_before_either_saves(frank
 
 
 def test_no_order_of_trims_deletes_and_restores_loses_the_whole_episode(cli, data):
-    dice, (whole, *_) = random.Random(0), contents(data).values()
+    rng, (whole, *_) = random.Random(0), contents(data).values()
     cli("data delete", data, 1, 2)
     for other in data.glob(".bin/*"):
         other.unlink()
     for _ in range(40):
         live, binned = read_episodes(data), len(list(data.glob(".bin/*")))
-        if binned and (not live or dice.random() < 0.5):
-            cli("data restore", data, dice.randrange(binned))
-        elif len(live[0].table()) > 1 and dice.random() < 0.7:
+        if binned and (not live or rng.random() < 0.5):
+            cli("data restore", data, rng.randrange(binned))
+        elif len(live[0].table()) > 1 and rng.random() < 0.7:
             editing.trim(live[0], slice(1, None))
         else:
             cli("data delete", data, 0)

@@ -7,9 +7,9 @@ import pytest
 from stand_ins.rollouts import FLIPPED, actions, released, rollout
 
 from showharness.data import editing
-from showharness.data.bin import binned
+from showharness.data.bin import files_in_bin
 from showharness.data.episodes import read_episodes
-from showharness.data.exchange.exporting import export
+from showharness.data.exchange.exporting import export_dataset
 from showharness.data.exchange.importing import import_rollouts
 
 FRANKA = {"robot": "franka"}
@@ -27,7 +27,7 @@ def out(tmp_path):
 
 def records(data):
     shutil.rmtree(alpaca := data.with_name("alpaca"), ignore_errors=True)
-    export(data, "alpaca", alpaca)
+    export_dataset(data, "alpaca", alpaca)
     return json.loads((alpaca / "rollouts.json").read_text())
 
 
@@ -75,7 +75,7 @@ def test_a_failure_gets_its_done_once_it_is_marked_a_success(source, out):
 def test_lerobot_gets_no_move_whose_end_is_unknown(source, out, tmp_path):
     rollout(source, about=FRANKA)
     import_rollouts(source, out)
-    assert export(out, "lerobot", tmp_path / "lerobot").skipped == 1
+    assert export_dataset(out, "lerobot", tmp_path / "lerobot").skipped == 1
     assert json.loads((tmp_path / "lerobot/meta/info.json").read_text())["total_episodes"] == 1
 
 
@@ -133,7 +133,7 @@ def test_a_second_import_completes_old_episodes_and_keeps_the_edits(cli, source,
         ("Mine", ("DONE",)),
     ]
     assert [step.excluded for step in edited.steps()] == [True, False, False, False]
-    assert before in [file.read_bytes() for file in binned(out)]
+    assert before in [file.read_bytes() for file in files_in_bin(out)]
     assert cli(command, source, "--out", out)["updated"] == 0
 
 

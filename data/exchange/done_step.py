@@ -1,0 +1,66 @@
+"""Adds a final `DONE` step to an imported episode, because other tools do not record one."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from showharness.data.schema import header_of
+from showharness.units import Unit
+
+Row = dict[str, Any]
+DONE_DELAY_SECONDS = 0.001
+"""The `DONE` step is timed this long after the last action, so that timestamps keep increasing."""
+
+
+def with_done_step(table: pa.Table) -> pa.Table:
+    """Make an imported, successful episode end with one `DONE`. Return any other unchanged.
+
+    No picture was taken after the last action. So the `DONE` step repeats the picture from before
+    that action, together with the state that the action commanded.
+    """
+    header = header_of(table.schema)
+    if header.seed is not None or not header.outcome.success:
+        return table
+
+    # Only the end can change: the `DONE`, the last action, and the action before it.
+    tail_start = max(0, len(table) - 3)
+    rows = table[tail_start:].to_pylist()
+    if Unit.DONE not in rows[-1]["action"]:
+        done = _done_row_after(rows[-1])
+    elif len(rows) > 1 and _has_same_time_and_pictures(rows[-1], rows[-2]):
+        # The released dataset's `DONE` copies the last action's row, so its state is out of date.
+        done = rows.pop()
+    else:
+        return table
+
+    last = rows[-1]
+    done |= {
+        "timestamp": last["timestamp"] + DONE_DELAY_SECONDS,
+        "state_pose": last["setpoint_pose"],
+        "state_gripper_closed": last["setpoint_gripper_closed"],
+        "setpoint_pose": last["setpoint_pose"],
+        "setpoint_gripper_closed": last["setpoint_gripper_closed"],
+    }
+    # If the last action and `DONE` have the same picture, gripper state and previous move, a model
+    # would see one observation with two labels. The action is then left out of training.
+    same_previous_move = len(rows) > 1 and rows[-2]["executed"] == last["executed"]
+    if same_previous_move and done["state_gripper_closed"] == last["state_gripper_closed"]:
+        last["excluded"] = True
+    tail = pa.Table.from_pylist([*rows, done], table.schema)
+    return pa.concat_tables([table[:tail_start], tail])
+
+
+def _done_row_after(last: Row) -> Row:
+    action = [Unit.DONE] * len(last["action"])
+    return last | {
+        "step": last["step"] + 1,
+        "history": last["history"] + 1,
+        "action": action,
+        "executed": action,
+        "excluded": False,
+    }
+
+
+def _has_same_time_and_pictures(first: Row, second: Row) -> bool:
+    columns = [name for name in second if name == "timestamp" or name.startswith("image_")]
+    return all(first[name] == second[name] for name in columns)

@@ -1,0 +1,42 @@
+"""The types that the reader of each format hands to the importer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from showharness.data.schema import Header, Step
+from showharness.errors import ShowHarnessError
+
+
+@dataclass(frozen=True)
+class EpisodeDraft:
+    """A rollout that was read and converted to our steps, but is not yet saved."""
+
+    id: str
+    """The same rollout always gets the same id, so it is never imported twice."""
+    header: Header
+    steps: list[Step]
+    table_z: float | None = None
+    """The z of the table in the source's frame, in metres, if the source recorded it."""
+
+
+@dataclass(frozen=True)
+class SourceRollout:
+    """A rollout that was found, but not yet read."""
+
+    folder: Path
+    read: Callable[[], EpisodeDraft]
+    """Reads and converts it. This is deferred so that only one rollout is in memory at a time."""
+    robot: str = ""
+    """The original's name for the robot, or empty if it is not known."""
+
+
+class TokenConversionError(ShowHarnessError):
+    """A rollout's tokens cannot be converted to units.
+
+    It carries the episode's id, so that an earlier import of the same rollout can be found.
+    """
+
+    def __init__(self, cause: ShowHarnessError, episode_id: str) -> None:
+        super().__init__(str(cause))
+        self.episode_id = episode_id
