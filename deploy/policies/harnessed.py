@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 class Harnessed:
     """A policy with a stack of plugins for each of the given sessions.
 
-    It can drive only these sessions. `decide` takes one observation for each of them that is still
-    running, in their order. The inner policy decides for all of them in one batch.
+    It can drive only these sessions. A batch has one observation for each of them that is still
+    running, in their order. The inner policy decides for all of them at once.
     """
 
     def __init__(self, loaded: "LoadedPolicy", sessions: Sequence[Session]) -> None:
