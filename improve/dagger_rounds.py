@@ -62,7 +62,7 @@ class DaggerRounds:
 
         Args:
             policy: The adapter to start from, or "python:MODULE:NAME" to act in the first round.
-            model: With a Python policy, the base model for the first adapter. None is the default.
+            model: With a Python policy, the first adapter's base model, or None for the default.
             datasets: The demonstrations, which every round trains on beside the corrections.
             seeds: The layouts of all rounds. Each round takes the next equal share of them.
         """
@@ -106,7 +106,7 @@ class DaggerRounds:
         settings: dict[str, Any] = {"max_steps": self.max_steps, "resume": True}
         if adapter is None:
             select(TrainSettings(datasets, self.out), None)
-            return settings | {"model": model or TrainSettings.model}
+            return settings | {"model": model}
         if model:
             raise ShowHarnessError("An adapter keeps its own base model. Leave --model out.")
         _, manifest = locate_adapter(adapter)

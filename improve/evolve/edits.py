@@ -65,7 +65,7 @@ def check_edit(initial: Harness, text: str) -> Harness:
 
 def apply_change(harness: Harness, change: HarnessChange) -> Harness:
     """Return the harness with each table of `change` enabled and updated, and its rules added."""
-    document = {"version": 1} | harness.document()
+    document: dict[str, Any] = {"version": 1} | harness.document()
     for name, addition in change.items():
         if name == "rules":
             rules = document.get(name, [])

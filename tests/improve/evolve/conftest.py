@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from showharness import Decision, Unit
-from showharness.deploy import policies
+from showharness.deploy.policies import loader
 from showharness.deploy.policies.scripted import Expert
 from showharness.sim.tabletop.simulator import Tabletop
 
@@ -19,7 +19,7 @@ class Hasty(Expert):
 
 @pytest.fixture
 def evolve(monkeypatch, cli, tmp_path):
-    monkeypatch.setattr(policies, "Expert", Hasty)
+    monkeypatch.setattr(loader, "Expert", Hasty)
     monkeypatch.setattr(Tabletop, "picture", lambda *_: np.zeros((1, 1, 3), "uint8"))
     command = "evolve --rig sim-franka --task lift --policy expert --processes 1 --json"
     sizes = "--development 2 --confirmation 3 --held-out 3"
