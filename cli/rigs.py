@@ -1,4 +1,4 @@
-"""`rig init`, `check`, `calibrate`, `home`, `park` and `conform`."""
+"""The commands for a real rig: `rig init`, `check`, `calibrate`, `home`, `park` and `conform`."""
 
 import shlex
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from showharness.progress import say
 if TYPE_CHECKING:
     from showharness.interpreters.rig.real import RealRig
     from showharness.interpreters.rig.real_spec import RealSpec
-    from showharness.interpreters.setup.calibrate import Bench
+    from showharness.interpreters.setup.calibration_rig import CalibrationRig
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Init:
     """Write a rig file to fill in."""
 
     kind: Positional[str]
-    """franka, piper or piper-dual."""
+    """The kind of rig: franka, piper, or piper-dual for two Piper arms."""
     out: Path
     """The TOML file to write."""
     rehearsal: bool = False
@@ -37,48 +37,55 @@ class Init:
         write_rig_file(self.kind, self.out, self.rehearsal)
         check = f"showharness rig check --rig {shlex.quote(str(self.out))}"
         if self.rehearsal:
-            print(f"{self.out} is complete, and docs/rehearsal.md has the steps. Run: {check}")
+            print(f"{self.out} is complete. Run: {check}")
         else:
             print(f"Fill in each address and device in {self.out}. Then run: {check}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class _OnRealRig:
+class _RealRigCommand:
     rig: str
-    """A real rig's TOML file."""
+    """The path of a real rig's TOML file, as written by `showharness rig init`."""
 
     def spec(self, arm: str | None = None) -> "RealSpec":
+        """Read the rig file, and refuse a simulated rig."""
         from showharness.interpreters.rig import read_rig
 
-        if (spec := read_rig(self.rig, arm)) is None:
+        spec = read_rig(self.rig, arm)
+        if spec is None:
             raise ShowHarnessError(
-                f"{self.rig} is simulated. `showharness rig init` starts a real one."
+                f"{self.rig} is simulated. `showharness rig init` writes a real rig's file."
             )
         return spec
 
 
 @dataclass(frozen=True, kw_only=True)
-class _OnArms(_OnRealRig):
+class _ArmCommand(_RealRigCommand):
     arm: str | None = None
-    """left or right, to use one arm of two."""
+    """On a rig with two arms, use only this one: left or right. By default, all are used."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check(_OnArms):
+class Check(_ArmCommand):
     """Test the SDK, the connection, the cameras and the limits. Nothing moves."""
 
     json: bool = False
-    """Print one JSON object."""
+    """Print the results as one JSON object instead of as text."""
 
     def run(self) -> None:
-        from showharness.interpreters.rig.hardware import check_idle
+        from showharness.interpreters.rig.hardware import check_idle_arms
         from showharness.interpreters.setup.check import Inspection
 
-        findings = (inspection := Inspection(spec := self.spec(self.arm))).run() + check_idle(spec)
-        lines = [f"{'ok  ' if f.ok else 'FAIL'}  {f.name}: {f.detail}" for f in findings]
-        snapshot = spec.path.with_suffix(".check.png") if inspection.pictures else None
+        spec = self.spec(self.arm)
+        checker = Inspection(spec)
+        findings = checker.run() + check_idle_arms(spec)
+        lines = []
+        for finding in findings:
+            status = "ok  " if finding.ok else "FAIL"
+            lines.append(f"{status}  {finding.name}: {finding.detail}")
+        snapshot = spec.path.with_suffix(".check.png") if checker.pictures else None
         if snapshot:
-            inspection.write_snapshot(snapshot)
+            checker.write_snapshot(snapshot)
             lines.append(f"What each camera sees: {snapshot}")
         failed = sum(not finding.ok for finding in findings)
         checks = [asdict(finding) for finding in findings]
@@ -89,71 +96,91 @@ class Check(_OnArms):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Calibrate(_OnRealRig):
+class Calibrate(_RealRigCommand):
     """Measure the table, the workspace, home, park and the directions: whichever are missing."""
 
     cameras: bool = False
-    """Find the directions and take the pictures again, after a camera has moved."""
+    """Measure the directions and take the reference pictures again, after a camera has moved."""
     again: bool = False
-    """Measure everything again."""
+    """Discard the calibration and measure everything again. A complete one is backed up first."""
     identify: bool = False
     """Confirm which arm is which, as after replacing an adapter. Only the grippers move."""
 
     def run(self) -> None:
-        from showharness.interpreters.setup.calibrate import calibrate, forget, open_bench
+        from showharness.interpreters.setup.calibrate import (
+            calibrate,
+            clear_calibration,
+            open_bench,
+        )
         from showharness.interpreters.setup.identify import identify
 
         spec = self.spec()
         if self.identify:
-            with open_bench(spec, any_identity=True, cameras=False) as bench, _attended(bench) as t:
-                identify(bench, t)
+            with (
+                open_bench(spec, any_identity=True, cameras=False) as rig,
+                _operator_terminal(rig) as terminal,
+            ):
+                identify(rig, terminal)
         if self.cameras or self.again or spec.uncalibrated():
-            with open_bench(spec, any_identity=self.again) as bench, _attended(bench) as terminal:
+            with (
+                open_bench(spec, any_identity=self.again) as rig,
+                _operator_terminal(rig) as terminal,
+            ):
                 if self.cameras or self.again:
-                    forget(spec, everything=self.again)
-                calibrate(bench, terminal)
-        print(f"The calibration in {spec.folder} is complete. --cameras and --again renew it.")
+                    clear_calibration(spec, everything=self.again)
+                calibrate(rig, terminal)
+        print(f"The calibration in {spec.folder} is complete. --cameras and --again redo it.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Home(_OnArms):
+class Home(_ArmCommand):
     """Recover from a fault, and bring the arms to where episodes start."""
 
     def run(self) -> None:
         from showharness.interpreters.rig.real import RealRig
         from showharness.interpreters.setup.poses import go_home
 
-        with RealRig(self.spec(self.arm), cameras=False) as rig, _attended(rig) as terminal:
+        with (
+            RealRig(self.spec(self.arm), cameras=False) as rig,
+            _operator_terminal(rig) as terminal,
+        ):
             go_home(rig, terminal)
         print("Home.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Park(_OnArms):
+class Park(_ArmCommand):
     """Bring the arms to their park poses, where a Piper's motors can be switched off."""
 
     def run(self) -> None:
         from showharness.interpreters.rig.real import RealRig
         from showharness.interpreters.setup.poses import park
 
-        with RealRig(self.spec(self.arm), cameras=False) as rig, _attended(rig) as terminal:
+        with (
+            RealRig(self.spec(self.arm), cameras=False) as rig,
+            _operator_terminal(rig) as terminal,
+        ):
             park(rig, terminal)
         print("Parked.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Conform(_OnArms):
+class Conform(_ArmCommand):
     """Run the conformance suite, which every arm's driver must pass. The arms move."""
 
     def run(self) -> None:
         from showharness.interpreters.conformance import CHECKS, Conformance
         from showharness.interpreters.rig.real import RealRig
+        from showharness.interpreters.setup.jog import DECLINED_MESSAGE
         from showharness.interpreters.setup.poses import go_home
 
-        with RealRig(self.spec(self.arm), cameras=False) as rig, _attended(rig) as terminal:
+        with (
+            RealRig(self.spec(self.arm), cameras=False) as rig,
+            _operator_terminal(rig) as terminal,
+        ):
             go_home(rig, terminal)
             if not confirm(terminal, "Each arm will make about 170 moves. Is the table clear?"):
-                raise ShowHarnessError("Stopped at your word. The arm is held.")
+                raise ShowHarnessError(DECLINED_MESSAGE)
             for index, name in enumerate(rig.arms):
                 for check in CHECKS:
                     say(f"{name}: {check.__name__.replace('_', ' ')}")
@@ -162,7 +189,8 @@ class Conform(_OnArms):
 
 
 @contextmanager
-def _attended(rig: "RealRig | Bench") -> Iterator[Operator]:
+def _operator_terminal(rig: "RealRig | CalibrationRig") -> Iterator[Operator]:
+    """Open the operator's terminal with its stop key, and offer to recover from a fault."""
     from showharness.deploy.terminal import attended
     from showharness.interpreters.setup.jog import offering_recovery
 

@@ -1,4 +1,4 @@
-"""Opens the rig that `--rig` names."""
+"""Opens the rig that `--rig` names. A rig is a set of arms and cameras, real or simulated."""
 
 import tomllib
 from contextlib import ExitStack
@@ -26,55 +26,65 @@ def open_rig(
 ) -> Rig:
     """Open a simulator or a rig file, set up for a task. Nothing moves.
 
-    `arm` takes one real arm of two. In a `dry_run`, real arms move only in memory. A `shift`,
-    such as `lighting`, varies a simulated scene.
+    Args:
+        rig: The name of a simulator, such as `sim-franka`, or the path of a rig's TOML file.
+        task: In simulation, a task's name or file. On a real rig, the instruction itself.
+        arm: `left` or `right`, to use only one arm of a real rig that has two.
+        dry_run: If true, real arms are read but never commanded. They move only in memory.
+        shift: A variation of a simulated scene, such as `lighting`.
     """
-    if (spec := read_rig(rig, arm)) is None:
+    spec = read_rig(rig, arm)
+    if spec is None:
         return open_simulated(rig, str(task), shift)
     if shift.strip().lower() != "none":
         raise ShowHarnessError("--shift is for simulated rigs. Change a real scene by hand.")
-    if not (instruction := clean_task(str(task))):
+    instruction = clean_task(str(task))
+    if not instruction:
         raise ShowHarnessError("The task is empty. On a real rig, it is the instruction itself.")
-    opened = RealRig(spec, instruction, dry_run)
-    if refusal := opened.outside():
-        opened.close()
+    real_rig = RealRig(spec, instruction, dry_run)
+    if refusal := real_rig.outside():
+        real_rig.close()
         raise ShowHarnessError(f"The rig's {refusal.reason}.")
-    return opened
+    return real_rig
 
 
 def open_simulated(rig: str | Path, task: str, shift: str = "none") -> SimulatedRig:
-    """For a rig that is known to be simulated."""
+    """Open a rig that is known to be simulated."""
     with ExitStack() as stack:
         simulator = open_simulator(rig, task, shift)
         stack.callback(simulator.close)
-        opened = SimulatedRig(simulator)
-        stack.pop_all()
-    return opened
+        simulated_rig = SimulatedRig(simulator)
+        stack.pop_all()  # the rig was built, so it closes the simulator from here on
+    return simulated_rig
 
 
 def read_rig(rig: str | Path, arm: str | None = None) -> RealSpec | None:
-    """The description of a real rig, or None for a simulated one."""
+    """Return the description of a real rig, or None if the rig is simulated."""
     spec = None if simulator_name(rig) else _read_file(rig)
     if arm is None:
         return spec
     if spec is None or len(spec.arms) != 2:
         raise ShowHarnessError("--arm is for a real rig of two arms. Leave it out.")
-    if (side := arm.strip().lower()) not in spec.arms:
+    side = arm.strip().lower()
+    if side not in spec.arms:
         raise unknown("arm", arm, spec.arms)
-    return spec.only(side)
+    return spec.with_only_arm(side)
 
 
 def is_real(rig: str | Path, arm: str | None = None) -> bool:
+    """Return whether `rig` is the file of a real rig. This connects to nothing."""
     return read_rig(rig, arm) is not None
 
 
-def require_simulated(rig: str | Path, command: str, mend: str) -> None:
+def require_simulated(rig: str | Path, command: str, fix: str) -> None:
+    """Raise an error if the rig is real. The message names `command` and ends with `fix`."""
     if is_real(rig):
-        raise ShowHarnessError(f"`{command}` is for simulated rigs, and {rig} is real. {mend}")
+        raise ShowHarnessError(f"`{command}` is for simulated rigs, and {rig} is real. {fix}")
 
 
 def _read_file(rig: str | Path) -> RealSpec | None:
-    if not (path := Path(rig).expanduser()).is_file():
+    path = Path(rig).expanduser()
+    if not path.is_file():
         raise unknown("rig", str(rig), [*installed("simulators"), "the path of a TOML file"])
     try:
         document = tomllib.loads(read_text(path))
@@ -82,12 +92,15 @@ def _read_file(rig: str | Path) -> RealSpec | None:
     except ValueError as error:
         raise ShowHarnessError(
             f"The rig file {path} is not valid: {reason(error)}. "
-            "docs/rigs.md has the keys of a real rig, and docs/simulation.md of a simulated one."
+            "`showharness rig init` writes an example file for a real rig, with a note on each "
+            "key. The file of a simulated rig needs a [scene_camera] table, or a `base` in each "
+            "[arms.NAME] table."
         ) from error
 
 
 def _is_simulated(document: dict[str, Any]) -> bool:
-    """Only a simulated rig has a `[scene_camera]`, or arms that stand at a `base`."""
+    """Return whether a rig file has a key that only a simulated rig has."""
     arms = document.get("arms")
     tables = arms.values() if isinstance(arms, dict) else ()
-    return "scene_camera" in document or any(isinstance(t, dict) and "base" in t for t in tables)
+    has_base = any(isinstance(table, dict) and "base" in table for table in tables)
+    return "scene_camera" in document or has_base

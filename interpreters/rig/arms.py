@@ -17,99 +17,137 @@ STOPPED = "Stopped by the stop key. The arm is held."
 
 
 class Arms:
-    """Every move of every arm goes through here. After a fault, none does until `recover`."""
+    """Plans and executes the moves of one or two arms.
+
+    Every move of every arm goes through this class. After a fault or a stop, no arm moves until
+    `recover` is called.
+    """
 
     def __init__(self, interpreters: Sequence[Interpreter]) -> None:
         self.interpreters = tuple(interpreters)
-        """One an arm, left first."""
+        """One interpreter for each arm. The left arm's is first."""
         self._stop = threading.Event()
         self._fault: str | None = None
 
     @property
     def setpoints(self) -> tuple[Setpoint, ...]:
+        """The pose and gripper state that each arm was last commanded to have."""
         return tuple(interpreter.setpoint for interpreter in self.interpreters)
 
     @property
     def fault(self) -> str | None:
+        """The reason why the arms may not move, or None if they may."""
         return self._fault or (STOPPED if self._stop.is_set() else None)
 
     def plan(self, action: Action, step: StepSize) -> list[Motion] | Refusal:
-        """A motion for every arm, or why none may move."""
-        plans = [i.plan(unit, step) for i, unit in zip(self.interpreters, action, strict=True)]
-        pairs = zip(action, plans, strict=True)
-        if reasons := [f"{unit}: {p.reason}" for unit, p in pairs if isinstance(p, Refusal)]:
+        """Return a motion for each arm, or a refusal if any arm may not move. Nothing moves."""
+        plans = [
+            interpreter.plan(unit, step)
+            for interpreter, unit in zip(self.interpreters, action, strict=True)
+        ]
+        reasons = [
+            f"{unit}: {plan.reason}"
+            for unit, plan in zip(action, plans, strict=True)
+            if isinstance(plan, Refusal)
+        ]
+        if reasons:
             return Refusal("; ".join(reasons))
         motions = [plan for plan in plans if isinstance(plan, Motion)]
         return self.check_together(motions) or motions
 
     def check_together(self, motions: Sequence[Motion]) -> Refusal | None:
-        """For limits that no one arm can see."""
+        """Check the limits that concern the whole rig, such as the distance between two arms."""
         return None
 
     def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
-        """Move all arms together, and return whether each arrived."""
-        with self._held_on_error():
+        """Move all arms together, and return whether all of them arrived without contact."""
+        with self._hold_on_error():
             self.require_ready()
             for interpreter, motion in zip(self.interpreters, motions, strict=True):
                 interpreter.start(motion)
-            free = self._wait_for_arms()
+            no_contact = self._wait_for_arms()
             arrived = [interpreter.finish(step) for interpreter in self.interpreters]
-            if not free:
+            if not no_contact:
                 self.hold()
-            return free and all(arrived)
+            return no_contact and all(arrived)
 
     def step_to(self, setpoints: Sequence[Setpoint], step: StepSize) -> bool:
-        """Go to setpoints that are a step away at most, if the limits let every arm."""
-        plans = [i.plan_to(to) for i, to in zip(self.interpreters, setpoints, strict=True)]
+        """Move to setpoints that are at most one step away, and return whether the arms arrived.
+
+        If the limits refuse the move of any arm, no arm moves.
+        """
+        plans = [
+            interpreter.plan_to(target)
+            for interpreter, target in zip(self.interpreters, setpoints, strict=True)
+        ]
         motions = [plan for plan in plans if isinstance(plan, Motion)]
         allowed = len(motions) == len(plans) and not self.check_together(motions)
         return allowed and self.execute(motions, step)
 
     def stop(self) -> None:
-        """Cut a move short, and refuse more. This alone may be called from any thread."""
+        """Interrupt the current move, and refuse further moves.
+
+        This is the only method that may be called from any thread.
+        """
         self._stop.set()
 
     def require_ready(self) -> None:
+        """Raise a `Fault` if the arms have a fault or were stopped."""
         if fault := self.fault:
             raise Fault(fault)
 
     def recover(self) -> None:
-        """Go on from where the arms now are. A move that was cut short is not taken up again."""
+        """Clear the fault, and continue from where the arms are. No interrupted move is resumed."""
         self._stop.clear()
-        with self._held_on_error():
+        with self._hold_on_error():
             for interpreter in self.interpreters:
                 interpreter.arm.recover()
                 interpreter.sync()
         self._fault = None
 
     def hold(self) -> None:
-        """All at once, as one arm can take seconds over it, or fail."""
+        """Make every arm stay where it is. A failure to do so is stored in `fault`.
+
+        Each arm has its own thread, because one arm can take seconds to stop, or can fail, and the
+        other must not wait for it.
+        """
         with uninterrupted(), ThreadPoolExecutor() as pool:
-            for held in [pool.submit(interpreter.hold) for interpreter in self.interpreters]:
-                if error := held.exception():
-                    known = isinstance(error, Fault)
-                    self._fault = str(error) if known else f"An arm may not be held: {error!r}."
+            futures = [pool.submit(interpreter.hold) for interpreter in self.interpreters]
+            for future in futures:
+                error = future.exception()
+                if isinstance(error, Fault):
+                    self._fault = str(error)
+                elif error:
+                    self._fault = f"An arm may not be held: {error!r}."
 
     def _wait_for_arms(self) -> bool:
-        """Returns whether they met nothing. Contact of one stops all, as they may share a load."""
-        free = True
+        """Wait until no arm moves, and return whether the move was free of contact.
+
+        Contact at one arm stops all arms, because they may be carrying one object together.
+        """
+        no_contact = True
         while True:
             try:
+                # Not `any`, which would skip an arm: polling is also how it detects contact.
                 if not sum(interpreter.arm.moving() for interpreter in self.interpreters):
-                    return free
+                    return no_contact
             except ContactError:
-                free = False
+                no_contact = False
                 self.hold()
             self._stop.wait(POLL_S)
             self.require_ready()
 
     @contextmanager
-    def _held_on_error(self) -> Iterator[None]:
+    def _hold_on_error(self) -> Iterator[None]:
+        """Hold all arms if the block raises anything, even `KeyboardInterrupt`."""
         try:
             yield
         except BaseException as error:
-            known = self._fault = str(error) if isinstance(error, Fault) else self._fault
+            if isinstance(error, Fault):
+                self._fault = str(error)
+            fault_before_hold = self._fault
             self.hold()
-            if self._fault != known:  # that an arm could not be held matters more
+            if self._fault != fault_before_hold:
+                # An arm could not be held. The user must hear that before the first error.
                 raise Fault(self._fault) from error
             raise

@@ -1,4 +1,4 @@
-"""Arms and cameras that work together."""
+"""The base class of all rigs. A rig is a set of arms and cameras that work together."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -15,92 +15,103 @@ from showharness.interpreters.rig.arms import Arms
 from showharness.types import Setup
 from showharness.units import Action
 
-AT_HOME = 0.003, 0.02
-"""In metres and radians: only this close to home is the arm a landmark for the cameras."""
+HOME_TOLERANCE = 0.003, 0.02
+"""The distance (m) and the angle (rad) within which an arm counts as being at home.
+
+The cameras use the arm as a landmark, which works only if it is this near to its home pose.
+"""
 
 
 class Rig(Arms, ABC):
     """A rig set up for one task. Use it in a `with` block, on one thread."""
 
     physical: ClassVar[bool] = False
+    """Whether the arms are real."""
     setup: Setup
+    """The number of arms and the names of the cameras."""
     homes: tuple[Setpoint, ...]
+    """The pose at which each arm starts an episode, in the rig's frame."""
     cameras: Mapping[str, Camera]
     task_name: str
+    """The name of a simulated task. It is empty on a real rig."""
     task_digest: str = ""
-    """Of a task file and its meshes."""
+    """A hash of the task file and its meshes, if the task comes from a file."""
     difficulty: str = ""
     """The task's group, in a benchmark that has groups."""
     noise_seed: int = 0
-    """Tells episodes apart, for scripted noise, where they all start from the same pose."""
+    """A seed for scripted noise, which makes episodes differ when all start at the same pose."""
     shift: str = "none"
     """How a simulated scene differs from the usual one."""
     max_steps: int
-    """The step budget. A simulated task's is for the default step size."""
+    """The most steps in one episode. For a simulated task, it assumes the default step size."""
 
     @abstractmethod
     def reset(self, seed: int) -> str:
         """Get ready for an episode, and return its instruction. A real arm stays where it is."""
 
     def succeeded(self) -> bool | None:
-        """Whether the task is done, as things stand. None where only a person can tell."""
+        """Return whether the task is done at this moment, or None if only a person can tell."""
         return None
 
     def mistaken(self) -> bool:
-        """Whether an arm is known to be at work on the wrong object, as things stand."""
+        """Return whether an arm is known to be handling the wrong object at this moment."""
         return False
 
     def ending(self) -> Literal["done", "max_steps"] | None:
-        """Why a simulator has ended the episode by its own rules, if it has."""
+        """Return why a simulator has ended the episode by its own rules, or None if it has not."""
         return None
 
     def require_expert(self, fix: str) -> None:
+        """Raise an error that ends with `fix`, unless the task has a scripted expert."""
         raise ShowHarnessError(f"Only a simulated rig has an expert. {fix}")
 
     def expert(self, step: StepSize, subtask: str = "") -> Action:
-        """What the task's scripted expert would do now, for the whole task or for a subtask."""
+        """Return the scripted expert's next action, for the whole task or for a subtask."""
         raise NotImplementedError
 
     def subtask(self) -> str:
-        """What the expert is working on, if it says."""
+        """Return the subtask that the expert is working on, or "" if it names none."""
         return ""
 
     def snapshot(self) -> Callable[[], None] | None:
-        """A function that takes back any `reset` that follows, or None if that is impossible."""
+        """Return a function that undoes any later `reset`, or None if that is impossible."""
         return lambda: None
 
     def catch_up(self, step: StepSize) -> None:
-        """A real arm that was moved by hand goes on from there, not from its old setpoint."""
+        """Reset the setpoint of any real arm that was moved by hand to where that arm is."""
 
     def forces(self) -> tuple[Force | None, ...]:
-        """On each real arm's tool now. None where a driver reports none."""
+        """Return the force on each real arm's tool, with None where a driver reports no force."""
         return ()
 
     def at_home(self) -> bool:
+        """Return whether every arm is at its home pose."""
         self.catch_up(StepSize())
         pairs = zip(self.homes, self.setpoints, strict=True)
-        return all(np.less(home.gap(now), AT_HOME).all() for home, now in pairs)
+        return all(np.less(home.gap(setpoint), HOME_TOLERANCE).all() for home, setpoint in pairs)
 
     def drifts(self) -> list[Drift]:
-        """Compare the cameras with the calibration, and return those that keep a policy away.
+        """Compare the cameras with the calibration, and return the changes that block a policy.
 
-        Away from home less can be told, and a failure from earlier stands.
+        Away from home, only a part of the comparison is possible, so an earlier failure still
+        counts.
         """
         return []
 
     def require_cameras(self, compare: bool = True) -> None:
-        """Raise a `Fault` if a camera has failed, has moved or is swapped.
+        """Raise a `Fault` if a camera has failed, has moved or is swapped with another.
 
-        Without `compare`, a comparison that has passed is not repeated.
+        If `compare` is false, a comparison with the calibration that has passed is not repeated.
         """
 
     def accept_cameras(self) -> None:
-        """A person says that the cameras have moved on purpose. It holds while the rig is open.
+        """Accept that the cameras were moved on purpose, for as long as the rig is open.
 
         Swapped cameras are never accepted.
         """
 
     def close(self) -> None:
+        """Release the arms and cameras."""
         for camera in self.cameras.values():
             camera.close()
 

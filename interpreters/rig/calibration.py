@@ -1,4 +1,4 @@
-"""What `rig calibrate` measured. It lives in a folder beside the rig file."""
+"""The measurements of `rig calibrate`, which are stored in a folder beside the rig file."""
 
 import math
 from pathlib import Path
@@ -17,29 +17,41 @@ from showharness.types import Picture
 
 FILE = "calibration.json"
 Mark = tuple[float, float]
+"""The x and y of a mark on the table, in metres, in one arm's frame."""
 
 
 class ArmCalibration(Table):
-    """In metres and radians, in the arm's own frame. What is None has not been measured yet."""
+    """The measurements of one arm, in metres and radians, in that arm's own frame.
+
+    A field that is None has not been measured yet.
+    """
 
     tool: tuple[Point, float]
-    """The tool offset and the fingers' reach with which the rest was measured."""
+    """The rig file's `tool_offset` and `finger_reach` at the time of the calibration."""
     model: str | None = None
     """The rig file's `model` at that time, which is empty if the driver has no such key."""
     identity: str | None = None
-    """What the driver reported, by which this arm is told from another at the same address."""
+    """The identifier that the driver reported. It reveals another arm at the same address."""
     park: tuple[float, ...] | None = None
+    """The joint angles at which the arm waits between uses."""
     table_z: float | None = None
-    """From the base."""
+    """The height of the table, measured from the arm's base."""
     marks: tuple[Mark, Mark] | None = None
-    """Two points on the table, which both arms of a pair have touched."""
+    """Two points on the table that both arms of a pair have visited. They relate the two bases."""
     workspace: Workspace | None = None
-    """For the fingertips, with z from the table."""
+    """The box that the fingertips must stay in. Its z is measured from the table."""
     home: tuple[float, ...] | None = None
+    """The joint angles at which episodes start."""
     heading: float | None = None
-    """Where the reference camera looks: about z, from the base's x axis."""
+    """The direction in which the scene camera looks, as an angle about z from the base's x axis."""
 
-    def missing(self, paired: bool, cameras: bool) -> list[str]:
+    def missing_measurements(self, paired: bool, cameras: bool) -> list[str]:
+        """Return the names, as shown to the user, of the measurements that are still needed.
+
+        Args:
+            paired: Whether the rig has two arms. Only then are the marks needed.
+            cameras: Whether the cameras will be used. Only then is the heading needed.
+        """
         names = {
             "park": "park pose",
             "table_z": "table height",
@@ -51,43 +63,59 @@ class ArmCalibration(Table):
         return [name for field, name in names.items() if name and getattr(self, field) is None]
 
     def placement(self) -> Frames:
-        """From this arm's frame to the pair's, whose x runs from the first mark to the second."""
+        """Return the 4x4 transform from this arm's frame to the frame that both arms share.
+
+        The shared frame has its origin at the first mark, and its x axis points to the second.
+        """
         assert self.marks
-        (x, y), (far_x, far_y) = self.marks
-        angle = math.atan2(far_y - y, far_x - x)
-        shared = np.eye(4)
-        shared[:2, :2] = [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
-        shared[:2, 3] = x, y
-        return np.linalg.inv(shared).astype(float)
+        (x, y), (second_x, second_y) = self.marks
+        angle = math.atan2(second_y - y, second_x - x)
+        shared_to_arm = np.eye(4)
+        shared_to_arm[:2, :2] = [
+            [math.cos(angle), -math.sin(angle)],
+            [math.sin(angle), math.cos(angle)],
+        ]
+        shared_to_arm[:2, 3] = x, y
+        return np.linalg.inv(shared_to_arm).astype(float)
 
 
 class Calibration(Table):
+    """The contents of the calibration file: the measurements of each arm, by its name."""
+
     version: Literal[2] = 2
     arms: dict[str, ArmCalibration] = {}  # noqa: RUF012 - pydantic copies it
 
     @model_validator(mode="before")
     @classmethod
     def _from_version_1(cls, file: Any) -> Any:
-        """It has no model and no identity. Its `parked_points` follow from `park`."""
+        """Upgrade a file of version 1, which has no `model` and no `identity`.
+
+        Its `parked_points` are dropped, because they can be computed from `park`.
+        """
         if not (isinstance(file, dict) and file.get("version") == 1):
             return file
-        for arm in arms.values() if isinstance(arms := file.get("arms"), dict) else ():
-            if isinstance(arm, dict):
-                arm.pop("parked_points", None)
+        arms = file.get("arms")
+        if isinstance(arms, dict):
+            for arm in arms.values():
+                if isinstance(arm, dict):
+                    arm.pop("parked_points", None)
         return file | {"version": 2}
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read the calibration in a folder. It is empty if there is no file yet."""
         if not (folder / FILE).exists():
             return cls()
         fix = "Delete it and run `showharness rig calibrate`"
         return read_file(TypeAdapter(cls), folder / FILE, fix)
 
     def write(self, folder: Path) -> None:
+        """Write the calibration file into a folder."""
         write_file(folder / FILE, self.model_dump_json(indent=2))
 
 
 def read_picture(path: Path) -> Picture:
+    """Read a picture that a camera took at calibration, as RGB."""
     try:
         return np.array(Image.open(path).convert("RGB"))
     except OSError as error:
@@ -97,6 +125,7 @@ def read_picture(path: Path) -> Picture:
 
 
 def write_picture(path: Path, picture: Picture) -> Path:
+    """Save a picture, creating its folder if necessary, and return the path."""
     path.parent.mkdir(exist_ok=True)
     Image.fromarray(picture).save(path)
     return path

@@ -1,4 +1,4 @@
-"""Connects to a real rig's arms and cameras, which one process at a time may own."""
+"""Connects to a real rig's arms and cameras. Only one process at a time may use an arm."""
 
 import hashlib
 import math
@@ -26,10 +26,17 @@ from showharness.interpreters.rig.real_spec import RealSpec
 def connect(
     spec: RealSpec, name: str, dry_run: bool = False, any_identity: bool = False
 ) -> Iterator[RealArm]:
-    """Nothing moves. The lock goes by address, so it holds across copies of a rig file."""
+    """Lock the named arm and connect to it. Nothing moves.
+
+    The lock belongs to the arm's address, so it also works between copies of a rig file.
+
+    Args:
+        dry_run: If true, the arm is read but never commanded. It moves only in memory.
+        any_identity: If true, do not check that this is the arm that was calibrated.
+    """
     settings = spec.all_arms[name]
-    key = hashlib.sha256(settings.address.encode()).hexdigest()[:16]
-    lock = FileLock(Path(tempfile.gettempdir(), f"showharness-{key}.lock"), mode=0o666)
+    address_hash = hashlib.sha256(settings.address.encode()).hexdigest()[:16]
+    lock = FileLock(Path(tempfile.gettempdir(), f"showharness-{address_hash}.lock"), mode=0o666)
     with ExitStack() as stack:
         try:
             stack.enter_context(lock.acquire(blocking=False))
@@ -46,8 +53,11 @@ def connect(
         yield stack.enter_context(closing(arm))
 
 
-def connect_idle(spec: RealSpec, stack: ExitStack) -> dict[str, RealArm]:
-    """The arm that `--arm` leaves out. It is locked too, so that nothing moves it during a step."""
+def connect_idle_arms(spec: RealSpec, stack: ExitStack) -> dict[str, RealArm]:
+    """Connect to the arm that `--arm` leaves out, so that the other can keep away from it.
+
+    This arm is locked too, so that no other process moves it during a step.
+    """
     try:
         return {name: stack.enter_context(connect(spec, name)) for name in spec.idle}
     except ShowHarnessError as error:
@@ -57,30 +67,42 @@ def connect_idle(spec: RealSpec, stack: ExitStack) -> dict[str, RealArm]:
         ) from error
 
 
-def check_idle(spec: RealSpec) -> list[Finding]:
-    """What `rig check --arm` says of the other arm, once the rig file has the addresses."""
-    if spec.unfilled(cameras=False):
+def check_idle_arms(spec: RealSpec) -> list[Finding]:
+    """Test the connection to the arm that `rig check --arm` leaves out.
+
+    There is no result until the rig file has the address of each arm.
+    """
+    if spec.empty_settings(cameras=False):
         return []
     try:
         with ExitStack() as stack:
-            idle = connect_idle(spec, stack)
+            idle = connect_idle_arms(spec, stack)
     except ShowHarnessError as error:
         return [Finding("other arm", False, str(error))]
     return [Finding("other arm", True, f"{name} is read, and not commanded") for name in idle]
 
 
 def open_cameras(spec: RealSpec, stack: ExitStack) -> dict[str, Stream]:
-    """They start side by side, and report trouble when they are first read."""
-    return {name: stack.enter_context(closing(Stream(name, c))) for name, c in spec.cameras.items()}
+    """Start all cameras in parallel. A camera reports any failure when it is first read."""
+    return {
+        name: stack.enter_context(closing(Stream(name, settings)))
+        for name, settings in spec.cameras.items()
+    }
 
 
 def envelope(arm: RealArm, workspace: Workspace, limits: Limits) -> Envelope:
+    """Return an arm's safety envelope: its calibrated workspace with the rig file's limits."""
     x, y, z = workspace.low
     above_table = replace(workspace, low=(x, y, max(z, limits.table_clearance)))
-    tilt = math.radians(limits.max_tilt_degrees)
-    return Envelope(above_table, arm.hand.tips, limits.min_radius, tilt, arm.hand.corners)
+    max_tilt = math.radians(limits.max_tilt_degrees)
+    return Envelope(above_table, arm.hand.tips, limits.min_radius, max_tilt, arm.hand.corners)
 
 
-def interpreter_for(arm: RealArm, limits: Envelope, heading: float) -> Interpreter:
-    restricted = arm.few_joints or arm.driver.impossible_units
-    return (FewJointsInterpreter if restricted else Interpreter)(arm, limits, heading)
+def make_interpreter(arm: RealArm, limits: Envelope, heading: float) -> Interpreter:
+    """Return the kind of interpreter that suits the arm's joints.
+
+    `heading` is the direction of "forward", in radians about z from the base's x axis.
+    """
+    if arm.few_joints or arm.driver.impossible_units:
+        return FewJointsInterpreter(arm, limits, heading)
+    return Interpreter(arm, limits, heading)

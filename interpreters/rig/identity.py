@@ -3,34 +3,43 @@
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.rig.real_spec import RealSpec
 
-IDENTIFY = "run `showharness rig calibrate --identify`"
+RUN_IDENTIFY = "run `showharness rig calibrate --identify`"
 
 
-def exchange_addresses(spec: RealSpec) -> str:
+def swapped_addresses_advice(spec: RealSpec) -> str:
+    """Return the advice for two arms whose addresses are swapped."""
     return f"Exchange the two addresses in {spec.path}, or give each adapter its old name again."
 
 
-def require_identity(spec: RealSpec, name: str, found: str | None) -> None:
-    """`found` is what the driver reports now. A pair is never trusted on an address alone."""
-    known, address = spec.measured(name), spec.all_arms[name].address
-    if found == known.identity:
+def require_identity(spec: RealSpec, name: str, identity: str | None) -> None:
+    """Raise an error unless the connected arm is the one that was calibrated as `name`.
+
+    `identity` is what the driver reports. With two arms, the address alone is never trusted,
+    because two adapters can swap their addresses.
+    """
+    calibration = spec.measured(name)
+    address = spec.all_arms[name].address
+    if identity == calibration.identity:
         return
-    others = {spec.measured(n).identity: n for n in spec.all_arms if n != name}
-    if found is not None and found in others:
+    other_arms = {spec.measured(other).identity: other for other in spec.all_arms if other != name}
+    if identity is not None and identity in other_arms:
         raise ShowHarnessError(
             f"The arms have traded places: {address} should be the {name} arm, but it has the "
-            f"identity of the {others[found]} arm ({found}). {exchange_addresses(spec)} "
-            f"If you moved the adapters between the arms on purpose, {IDENTIFY}."
+            f"identity of the {other_arms[identity]} arm ({identity}). "
+            f"{swapped_addresses_advice(spec)} "
+            f"If you moved the adapters between the arms on purpose, {RUN_IDENTIFY}."
         )
-    if known.identity is not None:
+    if calibration.identity is not None:
         raise ShowHarnessError(
             f"The arm at {address} may not be the one that was calibrated as {name}: its identity "
-            f"is {found or 'unknown'}, and was {known.identity}. Connect it as it was then. If you "
-            f"replaced its adapter or changed its USB port on purpose, {IDENTIFY}. "
+            f"is {identity or 'unknown'}, and was {calibration.identity}. "
+            "Connect it as it was then. If you replaced its adapter or "
+            f"changed its USB port on purpose, {RUN_IDENTIFY}. "
             "Another arm needs `showharness rig calibrate --again`."
         )
-    if spec.paired and known.park is not None:
+    if spec.paired and calibration.park is not None:
         raise ShowHarnessError(
             f"The calibration does not say which arm is the {name} one, and two addresses can "
-            f"trade places. To confirm which arm is which, {IDENTIFY}. Nothing is measured again."
+            f"trade places. To confirm which arm is which, {RUN_IDENTIFY}. "
+            "Nothing is measured again."
         )

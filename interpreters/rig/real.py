@@ -15,9 +15,9 @@ from showharness.interpreters.rig.apart import check_apart
 from showharness.interpreters.rig.base import Rig
 from showharness.interpreters.rig.hardware import (
     connect,
-    connect_idle,
+    connect_idle_arms,
     envelope,
-    interpreter_for,
+    make_interpreter,
     open_cameras,
 )
 from showharness.interpreters.rig.real_spec import RealSpec
@@ -26,9 +26,13 @@ from showharness.units import Action
 
 
 class RealRig(Rig):
-    """Opening it moves nothing. In a `dry_run`, nothing ever does.
+    """A rig of real arms and cameras. Opening it moves nothing.
 
-    Without `cameras`, it needs neither them nor the directions: enough to go home and to park.
+    Args:
+        instruction: The task, in words.
+        dry_run: If true, the arms are read but never commanded. They move only in memory.
+        cameras: If false, the cameras are not opened, and the directions need not be calibrated.
+            That is enough to go home and to park.
     """
 
     physical = True
@@ -38,17 +42,23 @@ class RealRig(Rig):
         self, spec: RealSpec, instruction: str = "", dry_run: bool = False, cameras: bool = True
     ) -> None:
         spec.require(cameras=cameras)
-        self.spec, self.setup, self.max_steps = spec, spec.setup, spec.limits.max_steps
+        self.spec = spec
+        self.setup = spec.setup
+        self.max_steps = spec.limits.max_steps
         self._instruction = instruction
         self.measured = {name: spec.measured(name) for name in spec.all_arms}
         self.views = Views(spec if cameras else replace(spec, cameras={}))
         with ExitStack() as stack:
-            self.arms = {n: stack.enter_context(connect(spec, n, dry_run)) for n in spec.arms}
-            self._idle = connect_idle(spec, stack)
+            self.arms = {
+                name: stack.enter_context(connect(spec, name, dry_run)) for name in spec.arms
+            }
+            self._idle_arms = connect_idle_arms(spec, stack)
             self._streams = open_cameras(spec, stack) if cameras else {}
-            recorded = {spec.recorded_name(name): s for name, s in self._streams.items()}
-            self.cameras = {name: recorded[name] for name in self.setup.cameras if cameras}
-            super().__init__([self._interpreter(name, arm) for name, arm in self.arms.items()])
+            by_recorded_name = {
+                spec.recorded_name(name): stream for name, stream in self._streams.items()
+            }
+            self.cameras = {name: by_recorded_name[name] for name in self.setup.cameras if cameras}
+            super().__init__([self._make_interpreter(name, arm) for name, arm in self.arms.items()])
             self.homes = tuple(
                 arm.pose_at(np.array(self.measured[name].home)) for name, arm in self.arms.items()
             )
@@ -58,7 +68,7 @@ class RealRig(Rig):
         return self._instruction
 
     def outside(self) -> Refusal | None:
-        """Why an arm is not inside its limits, if one is not."""
+        """Return a refusal if any arm's setpoint is outside its limits."""
         for name, interpreter in zip(self.arms, self.interpreters, strict=True):
             if refusal := interpreter.envelope.outside(interpreter.setpoint):
                 return Refusal(
@@ -79,12 +89,14 @@ class RealRig(Rig):
         return self.outside() or self.check_apart(dict(zip(self.arms, motions, strict=True)))
 
     def check_apart(self, motions: dict[str, Motion]) -> Refusal | None:
-        return check_apart(self.measured, self.arms | self._idle, motions)
+        """Return a refusal if these motions, by arm name, would bring two arms too near."""
+        return check_apart(self.measured, self.arms | self._idle_arms, motions)
 
     def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
         try:
             return super().execute(motions, step)
         finally:
+            # The next observation must not use a picture from before the end of the move.
             for stream in self._streams.values():
                 stream.outdate()
 
@@ -92,10 +104,12 @@ class RealRig(Rig):
         return tuple(arm.driver.force() for arm in self.arms.values())
 
     def drifts(self) -> list[Drift]:
-        now = {name: stream.read() for name, stream in self._streams.items()}
+        pictures = {name: stream.read() for name, stream in self._streams.items()}
         gripping = any(setpoint.closed for setpoint in self.setpoints)
-        found = self.views.compare(now, self.views.settled(self.at_home(), gripping))
-        return [replace(d, camera=self.spec.recorded_name(d.camera)) for d in found]
+        drifts = self.views.compare(
+            pictures, self.views.comparable_cameras(self.at_home(), gripping)
+        )
+        return [replace(drift, camera=self.spec.recorded_name(drift.camera)) for drift in drifts]
 
     def require_cameras(self, compare: bool = True) -> None:
         for stream in self._streams.values():
@@ -105,20 +119,23 @@ class RealRig(Rig):
         self.views.require()
 
     def accept_cameras(self) -> None:
-        self.drifts()
+        self.drifts()  # find the cameras that have moved
         self.views.accept()
-        self.drifts()
+        self.drifts()  # at home, this stores their new pictures for later comparisons
 
     def close(self) -> None:
+        """Hold the arms where they are, and then disconnect."""
         with self._connections:
             self.hold()
 
-    def _interpreter(self, name: str, arm: RealArm) -> Interpreter:
-        measured = self.measured[name]
-        assert measured.workspace
-        if {len(measured.home or ()), len(measured.park or ())} != {len(arm.driver.chain.ready)}:
+    def _make_interpreter(self, name: str, arm: RealArm) -> Interpreter:
+        calibration = self.measured[name]
+        assert calibration.workspace
+        joint_count = len(arm.driver.chain.ready)
+        if len(calibration.home or ()) != joint_count or len(calibration.park or ()) != joint_count:
             raise ShowHarnessError(
-                f"{self.spec.folder} is of another arm. Run `showharness rig calibrate --again`."
+                f"The calibration in {self.spec.folder} is for an arm with another number of "
+                "joints. Run `showharness rig calibrate --again`."
             )
-        limits = envelope(arm, measured.workspace, arm.limits)
-        return interpreter_for(arm, limits, measured.heading or 0)
+        limits = envelope(arm, calibration.workspace, arm.limits)
+        return make_interpreter(arm, limits, calibration.heading or 0)

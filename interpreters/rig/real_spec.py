@@ -16,46 +16,62 @@ from showharness.interpreters.rig.calibration import ArmCalibration, Calibration
 from showharness.tables import Name, Table, left_first
 from showharness.types import Setup
 
-REFERENCE = "scene"
+REFERENCE_CAMERA = "scene"
+"""The name of the camera whose picture defines the directions, such as left and forward."""
 
 
-def _by_driver(kind: Literal["arms", "cameras"], common: type[Table]) -> BeforeValidator:
+def _driver_validator(kind: Literal["arms", "cameras"], common: type[Table]) -> BeforeValidator:
+    """Return a validator that parses a TOML table with the settings class of its `driver`.
+
+    A table that names no driver is parsed with `common`, which reports what is missing.
+    """
+
     def parse(table: Any) -> Any:
-        named = isinstance(table, dict) and isinstance(table.get("driver"), str)
-        settings = find_driver(kind, table["driver"]).Settings if named else common
-        return settings.model_validate(table)
+        has_driver = isinstance(table, dict) and isinstance(table.get("driver"), str)
+        settings_class = find_driver(kind, table["driver"]).Settings if has_driver else common
+        return settings_class.model_validate(table)
 
     return BeforeValidator(parse)
 
 
 class RigFile(Table):
+    """The contents of a real rig's TOML file."""
+
     version: Literal[1]
     arms: Annotated[
-        dict[Name, Annotated[ArmSettings, _by_driver("arms", ArmSettings)]],
+        dict[Name, Annotated[ArmSettings, _driver_validator("arms", ArmSettings)]],
         Field(min_length=1, max_length=2),
         AfterValidator(left_first),
     ]
     cameras: Annotated[
-        dict[Name, Annotated[CameraSettings, _by_driver("cameras", CameraSettings)]],
+        dict[Name, Annotated[CameraSettings, _driver_validator("cameras", CameraSettings)]],
         Field(max_length=8),
     ]
     limits: Limits = Limits()
 
     @model_validator(mode="after")
-    def _distinct(self) -> Self:
-        if REFERENCE not in self.cameras:
-            raise ValueError(f"add [cameras.{REFERENCE}]: directions are as that camera sees them")
+    def _check_cameras_and_addresses(self) -> Self:
+        if REFERENCE_CAMERA not in self.cameras:
+            raise ValueError(
+                f"add [cameras.{REFERENCE_CAMERA}]: directions are as that camera sees them"
+            )
         addresses = [arm.address for arm in self.arms.values()]
-        for taken in (addresses, [camera.device for camera in self.cameras.values()]):
-            if twice := [name for name in taken if name and taken.count(name) > 1]:
-                raise ValueError(f"{twice[0]} is named twice")
+        devices = [camera.device for camera in self.cameras.values()]
+        for names in (addresses, devices):
+            duplicates = [name for name in names if name and names.count(name) > 1]
+            if duplicates:
+                raise ValueError(f"{duplicates[0]} is named twice")
         return self
 
 
 @dataclass(frozen=True)
 class RealSpec:
+    """The settings of a real rig, with access to its calibration on the disk."""
+
     path: Path
+    """The rig's TOML file."""
     arms: Mapping[str, ArmSettings]
+    """The arms in use, by name. The left arm is first."""
     cameras: Mapping[str, CameraSettings]
     limits: Limits
     idle: Mapping[str, ArmSettings] = field(default_factory=dict)
@@ -63,87 +79,121 @@ class RealSpec:
 
     @classmethod
     def parse(cls, path: Path, document: dict[str, Any]) -> Self:
+        """Validate the TOML `document` that was read from `path`."""
         file = RigFile.model_validate(document)
         return cls(path, file.arms, file.cameras, file.limits)
 
-    def only(self, arm: str) -> Self:
-        """One arm of two, without the other's wrist camera."""
+    def with_only_arm(self, arm: str) -> Self:
+        """Return the description for using one arm of two, without the other's wrist camera."""
         (other,) = self.arms.keys() - {arm}
-        cameras = {name: c for name, c in self.cameras.items() if name != f"wrist_{other}"}
-        idle = {other: self.arms[other]}
-        return replace(self, arms={arm: self.arms[arm]}, cameras=cameras, idle=idle)
+        cameras = {
+            name: camera for name, camera in self.cameras.items() if name != f"wrist_{other}"
+        }
+        idle_settings = {other: self.arms[other]}
+        return replace(self, arms={arm: self.arms[arm]}, cameras=cameras, idle=idle_settings)
 
     def recorded_name(self, camera: str) -> str:
-        """One arm of two records as a single arm does."""
+        """Return a camera's name in observations and datasets.
+
+        When only one arm of two is used, its wrist camera is `wrist`, as on a rig with one arm.
+        """
         return "wrist" if self.idle and camera.removeprefix("wrist_") in self.arms else camera
 
     @property
     def setup(self) -> Setup:
-        """The reference camera is first, whatever the order in the file."""
-        names = sorted(map(self.recorded_name, self.cameras), key=lambda n: (n != REFERENCE, n))
+        """The number of arms in use and the camera names, with the scene camera always first."""
+        names = sorted(
+            map(self.recorded_name, self.cameras), key=lambda name: (name != REFERENCE_CAMERA, name)
+        )
         return Setup(len(self.arms), tuple(names))
 
     @property
     def all_arms(self) -> dict[str, ArmSettings]:
+        """The arms in use and the idle arm, by name."""
         return {**self.arms, **self.idle}
 
     @property
     def paired(self) -> bool:
+        """Whether the rig has two arms, even if only one is in use."""
         return len(self.all_arms) == 2
 
     @property
     def folder(self) -> Path:
+        """The folder beside the rig file that holds the calibration."""
         return self.path.with_suffix(".calibration")
 
     def picture_path(self, camera: str) -> Path:
+        """Return the path of the picture that a camera took at calibration."""
         return self.folder / f"{camera}.png"
 
     def measured(self, arm: str) -> ArmCalibration:
-        """What was measured with another tool, or another model of arm, counts for nothing."""
-        blank, found = self._blank(arm), Calibration.read(self.folder).arms.get(arm)
-        if found is None or self._changed(arm, found):
+        """Read an arm's calibration. It is empty if it was made with another tool or arm model."""
+        blank = self._blank_calibration(arm)
+        stored = Calibration.read(self.folder).arms.get(arm)
+        if stored is None or self._changed_setting(arm, stored):
             return blank
-        return found.model_copy(update={"model": blank.model})
+        return stored.model_copy(update={"model": blank.model})
 
-    def remember(self, arm: str, **measured: object) -> None:
-        """Add to an arm's calibration, on the disk."""
-        updated = ArmCalibration.model_validate(dict(self.measured(arm)) | measured)
+    def remember(self, arm: str, **measurements: object) -> None:
+        """Add measurements to an arm's calibration, and save it."""
+        updated = ArmCalibration.model_validate(dict(self.measured(arm)) | measurements)
         Calibration(arms=Calibration.read(self.folder).arms | {arm: updated}).write(self.folder)
 
-    def unfilled(self, cameras: bool = True) -> list[str]:
-        arms = [f"address in [arms.{n}]" for n, a in self.all_arms.items() if not a.address]
-        devices = [f"device in [cameras.{n}]" for n, c in self.cameras.items() if not c.device]
-        return arms + devices * cameras
+    def empty_settings(self, cameras: bool = True) -> list[str]:
+        """Return the addresses, and with `cameras` the devices, that are empty in the rig file."""
+        addresses = [
+            f"address in [arms.{name}]" for name, arm in self.all_arms.items() if not arm.address
+        ]
+        devices = [
+            f"device in [cameras.{name}]"
+            for name, camera in self.cameras.items()
+            if not camera.device
+        ]
+        return addresses + devices if cameras else addresses
 
     def uncalibrated(self, cameras: bool = True) -> list[str]:
-        arms = {n: self.measured(n).missing(self.paired, cameras) for n in self.all_arms}
-        for name, found in Calibration.read(self.folder).arms.items():
-            if name in arms and (changed := self._changed(name, found)):
-                arms[name][-1] += f" (they were measured with another {changed})"
-        pictures = [n for n in self.cameras if cameras and not self.picture_path(n).exists()]
-        gaps = {f"{name}'s": missing for name, missing in arms.items()} | {"pictures of": pictures}
-        return [f"{whose} {', '.join(missing)}" for whose, missing in gaps.items() if missing]
+        """Return what still has to be calibrated, as phrases for a message.
+
+        If `cameras` is false, the directions and the pictures are not needed.
+        """
+        missing = {
+            name: self.measured(name).missing_measurements(self.paired, cameras)
+            for name in self.all_arms
+        }
+        for name, stored in Calibration.read(self.folder).arms.items():
+            if name in missing and (setting := self._changed_setting(name, stored)):
+                missing[name][-1] += f" (they were measured with another {setting})"
+        phrases = [f"{name}'s {', '.join(items)}" for name, items in missing.items() if items]
+        if cameras:
+            without_picture = [
+                name for name in self.cameras if not self.picture_path(name).exists()
+            ]
+            if without_picture:
+                phrases.append(f"pictures of {', '.join(without_picture)}")
+        return phrases
 
     def require(self, calibrated: bool = True, cameras: bool = True) -> None:
-        """Refuse with all that is missing, at once."""
-        mends = []
-        if unfilled := self.unfilled(cameras):
-            mends.append(f"Fill in: {'; '.join(unfilled)}.")
-        if calibrated and (gaps := self.uncalibrated(cameras)):
-            mends.append(f"Run `showharness rig calibrate` for: {'; '.join(gaps)}.")
-        if mends:
-            raise ShowHarnessError(f"The rig {self.path} is not ready. {' '.join(mends)}")
+        """Raise one error that lists everything missing from the rig file and the calibration."""
+        fixes = []
+        if empty_keys := self.empty_settings(cameras):
+            fixes.append(f"Fill in: {'; '.join(empty_keys)}.")
+        if calibrated and (missing := self.uncalibrated(cameras)):
+            fixes.append(f"Run `showharness rig calibrate` for: {'; '.join(missing)}.")
+        if fixes:
+            raise ShowHarnessError(f"The rig {self.path} is not ready. {' '.join(fixes)}")
 
-    def _blank(self, arm: str) -> ArmCalibration:
+    def _blank_calibration(self, arm: str) -> ArmCalibration:
         settings = self.all_arms[arm]
         tool = settings.tool_offset, settings.finger_reach
         return ArmCalibration(tool=tool, model=str(getattr(settings, "model", "")))
 
-    def _changed(self, arm: str, found: ArmCalibration) -> str | None:
-        """The key that is no longer as it was at calibration, if there is one."""
-        settings, now, model = self.all_arms[arm], self._blank(arm), found.model
+    def _changed_setting(self, arm: str, stored: ArmCalibration) -> str | None:
+        """Return the key of the rig file that has changed since the calibration, if any."""
+        settings = self.all_arms[arm]
+        current = self._blank_calibration(arm)
+        model = stored.model
         if model is None and settings.driver == "piper":  # version 1 knew only the plain Piper
             model = "piper"
-        if model not in (None, now.model):
+        if model not in (None, current.model):
             return "model"
-        return None if found.tool == now.tool else "tool_offset or finger_reach"
+        return None if stored.tool == current.tool else "tool_offset or finger_reach"

@@ -1,4 +1,4 @@
-"""The rig around any simulator."""
+"""The rig that wraps any simulator."""
 
 import json
 import math
@@ -24,21 +24,28 @@ from showharness.types import ArmState, Setup
 from showharness.units import TURNS, Action, Unit, is_legal
 
 MAX_SEED = 2**53
-UNLIMITED = Workspace((-math.inf,) * 3, (math.inf,) * 3)
-ENDINGS = {"done": "the task is done", "max_steps": "the simulator's time limit has passed"}
+"""The largest seed. Above it, a JSON reader that uses floats cannot hold every integer."""
+UNLIMITED_WORKSPACE = Workspace((-math.inf,) * 3, (math.inf,) * 3)
+"""The workspace of an arm whose simulator gives none."""
+ENDING_REASONS = {"done": "the task is done", "max_steps": "the simulator's time limit has passed"}
+"""The reason given for refusing a move, for each way in which a simulator ends an episode."""
 
 
 @dataclass(frozen=True)
 class SimState:
-    """A moment of an episode, as plain data that any process can go on from."""
+    """The state of an episode at one moment, as plain data that any process can restore."""
 
     seed: int
     simulator: Any
     """The simulator's own snapshot."""
     setpoints: tuple[tuple[tuple[float, ...], bool], ...]
+    """For each arm, the commanded pose (x, y, z, qx, qy, qz, qw) and whether the gripper is closed.
+    """
 
 
 class SimulatedRig(Rig):
+    """Presents a `Simulator` as a rig, and checks the values that the simulator returns."""
+
     def __init__(self, simulator: Simulator) -> None:
         self.simulator = simulator
         simulator.reset(0)
@@ -48,13 +55,16 @@ class SimulatedRig(Rig):
         self.shift = "+".join(simulator.settings.shifts) or "none"
         self.max_steps = simulator.max_steps
         self.cameras = {name: SimulatedCamera(simulator, name) for name in self.setup.cameras}
-        workspaces = simulator.workspaces or [UNLIMITED] * self.setup.arms
-        tracking = simulator.heading, simulator.tolerance
+        workspaces = simulator.workspaces or [UNLIMITED_WORKSPACE] * self.setup.arms
+        heading, tolerance = simulator.heading, simulator.tolerance
         arms = (SimulatedArm(simulator, index) for index in range(self.setup.arms))
-        pairs = zip(arms, workspaces, strict=True)
-        super().__init__([Interpreter(arm, Envelope(box), *tracking) for arm, box in pairs])
+        interpreters = [
+            Interpreter(arm, Envelope(workspace), heading, tolerance)
+            for arm, workspace in zip(arms, workspaces, strict=True)
+        ]
+        super().__init__(interpreters)
         self.homes = tuple(simulator.homes) or self.setpoints
-        self._first_start = [setpoint.pose for setpoint in self.setpoints]
+        self._first_start_poses = [setpoint.pose for setpoint in self.setpoints]
         self._seed = 0
         self._ending: Literal["done", "max_steps"] | None = None
 
@@ -67,30 +77,33 @@ class SimulatedRig(Rig):
             )
         for interpreter in self.interpreters:
             interpreter.sync()
-        same_start = [setpoint.pose for setpoint in self.setpoints] == self._first_start
-        self._seed, self.noise_seed, self._ending = seed, seed if same_start else 0, None
+        same_start = [setpoint.pose for setpoint in self.setpoints] == self._first_start_poses
+        self._seed = seed
+        self.noise_seed = seed if same_start else 0
+        self._ending = None
         return clean_task(instruction)
 
     def check_together(self, motions: Sequence[Motion]) -> Refusal | None:
-        return Refusal(ENDINGS[self._ending]) if self._ending else None
+        return Refusal(ENDING_REASONS[self._ending]) if self._ending else None
 
     def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
-        with self._held_on_error():
+        with self._hold_on_error():
             self.require_ready()
             for interpreter, motion in zip(self.interpreters, motions, strict=True):
                 interpreter.start(motion)
             self.simulator.move(deepcopy(self.setpoints))
-            self._note_ending()
+            self._update_ending()
             self.require_ready()
         if not self.simulator.pushing_is_normal:
             arrived = [interpreter.finish(step) for interpreter in self.interpreters]
             return all(arrived) or self._ending is not None
+        # In this simulator, an arm that stops short of its setpoint does not count as blocked.
         for interpreter in self.interpreters:
             interpreter.keep_pushing()
         return True
 
     def hold(self) -> None:
-        """On this thread, as a simulator need not be safe to call from another."""
+        """Hold the arms from this thread, because a simulator may not be thread-safe."""
         for interpreter in self.interpreters:
             interpreter.hold()
 
@@ -105,14 +118,15 @@ class SimulatedRig(Rig):
 
     @property
     def has_expert(self) -> bool:
+        """Whether the task has a scripted expert."""
         return not self._why_no_expert()
 
     def require_expert(self, fix: str) -> None:
-        if why := self._why_no_expert():
-            raise ShowHarnessError(f"{why} {fix}")
+        if reason := self._why_no_expert():
+            raise ShowHarnessError(f"{reason} {fix}")
 
     def expert(self, step: StepSize, subtask: str = "") -> Action:
-        return self._allowed(self.simulator.expert(step, subtask), step)
+        return self._allowed_action(self.simulator.expert(step, subtask), step)
 
     def subtask(self) -> str:
         return clean_task(self.simulator.subtask())
@@ -120,66 +134,85 @@ class SimulatedRig(Rig):
     def other_instruction(
         self, step: StepSize, rng: np.random.Generator
     ) -> tuple[str, Action] | None:
+        """Return another instruction for this scene with the expert's action for it, or None."""
         other = self.simulator.other_instruction(step, rng)
-        return other and (other[0], self._allowed(other[1], step))
+        if not other:
+            return None
+        return other[0], self._allowed_action(other[1], step)
 
     def snapshot(self) -> Callable[[], None] | None:
         state = self.state()
         return partial(self.restore, state) if state else None
 
     def state(self) -> SimState | None:
-        """None if the simulator takes no snapshots."""
+        """Return the state of the episode, or None if the simulator takes no snapshots."""
         try:
-            plain = json.loads(json.dumps(self.simulator.snapshot(), default=self._listed))
+            # The round trip through JSON makes a copy that holds only plain data.
+            snapshot = json.loads(
+                json.dumps(self.simulator.snapshot(), default=self._numpy_to_json)
+            )
         except NotImplementedError:
             return None
-        return SimState(self._seed, plain, tuple((s.pose, s.closed) for s in self.setpoints))
+        return SimState(
+            self._seed,
+            snapshot,
+            tuple((setpoint.pose, setpoint.closed) for setpoint in self.setpoints),
+        )
 
     def restore(self, state: SimState) -> None:
+        """Return the episode to a saved state."""
         self.reset(state.seed)
         self.simulator.restore(state.simulator)
-        self._note_ending()
+        self._update_ending()
         for interpreter, (pose, closed) in zip(self.interpreters, state.setpoints, strict=True):
             interpreter.setpoint = Setpoint.of(ArmState(pose, (), 0, closed))
 
     def close(self) -> None:
         self.simulator.close()
 
-    def _note_ending(self) -> None:
+    def _update_ending(self) -> None:
         if self.simulator.ends_at_success and self.simulator.succeeded():
             self._ending = "done"
         elif self.simulator.out_of_time():
             self._ending = "max_steps"
 
     def _why_no_expert(self) -> str:
+        """Return why the task has no expert, or "" if it has one."""
         try:
             self.simulator.expert(StepSize(), "")
         except NotImplementedError as error:
             return str(error) or f"The task {self.task_name} has no expert."
         return ""
 
-    def _allowed(self, action: Action, step: StepSize) -> Action:
-        """The expert's action, with a way round any unit that the limits would refuse."""
+    def _allowed_action(self, action: Action, step: StepSize) -> Action:
+        """Validate the expert's action, and replace any unit that the limits would refuse."""
         if not isinstance(action, tuple | list) or not is_legal(tuple(action), self.setup.arms):
             raise ShowHarnessError(
                 f"The expert of {self.task_name} gave {action!r}. Return a tuple of one Unit "
                 "for each arm."
             )
-        return tuple(self._way_round(arm, unit, step) for arm, unit in enumerate(action))
+        return tuple(self._allowed_unit(arm, unit, step) for arm, unit in enumerate(action))
 
-    def _way_round(self, arm: int, unit: Unit, step: StepSize) -> Unit:
-        """`unit` or, if it would be refused, a step toward the home pose."""
-        interpreter, home, heading = self.interpreters[arm], self.homes[arm], self.simulator.heading
+    def _allowed_unit(self, arm: int, unit: Unit, step: StepSize) -> Unit:
+        """Return `unit` if it is allowed, or else an allowed unit toward home, or else `STILL`."""
+        interpreter = self.interpreters[arm]
+        home = self.homes[arm]
+        heading = self.simulator.heading
         if not isinstance(interpreter.plan(unit, step), Refusal):
             return unit
         tool = Setpoint.of(interpreter.arm.state())
-        twist = (home.rotation * tool.rotation.inv()).as_rotvec()
-        ways = units_toward(twist, step.radians / 2, heading, TURNS)
-        ways += units_toward(home.position - tool.position, step.metres / 2, heading)
-        allowed = (way for way in ways if not isinstance(interpreter.plan(way, step), Refusal))
+        rotation_to_home = (home.rotation * tool.rotation.inv()).as_rotvec()
+        candidates = units_toward(rotation_to_home, step.radians / 2, heading, TURNS)
+        candidates += units_toward(home.position - tool.position, step.metres / 2, heading)
+        allowed = (
+            candidate
+            for candidate in candidates
+            if not isinstance(interpreter.plan(candidate, step), Refusal)
+        )
         return next(allowed, Unit.STILL)
 
-    def _listed(self, value: object) -> object:
+    def _numpy_to_json(self, value: object) -> object:
+        """Convert a NumPy value for `json.dumps`, and refuse any other type."""
         if isinstance(value, np.ndarray | np.generic):
             return value.tolist()
         raise ShowHarnessError(
@@ -189,8 +222,10 @@ class SimulatedRig(Rig):
 
 
 def _checked_setup(simulator: Simulator) -> Setup:
-    name, arms = type(simulator).__name__, len(simulator.arm_states())
-    require_range(f"The number of arms in {name}.arm_states()", arms, 1, 2)
+    """Return the simulator's number of arms and camera names, after validating them."""
+    name = type(simulator).__name__
+    arm_count = len(simulator.arm_states())
+    require_range(f"The number of arms in {name}.arm_states()", arm_count, 1, 2)
     try:
         cameras = TypeAdapter(tuple[Name, ...]).validate_python(getattr(simulator, "cameras", ()))
     except ValidationError:
@@ -200,4 +235,4 @@ def _checked_setup(simulator: Simulator) -> Setup:
             f"{name}.cameras must list names of lower-case letters, digits and _, such as "
             '("scene", "wrist").'
         )
-    return Setup(arms, cameras)
+    return Setup(arm_count, cameras)

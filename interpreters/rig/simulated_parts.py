@@ -13,15 +13,16 @@ from showharness.types import ArmState, Picture
 
 @dataclass(frozen=True)
 class SimulatedArm:
-    """The rig moves all of a simulator's arms in one call, so an arm alone starts nothing."""
+    """One arm of a simulator."""
 
     simulator: Simulator
     index: int
 
     def state(self) -> ArmState:
-        """With plain Python numbers, whatever the simulator gave."""
+        """Return the arm's state, validated and converted to plain Python numbers."""
         state = self.simulator.arm_states()[self.index]
-        pose, width = tuple(map(float, state.pose)), float(state.gripper_width)
+        pose = tuple(map(float, state.pose))
+        width = float(state.gripper_width)
         if len(pose) != 7 or not np.isfinite([*pose, width]).all() or not any(pose[3:]):
             raise ShowHarnessError(
                 f"{type(self.simulator).__name__}.arm_states() gave the pose {pose} and the width "
@@ -31,11 +32,11 @@ class SimulatedArm:
         return ArmState(pose, joints, max(0.0, width), bool(state.gripper_closed))
 
     def plan(self, target: Setpoint) -> Motion | Refusal:
-        why = self.simulator.refusal(self.index, deepcopy(target))
-        return Refusal(why) if why else Motion(target)
+        reason = self.simulator.refusal(self.index, deepcopy(target))
+        return Refusal(reason) if reason else Motion(target)
 
     def start(self, motion: Motion) -> None:
-        """See the class."""
+        """Do nothing, because the rig moves all of a simulator's arms in one call."""
 
     def moving(self) -> bool:
         return False
@@ -44,16 +45,18 @@ class SimulatedArm:
         self.simulator.hold(self.index)
 
     def recover(self) -> None:
-        """It has no faults."""
+        """Do nothing, because a simulated arm has no faults."""
 
 
 @dataclass(frozen=True)
 class SimulatedCamera:
+    """One camera of a simulator."""
+
     simulator: Simulator
     name: str
 
     def read(self) -> Picture:
-        """A copy, as a renderer may draw into the same array again."""
+        """Return a copy of the picture, because a renderer may draw into the same array again."""
         picture = np.array(self.simulator.picture(self.name), order="C")
         if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
             raise ShowHarnessError(
@@ -63,8 +66,9 @@ class SimulatedCamera:
         return picture
 
     def project(self, point: Vector) -> tuple[float, float] | None:
-        place = self.simulator.project(self.name, point.copy())
-        return None if place is None else (float(place[0]), float(place[1]))
+        """Return where a point in the rig's frame appears in the picture, or None if unknown."""
+        position = self.simulator.project(self.name, point.copy())
+        return None if position is None else (float(position[0]), float(position[1]))
 
     def close(self) -> None:
-        """The simulator closes its renderer."""
+        """Do nothing, because the simulator closes its own renderer."""

@@ -8,55 +8,63 @@ from showharness.errors import ShowHarnessError, unknown
 from showharness.interpreters.simulator import Simulator, SimulatorSettings
 from showharness.rendering import prepare_rendering
 
-TABLETOP = "sim-franka"
+TABLETOP_ENTRY_POINT = "sim-franka"
 """The entry point of the simulator that opens rig files."""
 
 
 def simulator_name(rig: str | Path) -> str | None:
-    """The name of an installed simulator, if `rig` is one."""
+    """Return the name of the installed simulator that `rig` names, or None if there is none."""
     name = str(rig).strip().lower()
     return name if name in installed("simulators") else None
 
 
 def simulator_class(rig: str | Path) -> type[Simulator]:
-    """Of a simulator's name, or of a simulated rig's file."""
+    """Load the simulator class for a simulator's name, or for a simulated rig's file."""
     prepare_rendering()
-    kind: type[Simulator] = load(
-        installed("simulators")[simulator_name(rig) or TABLETOP], Simulator
+    simulator_type: type[Simulator] = load(
+        installed("simulators")[simulator_name(rig) or TABLETOP_ENTRY_POINT], Simulator
     )
-    return kind
+    return simulator_type
 
 
 def open_simulator(rig: str | Path, task: str, shift: str) -> Simulator:
-    kind = simulator_class(rig)
+    """Validate the task and the shift, and create the simulator."""
+    simulator_type = simulator_class(rig)
     name = simulator_name(rig) or str(Path(rig).expanduser())
-    settings = SimulatorSettings(name, _task(kind, task), _shifts(kind, shift))
-    simulator = kind(settings)
+    settings = SimulatorSettings(
+        name, _resolve_task(simulator_type, task), _parse_shifts(simulator_type, shift)
+    )
+    simulator = simulator_type(settings)
     simulator.settings = settings  # for a subclass that did not call the base's __init__
     return simulator
 
 
 def suite_tasks(rig: str | Path, task: str) -> Sequence[str]:
-    """The tasks of a suite, or else the task alone."""
+    """Return the tasks of the suite that `task` names, or only `task` if it is not a suite."""
     suites = {name.lower(): tasks for name, tasks in simulator_class(rig).suites.items()}
     return suites.get(task.strip().lower(), [task])
 
 
-def _task(kind: type[Simulator], typed: str) -> str:
-    names, key = {name.lower(): name for name in kind.tasks}, typed.strip().lower()
-    if key in map(str.lower, kind.suites):
+def _resolve_task(simulator_type: type[Simulator], text: str) -> str:
+    """Return the simulator's own spelling of the task that the user typed."""
+    names = {name.lower(): name for name in simulator_type.tasks}
+    key = text.strip().lower()
+    if key in map(str.lower, simulator_type.suites):
         raise ShowHarnessError(
             f"{key} is a suite of tasks, which only collect, eval and dagger take. Name one task."
         )
     if names and key not in names:
-        raise unknown("task", typed, [*kind.suites, *kind.tasks])
-    return names.get(key, typed.strip())
+        raise unknown("task", text, [*simulator_type.suites, *simulator_type.tasks])
+    return names.get(key, text.strip())
 
 
-def _shifts(kind: type[Simulator], typed: str) -> tuple[str, ...]:
-    """From `lighting`, `lighting+viewpoint` or `none`, in the simulator's own order."""
-    asked = {part.strip().lower() for part in typed.split("+")} - {"none"}
-    for stranger in sorted(asked.difference(map(str.lower, kind.shifts))):
-        joined = ["several joined by +"] if kind.shifts[1:] else []
-        raise unknown("shift", stranger, ["none", *kind.shifts, *joined])
-    return tuple(name for name in kind.shifts if name.lower() in asked)
+def _parse_shifts(simulator_type: type[Simulator], text: str) -> tuple[str, ...]:
+    """Parse `lighting`, `lighting+viewpoint` or `none` into names, in the simulator's order."""
+    requested = {part.strip().lower() for part in text.split("+")} - {"none"}
+    unknown_shifts = requested.difference(map(str.lower, simulator_type.shifts))
+    if unknown_shifts:
+        choices = ["none", *simulator_type.shifts]
+        if len(simulator_type.shifts) > 1:
+            choices.append("several joined by +")
+        raise unknown("shift", min(unknown_shifts), choices)
+    return tuple(name for name in simulator_type.shifts if name.lower() in requested)

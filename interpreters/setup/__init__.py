@@ -1,1 +1,1 @@
-"""Brings a real rig up: its file, its checks, its calibration, and the ways home and to park."""
+"""Sets up a real rig: writes its file, checks it, calibrates it, and homes or parks its arms."""

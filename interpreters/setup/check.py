@@ -12,86 +12,106 @@ from showharness.interpreters.arms.driver import Driver
 from showharness.interpreters.arms.franka import IMPACT_N, FrankaSettings
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.plugins import Finding, find_driver
-from showharness.interpreters.rig.base import AT_HOME
+from showharness.interpreters.rig.base import HOME_TOLERANCE
 from showharness.interpreters.rig.hardware import connect, envelope
 from showharness.interpreters.rig.real_spec import RealSpec
-from showharness.interpreters.setup.check_cameras import CameraInspection, write_sheet
+from showharness.interpreters.setup.check_cameras import CameraChecker, write_picture_grid
 from showharness.types import Picture
 
 
 @dataclass
 class Inspection:
+    """Tests a real rig's file, arms, cameras and calibration. Nothing moves."""
+
     spec: RealSpec
     pictures: dict[str, Picture] = field(default_factory=dict)
-    """By the label that each has in the snapshot."""
-    _home: set[str] = field(default_factory=set)
+    """The pictures that the checks took, by their label in the snapshot."""
+    _arms_at_home: set[str] = field(default_factory=set)
     _gripping: bool = False
 
     def run(self) -> list[Finding]:
-        """Each arm and camera on a thread, so that their waits do not add up."""
-        spec, camera = self.spec, CameraInspection(self.spec, self.pictures)
-        findings = [Finding("file", False, f"Fill in the {what}.") for what in spec.unfilled()]
+        """Run every check. Each arm and camera has a thread, so that their waits overlap."""
+        spec = self.spec
+        camera_checker = CameraChecker(self.spec, self.pictures)
+        findings = [Finding("file", False, f"Fill in the {key}.") for key in spec.empty_settings()]
         with ThreadPoolExecutor(len(spec.arms) + len(spec.cameras)) as pool:
-            arms = {name: pool.submit(list, self._arm(name)) for name in spec.arms}
-            cameras = {name: pool.submit(list, camera.named(name)) for name in spec.cameras}
-            for name, found in (*arms.items(), *cameras.items()):
-                findings += [replace(f, name=f"{name}: {f.name}") for f in found.result()]
-        findings += camera.unnamed()
-        if gaps := spec.uncalibrated():
-            mend = f"Run `showharness rig calibrate` for: {'; '.join(gaps)}."
-            return [*findings, Finding("calibration", False, mend)]
-        views = camera.compared(self._home == spec.arms.keys(), self._gripping)
-        return [*findings, Finding("calibration", True, str(spec.folder)), *views]
+            # The checks are generators, so it is `list` that runs them, on the pool's threads.
+            arms = {name: pool.submit(list, self._check_arm(name)) for name in spec.arms}
+            cameras = {
+                name: pool.submit(list, camera_checker.check_camera(name)) for name in spec.cameras
+            }
+            for name, future in (*arms.items(), *cameras.items()):
+                findings += [
+                    replace(finding, name=f"{name}: {finding.name}") for finding in future.result()
+                ]
+        findings += camera_checker.check_unused_devices()
+        if missing := spec.uncalibrated():
+            fix = f"Run `showharness rig calibrate` for: {'; '.join(missing)}."
+            return [*findings, Finding("calibration", False, fix)]
+        all_at_home = self._arms_at_home == spec.arms.keys()
+        view_findings = camera_checker.compare_with_calibration(all_at_home, self._gripping)
+        return [*findings, Finding("calibration", True, str(spec.folder)), *view_findings]
 
     def write_snapshot(self, path: Path) -> None:
-        write_sheet(self.pictures, path)
+        """Save the pictures that `run` took as one labelled image."""
+        write_picture_grid(self.pictures, path)
 
-    def _arm(self, name: str) -> Iterator[Finding]:
+    def _check_arm(self, name: str) -> Iterator[Finding]:
         settings = self.spec.arms[name]
-        needs = list(find_driver("arms", settings.driver).prerequisites(settings))
-        yield from needs
-        if not settings.address or not all(need.ok or need.name == "latency" for need in needs):
+        prerequisites = list(find_driver("arms", settings.driver).prerequisites(settings))
+        yield from prerequisites
+        # A failed latency check is reported, but it does not prevent the connection.
+        can_connect = all(result.ok or result.name == "latency" for result in prerequisites)
+        if not settings.address or not can_connect:
             return
         try:
             with connect(self.spec, name) as arm:
                 yield Finding("connection", True, settings.address)
-                yield from (own := list(arm.driver.findings()))
-                if not any(finding.name == "force" for finding in own):
-                    yield _force(arm.driver)
-                yield from self._reflex(name)
-                yield from self._limits(name, arm)
+                driver_findings = list(arm.driver.findings())
+                yield from driver_findings
+                if not any(finding.name == "force" for finding in driver_findings):
+                    yield _check_force(arm.driver)
+                yield from self._check_reflex(name)
+                yield from self._check_limits(name, arm)
                 arm.driver.check()
                 yield Finding("state", True, "ready to move")
         except ShowHarnessError as error:
             yield Finding("state", False, str(error))
 
-    def _reflex(self, name: str) -> Iterator[Finding]:
-        settings, limit = self.spec.arms[name], self.spec.limits.max_force
+    def _check_reflex(self, name: str) -> Iterator[Finding]:
+        """Warn if a Franka's own collision stop (its reflex) is set too near `max_force`."""
+        settings = self.spec.arms[name]
+        limit = self.spec.limits.max_force
         if isinstance(settings, FrankaSettings) and settings.collision_force < limit + IMPACT_N:
-            advice = f"Raise collision_force to {limit + IMPACT_N:g}, or an impact can be a reflex"
+            advice = f"Raise collision_force to {limit + IMPACT_N:g}, or an impact can trigger it"
             yield Finding("reflex", True, f"at {settings.collision_force:g} N. {advice}")
 
-    def _limits(self, name: str, arm: RealArm) -> Iterator[Finding]:
-        known, now = self.spec.measured(name), arm.pose_at(arm.driver.joints())
-        if not (known.workspace and known.home):
+    def _check_limits(self, name: str, arm: RealArm) -> Iterator[Finding]:
+        """Check the home pose and the present pose against the limits.
+
+        This also notes whether the arm is at home and gripping, which the camera check needs.
+        """
+        calibration = self.spec.measured(name)
+        pose = arm.pose_at(arm.driver.joints())
+        if not (calibration.workspace and calibration.home):
             return
-        limits = envelope(arm, known.workspace, self.spec.limits)
-        home = arm.pose_at(np.array(known.home))
-        if np.less(home.gap(now), AT_HOME).all():
-            self._home.add(name)
+        limits = envelope(arm, calibration.workspace, self.spec.limits)
+        home = arm.pose_at(np.array(calibration.home))
+        if np.less(home.gap(pose), HOME_TOLERANCE).all():
+            self._arms_at_home.add(name)
         if arm.state().gripper_closed:
             self._gripping = True
         if refusal := limits.outside(home, by=0):
-            mend = "Change [limits], or run `showharness rig calibrate --again`."
-            yield Finding("limits", False, f"At home, {refusal.reason}. {mend}")
-        elif limits.outside(now):
+            fix = "Change [limits], or run `showharness rig calibrate --again`."
+            yield Finding("limits", False, f"At home, {refusal.reason}. {fix}")
+        elif limits.outside(pose):
             yield Finding("limits", True, "the arm is outside them: `rig home` brings it in")
         else:
             yield Finding("limits", True, "the arm is inside them")
 
 
-def _force(driver: Driver) -> Finding:
+def _check_force(driver: Driver) -> Finding:
     if (force := driver.force()) is None:
         return Finding("force", True, "the driver reports none, so max_force cannot act")
-    how = "measured" if force.measured else "estimated"
-    return Finding("force", True, f"{how}, and {force.newtons:.1f} N now")
+    source = "measured" if force.measured else "estimated"
+    return Finding("force", True, f"{source}, and {force.newtons:.1f} N now")

@@ -15,54 +15,76 @@ from showharness.interpreters.rig.real_spec import RealSpec
 from showharness.interpreters.rig.views import Views
 from showharness.types import Picture
 
-TILE, COLUMNS = (480, 360), 4
+TILE_SIZE = (480, 360)
+"""The width and height of each picture in the snapshot, in pixels."""
+COLUMNS = 4
+"""The most pictures in one row of the snapshot."""
 
 
 @dataclass
-class CameraInspection:
+class CameraChecker:
+    """Tests a real rig's cameras, and keeps the pictures that they take."""
+
     spec: RealSpec
     pictures: dict[str, Picture] = field(default_factory=dict)
-    """By the label that each has in the snapshot."""
+    """The pictures that the checks took, by their label in the snapshot."""
 
-    def named(self, name: str) -> Iterator[Finding]:
-        if (settings := self.spec.cameras[name]).device:
-            yield Finding("camera", *self._look(name, settings))
+    def check_camera(self, name: str) -> Iterator[Finding]:
+        """Test one camera of the rig file, if its device is filled in."""
+        settings = self.spec.cameras[name]
+        if settings.device:
+            yield Finding("camera", *self._take_picture(name, settings))
 
-    def unnamed(self) -> Iterator[Finding]:
-        """While a device is not filled in: its driver's other cameras, opened one at a time."""
-        cameras, number = self.spec.cameras.values(), 0
-        taken = {Path(camera.device).resolve() for camera in cameras if camera.device}
-        unfilled = {camera.driver: camera for camera in reversed([*cameras]) if not camera.device}
-        for driver, settings in unfilled.items():
+    def check_unused_devices(self) -> Iterator[Finding]:
+        """Test the connected cameras that the rig file does not name, one at a time.
+
+        This helps the user to fill in the file, so it covers only drivers with an empty `device`.
+        """
+        cameras = self.spec.cameras.values()
+        number = 0
+        used_devices = {Path(camera.device).resolve() for camera in cameras if camera.device}
+        # Reversed, so that each driver gets the settings of its first camera without a device.
+        settings_by_driver = {
+            camera.driver: camera for camera in reversed([*cameras]) if not camera.device
+        }
+        for driver, settings in settings_by_driver.items():
             try:
                 devices = find_driver("cameras", driver).devices()
             except Exception as error:  # whatever an SDK throws, the other checks go on
                 yield Finding("cameras", False, f"{driver} cannot list them: {reason(error)}.")
                 continue
-            if not (free := [device for device in devices if Path(device).resolve() not in taken]):
+            free_devices = [
+                device for device in devices if Path(device).resolve() not in used_devices
+            ]
+            if not free_devices:
                 yield Finding("cameras", False, f"The driver {driver} finds no free camera.")
-            for device in free:
-                label = f"found {(number := number + 1)}"
-                ok, detail = self._look(label, settings.model_copy(update={"device": device}))
+            for device in free_devices:
+                number += 1
+                label = f"found {number}"
+                ok, detail = self._take_picture(
+                    label, settings.model_copy(update={"device": device})
+                )
                 yield Finding(label, ok, f'driver = "{driver}", device = "{device}": {detail}')
 
-    def compared(self, at_home: bool, gripping: bool) -> Iterator[Finding]:
-        views = Views(self.spec)
-        now = {name: self.pictures[name] for name in self.spec.cameras if name in self.pictures}
-        settled = views.settled(at_home, gripping)
-        drifts = {drift.camera: drift for drift in views.compare(now, settled)}
-        for name in now:
+    def compare_with_calibration(self, at_home: bool, gripping: bool) -> Iterator[Finding]:
+        """Compare each camera's picture with the one that it took at calibration."""
+        monitor = Views(self.spec)
+        current = {name: self.pictures[name] for name in self.spec.cameras if name in self.pictures}
+        settled = monitor.comparable_cameras(at_home, gripping)
+        drifts = {drift.camera: drift for drift in monitor.compare(current, settled)}
+        for name in current:
             if drift := drifts.get(name):
                 self.pictures[f"{name}, then and now"] = drift.overlay
-                again = "" if name in settled else " Then go home, and check again."
-                yield Finding(f"{name}: view", False, f"{drift} {drift.mend}{again}")
+                next_step = "" if name in settled else " Then go home, and check again."
+                yield Finding(f"{name}: view", False, f"{drift} {drift.mend}{next_step}")
             elif name in settled:
                 yield Finding(f"{name}: view", True, "as at calibration")
             else:
-                partly = "compared only in part, as the arm is not home with its gripper open"
-                yield Finding(f"{name}: view", True, partly)
+                detail = "compared only in part, as the arm is not home with its gripper open"
+                yield Finding(f"{name}: view", True, detail)
 
-    def _look(self, label: str, settings: CameraSettings) -> tuple[bool, str]:
+    def _take_picture(self, label: str, settings: CameraSettings) -> tuple[bool, str]:
+        """Take a picture, and return whether that worked and a line for the report."""
         try:
             with closing(Stream(label, settings)) as stream:
                 stream.read()
@@ -74,11 +96,13 @@ class CameraInspection:
             return False, str(error)
 
 
-def write_sheet(pictures: dict[str, Picture], path: Path) -> None:
-    (width, height), rows = TILE, (len(pictures) - 1) // COLUMNS + 1
+def write_picture_grid(pictures: dict[str, Picture], path: Path) -> None:
+    """Save the pictures as one image: a grid with a label on each picture."""
+    width, height = TILE_SIZE
+    rows = (len(pictures) - 1) // COLUMNS + 1
     sheet = Image.new("RGB", (width * min(len(pictures), COLUMNS), height * rows))
     for i, (label, picture) in enumerate(sorted(pictures.items())):
-        tile = ImageOps.pad(Image.fromarray(picture), TILE)
+        tile = ImageOps.pad(Image.fromarray(picture), TILE_SIZE)
         ImageDraw.Draw(tile).text(
             (8, 6), label, "white", font_size=22, stroke_width=2, stroke_fill="black"
         )

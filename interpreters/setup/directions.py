@@ -1,4 +1,4 @@
-"""Finds which way the reference camera looks, from where it sees the fingers at a few places."""
+"""Finds which way the scene camera looks, from where it sees the fingers at a few positions."""
 
 import math
 
@@ -8,76 +8,100 @@ from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Refusal, Vector
 from showharness.interpreters.cameras.stream import Stream
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.setup.jog import Jog
+from showharness.interpreters.setup.jog import ArmJogger
 from showharness.types import Picture
 from showharness.units import SHIFTS
 
-PROBE_M = 0.04
-LEAST_CHANGE = 15
-"""Of 255, by which moving fingers stand out from noise."""
+PROBE_DISTANCE_M = 0.04
+"""How far the hand moves from home in each horizontal direction."""
+MIN_PIXEL_CHANGE = 15
+"""The smallest change of a pixel's value (0 to 255) that counts as movement, not as noise."""
 MAX_SPREAD = 0.15
-"""Of the picture. A change that is spread wider is not the fingers alone."""
-FLATTEST = 0.15
-"""The sine of the least angle at which the camera must look down on the hand."""
-AGAIN = "and run `showharness rig calibrate --cameras`"
+"""The largest standard deviation of the changed pixels' positions, as a share of the picture.
+
+A change that is spread more widely does not come from the fingers alone.
+"""
+MIN_TILT_SINE = 0.15
+"""The sine of the smallest angle at which the camera may look down on the hand."""
+RETRY = "and run `showharness rig calibrate --cameras`"
 
 
-def find_heading(jog: Jog, camera: Stream) -> float:
-    """From home, goes a step each way that the limits allow, and back. The gripper ends open."""
-    interpreter, step = jog.interpreter, StepSize(min(PROBE_M, jog.arm.limits.max_step))
+def find_heading(jogger: ArmJogger, camera: Stream) -> float:
+    """Move the hand around its home pose, and return the scene camera's heading.
+
+    The arm must start at home. It takes one step in each horizontal direction that the limits
+    allow, and comes back after each. The gripper ends open.
+
+    Returns:
+        The direction of "forward", in radians about z from the base's x axis.
+    """
+    interpreter = jogger.interpreter
+    step = StepSize(min(PROBE_DISTANCE_M, jogger.arm.limits.max_step))
     home = interpreter.setpoint
     probes = [interpreter.target(unit, step) for unit in SHIFTS[:4]]
-    places, pixels = [], []
+    positions, pixels = [], []
     for probe in probes:
         for target in (probe, home):
             plan = interpreter.plan_to(target)
-            if isinstance(plan, Refusal) or (target is probe and jog.apart(plan)):
+            if isinstance(plan, Refusal) or (target is probe and jogger.check_other_arm(plan)):
                 break
-            if not jog.execute(plan, step):
-                raise ShowHarnessError(f"The arm met something. Clear the way, {AGAIN}.")
+            if not jogger.execute(plan, step):
+                raise ShowHarnessError(f"The arm met something. Clear the way, {RETRY}.")
             if target is probe:
-                places.append(probe.position[:2])
-                pixels.append(_look(jog, camera))
-    if len(places) < 3:
+                positions.append(probe.position[:2])
+                pixels.append(_observe_fingers(jogger, camera))
+    if len(positions) < 3:
         raise ShowHarnessError(
             f"Home needs {100 * step.metres:g} cm of room on three sides. "
             "Run `showharness rig calibrate --again`, and choose another."
         )
-    return heading_from(np.array(places), np.array(pixels))
+    return fit_heading(np.array(positions), np.array(pixels))
 
 
-def heading_from(places: Vector, pixels: Vector) -> float:
-    """Forward is the way in which the fingers climb the picture fastest."""
-    fit = np.linalg.lstsq(places - places.mean(axis=0), pixels - pixels.mean(axis=0))[0]
+def fit_heading(positions: Vector, pixels: Vector) -> float:
+    """Return the direction, in radians, in which the fingers move up the picture fastest.
+
+    Args:
+        positions: The tool's x and y in the arm's frame, in metres: (samples, 2).
+        pixels: The column and row of the fingers at each position: (samples, 2).
+    """
+    fit = np.linalg.lstsq(positions - positions.mean(axis=0), pixels - pixels.mean(axis=0))[0]
+    # The fit's columns are the gradients of the pixel's column and row. Rows count downward.
     right, forward = fit[:, 0], -fit[:, 1]
-    if np.linalg.norm(forward) < FLATTEST * np.linalg.norm(right):
-        raise ShowHarnessError(f"The scene camera is level with the hand. Raise it, {AGAIN}.")
+    if np.linalg.norm(forward) < MIN_TILT_SINE * np.linalg.norm(right):
+        raise ShowHarnessError(f"The scene camera is level with the hand. Raise it, {RETRY}.")
     if np.linalg.det([right, forward]) <= 0:
         raise ShowHarnessError(
-            f"The scene camera's picture is mirrored, or it looks from below. Mend that, {AGAIN}."
+            f"The scene camera's picture is mirrored, or it looks from below. Fix that, {RETRY}."
         )
     return math.atan2(forward[1], forward[0])
 
 
-def fingers_in(closed: Picture, opened: Picture) -> Vector:
-    """The column of what changed, and its lowest row: the hand hides more or less of the top."""
+def locate_fingers(closed: Picture, opened: Picture) -> Vector:
+    """Return the fingers' column and row, from pictures of the gripper closed and open.
+
+    The column is the mean of the pixels that changed. The row is near the lowest of them, because
+    the hand hides a varying part of the top of the fingers.
+    """
     from scipy.ndimage import gaussian_filter
 
     change = gaussian_filter(np.abs(closed.astype(float) - opened).mean(axis=2), 1)
-    places = np.argwhere(change > max(LEAST_CHANGE, change.max() / 4))[:, ::-1]
-    if not len(places) or places.std(axis=0).max() > MAX_SPREAD * max(change.shape):
+    changed_pixels = np.argwhere(change > max(MIN_PIXEL_CHANGE, change.max() / 4))[
+        :, ::-1
+    ]  # as (column, row)
+    if not len(changed_pixels) or changed_pixels.std(axis=0).max() > MAX_SPREAD * max(change.shape):
         raise ShowHarnessError(
-            "The scene camera cannot make out the fingers. It must see them at home, with nothing "
-            f"else moving, and not be swapped with another. Mend that, {AGAIN}."
+            "The scene camera cannot find the fingers. It must see them at home, with nothing "
+            f"else moving, and not be swapped with another. Fix that, {RETRY}."
         )
-    return np.array([places[:, 0].mean(), np.percentile(places[:, 1], 98)])
+    return np.array([changed_pixels[:, 0].mean(), np.percentile(changed_pixels[:, 1], 98)])
 
 
-def _look(jog: Jog, camera: Stream) -> Vector:
-    """Closing and opening the gripper changes nothing in the picture but the fingers."""
+def _observe_fingers(jogger: ArmJogger, camera: Stream) -> Vector:
+    """Locate the fingers by closing and opening them, which changes nothing else in the picture."""
     pictures = []
     for closed in (True, False):
-        jog.grip(closed)
+        jogger.grip(closed)
         camera.outdate()
         pictures.append(camera.read())
-    return fingers_in(*pictures)
+    return locate_fingers(*pictures)

@@ -1,33 +1,39 @@
-"""`rig calibrate --identify`: a person says which arm is which, and the calibration keeps that."""
+"""`rig calibrate --identify`: the operator says which arm is which, and that is saved."""
 
 from showharness.asking import Operator, confirm
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.rig.identity import exchange_addresses
-from showharness.interpreters.setup.calibrate import Bench
+from showharness.interpreters.rig.identity import swapped_addresses_advice
+from showharness.interpreters.setup.calibration_rig import CalibrationRig
 from showharness.interpreters.setup.jog import jogs_of
 
 
-def identify(bench: Bench, operator: Operator) -> None:
-    """Only the fingers move, as no limit can be trusted yet. Nothing is saved after a doubt."""
-    spec = bench.spec
-    for name, jog in jogs_of(bench, operator).items():
+def identify(rig: CalibrationRig, operator: Operator) -> None:
+    """Move each gripper, ask the operator which arm moved, and save the arms' identities.
+
+    Only the fingers move, because the limits cannot be trusted until the arms are identified.
+    Nothing is saved unless every answer is the expected one.
+    """
+    spec = rig.spec
+    for name, jogger in jogs_of(rig, operator).items():
         address = spec.arms[name].address
-        jog.ask(f"The gripper at {address} will close and open. Is every gripper empty and clear?")
-        jog.grip(closed=True)
-        jog.grip(closed=False)
+        jogger.require_confirmation(
+            f"The gripper at {address} will close and open. Is every gripper empty and clear?"
+        )
+        jogger.grip(closed=True)
+        jogger.grip(closed=False)
         if spec.paired:
             question = "Which arm moved: the one calibrated as left, as right, or neither? [l/r/n]"
-            seen = {"l": "left", "r": "right"}.get(operator.choose(question, "lrn"))
+            moved_arm = {"l": "left", "r": "right"}.get(operator.choose(question, "lrn"))
         else:
-            seen = name if confirm(operator, "Was that the arm that was calibrated?") else None
-        if seen is None:
+            moved_arm = name if confirm(operator, "Was that the arm that was calibrated?") else None
+        if moved_arm is None:
             raise ShowHarnessError(
                 f"Another arm is at {address}. Correct that address in {spec.path}."
             )
-        if seen != name:
+        if moved_arm != name:
             raise ShowHarnessError(
                 f"The arms have traded places: {address} should be the {name} arm, but it is the "
-                f"{seen} arm. {exchange_addresses(spec)} Then run this again."
+                f"{moved_arm} arm. {swapped_addresses_advice(spec)} Then run this again."
             )
-    for name, arm in bench.arms.items():
+    for name, arm in rig.arms.items():
         spec.remember(name, identity=arm.driver.identity())

@@ -1,10 +1,12 @@
-"""Slow steps, each at a person's word: the only way that an arm moves outside its limits."""
+"""Jogging: slow steps, each of which the operator asks for or confirms.
+
+This is the only way in which an arm moves while it is outside its limits.
+"""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,137 +17,178 @@ from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.limits import PATH_SLACK_M, place
 from showharness.interpreters.rig.real import RealRig
+from showharness.interpreters.setup.calibration_rig import CalibrationRig
 from showharness.progress import say
 from showharness.units import SHIFTS, TURNS, Unit
 
-if TYPE_CHECKING:
-    from showharness.interpreters.setup.calibrate import Bench
-
 KEYS = dict(zip("wsadrfqetgxz", (*SHIFTS, *TURNS), strict=True))
-SIZES = {"1": StepSize(0.002, 0.02), "2": StepSize(0.005, 0.09), "3": StepSize()}
-HELP = (
+"""The unit that each key stands for."""
+STEP_SIZES = {"1": StepSize(0.002, 0.02), "2": StepSize(0.005, 0.09), "3": StepSize()}
+"""The step size, in metres and radians, that each number key chooses."""
+JOG_HELP = (
     "One press is one slow step. W S A D R F move, and Z X Q E T G turn. 1, 2 and 3 choose 2 mm, "
     "5 mm and 2 cm. Y unfolds the arm, and Space stops. A Franka can also be guided by hand."
 )
-STRIDE_RAD, STRIDE_M = math.radians(15), 0.08
-"""The most that a joint turns, and that any part of the arm travels, in one step of a walk."""
-THERE_RAD = math.radians(0.5)
+DECLINED_MESSAGE = "Stopped, because you answered no. The arm is held."
+MAX_WALK_STEP_RAD = math.radians(15)
+"""The most that a joint turns in one step of `walk`."""
+MAX_WALK_STEP_M = 0.08
+"""The most that any part of the arm travels in one step of `walk`."""
+JOINT_TOLERANCE_RAD = math.radians(0.5)
+"""Two postures count as the same if no joint differs by more than this."""
 
 
 @dataclass
-class Jog:
-    """Moves one of `arms`. It keeps off its base, the other arm, and a table that is known."""
+class ArmJogger:
+    """Moves one arm of a rig in slow steps, under the operator's control.
 
-    arms: "RealRig | Bench"
+    The workspace does not apply. The arm still keeps away from its own base, from the other arm,
+    and from the table once its height is known.
+    """
+
+    rig: RealRig | CalibrationRig
     interpreter: Interpreter
     arm: RealArm
     operator: Operator
     name: str
+    """The arm's name in the rig file."""
     table_known: bool = True
+    """Whether the height of the table has been measured."""
 
-    def apart(self, motion: Motion) -> Refusal | None:
-        return self.arms.check_apart({self.name: motion})
+    def check_other_arm(self, motion: Motion) -> Refusal | None:
+        """Return a refusal if the motion would bring this arm too near the other one."""
+        return self.rig.check_apart({self.name: motion})
 
-    def ready(self) -> bool:
+    def offer_recovery(self) -> bool:
         """Offer to clear a fault that the arm reports, and return whether there was one."""
         try:
             self.arm.driver.check()
         except Fault as fault:
             self.arm.driver.joints()  # a lost link raises here, and is not recovered from
-            self.ask(f"{fault}\nRecover now? Nothing moves.")
-            self.arms.recover()
+            self.require_confirmation(f"{fault}\nRecover now? Nothing moves.")
+            self.rig.recover()
             return True
         return False
 
-    def ask(self, question: str) -> None:
+    def require_confirmation(self, question: str) -> None:
+        """Ask a yes-or-no question, and raise an error if the answer is no."""
         if not confirm(self.operator, question):
-            raise ShowHarnessError("Stopped at your word. The arm is held.")
+            raise ShowHarnessError(DECLINED_MESSAGE)
 
-    def steer(self, request: str, size: StepSize = SIZES["3"]) -> Vector:
-        """Let the person move the arm until they press Enter, and return its joints."""
+    def steer(self, request: str, size: StepSize = STEP_SIZES["3"]) -> Vector:
+        """Let the operator move the arm by keys until Enter, and return its joint angles (rad)."""
         question = f"{request} Then press Enter."
-        while (key := self.operator.choose(question, "".join([*KEYS, *SIZES, "y\n"]))) != "\n":
+        allowed_keys = "".join([*KEYS, *STEP_SIZES, "y\n"])
+        while (key := self.operator.choose(question, allowed_keys)) != "\n":
             if key == "y":
                 self.walk(self.arm.driver.chain.ready, "the ready posture")
-            elif key in SIZES:
-                size = SIZES[key]
-            elif trouble := self._step(KEYS[key], size):
-                say(trouble)
+            elif key in STEP_SIZES:
+                size = STEP_SIZES[key]
+            elif message := self._step(KEYS[key], size):
+                say(message)
             question = "At x {:.3f}, y {:.3f}, z {:.3f}.".format(*self.arm.state().pose)
         self.interpreter.sync()
         return self.arm.driver.joints()
 
     def walk(self, joints: Vector, name: str) -> None:
-        """Go straight there in joint space, asking before each step."""
-        while np.abs(joints - (now := self.arm.driver.joints())).max() > THERE_RAD:
-            whole = self.arm.plan_joints(joints)
-            assert whole.points is not None
-            travel = np.linalg.norm(np.diff(whole.points, axis=0), axis=-1).sum(axis=0).max()
-            steps = math.ceil(max(np.abs(joints - now).max() / STRIDE_RAD, travel / STRIDE_M))
+        """Move in a straight line in joint space, and ask the operator before each step.
+
+        Args:
+            joints: The joint angles to reach, in radians.
+            name: What to call that posture in the questions.
+        """
+        while np.abs(joints - (current := self.arm.driver.joints())).max() > JOINT_TOLERANCE_RAD:
+            full_motion = self.arm.plan_joints(joints)
+            assert full_motion.points is not None
+            # The length of the longest path that any joint or fingertip takes, in metres.
+            travel = np.linalg.norm(np.diff(full_motion.points, axis=0), axis=-1).sum(axis=0).max()
+            largest_turn = np.abs(joints - current).max()
+            steps = math.ceil(max(largest_turn / MAX_WALK_STEP_RAD, travel / MAX_WALK_STEP_M))
             with self.arm.slowly():
-                motion = self.arm.plan_joints(now + (joints - now) / steps)
-            if refusal := self._barred(whole, whole) or self._barred(motion, whole):
-                say(HELP)
+                motion = self.arm.plan_joints(current + (joints - current) / steps)
+            refusal = self._check_collisions(full_motion, full_motion)
+            if not refusal:
+                refusal = self._check_collisions(motion, full_motion)
+            if refusal:
+                say(JOG_HELP)
                 self.steer(f"The way to {name} is barred: {refusal.reason}. Move the arm clear.")
                 continue
-            self.ask(f"{steps} step(s) to {name}. The hand will {self._describe(motion)}. Go?")
-            if np.abs(self.arm.driver.joints() - now).max() > THERE_RAD or self.apart(motion):
-                continue  # an arm was moved by hand meanwhile, so that was another step
+            self.require_confirmation(
+                f"{steps} step(s) to {name}. The hand will {self._describe(motion)}. Go?"
+            )
+            moved_rad = np.abs(self.arm.driver.joints() - current).max()
+            if moved_rad > JOINT_TOLERANCE_RAD or self.check_other_arm(motion):
+                continue  # an arm was moved by hand meanwhile, so plan the step again
             if not self.execute(motion, StepSize()):
                 raise ShowHarnessError("The arm met something and is held. Clear the way.")
             if steps == 1:
                 return
 
     def grip(self, closed: bool) -> None:
+        """Close or open the gripper, without moving the arm."""
         self.interpreter.sync()
         self.execute(
             Motion(replace(self.interpreter.setpoint, closed=closed), grips=True), StepSize()
         )
 
     def execute(self, motion: Motion, step: StepSize) -> bool:
-        for other in self.arms.interpreters:
+        """Move this arm while any other stays where it is, and return whether all arrived."""
+        for other in self.rig.interpreters:
             if other is not self.interpreter:
                 other.sync()
-        own, interpreters = self.interpreter, self.arms.interpreters
-        return self.arms.execute(
-            [motion if i is own else Motion(i.setpoint) for i in interpreters], step
-        )
+        motions = [
+            motion if interpreter is self.interpreter else Motion(interpreter.setpoint)
+            for interpreter in self.rig.interpreters
+        ]
+        return self.rig.execute(motions, step)
 
     def _step(self, unit: Unit, size: StepSize) -> str | None:
+        """Take the step of one key press, and return a message for the operator, if any."""
         if not self.interpreter.arrived(size):
             self.interpreter.sync()
         with self.arm.slowly():
             target = self.interpreter.target(unit, size)
             plan = self.interpreter.refusal(unit, size) or self.arm.plan(target)
         if not isinstance(plan, Refusal):
-            plan = self._barred(plan) or plan
+            plan = self._check_collisions(plan) or plan
         if isinstance(plan, Refusal):
             return f"Refused: {plan.reason}."
         try:
             return None if self.execute(plan, size) else "The arm met something."
         except Fault:
-            if not self.ready():
+            if not self.offer_recovery():
                 raise
             return "Recovered."
 
-    def _barred(self, motion: Motion, walk: Motion | None = None) -> Refusal | None:
-        """A point that starts too low, or ends a walk so, may be as low. No other point may."""
+    def _check_collisions(self, motion: Motion, walk: Motion | None = None) -> Refusal | None:
+        """Return a refusal if the motion comes too near the table, the base or the other arm.
+
+        Each point of the arm must keep `table_clearance` above the table. The exception is a point
+        that starts lower, or that is lower at the end of `walk`, the full motion that this one is a
+        part of. Such a point may go as low as that.
+        """
         assert motion.poses is not None
-        heights, floor = self._heights(motion), self._heights(walk)[-1] if walk else math.inf
-        allowed = np.minimum(heights[0], floor).clip(max=self.arm.limits.table_clearance)
-        if self.table_known and (heights < allowed - PATH_SLACK_M).any():
+        heights = self._heights(motion)
+        final_heights = self._heights(walk)[-1] if walk else math.inf
+        clearance = self.arm.limits.table_clearance
+        min_heights = np.minimum(heights[0], final_heights).clip(max=clearance)
+        if self.table_known and (heights < min_heights - PATH_SLACK_M).any():
             return Refusal("the arm would touch the table")
         goal = walk.target.matrix if walk else None
-        return self.arm.check_base(motion.poses, goal) or self.apart(motion)
+        return self.arm.check_base(motion.poses, goal) or self.check_other_arm(motion)
 
     def _heights(self, motion: Motion) -> Vector:
-        """Of the joints, the fingertips and the corners of the hand's body, at each stage."""
+        """Return the heights above the table, in metres, of shape (waypoints, points).
+
+        The points are the joints, the fingertips and the corners of the hand's body.
+        """
         assert motion.poses is not None
         assert motion.points is not None
         return np.hstack([motion.points, place(motion.poses, self.arm.hand.corners)])[..., 2]
 
     def _describe(self, motion: Motion) -> str:
-        start, end = self.arm.pose_at(self.arm.driver.joints()), motion.target
+        start = self.arm.pose_at(self.arm.driver.joints())
+        end = motion.target
         rise = end.position[2] - start.position[2]
         across = math.dist(start.position[:2], end.position[:2])
         return (
@@ -154,18 +197,23 @@ class Jog:
         )
 
 
-def jogs_of(rig: "RealRig | Bench", operator: Operator) -> dict[str, Jog]:
-    """Each arm's, after an offer to clear a fault that it reports."""
+def jogs_of(rig: RealRig | CalibrationRig, operator: Operator) -> dict[str, ArmJogger]:
+    """Return a jogger for each arm by name, after offering to clear any fault of that arm."""
     arms = zip(rig.arms.items(), rig.interpreters, strict=True)
-    jogs = {name: Jog(rig, interpreter, arm, operator, name) for (name, arm), interpreter in arms}
-    for jog in jogs.values():
-        jog.ready()
-    return jogs
+    joggers = {
+        name: ArmJogger(rig, interpreter, arm, operator, name) for (name, arm), interpreter in arms
+    }
+    for jogger in joggers.values():
+        jogger.offer_recovery()
+    return joggers
 
 
 @contextmanager
-def offering_recovery(rig: "RealRig | Bench", operator: Operator) -> Iterator[None]:
-    """Before a fault ends the program: a Franka's can be cleared only while it is connected."""
+def offering_recovery(rig: RealRig | CalibrationRig, operator: Operator) -> Iterator[None]:
+    """If the block raises a `Fault`, offer to clear it, and then raise it again.
+
+    A Franka's fault can be cleared only while it is connected, so before the program ends.
+    """
     try:
         yield
     except Fault:

@@ -1,4 +1,4 @@
-"""`rig home` and `rig park`."""
+"""`rig home` and `rig park`: move real arms to their home poses and to their park poses."""
 
 import numpy as np
 
@@ -11,49 +11,63 @@ from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup.jog import jogs_of
 from showharness.progress import say
 
-RESTING_RAD = np.radians(10)
-"""An arm with no brakes loses its power only with every joint this close to its rest."""
+REST_TOLERANCE_RAD = np.radians(10)
+"""An arm with no brakes is switched off only if every joint is this near to its rest angle."""
 
 
 def go_home(rig: RealRig, operator: Operator, agreed: bool = False) -> None:
-    """Inside the limits, by units and at one word. From outside them, by confirmed steps."""
-    jogs = jogs_of(rig, operator)
-    for name, jog in jogs.items():
-        if refusal := jog.interpreter.envelope.outside(jog.interpreter.setpoint):
+    """Move every arm to its home pose, and offer to open each closed gripper.
+
+    An arm inside its limits moves by ordinary units, after one confirmation. An arm outside them,
+    or one whose way is refused, moves in slow steps that the operator confirms one by one.
+
+    Args:
+        agreed: If true, skip the one confirmation. Slow steps are still confirmed.
+    """
+    joggers = jogs_of(rig, operator)
+    for name, jogger in joggers.items():
+        if refusal := jogger.interpreter.envelope.outside(jogger.interpreter.setpoint):
             say(f"{name} is outside its limits: {refusal.reason}.")
-            jog.walk(np.array(rig.measured[name].home), f"{name}'s home")
+            jogger.walk(np.array(rig.measured[name].home), f"{name}'s home")
     if not rig.at_home():
         if not agreed:
-            next(iter(jogs.values())).ask("Rise and go home?")
-        if trouble := _by_units(rig):
-            say(f"The way home is barred: {trouble}.")
-            for name, jog in jogs.items():
-                jog.walk(np.array(rig.measured[name].home), f"{name}'s home")
-    for name, jog in jogs.items():
-        if jog.arm.state().gripper_closed and confirm(operator, f"Open {name}'s gripper?"):
-            jog.grip(closed=False)
+            first_jogger = next(iter(joggers.values()))
+            first_jogger.require_confirmation("Rise and go home?")
+        if obstacle := _home_by_units(rig):
+            say(f"The way home is barred: {obstacle}.")
+            for name, jogger in joggers.items():
+                jogger.walk(np.array(rig.measured[name].home), f"{name}'s home")
+    for name, jogger in joggers.items():
+        if jogger.arm.state().gripper_closed and confirm(operator, f"Open {name}'s gripper?"):
+            jogger.grip(closed=False)
 
 
 def park(rig: RealRig, operator: Operator) -> None:
-    """An arm that is inside its limits rises and goes home first."""
-    jogs = jogs_of(rig, operator)
+    """Move every arm to its park pose, and offer to switch off an arm that has no brakes.
+
+    If the arms are inside their limits, they rise and go home first.
+    """
+    joggers = jogs_of(rig, operator)
     if not rig.outside():
         go_home(rig, operator)
-    for name, jog in jogs.items():
-        jog.walk(np.array(rig.measured[name].park), f"{name}'s park pose")
-        if (driver := jog.arm.driver).rest is None:
+    for name, jogger in joggers.items():
+        jogger.walk(np.array(rig.measured[name].park), f"{name}'s park pose")
+        driver = jogger.arm.driver
+        if driver.rest is None:  # the arm has brakes
             continue
-        if np.abs(driver.joints() - driver.rest).max() > RESTING_RAD:
+        if np.abs(driver.joints() - driver.rest).max() > REST_TOLERANCE_RAD:
             raise ShowHarnessError(f"{name} is not at rest and would fall, so its motors stay on.")
         if confirm(operator, f"{name} is at rest. Switch its motors off?"):
-            jog.interpreter.hold()
+            jogger.interpreter.hold()
             driver.power_off()
 
 
-def _by_units(rig: RealRig) -> str | None:
+def _home_by_units(rig: RealRig) -> str | None:
+    """Move home by ordinary units. Return why that was refused, or None on arrival."""
     step = StepSize(min(StepSize.metres, rig.spec.limits.max_step))
     while action := next_action(rig, step):
-        if isinstance(plan := rig.plan(action, step), Refusal):
+        plan = rig.plan(action, step)
+        if isinstance(plan, Refusal):
             return plan.reason
         if not rig.execute(plan, step):
             raise ShowHarnessError("The arm met something and is held. Clear the way.")

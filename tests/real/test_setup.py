@@ -141,7 +141,7 @@ def test_swapped_cameras_are_noticed_by_run(pipers, refusal):
     assert (pipers.file.with_suffix(".calibration") / "overlay-scene.png").exists()
 
 
-class Person:
+class CalibratingOperator:
     """Agrees to everything, and brings the arm where it is asked for: by keys, or as if by hand."""
 
     def __init__(self, lab, places=()):
@@ -172,9 +172,9 @@ def test_a_piper_starts_safely_from_its_zero_pose_and_parks_again(piper, refusal
     piper.wait(200)
     assert "rig home" in refusal("run --task Lift --policy random --yes --rig", piper.file)
     answers("n")
-    assert "at your word" in refusal("rig home --rig", piper.file)
+    assert "you answered no" in refusal("rig home --rig", piper.file)
     assert 0x155 not in piper.arm.heard
-    person = Person(piper)
+    person = CalibratingOperator(piper)
     with RealRig(read_rig(piper.file), cameras=False) as rig:
         poses.go_home(rig, person)
         assert piper.truth().position == pytest.approx([0.28, 0, 0.13], abs=0.002)
@@ -198,8 +198,8 @@ def test_calibration_finds_the_table_the_bases_and_the_directions(pipers):
         places += [((*mark[:2], 0.08), "") for mark in MARKS]
         places += [(at(-0.1, 0.05, 0.06), ""), (at(0.1, 0.25, 0.17), "")]
         places += [(at(0.12, 0.15, 0.13), ""), (at(0, 0.15, 0.13), "")]  # the first is outside
-    with open_bench(spec) as bench:
-        calibrate(bench, Person(pipers, places))
+    with open_bench(spec) as calibration_rig:
+        calibrate(calibration_rig, CalibratingOperator(pipers, places))
     left, right = spec.measured("left"), spec.measured("right")
     assert (left.table_z, right.table_z) == pytest.approx((-0.12, -0.12), abs=0.001)
     between = np.linalg.inv(left.placement()) @ right.placement()
@@ -222,13 +222,13 @@ def test_calibration_keeps_two_arms_apart_and_giving_up_loses_nothing(
     whole = Calibration.read(spec.folder)
     for _ in range(2):
         answers("n")
-        assert "at your word" in refusal("rig calibrate --cameras --rig", pipers.file)
+        assert "you answered no" in refusal("rig calibrate --cameras --rig", pipers.file)
     assert Calibration.read(spec.folder / "previous") == whole
     assert (spec.folder / "previous" / "scene.png").exists()
     assert cli("rig home --rig", pipers.file) == "Home.\n"
-    with open_bench(spec) as bench:
-        person = Person(pipers)
-        jog = jogs_of(bench, person)["left"]
+    with open_bench(spec) as calibration_rig:
+        person = CalibratingOperator(pipers)
+        jog = jogs_of(calibration_rig, person)["left"]
         start = jog.arm.state().pose
         keys = iter("w\n")  # toward the other arm
         person.choose = lambda *_: next(keys)

@@ -135,7 +135,11 @@ def test_a_version_1_pair_waits_until_a_person_has_said_which_is_which(known, re
     path.write_text(text := json.dumps({"version": 1, "arms": arms}))
     trade_places(file)
     assert "does not say which arm" in refusal("rig home --rig", file)
-    for typed, message in (("n", "at your word"), ("yr", "traded places"), ("ylyn", "Another arm")):
+    for typed, message in (
+        ("n", "you answered no"),
+        ("yr", "traded places"),
+        ("ylyn", "Another arm"),
+    ):
         answers(typed)
         assert message in refusal("rig calibrate --identify --rig", file)
     assert path.read_text() == text

@@ -10,9 +10,8 @@ from stand_ins.memory import CHAIN, Arm, Camera, memory_rig
 from stand_ins.says import Says
 
 from showharness import Decision, Fault, Unit
-from showharness.deploy import policies
 from showharness.deploy.plugins import Plugin
-from showharness.deploy.policies import load_policy
+from showharness.deploy.policies import load_policy, loader
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.cameras.drift import find_drifts
@@ -67,7 +66,7 @@ def show(desk, rig, picture):
 
 @pytest.mark.parametrize("joints", [CHAIN.ready, AWAY], ids=["home", "away"])
 def test_with_swapped_cameras_only_a_person_moves_the_arm(desk, joints, refusal):
-    class Reviewer(Plugin):
+    class CameraTestPlugin(Plugin):
         def before(self, seen):
             return Decision(UP.action, "intervention")
 
@@ -76,7 +75,7 @@ def test_with_swapped_cameras_only_a_person_moves_the_arm(desk, joints, refusal)
     assert "swapped" in refusal("run --yes --task Try --policy random --rig", desk.file)
     with desk.open() as rig:
         session, loaded = Session(rig), load_policy(Says("MV_UP"), rig)
-        reviewed = replace(loaded, plugins=(Reviewer(),)).driving([session])
+        reviewed = replace(loaded, plugins=(CameraTestPlugin(),)).driving([session])
         for attempt in (
             lambda: session.step(UP),
             lambda: session.drive(Decision(UP.action, "agent")),
@@ -163,7 +162,7 @@ def test_a_command_accepts_a_moved_camera_by_a_question_or_its_flag(
         flags = "--rig", desk.file, "--out", tmp_path / out, *more
         return run(f"{command} --task Try --policy random --max-steps 1", *flags), len(desk.moves)
 
-    monkeypatch.setattr(policies, "Random", lambda _: Says("MV_UP"))
+    monkeypatch.setattr(loader, "Random", lambda _: Says("MV_UP"))
     desk.sees["eye"] = blocks(2)
     message, moves = attempt(refusal, "nyy", "declined", *["--yes"] * (command == "run"))
     assert ("--accept-cameras" in message, moves) == (True, 0)
@@ -182,7 +181,7 @@ def test_a_trial_that_a_cameras_fault_ends_is_not_counted(
             desk.sees.clear()
         return [UP]
 
-    monkeypatch.setattr(policies, "Random", lambda _: SimpleNamespace(decide=decide))
+    monkeypatch.setattr(loader, "Random", lambda _: SimpleNamespace(decide=decide))
     answers("y")
     flags = "--rig", desk.file, "--out", tmp_path / "out"
     assert "not counted" in refusal("eval --task Try --policy random --episodes 1", *flags)

@@ -69,7 +69,7 @@ def test_nothing_moves_on_connecting_in_a_dry_run_or_without_a_yes(
         "end_reason": "done",
     }
     answers("n")
-    assert "Stopped at your word" in refusal("run", *replay)
+    assert "you answered no" in refusal("run", *replay)
     answers("")
     assert "no terminal" in refusal("run", *replay)
     assert not commanded(piper.arm)
@@ -85,7 +85,7 @@ def test_a_replay_keeps_its_step_sizes_and_the_operator_judges_it(piper, replay,
 
 def test_confirm_asks_before_each_unit(piper, replay, refusal, answers, tmp_path):
     answers("yn")
-    assert "at your word" in refusal("run --confirm --yes", *replay, "--out", tmp_path / "ran")
+    assert "you answered no" in refusal("run --confirm --yes", *replay, "--out", tmp_path / "ran")
     assert len(read_episodes(tmp_path / "ran")[0].steps()) == 1
 
 
