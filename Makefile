@@ -4,15 +4,21 @@ LEROBOT_PYTHON ?= python3.12
 FRANKX_PYTHON ?= python3.9
 OUT ?= outputs/demo
 BIN := $(VENV)/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+# mypy and import-linter need the strict editable install, which links file by file.
+INSTALL := $(BIN)/python -m pip install --config-settings editable_mode=strict --editable
 FOLDERS := $(shell find core interpreters sim data train deploy harness improve gumi cli -type d ! -name __pycache__)
 
-.PHONY: demo test lint installs cuda lerobot frankx install renderer metaworld
+.PHONY: demo quick test lint installs cuda lerobot frankx install renderer metaworld
 
-demo: install
+demo: $(VENV)/.linked
 	$(BIN)/showharness demo --out "$(OUT)"
 
+quick: renderer
+	$(PYTEST) -m "not slow and not hardware"
+
 test: renderer
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .
@@ -42,10 +48,10 @@ frankx:
 	$(VENV)/frankx/bin/pip install --quiet frankx==0.2.0 numpy
 	$(VENV)/frankx/bin/python tests/peers/frankx_api.py | diff - tests/fixtures/frankx-0.2.0-api.json
 
-install: $(VENV)/.linked
+install: $(VENV)/.development $(VENV)/.linked
 
 # Meta-World pins an old MuJoCo, so its own list of dependencies is left out.
-metaworld: install
+metaworld: $(VENV)/.linked
 	$(BIN)/python -m pip install --quiet gymnasium imageio
 	$(BIN)/python -m pip install --quiet --no-deps metaworld==3.1.2
 
@@ -53,14 +59,20 @@ metaworld: install
 renderer: install
 	@$(BIN)/showharness run --rig sim-franka --task lift --policy expert --json > /dev/null
 
+# What a user needs, and no more.
 $(VENV)/.dependencies: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"showharness needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable ".[dev]"
+	$(INSTALL) .
 	@touch $@
 
-# mypy and import-linter need the strict install, which links file by file.
+# The test tools, the linters and the arms' SDKs.
+$(VENV)/.development: $(VENV)/.dependencies
+	$(INSTALL) ".[dev]"
+	@touch $@
+
+# Links the files that were added since the last install.
 $(VENV)/.linked: $(VENV)/.dependencies $(FOLDERS)
-	$(BIN)/python -m pip install --quiet --no-deps --editable . --config-settings editable_mode=strict
+	$(INSTALL) . --quiet --no-deps
 	@touch $@
