@@ -13,7 +13,7 @@ import tyro
 
 from showharness.interpreters.rig import hardware
 from showharness.rendering import prepare_rendering
-from showharness.units import SHIFTS
+from showharness.units import TRANSLATIONS
 
 prepare_rendering()
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -52,11 +52,11 @@ def free(lab: Any, rig: Any, seeds: range) -> str:
     """Steps there and back, with nothing in the way."""
     errors, started = [], int(lab.board["ticks"])
     for seed in seeds:
-        there = SHIFTS[np.random.default_rng(seed).integers(len(SHIFTS))]
+        there = TRANSLATIONS[np.random.default_rng(seed).integers(len(TRANSLATIONS))]
         for unit in (there, there.opposite):
             target = rig.interpreters[0].target(unit, trials.STEP)
             trials.step(lab, rig, unit)
-            errors.append(1000 * target.gap(lab.truth())[0])
+            errors.append(1000 * target.distance_to(lab.truth())[0])
     milliseconds = (int(lab.board["ticks"]) - started) / len(errors)
     return f"off by {max(errors):.1f} mm at most, {milliseconds:.0f} ms a step"
 

@@ -16,7 +16,7 @@ import tyro
 from showharness.data.episodes import read_episodes
 from showharness.deploy.collect import collect
 from showharness.gumi.settings import RecordSettings
-from showharness.gumi.status import Status
+from showharness.gumi.status import RecorderStatus
 from showharness.types import Decision
 from showharness.units import Unit
 
@@ -59,7 +59,7 @@ def saving_ms(folder: Path) -> float:
             saved = set(folder.glob("data/*"))
             started = time.perf_counter()
             pilot.save(success=True)
-            Status.of(pilot)
+            RecorderStatus.capture(pilot)
             times.append(1000 * (time.perf_counter() - started))
             (set(folder.glob("data/*")) - saved).pop().unlink()
     return statistics.median(times)

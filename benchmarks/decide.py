@@ -11,23 +11,23 @@ import torch
 from models import DEVICE, SHAPE, seconds
 
 from showharness import Action, Observation
-from showharness.deploy.policies import tuned
+from showharness.deploy.policies import adapter
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.tokens import PromptTokenizer
 
 Step = tuple[Observation, Action]
 
 
 @torch.inference_mode()
-def generate(backbone: Backbone, tokens: Tokens, step: Step, length: int = 0) -> None:
+def generate(backbone: Backbone, tokens: PromptTokenizer, step: Step, length: int = 0) -> None:
     """It writes what a tuned model would: as many tokens as the unit's name, and the end."""
-    seen, length = step[0], length or len(tokens.answer(step[1]))
-    inputs = models.stock_inputs(backbone, [tokens.prompt(seen)], tokens.spec.pictures(seen))
+    seen, length = step[0], length or len(tokens.encode_answer(step[1]))
+    inputs = models.stock_inputs(backbone, [tokens.encode_prompt(seen)], tokens.spec.pictures(seen))
     inputs = {name: tensor.to(DEVICE) for name, tensor in inputs.items()}
     backbone.model.generate(**inputs, do_sample=False, min_new_tokens=length, max_new_tokens=length)
 
 
-def without(backbone: Backbone, tokens: Tokens, policy: Any, steps: Sequence[Step]) -> Any:
+def without(backbone: Backbone, tokens: PromptTokenizer, policy: Any, steps: Sequence[Step]) -> Any:
     """How many times longer a decision takes with one saving left out."""
 
     @torch.no_grad()
@@ -56,15 +56,15 @@ def without(backbone: Backbone, tokens: Tokens, policy: Any, steps: Sequence[Ste
     forward = policy.choose.forward
     ways = {
         "nothing": lambda step: seconds(policy.decide, step[:1]),
-        "kept_prefix": with_swap(forward, "_prefix", forward._read_prefix),
+        "kept_prefix": with_swap(forward, "_cached_prefix", forward._prefill_prefix),
         "one_pass_scoring": writing,
         "own_vision_tower": with_swap(policy, "encode", stock_tower),
     }
     if DEVICE.type == "cuda":
         ways["cuda_graphs"] = launching
     else:
-        with models.swapped(tuned, "freeze_linears", lambda _: None):
-            unpacked = tuned.Tuned(models.twin(backbone), tokens.spec, 1)
+        with models.swapped(adapter, "freeze_linears", lambda _: None):
+            unpacked = adapter.AdapterPolicy(models.twin(backbone), tokens.spec, 1)
         ways["packed_language_weights"] = lambda step: seconds(unpacked.decide, step[:1])
     rounds = [[way(step) for way in ways.values()] for step in steps][1:]
     times = [median(column) for column in zip(*rounds, strict=True)]
@@ -74,7 +74,10 @@ def without(backbone: Backbone, tokens: Tokens, policy: Any, steps: Sequence[Ste
 def measure(name: str, rounds: int, savings: bool, as_json: bool) -> None:
     """Merged weights cost what the base model's do, so both sides run those."""
     backbone, tokens = models.open_model(name)
-    policy, steps = tuned.Tuned(models.twin(backbone), tokens.spec, 1), list(models.steps(rounds))
+    policy, steps = (
+        adapter.AdapterPolicy(models.twin(backbone), tokens.spec, 1),
+        list(models.steps(rounds)),
+    )
     warming = []
     for step in steps if DEVICE.type == "cuda" else steps[:2]:  # a GPU records a graph a length
         warming.append(seconds(policy.decide, step[:1]))
@@ -83,7 +86,7 @@ def measure(name: str, rounds: int, savings: bool, as_json: bool) -> None:
     for step in takewhile(lambda _: not (pairs and models.out_of_time()), steps):
         pairs.append((seconds(policy.decide, step[:1]), seconds(generate, backbone, tokens, step)))
     ours, theirs = map(median, zip(*pairs, strict=True))
-    prompts = [tokens.prompt(seen) for seen, _ in steps]
+    prompts = [tokens.encode_prompt(seen) for seen, _ in steps]
     length, shared = median(map(len, prompts)), prompts[0].index(backbone.image_token)
     language = models.linear_weights(backbone.language_model)
     vision = sum(models.linear_weights(m) for m in backbone.model.modules() if _is_vision_block(m))
@@ -102,7 +105,7 @@ def measure(name: str, rounds: int, savings: bool, as_json: bool) -> None:
         "rounds": len(pairs),
         "prompt_tokens": length,
         "shared_tokens": shared,
-        "generated_tokens": median(len(tokens.answer(action)) for _, action in steps),
+        "generated_tokens": median(len(tokens.encode_answer(action)) for _, action in steps),
         "peak_gflops": (peak := models.peak_flops(backbone.model.dtype)) / 1e9,
         "share_of_peak": flops / ours / peak,
     }

@@ -5,11 +5,11 @@ from pathlib import Path
 import tyro
 from lab import FRANKA, figure
 
-from showharness.cli.evolving import Evolve
+from showharness.cli.evolve import EvolveCommand
 from showharness.deploy.evaluation import evaluate
-from showharness.exits import plain_errors
-from showharness.improve.evolve.folder import Story
-from showharness.improve.evolve.search import SEEDS_APART
+from showharness.improve.evolve.folder import EvolutionSummary
+from showharness.improve.evolve.search import SEED_SET_SPACING
+from showharness.signals import exit_on_error
 
 TASK, SHIFT = "lift-stick", "viewpoint"
 EAGER = "[recovery]\ntries = 10\n[guard]\npatience = 3\ntries = 30\n"
@@ -28,12 +28,12 @@ def main(
 ) -> None:
     """The search without probes gets as many steps as the other took, and no other budget."""
     case = {"rig": FRANKA, "task": TASK, "shift": SHIFT, "policy": policy, "seed": seed}
-    Evolve(**case, out=out / "probing").run()
-    ending = Story.read(out / "probing").ending
+    EvolveCommand(**case, out=out / "probing").run()
+    ending = EvolutionSummary.read(out / "probing").result
     assert ending
     plenty = {"rounds": 200, "episodes": 100_000, "minutes": 1000}
-    Evolve(**case, **plenty, out=out / "blind", probes=0, steps=ending.spent.steps).run()
-    seeds = range(seed + SEEDS_APART, seed + SEEDS_APART + ending.episodes)
+    EvolveCommand(**case, **plenty, out=out / "blind", probes=0, steps=ending.spent.steps).run()
+    seeds = range(seed + SEED_SET_SPACING, seed + SEED_SET_SPACING + ending.episodes)
     for name, text in BY_HAND.items():
         (file := out / f"{name}.toml").write_text(text)
         how = {"shifts": [SHIFT], "resume": True, "processes": None, "harness": file}
@@ -41,5 +41,5 @@ def main(
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with exit_on_error():
         tyro.cli(main)

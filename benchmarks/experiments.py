@@ -9,10 +9,10 @@ from typing import Any, Literal
 import tyro
 from lab import FRANKA, PIPER, SMOLVLM, Lab, figure
 
-from showharness.deploy.evaluation import Report
-from showharness.exits import plain_errors
-from showharness.sim.tabletop.shifts import KINDS
-from showharness.types import UNSEEN_SEED
+from showharness.deploy.evaluation import EvaluationReport
+from showharness.signals import exit_on_error
+from showharness.sim.tabletop.shifts import SHIFT_KINDS
+from showharness.types import FIRST_EVAL_SEED
 from showharness.vlm.manifest import Manifest
 
 Name = Literal["pick-place", "shifts", "arms", "precise", "yaw"]
@@ -31,7 +31,7 @@ class Experiments:
     """With a GPU, Qwen/Qwen3.5-2B."""
     out: Path = Path("outputs/experiments")
     """Give each model its own."""
-    seed: int = UNSEEN_SEED
+    seed: int = FIRST_EVAL_SEED
     """The first to evaluate on. While you change the recipe, use 90000."""
     scale: float = 1
     """Multiplies every count of episodes and steps."""
@@ -53,7 +53,7 @@ class Experiments:
         yield f"\nIt followed both instructions on {both} layouts. Not reading gives 0.\n"
 
     def shifts(self) -> Iterator[str]:
-        for kind in KINDS:
+        for kind in SHIFT_KINDS:
             yield self._row(kind.title(), "pick-place", self._try("pick-place", 20, shifts=[kind]))
 
     def arms(self) -> Iterator[str]:
@@ -102,7 +102,9 @@ class Experiments:
     def _adapter(self, name: str) -> Path:
         return getattr(self, f"_{name.replace('-', '_')}")
 
-    def _try(self, adapter: str, trials: int, rig: str = FRANKA, **how: Any) -> list[Report]:
+    def _try(
+        self, adapter: str, trials: int, rig: str = FRANKA, **how: Any
+    ) -> list[EvaluationReport]:
         """The tuned model, and then the untuned."""
         words = (v if isinstance(v, list | tuple) else [v] for v in how.values())
         name = "-".join([rig, *(str(word) for own in words for word in own)])
@@ -112,7 +114,7 @@ class Experiments:
             for who, policy, count in runs
         ]
 
-    def _row(self, title: str, adapter: str, reports: list[Report]) -> str:
+    def _row(self, title: str, adapter: str, reports: list[EvaluationReport]) -> str:
         ids = Manifest.read(self._adapter(adapter)).episodes
         episodes, minutes = (
             len(ids["training"] + ids["validation"]),
@@ -122,5 +124,5 @@ class Experiments:
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with exit_on_error():
         tyro.cli(Experiments).run()

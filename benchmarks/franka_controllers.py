@@ -7,15 +7,15 @@ import franky
 import numpy as np
 
 from showharness.interpreters.arms import Vector
-from showharness.interpreters.arms.franka import FrankaSettings, faults
-from showharness.interpreters.arms.franky import Franky
+from showharness.interpreters.arms.franka import FrankaSettings, sdk_faults
+from showharness.interpreters.arms.franky import FrankyDriver
 
 
-class JointImpedance(Franky):
+class JointImpedance(FrankyDriver):
     CONTROLLER = "JointImpedance"
 
 
-class Tracker(Franky):
+class Tracker(FrankyDriver):
     """franky's own torque loop, which follows poses along the same line in joint space."""
 
     def __init__(self, settings: FrankaSettings) -> None:
@@ -25,7 +25,7 @@ class Tracker(Franky):
 
     def move(self, joints: Vector, seconds: float) -> None:
         self._line = self.joints(), joints, time.monotonic(), seconds + 0.3
-        with faults(franky):
+        with sdk_faults(franky):
             self._tracker = self._tracker or franky.CartesianImpedanceTracker(
                 self._robot, translational_stiffness=1500, rotational_stiffness=100
             )
@@ -38,15 +38,15 @@ class Tracker(Franky):
             tool = self.chain.frames(start + phase**2 * (3 - 2 * phase) * (end - start))[-1]
             tool[:3, 3] += tool[:3, :3] @ np.array(self._settings.tool_offset)
             self._tracker.set_target(franky.Affine(tool))
-        if self._gripping is not None and self._gripping.wait(0):
-            self._gripping, self._width = None, (-np.inf, 0.0)
-        return phase < 1 or self._gripping is not None
+        if self._grip_future is not None and self._grip_future.wait(0):
+            self._grip_future, self._cached_width = None, (-np.inf, 0.0)
+        return phase < 1 or self._grip_future is not None
 
     def hold(self) -> None:
         """Its loop ends, and the robot's own controller holds the arm."""
         self._line, tracker, self._tracker = (self.joints(),) * 2 + (0.0, 1.0), self._tracker, None
         if tracker and tracker.is_running:
-            with faults(franky):
+            with sdk_faults(franky):
                 tracker.stop()
 
     def recover(self) -> None:

@@ -12,19 +12,19 @@ from typing import Any, Literal
 import tyro
 
 from showharness import Decision, Observation, Policy, Unit
-from showharness.deploy.batches import Batch
+from showharness.deploy.batches import SeedBatch
 from showharness.deploy.collect import collect_batches
-from showharness.deploy.drivers import Driver
 from showharness.deploy.evaluation.simulated import evaluate_simulated
-from showharness.deploy.harness_file import Harness
-from showharness.deploy.intervals import Paired, wilson_interval
+from showharness.deploy.harness_file import HarnessFile
+from showharness.deploy.intervals import McNemarResult, wilson_interval
 from showharness.deploy.policies import load_policy
+from showharness.deploy.policy_spec import PolicySpec
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
-from showharness.exits import plain_errors
-from showharness.harness.reviewer import Reviewer
+from showharness.harness.reviewer import PolicyReviewer
 from showharness.interpreters.rig import open_rig
-from showharness.types import UNSEEN_SEED
+from showharness.signals import exit_on_error
+from showharness.types import FIRST_EVAL_SEED
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from stand_ins import hosted, planner, reviewer
@@ -68,11 +68,11 @@ class Slipping:
     def discard(self) -> None: ...
 
 
-class ClockOnly(Reviewer):
+class ClockOnly(PolicyReviewer):
     """A fixed schedule and nothing else: no look before DONE."""
 
-    def _due(self, seen: Observation, decision: Decision) -> str:
-        return super()._due(seen, replace(decision, action=(Unit.STILL,)))
+    def _review_reason(self, seen: Observation, decision: Decision) -> str:
+        return super()._review_reason(seen, replace(decision, action=(Unit.STILL,)))
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Worth:
     names: tyro.conf.Positional[tuple[Literal["plugins", "slips", "planner", "reviewer"], ...]]
     policy: str = "outputs/experiments/tuned/pick-place/dagger/round-1"
     """For plugins and slips: an adapter for pick-place."""
-    seed: int = UNSEEN_SEED
+    seed: int = FIRST_EVAL_SEED
     """While you change a setting, use 90000."""
     episodes: int = 50
     chains: int = 10
@@ -103,18 +103,20 @@ class Worth:
         server.answer, seeds = planner.plan, range(self.seed, self.seed + self.episodes)
         yield "| Task | With the summary | Without |"
         for task in ("press", "fetch"):
-            shown = [Batch(RIG, task, "none", tuple(range(12)))]
+            shown = [SeedBatch(RIG, task, "none", tuple(range(12)))]
             collect_batches(shown, scratch / task, processes=1, subtasks=True)
             cells = []
             for summary in ("true", "false"):
                 text = f'[planner]\n{MODEL}\ncatalogue = "{task}"\nsummary = {summary}'
-                driver = Driver("expert", harness=Harness(text, scratch / "harness.toml"))
+                driver = PolicySpec("expert", harness=HarnessFile(text, scratch / "harness.toml"))
                 report = evaluate_simulated(RIG, [task], ["none"], [driver], seeds, processes=1)
                 cells.append(share([trial.success for trial in report.trials]))
             yield f"| `{task}` | {' | '.join(cells)} |"
 
     def reviewer(self, scratch: Path, server: hosted.Server) -> Iterator[str]:
-        def row(title: str, every: int | None, kind: type[Reviewer] | None = Reviewer) -> str:
+        def row(
+            title: str, every: int | None, kind: type[PolicyReviewer] | None = PolicyReviewer
+        ) -> str:
             settings = {"model": "openai:stand-in", "every": every}
             for chain in range(self.chains):
                 plugin = kind and kind(memory=scratch / f"{title}-{chain}.json", **settings)
@@ -128,9 +130,9 @@ class Worth:
         yield "| Reviews | Success | An episode | In the first | In the last five |"
         yield row("Learnt", None)
         _, reviews, steps = map(mean, zip(*played["Learnt"], strict=True))
-        yield row("Every chunk", Reviewer().chunk)
+        yield row("Every chunk", PolicyReviewer().chunk)
         yield row("None", None, None)
-        for end, kind in (("", ClockOnly), (", and at `DONE`", Reviewer)):
+        for end, kind in (("", ClockOnly), (", and at `DONE`", PolicyReviewer)):
             for every in range(int(steps / reviews), 0, -1):  # the longest that costs as much
                 line = row(title := f"Every {every} steps{end}", every, kind)
                 if mean(count for _, count, _ in played[title]) >= reviews:
@@ -145,14 +147,14 @@ class Worth:
             wins, steps, decisions = self._tuned("".join(f"[{name}]\n" for name in used), slips)
             if used == MODEL_FREE:
                 full = dict(enumerate(wins))
-            pair = Paired.of(full, dict(enumerate(wins)))
+            pair = McNemarResult.from_outcomes(full, dict(enumerate(wins)))
             against = f"{pair.only_first}, {pair.only_second} (p = {pair.p_value:.2f})"
             yield f"| {title} | {share(wins)} | {steps:.1f} | {decisions:.1f} | {against} |"
 
     def _tuned(self, text: str, slips: bool) -> tuple[list[bool], float, float]:
         wins, steps, decisions = [], 0, 0
-        batch = Batch(RIG, TASK, "none", tuple(range(self.seed, self.seed + self.episodes)))
-        for loaded, seats in Driver(self.policy, harness=Harness(text)).seated(batch):
+        batch = SeedBatch(RIG, TASK, "none", tuple(range(self.seed, self.seed + self.episodes)))
+        for loaded, seats in PolicySpec(self.policy, harness=HarnessFile(text)).open_rigs(batch):
             sessions = [
                 Session(rig, seed, loaded.step_size, recorders=[Slipping(rig, seed)] * slips)
                 for rig, seed in seats
@@ -164,7 +166,7 @@ class Worth:
 
 
 def _chain(
-    first: int, plugin: Reviewer | None, server: hosted.Server
+    first: int, plugin: PolicyReviewer | None, server: hosted.Server
 ) -> list[tuple[bool, int, int]]:
     """Each episode's success, reviews and steps."""
     played = []
@@ -177,11 +179,11 @@ def _chain(
             server.answer = (executor := reviewer.Erring(rig, seed)).review
             policy = replace(loaded, policy=executor).driving([session])
             (outcome,) = rollout([session], policy)
-            played.append((outcome.success, policy.chains[0].chat.account.reviews, session.steps))
+            played.append((outcome.success, policy.usage_of(session).reviews, session.steps))
         rig.cameras = cameras
     return played
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with exit_on_error():
         tyro.cli(Worth).run()

@@ -10,13 +10,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from showharness.cli.dagger import Dagger
-from showharness.deploy.batches import Batch
+from showharness.cli.dagger import DaggerCommand
+from showharness.deploy.batches import SeedBatch
 from showharness.deploy.collect import collect_batches
-from showharness.deploy.drivers import Driver
-from showharness.deploy.evaluation import Report
+from showharness.deploy.evaluation import EvaluationReport
 from showharness.deploy.evaluation.simulated import evaluate_simulated
-from showharness.improve.retelling import retell
+from showharness.deploy.policy_spec import PolicySpec
+from showharness.improve.twins import add_twins
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 
@@ -27,7 +27,7 @@ SEEDS_APART = 10_000
 DEVELOPMENT_SEED = 90_000
 
 
-def figure(report: Report) -> str:
+def figure(report: EvaluationReport) -> str:
     low, high = (round(100 * bound) for bound in report.interval)
     return f"{report.successes} of {report.episodes}: {report.success_rate:.0%} ({low} to {high})"
 
@@ -45,7 +45,7 @@ class Lab:
         data, batches = self.out / name, []
         for number, (rig, task) in enumerate(product(rigs, tasks)):
             seeds = range(number * SEEDS_APART, number * SEEDS_APART + self.count(each))
-            batches.append(Batch(rig, task, "none", tuple(seeds)).lacking_in(data))
+            batches.append(SeedBatch(rig, task, "none", tuple(seeds)).without_done_seeds(data))
         with self._timed(name):
             collect_batches(batches, data, noise)
         return data
@@ -53,7 +53,7 @@ class Lab:
     def retell(self, name: str, data: Path, rigs: Sequence[str]) -> tuple[Path, Path]:
         """The dataset and its twins."""
         with self._timed(name):
-            retell(data, rigs, self.out / name)
+            add_twins(data, rigs, self.out / name)
         return data, self.out / name
 
     def train(self, name: str, data: Path | tuple[Path, ...], steps: int, **flags: Any) -> Path:
@@ -66,7 +66,7 @@ class Lab:
     def dagger(self, name: str, rounds: int, episodes: int, steps: int, **flags: Any) -> Path:
         counts = {"episodes": self.count(episodes), "max_steps": self.count(steps)}
         with self._timed(name):
-            Dagger(out=self.out / name, rounds=rounds, **counts, **flags).run()
+            DaggerCommand(out=self.out / name, rounds=rounds, **counts, **flags).run()
         return self.out / name / f"round-{rounds}"
 
     def evaluate(
@@ -79,8 +79,8 @@ class Lab:
         tasks: Sequence[str] = ("pick-place",),
         shifts: Sequence[str] = ("none",),
         step_m: float | None = None,
-    ) -> Report:
-        drivers, own = [Driver(str(policy), step_m)], range(seed, seed + self.count(trials))
+    ) -> EvaluationReport:
+        drivers, own = [PolicySpec(str(policy), step_m)], range(seed, seed + self.count(trials))
         with self._timed(name := f"{name}-from-{seed}"):
             return evaluate_simulated(
                 rig, tasks, shifts, drivers, own, self.out / name, resume=True

@@ -9,11 +9,11 @@ import tyro
 from accelerate import Accelerator
 from models import DEVICE
 
-from showharness.train.learner import Learner, Sample, lora_config
+from showharness.train.lora_model import LoraModel, TrainingSample, lora_config
 from showharness.train.step import OptimiserStepper
 from showharness.train.step_memory import fit_memory_plan
-from showharness.vlm.encoder import Encoder
-from showharness.vlm.forward import Prompt
+from showharness.vlm.fast.encoder import VisionEncoder
+from showharness.vlm.fast.forward import EncodedPrompt
 from showharness.vlm.memory import training_bytes
 
 GPU_BYTES = 12e9
@@ -28,12 +28,14 @@ def main() -> None:
     backbone, tokens = models.open_model(models.SHAPE)
     steps = list(models.steps(BATCH_SIZE))
     first_observation, _ = steps[0]
-    features = Encoder(backbone, models.SIZE)(tokens.spec.pictures(first_observation)).cpu()
+    features = VisionEncoder(backbone, models.SIZE)(tokens.spec.pictures(first_observation)).cpu()
     samples = [
-        Sample(Prompt(tokens.prompt(observation), features), tokens.answer(action))
+        TrainingSample(
+            EncodedPrompt(tokens.encode_prompt(observation), features), tokens.encode_answer(action)
+        )
         for observation, action in steps
     ]
-    model = Learner(backbone, lora_config(backbone, rank=64, dropout=0.05))
+    model = LoraModel(backbone, lora_config(backbone, rank=64, dropout=0.05))
 
     prefix_tokens = samples[0].prompt.ids.index(backbone.image_token)
     longest = max(len(sample.prompt.ids + sample.answer) for sample in samples)

@@ -19,10 +19,10 @@ from transformers.initialization import no_init_weights
 
 from showharness import Action, ArmState, Move, Observation, Setup, Unit
 from showharness.types import Picture
-from showharness.units import SHIFTS
-from showharness.vlm.backbone import Backbone, Qwen
+from showharness.units import TRANSLATIONS
+from showharness.vlm.backbone import Backbone, QwenBackbone
 from showharness.vlm.loading import default_device, default_dtype, load_backbone
-from showharness.vlm.tokens import Ids, Tokens
+from showharness.vlm.tokens import PromptTokenizer, TokenIds
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import tiny_models
@@ -32,12 +32,12 @@ SETUP, SIZE = Setup(1, ("scene", "wrist")), 256
 DEVICE, STARTED, ROUNDS_END_S = default_device(), time.monotonic(), 300
 
 
-def open_model(name: str) -> tuple[Backbone, Tokens]:
+def open_model(name: str) -> tuple[Backbone, PromptTokenizer]:
     hf.logging.set_verbosity_error()
     torch.manual_seed(0)
     backbone = _shape() if name == SHAPE else load_backbone(name, DEVICE, SIZE)
     spec = backbone.prompt_spec(SETUP, SIZE, history=5, conventions=True)
-    return backbone, Tokens(backbone.processor.tokenizer, spec)
+    return backbone, PromptTokenizer(backbone.processor.tokenizer, spec)
 
 
 def _shape() -> Backbone:
@@ -56,7 +56,7 @@ def _shape() -> Backbone:
                 part.copy_(noise[: len(part)])
         elif ".visual." in name:  # its layer norms
             weight.fill_(1)
-    return Qwen(model.eval(), processor)
+    return QwenBackbone(model.eval(), processor)
 
 
 def twin(backbone: Backbone) -> Backbone:
@@ -67,7 +67,7 @@ def twin(backbone: Backbone) -> Backbone:
 
 def steps(count: int) -> Iterator[tuple[Observation, Action]]:
     """As in an episode of 45 steps, nearly all have five moves behind them."""
-    dice, units = np.random.default_rng(0), (*SHIFTS, Unit.GRASP, Unit.RELEASE)
+    dice, units = np.random.default_rng(0), (*TRANSLATIONS, Unit.GRASP, Unit.RELEASE)
     for _ in range(count):
         *past, action = [(units[i],) for i in dice.integers(len(units), size=dice.integers(1, 46))]
         images = {
@@ -79,13 +79,13 @@ def steps(count: int) -> Iterator[tuple[Observation, Action]]:
 
 
 def stock_inputs(
-    backbone: Backbone, rows: Sequence[Ids], pictures: Sequence[Picture]
+    backbone: Backbone, rows: Sequence[TokenIds], pictures: Sequence[Picture]
 ) -> dict[str, Tensor]:
     """Our token ids and pixels, as the stock model takes them."""
     ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
     real = pad_sequence([torch.ones(len(row), dtype=torch.long) for row in rows], batch_first=True)
     inputs = {"input_ids": ids, "attention_mask": real, **backbone.pixel_inputs(pictures)}
-    if isinstance(backbone, Qwen):
+    if isinstance(backbone, QwenBackbone):
         return inputs | {"mm_token_type_ids": (ids == backbone.image_token).long()}
     return inputs | {"pixel_values": inputs["pixel_values"][0].unflatten(0, (len(rows), -1))}
 
@@ -117,7 +117,7 @@ def peak_flops(dtype: torch.dtype) -> float:
     square = torch.randn(side, side, dtype=dtype, device=DEVICE)
     products = [nn.functional.linear]
     if DEVICE.type == "cpu":
-        from showharness.vlm.kernels import FrozenLinear
+        from showharness.vlm.fast.kernels import FrozenLinear
 
         packed = FrozenLinear(square)
         products.append(lambda inputs, _: packed(inputs))

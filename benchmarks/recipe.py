@@ -10,7 +10,7 @@ from typing import Any
 import tyro
 from lab import DEVELOPMENT_SEED, FRANKA, SMOLVLM, Lab, figure
 
-from showharness.exits import plain_errors
+from showharness.signals import exit_on_error
 from showharness.vlm.manifest import Manifest
 
 TASKS = ("lift",)
@@ -70,5 +70,5 @@ def main(
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with exit_on_error():
         tyro.cli(main)

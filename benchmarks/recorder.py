@@ -16,11 +16,11 @@ import numpy as np
 import psutil
 import tyro
 
-from showharness.gumi.display import display
-from showharness.gumi.keys import key_map
+from showharness.gumi.display import open_display
+from showharness.gumi.keys import load_key_map
+from showharness.gumi.rig_thread import RigThread
 from showharness.gumi.settings import RecordSettings
-from showharness.gumi.window import Window
-from showharness.gumi.worker import Worker
+from showharness.gumi.window import RecorderWindow
 from showharness.sim.tabletop.arm import SimArm
 
 EPISODE_STEPS = 50
@@ -30,11 +30,13 @@ def press(*keys: str) -> None:
     subprocess.run(["xdotool", "key", "--delay", "0", *keys], check=True)
 
 
-def delays(worker: Worker, keys: list[list[str]], presses: int) -> str:
+def delays(worker: RigThread, keys: list[list[str]], presses: int) -> str:
     """From before `xdotool` is even launched, until the arm is told to start."""
     starts: list[float] = []
-    start, times = SimArm.aim, []
-    SimArm.aim = lambda *arguments: (starts.append(time.perf_counter()), start(*arguments))[1]
+    start, times = SimArm.set_target, []
+    SimArm.set_target = lambda *arguments: (starts.append(time.perf_counter()), start(*arguments))[
+        1
+    ]
     for i in range(presses):
         time.sleep(random.uniform(0.2, 0.3))
         starts.clear()
@@ -43,11 +45,11 @@ def delays(worker: Worker, keys: list[list[str]], presses: int) -> str:
         while not starts:
             time.sleep(0.02)
         times.append(1000 * (starts[0] - pressed))
-    SimArm.aim = start
+    SimArm.set_target = start
     return "median {:.0f} ms, 95% within {:.0f}".format(*np.percentile(times, (50, 95)))
 
 
-def memory(worker: Worker, steps: int) -> str:
+def memory(worker: RigThread, steps: int) -> str:
     sizes = []
     for step in range(1, steps + 1):
         before = worker.status.steps
@@ -59,7 +61,7 @@ def memory(worker: Worker, steps: int) -> str:
     return f"{', '.join(sizes)} MB"
 
 
-def measure(title: str, rig: str, task: str, drive: Callable[[Worker], str]) -> None:
+def measure(title: str, rig: str, task: str, drive: Callable[[RigThread], str]) -> None:
     def operate() -> None:
         focus = "xdotool search --sync --onlyvisible --class gumi windowfocus --sync sleep 1"
         subprocess.run(focus.split(), check=True)
@@ -68,11 +70,11 @@ def measure(title: str, rig: str, task: str, drive: Callable[[Worker], str]) -> 
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        display(otherwise="use xvfb-run"),
-        Worker(RecordSettings(rig, task, Path(folder)).open) as worker,
+        open_display(otherwise="use xvfb-run"),
+        RigThread(RecordSettings(rig, task, Path(folder)).open) as worker,
     ):
         threading.Thread(target=operate, daemon=True).start()
-        Window(worker, key_map(len(worker.status.seen.arm_states))).run()
+        RecorderWindow(worker, load_key_map(len(worker.status.observation.arm_states))).run()
 
 
 def main(presses: int = 100, steps: int = 5000) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import tyro
 
-from showharness.data.episodes import EPISODES, Episode, read_episodes
+from showharness.data.episodes import EPISODES_FOLDER, Episode, read_episodes
 from showharness.data.schema import arrow_schema, to_row
 from showharness.data.store import prepare_dataset, write_episode
 from showharness.deploy.collect import collect
@@ -36,7 +36,7 @@ def grow(data: Path, model: Episode, episodes: range) -> None:
             seen = replace(step.observation, images=images)
             rows.append(to_row(str(number), index, replace(step, observation=seen)))
         batch = pa.RecordBatch.from_pylist(rows, schema)
-        write_episode(data / EPISODES / f"{number}.parquet", schema, [batch])
+        write_episode(data / EPISODES_FOLDER / f"{number}.parquet", schema, [batch])
 
 
 def train(folder: Path, model: str, name: str) -> tuple[float, float]:

@@ -9,8 +9,8 @@ import numpy as np
 import tyro
 
 from showharness import ArmState, Decision, Move, Observation, Unit
-from showharness.deploy.serving.client import Remote
-from showharness.deploy.serving.server import serving
+from showharness.deploy.serving.client import RemotePolicy
+from showharness.deploy.serving.server import serve_policy
 from showharness.vlm.manifest import Manifest
 from showharness.vlm.prompt import PromptSpec
 
@@ -26,7 +26,7 @@ class Instant:
 
 
 def serve(pipe: Connection) -> None:
-    with serving(Instant(), MANIFEST) as address:
+    with serve_policy(Instant(), MANIFEST) as address:
         pipe.send(address)
         pipe.recv()
 
@@ -34,7 +34,7 @@ def serve(pipe: Connection) -> None:
 def main() -> None:
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
-    remote, dice, added = Remote(ours.recv(), timeout=30), np.random.default_rng(0), []
+    remote, dice, added = RemotePolicy(ours.recv(), timeout=30), np.random.default_rng(0), []
     arms = (ArmState((0, 0, 0.1, 0, 0, 0, 1), (0,) * 7, 0.08, False),)
     past = (Move((Unit.MV_UP,), 0.02, 0.26, "ok"),) * 20
     for _ in range(ROUNDS):

@@ -22,15 +22,15 @@ from models import DEVICE, SHAPE, SIZE, seconds
 from peft import get_peft_model
 from peft.tuners import lora
 
-from showharness.train.feature_cache import FeatureCache, read_features
-from showharness.train.fused import FusedLora
-from showharness.train.learner import Learner, Sample, lora_config
+from showharness.train.inputs.feature_cache import FeatureCache, read_features
+from showharness.train.lora_layer import FusedLora
+from showharness.train.lora_model import LoraModel, TrainingSample, lora_config
 from showharness.train.step import OptimiserStepper
 from showharness.train.step_memory import MemoryPlan, fit_memory_plan
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.forward import Prompt
+from showharness.vlm.fast.forward import EncodedPrompt
 from showharness.vlm.memory import activation_bytes, free_bytes
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.tokens import PromptTokenizer
 
 RANK = 64
 DROPOUT = 0.05
@@ -49,9 +49,9 @@ IGNORED_LABEL = -100
 class TrainingBatch:
     """The tokens and pictures of one batch, which both trainers learn."""
 
-    def __init__(self, tokens: Tokens, steps: Sequence[Any]) -> None:
-        self.prompts = [tokens.prompt(observation) for observation, _ in steps]
-        self.answers = [tokens.answer(action) for _, action in steps]
+    def __init__(self, tokens: PromptTokenizer, steps: Sequence[Any]) -> None:
+        self.prompts = [tokens.encode_prompt(observation) for observation, _ in steps]
+        self.answers = [tokens.encode_answer(action) for _, action in steps]
         self.pictures = []
         for observation, _ in steps:
             self.pictures += tokens.spec.pictures(observation)
@@ -74,7 +74,7 @@ class OurTrainer:
     """The two parts of our trainer that take time: encoding pictures, and an optimiser step."""
 
     def __init__(self, backbone: Backbone, plan: MemoryPlan, cache_folder: Path) -> None:
-        model = Learner(backbone, lora_config(backbone, RANK, DROPOUT))
+        model = LoraModel(backbone, lora_config(backbone, RANK, DROPOUT))
         self.stepper = OptimiserStepper(model, Accelerator(), plan)
         self._cache = FeatureCache(backbone, SIZE, cache_folder)
 
@@ -83,11 +83,13 @@ class OurTrainer:
         self._file = self._cache.path(picture.tobytes() for picture in batch.pictures)
         self._cache.write(self._file, batch.pictures)
 
-    def step(self, batch: TrainingBatch, change: Callable[[Sample], Sample] | None = None) -> None:
+    def step(
+        self, batch: TrainingBatch, change: Callable[[TrainingSample], TrainingSample] | None = None
+    ) -> None:
         """Take a step on the batch that was encoded last, with `change` applied to each sample."""
         features = [read_features(self._file, index) for index in range(len(batch.pictures))]
-        prompts = map(Prompt, batch.prompts, torch.stack(features).split(CAMERA_COUNT))
-        samples = list(map(Sample, prompts, batch.answers))
+        prompts = map(EncodedPrompt, batch.prompts, torch.stack(features).split(CAMERA_COUNT))
+        samples = list(map(TrainingSample, prompts, batch.answers))
         if change:
             samples = [change(sample) for sample in samples]
         self.stepper.compute_gradient(samples)
@@ -97,11 +99,13 @@ class OurTrainer:
         """Return the seconds that a step takes with each optimisation turned off in turn."""
         model = self.stepper.model
 
-        def with_all_logits(sample: Sample) -> Sample:
+        def with_all_logits(sample: TrainingSample) -> TrainingSample:
             """Move most of the prompt into the answer, so that its logits are computed too."""
             ids = sample.prompt.ids
             cut = ids.index(model.backbone.image_token) + 1
-            return Sample(Prompt(ids[:cut], sample.prompt.features), ids[cut:] + sample.answer)
+            return TrainingSample(
+                EncodedPrompt(ids[:cut], sample.prompt.features), ids[cut:] + sample.answer
+            )
 
         def peft_forward(layer: FusedLora, inputs: torch.Tensor) -> Any:
             with torch.autocast(DEVICE.type, torch.bfloat16, inputs.dtype == torch.bfloat16):
@@ -114,7 +118,9 @@ class OurTrainer:
         ablations = {
             "nothing": lambda: self.step(batch),
             "feature_cache": lambda: (self.encode(batch), self.step(batch)),
-            "shared_prefix": lambda: step_with_patch(model.fast, "_shared", lambda _: 1),
+            "shared_prefix": lambda: step_with_patch(
+                model.fast_forward, "_shared_prefix_length", lambda _: 1
+            ),
             "answer_logits": lambda: self.step(batch, with_all_logits),
             "fused_lora": lambda: step_with_patch(FusedLora, "forward", peft_forward),
         }

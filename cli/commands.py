@@ -1,4 +1,8 @@
-"""Every command."""
+"""Lists the commands, and runs the one that the arguments name.
+
+Each command is a dataclass with a `run` method. tyro makes a flag from each field, and the flag's
+help from the field's docstring. A command imports its work inside `run`, so that --help is quick.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -10,60 +14,72 @@ import tyro
 from tyro.conf import subcommand
 
 from showharness import __version__
+from showharness.cli import dagger, data, data_exchange, demo, evolve, models, record, rig
 from showharness.cli.common import only_the_report_on_stdout
-from showharness.cli.dagger import Dagger
-from showharness.cli.datasets import Delete, Info, Recover, Restore, View
-from showharness.cli.demo import Demo
-from showharness.cli.deploying import Run
-from showharness.cli.evaluating import Compare, Eval
-from showharness.cli.evolving import Evolve, Log
-from showharness.cli.models import ExportModel, ImportAdapter, PushAdapter, Serve
-from showharness.cli.recording import Collect, Record, Retell
-from showharness.cli.rigs import Calibrate, Check, Conform, Home, Init, Park
-from showharness.cli.transfers import Export, Import, Merge, Push, Split
+from showharness.cli.eval import CompareCommand, EvalCommand
+from showharness.cli.run import RunCommand
 from showharness.train import lora
 from showharness.train.settings import TrainSettings
 
-Data = Info | View | Recover | Merge | Split | Delete | Restore | Import | Export | Push
-RigCommand = Init | Check | Calibrate | Home | Park | Conform
-Command = (
-    Demo
-    | Record
-    | Collect
-    | Retell
-    | Annotated[Data, subcommand("data", description="Inspect, edit, convert and share datasets.")]
+DataCommands = (
+    Annotated[data.DataInfoCommand, subcommand("info")]
+    | Annotated[data.DataViewCommand, subcommand("view")]
+    | Annotated[data.DataRecoverCommand, subcommand("recover")]
+    | Annotated[data_exchange.DataMergeCommand, subcommand("merge")]
+    | Annotated[data_exchange.DataSplitCommand, subcommand("split")]
+    | Annotated[data.DataDeleteCommand, subcommand("delete")]
+    | Annotated[data.DataRestoreCommand, subcommand("restore")]
+    | Annotated[data_exchange.DataImportCommand, subcommand("import")]
+    | Annotated[data_exchange.DataExportCommand, subcommand("export")]
+    | Annotated[data_exchange.DataPushCommand, subcommand("push")]
+)
+RigCommands = (
+    Annotated[rig.RigInitCommand, subcommand("init")]
+    | Annotated[rig.RigCheckCommand, subcommand("check")]
+    | Annotated[rig.RigCalibrateCommand, subcommand("calibrate")]
+    | Annotated[rig.RigHomeCommand, subcommand("home")]
+    | Annotated[rig.RigParkCommand, subcommand("park")]
+    | Annotated[rig.RigConformCommand, subcommand("conform")]
+)
+Commands = (
+    Annotated[demo.DemoCommand, subcommand("demo")]
+    | Annotated[record.RecordCommand, subcommand("record")]
+    | Annotated[record.CollectCommand, subcommand("collect")]
+    | Annotated[record.RetellCommand, subcommand("retell")]
+    | Annotated[
+        DataCommands, subcommand("data", description="Inspect, edit, convert and share datasets.")
+    ]
     | Annotated[TrainSettings, subcommand("train")]
-    | Dagger
-    | Run
-    | Eval
-    | Compare
-    | Evolve
-    | Annotated[Log, subcommand("evolve log")]
-    | Serve
-    | Annotated[ExportModel, subcommand("export")]
-    | Annotated[ImportAdapter, subcommand("import")]
-    | Annotated[PushAdapter, subcommand("push")]
-    | Annotated[RigCommand, subcommand("rig", description="Set up a real rig.")]
+    | Annotated[dagger.DaggerCommand, subcommand("dagger")]
+    | Annotated[RunCommand, subcommand("run")]
+    | Annotated[EvalCommand, subcommand("eval")]
+    | Annotated[CompareCommand, subcommand("compare")]
+    | Annotated[evolve.EvolveCommand, subcommand("evolve")]
+    | Annotated[evolve.EvolveLogCommand, subcommand("evolve log")]
+    | Annotated[models.ServeCommand, subcommand("serve")]
+    | Annotated[models.ExportModelCommand, subcommand("export")]
+    | Annotated[models.ImportAdapterCommand, subcommand("import")]
+    | Annotated[models.PushAdapterCommand, subcommand("push")]
+    | Annotated[RigCommands, subcommand("rig", description="Set up a real rig.")]
 )
 
 
 def run(arguments: Sequence[str] | None) -> None:
+    """Parse the arguments, by default the program's own, and run their command."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words == ["--version"]:
         print(f"showharness {__version__}")
         return
-    if words[:2] == ["evolve", "log"]:  # tyro has no command that is also a group
+    if words[:2] == ["evolve", "log"]:  # in tyro, a command cannot also be a group of commands
         words[:2] = ["evolve log"]
     command = tyro.cli(
-        Command,
+        Commands,
         args=words,
         prog="showharness",
         description="Teach a robot arm a task from the keyboard. --version prints the version.",
         config=(tyro.conf.FlagCreatePairsOff,),
     )
-    values = {field.name: getattr(command, field.name) for field in fields(command)}
-    paths: dict[str, Any] = {n: v.expanduser() for n, v in values.items() if isinstance(v, Path)}
-    command = replace(command, **paths)  # a shell leaves the ~ in --out=~/data
+    command = _expand_home(command)
     if isinstance(command, TrainSettings):
         lora.run(command)
     elif getattr(command, "json", False):
@@ -71,3 +87,10 @@ def run(arguments: Sequence[str] | None) -> None:
             command.run()
     else:
         command.run()
+
+
+def _expand_home(command: Any) -> Any:
+    """Expand ~ in the command's paths. A shell does not do that in --out=~/data."""
+    values = {field.name: getattr(command, field.name) for field in fields(command)}
+    paths = {name: value.expanduser() for name, value in values.items() if isinstance(value, Path)}
+    return replace(command, **paths)

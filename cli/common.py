@@ -1,4 +1,4 @@
-"""Flags and output that commands share."""
+"""Flags and output that several commands share."""
 
 import json
 import sys
@@ -16,30 +16,37 @@ _report_stream: ContextVar[TextIO] = ContextVar("report_stream")
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnRig:
+class RigFlags:
+    """The flags of a command that does one task on one rig."""
+
     rig: str
-    """sim-franka, sim-piper, sim-piper-dual, metaworld, your own simulator, or a TOML file."""
+    """The rig to use: sim-franka, sim-piper, sim-piper-dual, metaworld, the name of your own
+    simulator, or the TOML file of a real or simulated rig."""
     task: str
-    """In simulation a name, such as lift, or a task file. On a real rig, the instruction itself."""
+    """In simulation, a task's name, such as lift, or a task file. On a real rig, the instruction
+    itself, such as "Put the cup on the plate"."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class WithPolicy:
+class PolicyFlags:
+    """The flags of a command in which a policy drives the arm."""
+
     policy: str
-    """An adapter's folder or Hub id, a URL, openai:MODEL, python:MODULE:NAME, expert, random,
-    or replay:DATA/EPISODE."""
+    """The policy that drives: an adapter's folder or Hub id, a policy server's URL, openai:MODEL,
+    python:MODULE:NAME, expert, random, or replay:DATA/EPISODE."""
     harness: Path | None = None
-    """A TOML file of plugins, planner and reviewer."""
+    """A TOML file that lists the plugins to put around the policy. By default, there are none."""
     step_size: float | None = None
-    """Metres to a move. By default the adapter's or the replayed episode's, or else 0.02."""
+    """The length of one move, in metres. By default, that of the adapter or of the replayed
+    episode, or else 0.02."""
     max_steps: int | None = None
-    """End an episode after this many steps. By default, the task's budget."""
+    """End an episode after this many steps. By default, the task's own limit."""
     greedy: bool = False
-    """Always take a model's likeliest unit, even when it goes to and fro."""
+    """Always take a model's most likely unit, even if the arm then moves back and forth."""
     timeout: float = 30
-    """The seconds that a decision may take, from a server or on a real rig."""
+    """The seconds to wait for a decision from a server, or from any policy on a real rig."""
     json: bool = False
-    """Print one JSON object."""
+    """Print the result as one JSON object."""
 
     def check(self) -> None:
         """Refuse a bad flag before a model is loaded."""
@@ -49,19 +56,24 @@ class WithPolicy:
         require_step_limit(self.max_steps)
 
 
-def seeds(first: int, episodes: int) -> range:
+def seed_range(first: int, episodes: int) -> range:
+    """Check the values of --seed and --episodes, and return the seeds that they name."""
     require_range("--episodes", episodes, 1, MAX_EPISODES)
     require_range("--seed", first, 0, 2**32)
     return range(first, first + episodes)
 
 
-def report(fields: dict[str, Any], text: str, as_json: bool) -> None:
+def print_report(fields: dict[str, Any], text: str, as_json: bool) -> None:
+    """Print a command's result: `fields` as one JSON object, or else `text`."""
     print(json.dumps(fields) if as_json else text, file=_report_stream.get(sys.stdout))
 
 
 @contextmanager
 def only_the_report_on_stdout() -> Iterator[None]:
-    """For `--json`: what a user's policy or simulator prints goes to standard error."""
+    """Send all printing but `print_report` to standard error, so that --json gives valid JSON.
+
+    A user's own policy or simulator may print anything.
+    """
     token = _report_stream.set(sys.stdout)
     try:
         with redirect_stdout(sys.stderr):

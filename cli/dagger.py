@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from showharness.cli.common import report, seeds
-from showharness.types import UNSEEN_SEED
+from showharness.cli.common import print_report, seed_range
+from showharness.types import FIRST_EVAL_SEED
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dagger:
+class DaggerCommand:
     """Improve an adapter on its own mistakes, in simulation. Run the command again to resume."""
 
     rig: tuple[str, ...]
@@ -38,7 +38,7 @@ class Dagger:
     intervention_share: float = 0.15
     """The share of each training batch, from 0.01 to 1, that is steps at which the policy was
     wrong."""
-    seed: int = UNSEEN_SEED // 2
+    seed: int = FIRST_EVAL_SEED // 2
     """The seed of the first episode's layout. Later episodes count up from it."""
     processes: int | None = None
     """The number of processes that simulate. By default one for each core, and at most 4."""
@@ -58,7 +58,9 @@ class Dagger:
             intervention_share=self.intervention_share,
             processes=self.processes,
         )
-        seeds(self.seed, self.episodes)  # checked alone, so that an error quotes the typed number
-        all_seeds = seeds(self.seed, self.rounds * self.episodes)
+        seed_range(
+            self.seed, self.episodes
+        )  # checked alone, so that an error quotes the typed number
+        all_seeds = seed_range(self.seed, self.rounds * self.episodes)
         adapter = loop.run(self.policy, self.model, self.data, all_seeds)
-        report({"adapter": str(adapter)}, f"The adapter is in {adapter}", self.json)
+        print_report({"adapter": str(adapter)}, f"The adapter is in {adapter}", self.json)

@@ -1,4 +1,4 @@
-"""`demo`: the whole job on a small simulated task."""
+"""`showharness demo`: collects, trains and evaluates on a small simulated task."""
 
 import shlex
 import shutil
@@ -6,76 +6,79 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from showharness.cli.common import MAX_EPISODES, seeds
+from showharness.cli.common import MAX_EPISODES, seed_range
 from showharness.errors import ShowHarnessError, require_range
-from showharness.progress import say
+from showharness.progress import print_status
 from showharness.train.settings import TrainSettings
-from showharness.types import UNSEEN_SEED
+from showharness.types import FIRST_EVAL_SEED
 
-RIG, TASK = "sim-franka", "lift"
+RIG = "sim-franka"
+TASK = "lift"
 NOISE = 0.3
+"""The share of the expert's steps that execute a random unit, so that the data shows recoveries."""
 
 
 @dataclass(frozen=True)
-class Demo:
-    """Collect, train and evaluate on a small simulated task. Run again, it resumes."""
+class DemoCommand:
+    """Collect, train and evaluate on a small simulated task. If you run it again, it resumes."""
 
     out: Path = Path("outputs/demo")
     """The folder for the dataset, the adapter and the videos."""
     model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
-    """The model to tune."""
+    """The Hub id or folder of the base model to tune."""
     episodes: int = 140
-    """Scripted demonstrations to learn from."""
+    """The number of scripted demonstrations to learn from."""
     max_steps: int = 550
-    """Optimiser steps."""
+    """The number of optimiser steps."""
     trials: int = 20
-    """Unseen seeds to evaluate on."""
+    """The number of unseen layouts to evaluate on."""
 
     def run(self) -> None:
-        from showharness.deploy.evaluation import evaluate, video_path
-        from showharness.interpreters.rig import open_rig
+        from showharness.deploy.evaluation import evaluate
         from showharness.train.trainer import train
-        from showharness.vlm.loading import default_device, load_backbone
-        from showharness.vlm.manifest import MANIFEST
 
         require_range("--trials", self.trials, 1, MAX_EPISODES)
-        taught, unseen = seeds(0, self.episodes), seeds(UNSEEN_SEED, self.trials)
-        recipe = self._recipe()
-        untuned = replace(recipe, out=self.out / "untuned", max_steps=0, conventions=True)
-        self._require_same(recipe)
-        open_rig(RIG, TASK).close()  # what can fail does so before the long work
-        load_backbone(self.model, default_device(), recipe.picture_size, recipe.rank)
-        say(f"1 of 3: collecting scripted demonstrations of {TASK} on {RIG}")
-        if not (recipe.out / MANIFEST).exists():
-            self._collect(taught)
-        say(f"2 of 3: tuning {self.model}")
-        train(recipe)
-        say(f"3 of 3: evaluating on {self.trials} seeds that it never saw, beside two baselines")
+        training_seeds = seed_range(0, self.episodes)
+        eval_seeds = seed_range(FIRST_EVAL_SEED, self.trials)
+        settings = self._train_settings()
+        self._require_same_demo(settings.out)
+        _check_rig_and_model(settings)
+
+        print_status(f"1 of 3: collecting scripted demonstrations of {TASK} on {RIG}")
+        self._collect(training_seeds, settings.out)
+
+        print_status(f"2 of 3: tuning {self.model}")
+        train(settings)
+
+        print_status(f"3 of 3: evaluating it and two baselines on {self.trials} unseen layouts")
         videos = self.out / "videos"
-        tuned = evaluate(RIG, TASK, recipe.out, unseen, videos)
-        train(untuned)
-        before, chance = (evaluate(RIG, TASK, p, unseen) for p in (untuned.out, "random"))
-        shown = next((trial.seed for trial in tuned.trials if trial.success), unseen[0])
-        mine = shlex.quote(str(self.out / "my-data"))
+        tuned = evaluate(RIG, TASK, settings.out, eval_seeds, videos)
+        baseline = replace(settings, out=self.out / "untuned", max_steps=0, conventions=True)
+        train(baseline)
+        untuned = evaluate(RIG, TASK, baseline.out, eval_seeds)
+        random = evaluate(RIG, TASK, "random", eval_seeds)
+
+        video_seed = next((trial.seed for trial in tuned.trials if trial.success), eval_seeds[0])
+        user_dataset = shlex.quote(str(self.out / "my-data"))
         print(
             f"Tuned:    {tuned.headline}\n"
-            f"Untuned:  {before.headline}\n"
-            f"Random:   {chance.headline}\n\n"
-            f"Video:    {video_path(videos, shown)}\n"
-            f"Dataset:  {self._data}\n"
-            f"Adapter:  {recipe.out}\n"
+            f"Untuned:  {untuned.headline}\n"
+            f"Random:   {random.headline}\n\n"
+            f"Video:    {_video_of(videos, video_seed)}\n"
+            f"Dataset:  {self._dataset}\n"
+            f"Adapter:  {settings.out}\n"
             f"Next, drive the arm yourself:\n"
-            f"  {_program()} record --rig {RIG} --task {TASK} --out {mine}"
+            f"  {_program()} record --rig {RIG} --task {TASK} --out {user_dataset}"
         )
 
     @property
-    def _data(self) -> Path:
+    def _dataset(self) -> Path:
         return self.out / "data"
 
-    def _recipe(self) -> TrainSettings:
-        """The shortest prompt that does the task, as a CPU's time goes by the token."""
+    def _train_settings(self) -> TrainSettings:
+        """Use the shortest prompt that solves the task, as each token costs time on a CPU."""
         return TrainSettings(
-            data=self._data,
+            data=self._dataset,
             out=self.out / "adapter",
             model=self.model,
             recipe="paper",
@@ -91,36 +94,60 @@ class Demo:
             resume=True,
         )
 
-    def _require_same(self, recipe: TrainSettings) -> None:
-        """An adapter that is kept must be the one that these flags would train."""
+    def _require_same_demo(self, adapter: Path) -> None:
+        """Refuse to reuse an adapter that was trained with other flags."""
         from showharness.data.episodes import read_episodes
-        from showharness.vlm.loading import canonical_name
-        from showharness.vlm.manifest import MANIFEST, Manifest
+        from showharness.vlm.loading import canonical_model_name
+        from showharness.vlm.manifest import MANIFEST_FILE, Manifest
 
-        if not (recipe.out / MANIFEST).exists():
+        if not (adapter / MANIFEST_FILE).exists():
             return
-        old = Manifest.read(recipe.out)
-        episodes = sum(map(len, old.episodes.values()))
-        same = (old.base_model, old.settings["max_steps"]) == (
-            canonical_name(self.model),
-            self.max_steps,
-        )
-        if not same or len(read_episodes(self._data)) != self.episodes:
+        manifest = Manifest.read(adapter)
+        steps = manifest.settings["max_steps"]
+        if (
+            manifest.base_model != canonical_model_name(self.model)
+            or steps != self.max_steps
+            or len(read_episodes(self._dataset)) != self.episodes
+        ):
+            episodes = sum(len(ids) for ids in manifest.episodes.values())
             raise ShowHarnessError(
-                f"{self.out} holds a demo of {old.base_model}, {episodes} episodes and "
-                f"{old.settings['max_steps']} steps. Choose another --out for other settings."
+                f"{self.out} holds a demo of {manifest.base_model}, {episodes} episodes and "
+                f"{steps} steps. Choose another --out for other settings."
             )
 
-    def _collect(self, taught: range) -> None:
-        from showharness.deploy.batches import Batch
+    def _collect(self, training_seeds: range, adapter: Path) -> None:
+        """Collect the missing demonstrations, unless training on them has begun."""
+        from showharness.deploy.batches import SeedBatch
         from showharness.deploy.collect import collect_batches
+        from showharness.vlm.manifest import MANIFEST_FILE
 
-        missing = Batch(RIG, TASK, "none", tuple(taught)).lacking_in(self._data)
-        collect_batches([missing], self._data, NOISE, processes=1)
+        if (adapter / MANIFEST_FILE).exists():
+            return
+        batch = SeedBatch(RIG, TASK, "none", tuple(training_seeds))
+        missing = batch.without_done_seeds(self._dataset)
+        collect_batches([missing], self._dataset, NOISE, processes=1)
+
+
+def _check_rig_and_model(settings: TrainSettings) -> None:
+    """Open both once, so that a missing renderer or model fails before the long work."""
+    from showharness.interpreters.rig import open_rig
+    from showharness.train.config import resolve_settings
+    from showharness.vlm.loading import default_device, load_backbone
+
+    open_rig(RIG, TASK).close()
+    config = resolve_settings(settings)
+    load_backbone(config.model, default_device(), config.picture_size, config.rank)
+
+
+def _video_of(evaluation: Path, seed: int) -> Path | None:
+    from showharness.deploy.evaluation.results import TrialStore
+
+    store = TrialStore.read(evaluation)
+    return store.video_path(store.plan.conditions[0], seed)
 
 
 def _program() -> str:
-    """How to call this program again: `make demo` does not activate its environment."""
+    """Return how to call this program again. `make demo` does not activate its environment."""
     if shutil.which("showharness"):
         return "showharness"
     return shlex.quote(str(Path(sys.executable).with_name("showharness")))

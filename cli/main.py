@@ -1,12 +1,14 @@
-"""The entry point."""
+"""The entry point of the `showharness` command."""
 
 from collections.abc import Sequence
 
-from showharness.exits import plain_errors
+from showharness.signals import exit_on_error
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    with plain_errors():
-        from showharness.cli.commands import run  # here, so that an early Ctrl-C is plain too
+    """Run one command. A user's mistake ends in one plain message, and no traceback."""
+    with exit_on_error():
+        # Imported here, so that Ctrl-C during the imports gives no traceback either.
+        from showharness.cli.commands import run
 
         run(arguments)

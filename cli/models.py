@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tyro.conf import Positional
 
-from showharness.cli.common import report
+from showharness.cli.common import print_report
 from showharness.errors import require_range
 from showharness.train.settings import DEFAULT_MODEL
 from showharness.types import Policy
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Serve:
+class ServeCommand:
     """Serve a tuned model, or your own policy, to arms on other machines."""
 
     policy: str
@@ -31,34 +31,34 @@ class Serve:
     """The TCP port to listen on. 0 takes any free port."""
 
     def run(self) -> None:
-        from showharness.deploy.serving.http import TOKEN
-        from showharness.deploy.serving.server import require_token, serving
+        from showharness.deploy.serving.http import TOKEN_VARIABLE
+        from showharness.deploy.serving.server import require_token, serve_policy
 
-        token = os.environ.get(TOKEN, "").strip()
+        token = os.environ.get(TOKEN_VARIABLE, "").strip()
         require_token(self.host, token)
         require_range("--port", self.port, 0, 65_535)
         policy, manifest, identity = self._load_policy()
-        with serving(policy, manifest, self.host, self.port, token, identity) as address:
+        with serve_policy(policy, manifest, self.host, self.port, token, identity) as address:
             print(f"Serving on {address}", flush=True)
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
 
     def _load_policy(self) -> tuple[Policy, "Manifest | None", str]:
         """Return the policy, its manifest and its identity. A Python policy has only the first."""
-        from showharness.deploy.policies.python import import_policy, is_python
+        from showharness.deploy.policies.python import import_policy, is_python_policy
         from showharness.vlm.manifest import locate_adapter
 
-        if is_python(self.policy):
+        if is_python_policy(self.policy):
             return import_policy(self.policy), None, ""
         folder, manifest = locate_adapter(Path(self.policy).expanduser())
         # This imports torch, which is slow, so a wrong path is reported first.
-        from showharness.deploy.policies.tuned import Tuned
+        from showharness.deploy.policies.adapter import AdapterPolicy
 
-        return Tuned.load(folder, manifest), manifest, manifest.identity(folder)
+        return AdapterPolicy.load(folder, manifest), manifest, manifest.identity(folder)
 
 
 @dataclass(frozen=True)
-class ExportModel:
+class ExportModelCommand:
     """Merge an adapter into its base model, for stock transformers and vLLM."""
 
     adapter: Positional[Path]
@@ -74,7 +74,7 @@ class ExportModel:
 
 
 @dataclass(frozen=True)
-class ImportAdapter:
+class ImportAdapterCommand:
     """Make one of the original Show-Harness's released adapters ready to run."""
 
     adapter: Positional[Path]
@@ -96,7 +96,7 @@ class ImportAdapter:
 
 
 @dataclass(frozen=True)
-class PushAdapter:
+class PushAdapterCommand:
     """Upload an adapter, its card and its plots to the Hub."""
 
     adapter: Positional[Path]
@@ -112,4 +112,4 @@ class PushAdapter:
         from showharness.train.pushing import push_adapter
 
         address = push_adapter(self.adapter, self.repo or self.adapter.resolve().name, self.public)
-        report({"url": address}, f"Pushed to {address}", self.json)
+        print_report({"url": address}, f"Pushed to {address}", self.json)

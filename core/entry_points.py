@@ -7,28 +7,28 @@ from importlib.metadata import EntryPoint, entry_points
 from inspect import isabstract
 from typing import Any, Literal
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 
 EntryPointGroup = Literal["arms", "cameras", "simulators", "tasks", "plugins"]
 
 
-def installed(group: EntryPointGroup) -> dict[str, EntryPoint]:
+def find_entry_points(group: EntryPointGroup) -> dict[str, EntryPoint]:
     """Return the entry points of the group `showharness.GROUP`, sorted by lower-case name.
 
     If another package uses one of our names, the built-in entry point is returned.
     """
     # Built-in entry points sort last, so they overwrite the others in the dictionary.
-    points = sorted(entry_points(group=f"showharness.{group}"), key=is_ours)
+    points = sorted(entry_points(group=f"showharness.{group}"), key=is_built_in)
     by_name = {point.name.lower(): point for point in points}
     return dict(sorted(by_name.items()))
 
 
-def is_ours(point: EntryPoint) -> bool:
+def is_built_in(point: EntryPoint) -> bool:
     """Return True if the entry point names code in showharness itself."""
     return point.module.partition(".")[0] == "showharness"
 
 
-def load(point: EntryPoint, base: type = object) -> Any:
+def load_entry_point(point: EntryPoint, base: type = object) -> Any:
     """Import and return what an entry point names.
 
     If `base` is given, it must be a subclass of `base` that defines every abstract method.
@@ -38,7 +38,7 @@ def load(point: EntryPoint, base: type = object) -> Any:
         loaded = point.load()
     except (ImportError, AttributeError) as error:
         raise ShowHarnessError(
-            f"The entry point {label} does not load: {reason(error)}. Install its package again."
+            f"The entry point {label} does not load: {one_line(error)}. Install its package again."
         ) from error
     if base is not object and not (isinstance(loaded, type) and issubclass(loaded, base)):
         raise ShowHarnessError(

@@ -16,16 +16,16 @@ class Fault(ShowHarnessError):
     """
 
 
-class Outage(Fault):
+class ServerOutage(Fault):
     """A policy's server did not answer. This does not count as a failure of the policy."""
 
 
-def unknown(kind: str, name: str, valid: Iterable[str]) -> ShowHarnessError:
+def unknown_name_error(kind: str, name: str, valid: Iterable[str]) -> ShowHarnessError:
     """Return the error for a name that is not valid, such as that of a task or a camera."""
     return ShowHarnessError(f"Unknown {kind} {name!r}. Choose one of: {', '.join(valid)}.")
 
 
-def reason(error: Exception) -> str:
+def one_line(error: Exception) -> str:
     """Return an exception's message as one line, to quote inside a message of ours."""
     if isinstance(error, ValidationError):
         problems = []

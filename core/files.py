@@ -11,7 +11,7 @@ from typing import BinaryIO, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.text import read_text
 
 T = TypeVar("T")
@@ -31,12 +31,12 @@ def atomic_write(target: Path, staging: Path | None = None) -> Iterator[BinaryIO
             yield file
             file.flush()
             os.fsync(file.fileno())
-        move(partial, target)
+        move_durably(partial, target)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_file(path: Path, text: str) -> None:
+def write_text_atomically(path: Path, text: str) -> None:
     """Write text atomically, with one newline at its end."""
     with atomic_write(path) as file:
         file.write(text.rstrip("\n").encode() + b"\n")
@@ -48,7 +48,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def move(source: Path, target: Path) -> None:
+def move_durably(source: Path, target: Path) -> None:
     """Rename a file in one step, and make sure that the new name is on the disk."""
     target.parent.mkdir(exist_ok=True)
     source.replace(target)
@@ -65,19 +65,19 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def read_file(schema: TypeAdapter[T], path: Path, fix: str = "Restore it") -> T:
+def read_json(schema: TypeAdapter[T], path: Path, fix: str = "Restore it") -> T:
     """Read and check a JSON file. `fix` tells the user what to do if it is damaged."""
     try:
         return schema.validate_json(read_text(path, MAX_JSON_BYTES))
     except ValueError as error:
         raise ShowHarnessError(
-            f"{path} is not valid: {reason(error)[:200]}. {fix} or, if a later showharness wrote "
+            f"{path} is not valid: {one_line(error)[:200]}. {fix} or, if a later showharness wrote "
             "it, upgrade."
         ) from error
 
 
 @contextmanager
-def exclusive(folder: Path, command: str) -> Iterator[None]:
+def lock_folder(folder: Path, command: str) -> Iterator[None]:
     """Create an output folder, and keep other commands out of it until the block ends."""
     folder.mkdir(parents=True, exist_ok=True)
     try:

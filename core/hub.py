@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.files import atomic_write
 
 RepoType = Literal["model", "dataset"]
@@ -37,7 +37,7 @@ def is_hub_id(path: Path) -> bool:
     return bool(REPO_ID.fullmatch(repo)) and not Path(repo).parent.is_dir()
 
 
-def local_folder(
+def resolve_folder(
     name: Path, repo_type: RepoType, patterns: Sequence[str], revision: str | None = None
 ) -> Path:
     """Return the local folder for a path or a Hub id. A Hub id is downloaded first.
@@ -74,7 +74,7 @@ def local_folder(
             )
         raise ShowHarnessError(
             f"There is no folder {name}, and the Hub did not give a {repo_type} of that name: "
-            f"{reason(error)}. {fix}"
+            f"{one_line(error)}. {fix}"
         ) from error
 
 

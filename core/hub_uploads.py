@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.files import file_digest
 from showharness.hub import HUB_TIMEOUT_S, RepoType, list_files
-from showharness.progress import say
+from showharness.progress import print_status
 
 CARD_NAME = "README.md"
 """The file that the Hub shows as a model's or a dataset's card."""
 
 
 @dataclass(frozen=True)
-class Repository:
+class HubRepository:
     """A repository on the Hub, as it was when a push began."""
 
     name: str
@@ -81,7 +81,7 @@ class Repository:
         }
         return set(files) - pushed_by_us
 
-    def change(self, written: Mapping[str, Path | bytes], removed: Sequence[str]) -> None:
+    def commit_changes(self, written: Mapping[str, Path | bytes], removed: Sequence[str]) -> None:
         """Write and remove files in one commit.
 
         The Hub refuses the commit if someone else has committed since the repository was opened.
@@ -107,20 +107,22 @@ class Repository:
 
 
 @contextmanager
-def pushing(repo: str, repo_type: RepoType, public: bool) -> Iterator[Repository]:
+def open_for_push(repo: str, repo_type: RepoType, public: bool) -> Iterator[HubRepository]:
     """Open a repository for a push, and turn any error in the block into a plain message."""
     try:
-        yield Repository.open(repo, repo_type, public)
+        yield HubRepository.open(repo, repo_type, public)
     except ShowHarnessError:
         raise
     except Exception as error:  # the Hub client's network errors share no base class
         raise ShowHarnessError(
-            f"Cannot push to {repo}: {reason(error)}. Check the name and the network, and log in "
+            f"Cannot push to {repo}: {one_line(error)}. Check the name and the network, and log in "
             "with `hf auth login`. If someone else pushed at the same time, push again."
         ) from error
 
 
-def upload(folder: Path, files: Sequence[str], repo: str, repo_type: RepoType, public: bool) -> str:
+def upload_folder(
+    folder: Path, files: Sequence[str], repo: str, repo_type: RepoType, public: bool
+) -> str:
     """Upload those of a folder's `files` that have changed, and return the repository's URL.
 
     Nothing goes to a public repository unless `public` is set. A file that is named in `files`
@@ -130,7 +132,7 @@ def upload(folder: Path, files: Sequence[str], repo: str, repo_type: RepoType, p
     local = {
         path.relative_to(folder).as_posix(): path for name in files for path in folder.glob(name)
     }
-    with pushing(repo, repo_type, public) as hub:
+    with open_for_push(repo, repo_type, public) as hub:
         changed = {
             name: path for name, path in local.items() if file_digest(path) != hub.digest(name)
         }
@@ -141,9 +143,11 @@ def upload(folder: Path, files: Sequence[str], repo: str, repo_type: RepoType, p
         protected = hub.edited_by_others([*replaced_card, *stale])
         written = {name: path for name, path in changed.items() if name not in protected}
         removed = [name for name in stale if name not in protected]
-        hub.change(written, removed)
+        hub.commit_changes(written, removed)
     for name in removed:
-        say(f"Removed {name} from {repo}, as it belonged to an earlier push.")
+        print_status(f"Removed {name} from {repo}, as it belonged to an earlier push.")
     for name in sorted(protected):
-        say(f"{name} was edited on the Hub, and stays. If it is out of date, remove it there.")
+        print_status(
+            f"{name} was edited on the Hub, and stays. If it is out of date, remove it there."
+        )
     return hub.address

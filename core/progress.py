@@ -14,12 +14,12 @@ LOG_INTERVAL_S = 30
 """The time between progress lines when standard error is not a terminal."""
 
 
-def say(text: str) -> None:
+def print_status(text: str) -> None:
     """Print a line for the user to standard error."""
     print(text, file=sys.stderr, flush=True)
 
 
-def track(
+def track_progress(
     items: Sequence[T], title: str, status: Callable[[], str] = lambda: "", already_done: int = 0
 ) -> Iterator[T]:
     """Yield the items, and show progress: a live bar in a terminal, or occasional lines in a log.
@@ -45,5 +45,5 @@ def track(
             line = "  ".join(part for part in parts if part)
             bar.update(task, advance=1, description=line)
             if bar.disable and (now - last_log_time > LOG_INTERVAL_S or done == len(items)):
-                say(line)
+                print_status(line)
                 last_log_time = now

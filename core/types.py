@@ -12,14 +12,15 @@ from showharness.units import Action, Unit
 Picture = NDArray[np.uint8]
 """An RGB image, shaped (height, width, 3)."""
 
-Result = Literal["ok", "refused", "blocked", "interrupted"]
+Grip = Literal["open", "empty", "holding"]
+MoveResult = Literal["ok", "refused", "blocked", "interrupted"]
 """How a step ended: it succeeded, a limit refused it, contact blocked it, or it was stopped."""
-Source = Literal["human", "expert", "intervention", "agent", "policy", "plugin"]
+DecisionSource = Literal["human", "expert", "intervention", "agent", "policy", "plugin"]
 """Who chose an action. An intervention is a correction of a policy by a person or an expert."""
 
 EMPTY_GRASP_M = 0.004
 """A closed gripper narrower than this holds nothing."""
-UNSEEN_SEED = 100_000
+FIRST_EVAL_SEED = 100_000
 """The default first seed of an evaluation. Recording counts up from 0, and stays far below it."""
 
 
@@ -64,6 +65,13 @@ class ArmState:
         """True if the gripper is closed and an object keeps its fingers apart."""
         return self.gripper_closed and self.gripper_width > EMPTY_GRASP_M
 
+    @property
+    def grip(self) -> Grip:
+        """The gripper's state in one word. `empty` means closed on nothing."""
+        if self.holding:
+            return "holding"
+        return "empty" if self.gripper_closed else "open"
+
 
 @dataclass(frozen=True)
 class Move:
@@ -74,7 +82,7 @@ class Move:
     """The step size of a translation, in metres."""
     step_rad: float
     """The step size of a rotation, in radians."""
-    result: Result
+    result: MoveResult
     reason: str = ""
     """Why the result is not `ok`, or which choice of a model the step overrides."""
 
@@ -102,7 +110,7 @@ class Decision:
     """The action to execute next, and who chose it."""
 
     action: Action
-    source: Source = "policy"
+    source: DecisionSource = "policy"
     label: Action | None = None
     """The action to learn from this step, if it differs from `action`, as it does under noise."""
     probabilities: tuple[Mapping[Unit, float], ...] = ()

@@ -6,9 +6,9 @@ from typing import Self
 Axis = tuple[int, int, int]
 """A direction in the reference camera's frame: (forward, left, up)."""
 
-STEP_M = 0.02
+DEFAULT_STEP_M = 0.02
 """The default distance of one translation, in metres."""
-STEP_RAD = 0.2617993877991494
+DEFAULT_STEP_RAD = 0.2617993877991494
 """The default angle of one rotation, in radians: 15 degrees."""
 
 
@@ -17,9 +17,9 @@ class Unit(StrEnum):
 
     effect: str
     """The words that explain the unit in a model's prompt."""
-    shift: Axis | None
+    translation: Axis | None
     """The direction in which the tool point moves. Only `MV_` units have one."""
-    turn: Axis | None
+    rotation: Axis | None
     """The right-handed axis of rotation, through the tool point. Only `RT_` units have one."""
 
     def __new__(
@@ -32,8 +32,8 @@ class Unit(StrEnum):
         unit = str.__new__(cls, name)
         unit._value_ = name
         unit.effect = effect
-        unit.shift = translation
-        unit.turn = rotation
+        unit.translation = translation
+        unit.rotation = rotation
         return unit
 
     MV_FWD = "MV_FWD", "move away from the camera, up the picture", (1, 0, 0)
@@ -67,13 +67,13 @@ class Unit(StrEnum):
 Action = tuple[Unit, ...]
 """One unit per arm, left first."""
 
-SHIFTS = tuple(unit for unit in Unit if unit.shift)
+TRANSLATIONS = tuple(unit for unit in Unit if unit.translation)
 """The six `MV_` units."""
-TURNS = tuple(unit for unit in Unit if unit.turn)
+ROTATIONS = tuple(unit for unit in Unit if unit.rotation)
 """The six `RT_` units."""
 
 
-def legal_after(earlier: Action) -> tuple[Unit, ...]:
+def legal_next_units(earlier: Action) -> tuple[Unit, ...]:
     """Return the units that the next arm may choose, given those of the arms before it.
 
     The only rule is that either all arms choose `DONE`, or none does.
@@ -88,5 +88,6 @@ def legal_after(earlier: Action) -> tuple[Unit, ...]:
 def is_legal(action: Action, arms: int) -> bool:
     """Return True if the action has one legal unit for each of `arms` arms."""
     return len(action) == arms and all(
-        isinstance(unit, Unit) and unit in legal_after(action[:i]) for i, unit in enumerate(action)
+        isinstance(unit, Unit) and unit in legal_next_units(action[:i])
+        for i, unit in enumerate(action)
     )

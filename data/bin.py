@@ -10,23 +10,23 @@ from pathlib import Path
 
 from showharness.data.card import write_card
 from showharness.data.episodes import (
-    BIN,
-    EPISODES,
+    BIN_FOLDER,
+    EPISODES_FOLDER,
     Episode,
-    episode_names,
+    episode_file_names,
     find_episode,
     require_local_dataset,
 )
 from showharness.data.store import atomic_dataset_write, prepare_dataset
 from showharness.errors import ShowHarnessError
-from showharness.files import move
+from showharness.files import move_durably
 
 BACKUP_SUFFIX = "-untrimmed"
 """Ends the name of the copy that is made before a trim or a repeated import changes an episode."""
 _VERSION_SUFFIX = re.compile(rf"({BACKUP_SUFFIX}|-version-\d+)$")
 
 
-def delete(folder: Path, names: Sequence[str]) -> list[str]:
+def delete_episodes(folder: Path, names: Sequence[str]) -> list[str]:
     """Move episodes to the bin, and return their ids.
 
     Each name is an id or an episode's number from 0. If one name is wrong, no episode is moved.
@@ -34,26 +34,26 @@ def delete(folder: Path, names: Sequence[str]) -> list[str]:
     require_local_dataset(folder)
     if not names:
         raise ShowHarnessError("No episode is named. Give ids, or numbers from 0.")
-    files = _find_each_once(folder, names, EPISODES)
+    files = _find_each_once(folder, names, EPISODES_FOLDER)
     write_card(folder)
     for file in files:
-        move(file, _unused_bin_path(file, file.stem))
+        move_durably(file, _unused_bin_path(file, file.stem))
     return [file.stem for file in files]
 
 
-def restore(folder: Path, names: Sequence[str]) -> list[str]:
+def restore_episodes(folder: Path, names: Sequence[str]) -> list[str]:
     """Move episodes from the bin back to the dataset, and return the names that they had there.
 
     If the dataset has another version of an episode, that version goes to the bin.
     """
     require_local_dataset(folder)
-    files = _find_each_once(folder, names, BIN)
+    files = _find_each_once(folder, names, BIN_FOLDER)
     for file in files:
         prepare_dataset(folder, Episode.open(file).header.setup, file.stem)
-        target = folder / EPISODES / f"{original_id(file)}.parquet"
+        target = folder / EPISODES_FOLDER / f"{original_id(file)}.parquet"
         if target.exists():
-            move(target, _unused_bin_path(target, target.stem))
-        move(file, target)
+            move_durably(target, _unused_bin_path(target, target.stem))
+        move_durably(file, target)
     return [file.stem for file in files]
 
 
@@ -68,7 +68,7 @@ def back_up_episode(episode_file: Path) -> None:
 def files_in_bin(folder: Path) -> list[Path]:
     """Return the episode files in a dataset's bin, oldest first."""
     require_local_dataset(folder)
-    return [folder / BIN / name for name in episode_names(folder, BIN)]
+    return [folder / BIN_FOLDER / name for name in episode_file_names(folder, BIN_FOLDER)]
 
 
 def original_id(bin_file: Path) -> str:
@@ -97,7 +97,7 @@ def _find_each_once(folder: Path, names: Sequence[str], subfolder: str) -> list[
 
 def _unused_bin_path(episode_file: Path, preferred_stem: str) -> Path:
     """Return a free path in the bin: the preferred name, or else `ID-version-2` and so on."""
-    bin_folder = episode_file.parents[1] / BIN
+    bin_folder = episode_file.parents[1] / BIN_FOLDER
     path = bin_folder / f"{preferred_stem}.parquet"
     version = 2
     while path.exists():

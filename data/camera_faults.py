@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from showharness.data.episodes import Episode, explain_read_errors
-from showharness.data.tally import listed
-from showharness.units import SHIFTS, TURNS
+from showharness.data.label_counts import describe_episodes
+from showharness.units import ROTATIONS, TRANSLATIONS
 
 MAX_EPISODES = 60
 """The most episodes that are checked for each camera."""
@@ -26,7 +26,7 @@ BLACK_SHARE = 0.99
 """A picture is black if at least this share of its pixels is dark."""
 FROZEN_MOVES = 3
 """A camera is frozen if its picture stays the same during this many moves in a row."""
-_MOVES = {*SHIFTS, *TURNS}
+_MOVES = {*TRANSLATIONS, *ROTATIONS}
 
 
 def camera_warnings(episodes: Sequence[Episode]) -> Iterator[str]:
@@ -42,7 +42,7 @@ def camera_warnings(episodes: Sequence[Episode]) -> Iterator[str]:
         note = f" (only {len(suspects)} checked)" if len(suspects) < len(episodes) else ""
         for fault, numbers in episodes_by_fault.items():
             if numbers:
-                yield f"The camera {camera} is {fault} in {listed(numbers)}{note}."
+                yield f"The camera {camera} is {fault} in {describe_episodes(numbers)}{note}."
 
 
 def _bytes_by_camera(episode: Episode) -> tuple[int, dict[str, int]]:

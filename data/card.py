@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from showharness.data.episodes import JOURNALS
+from showharness.data.episodes import JOURNAL_FOLDER
 from showharness.files import atomic_write
 
 DEFAULT_CARD = """\
@@ -45,5 +45,5 @@ def write_card(folder: Path) -> None:
     for newline in ("\n", "\r\n"):
         card = card.replace(OBSOLETE_CARD_LINES.replace("\n", newline).encode(), b"")
     if card != stored:
-        with atomic_write(path, staging=folder / JOURNALS) as file:
+        with atomic_write(path, staging=folder / JOURNAL_FOLDER) as file:
             file.write(card)

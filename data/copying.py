@@ -7,19 +7,19 @@ from itertools import chain
 from pathlib import Path
 
 from showharness.data.episodes import (
-    BIN,
-    EPISODES,
-    TWIN,
+    BIN_FOLDER,
+    EPISODES_FOLDER,
+    TWIN_SUFFIX,
     Episode,
     read_episodes,
     require_episodes,
     require_one_setup,
 )
-from showharness.data.layouts import layout_groups, shuffled
+from showharness.data.layouts import group_by_layout, shuffle_episodes
 from showharness.data.push import remember_download
 from showharness.data.store import atomic_dataset_write, prepare_dataset, require_outside
 from showharness.errors import ShowHarnessError, require_range
-from showharness.progress import say
+from showharness.progress import print_status
 
 
 def merge_datasets(datasets: Sequence[Path], out: Path) -> int:
@@ -37,7 +37,9 @@ def merge_datasets(datasets: Sequence[Path], out: Path) -> int:
         remember_download(dataset, episodes, out)
     repeats = _count_repeated_layouts(read_episodes(out))
     if repeats:
-        say(f"{repeats} episode(s) repeat another's layout. To get new layouts, record into {out}.")
+        print_status(
+            f"{repeats} episode(s) repeat another's layout. To get new layouts, record into {out}."
+        )
     return added
 
 
@@ -50,7 +52,7 @@ def split_dataset(dataset: Path, out: Path, test_share: float, seed: int) -> dic
     require_range("--seed", seed, 0, 2**32)
     require_outside(out / "train", dataset)
     episodes = require_episodes(dataset)
-    groups = layout_groups(shuffled(episodes, seed))
+    groups = group_by_layout(shuffle_episodes(episodes, seed))
     if len(groups) < 2:
         raise ShowHarnessError(
             f"{dataset} has one episode, or only episodes of one layout, and a split needs two "
@@ -66,7 +68,7 @@ def split_dataset(dataset: Path, out: Path, test_share: float, seed: int) -> dic
     return {name: _copy_episodes(part, out / name) for name, part in parts.items()}
 
 
-def require_same_edit(first: Path, second: Path) -> None:
+def require_same_version(first: Path, second: Path) -> None:
     """Raise an error if two files of the same episode differ."""
     if first != second and not filecmp.cmp(first, second, shallow=False):
         raise ShowHarnessError(
@@ -80,7 +82,7 @@ def _count_repeated_layouts(episodes: Sequence[Episode]) -> int:
     layouts = [
         (episode.header.task_name, episode.header.shift, episode.header.seed)
         for episode in episodes
-        if episode.header.task_name and not episode.id.endswith(TWIN)
+        if episode.header.task_name and not episode.id.endswith(TWIN_SUFFIX)
     ]
     return len(layouts) - len(set(layouts))
 
@@ -90,13 +92,13 @@ def _copy_episodes(episodes: Sequence[Episode], out: Path) -> int:
     require_one_setup(episodes)
     source_by_target: dict[Path, Path] = {}
     for episode in episodes:
-        target = out / EPISODES / episode.path.name
+        target = out / EPISODES_FOLDER / episode.path.name
         if target.exists():
-            require_same_edit(target, episode.path)
-        elif (out / BIN / target.name).exists():
-            say(f"{episode.id} was deleted from {out}, and stays in its bin.")
+            require_same_version(target, episode.path)
+        elif (out / BIN_FOLDER / target.name).exists():
+            print_status(f"{episode.id} was deleted from {out}, and stays in its bin.")
         elif target in source_by_target:
-            require_same_edit(source_by_target[target], episode.path)
+            require_same_version(source_by_target[target], episode.path)
         else:
             source_by_target[target] = episode.path
     prepare_dataset(out, episodes[0].header.setup, "the data to add")

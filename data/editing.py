@@ -8,7 +8,7 @@ import pyarrow as pa
 from showharness.data.bin import back_up_episode
 from showharness.data.episodes import Episode
 from showharness.data.exchange.done_step import with_done_step
-from showharness.data.schema import header_of, with_header
+from showharness.data.schema import read_header, with_header
 from showharness.data.store import write_episode
 from showharness.errors import ShowHarnessError
 from showharness.text import clean_task
@@ -23,7 +23,7 @@ def relabel(episode: Episode, task: str) -> Episode:
     return rewrite(episode, with_columns(table, task=[task] * len(table)))
 
 
-def mark(episode: Episode, success: bool) -> Episode:
+def mark_outcome(episode: Episode, success: bool) -> Episode:
     """Mark the episode as a success or a failure. An imported success also gets a `DONE` step."""
     table = episode.table()
     outcome = replace(episode.header.outcome, success=success)
@@ -32,7 +32,7 @@ def mark(episode: Episode, success: bool) -> Episode:
     return rewrite(episode, with_done_step(table))
 
 
-def exclude(episode: Episode, step: int, excluded: bool = True) -> Episode:
+def exclude_step(episode: Episode, step: int, excluded: bool = True) -> Episode:
     """Leave a step out of training, or include it again. It stays in later steps' history."""
     table = episode.table()
     flags = table["excluded"].to_pylist()
@@ -54,7 +54,7 @@ def trim(episode: Episode, keep: slice) -> Episode:
 def rewrite(episode: Episode, table: pa.Table) -> Episode:
     """Replace the episode's file with this table, whose schema holds the header."""
     write_episode(episode.path, table.schema, table.to_batches(max_chunksize=1))
-    return Episode(episode.path, header_of(table.schema))
+    return Episode(episode.path, read_header(table.schema))
 
 
 def with_columns(table: pa.Table, **columns: Sequence[object]) -> pa.Table:

@@ -11,19 +11,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from showharness.data.checksums import open_checked, verify_pictures
-from showharness.data.schema import Header, Step, from_rows, header_of
-from showharness.errors import ShowHarnessError, reason
-from showharness.hub import is_hub_id, local_folder
+from showharness.data.schema import EpisodeHeader, Step, from_rows, read_header
+from showharness.errors import ShowHarnessError, one_line
+from showharness.hub import is_hub_id, resolve_folder
 
-EPISODES = "data"
+EPISODES_FOLDER = "data"
 """The subfolder for saved episodes."""
-JOURNALS = ".journal"
+JOURNAL_FOLDER = ".journal"
 """The subfolder for episodes that are being recorded. Hidden, so `load_dataset` ignores it."""
-BIN = ".bin"
+BIN_FOLDER = ".bin"
 """The subfolder for deleted episodes. Hidden, so `load_dataset` ignores it."""
-TWIN = "-retold"
+TWIN_SUFFIX = "-retold"
 """Ends the id of a twin: an episode with the pictures of another, but a different instruction."""
-EPISODE_PATTERN = f"{EPISODES}/[!.]*.parquet"
+EPISODE_PATTERN = f"{EPISODES_FOLDER}/[!.]*.parquet"
 """Matches the saved episodes, relative to the dataset's folder or Hub repository."""
 
 
@@ -32,13 +32,13 @@ class Episode:
     """A saved episode. It holds only the header, and reads the steps from its file on request."""
 
     path: Path
-    header: Header
+    header: EpisodeHeader
 
     @classmethod
     def open(cls, path: Path) -> Self:
         """Read the header of an episode file."""
         with explain_read_errors(path), open_checked(path) as file:
-            return cls(path, header_of(file.metadata))
+            return cls(path, read_header(file.metadata))
 
     @property
     def id(self) -> str:
@@ -61,7 +61,7 @@ class Episode:
         """Read the whole file, and raise an error if any part of it is damaged."""
         self.steps()
 
-    def why_skipped(self, step: Step, policy_steps: bool = False) -> str | None:
+    def skip_reason(self, step: Step, policy_steps: bool = False) -> str | None:
         """Return the reason why training skips a step, or None if it trains on the step.
 
         Args:
@@ -87,7 +87,7 @@ def _read_columns(file: pq.ParquetFile, columns: Sequence[str] | None) -> pa.Tab
     return table.replace_schema_metadata(file.schema_arrow.metadata)
 
 
-def episode_names(folder: Path, subfolder: str = EPISODES) -> list[str]:
+def episode_file_names(folder: Path, subfolder: str = EPISODES_FOLDER) -> list[str]:
     """Return the names of the episode files, oldest first, as an id begins with its time."""
     if not (folder / subfolder).is_dir():
         return []
@@ -95,9 +95,9 @@ def episode_names(folder: Path, subfolder: str = EPISODES) -> list[str]:
     return sorted(name for name in names if name.endswith(".parquet") and name[0] != ".")
 
 
-def locate(dataset: Path) -> Path:
+def locate_dataset(dataset: Path) -> Path:
     """Return the local folder of a dataset. If `dataset` is a Hub id, download it first."""
-    folder = local_folder(dataset, "dataset", ("README.md", EPISODE_PATTERN))
+    folder = resolve_folder(dataset, "dataset", ("README.md", EPISODE_PATTERN))
     if not folder.is_dir():
         raise ShowHarnessError(
             f"There is no dataset folder at {folder}. Check the path, or make one with "
@@ -105,7 +105,7 @@ def locate(dataset: Path) -> Path:
         )
     if not is_dataset(folder) and has_visible_entries(folder):
         neighbours = [folder.parent, *sorted(folder.iterdir())]
-        nearby = [path for path in neighbours if episode_names(path)]
+        nearby = [path for path in neighbours if episode_file_names(path)]
         fix = f"Did you mean {nearby[0]}?" if nearby else "Check the path."
         raise ShowHarnessError(f"{folder} is not a dataset, and has no episodes. {fix}")
     return folder
@@ -113,7 +113,7 @@ def locate(dataset: Path) -> Path:
 
 def is_dataset(folder: Path) -> bool:
     """True if the folder has episodes, or has been prepared for recording them."""
-    return (folder / JOURNALS).is_dir() or bool(episode_names(folder))
+    return (folder / JOURNAL_FOLDER).is_dir() or bool(episode_file_names(folder))
 
 
 def has_visible_entries(folder: Path) -> bool:
@@ -128,13 +128,15 @@ def require_local_dataset(dataset: Path) -> None:
             f"There is no dataset folder at {dataset}. If it is on the Hub, change a copy: "
             f"`showharness data merge {dataset} --out FOLDER`."
         )
-    locate(dataset)
+    locate_dataset(dataset)
 
 
 def read_episodes(dataset: str | Path) -> list[Episode]:
     """Return the episodes of a dataset folder or Hub id, oldest first. The list may be empty."""
-    folder = locate(Path(dataset))
-    episodes = [Episode.open(folder / EPISODES / name) for name in episode_names(folder)]
+    folder = locate_dataset(Path(dataset))
+    episodes = [
+        Episode.open(folder / EPISODES_FOLDER / name) for name in episode_file_names(folder)
+    ]
     require_one_setup(episodes)
     return episodes
 
@@ -160,9 +162,9 @@ def require_episodes(dataset: Path) -> list[Episode]:
     return episodes
 
 
-def find_episode(folder: Path, name: str, subfolder: str = EPISODES) -> Path:
+def find_episode(folder: Path, name: str, subfolder: str = EPISODES_FOLDER) -> Path:
     """Return the path of the episode that `name` gives: an id, or a number counted from 0."""
-    files = episode_names(folder, subfolder)
+    files = episode_file_names(folder, subfolder)
     for index, file in enumerate(files):
         if name.strip() in (file, file.removesuffix(".parquet"), str(index)):
             return folder / subfolder / file
@@ -177,6 +179,6 @@ def explain_read_errors(path: Path) -> Iterator[None]:
         yield
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise ShowHarnessError(
-            f"Cannot read the episode {path}: {reason(error)}. Copy it again, take it out with "
+            f"Cannot read the episode {path}: {one_line(error)}. Copy it again, take it out with "
             "`showharness data delete` or, if a later showharness wrote it, upgrade."
         ) from error

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.data.camera_faults import camera_warnings
-from showharness.data.episodes import locate, read_episodes
-from showharness.data.journal import unfinished
-from showharness.data.tally import Tally
+from showharness.data.episodes import locate_dataset, read_episodes
+from showharness.data.journal import unfinished_journals
+from showharness.data.label_counts import LabelCounter
 from showharness.types import Setup
 
 
@@ -49,16 +49,16 @@ class DatasetInfo:
         return "\n".join(lines)
 
 
-def describe(dataset: Path) -> DatasetInfo:
+def describe_dataset(dataset: Path) -> DatasetInfo:
     """Return the counts and warnings for a dataset folder or Hub id."""
-    folder = locate(dataset)
+    folder = locate_dataset(dataset)
     episodes = read_episodes(folder)
-    counts = Tally()
+    counts = LabelCounter()
     for number, episode in enumerate(episodes):
         counts.add(number, episode)
 
     warnings = []
-    unfinished_count = len(unfinished(folder))
+    unfinished_count = len(unfinished_journals(folder))
     if unfinished_count:
         warnings.append(
             f"A crash left {unfinished_count} episode(s) unfinished: "

@@ -17,14 +17,19 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from showharness.data.checksums import open_checked, verify_pictures
-from showharness.data.episodes import BIN, EPISODES, JOURNALS, require_local_dataset
+from showharness.data.episodes import (
+    BIN_FOLDER,
+    EPISODES_FOLDER,
+    JOURNAL_FOLDER,
+    require_local_dataset,
+)
 from showharness.data.schema import (
-    Header,
-    Outcome,
+    EpisodeHeader,
+    EpisodeOutcome,
     Step,
     arrow_schema,
     from_rows,
-    header_of,
+    read_header,
     to_row,
     with_header,
 )
@@ -37,7 +42,7 @@ from showharness.data.store import (
 )
 from showharness.errors import ShowHarnessError
 from showharness.files import sync_folder
-from showharness.progress import say
+from showharness.progress import print_status
 
 
 class StorageError(ShowHarnessError):
@@ -47,11 +52,11 @@ class StorageError(ShowHarnessError):
 class EpisodeWriter:
     """Records one episode into a dataset, and creates the dataset if needed."""
 
-    def __init__(self, folder: Path, header: Header) -> None:
+    def __init__(self, folder: Path, header: EpisodeHeader) -> None:
         prepare_dataset(folder, header.setup)
         self.id = make_episode_id(time.time(), secrets.token_hex(6))
         self._folder = folder
-        self._journal = folder / JOURNALS / f"{self.id}.arrows"
+        self._journal = folder / JOURNAL_FOLDER / f"{self.id}.arrows"
         self._schema = arrow_schema(header)
         self._lock = _journal_lock(self._journal)
         self._step_offsets: list[int] = []
@@ -68,17 +73,17 @@ class EpisodeWriter:
             file.truncate(self._step_offsets.pop())
             os.fsync(file.fileno())
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: EpisodeOutcome) -> None:
         """Save the episode to the dataset. An episode without steps is not saved."""
-        self._close(EPISODES, outcome)
+        self._close(EPISODES_FOLDER, outcome)
 
     def discard(self) -> None:
         """Save the episode to the bin, from which `resume` can take it back."""
-        self._close(BIN, Outcome(success=False, end_reason="abandoned"))
+        self._close(BIN_FOLDER, EpisodeOutcome(success=False, end_reason="abandoned"))
 
     def resume(self) -> None:
         """Take the discarded episode out of the bin, to continue recording it."""
-        bin_file = self._folder / BIN / f"{self.id}.parquet"
+        bin_file = self._folder / BIN_FOLDER / f"{self.id}.parquet"
         if not bin_file.exists():
             raise ShowHarnessError("The discarded episode is no longer in the bin.")
         with self._explain_write_errors():
@@ -104,7 +109,7 @@ class EpisodeWriter:
                 raise
         self._step_offsets.append(start)
 
-    def _close(self, subfolder: str, outcome: Outcome) -> None:
+    def _close(self, subfolder: str, outcome: EpisodeOutcome) -> None:
         if self._lock.is_locked:
             with self._explain_write_errors():
                 if self._step_offsets:
@@ -126,7 +131,7 @@ class EpisodeWriter:
             ) from error
 
 
-def unfinished(folder: Path) -> list[Path]:
+def unfinished_journals(folder: Path) -> list[Path]:
     """Return the journals that crashed recorders left behind."""
     orphans = []
     for journal in list_journals(folder):
@@ -136,7 +141,7 @@ def unfinished(folder: Path) -> list[Path]:
     return orphans
 
 
-def recover(folder: Path) -> int:
+def recover_episodes(folder: Path) -> int:
     """Save the journals of crashed recorders as failed episodes, and return how many."""
     require_local_dataset(folder)
     saved = 0
@@ -147,14 +152,18 @@ def recover(folder: Path) -> int:
             steps, is_damaged = _count_readable_steps(journal)
             name = f"{journal.stem}.parquet"
             # A crash can also come between saving the episode and removing its journal.
-            is_saved = (folder / EPISODES / name).exists() or (folder / BIN / name).exists()
+            is_saved = (folder / EPISODES_FOLDER / name).exists() or (
+                folder / BIN_FOLDER / name
+            ).exists()
             if steps and not is_saved:
-                outcome = Outcome(success=False, end_reason="crashed")
-                _save_as_episode(journal, steps, EPISODES, outcome)
+                outcome = EpisodeOutcome(success=False, end_reason="crashed")
+                _save_as_episode(journal, steps, EPISODES_FOLDER, outcome)
                 saved += 1
             if is_damaged:
                 damaged_file = journal.replace(journal.with_suffix(".damaged"))
-                say(f"A journal is unreadable after {steps} step(s). It is kept as {damaged_file}.")
+                print_status(
+                    f"A journal is unreadable after {steps} step(s). It is kept as {damaged_file}."
+                )
             _remove_journal(journal, lock)
     return saved
 
@@ -173,10 +182,10 @@ def _count_readable_steps(journal: Path) -> tuple[int, bool]:
         return steps, journal.stat().st_size > 0
 
 
-def _save_as_episode(journal: Path, steps: int, subfolder: str, outcome: Outcome) -> None:
+def _save_as_episode(journal: Path, steps: int, subfolder: str, outcome: EpisodeOutcome) -> None:
     """Write the first `steps` steps of a journal as an episode file in the given subfolder."""
     with pa.OSFile(str(journal)) as file, pa.ipc.open_stream(file) as stream:
-        header = header_of(stream.schema).model_copy(update={"outcome": outcome})
+        header = read_header(stream.schema).model_copy(update={"outcome": outcome})
         target = journal.parents[1] / subfolder / f"{journal.stem}.parquet"
         write_episode(target, with_header(stream.schema, header), islice(stream, steps))
 

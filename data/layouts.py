@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from showharness.data.episodes import TWIN, Episode
+from showharness.data.episodes import TWIN_SUFFIX, Episode
 from showharness.vlm.manifest import Manifest
 
 
@@ -19,7 +19,7 @@ def simulated_seeds(episodes: Iterable[Episode]) -> set[int]:
     return {header.seed for header in headers if header.task_name and header.seed is not None}
 
 
-def layout_groups(episodes: Sequence[Episode]) -> list[list[Episode]]:
+def group_by_layout(episodes: Sequence[Episode]) -> list[list[Episode]]:
     """Group the episodes by layout. The groups are in the order of their first episodes.
 
     Copies and twins of an episode share its layout. So do simulated episodes with the same seed,
@@ -39,16 +39,18 @@ def layout_groups(episodes: Sequence[Episode]) -> list[list[Episode]]:
     return list(groups.values())
 
 
-def shuffled(episodes: Sequence[Episode], seed: int) -> list[Episode]:
+def shuffle_episodes(episodes: Sequence[Episode], seed: int) -> list[Episode]:
     """Return the episodes in a random order that depends only on the seed."""
     return [episodes[i] for i in np.random.default_rng(seed).permutation(len(episodes))]
 
 
-def was_learnt(group: Sequence[Episode], manifest: Manifest) -> bool:
+def was_trained_on(group: Sequence[Episode], manifest: Manifest) -> bool:
     """True if an adapter, or one that it was continued from, was trained on the group's layout."""
-    original_ids = {episode.id.removesuffix(TWIN) for episode in group}
-    ids = original_ids | {original_id + TWIN for original_id in original_ids}
-    return bool(ids & manifest.learnt_ids or simulated_seeds(group) & manifest.learnt_seeds)
+    original_ids = {episode.id.removesuffix(TWIN_SUFFIX) for episode in group}
+    ids = original_ids | {original_id + TWIN_SUFFIX for original_id in original_ids}
+    return bool(
+        ids & manifest.trained_episode_ids or simulated_seeds(group) & manifest.trained_seeds
+    )
 
 
 def _layout_keys(episode: Episode) -> Iterable[Hashable]:
@@ -63,4 +65,4 @@ def _layout_keys(episode: Episode) -> Iterable[Hashable]:
     pictures_hash = hashlib.sha256()
     for distinct_picture in dict.fromkeys(picture["bytes"] for picture in rows[column]):
         pictures_hash.update(distinct_picture)
-    return rows["episode_id"][0].removesuffix(TWIN), pictures_hash.digest()
+    return rows["episode_id"][0].removesuffix(TWIN_SUFFIX), pictures_hash.digest()

@@ -14,11 +14,11 @@ from typing import Literal
 from showharness.data.bin import original_id
 from showharness.data.card import DEFAULT_CARD, OBSOLETE_CARD_LINES
 from showharness.data.episodes import (
-    BIN,
+    BIN_FOLDER,
     EPISODE_PATTERN,
-    EPISODES,
+    EPISODES_FOLDER,
     Episode,
-    episode_names,
+    episode_file_names,
     require_episodes,
 )
 from showharness.data.push_record import Digests, read_push_record, update_push_record
@@ -26,8 +26,8 @@ from showharness.data.store import prepare_dataset
 from showharness.errors import ShowHarnessError
 from showharness.files import file_digest
 from showharness.hub import is_hub_id, split_revision
-from showharness.hub_uploads import CARD_NAME, Repository, pushing
-from showharness.progress import say
+from showharness.hub_uploads import CARD_NAME, HubRepository, open_for_push
+from showharness.progress import print_status
 from showharness.types import Setup
 
 Side = Literal["local", "hub"]
@@ -83,7 +83,7 @@ def push_dataset(
     local |= {name: None for name in in_bin if name not in files}
     record = read_push_record(folder)
 
-    with pushing(repo, "dataset", public) as hub:
+    with open_for_push(repo, "dataset", public) as hub:
         on_hub = sorted(name for name in hub.files if fnmatchcase(name, EPISODE_PATTERN))
         # A repository without episodes may have been created again, so the record does not apply.
         last_pushed = record.get(hub.name.lower(), {}) if on_hub else {}
@@ -94,7 +94,7 @@ def push_dataset(
         if prefer == "local":
             local |= dict.fromkeys(missing, None)
         elif missing:
-            say(
+            print_status(
                 f"{len(missing)} episode(s) are neither in {dataset} nor in its bin any more, and "
                 f"stay on the Hub: {', '.join(_ids(missing[:5]))}. `--prefer local` removes them."
             )
@@ -110,7 +110,7 @@ def push_dataset(
         keep_hub_card = card_differs and _card_was_edited(hub, last_pushed.get(CARD_NAME))
         if card_differs and not keep_hub_card:
             contents[CARD_NAME] = card
-        hub.change(contents, to_remove)
+        hub.commit_changes(contents, to_remove)
 
     if is_local:
         digests = last_pushed | local
@@ -137,7 +137,7 @@ def remember_download(source: Path, episodes: Sequence[Episode], out: Path) -> N
 
 
 def _compare_with_hub(
-    hub: Repository,
+    hub: HubRepository,
     local: Digests,
     last_pushed: Digests,
     in_bin: Mapping[str, list[Path]],
@@ -169,7 +169,7 @@ def _compare_with_hub(
     return to_change, to_keep + conflicts
 
 
-def _require_same_setup(hub: Repository, only_on_hub: Sequence[str], setup: Setup) -> None:
+def _require_same_setup(hub: HubRepository, only_on_hub: Sequence[str], setup: Setup) -> None:
     """Raise an error if the episodes that are only on the Hub have other arms or cameras."""
     if not only_on_hub:
         return
@@ -194,7 +194,7 @@ def _card_to_upload(folder: Path) -> bytes:
     return DEFAULT_CARD.encode()
 
 
-def _card_was_edited(hub: Repository, last_pushed_digest: str | None) -> bool:
+def _card_was_edited(hub: HubRepository, last_pushed_digest: str | None) -> bool:
     """True if the Hub has a card that is neither the one last pushed nor the default."""
     if hub.digest(CARD_NAME) in (None, last_pushed_digest):
         return False
@@ -209,14 +209,14 @@ def _is_default_card(card: Path) -> bool:
 def _versions_in_bin(folder: Path) -> dict[str, list[Path]]:
     """Return each episode's files in the bin, by the episode's path in the repository."""
     versions: dict[str, list[Path]] = {}
-    for name in episode_names(folder, BIN):
-        path = folder / BIN / name
+    for name in episode_file_names(folder, BIN_FOLDER):
+        path = folder / BIN_FOLDER / name
         versions.setdefault(_repo_path(original_id(path)), []).append(path)
     return versions
 
 
 def _repo_path(episode_id: str) -> str:
-    return f"{EPISODES}/{episode_id}.parquet"
+    return f"{EPISODES_FOLDER}/{episode_id}.parquet"
 
 
 def _ids(repo_paths: Sequence[str]) -> list[str]:

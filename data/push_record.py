@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from showharness.data.store import atomic_dataset_write
-from showharness.files import read_file
+from showharness.files import read_json
 
 PUSH_RECORD = ".pushed.json"
 Digests = dict[str, str | None]
@@ -20,7 +20,7 @@ def read_push_record(folder: Path) -> dict[str, Digests]:
     path = folder / PUSH_RECORD
     if not path.exists():
         return {}
-    return read_file(_SCHEMA, path, "Remove it").get("v1", {})
+    return read_json(_SCHEMA, path, "Remove it").get("v1", {})
 
 
 def update_push_record(folder: Path, repo: str, digests: Mapping[str, str | None]) -> None:

@@ -12,7 +12,7 @@ from PIL import Image as PILImage
 from pydantic import BaseModel, ConfigDict, Field
 
 from showharness.errors import ShowHarnessError
-from showharness.types import ArmState, Move, Observation, Picture, Setup, Source
+from showharness.types import ArmState, DecisionSource, Move, Observation, Picture, Setup
 from showharness.units import Action, Unit
 
 METADATA_KEY = b"showharness"
@@ -31,7 +31,7 @@ EndReason = Literal[
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EpisodeOutcome:
     """Whether an episode succeeded, and why it ended."""
 
     success: bool
@@ -43,7 +43,7 @@ class Outcome:
         return self.end_reason in ("interrupted", "crashed")
 
 
-class Header(BaseModel):
+class EpisodeHeader(BaseModel):
     """The facts about a whole episode, stored as JSON in its file's metadata.
 
     Datasets are shared, so a header never holds a network address or a path.
@@ -59,7 +59,7 @@ class Header(BaseModel):
     """The seed of the simulated layout. None for an episode imported from another tool."""
     shift: str = "none"
     """How the simulated scene differed from the usual one."""
-    outcome: Outcome = Outcome(success=False, end_reason="crashed")
+    outcome: EpisodeOutcome = EpisodeOutcome(success=False, end_reason="crashed")
     """The default is stored during recording, so it is what remains after a crash."""
     # None is left out of the JSON. Merging and pushing compare episode files byte by byte, so a
     # `"table_z": null` would make a new import of a rollout conflict with a stored import of it.
@@ -81,7 +81,7 @@ class Step:
     observation: Observation
     action: Action
     """The training label, one unit per arm. It may differ from what was executed."""
-    source: Source
+    source: DecisionSource
     """Who chose the label."""
     move: Move
     """What was executed, and its result."""
@@ -95,7 +95,7 @@ class Step:
     """For each arm, the probability that a model gave to each unit. This is not stored."""
 
 
-def arrow_schema(header: Header) -> pa.Schema:
+def arrow_schema(header: EpisodeHeader) -> pa.Schema:
     """Return the columns of an episode file, with the header in the schema's metadata."""
     from datasets import Features, Image, List, Value  # slow to import, and only writing needs it
 
@@ -126,16 +126,16 @@ def arrow_schema(header: Header) -> pa.Schema:
     return with_header(features.arrow_schema, header)
 
 
-def with_header(schema: pa.Schema, header: Header) -> pa.Schema:
+def with_header(schema: pa.Schema, header: EpisodeHeader) -> pa.Schema:
     """Return a copy of the schema that holds this header."""
     return schema.with_metadata({**schema.metadata, METADATA_KEY: header.model_dump_json()})
 
 
-def header_of(file: pa.Schema | pq.FileMetaData) -> Header:
+def read_header(file: pa.Schema | pq.FileMetaData) -> EpisodeHeader:
     """Read the header from a schema, or from the footer of a Parquet file."""
     if METADATA_KEY not in (file.metadata or {}):
         raise ValueError("showharness did not write it")
-    return Header.model_validate_json(file.metadata[METADATA_KEY])
+    return EpisodeHeader.model_validate_json(file.metadata[METADATA_KEY])
 
 
 def to_row(episode_id: str, index: int, step: Step) -> dict[str, Any]:
@@ -149,7 +149,7 @@ def to_row(episode_id: str, index: int, step: Step) -> dict[str, Any]:
         "timestamp": step.timestamp,
         "task": observation.task,
         "subtask": observation.subtask,
-        **{f"image_{name}": {"bytes": png(picture)} for name, picture in pictures},
+        **{f"image_{name}": {"bytes": encode_png(picture)} for name, picture in pictures},
         "action": step.action,
         "executed": move.executed,
         "step_m": move.step_m,
@@ -198,7 +198,7 @@ def _from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
     executed = tuple(map(Unit, row["executed"]))
     return Step(
         timestamp=row["timestamp"],
-        observation=Observation(row["task"], row["subtask"], Pictures(files), states, past),
+        observation=Observation(row["task"], row["subtask"], EncodedPictures(files), states, past),
         action=tuple(map(Unit, row["action"])),
         source=row["source"],
         move=Move(executed, row["step_m"], row["step_rad"], row["result"], row["reason"]),
@@ -208,14 +208,14 @@ def _from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
     )
 
 
-def png(picture: Picture) -> bytes:
+def encode_png(picture: Picture) -> bytes:
     """Encode a picture as PNG, which is lossless, so training sees what a live policy sees."""
     file = io.BytesIO()
     PILImage.fromarray(picture).save(file, "PNG", compress_level=3)
     return file.getvalue()
 
 
-class Pictures(Mapping[str, Picture]):
+class EncodedPictures(Mapping[str, Picture]):
     """A step's pictures by camera name. Each is decoded only when it is accessed."""
 
     def __init__(self, files: dict[str, bytes]) -> None:

@@ -7,10 +7,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from showharness.data.bin import delete
-from showharness.data.episodes import EPISODES, JOURNALS, Episode, episode_names, read_episodes
+from showharness.data.bin import delete_episodes
+from showharness.data.episodes import (
+    EPISODES_FOLDER,
+    JOURNAL_FOLDER,
+    Episode,
+    episode_file_names,
+    read_episodes,
+)
 from showharness.data.store import create_dataset
-from showharness.types import UNSEEN_SEED
+from showharness.types import FIRST_EVAL_SEED
 
 
 class SeedClaim:
@@ -37,7 +43,7 @@ class SeedClaim:
             if not exact:
                 first = self._first_unused(first, count)
             name = f"{first + count}.{secrets.token_hex(4)}.claim"
-            self._lock = FileLock(self._folder / JOURNALS / name, thread_local=False)
+            self._lock = FileLock(self._folder / JOURNAL_FOLDER / name, thread_local=False)
             self._lock.acquire()
         return range(first, first + count)
 
@@ -53,14 +59,14 @@ class SeedClaim:
         # Claims are read before episodes. A recorder saves its episodes before it releases its
         # claim, so in this order no seed can be missed.
         ends = [lowest, *self._claimed_ends(), *self._recorded_ends()]
-        first = max(end for end in ends if end <= max(lowest, UNSEEN_SEED))
-        if first + count > UNSEEN_SEED:
+        first = max(end for end in ends if end <= max(lowest, FIRST_EVAL_SEED))
+        if first + count > FIRST_EVAL_SEED:
             return max(ends)
         return first
 
     def _claimed_ends(self) -> Iterator[int]:
         """Yield the end of each range that another running recorder has claimed."""
-        for claim in (self._folder / JOURNALS).glob("[0-9]*.claim"):
+        for claim in (self._folder / JOURNAL_FOLDER).glob("[0-9]*.claim"):
             try:
                 with FileLock(claim, blocking=False):
                     pass
@@ -70,23 +76,23 @@ class SeedClaim:
 
     def _recorded_ends(self) -> Iterator[int]:
         """Yield the seed after that of each saved episode."""
-        seeds = (_read_seed(self._folder, name) for name in episode_names(self._folder))
+        seeds = (_read_seed(self._folder, name) for name in episode_file_names(self._folder))
         return (seed + 1 for seed in seeds if seed is not None)
 
 
-def played_seeds(folder: Path) -> set[int | None]:
+def finished_seeds(folder: Path) -> set[int | None]:
     """Return the seeds that a resumed collection can skip, as their episodes are complete.
 
     Episodes that were cut short are moved to the bin, so that their seeds are recorded again.
     """
-    episodes = read_episodes(folder) if episode_names(folder) else []
+    episodes = read_episodes(folder) if episode_file_names(folder) else []
     cut_short = [episode.id for episode in episodes if episode.header.outcome.is_cut_short]
     if cut_short:
-        delete(folder, cut_short)
+        delete_episodes(folder, cut_short)
     return {episode.header.seed for episode in episodes if episode.id not in cut_short}
 
 
 @lru_cache(maxsize=2**16)
 def _read_seed(folder: Path, name: str) -> int | None:
     """Return an episode's seed. No edit changes it, so it is safe to cache."""
-    return Episode.open(folder / EPISODES / name).header.seed
+    return Episode.open(folder / EPISODES_FOLDER / name).header.seed

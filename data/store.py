@@ -12,14 +12,14 @@ import pyarrow as pa
 from showharness.data.card import write_card
 from showharness.data.checksums import write_checked
 from showharness.data.episodes import (
-    EPISODES,
-    JOURNALS,
+    EPISODES_FOLDER,
+    JOURNAL_FOLDER,
     Episode,
-    episode_names,
+    episode_file_names,
     has_visible_entries,
     is_dataset,
 )
-from showharness.data.schema import header_of
+from showharness.data.schema import read_header
 from showharness.errors import ShowHarnessError
 from showharness.files import atomic_write
 from showharness.types import Setup
@@ -36,14 +36,14 @@ def prepare_dataset(folder: Path, setup: Setup, origin: str = "the rig") -> None
     Args:
         origin: Where the new episodes come from, in words for the error message.
     """
-    names = episode_names(folder)
+    names = episode_file_names(folder)
     if names:
-        saved = Episode.open(folder / EPISODES / names[0]).header
+        saved = Episode.open(folder / EPISODES_FOLDER / names[0]).header
         _require_same_setup(folder, saved.setup, setup, origin)
     # In a dataset with no saved episode yet, the recorder that started first decides the set-up.
     for journal in list_journals(folder):
         with suppress(*READ_ERRORS), pa.OSFile(str(journal)) as stream:
-            in_progress = header_of(pa.ipc.open_stream(stream).schema)
+            in_progress = read_header(pa.ipc.open_stream(stream).schema)
             _require_same_setup(folder, in_progress.setup, setup, origin)
     create_dataset(folder)
 
@@ -54,14 +54,14 @@ def create_dataset(folder: Path) -> None:
         raise ShowHarnessError(
             f"{folder} is in use and is not a dataset. Choose a new or empty folder for --out."
         )
-    for name in (JOURNALS, EPISODES):
+    for name in (JOURNAL_FOLDER, EPISODES_FOLDER):
         (folder / name).mkdir(parents=True, exist_ok=True)
     write_card(folder)
 
 
 def list_journals(folder: Path) -> list[Path]:
     """Return the journals of the episodes that are being recorded, or that a crash left."""
-    return sorted((folder / JOURNALS).glob("[!.]*.arrows"))
+    return sorted((folder / JOURNAL_FOLDER).glob("[!.]*.arrows"))
 
 
 def make_episode_id(timestamp: float, unique_suffix: str) -> str:
@@ -82,10 +82,10 @@ def atomic_dataset_write(folder: Path, target: Path) -> AbstractContextManager[B
     dataset's card is also brought up to date.
     """
     write_card(folder)
-    return atomic_write(target, staging=folder / JOURNALS)
+    return atomic_write(target, staging=folder / JOURNAL_FOLDER)
 
 
-def require_vacant(out: Path) -> None:
+def require_empty_folder(out: Path) -> None:
     """Raise an error unless `out` does not exist or is a folder with only hidden files."""
     if _is_in_use(out):
         raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")

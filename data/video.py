@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from showharness.data.episodes import Episode
-from showharness.data.schema import Outcome, Step
+from showharness.data.schema import EpisodeOutcome, Step
 from showharness.errors import ShowHarnessError
 from showharness.vlm.prompt import letterbox
 
@@ -31,7 +31,7 @@ UNICODE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "De
 """Fonts for text that is not ASCII, which Pillow's font lacks. The first one installed is used."""
 
 
-class Video:
+class VideoRecorder:
     """A session's recorder that writes an H.264 MP4 file, with one frame per step."""
 
     def __init__(self, path: Path) -> None:
@@ -41,7 +41,7 @@ class Video:
     def add(self, step: Step) -> None:
         self._frames.append(_draw_frame(len(self._frames), step))
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: EpisodeOutcome) -> None:
         """Write the file. It ends by showing the outcome for one second."""
         if not self._frames:
             return
@@ -62,7 +62,7 @@ class Video:
 def save_video(episode: Episode, path: Path) -> None:
     """Write an episode as an MP4 file."""
     _prepare_output(path, ".mp4")
-    video = Video(path)
+    video = VideoRecorder(path)
     for step in episode.steps():
         video.add(step)
     video.finish(episode.header.outcome)
@@ -118,7 +118,7 @@ def _load_font(is_ascii: bool) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(15)
 
 
-def _with_outcome(frame: Image.Image, outcome: Outcome) -> Image.Image:
+def _with_outcome(frame: Image.Image, outcome: EpisodeOutcome) -> Image.Image:
     """Return a copy of the frame with the outcome written in its bottom right corner."""
     frame = frame.copy()
     text = "success" if outcome.success else f"failed: {outcome.end_reason}"

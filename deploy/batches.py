@@ -6,8 +6,8 @@ from itertools import product
 from pathlib import Path
 from typing import Self
 
-from showharness.data.seeds import played_seeds
-from showharness.deploy.policies import MODEL_BATCH
+from showharness.data.seeds import finished_seeds
+from showharness.deploy.policies import MODEL_BATCH_SIZE
 from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.rig import open_simulated
 from showharness.interpreters.rig.simulated import SimulatedRig
@@ -18,7 +18,7 @@ MAX_CONDITIONS = 100
 
 
 @dataclass(frozen=True)
-class Batch:
+class SeedBatch:
     """Seeds of one task, on one rig and under one shift."""
 
     rig: str
@@ -32,7 +32,7 @@ class Batch:
     """Changes when the user edits the task's definition."""
 
     @classmethod
-    def checked(cls, rig: str, task: str, shift: str) -> Self:
+    def from_names(cls, rig: str, task: str, shift: str) -> Self:
         """Return a batch with no seeds. It opens the rig once, to refuse a bad name early."""
         with open_simulated(rig, task, shift) as opened:
             return cls(rig, task, opened.shift, (), opened.task_name, opened.task_digest)
@@ -42,19 +42,21 @@ class Batch:
         return open_simulated(self.rig, self.task, self.shift)
 
     def split(self) -> list[Self]:
-        """Divide the batch into batches of at most `MODEL_BATCH` seeds."""
-        starts = range(0, len(self.seeds), MODEL_BATCH)
-        return [replace(self, seeds=self.seeds[start : start + MODEL_BATCH]) for start in starts]
+        """Divide the batch into batches of at most `MODEL_BATCH_SIZE` seeds."""
+        starts = range(0, len(self.seeds), MODEL_BATCH_SIZE)
+        return [
+            replace(self, seeds=self.seeds[start : start + MODEL_BATCH_SIZE]) for start in starts
+        ]
 
-    def lacking_in(self, dataset: Path) -> Self:
+    def without_done_seeds(self, dataset: Path) -> Self:
         """Return the batch without the seeds that a dataset has, to resume interrupted work."""
-        done = played_seeds(dataset)
+        done = finished_seeds(dataset)
         return replace(self, seeds=tuple(seed for seed in self.seeds if seed not in done))
 
 
-def dealt(
+def assign_seeds(
     rigs: Sequence[str], tasks: Sequence[str], shifts: Sequence[str], seeds: range
-) -> list[Batch]:
+) -> list[SeedBatch]:
     """Assign the seeds in turn to the combinations of rig, task and shift, with a batch for each.
 
     A name in `tasks` may be a suite of tasks. Each task of a suite gets as many seeds as the whole
@@ -69,14 +71,14 @@ def dealt(
             conditions.append((rig, task, shift, tuple(seed + offset for seed in suite_seeds)))
     require_range("Rigs x tasks x shifts", len(conditions), 1, MAX_CONDITIONS)
     batches = [
-        replace(Batch.checked(rig, task, shift), seeds=task_seeds)
+        replace(SeedBatch.from_names(rig, task, shift), seeds=task_seeds)
         for rig, task, shift, task_seeds in conditions
     ]
     _require_distinct_names(batches)
     return batches
 
 
-def _require_distinct_names(batches: Sequence[Batch]) -> None:
+def _require_distinct_names(batches: Sequence[SeedBatch]) -> None:
     """Refuse two different tasks with one name, as a report could not tell them apart."""
     digests = {batch.task_name: batch.task_digest for batch in batches}
     for batch in batches:

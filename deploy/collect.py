@@ -7,40 +7,40 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from showharness.data.schema import Outcome
+from showharness.data.schema import EpisodeOutcome
 from showharness.data.seeds import SeedClaim
-from showharness.deploy.batches import Batch
-from showharness.deploy.policies.scripted import Expert
+from showharness.deploy.batches import SeedBatch
+from showharness.deploy.policies.scripted import ExpertPolicy
 from showharness.deploy.rollout import rollout, step_budget
 from showharness.deploy.session import MAX_STEPS, Session
-from showharness.deploy.workers import in_processes, require_processes
+from showharness.deploy.workers import require_processes, run_in_processes
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
-from showharness.progress import track
+from showharness.progress import track_progress
 from showharness.types import Decision, Observation
 
 
 def collect(
     rig: Rig, seeds: range, out: str | Path, noise: float = 0, step_size: StepSize | None = None
-) -> list[Outcome]:
+) -> list[EpisodeOutcome]:
     """Add one episode of the task's expert to the dataset `out` for each seed.
 
     Args:
         noise: The fraction of steps, up to 0.5, that execute a random unit. The label is still the
             expert's unit, so the data shows how to recover.
     """
-    return _demonstrate(rig, track(seeds, "Collecting"), Path(out), noise, step_size)
+    return _demonstrate(rig, track_progress(seeds, "Collecting"), Path(out), noise, step_size)
 
 
 def collect_batches(
-    batches: Sequence[Batch],
+    batches: Sequence[SeedBatch],
     out: Path,
     noise: float = 0,
     step_size: StepSize | None = None,
     processes: int | None = None,
     subtasks: bool = False,
-) -> list[Outcome]:
+) -> list[EpisodeOutcome]:
     """Do what `collect` does in several processes, each of which opens its own rigs.
 
     Args:
@@ -51,18 +51,18 @@ def collect_batches(
         for batch in batches
         for part in batch.split()
     ]
-    return list(chain.from_iterable(in_processes(jobs, processes, "Collecting")))
+    return list(chain.from_iterable(run_in_processes(jobs, processes, "Collecting")))
 
 
-def collect_claimed(
-    batches: Sequence[Batch],
+def reserve_seeds_and_collect(
+    batches: Sequence[SeedBatch],
     out: Path,
     noise: float,
     step_size: StepSize,
     processes: int,
     subtasks: bool,
     first_seed: int | None,
-) -> list[Outcome]:
+) -> list[EpisodeOutcome]:
     """Reserve a range of seeds in the dataset `out`, and run `collect_batches` on them.
 
     Args:
@@ -83,7 +83,7 @@ def collect_claimed(
 class _SubtaskLabeller:
     """Runs an expert, and tells the session which subtask to record with each step."""
 
-    expert: Expert
+    expert: ExpertPolicy
     session: Session
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
@@ -92,13 +92,13 @@ class _SubtaskLabeller:
         return self.expert.decide([replace(observation, subtask="") for observation in batch])
 
 
-def _offset_seeds(batch: Batch, offset: int) -> Batch:
+def _offset_seeds(batch: SeedBatch, offset: int) -> SeedBatch:
     return replace(batch, seeds=tuple(offset + seed for seed in batch.seeds))
 
 
 def _collect_batch(
-    batch: Batch, out: Path, noise: float, step_size: StepSize | None, subtasks: bool
-) -> list[Outcome]:
+    batch: SeedBatch, out: Path, noise: float, step_size: StepSize | None, subtasks: bool
+) -> list[EpisodeOutcome]:
     with batch.open() as rig:
         return _demonstrate(rig, batch.seeds, out, noise, step_size, subtasks)
 
@@ -110,7 +110,7 @@ def _demonstrate(
     noise: float,
     step_size: StepSize | None,
     subtasks: bool = False,
-) -> list[Outcome]:
+) -> list[EpisodeOutcome]:
     expert = _make_expert(rig, noise, step_size, subtasks)
     outcomes = []
     for seed in seeds:
@@ -122,10 +122,12 @@ def _demonstrate(
     return outcomes
 
 
-def _make_expert(rig: Rig, noise: float, step_size: StepSize | None, subtasks: bool) -> Expert:
+def _make_expert(
+    rig: Rig, noise: float, step_size: StepSize | None, subtasks: bool
+) -> ExpertPolicy:
     rig.require_expert("Use `showharness record`.")
     if subtasks and not rig.subtask():
         raise ShowHarnessError(
             f"The expert of {rig.task_name} names no subtasks. Remove --subtasks."
         )
-    return Expert(rig, step_size or StepSize(), noise)
+    return ExpertPolicy(rig, step_size or StepSize(), noise)

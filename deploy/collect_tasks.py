@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from showharness.data.schema import Outcome
-from showharness.deploy.batches import Batch, dealt
-from showharness.deploy.collect import collect_claimed
+from showharness.data.schema import EpisodeOutcome
+from showharness.deploy.batches import SeedBatch, assign_seeds
+from showharness.deploy.collect import reserve_seeds_and_collect
 from showharness.interpreters.interpreter import StepSize
 
 
@@ -21,7 +21,7 @@ def collect_tasks(
     subtasks: bool,
     first_seed: int | None,
     processes: int,
-) -> list[Outcome]:
+) -> list[EpisodeOutcome]:
     """Add the expert's episodes for each task to the dataset `out`, and return their outcomes.
 
     Every episode gets a seed of its own.
@@ -33,9 +33,11 @@ def collect_tasks(
         subtasks: Whether to label each step with its subtask.
         first_seed: The first episode's seed. None takes seeds that the dataset has not used.
     """
-    batches: list[Batch] = []
+    batches: list[SeedBatch] = []
     for task in tasks:
-        # These seeds count from 0. `collect_claimed` moves them up to the real first seed.
+        # These seeds count from 0. `reserve_seeds_and_collect` adds the real first seed.
         offset = sum(len(batch.seeds) for batch in batches)
-        batches += dealt([rig], [task], shifts, range(offset, offset + episodes_per_task))
-    return collect_claimed(batches, out, noise, step_size, processes, subtasks, first_seed)
+        batches += assign_seeds([rig], [task], shifts, range(offset, offset + episodes_per_task))
+    return reserve_seeds_and_collect(
+        batches, out, noise, step_size, processes, subtasks, first_seed
+    )

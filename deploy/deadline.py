@@ -8,7 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-TIMEOUT_S = 30.0
+DEFAULT_TIMEOUT_S = 30.0
 """The seconds that a decision may take, unless the user gives `--timeout`."""
 POLL_S = 0.05
 """The seconds between two checks while waiting, which bounds the delay in noticing a stop."""

@@ -6,7 +6,7 @@ from showharness.errors import ShowHarnessError
 from showharness.types import Decision, Observation, Policy
 
 
-def decide(policy: Policy, batch: Sequence[Observation]) -> list[Decision]:
+def get_decisions(policy: Policy, batch: Sequence[Observation]) -> list[Decision]:
     """Call `policy.decide`, and check that it returns one `Decision` for each observation."""
     decisions = policy.decide(batch)
     if not (

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,10 +10,11 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from showharness.deploy.hosted.settings import Hosting
-from showharness.deploy.plugins import Fit, Plugin
-from showharness.entry_points import installed, load
-from showharness.errors import ShowHarnessError, reason
+from showharness.config import parse_toml
+from showharness.deploy.hosted.settings import HostedSettings
+from showharness.deploy.plugins import Plugin, PolicyContext
+from showharness.entry_points import find_entry_points, load_entry_point
+from showharness.errors import ShowHarnessError, one_line
 from showharness.text import read_text
 
 ZERO_SHOT_PLUGINS = ("camera_guidance", "proprioception", "history")
@@ -22,7 +22,7 @@ ZERO_SHOT_PLUGINS = ("camera_guidance", "proprioception", "history")
 
 
 @dataclass(frozen=True)
-class Harness:
+class HarnessFile:
     """The text of a harness file, parsed on demand. The default is empty, and changes nothing."""
 
     text: str = ""
@@ -34,7 +34,7 @@ class Harness:
         """Read a file, and check all that does not depend on the policy. None gives no plugins."""
         harness = cls(read_text(Path(path)), Path(path)) if path else cls()
         # Both calls raise an error for a bad table.
-        harness.hosting()
+        harness.hosted_settings()
         harness.plugins()
         return harness
 
@@ -53,15 +53,15 @@ class Harness:
         return f"{', '.join(sorted(self._tables()))} ({self.digest})"
 
     @property
-    def in_order(self) -> bool:
+    def needs_episode_order(self) -> bool:
         """Whether episodes must run one after another, as a plugin learns from earlier ones."""
         return any(plugin.learns_across_episodes for plugin in self.plugins().values())
 
-    def hosting(self) -> Hosting:
+    def hosted_settings(self) -> HostedSettings:
         """Return the settings in the `[hosted]` table."""
         table = self._tables().get("hosted", {})
         with self._explain_errors("hosted"):
-            return Hosting.model_validate(table, context=self.path.parent)
+            return HostedSettings.model_validate(table, context=self.path.parent)
 
     def plugins(self, hosted: bool = False) -> dict[str, Plugin]:
         """Return the enabled plugins by name, from the outermost to the one next to the policy.
@@ -91,7 +91,7 @@ class Harness:
                 )
         return plugins
 
-    def prepare_plugins(self, context: Fit) -> tuple[Plugin, ...]:
+    def prepare_plugins(self, context: PolicyContext) -> tuple[Plugin, ...]:
         """Return the enabled plugins, after each has checked that it suits the policy and rig."""
         plugins = self.plugins(context.hosted)
         for name, plugin in plugins.items():
@@ -102,9 +102,8 @@ class Harness:
     def document(self) -> dict[str, Any]:
         """Return the parsed tables and the list of `rules`, with all names in lower_snake_case."""
         with self._explain_errors():
-            tables = _with_canonical_keys(tomllib.loads(self.text))
-            if tables.pop("version", 1) != 1:
-                raise ValueError("the version must be 1. If a later showharness wrote it, upgrade")
+            tables = _with_canonical_keys(parse_toml(self.text))
+            tables.pop("version", None)
             rules = tables.pop("rules", [])
             if not isinstance(rules, list):
                 raise ValueError("write [[rules]] above each rule")
@@ -130,7 +129,7 @@ class Harness:
             yield
         except (ValueError, RuntimeError) as error:
             subject = f"[{table}] in {self.path}" if table else f"The harness file {self.path}"
-            raise ShowHarnessError(f"{subject} is refused: {reason(error)}.") from error
+            raise ShowHarnessError(f"{subject} is refused: {one_line(error)}.") from error
 
 
 def _parse_table(name: str, table: Any) -> dict[str, Any]:
@@ -154,8 +153,10 @@ def _with_canonical_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plugin_class(name: str) -> type[Plugin]:
-    entry_points = {_canonical_name(key): point for key, point in installed("plugins").items()}
+    entry_points = {
+        _canonical_name(key): point for key, point in find_entry_points("plugins").items()
+    }
     if name not in entry_points:
         raise ValueError(f"the tables are {', '.join(['hosted', *entry_points])}")
-    plugin_class: type[Plugin] = load(entry_points[name], Plugin)
+    plugin_class: type[Plugin] = load_entry_point(entry_points[name], Plugin)
     return plugin_class

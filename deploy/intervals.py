@@ -16,7 +16,7 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class Paired:
+class McNemarResult:
     """McNemar's test of two runs, on the layouts that both of them tried."""
 
     pairs: int
@@ -29,7 +29,7 @@ class Paired:
     """The exact, two-sided p-value."""
 
     @classmethod
-    def of(cls, first: Mapping[Key, bool], second: Mapping[Key, bool]) -> Self:
+    def from_outcomes(cls, first: Mapping[Key, bool], second: Mapping[Key, bool]) -> Self:
         """Compare two runs. Each maps a layout, such as a seed, to whether its trial succeeded."""
         from scipy.stats import binomtest  # slow to import
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import ConfigDict
 
+from showharness.config import StrictConfig
 from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.interpreter import StepSize
-from showharness.tables import Table
 from showharness.types import Decision, Observation, Setup
 from showharness.units import Action, Unit
 from showharness.vlm.manifest import Manifest
 
 if TYPE_CHECKING:
-    from showharness.deploy.hosted.chat import Chat
+    from showharness.deploy.hosted.chat import HostedChat
 
 
 class Halt(Exception):
@@ -25,7 +25,7 @@ class Halt(Exception):
 
 
 @dataclass(frozen=True)
-class Fit:
+class PolicyContext:
     """What a plugin may know about the policy and the rig before any episode starts."""
 
     setup: Setup
@@ -33,25 +33,25 @@ class Fit:
     """The manifest of a tuned policy, or None for any other policy."""
     hosted: bool
     """Whether the policy is a hosted model."""
-    attended: bool
+    has_operator: bool
     """Whether a person is watching in the GUMI window, and can take over."""
 
 
 @dataclass(frozen=True)
-class Episode:
+class EpisodeContext:
     """What a plugin may know about the episode that it runs in."""
 
     seed: int
     kind: str
     """Text that names the task, the policy and the set-up. Comparable episodes share it."""
     step_size: StepSize
-    chat: "Chat"
+    chat: "HostedChat"
     """Asks hosted models, and counts the cost towards this episode."""
-    toward: Callable[[Sequence[Setpoint]], Action | None]
+    action_toward: Callable[[Sequence[Setpoint]], Action | None]
     """Given a target for each arm, returns the next action towards them, or None on arrival."""
 
 
-class Plugin(Table):
+class Plugin(StrictConfig):
     """A layer around a policy, which can change what the policy sees and what it decides.
 
     The fields of a subclass are its settings in the harness file. Attributes that start with an
@@ -69,7 +69,7 @@ class Plugin(Table):
     learns_across_episodes: ClassVar[bool] = False
     """Whether an episode depends on those before it, so that episodes must run in order."""
 
-    _episode: Episode
+    _episode: EpisodeContext
 
     def before(self, observation: Observation) -> Observation | Decision:
         """Return the observation for the next layer, or a decision that skips the inner layers."""
@@ -85,36 +85,36 @@ class Plugin(Table):
     def resume(self) -> None:
         """Called when a person hands control back, or a key press cancels the last decision."""
 
-    def prepare(self, fit: Fit) -> None:
+    def prepare(self, context: PolicyContext) -> None:
         """Check that the plugin suits the policy and the rig. Called once, before any episode.
 
         Raises:
             ValueError: If it does not. The message is shown to the user.
         """
-        if self.changes_prompt and fit.manifest:
+        if self.changes_prompt and context.manifest:
             raise ValueError(
                 "it would change the prompt that the adapter was trained on. Take it out, or use "
                 "--policy openai:MODEL"
             )
 
-    def begun(self, episode: Episode) -> Self:
+    def for_episode(self, episode: EpisodeContext) -> Self:
         """Return a copy of the plugin for one episode."""
         copy = self.model_copy(deep=True)
         copy._episode = episode
         return copy
 
 
-def noted(observation: Observation, *notes: str) -> Observation:
+def add_notes(observation: Observation, *notes: str) -> Observation:
     """Return the observation with more notes, which become lines of a hosted model's prompt."""
     return replace(observation, notes=(*observation.notes, *notes))
 
 
-def stumbled(observation: Observation) -> bool:
+def last_step_failed(observation: Observation) -> bool:
     """Return whether the last step was blocked, refused or interrupted."""
     return bool(observation.past) and observation.past[-1].result != "ok"
 
 
-def rests(decision: Decision) -> bool:
+def is_idle(decision: Decision) -> bool:
     """Return whether every arm chose `STILL` or `DONE`.
 
     Under a planner, that ends the subtask and not the episode.
@@ -122,7 +122,9 @@ def rests(decision: Decision) -> bool:
     return set(decision.action) <= {Unit.STILL, Unit.DONE}
 
 
-def only(observation: Observation, unit: Unit, arms: Sequence[int] | None = None) -> Decision:
+def plugin_decision(
+    observation: Observation, unit: Unit, arms: Sequence[int] | None = None
+) -> Decision:
     """Return a plugin's decision in which some arms execute `unit`, and the others stay still.
 
     Args:

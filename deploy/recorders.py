@@ -2,17 +2,17 @@
 
 from typing import Protocol
 
-from showharness.data.schema import Outcome, Step
-from showharness.progress import say
+from showharness.data.schema import EpisodeOutcome, Step
+from showharness.progress import print_status
 
 
-class Recorder(Protocol):
+class StepRecorder(Protocol):
     """Receives the steps of one episode, for example to save, print or score them."""
 
     def add(self, step: Step) -> None:
         """Record a step that has been executed, refused or interrupted."""
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: EpisodeOutcome) -> None:
         """Complete the record, as the episode has ended."""
 
     def discard(self) -> None:
@@ -25,12 +25,12 @@ class StepPrinter:
     def add(self, step: Step) -> None:
         number = len(step.observation.past) + 1
         if number == 1:
-            say(step.observation.task)
+            print_status(step.observation.task)
         move = step.move
         remark = move.reason if move.result == "ok" else f"{move.result}: {move.reason}"
-        say(f"{number:>4}  {' '.join(step.action)}  {remark}".rstrip())
+        print_status(f"{number:>4}  {' '.join(step.action)}  {remark}".rstrip())
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: EpisodeOutcome) -> None:
         """Do nothing, as the caller reports the outcome."""
 
     def discard(self) -> None:

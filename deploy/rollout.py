@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Literal
 
-from showharness.asking import Operator, confirm
-from showharness.data.schema import Outcome
-from showharness.deploy.attendance import DECLINED_MESSAGE, attending
-from showharness.deploy.decisions import decide
-from showharness.deploy.policies.harnessed import Harnessed
-from showharness.deploy.policies.timed import DeadlinePolicy
+from showharness.data.schema import EpisodeOutcome
+from showharness.deploy.decisions import get_decisions
+from showharness.deploy.policies.deadline import DeadlinePolicy
+from showharness.deploy.policies.harnessed import HarnessedPolicy
 from showharness.deploy.session import MAX_STEPS, Session
+from showharness.deploy.supervision import DECLINED_MESSAGE, stop_key_listener
 from showharness.errors import Fault, require_range
-from showharness.progress import say
+from showharness.operator_input import Operator, confirm
+from showharness.progress import print_status
 from showharness.types import Decision, Policy
-from showharness.units import STEP_M, Unit
+from showharness.units import DEFAULT_STEP_M, Unit
 
 MAX_FAILURES_IN_A_ROW: dict[Literal["refused", "blocked"], int] = {"refused": 5, "blocked": 3}
 """For each result of a failed step, how many such steps in a row end the episode."""
@@ -26,8 +26,8 @@ def rollout(
     policy: Policy,
     max_steps: int | None = None,
     judge: Callable[[], bool] | None = None,
-    confirming: Operator | None = None,
-) -> list[Outcome]:
+    operator: Operator | None = None,
+) -> list[EpisodeOutcome]:
     """Run sessions until they end, and return the outcome of each.
 
     At each step the policy decides for all running sessions in one batch. If an exception stops
@@ -37,25 +37,29 @@ def rollout(
     Args:
         max_steps: The most steps in an episode. By default it is the rig's budget for the task.
         judge: Called at `DONE` to say whether the episode succeeded. A real rig cannot tell.
-        confirming: A person who must approve each action before it is executed.
+        operator: A person who must approve each action before it is executed.
     """
     require_step_limit(max_steps)
     real_sessions = [session for session in sessions if session.rig.physical]
     real_rigs = [session.rig for session in real_sessions]
-    if real_rigs and not isinstance(policy, Harnessed):  # A harnessed policy has its own deadline.
+    if real_rigs and not isinstance(
+        policy, HarnessedPolicy
+    ):  # A harnessed policy has its own deadline.
         timeout = min(session.safeguards.timeout for session in real_sessions)
         policy = DeadlinePolicy(policy, real_rigs, timeout)
-    with attending(*real_rigs) if real_rigs else nullcontext():
+    with stop_key_listener(*real_rigs) if real_rigs else nullcontext():
         try:
             if any(None in rig.forces() for rig in real_rigs):
-                say("An arm reports no force, so max_force cannot stop it when it hits something.")
+                print_status(
+                    "An arm reports no force, so max_force cannot stop it when it hits something."
+                )
             while running := [session for session in sessions if session.outcome is None]:
                 for session in running:
                     session.safeguards.require_cameras()
-                decisions = decide(policy, [session.observe() for session in running])
+                decisions = get_decisions(policy, [session.observe() for session in running])
                 for session, decision in zip(running, decisions, strict=True):
-                    if confirming and not decision.halt:
-                        _confirm_step(confirming, session, decision)
+                    if operator and not decision.halt:
+                        _confirm_step(operator, session, decision)
                     _advance(session, decision, max_steps, judge)
         except BaseException:
             # Hold every arm before saving any episode, as saving can be slow or can fail.
@@ -85,7 +89,7 @@ def _advance(
     if move.executed[0] is Unit.DONE:
         session.finish("done", judge() if judge else None)
         return
-    end_reason = session.rig.ending() or stuck(session)
+    end_reason = session.rig.ending() or stuck_reason(session)
     if end_reason:
         session.finish(end_reason)
     elif max(session.steps, len(session.past)) >= step_budget(session, max_steps):
@@ -93,7 +97,7 @@ def _advance(
         session.finish("max_steps")
 
 
-def stuck(session: Session) -> Literal["refused", "blocked"] | None:
+def stuck_reason(session: Session) -> Literal["refused", "blocked"] | None:
     """Return "refused" or "blocked" if too many steps in a row had that result, or else None."""
     for result, count in MAX_FAILURES_IN_A_ROW.items():
         recent_results = [move.result for move in session.past[-count:]]
@@ -119,5 +123,5 @@ def step_budget(session: Session, max_steps: int | None = None) -> int:
         return min(rig_budget, max_steps or rig_budget)
     if max_steps:
         return max_steps
-    growth = max(1, STEP_M / session.step_size.metres)
+    growth = max(1, DEFAULT_STEP_M / session.step_size.metres)
     return min(MAX_STEPS, math.ceil(rig_budget * growth))

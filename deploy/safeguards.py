@@ -2,12 +2,12 @@
 
 import time
 
-from showharness.deploy.deadline import TIMEOUT_S
+from showharness.deploy.deadline import DEFAULT_TIMEOUT_S
 from showharness.errors import Fault
 from showharness.interpreters.rig import Rig
-from showharness.types import Decision, Source
+from showharness.types import Decision, DecisionSource
 
-HUMAN_SOURCES: tuple[Source, ...] = ("human", "intervention")
+HUMAN_SOURCES: tuple[DecisionSource, ...] = ("human", "intervention")
 """The sources of a person's key presses. These skip the checks, as the person sees the scene."""
 
 
@@ -27,7 +27,7 @@ class Safeguards:
         self._rig = rig
         self._cameras_compared = False
         self._observed_at: float | None = None
-        self.timeout = TIMEOUT_S
+        self.timeout = DEFAULT_TIMEOUT_S
         """The most seconds between an observation and the step that is based on it."""
 
     def restart_deadline(self) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from showharness.data.seeds import SeedClaim
 from showharness.data.store import prepare_dataset
 from showharness.interpreters.rig import Rig
-from showharness.types import UNSEEN_SEED
+from showharness.types import FIRST_EVAL_SEED
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def choose_seed(rig: Rig, requested: int | None, dataset: Path | None) -> Iterat
             other recorder can take the seed until the block ends.
     """
     if not dataset:
-        yield UNSEEN_SEED if requested is None else requested
+        yield FIRST_EVAL_SEED if requested is None else requested
         return
     prepare_dataset(dataset, rig.setup)
     with closing(SeedClaim(dataset)) as claim:

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import get_args
 
 from showharness.data.journal import EpisodeWriter
-from showharness.data.schema import EndReason, Header, Outcome, Step
+from showharness.data.schema import EndReason, EpisodeHeader, EpisodeOutcome, Step
 from showharness.deploy.decisions import describe_override
-from showharness.deploy.recorders import Recorder
+from showharness.deploy.recorders import StepRecorder
 from showharness.deploy.safeguards import Safeguards
-from showharness.errors import ShowHarnessError, unknown
-from showharness.exits import uninterrupted
-from showharness.interpreters.arms import Motion, Refusal, Setpoint
+from showharness.errors import ShowHarnessError, unknown_name_error
+from showharness.interpreters.arms import PlannedMotion, Refusal, Setpoint
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
+from showharness.signals import defer_signals
 from showharness.types import Decision, Move, Observation
 from showharness.units import Action, Unit, is_legal
 
@@ -54,7 +54,7 @@ class Session:
         seed: int = 0,
         step_size: StepSize | None = None,
         out: str | Path | None = None,
-        recorders: Sequence[Recorder] = (),
+        recorders: Sequence[StepRecorder] = (),
     ) -> None:
         self.rig = rig
         self.seed = seed
@@ -64,14 +64,14 @@ class Session:
         self.task = self.instruction
         self.subtask = ""
         self.past: tuple[Move, ...] = ()
-        self.outcome: Outcome | None = None
+        self.outcome: EpisodeOutcome | None = None
         self.safeguards = Safeguards(rig)
         # The timestamp and observation of the last `observe`, until a step makes them out of date.
         self._last_capture: tuple[float, Observation] | None = None
         self._undo_points: list[_UndoPoint] = []
-        header = Header(setup=rig.setup, task_name=rig.task_name, seed=seed, shift=rig.shift)
+        header = EpisodeHeader(setup=rig.setup, task_name=rig.task_name, seed=seed, shift=rig.shift)
         self._writers = [] if out is None else [EpisodeWriter(Path(out), header)]
-        self._recorders: list[Recorder] = [*self._writers, *recorders]
+        self._recorders: list[StepRecorder] = [*self._writers, *recorders]
 
     @property
     def steps(self) -> int:
@@ -111,7 +111,7 @@ class Session:
             move = self._execute(motions, move)
             move = replace(move, reason=move.reason or describe_override(decision))
         finally:
-            with uninterrupted():  # Ctrl-C must not leave the step half recorded.
+            with defer_signals():  # Ctrl-C must not leave the step half recorded.
                 self.past += (move,)
                 self._undo_points.append(undo_point)
                 poses = tuple(target.pose for target in targets)
@@ -123,7 +123,7 @@ class Session:
                     recorder.add(step)
         return move
 
-    def drive(self, decision: Decision) -> Move:
+    def step_unrecorded(self, decision: Decision) -> Move:
         """Execute a decision without recording it.
 
         If an arm moves, `past` is cleared, as it no longer explains where the arms are.
@@ -161,7 +161,7 @@ class Session:
         self.past = past[:-1]
         return True
 
-    def finish(self, end_reason: EndReason, success: bool | None = None) -> Outcome:
+    def finish(self, end_reason: EndReason, success: bool | None = None) -> EpisodeOutcome:
         """End the episode, save it, and return its outcome.
 
         If saving fails, call this again: it retries, and keeps the outcome of the first call.
@@ -170,12 +170,12 @@ class Session:
             success: By default it is true if `end_reason` is "done" and the rig reports success.
         """
         if end_reason not in get_args(EndReason):
-            raise unknown("end reason", end_reason, get_args(EndReason))
+            raise unknown_name_error("end reason", end_reason, get_args(EndReason))
         if self.outcome is None:
             if success is None:
                 success = end_reason == "done" and self.rig.succeeded() is True
-            self.outcome = Outcome(bool(success), end_reason)
-        with uninterrupted():
+            self.outcome = EpisodeOutcome(bool(success), end_reason)
+        with defer_signals():
             while self._recorders:  # A recorder that fails stays in the list for the next call.
                 self._recorders[0].finish(self.outcome)
                 del self._recorders[0]
@@ -184,7 +184,7 @@ class Session:
     def discard(self) -> None:
         """End the episode, and move it to the dataset's bin of deleted episodes."""
         if self.outcome is None:
-            self.outcome = Outcome(success=False, end_reason="abandoned")
+            self.outcome = EpisodeOutcome(success=False, end_reason="abandoned")
             while self._recorders:
                 self._recorders.pop().discard()
 
@@ -202,7 +202,7 @@ class Session:
         states = tuple(interpreter.arm.state() for interpreter in self.rig.interpreters)
         return time.time(), Observation(self.task, self.subtask, images, states, self.past)
 
-    def _plan(self, decision: Decision) -> tuple[list[Motion], Move]:
+    def _plan(self, decision: Decision) -> tuple[list[PlannedMotion], Move]:
         """Check a decision, and turn it into one motion for each arm.
 
         Returns:
@@ -228,7 +228,7 @@ class Session:
             return [], replace(move, executed=still, result="refused", reason=plan.reason)
         return plan, replace(move, result="interrupted", reason="the arm was stopped in mid-move")
 
-    def _execute(self, motions: Sequence[Motion], move: Move) -> Move:
+    def _execute(self, motions: Sequence[PlannedMotion], move: Move) -> Move:
         """Make the motions, and return `move` with its final result."""
         self._last_capture = None
         if not motions:

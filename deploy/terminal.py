@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from showharness.errors import Fault, ShowHarnessError
-from showharness.interpreters.rig.arms import STOPPED
-from showharness.progress import say
+from showharness.interpreters.rig.arm_group import STOPPED_MESSAGE
+from showharness.progress import print_status
 
 STOP_KEYS = (b" ", b"\0", b"\x1b")
 """Space, Ctrl-Space and Esc. The code of End, like that of every special key, starts with Esc."""
@@ -27,7 +27,7 @@ LISTENER_START_S = 3
 """The seconds to wait for the desktop-wide key listener to start."""
 
 
-class Terminal:
+class TerminalOperator:
     """An `Operator` who answers with single keys in the terminal.
 
     An answer can move an arm, so only a deliberate key press counts. A key that is held down,
@@ -49,7 +49,7 @@ class Terminal:
         """Show a question, and wait for one of `keys`. A stop key raises a `Fault`."""
         self._asked_at = time.monotonic()
         self._drop_earlier_keys()
-        say(question)
+        print_status(question)
         while True:
             key = self._next_key().lower()
             if key in keys:
@@ -88,7 +88,7 @@ class Terminal:
     def _next_key(self) -> str:
         key = self._keys.get() if self.is_interactive else sys.stdin.read(1)
         if key is None:
-            raise Fault(STOPPED)
+            raise Fault(STOPPED_MESSAGE)
         if not key:
             raise ShowHarnessError(
                 "There is no terminal to read your answer from. Run the command in a terminal."
@@ -137,12 +137,12 @@ class Terminal:
 
 
 @contextmanager
-def attended(stop: Callable[[], None]) -> Iterator[Terminal]:
+def open_terminal(stop: Callable[[], None]) -> Iterator[TerminalOperator]:
     """Call `stop` when a stop key is pressed during the block, and print which keys work.
 
     It listens in the terminal and, where the desktop allows it, in every other window.
     """
-    terminal = Terminal(stop)
+    terminal = TerminalOperator(stop)
     with ExitStack() as stack:
         stop_keys = []
         may_handle_signals = threading.current_thread() is threading.main_thread()
@@ -156,7 +156,7 @@ def attended(stop: Callable[[], None]) -> Iterator[Terminal]:
         if _listen_in_all_windows(terminal.stop, stack):
             stop_keys.append("End in any X11 window")
         stop_keys.append("Ctrl-C")
-        say(f"To stop the arm: {', '.join(stop_keys)}. Keep the emergency stop in reach.")
+        print_status(f"To stop the arm: {', '.join(stop_keys)}. Keep the emergency stop in reach.")
         yield terminal
 
 

@@ -12,9 +12,9 @@ import joblib
 import psutil
 from joblib.externals.loky import get_reusable_executor
 
-from showharness.deploy.drivers import clear_model_cache
+from showharness.deploy.policy_spec import clear_model_cache
 from showharness.errors import require_range
-from showharness.progress import track
+from showharness.progress import track_progress
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ def require_processes(processes: int | None) -> None:
         require_range("--processes", processes, 1, MAX_PROCESSES)
 
 
-class Workers:
+class WorkerPool:
     """A pool of processes, which keep their models loaded until the `with` block ends.
 
     Args:
@@ -72,7 +72,7 @@ class Workers:
             get_reusable_executor(reuse=True).shutdown(kill_workers=error_type is not None)
 
 
-def in_processes(
+def run_in_processes(
     jobs: Sequence[Callable[[], T]],
     processes: int | None,
     title: str,
@@ -84,9 +84,9 @@ def in_processes(
         title: The label of the progress bar.
         status: Returns the text to show beside the bar.
     """
-    with Workers(processes, len(jobs)) as workers:
+    with WorkerPool(processes, len(jobs)) as workers:
         results = workers.results(jobs)
-        for _ in track(jobs, f"{title} batch", status):
+        for _ in track_progress(jobs, f"{title} batch", status):
             yield next(results)
 
 

@@ -12,15 +12,15 @@ from pydantic import ValidationError
 from showharness.data.journal import StorageError
 from showharness.deploy.serving.http import (
     LOOPBACK,
-    SHORTEST_TOKEN,
-    TOKEN,
-    Answer,
-    error,
-    listening,
+    MIN_TOKEN_LENGTH,
+    TOKEN_VARIABLE,
+    JsonResponse,
+    error_response,
+    serve_json,
 )
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.gumi.api_requests import POST_ROUTES, StepRequest, UndoRequest, observation_json
-from showharness.gumi.worker import Worker
+from showharness.gumi.rig_thread import RigThread
 
 MAX_BODY_BYTES = 16_384
 OPERATOR_TOKEN_VARIABLE = "SHOWHARNESS_OPERATOR_TOKEN"
@@ -32,40 +32,40 @@ def operator_token() -> str:
     This token can move the arm, so it must differ from the one that is sent to a policy server.
     """
     token = os.environ.get(OPERATOR_TOKEN_VARIABLE, "").strip() or secrets.token_urlsafe(24)
-    if len(token) < SHORTEST_TOKEN or token == os.environ.get(TOKEN, "").strip():
+    if len(token) < MIN_TOKEN_LENGTH or token == os.environ.get(TOKEN_VARIABLE, "").strip():
         raise ShowHarnessError(
-            f"{OPERATOR_TOKEN_VARIABLE} must have at least {SHORTEST_TOKEN} characters, and differ "
-            f"from {TOKEN}. Set another, or unset it to get a random one."
+            f"{OPERATOR_TOKEN_VARIABLE} must have at least {MIN_TOKEN_LENGTH} characters, and "
+            f"differ from {TOKEN_VARIABLE}. Set another, or unset it to get a random one."
         )
     return token
 
 
 @contextmanager
-def serve_api(rig_thread: Worker, port: int, token: str) -> Iterator[str]:
+def serve_api(rig_thread: RigThread, port: int, token: str) -> Iterator[str]:
     """Serve the API during the `with` block, and yield its address."""
-    server = listening(partial(_handle_request, rig_thread), LOOPBACK, port, token, MAX_BODY_BYTES)
+    server = serve_json(partial(_handle_request, rig_thread), LOOPBACK, port, token, MAX_BODY_BYTES)
     # In this order, a real arm stops first and does not move while the server shuts down.
     with server as address, rig_thread.stopping_at_exit():
         yield address
 
 
-def _handle_request(rig_thread: Worker, method: str, path: str, body: bytes) -> Answer:
+def _handle_request(rig_thread: RigThread, method: str, path: str, body: bytes) -> JsonResponse:
     """Run one request on the rig's thread, and return the HTTP status and the JSON reply."""
     if (method, path) == ("GET", "/observation"):
         return 200, observation_json(rig_thread.status)
     if method != "POST" or path not in POST_ROUTES:
-        return error(404, f"Use GET /observation, or POST {', '.join(POST_ROUTES)}.")
+        return error_response(404, f"Use GET /observation, or POST {', '.join(POST_ROUTES)}.")
     try:
         request = POST_ROUTES[path].model_validate_json(body or b"{}")
     except ValidationError as invalid_body:
-        return error(400, reason(invalid_body))
+        return error_response(400, one_line(invalid_body))
 
-    future = rig_thread.ask(request.apply, moves=isinstance(request, StepRequest | UndoRequest))
+    future = rig_thread.submit(request.apply, moves=isinstance(request, StepRequest | UndoRequest))
     # If the rig's thread has ended, the future never finishes, so do not wait for it blindly.
     while not wait([future], timeout=0.2).done:
         if rig_thread.stopped.is_set() and not future.done():
-            return error(503, "The recorder has stopped.")
+            return error_response(503, "The recorder has stopped.")
     failure = future.exception()
     if failure:
-        return error(507 if isinstance(failure, StorageError) else 409, str(failure))
+        return error_response(507 if isinstance(failure, StorageError) else 409, str(failure))
     return 200, future.result() | observation_json(rig_thread.status)

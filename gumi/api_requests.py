@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from showharness.data.schema import png
+from showharness.data.schema import encode_png
 from showharness.errors import ShowHarnessError
-from showharness.gumi.pilot import Pilot
-from showharness.gumi.status import Status
+from showharness.gumi.arbiter import ControlArbiter
+from showharness.gumi.status import RecorderStatus
 from showharness.types import Decision
 from showharness.units import Action, Unit, is_legal
 
@@ -30,7 +30,7 @@ class ApiRequest(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    def apply(self, arbiter: Pilot) -> JsonObject:
+    def apply(self, arbiter: ControlArbiter) -> JsonObject:
         """Carry out the request on the rig's thread, and return any extra fields for the reply."""
         raise NotImplementedError
 
@@ -40,7 +40,7 @@ class StartRequest(ApiRequest):
 
     task: str | None = None
 
-    def apply(self, arbiter: Pilot) -> JsonObject:
+    def apply(self, arbiter: ControlArbiter) -> JsonObject:
         if arbiter.recording.session.steps:
             raise ShowHarnessError("An episode is under way. Save or discard it first.")
         if self.task is not None:
@@ -57,7 +57,7 @@ class StepRequest(ApiRequest):
     """Multiplies the step size."""
     subtask: str | None = None
 
-    def apply(self, arbiter: Pilot) -> JsonObject:
+    def apply(self, arbiter: ControlArbiter) -> JsonObject:
         session = arbiter.recording.session
         arms = session.rig.setup.arms
         if not is_legal(self.action, arms):
@@ -81,7 +81,7 @@ class SaveRequest(ApiRequest):
 
     success: bool = True
 
-    def apply(self, arbiter: Pilot) -> JsonObject:
+    def apply(self, arbiter: ControlArbiter) -> JsonObject:
         arbiter.save(self.success, "agent")
         return {}
 
@@ -89,7 +89,7 @@ class SaveRequest(ApiRequest):
 class UndoRequest(ApiRequest):
     """Removes the last step, and moves the arms back."""
 
-    def apply(self, arbiter: Pilot) -> JsonObject:
+    def apply(self, arbiter: ControlArbiter) -> JsonObject:
         arbiter.require_cameras()  # an undo moves the arm, as a step does
         arbiter.undo()
         return {}
@@ -98,7 +98,7 @@ class UndoRequest(ApiRequest):
 class DiscardRequest(ApiRequest):
     """Moves the episode to the dataset's bin."""
 
-    def apply(self, arbiter: Pilot) -> JsonObject:
+    def apply(self, arbiter: ControlArbiter) -> JsonObject:
         arbiter.discard()
         return {}
 
@@ -112,11 +112,11 @@ POST_ROUTES: dict[str, type[ApiRequest]] = {
 }
 
 
-def observation_json(status: Status) -> JsonObject:
+def observation_json(status: RecorderStatus) -> JsonObject:
     """Return the fields that every reply contains. The pictures are PNG files in base64."""
-    observation = status.seen
+    observation = status.observation
     images = {
-        camera: base64.b64encode(png(picture)).decode()
+        camera: base64.b64encode(encode_png(picture)).decode()
         for camera, picture in observation.images.items()
     }
     forces = [

@@ -3,16 +3,16 @@
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from showharness.deploy.terminal import attended
+from showharness.deploy.terminal import open_terminal
 from showharness.gumi.api import operator_token, serve_api
-from showharness.gumi.display import display
-from showharness.gumi.keys import key_map
-from showharness.gumi.pilot import Pilot
+from showharness.gumi.arbiter import ControlArbiter
+from showharness.gumi.display import open_display
+from showharness.gumi.keys import load_key_map
+from showharness.gumi.rig_thread import RigThread
 from showharness.gumi.settings import RecordSettings
-from showharness.gumi.window import Window
-from showharness.gumi.worker import Worker
+from showharness.gumi.window import RecorderWindow
 from showharness.interpreters.rig import open_rig, read_rig
-from showharness.progress import say
+from showharness.progress import print_status
 
 
 def run_recorder(
@@ -33,28 +33,30 @@ def run_recorder(
     """
     # Mistakes in the token or the key map are reported before a real arm is connected.
     token = "" if api_port is None else operator_token()
-    keys = key_map(_count_arms(settings), keys_file)
+    keys = load_key_map(_count_arms(settings), keys_file)
 
     with ExitStack() as stack:
         if show_window:
-            stack.enter_context(display(otherwise="add --listen --no-window"))
-        rig_thread = stack.enter_context(Worker(settings.open))
+            stack.enter_context(open_display(otherwise="add --listen --no-window"))
+        rig_thread = stack.enter_context(RigThread(settings.open))
         if rig_thread.physical:
-            stack.enter_context(attended(rig_thread.stop))
+            stack.enter_context(open_terminal(rig_thread.stop))
             if accept_cameras:
-                rig_thread.ask(Pilot.accept_cameras).result()
+                rig_thread.submit(ControlArbiter.accept_cameras).result()
         unfinished = rig_thread.status.unfinished
         if unfinished:
-            say(f"A crash left {unfinished} episode(s) unfinished: see `showharness data recover`.")
+            print_status(
+                f"A crash left {unfinished} episode(s) unfinished: see `showharness data recover`."
+            )
         if api_port is not None:
             address = stack.enter_context(serve_api(rig_thread, api_port, token))
             print(f"Listening on {address} with the token {token}", flush=True)
         # On a real arm, the policy starts only when the operator presses its key.
         if settings.policy and not rig_thread.physical:
-            rig_thread.ask(Pilot.toggle_policy)
+            rig_thread.submit(ControlArbiter.toggle_policy)
 
         if show_window:
-            Window(rig_thread, keys).run()
+            RecorderWindow(rig_thread, keys).run()
         else:
             with suppress(KeyboardInterrupt):  # with no window, Ctrl-C is the normal way to quit
                 while not rig_thread.stopped.wait(0.2):

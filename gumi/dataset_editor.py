@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from showharness.data import editing
-from showharness.data.bin import delete, restore
-from showharness.data.episodes import EPISODES, Episode, episode_names
+from showharness.data.bin import delete_episodes, restore_episodes
+from showharness.data.episodes import EPISODES_FOLDER, Episode, episode_file_names
 from showharness.errors import ShowHarnessError
 from showharness.gumi.message import StatusMessage
 
@@ -38,12 +38,12 @@ class DatasetEditor:
 
     def change_episode(self, offset: int) -> None:
         """Go `offset` episodes forward, or back if it is negative."""
-        names = episode_names(self._folder)
+        names = episode_file_names(self._folder)
         if not names:
             return
         # The index changes first, so that the next call gets past an episode that cannot be read.
         self.episode_index = min(max(self.episode_index + offset, 0), len(names) - 1)
-        self._show(Episode.open(self._folder / EPISODES / names[self.episode_index]), 0)
+        self._show(Episode.open(self._folder / EPISODES_FOLDER / names[self.episode_index]), 0)
 
     def relabel(self, task: str) -> None:
         """Replace the episode's instruction."""
@@ -52,12 +52,12 @@ class DatasetEditor:
     def toggle_outcome(self) -> None:
         """Mark a successful episode as failed, or a failed one as successful."""
         success = not self.episode.header.outcome.success
-        self._edit("Marked.", lambda episode: editing.mark(episode, success))
+        self._edit("Marked.", lambda episode: editing.mark_outcome(episode, success))
 
     def toggle_excluded(self) -> None:
         """Exclude the shown step from training, or include it again."""
         excluded = not self.steps[self.step_index].excluded
-        self._edit("", lambda episode: editing.exclude(episode, self.step_index, excluded))
+        self._edit("", lambda episode: editing.exclude_step(episode, self.step_index, excluded))
 
     def trim_before(self) -> None:
         """Remove all steps before the shown one."""
@@ -76,10 +76,10 @@ class DatasetEditor:
         """Move the episode to the dataset's bin, and show the one that takes its place."""
         self._require_editable()
         episode = self.episode
-        delete(self._folder, [episode.id])
+        delete_episodes(self._folder, [episode.id])
 
         def restore_episode() -> Episode:
-            restore(self._folder, [episode.id])
+            restore_episodes(self._folder, [episode.id])
             return episode
 
         self._push_undo(restore_episode)
@@ -121,7 +121,7 @@ class DatasetEditor:
         self.steps = episode.steps()
         self.episode = episode
         self.is_deleted = False
-        names = episode_names(self._folder)
+        names = episode_file_names(self._folder)
         self.episode_index = names.index(episode.path.name)
         self.episode_count = len(names)
         self.seek(step_index)

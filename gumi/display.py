@@ -17,7 +17,7 @@ SHORTCUT_MODIFIERS = pygame.KMOD_CTRL | pygame.KMOD_ALT | pygame.KMOD_GUI
 
 
 @contextmanager
-def display(otherwise: str) -> Iterator[None]:
+def open_display(otherwise: str) -> Iterator[None]:
     """Start pygame for the `with` block, or raise an error if no window could be shown.
 
     Args:

@@ -13,7 +13,8 @@ from typing import Any
 
 import pygame
 
-from showharness.errors import ShowHarnessError, reason, unknown
+from showharness.config import parse_toml
+from showharness.errors import ShowHarnessError, one_line, unknown_name_error
 from showharness.text import read_text
 from showharness.units import Unit
 
@@ -129,7 +130,7 @@ def scancode(key: str) -> int:
     return _SCANCODES[name]
 
 
-def key_map(arms: int, file: Path | None = None) -> KeyMap:
+def load_key_map(arms: int, file: Path | None = None) -> KeyMap:
     """Return the keys for this number of arms: the defaults, with the changes in a TOML file."""
     keys: dict[Binding, str] = {}
     for arm in range(2):
@@ -138,7 +139,7 @@ def key_map(arms: int, file: Path | None = None) -> KeyMap:
     keys.update(DEFAULT_COMMAND_KEYS.items())
     try:
         if file:
-            keys |= _parse_changes(tomllib.loads(read_text(file)))
+            keys |= _parse_changes(parse_toml(read_text(file)))
         # With one arm, the right arm's keys are free for other uses.
         keys = {
             binding: key
@@ -148,9 +149,9 @@ def key_map(arms: int, file: Path | None = None) -> KeyMap:
         _require_distinct(keys)
     except tomllib.TOMLDecodeError as error:
         raise ShowHarnessError(
-            f'The key map {file} is not TOML: {reason(error)}. Write lines such as MV_FWD = "Up".'
+            f'The key map {file} is not TOML: {one_line(error)}. Write lines such as MV_FWD = "Up".'
         ) from error
-    except ShowHarnessError as error:
+    except (ShowHarnessError, ValueError) as error:
         raise ShowHarnessError(f"In the key map: {error}") from error
     return keys
 
@@ -163,16 +164,15 @@ def _parse_changes(document: dict[str, Any]) -> dict[Binding, str]:
         "commands": {command.value: command for command in KeyCommand},
     }
     document = {name.strip().lower(): value for name, value in document.items()}
-    if document.pop("version", 1) != 1:
-        raise ShowHarnessError("The version must be 1. If a later showharness wrote it, upgrade.")
+    document.pop("version", None)
     changes = {}
     for table, entries in document.items():
         if table not in bindings_by_table or not isinstance(entries, dict):
-            raise unknown("table", table, (f"[{name}]" for name in bindings_by_table))
+            raise unknown_name_error("table", table, (f"[{name}]" for name in bindings_by_table))
         for name, key in entries.items():
             binding = bindings_by_table[table].get(name.strip().lower())
             if binding is None:
-                raise unknown(f"entry of [{table}]", name, bindings_by_table[table])
+                raise unknown_name_error(f"entry of [{table}]", name, bindings_by_table[table])
             changes[binding] = str(key).strip()
     return changes
 

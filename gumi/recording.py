@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from showharness.data.journal import recover, unfinished
+from showharness.data.journal import recover_episodes, unfinished_journals
 from showharness.data.seeds import SeedClaim
 from showharness.deploy.session import MAX_STEPS, Session
 from showharness.errors import ShowHarnessError
@@ -11,7 +11,7 @@ from showharness.gumi.message import StatusMessage
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
 from showharness.text import clean_task, read_text
-from showharness.types import Decision, Move, Source
+from showharness.types import Decision, DecisionSource, Move
 from showharness.units import Unit
 
 END_MESSAGES = {
@@ -62,13 +62,13 @@ class DatasetRecording:
         self._last_discard: tuple[Session, Callable[[], None]] | None = None
         """The episode that was just discarded, and a function that restores its scene."""
         self._begin_episode(rig, seed or 0, step_size)
-        self.unfinished = len(unfinished(out))
+        self.unfinished = len(unfinished_journals(out))
         """The number of episodes that a crash left unfinished."""
 
     def step(self, decision: Decision, unrecorded: bool = False) -> Move:
         """Execute one step, and record it unless `unrecorded` or `free_drive` is set."""
         if unrecorded or self.free_drive:
-            move = self.session.drive(decision)
+            move = self.session.step_unrecorded(decision)
         elif self.session.steps < MAX_STEPS - 1:  # the last step is kept for DONE
             move = self.session.step(decision)
             self._last_discard = None
@@ -84,7 +84,7 @@ class DatasetRecording:
             self.message = StatusMessage(f"{move.result.title()}: {move.reason}", is_warning=True)
         return move
 
-    def save(self, success: bool, source: Source) -> None:
+    def save(self, success: bool, source: DecisionSource) -> None:
         """Save the episode and begin the next one.
 
         Args:
@@ -169,7 +169,9 @@ class DatasetRecording:
 
     def recover_unfinished(self) -> None:
         """Add the episodes that a crash left unfinished to the dataset, as failures."""
-        self.message = StatusMessage(f"Recovered {recover(self.out)} episode(s), marked as failed.")
+        self.message = StatusMessage(
+            f"Recovered {recover_episodes(self.out)} episode(s), marked as failed."
+        )
         self.unfinished = 0
 
     def close(self) -> None:

@@ -23,7 +23,7 @@ from showharness.gumi.canvas import (
     Canvas,
 )
 from showharness.gumi.keys import DEFAULT_ACTION_KEYS, STEP_SCALES, ActionKey, KeyCommand, KeyMap
-from showharness.gumi.status import Status
+from showharness.gumi.status import RecorderStatus
 from showharness.gumi.widgets import KEY_GAP, KEY_HEIGHT, ScreenKey, ScreenKeyboard, TextInput
 from showharness.units import Unit
 
@@ -63,7 +63,7 @@ RECENT_UNITS_SHOWN = 8
 
 
 def draw_recorder(
-    status: Status,
+    status: RecorderStatus,
     keys: KeyMap,
     keyboard: ScreenKeyboard,
     text_input: TextInput | None,
@@ -87,7 +87,7 @@ def draw_recorder(
         _draw_cameras(canvas, status, keys, views_area)
     _draw_message(canvas, status, keys, message_row)
     keyboard.clear_layout()
-    for arm, panel in enumerate(_arm_panels(arms_area, len(status.seen.arm_states))):
+    for arm, panel in enumerate(_arm_panels(arms_area, len(status.observation.arm_states))):
         _draw_arm_state(canvas, status, arm, panel)
         _draw_arm_keys(canvas, status, keys, keyboard, arm, panel)
     keyboard.draw(canvas, _command_keys(status, keys), commands_row)
@@ -96,7 +96,7 @@ def draw_recorder(
     pygame.display.flip()
 
 
-def _draw_header(canvas: Canvas, status: Status) -> None:
+def _draw_header(canvas: Canvas, status: RecorderStatus) -> None:
     """Draw the task and the subtask on the left, and the mode and the counts on the right."""
     area = canvas.area
     mode, colour = _mode_and_colour(status)
@@ -108,14 +108,14 @@ def _draw_header(canvas: Canvas, status: Status) -> None:
     )
     counts_left = canvas.text(counts, 14, TEXT, topright=(area.right, area.y + 27)).left
 
-    observation = status.seen
+    observation = status.observation
     number = f"{status.task_number}/{status.task_count}  " if status.task_number else ""
     canvas.text(number + observation.task, 20, TEXT, area.width - 230, topleft=area.topleft)
     subtask = f"Now: {observation.subtask}" if observation.subtask else ""
     canvas.text(subtask, 14, FAINT, counts_left - area.x - MARGIN, topleft=(area.x, area.y + 27))
 
 
-def _mode_and_colour(status: Status) -> tuple[str, str]:
+def _mode_and_colour(status: RecorderStatus) -> tuple[str, str]:
     if status.fault:
         return "STOPPED", RED
     if status.driver == "policy":
@@ -129,9 +129,9 @@ def _mode_and_colour(status: Status) -> tuple[str, str]:
     return "READY", GREEN
 
 
-def _draw_cameras(canvas: Canvas, status: Status, keys: KeyMap, area: FRect) -> None:
+def _draw_cameras(canvas: Canvas, status: RecorderStatus, keys: KeyMap, area: FRect) -> None:
     """Draw each camera's picture, with a warning on any that differs from the calibration."""
-    images = dict(status.seen.images)
+    images = dict(status.observation.images)
     if status.at_home:  # the calibration's pictures were taken there, so the two can be overlaid
         images |= {drift.camera: drift.overlay for drift in status.drifts}
     frames = draw_views(canvas, images, area)
@@ -144,7 +144,7 @@ def _draw_cameras(canvas: Canvas, status: Status, keys: KeyMap, area: FRect) -> 
         canvas.badge(warning, 13, BACKGROUND, WARNING, midbottom=position)
 
 
-def _draw_message(canvas: Canvas, status: Status, keys: KeyMap, row: FRect) -> None:
+def _draw_message(canvas: Canvas, status: RecorderStatus, keys: KeyMap, row: FRect) -> None:
     """Draw the fault or the message. On its right, name the recover key if that would help."""
     recover_key = keys[KeyCommand.RECOVER]
     hint = ""
@@ -170,15 +170,15 @@ def _arm_panels(area: FRect, arms: int) -> list[FRect]:
     return [FRect(left + arm * (width + MARGIN), area.y, width, area.height) for arm in range(arms)]
 
 
-def _draw_arm_state(canvas: Canvas, status: Status, arm: int, panel: FRect) -> None:
+def _draw_arm_state(canvas: Canvas, status: RecorderStatus, arm: int, panel: FRect) -> None:
     """Draw one arm's height, gripper, force and latest units on the line above its panel."""
     y = panel.y - LINE_HEIGHT / 2 - 2
-    state = describe_arm(status.seen.arm_states[arm])
+    state = describe_arm(status.observation.arm_states[arm])
     right = canvas.text(state, 13, ARM_COLOURS[arm], midleft=(panel.x, y)).right
     if status.max_force is not None:
         force, colour = describe_force(status.forces[arm], status.max_force)
         right = canvas.badge(force, 13, BACKGROUND, colour, midleft=(right + MARGIN, y)).right
-    recent_moves = status.seen.past[-RECENT_UNITS_SHOWN:]
+    recent_moves = status.observation.past[-RECENT_UNITS_SHOWN:]
     if recent_moves:
         units = "  ".join(move.executed[arm] for move in reversed(recent_moves))
         free_width = panel.right - right - 20
@@ -186,7 +186,12 @@ def _draw_arm_state(canvas: Canvas, status: Status, arm: int, panel: FRect) -> N
 
 
 def _draw_arm_keys(
-    canvas: Canvas, status: Status, keys: KeyMap, keyboard: ScreenKeyboard, arm: int, panel: FRect
+    canvas: Canvas,
+    status: RecorderStatus,
+    keys: KeyMap,
+    keyboard: ScreenKeyboard,
+    arm: int,
+    panel: FRect,
 ) -> None:
     """Draw one arm's keys: six columns of two opposite moves, and a seventh for the gripper."""
     colour = ARM_COLOURS[arm]
@@ -201,13 +206,13 @@ def _draw_arm_keys(
         row_rect = FRect(panel.x, top, 6 * column_width - KEY_GAP, KEY_HEIGHT)
         keyboard.draw(canvas, move_keys[row::2], row_rect)
 
-    label = Unit.RELEASE if status.seen.arm_states[arm].gripper_closed else Unit.GRASP
+    label = Unit.RELEASE if status.observation.arm_states[arm].gripper_closed else Unit.GRASP
     gripper_key = ScreenKey(keys[ActionKey(arm, Unit.GRASP)], label, colour)
     gripper_rect = FRect(panel.x + 6 * column_width, panel.y, column_width - KEY_GAP, panel.height)
     keyboard.draw(canvas, [gripper_key], gripper_rect)
 
 
-def _command_keys(status: Status, keys: KeyMap) -> list[ScreenKey]:
+def _command_keys(status: RecorderStatus, keys: KeyMap) -> list[ScreenKey]:
     """Return the keys of the bottom row. Commands that would do nothing are left out."""
     hidden = set()
     if not status.has_policy:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.deploy.policies import load_policy
-from showharness.gumi.pilot import Pilot
+from showharness.gumi.arbiter import ControlArbiter
 from showharness.gumi.recording import DatasetRecording
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
-from showharness.units import STEP_M
+from showharness.units import DEFAULT_STEP_M
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,16 @@ class RecordSettings:
     shift: str = "none"
 
     @contextmanager
-    def open(self) -> Iterator[Pilot]:
+    def open(self) -> Iterator[ControlArbiter]:
         """Open the rig, the policy and the dataset. Call this on the thread that will use them."""
-        step_size = StepSize(STEP_M if self.step_m is None else self.step_m)
+        step_size = StepSize(DEFAULT_STEP_M if self.step_m is None else self.step_m)
         with open_rig(self.rig, self.task, self.arm, shift=self.shift) as rig:
             policy = None
             if self.policy:
                 policy = load_policy(
-                    self.policy, rig, self.step_m, harness=self.harness, attended=True
+                    self.policy, rig, self.step_m, harness=self.harness, has_operator=True
                 )
                 step_size = policy.step_size
             recording = DatasetRecording(rig, self.out, self.seed, step_size, self.tasks)
             with closing(recording):
-                yield Pilot(recording, policy)
+                yield ControlArbiter(recording, policy)

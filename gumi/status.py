@@ -6,17 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from showharness.data.episodes import episode_names
+from showharness.data.episodes import episode_file_names
+from showharness.gumi.arbiter import ControlArbiter, ControlMode
 from showharness.gumi.keys import ActionKey
 from showharness.gumi.message import StatusMessage
-from showharness.gumi.pilot import ControlMode, Pilot
 from showharness.interpreters.arms import Force
-from showharness.interpreters.cameras.drift import Drift
+from showharness.interpreters.cameras.drift import CameraDrift
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
 from showharness.interpreters.rig.real import RealRig
 from showharness.types import Observation
-from showharness.units import SHIFTS, Unit
+from showharness.units import TRANSLATIONS, Unit
 
 PicturePoint = tuple[float, float]
 """An (x, y) position in a picture, from (0, 0) at the top left to (1, 1) at the bottom right."""
@@ -33,10 +33,10 @@ class KeyArrow:
 
 
 @dataclass(frozen=True)
-class Status:
+class RecorderStatus:
     """Everything that the window and the API show. It is frozen, so any thread may read it."""
 
-    seen: Observation
+    observation: Observation
     arrows: tuple[KeyArrow, ...]
     steps: int
     """The number of steps in the open episode. All of them are on the disk."""
@@ -58,7 +58,7 @@ class Status:
     message: StatusMessage
     fault: str | None
     """Why the rig is stopped, if it is."""
-    drifts: tuple[Drift, ...]
+    drifts: tuple[CameraDrift, ...]
     """The cameras that differ from the calibration."""
     at_home: bool
     forces: tuple[Force | None, ...]
@@ -67,17 +67,17 @@ class Status:
     """A real rig's force limit, in newtons. It is None in simulation."""
 
     @classmethod
-    def of(cls, arbiter: Pilot) -> Self:
+    def capture(cls, arbiter: ControlArbiter) -> Self:
         """Take a snapshot. This reads the cameras, so only the rig's thread may call it."""
         recording = arbiter.recording
         session = recording.session
         tasks = recording.tasks
         rig = session.rig
         return cls(
-            seen=session.observe(),
+            observation=session.observe(),
             arrows=tuple(_key_arrows(rig, session.step_size)),
             steps=session.steps,
-            episodes=len(episode_names(recording.out)),
+            episodes=len(episode_file_names(recording.out)),
             unfinished=recording.unfinished,
             driver=arbiter.driver,
             free_drive=recording.free_drive,
@@ -89,7 +89,7 @@ class Status:
             message=recording.message,
             fault=rig.fault,
             drifts=tuple(arbiter.drifts),
-            at_home=rig.at_home(),
+            at_home=rig.is_at_home(),
             forces=rig.forces(),
             max_force=rig.spec.limits.max_force if isinstance(rig, RealRig) else None,
         )
@@ -98,7 +98,7 @@ class Status:
 def _key_arrows(rig: Rig, step_size: StepSize) -> Iterator[KeyArrow]:
     """Yield an arrow for each translation that a camera can show."""
     for name, camera in rig.cameras.items():
-        units = list(SHIFTS)
+        units = list(TRANSLATIONS)
         if name.startswith("wrist"):  # it looks down, so up and down have no direction in it
             units = [unit for unit in units if unit not in (Unit.MV_UP, Unit.MV_DOWN)]
         for arm in rig.setup.arms_seen_by(name):

@@ -8,7 +8,7 @@ from pygame import FRect
 
 from showharness.data.episodes import Episode
 from showharness.data.video import FPS
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.gumi.camera_views import describe_arm, draw_views
 from showharness.gumi.canvas import (
     ARM_COLOURS,
@@ -22,7 +22,7 @@ from showharness.gumi.canvas import (
     Canvas,
 )
 from showharness.gumi.dataset_editor import DatasetEditor
-from showharness.gumi.display import SHORTCUT_MODIFIERS, display, open_window, wait_for_events
+from showharness.gumi.display import SHORTCUT_MODIFIERS, open_display, open_window, wait_for_events
 from showharness.gumi.keys import scancode
 from showharness.gumi.message import StatusMessage
 from showharness.gumi.widgets import KEY_HEIGHT, ScreenKey, ScreenKeyboard, TextInput
@@ -33,9 +33,9 @@ REPEAT_INTERVAL_S = 0.05
 """The time between those repeats."""
 
 
-def view(episode: Episode, editable: bool) -> None:
+def view_episode(episode: Episode, editable: bool) -> None:
     """Show an episode in the viewer, until the user closes the window."""
-    with display(otherwise="give --video or --sheet"):
+    with open_display(otherwise="give --video or --sheet"):
         ViewerWindow(DatasetEditor(episode, editable)).run()
 
 
@@ -82,7 +82,7 @@ class ViewerWindow:
             try:
                 self._handle_event(self._keyboard.translate(event))
             except (ShowHarnessError, OSError) as error:
-                self._editor.message = StatusMessage(f"{reason(error)}.", is_warning=True)
+                self._editor.message = StatusMessage(f"{one_line(error)}.", is_warning=True)
                 self._text_input = None
 
         direction = self._held_direction()
@@ -188,7 +188,7 @@ def _draw_step_summary(canvas: Canvas, editor: DatasetEditor, timeline: FRect) -
     summary = f"Step {editor.step_index + 1} of {len(editor.steps)}: {action} ({step.source})"
     if step.action != step.move.executed:
         summary += f", ran {' '.join(step.move.executed)}"
-    skip_reason = editor.episode.why_skipped(step)
+    skip_reason = editor.episode.skip_reason(step)
     if skip_reason:
         summary += f", not learnt from: {skip_reason}"
 
@@ -202,7 +202,7 @@ def _draw_timeline(canvas: Canvas, editor: DatasetEditor, timeline: FRect) -> No
     """Draw a mark for each step: grey if training skips it, and orange for an intervention."""
     step_width = timeline.width / len(editor.steps)
     for index, step in enumerate(editor.steps):
-        if editor.episode.why_skipped(step):
+        if editor.episode.skip_reason(step):
             colour = PANEL
         elif step.source == "intervention":
             colour = WARNING

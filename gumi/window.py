@@ -8,6 +8,7 @@ from concurrent.futures import Future
 import pygame
 
 from showharness.errors import Fault, ShowHarnessError
+from showharness.gumi.arbiter import ControlArbiter
 from showharness.gumi.display import SHORTCUT_MODIFIERS, open_window
 from showharness.gumi.key_events import (
     END_KEY_DURING_GRAB,
@@ -17,11 +18,10 @@ from showharness.gumi.key_events import (
 )
 from showharness.gumi.key_timing import KeyTimer
 from showharness.gumi.keys import STEP_SCALES, ActionKey, Binding, KeyCommand, KeyMap, scancode
-from showharness.gumi.pilot import Pilot
 from showharness.gumi.recording import DatasetRecording
+from showharness.gumi.rig_thread import RigThread
 from showharness.gumi.screen import draw_recorder
 from showharness.gumi.widgets import ScreenKeyboard, TextInput
-from showharness.gumi.worker import Worker
 from showharness.gumi.x11 import connect_to_x_server
 from showharness.types import Move
 from showharness.units import Action
@@ -32,18 +32,18 @@ MOVING_COMMANDS = (KeyCommand.UNDO, KeyCommand.HOME, KeyCommand.POLICY)
 """These can move the arm, so they are refused if they arrive late, as action keys are."""
 
 
-class Window:
+class RecorderWindow:
     """The recorder's event loop. It never waits for the arm, so the stop key always works."""
 
     _key_reader: KeyEventReader
 
-    def __init__(self, rig_thread: Worker, keys: KeyMap) -> None:
+    def __init__(self, rig_thread: RigThread, keys: KeyMap) -> None:
         self._rig_thread = rig_thread
         self._keys = keys
         self._bindings = _bindings_by_scancode(keys)
         self._keyboard = ScreenKeyboard()
         self._key_timer = KeyTimer(
-            arms=len(rig_thread.status.seen.arm_states),
+            arms=len(rig_thread.status.observation.arm_states),
             is_down=lambda key: self._key_reader.is_down(scancode(keys[key])),
         )
         self._pending_move: Future[Move] | None = None
@@ -137,7 +137,7 @@ class Window:
     def _press(self, binding: Binding | None, modifiers: int, late: bool) -> None:
         """Do what a key is bound to."""
         if late and (isinstance(binding, ActionKey) or binding in MOVING_COMMANDS):
-            self._rig_thread.ask(_refuse_late_key)  # this still takes control from a policy
+            self._rig_thread.submit(_refuse_late_key)  # this still takes control from a policy
         elif isinstance(binding, ActionKey):
             self._show_help = False
             self._submit_action(self._key_timer.key_down(binding, time.monotonic()))
@@ -149,7 +149,7 @@ class Window:
             self._run_command(binding, with_shift=bool(modifiers & pygame.KMOD_SHIFT))
 
     def _run_command(self, command: KeyCommand, with_shift: bool) -> None:
-        submit = self._rig_thread.ask
+        submit = self._rig_thread.submit
         status = self._rig_thread.status
         help_was_open = self._show_help
         self._show_help = False
@@ -157,22 +157,22 @@ class Window:
             case KeyCommand.SAVE:
                 submit(lambda arbiter: arbiter.save(success=not with_shift))
             case KeyCommand.UNDO:
-                submit(Pilot.undo, moves=True)
+                submit(ControlArbiter.undo, moves=True)
             case KeyCommand.DISCARD:
-                submit(Pilot.discard)
+                submit(ControlArbiter.discard)
             case KeyCommand.FREE:
                 submit(lambda arbiter: arbiter.recording.toggle_free_drive())
             case KeyCommand.HOME:
-                submit(Pilot.go_home, starts_motion=True)
+                submit(ControlArbiter.go_home, starts_motion=True)
             case KeyCommand.POLICY if status.driver == "policy":
                 # A toggle would restart a policy that has stopped by itself since this status.
-                submit(Pilot.pause_policy, takes_over=False)
+                submit(ControlArbiter.pause_policy, takes_over=False)
             case KeyCommand.POLICY:
-                submit(Pilot.toggle_policy, takes_over=False, starts_motion=True)
+                submit(ControlArbiter.toggle_policy, takes_over=False, starts_motion=True)
             case KeyCommand.RECOVER if with_shift and status.drifts and not status.fault:
-                submit(Pilot.accept_cameras, takes_over=False)
+                submit(ControlArbiter.accept_cameras, takes_over=False)
             case KeyCommand.RECOVER:
-                submit(Pilot.recover, takes_over=False)
+                submit(ControlArbiter.recover, takes_over=False)
             case KeyCommand.PREVIOUS_TASK:
                 submit(lambda arbiter: arbiter.recording.cycle_task(-1), takes_over=False)
             case KeyCommand.NEXT_TASK:
@@ -180,13 +180,15 @@ class Window:
             case KeyCommand.FINE | KeyCommand.NORMAL | KeyCommand.COARSE:
                 submit(lambda arbiter: arbiter.set_scale(STEP_SCALES[command]), takes_over=False)
             case KeyCommand.TASK:
-                self._open_text_input("Task", status.seen.task, DatasetRecording.set_task)
+                self._open_text_input("Task", status.observation.task, DatasetRecording.set_task)
             case KeyCommand.SUBTASK:
-                self._open_text_input("Subtask", status.seen.subtask, DatasetRecording.set_subtask)
+                self._open_text_input(
+                    "Subtask", status.observation.subtask, DatasetRecording.set_subtask
+                )
             case KeyCommand.HELP if not help_was_open:
                 self._show_help = True
                 # No policy may drive behind the help: it hides the cameras, and Esc only closes it.
-                submit(Pilot.take_over)
+                submit(ControlArbiter.take_over)
             case KeyCommand.QUIT if not help_was_open:
                 self._should_quit = True
 
@@ -194,15 +196,15 @@ class Window:
         self, title: str, old_text: str, set_text: Callable[[DatasetRecording, str], None]
     ) -> None:
         def on_enter(text: str) -> None:
-            self._rig_thread.ask(lambda arbiter: set_text(arbiter.recording, text))
+            self._rig_thread.submit(lambda arbiter: set_text(arbiter.recording, text))
 
         # While the operator types, no action key could take over from a policy.
-        self._rig_thread.ask(Pilot.take_over)
+        self._rig_thread.submit(ControlArbiter.take_over)
         self._text_input = TextInput(title, old_text, on_enter)
 
     def _submit_action(self, action: Action | None) -> None:
         if action:
-            self._pending_move = self._rig_thread.ask(
+            self._pending_move = self._rig_thread.submit(
                 lambda arbiter: arbiter.press(action), moves=True
             )
 
@@ -228,5 +230,5 @@ def _bindings_by_scancode(keys: KeyMap) -> dict[int, Binding]:
     return bindings
 
 
-def _refuse_late_key(_: Pilot) -> None:
+def _refuse_late_key(_: ControlArbiter) -> None:
     raise ShowHarnessError("The window was stalled, so keys came late and moved nothing.")

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from showharness.deploy.plugins import Plugin
 from showharness.harness.target_distance import is_target_far
-from showharness.interpreters.interpreter import LONGEST
+from showharness.interpreters.interpreter import MAX_STEP_SIZE
 from showharness.types import Decision, Observation
 
 
@@ -23,7 +23,7 @@ class AdaptiveStep(Plugin):
             return decision
         step_size = self._episode.step_size
         distance_m = self.scale * step_size.metres
-        max_metres, max_radians = LONGEST
+        max_metres, max_radians = MAX_STEP_SIZE
         if distance_m > max_metres or self.scale * step_size.radians > max_radians:
             return decision
         if is_target_far(observation, decision, distance_m, self.high):

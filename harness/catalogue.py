@@ -36,7 +36,7 @@ class CommandCatalogue:
         Raises:
             ValueError: If there are no commands, or too many.
         """
-        trained_ids = manifest.learnt_ids if manifest else set()
+        trained_ids = manifest.trained_episode_ids if manifest else set()
         sequences: dict[str, list[list[str]]] = {}
         for episode in require_episodes(dataset):
             if not episode.header.outcome.success or (manifest and episode.id not in trained_ids):

@@ -8,7 +8,7 @@ from showharness.types import Decision, Observation
 from showharness.units import Action
 
 
-class Chunking(Plugin):
+class ActionChunking(Plugin):
     stack_position = 11
     moves: int = Field(default=3, ge=2, le=5)
     """The number of moves in a chunk, including the one that the policy chose."""

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from pydantic import Field, PrivateAttr
 
-from showharness.deploy.plugins import Halt, Plugin, noted
+from showharness.deploy.plugins import Halt, Plugin, add_notes
 from showharness.dithering import DITHERING_STEPS, StallTracker
 from showharness.types import Decision, Observation
-from showharness.units import SHIFTS, Unit
+from showharness.units import TRANSLATIONS, Unit
 
 
 class Guard(Plugin):
@@ -30,7 +30,7 @@ class Guard(Plugin):
             self.resume()
         self._stall.visit(observation.arm_states)
         if self._stall.stalled_steps >= self.patience // 2:
-            return noted(observation, "You are making no progress. Try something else.")
+            return add_notes(observation, "You are making no progress. Try something else.")
         return observation
 
     def after(self, observation: Observation, decision: Decision) -> Decision:
@@ -64,7 +64,7 @@ class Guard(Plugin):
         place = self._stall.place_index
         untried = [
             unit
-            for unit in SHIFTS
+            for unit in TRANSLATIONS
             if unit != decision.action[arm] and (place, arm, unit) not in self._moves_taken
         ]
         probabilities = decision.probabilities[arm]

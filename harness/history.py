@@ -2,16 +2,16 @@
 
 from pydantic import Field
 
-from showharness.deploy.plugins import Fit, Plugin, noted
+from showharness.deploy.plugins import Plugin, PolicyContext, add_notes
 from showharness.types import Observation
 
 
-class History(Plugin):
+class MoveHistory(Plugin):
     stack_position = 8
     moves: int = Field(default=5, ge=0, le=100)
     """The number of past moves to show. An adapter accepts only the number it was trained with."""
 
-    def prepare(self, context: Fit) -> None:
+    def prepare(self, context: PolicyContext) -> None:
         if not context.manifest:
             return
         trained_moves = context.manifest.prompt.history
@@ -24,7 +24,7 @@ class History(Plugin):
     def before(self, observation: Observation) -> Observation:
         if not self.moves:
             return observation
-        return noted(observation, describe_recent_moves(observation, self.moves))
+        return add_notes(observation, describe_recent_moves(observation, self.moves))
 
 
 def describe_recent_moves(observation: Observation, count: int) -> str:

@@ -2,7 +2,7 @@
 
 from showharness.deploy.hosted.chat import require_server
 from showharness.deploy.hosted.settings import ModelName
-from showharness.deploy.plugins import Fit, Plugin
+from showharness.deploy.plugins import Plugin, PolicyContext
 
 
 class HostedModelPlugin(Plugin):
@@ -11,6 +11,6 @@ class HostedModelPlugin(Plugin):
     model: ModelName
     """The model to ask, as `openai:MODEL`."""
 
-    def prepare(self, context: Fit) -> None:
+    def prepare(self, context: PolicyContext) -> None:
         super().prepare(context)
         require_server(self.model)

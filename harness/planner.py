@@ -10,9 +10,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from showharness.deploy.hosted.replies import Form
-from showharness.deploy.hosted.settings import Advice, Beside
-from showharness.deploy.plugins import Fit, Halt, only, rests
+from showharness.deploy.hosted.replies import ReplySchema
+from showharness.deploy.hosted.settings import GuidanceText, HarnessRelativePath
+from showharness.deploy.plugins import Halt, PolicyContext, is_idle, plugin_decision
 from showharness.dithering import is_same_place
 from showharness.harness.catalogue import CommandCatalogue
 from showharness.harness.hosted_model import HostedModelPlugin
@@ -30,7 +30,7 @@ what is in doubt. Then give the next command word for word, or the last one agai
 it, or DONE when the whole task is complete."""
 
 
-class PlannerReply(Form, title="Turn"):
+class PlannerReply(ReplySchema, title="Turn"):
     last_command: Literal["none", "complete", "under way", "failed"]
     """The model's judgement of the command that has just run."""
     summary: str
@@ -38,10 +38,10 @@ class PlannerReply(Form, title="Turn"):
     """The next command, or `DONE`."""
 
 
-class Planner(HostedModelPlugin):
+class MemoryPlanner(HostedModelPlugin):
     stack_position = 4
     gives_subtasks = True
-    catalogue: Beside
+    catalogue: HarnessRelativePath
     """A dataset whose subtasks are the commands that the model may give."""
     stretch: int = Field(default=8, ge=1, le=100)
     """The most steps between two calls of the model."""
@@ -49,9 +49,9 @@ class Planner(HostedModelPlugin):
     """After this many stalled stretches the command must change. Twice as many halt the episode."""
     summary: bool = True
     """False withholds the summary from the model, to measure how much it helps."""
-    guidance: Advice = ""
+    guidance: GuidanceText = ""
     """The user's advice on how to plan."""
-    criteria: Advice = ""
+    criteria: GuidanceText = ""
     """The user's advice on how to judge a command's result."""
     _catalogue: CommandCatalogue
     _command: str = ""
@@ -63,7 +63,7 @@ class Planner(HostedModelPlugin):
     _stalled_stretches: int = 0
     """The number of stretches in a row that failed, or that ended where they began."""
 
-    def prepare(self, context: Fit) -> None:
+    def prepare(self, context: PolicyContext) -> None:
         super().prepare(context)
         self._catalogue = CommandCatalogue.read(self.catalogue, context.manifest)
 
@@ -71,17 +71,17 @@ class Planner(HostedModelPlugin):
         if not self._steps_left:
             command = self._plan_next_stretch(observation)
             if command == Unit.DONE:
-                return replace(only(observation, Unit.DONE), source="agent")
+                return replace(plugin_decision(observation, Unit.DONE), source="agent")
         self._steps_left -= 1
         return replace(observation, subtask=self._command)
 
     def after(self, observation: Observation, decision: Decision) -> Decision:
-        if not rests(decision):
+        if not is_idle(decision):
             return decision
         # The policy's DONE ends only its command. The model decides when the task is done.
         self._steps_left = 0
         self._policy_was_idle = True
-        return only(observation, Unit.STILL)
+        return plugin_decision(observation, Unit.STILL)
 
     def resume(self) -> None:
         self._steps_left = 0
@@ -101,7 +101,9 @@ class Planner(HostedModelPlugin):
 
         prompt = self._build_prompt(observation, forbidden_command)
         chat = self._episode.chat
-        reply = chat.fill(self.model, prompt, observation.images, PlannerReply, check_reply)
+        reply = chat.ask_structured(
+            self.model, prompt, observation.images, PlannerReply, check_reply
+        )
 
         start = self._arms_at_stretch_start
         did_not_move = bool(start) and is_same_place(start, observation.arm_states)

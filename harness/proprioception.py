@@ -1,6 +1,6 @@
 """The `proprioception` plugin, which tells a hosted policy the arms' states and the step size."""
 
-from showharness.deploy.plugins import Plugin, noted
+from showharness.deploy.plugins import Plugin, add_notes
 from showharness.types import ArmState, Observation
 
 
@@ -10,7 +10,7 @@ class Proprioception(Plugin):
 
     def before(self, observation: Observation) -> Observation:
         step_cm = 100 * self._episode.step_size.metres
-        return noted(observation, *describe_arms(observation), f"A move is {step_cm:g} cm.")
+        return add_notes(observation, *describe_arms(observation), f"A move is {step_cm:g} cm.")
 
 
 def describe_arms(observation: Observation) -> list[str]:

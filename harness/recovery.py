@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from showharness.deploy.plugins import Halt, Plugin, noted, only
+from showharness.deploy.plugins import Halt, Plugin, add_notes, plugin_decision
 from showharness.types import EMPTY_GRASP_M, Decision, Observation
 from showharness.units import Unit
 
 
-class Recovery(Plugin):
+class GraspRecovery(Plugin):
     """A gripper that is closed on nothing, after a miss or a slip, opens and backs off."""
 
     stack_position = 3
@@ -33,12 +33,12 @@ class Recovery(Plugin):
             self._recoveries += 1
             self._recovering_arms = empty_arms
             self._rises_left = self.rise
-            return only(observation, Unit.RELEASE, empty_arms)
+            return plugin_decision(observation, Unit.RELEASE, empty_arms)
         if self._rises_left:
             self._rises_left -= 1
-            return only(observation, Unit.MV_UP, self._recovering_arms)
+            return plugin_decision(observation, Unit.MV_UP, self._recovering_arms)
         if self._recoveries and not any(arm.holding for arm in observation.arm_states):
-            return noted(observation, "An earlier grasp came up empty. Line up with care.")
+            return add_notes(observation, "An earlier grasp came up empty. Line up with care.")
         return observation
 
     def resume(self) -> None:

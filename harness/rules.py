@@ -5,15 +5,14 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from showharness.deploy.places import Grip, grip
-from showharness.deploy.plugins import Fit, Plugin, only, stumbled
+from showharness.config import StrictConfig
+from showharness.deploy.plugins import Plugin, PolicyContext, last_step_failed, plugin_decision
 from showharness.dithering import StallTracker
-from showharness.errors import reason
-from showharness.tables import Table
-from showharness.types import Decision, Observation
+from showharness.errors import one_line
+from showharness.types import Decision, Grip, Observation
 from showharness.units import Unit
 
-MAX_UNITS = 8
+MAX_RULE_UNITS = 8
 """The most units that one rule may run."""
 MAX_RULES = 50
 
@@ -35,12 +34,12 @@ AnyCaseUnit = Annotated[Unit, BeforeValidator(_upper_case)]
 AnyCaseGrip = Annotated[Grip, BeforeValidator(_lower_case)]
 UnitSequence = Annotated[
     tuple[AnyCaseUnit, ...],
-    Field(min_length=1, max_length=MAX_UNITS),
+    Field(min_length=1, max_length=MAX_RULE_UNITS),
     BeforeValidator(_split_words),
 ]
 
 
-class Rule(Table):
+class Rule(StrictConfig):
     """When all that is given holds, the units `do` run in place of the policy's, up to `times`."""
 
     do: UnitSequence
@@ -74,14 +73,14 @@ class Rule(Table):
         arm = observation.arm_states[self.arm]
         return (
             self.proposes in (None, decision.action[self.arm])
-            and self.gripper in (None, grip(arm))
+            and self.gripper in (None, arm.grip)
             and self.above < arm.pose[2] < self.below
-            and (not self.blocked or stumbled(observation))
+            and (not self.blocked or last_step_failed(observation))
             and stalled_steps >= self.idle
         )
 
 
-class Rules(Plugin):
+class RuleRunner(Plugin):
     """Runs the first rule that matches, in place of the policy's decision."""
 
     stack_position = 2
@@ -100,16 +99,18 @@ class Rules(Plugin):
             try:
                 Rule.model_validate(rule)
             except ValueError as error:
-                raise ValueError(f"in rule {number}, {reason(error)}") from error
+                raise ValueError(f"in rule {number}, {one_line(error)}") from error
         return table
 
-    def prepare(self, context: Fit) -> None:
+    def prepare(self, context: PolicyContext) -> None:
         if any(rule.arm >= context.setup.arms for rule in self.each):
             raise ValueError("the rig has one arm. Remove the key arm from the rules")
 
     def before(self, observation: Observation) -> Observation | Decision:
         self._stall.visit(observation.arm_states)
-        if stumbled(observation):  # the arm is not where the rule's remaining steps expect it
+        if last_step_failed(
+            observation
+        ):  # the arm is not where the rule's remaining steps expect it
             self._queued_steps = ()
         return self._pop_step() if self._queued_steps else observation
 
@@ -120,7 +121,9 @@ class Rules(Plugin):
             if rule.matches(observation, decision, self._stall.stalled_steps):
                 self._started_rules += (index,)
                 self._stall.stalled_steps = 0
-                self._queued_steps = tuple(only(observation, unit, [rule.arm]) for unit in rule.do)
+                self._queued_steps = tuple(
+                    plugin_decision(observation, unit, [rule.arm]) for unit in rule.do
+                )
                 return replace(self._pop_step(), probabilities=decision.probabilities)
         return decision
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from showharness.deploy.hosted.replies import Form
-from showharness.deploy.hosted.settings import Advice, Beside
-from showharness.deploy.plugins import Fit, Halt, noted, only, rests
+from showharness.deploy.hosted.replies import ReplySchema
+from showharness.deploy.hosted.settings import GuidanceText, HarnessRelativePath
+from showharness.deploy.plugins import Halt, PolicyContext, add_notes, is_idle, plugin_decision
 from showharness.errors import ShowHarnessError
 from showharness.harness.catalogue import CommandCatalogue
 from showharness.harness.hosted_model import HostedModelPlugin
@@ -21,7 +21,7 @@ from showharness.units import Unit
 MAX_SUBTASKS = 20
 
 
-class Subtask(Form):
+class Subtask(ReplySchema):
     command: str
     """What the policy is told to do."""
     target: str
@@ -30,18 +30,18 @@ class Subtask(Form):
     """A condition that can be checked in the pictures."""
 
 
-class SubtaskPlan(Form, title="Plan"):
+class SubtaskPlan(ReplySchema, title="Plan"):
     subtasks: list[Subtask]
 
 
-class CompletionReply(Form, title="Test"):
+class CompletionReply(ReplySchema, title="Test"):
     complete: bool
 
 
-class Subtasks(HostedModelPlugin):
+class SubtaskPlanner(HostedModelPlugin):
     stack_position = 4
     gives_subtasks = True
-    catalogue: Beside | None = None
+    catalogue: HarnessRelativePath | None = None
     """A dataset whose subtasks are the only commands allowed. An adapter needs one."""
     steps: int = Field(default=40, ge=1, le=1000)
     """The most steps for one subtask."""
@@ -49,7 +49,7 @@ class Subtasks(HostedModelPlugin):
     """The number of steps between two checks of whether the subtask is complete."""
     replans: int = Field(default=1, ge=0, le=10)
     """How often a failed subtask may lead to a new plan. One more failure halts the episode."""
-    guidance: Advice = ""
+    guidance: GuidanceText = ""
     """The user's advice on how to plan."""
     _allowed_commands: frozenset[str] = frozenset()
     """If it is empty, any command is allowed."""
@@ -61,7 +61,7 @@ class Subtasks(HostedModelPlugin):
     _policy_was_idle: bool = False
     _replans_used: int = 0
 
-    def prepare(self, context: Fit) -> None:
+    def prepare(self, context: PolicyContext) -> None:
         super().prepare(context)
         if self.catalogue:
             catalogue = CommandCatalogue.read(self.catalogue, context.manifest)
@@ -78,11 +78,11 @@ class Subtasks(HostedModelPlugin):
         if self._plan is None:
             self._plan = self._make_plan(observation)
         if not self._plan:  # no subtask is left
-            return replace(only(observation, Unit.DONE), source="agent")
+            return replace(plugin_decision(observation, Unit.DONE), source="agent")
         subtask = self._plan[0]
         self._subtask_steps += 1
         self._policy_was_idle = False
-        return noted(
+        return add_notes(
             replace(observation, subtask=subtask.command),
             f"Its target: {subtask.target}",
             f"Say DONE once this holds: {subtask.complete_when}",
@@ -90,8 +90,8 @@ class Subtasks(HostedModelPlugin):
 
     def after(self, observation: Observation, decision: Decision) -> Decision:
         # The policy's DONE is about its subtask. It leads to a check, and does not end the episode.
-        self._policy_was_idle = rests(decision)
-        return only(observation, Unit.STILL) if self._policy_was_idle else decision
+        self._policy_was_idle = is_idle(decision)
+        return plugin_decision(observation, Unit.STILL) if self._policy_was_idle else decision
 
     def resume(self) -> None:
         self._set_plan(None)
@@ -117,7 +117,9 @@ class Subtasks(HostedModelPlugin):
             f"Does this hold now? {subtask.complete_when}",
         ]
         chat = self._episode.chat
-        reply = chat.fill(self.model, "\n".join(lines), observation.images, CompletionReply)
+        reply = chat.ask_structured(
+            self.model, "\n".join(lines), observation.images, CompletionReply
+        )
         if reply.complete:
             self._outcome_lines += (f"Complete: {subtask.command}",)
             self._set_plan(self._plan_after_completion(plan))
@@ -149,7 +151,7 @@ class Subtasks(HostedModelPlugin):
         if self._allowed_commands:
             lines.append(f"Use only these commands: {'; '.join(sorted(self._allowed_commands))}")
         lines += [f"Task: {observation.task}", *self._outcome_lines, *describe_arms(observation)]
-        plan = self._episode.chat.fill(
+        plan = self._episode.chat.ask_structured(
             self.model, "\n".join(lines), observation.images, SubtaskPlan, self._require_valid
         )
         return tuple(plan.subtasks)

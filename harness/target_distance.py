@@ -32,14 +32,14 @@ def _is_far_for_arm(
     observation: Observation, decision: Decision, arm: int, distance_m: float, min_height_m: float
 ) -> bool:
     unit = decision.action[arm]
-    if not unit.shift or unit is Unit.MV_UP:
+    if not unit.translation or unit is Unit.MV_UP:
         return False
     recent_units = _units_since_gripper_acted(observation, arm)
     keeps_direction = recent_units[:1] == [unit] and unit.opposite not in recent_units
     is_confident = (
         not decision.probabilities or decision.probabilities[arm].get(unit, 0) >= MIN_PROBABILITY
     )
-    end_height_m = observation.arm_states[arm].pose[2] + distance_m * unit.shift[2]
+    end_height_m = observation.arm_states[arm].pose[2] + distance_m * unit.translation[2]
     return keeps_direction and is_confident and end_height_m >= min_height_m
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 from pydantic import Field
 
-from showharness.deploy.hosted.replies import Form
-from showharness.deploy.plugins import Fit, noted
+from showharness.deploy.hosted.replies import ReplySchema
+from showharness.deploy.plugins import PolicyContext, add_notes
 from showharness.harness.hosted_model import HostedModelPlugin
 from showharness.types import Observation
 
@@ -15,7 +15,7 @@ COORDINATE_RANGE = 1000
 """The model gives x and y from 0 to this, whatever the picture's size."""
 
 
-class ContactPoint(Form, title="Point"):
+class ContactPoint(ReplySchema, title="Point"):
     x: int = Field(ge=0, le=COORDINATE_RANGE)
     y: int = Field(ge=0, le=COORDINATE_RANGE)
 
@@ -31,7 +31,7 @@ class VisualPrompt(HostedModelPlugin):
     _stage_of_point: tuple[str, list[bool]] | None = None
     """The subtask, and whether each arm was holding something, when the point was chosen."""
 
-    def prepare(self, context: Fit) -> None:
+    def prepare(self, context: PolicyContext) -> None:
         super().prepare(context)
         if self.camera not in context.setup.cameras:
             raise ValueError(f"the rig has {context.setup}. Set camera to one that does not move")
@@ -46,7 +46,7 @@ class VisualPrompt(HostedModelPlugin):
         y = self._point.y * image.height / COORDINATE_RANGE
         ImageDraw.Draw(image).circle((x, y), image.height / 60, fill="magenta", outline="white")
         marked = replace(observation, images={**observation.images, self.camera: np.array(image)})
-        return noted(marked, f"The magenta dot in {self.camera} is where to make contact next.")
+        return add_notes(marked, f"The magenta dot in {self.camera} is where to make contact next.")
 
     def _ask_for_point(self, observation: Observation) -> ContactPoint:
         prompt = (
@@ -56,4 +56,4 @@ class VisualPrompt(HostedModelPlugin):
             f"x runs from 0 at the left to {COORDINATE_RANGE}, and y from 0 at the top."
         )
         pictures = {self.camera: observation.images[self.camera]}
-        return self._episode.chat.fill(self.model, prompt, pictures, ContactPoint)
+        return self._episode.chat.ask_structured(self.model, prompt, pictures, ContactPoint)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from showharness.data.schema import Outcome
-from showharness.deploy.batches import Batch
-from showharness.deploy.decisions import decide
-from showharness.deploy.drivers import Driver
+from showharness.data.schema import EpisodeOutcome
+from showharness.deploy.batches import SeedBatch
+from showharness.deploy.decisions import get_decisions
+from showharness.deploy.policy_spec import PolicySpec
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.types import Decision, Observation, Policy
@@ -48,7 +48,7 @@ class DaggerPolicy:
                 replace(observation, subtask=session.subtask)
                 for observation, session in zip(batch, running, strict=True)
             ]
-        decisions = decide(self.policy, batch)
+        decisions = get_decisions(self.policy, batch)
         return [
             _label_decision(session, decision)
             for session, decision in zip(running, decisions, strict=True)
@@ -69,10 +69,10 @@ def _label_decision(session: Session, decision: Decision) -> Decision:
     return Decision(action, "intervention", label)
 
 
-def collect_corrections(spec: Driver, batch: Batch, out: Path) -> list[Outcome]:
+def collect_corrections(spec: PolicySpec, batch: SeedBatch, out: Path) -> list[EpisodeOutcome]:
     """Add a labelled episode to the dataset `out` for each of the batch's seeds."""
     outcomes = []
-    for loaded, rigs_and_seeds in spec.seated(batch):
+    for loaded, rigs_and_seeds in spec.open_rigs(batch):
         sessions = [Session(rig, seed, loaded.step_size, out) for rig, seed in rigs_and_seeds]
         needs_subtasks = bool(loaded.manifest and loaded.manifest.subtasks == "always")
         outcomes += rollout(sessions, DaggerPolicy(loaded.policy, sessions, needs_subtasks))

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from showharness.data.episodes import episode_names, read_episodes
-from showharness.deploy.batches import Batch, dealt
-from showharness.deploy.drivers import Driver, models_kept
-from showharness.deploy.policies.python import is_python, policy_name
-from showharness.deploy.workers import in_processes, require_processes
+from showharness.data.episodes import episode_file_names, read_episodes
+from showharness.deploy.batches import SeedBatch, assign_seeds
+from showharness.deploy.policies.python import is_python_policy, policy_name
+from showharness.deploy.policy_spec import PolicySpec, model_cache_scope
+from showharness.deploy.workers import require_processes, run_in_processes
 from showharness.errors import ShowHarnessError, require_range
 from showharness.improve.dagger import collect_corrections
 from showharness.interpreters.rig import require_simulated
-from showharness.progress import say
-from showharness.train.selection import select
+from showharness.progress import print_status
+from showharness.train.inputs.selection import select_episodes
 from showharness.train.settings import TrainSettings
 from showharness.vlm.manifest import locate_adapter
 
@@ -69,16 +69,16 @@ class DaggerRounds:
         from showharness.train.trainer import train  # imports torch, which is slow
 
         policy = policy_name(policy)
-        adapter = None if is_python(policy) else Path(policy).expanduser()
+        adapter = None if is_python_policy(policy) else Path(policy).expanduser()
         settings = self._training_settings(adapter, model, datasets)
         episodes = len(seeds) // self.rounds
         for number in range(1, self.rounds + 1):
             acting_policy = str(adapter or policy)
-            say(f"Round {number} of {self.rounds}: running {acting_policy}")
+            print_status(f"Round {number} of {self.rounds}: running {acting_policy}")
             corrections = self.out / f"data-{number}"
             new_adapter = self.out / f"round-{number}"
             round_seeds = seeds[(number - 1) * episodes : number * episodes]
-            batches = dealt(self.rigs, self.tasks, self.shifts, round_seeds)
+            batches = assign_seeds(self.rigs, self.tasks, self.shifts, round_seeds)
             self._require_resumable(batches, corrections, new_adapter)
             self._collect(acting_policy, batches, corrections)
             datasets += (corrections,)
@@ -105,7 +105,7 @@ class DaggerRounds:
         """
         settings: dict[str, Any] = {"max_steps": self.max_steps, "resume": True}
         if adapter is None:
-            select(TrainSettings(datasets, self.out), None)
+            select_episodes(TrainSettings(datasets, self.out), None)
             return settings | {"model": model}
         if model:
             raise ShowHarnessError("An adapter keeps its own base model. Leave --model out.")
@@ -114,18 +114,20 @@ class DaggerRounds:
             raise ShowHarnessError(
                 f"{adapter} is a merged export. Give the adapter that it was made from."
             )
-        select(TrainSettings(datasets, self.out, cameras=manifest.prompt.cameras), manifest)
+        select_episodes(
+            TrainSettings(datasets, self.out, cameras=manifest.prompt.cameras), manifest
+        )
         inherited = {
             name: value for name, value in manifest.settings.items() if name in INHERITED_SETTINGS
         }
         return inherited | settings
 
-    def _require_resumable(self, batches: Sequence[Batch], data: Path, adapter: Path) -> None:
+    def _require_resumable(self, batches: Sequence[SeedBatch], data: Path, adapter: Path) -> None:
         """Raise if an earlier run left episodes in `data` that do not match this round's.
 
         They must all be among the requested ones. If training has begun, none may be missing.
         """
-        episodes = read_episodes(data) if episode_names(data) else []
+        episodes = read_episodes(data) if episode_file_names(data) else []
         headers = [episode.header for episode in episodes]
         training_has_begun = adapter.exists()
         if training_has_begun and any(header.outcome.is_cut_short for header in headers):
@@ -143,17 +145,17 @@ class DaggerRounds:
                 "that it started with, or choose another --out."
             )
 
-    def _collect(self, policy: str, batches: Sequence[Batch], data: Path) -> None:
+    def _collect(self, policy: str, batches: Sequence[SeedBatch], data: Path) -> None:
         """Add to the dataset `data` each of the batches' episodes that it does not have yet."""
         for batch in batches:
             with batch.open() as rig:
                 rig.require_expert("Correct the policy yourself: `showharness record --policy`.")
         jobs = []
         for batch in batches:
-            for part in batch.lacking_in(data).split():
-                jobs.append(partial(collect_corrections, Driver(policy), part, data))
-        with models_kept():
-            list(in_processes(jobs, self.processes, "Collecting"))
+            for part in batch.without_done_seeds(data).split():
+                jobs.append(partial(collect_corrections, PolicySpec(policy), part, data))
+        with model_cache_scope():
+            list(run_in_processes(jobs, self.processes, "Collecting"))
 
 
 def _mistakes_are_common(data: Path) -> bool:
@@ -164,6 +166,6 @@ def _mistakes_are_common(data: Path) -> bool:
         steps = episode.steps(pictures=False)
         total_steps += len(steps)
         mistakes.append(sum(step.source == "intervention" for step in steps))
-    say(f"The expert disagreed at {sum(mistakes):,} of {total_steps:,} steps.")
+    print_status(f"The expert disagreed at {sum(mistakes):,} of {total_steps:,} steps.")
     episodes_with_mistakes = sum(count > 0 for count in mistakes)
     return episodes_with_mistakes > len(mistakes) / 2

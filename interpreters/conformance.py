@@ -1,7 +1,8 @@
 """The conformance suite: checks that an arm and its driver move as the interpreter expects.
 
-Each check starts and ends at the home pose, and needs 6 cm of free space around it. A check that
-fails raises `ShowHarnessError`. `rig conform` prints each check's name as its title.
+Each check starts and ends at the home pose, and needs 6 cm of free space around it. The check of
+the limits also moves up, and then back, until a step is refused. A check that fails raises
+`ShowHarnessError`. `rig conform` prints each check's name as its title.
 """
 
 import math
@@ -12,14 +13,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from showharness.errors import Fault, ShowHarnessError
-from showharness.interpreters.arms import Motion, Refusal, Setpoint
+from showharness.interpreters.arms import PlannedMotion, Refusal, Setpoint
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
-from showharness.interpreters.rig.arms import Arms
-from showharness.progress import say
+from showharness.interpreters.rig.arm_group import ArmGroup
+from showharness.progress import print_status
 from showharness.types import EMPTY_GRASP_M
-from showharness.units import SHIFTS, TURNS, Unit
+from showharness.units import ROTATIONS, TRANSLATIONS, Unit
 
 TOLERANCE_M = 0.002
 """The largest position error that passes, in metres."""
@@ -54,15 +55,17 @@ class Conformance:
         """
         arm = self.rig.interpreters[self.arm].arm
         if isinstance(arm, RealArm) and arm.driver.flange() is None and self.truth is None:
-            say(
+            print_status(
                 "The driver reports no flange pose, so a wrong Denavit-Hartenberg table cannot be "
                 "seen. Add `flange` to it, or measure a few steps with a ruler."
             )
-        self._require_at(Setpoint.of(arm.state()), "compared with its Denavit-Hartenberg table")
+        self._require_at(
+            Setpoint.from_state(arm.state()), "compared with its Denavit-Hartenberg table"
+        )
 
     def every_unit_lands(self) -> None:
         """Check that each translation and rotation arrives, or is refused if it is impossible."""
-        for unit in (*SHIFTS, *TURNS):
+        for unit in (*TRANSLATIONS, *ROTATIONS):
             if not self.rig.interpreters[self.arm].is_impossible(unit):
                 self._step_and_verify(unit)
                 self._step_and_verify(unit.opposite)
@@ -100,7 +103,7 @@ class Conformance:
             steps = 0
             while not self._try_step(unit):
                 steps += 1
-                violation = envelope.outside(self._measure_tool(), TOLERANCE_M)
+                violation = envelope.find_violation(self._measure_tool(), TOLERANCE_M)
                 _require(not violation, f"The hand left the limits during {unit}.")
             self._require_at(self.rig.setpoints[self.arm], f"after {unit} was refused")
             for _ in range(steps):
@@ -113,7 +116,7 @@ class Conformance:
         self.rig.require_ready()
         # Stop a separate group, and not the rig. The rig would need a recovery afterwards, which
         # would also clear a stop that a person asked for in the meantime.
-        separate_group = Arms([interpreter])
+        separate_group = ArmGroup([interpreter])
         plan = self._plan(Unit.MV_UP)
         if isinstance(plan, Refusal):
             raise ShowHarnessError(f"A step was refused: {plan.reason}. {NEEDS_ROOM}")
@@ -129,12 +132,12 @@ class Conformance:
     def _possible_unit(self, wanted: Unit) -> Unit:
         """Return `wanted` or, if the arm has too few joints for it, a rotation that it can make."""
         interpreter = self.rig.interpreters[self.arm]
-        for unit in (wanted, *TURNS):
+        for unit in (wanted, *ROTATIONS):
             if not interpreter.refusal(unit, STEP):
                 return unit
         return wanted
 
-    def _plan(self, unit: Unit | None) -> list[Motion] | Refusal:
+    def _plan(self, unit: Unit | None) -> list[PlannedMotion] | Refusal:
         """Plan a step in which this arm executes `unit`, and any other arm stays still."""
         arms = range(len(self.rig.interpreters))
         action = tuple(unit if unit and arm == self.arm else Unit.STILL for arm in arms)
@@ -157,7 +160,7 @@ class Conformance:
         interpreter = self.rig.interpreters[self.arm]
         unit = unit or Unit.STILL
         if refusal := interpreter.refusal(unit, STEP):
-            if any(interpreter.is_impossible(turn) for turn in TURNS):
+            if any(interpreter.is_impossible(turn) for turn in ROTATIONS):
                 fix = (
                     "Check the driver's impossible_units, and that each joint is 15° or more from "
                     "the ends of its range at home."
@@ -172,10 +175,10 @@ class Conformance:
 
     def _measure_tool(self) -> Setpoint:
         arm = self.rig.interpreters[self.arm].arm
-        return self.truth() if self.truth else Setpoint.of(arm.state())
+        return self.truth() if self.truth else Setpoint.from_state(arm.state())
 
     def _require_at(self, expected: Setpoint, context: str) -> None:
-        metres, radians = expected.gap(self._measure_tool())
+        metres, radians = expected.distance_to(self._measure_tool())
         _require(
             metres <= TOLERANCE_M and radians <= TOLERANCE_RAD,
             f"The tool is off by {1000 * metres:.1f} mm and {math.degrees(radians):.1f}° "

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from showharness.interpreters.arms import Refusal, Setpoint
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.interpreter import Interpreter, StepSize
-from showharness.units import TURNS, Unit
+from showharness.units import ROTATIONS, Unit
 
 MIN_TURN_FRACTION = 0.4
 """A rotation unit is refused if the arm would achieve less than this fraction of its angle.
@@ -35,27 +35,27 @@ class FewJointsInterpreter(Interpreter):
     arm: RealArm
 
     def is_impossible(self, unit: Unit) -> bool:
-        if unit.turn:
+        if unit.rotation:
             # Units are in the camera's frame, but a driver names its impossible rotations as seen
             # from the base, looking at the hand. Find the unit that is nearest in that frame.
             x, y, _ = self.setpoint.position
-            axis = Rotation.from_euler("z", -math.atan2(y, x)).apply(self.direction(unit.turn))
-            unit = max(TURNS, key=lambda turn: float(axis @ np.array(turn.turn)))
+            axis = Rotation.from_euler("z", -math.atan2(y, x)).apply(self.direction(unit.rotation))
+            unit = max(ROTATIONS, key=lambda turn: float(axis @ np.array(turn.rotation)))
         return unit in self.arm.driver.impossible_units
 
     def refusal(self, unit: Unit, step: StepSize) -> Refusal | None:
         subject = f"an arm with {len(self.arm.driver.chain.ready)} joints"
         if self.is_impossible(unit):
             return Refusal(f"{subject} cannot make this unit (its driver's impossible_units)")
-        if unit.turn and self._turn_target(unit, step) is None:
+        if unit.rotation and self._turn_target(unit, step) is None:
             return Refusal(f"{subject} cannot make this turn from here")
         return None
 
     def target(self, unit: Unit, step: StepSize) -> Setpoint:
         ideal = super().target(unit, step)
-        if unit.turn:
+        if unit.rotation:
             return self._turn_target(unit, step) or ideal
-        if unit.shift:
+        if unit.translation:
             return self._nearest_reachable(ideal, self._requested_rotation()) or ideal
         return ideal
 
@@ -74,9 +74,9 @@ class FewJointsInterpreter(Interpreter):
 
     def _turn_target(self, unit: Unit, step: StepSize) -> Setpoint | None:
         """Return the target of a rotation unit, or None if the arm would turn too little."""
-        assert unit.turn
+        assert unit.rotation
         current = self.setpoint
-        axis = self.direction(unit.turn)
+        axis = self.direction(unit.rotation)
         # The requested orientation may be so far from the arm's that turning it moves nothing.
         # The second try therefore starts from the orientation that the arm has.
         for start in (self._requested_rotation(), current.rotation):

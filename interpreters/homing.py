@@ -6,26 +6,26 @@ from dataclasses import replace
 from showharness.interpreters.arms import Refusal, Setpoint
 from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.rig.base import Rig
-from showharness.units import TURNS, Action, Unit
+from showharness.units import ROTATIONS, Action, Unit
 
 HORIZONTAL_UNITS = (Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT)
 MIN_PROGRESS = 1e-6
 """A unit is useful only if it brings the tool this much nearer, in metres or radians."""
 
 
-def toward(home: Setpoint, interpreter: Interpreter, step: StepSize) -> Unit:
+def next_unit_toward(home: Setpoint, interpreter: Interpreter, step: StepSize) -> Unit:
     """Return the next unit on one arm's way to `home`, or `STILL` if none brings it nearer.
 
     The arm rises, turns to the home orientation, moves horizontally and then descends. The gripper
     stays as it is. A turn that is refused waits until after the horizontal moves, because an arm
     that is stretched out cannot turn its hand far.
     """
-    metres, radians = home.gap(interpreter.setpoint)
+    metres, radians = home.distance_to(interpreter.setpoint)
 
     def progress(unit: Unit) -> float:
         # A translation counts by distance alone, as it may also turn the hand of a five-joint arm.
-        metres_after, radians_after = home.gap(interpreter.target(unit, step))
-        return radians - radians_after if unit.turn else metres - metres_after
+        metres_after, radians_after = home.distance_to(interpreter.target(unit, step))
+        return radians - radians_after if unit.rotation else metres - metres_after
 
     def best_of(*units: Unit) -> Unit | None:
         gains = {unit: progress(unit) for unit in units if not interpreter.is_impossible(unit)}
@@ -38,25 +38,25 @@ def toward(home: Setpoint, interpreter: Interpreter, step: StepSize) -> Unit:
 
     if rise := best_of(Unit.MV_UP):
         return rise
-    turn = best_of(*TURNS)
+    turn = best_of(*ROTATIONS)
     if turn and not isinstance(interpreter.plan(turn, step), Refusal):
         return turn
     return best_of(*HORIZONTAL_UNITS) or turn or best_of(Unit.MV_DOWN) or Unit.STILL
 
 
-def next_action(rig: Rig, step: StepSize, goals: Sequence[Setpoint] = ()) -> Action | None:
+def next_homing_action(rig: Rig, step: StepSize, goals: Sequence[Setpoint] = ()) -> Action | None:
     """Return the next unit for every arm, or None once all are within half a step of their goals.
 
     `goals` has one pose for each arm, in the rig's frame. The default is the rig's home poses.
     """
-    rig.catch_up(step)
+    rig.sync_moved_arms(step)
     arms = zip(goals or rig.homes, rig.interpreters, strict=True)
-    action = tuple(toward(goal, interpreter, step) for goal, interpreter in arms)
+    action = tuple(next_unit_toward(goal, interpreter, step) for goal, interpreter in arms)
     return None if set(action) == {Unit.STILL} else action
 
 
-def last_stretch(rig: Rig, step: StepSize) -> bool:
-    """Move the part of a step that `next_action` leaves, and return whether the arms are home."""
+def finish_homing(rig: Rig, step: StepSize) -> bool:
+    """Move the last part of a step that remains, and return whether the arms are home."""
     pairs = zip(rig.homes, rig.setpoints, strict=True)
     targets = [replace(home, closed=current.closed) for home, current in pairs]
     return rig.step_to(targets, step)

@@ -6,15 +6,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from showharness.errors import require_range
-from showharness.interpreters.arms import Arm, Motion, Refusal, Setpoint, Vector
-from showharness.interpreters.limits import PATH_SLACK_M, Envelope
-from showharness.units import STEP_M, STEP_RAD, Axis, Unit
+from showharness.interpreters.arms import ArmInterface, PlannedMotion, Refusal, Setpoint, Vector
+from showharness.interpreters.limits import PATH_SLACK_M, SafetyEnvelope
+from showharness.units import DEFAULT_STEP_M, DEFAULT_STEP_RAD, Axis, Unit
 
 BLOCKED_STEP_FRACTION = 0.3
 """A move that ends further than this fraction of a step from its setpoint was blocked."""
 TRACKING_TOLERANCE = 0.002, 0.017
 """(metres, radians): an arm this close to its setpoint has arrived, however small the step."""
-LONGEST = 0.05, 0.53
+MAX_STEP_SIZE = 0.05, 0.53
 """(metres, radians): the largest step size that is allowed."""
 
 
@@ -22,11 +22,11 @@ LONGEST = 0.05, 0.53
 class StepSize:
     """How far one unit moves the tool: `metres` for a translation, `radians` for a rotation."""
 
-    metres: float = STEP_M
-    radians: float = STEP_RAD
+    metres: float = DEFAULT_STEP_M
+    radians: float = DEFAULT_STEP_RAD
 
     def __post_init__(self) -> None:
-        max_metres, max_radians = LONGEST
+        max_metres, max_radians = MAX_STEP_SIZE
         require_range("The step size in metres", self.metres, 0.002, max_metres)
         require_range("The turn in radians", self.radians, 0.01, max_radians)
 
@@ -51,8 +51,8 @@ class Interpreter:
 
     def __init__(
         self,
-        arm: Arm,
-        envelope: Envelope,
+        arm: ArmInterface,
+        envelope: SafetyEnvelope,
         heading: float,
         tolerance: tuple[float, float] = TRACKING_TOLERANCE,
     ) -> None:
@@ -64,7 +64,7 @@ class Interpreter:
 
     def sync(self) -> None:
         """Set the setpoint to the measured pose."""
-        self.setpoint = Setpoint.of(self.arm.state())
+        self.setpoint = Setpoint.from_state(self.arm.state())
 
     def direction(self, axis: Axis) -> Vector:
         """Convert a (forward, left, up) direction from the camera's view to the rig's frame."""
@@ -73,11 +73,11 @@ class Interpreter:
     def target(self, unit: Unit, step: StepSize) -> Setpoint:
         """Return the setpoint that a unit leads to, without checking any limit."""
         current = self.setpoint
-        if unit.shift:
-            position = current.position + step.metres * self.direction(unit.shift)
+        if unit.translation:
+            position = current.position + step.metres * self.direction(unit.translation)
             return replace(current, position=position)
-        if unit.turn:
-            turn = Rotation.from_rotvec(step.radians * self.direction(unit.turn))
+        if unit.rotation:
+            turn = Rotation.from_rotvec(step.radians * self.direction(unit.rotation))
             return replace(current, rotation=turn * current.rotation)
         if unit in (Unit.GRASP, Unit.RELEASE):
             return replace(current, closed=unit is Unit.GRASP)
@@ -91,16 +91,16 @@ class Interpreter:
         """Return a refusal if the arm has too few joints for a unit. No limit is checked."""
         return None
 
-    def plan(self, unit: Unit, step: StepSize) -> Motion | Refusal:
+    def plan(self, unit: Unit, step: StepSize) -> PlannedMotion | Refusal:
         """Return the checked move for a unit, or why it is refused. Nothing moves yet."""
         if refusal := self.refusal(unit, step):
             return refusal
         target = self.target(unit, step)
-        if unit.shift or unit.turn:
+        if unit.translation or unit.rotation:
             return self.plan_to(target)
-        return Motion(target, grips=unit in (Unit.GRASP, Unit.RELEASE))
+        return PlannedMotion(target, uses_gripper=unit in (Unit.GRASP, Unit.RELEASE))
 
-    def plan_to(self, target: Setpoint) -> Motion | Refusal:
+    def plan_to(self, target: Setpoint) -> PlannedMotion | Refusal:
         """Return the checked move to a target, or why it is refused.
 
         The target must be within one step of the setpoint. Never use this for a longer move.
@@ -113,7 +113,7 @@ class Interpreter:
         # A real arm also gives the poses along its path. The first is where it already is.
         return self.envelope.check(self.setpoint, plan.poses[1:], PATH_SLACK_M) or plan
 
-    def start(self, motion: Motion) -> None:
+    def start(self, motion: PlannedMotion) -> None:
         """Start a planned move, take its target as the setpoint, and return at once."""
         self.arm.start(motion)
         self.setpoint = motion.target
@@ -122,7 +122,7 @@ class Interpreter:
         """Return whether the arm is near enough to its setpoint not to count as blocked."""
         shortfall = BLOCKED_STEP_FRACTION * np.array([step.metres, step.radians])
         allowed_error = np.maximum(shortfall, self._tolerance)
-        error = self.setpoint.gap(Setpoint.of(self.arm.state()))
+        error = self.setpoint.distance_to(Setpoint.from_state(self.arm.state()))
         return bool((error <= allowed_error).all())
 
     def finish(self, step: StepSize) -> bool:
@@ -138,12 +138,12 @@ class Interpreter:
         The setpoint stays within the tracking tolerance of the measured pose. The arm thus still
         presses on what it touches, and a unit in the opposite direction moves it at once.
         """
-        measured = Setpoint.of(self.arm.state())
+        measured = Setpoint.from_state(self.arm.state())
         tolerance_m, tolerance_rad = self._tolerance
         position = self.setpoint.position.clip(
             measured.position - tolerance_m, measured.position + tolerance_m
         )
-        _, error_rad = self.setpoint.gap(measured)
+        _, error_rad = self.setpoint.distance_to(measured)
         rotation = self.setpoint.rotation if error_rad <= tolerance_rad else measured.rotation
         self.setpoint = Setpoint(position, rotation, self.setpoint.closed)
 

@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import Field
 from scipy.spatial.distance import cdist
 
+from showharness.config import Point, StrictConfig
 from showharness.interpreters.arms import Frames, Refusal, Setpoint, Vector
-from showharness.tables import Point, Table
 
 PATH_SLACK_M = 0.0005
 """How far a path may pass a limit between its ends, as joints move the tool on arcs."""
@@ -25,7 +25,7 @@ LINK_FRACTIONS = np.linspace(0, 1, 9)[:, None, None, None]
 MIN_MOVE_S = 0.1
 """No move is planned to take less time than this."""
 
-# The columns of `Envelope._violations`, one for each limit.
+# The columns of `SafetyEnvelope._violations`, one for each limit.
 LOW_WALLS = slice(0, 3)  # x, y, z
 HIGH_WALLS = slice(3, 6)  # x, y, z
 RADIUS_LIMIT = 6
@@ -47,7 +47,7 @@ class Workspace:
 
 
 @dataclass(frozen=True)
-class Envelope:
+class SafetyEnvelope:
     """The set of poses that a hand is allowed to take."""
 
     workspace: Workspace
@@ -77,7 +77,7 @@ class Envelope:
         violations_at_start = np.maximum(self._violations(start.matrix[None])[0], 0)
         return self._first_refusal(poses, violations_at_start + slack)
 
-    def outside(self, pose: Setpoint, by: float = CONTACT_OVERSHOOT_M) -> Refusal | None:
+    def find_violation(self, pose: Setpoint, by: float = CONTACT_OVERSHOOT_M) -> Refusal | None:
         """Return a refusal if a pose is past a limit by more than `by` metres."""
         return self._first_refusal(pose.matrix[None], by)
 
@@ -94,7 +94,7 @@ class Envelope:
 
         The value is negative where the pose is inside the limit.
         """
-        tips = place(poses, self.tips)
+        tips = transform_points(poses, self.tips)
         violations = np.zeros((len(poses), LIMIT_COUNT))
         violations[:, LOW_WALLS] = self.workspace.low - tips.min(axis=1)
         violations[:, HIGH_WALLS] = tips.max(axis=1) - self.workspace.high
@@ -120,7 +120,7 @@ class Envelope:
         return f"{'xyz'[axis]} = {value:.3f} m is outside the workspace ({low:.3g} to {high:.3g} m)"
 
 
-class Limits(Table):
+class SafetyLimits(StrictConfig):
     """The `[limits]` table of a real rig's file."""
 
     table_clearance: float = Field(default=0.002, ge=0, le=0.5)
@@ -144,7 +144,7 @@ class Limits(Table):
     max_steps: int = Field(default=200, ge=1, le=10_000)
     """The largest number of steps in a policy's episode."""
 
-    def slow(self) -> "Limits":
+    def with_reduced_speed(self) -> "SafetyLimits":
         """Return a copy with lower speeds, for an arm that is outside its limits or has none."""
         lower_speeds = {
             "max_speed": min(self.max_speed, 0.05),
@@ -184,7 +184,7 @@ class Limits(Table):
             max(MIN_MOVE_S, travel_m / self.max_speed, turn_degrees / self.max_joint_speed_degrees)
         )
 
-    def check_apart(self, left: Vector, right: Vector) -> Refusal | None:
+    def check_arm_distance(self, left: Vector, right: Vector) -> Refusal | None:
         """Refuse moves that would bring two arms closer than `arm_distance`.
 
         Every waypoint of one arm is compared with every waypoint of the other, so their timing
@@ -194,7 +194,7 @@ class Limits(Table):
             left: One arm's joints and fingertips along its move: (waypoints, points, 3).
             right: The same for the other arm, in the same frame.
         """
-        left_points, right_points = bones(left), bones(right)
+        left_points, right_points = sample_centre_line(left), sample_centre_line(right)
         distance_at_start = cdist(left_points[0], right_points[0]).min()
         closest = cdist(np.concatenate(left_points), np.concatenate(right_points)).min()
         if closest >= min(self.arm_distance, distance_at_start - 1e-9):
@@ -202,7 +202,7 @@ class Limits(Table):
         return Refusal(f"the arms would be {closest:.3f} m apart, which is under arm_distance")
 
 
-def place(poses: Frames, points: Sequence[Point] | Vector) -> Vector:
+def transform_points(poses: Frames, points: Sequence[Point] | Vector) -> Vector:
     """Transform points from the tool's frame to the rig's, once for each pose of the tool.
 
     Returns:
@@ -212,7 +212,7 @@ def place(poses: Frames, points: Sequence[Point] | Vector) -> Vector:
     return rotated + poses[:, None, :3, 3]
 
 
-def bones(points: Vector) -> Vector:
+def sample_centre_line(points: Vector) -> Vector:
     """Sample an arm's centre line, which runs straight from each joint to the next.
 
     Args:

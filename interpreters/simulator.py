@@ -12,7 +12,7 @@ from showharness.interpreters.arms import Setpoint, Vector
 from showharness.interpreters.interpreter import TRACKING_TOLERANCE, StepSize
 from showharness.interpreters.limits import Workspace
 from showharness.types import ArmState, Picture
-from showharness.units import SHIFTS, Action, Unit
+from showharness.units import TRANSLATIONS, Action, Unit
 
 __all__ = ["Simulator", "SimulatorSettings", "Workspace", "units_toward"]
 
@@ -154,7 +154,7 @@ class Simulator(ABC):
 
 
 def units_toward(
-    error: Vector, least: float, heading: float = 0, units: Sequence[Unit] = SHIFTS
+    error: Vector, least: float, heading: float = 0, units: Sequence[Unit] = TRANSLATIONS
 ) -> list[Unit]:
     """Return the units that reduce an error, starting with the one along which it is largest.
 
@@ -166,6 +166,8 @@ def units_toward(
         units: The units to choose from.
     """
     camera_to_rig = Rotation.from_euler("z", heading)
-    error_along = {unit: error @ camera_to_rig.apply(unit.shift or unit.turn) for unit in units}
+    error_along = {
+        unit: error @ camera_to_rig.apply(unit.translation or unit.rotation) for unit in units
+    }
     useful = [unit for unit in units if error_along[unit] > least]
     return sorted(useful, key=lambda unit: -error_along[unit])

@@ -3,7 +3,7 @@
 Importing this package sets up rendering, and fails with advice if MuJoCo cannot render.
 """
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.rendering import prepare_rendering
 
 RENDER_FIX = (
@@ -19,4 +19,4 @@ try:
 
     mujoco.Renderer  # noqa: B018 - this is missing if the OpenGL library did not load
 except (ImportError, AttributeError, RuntimeError) as error:
-    raise ShowHarnessError(f"MuJoCo cannot render: {reason(error)}. {RENDER_FIX}") from error
+    raise ShowHarnessError(f"MuJoCo cannot render: {one_line(error)}. {RENDER_FIX}") from error

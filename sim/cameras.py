@@ -7,7 +7,7 @@ from functools import cached_property
 
 import mujoco
 
-from showharness.errors import ShowHarnessError, reason, unknown
+from showharness.errors import ShowHarnessError, one_line, unknown_name_error
 from showharness.interpreters.arms import Vector
 from showharness.sim import RENDER_FIX
 from showharness.types import Picture
@@ -41,7 +41,7 @@ class MujocoCameras:
             renderer = mujoco.Renderer(self._model, self._size, self._size, max_geoms)
         except Exception as error:  # each OpenGL binding has its own exception type
             raise ShowHarnessError(
-                f"MuJoCo cannot render: {reason(error)}. {RENDER_FIX}"
+                f"MuJoCo cannot render: {one_line(error)}. {RENDER_FIX}"
             ) from error
         # A renderer that is still open at exit must close before EGL itself shuts down.
         atexit.register(weakref.finalize(self, renderer.close))
@@ -81,5 +81,5 @@ class MujocoCameras:
     def _camera_id(self, camera: str) -> int:
         names = [self._model.camera(index).name for index in range(self._model.ncam)]
         if camera not in names:
-            raise unknown("camera of the MuJoCo model", camera, names)
+            raise unknown_name_error("camera of the MuJoCo model", camera, names)
         return names.index(camera)

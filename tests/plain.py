@@ -3,7 +3,7 @@
 import torch
 from PIL import Image
 
-from showharness.units import legal_after
+from showharness.units import legal_next_units
 from showharness.vlm.prompt import request_text
 
 
@@ -48,7 +48,7 @@ def unit_probabilities(backbone, spec, observation, earlier):
     said = (spec.answer_lead + " ".join(earlier)) if earlier else ""
     start = inputs(backbone, spec, observation, said)["input_ids"].shape[1]
     passes = {}
-    for unit in legal_after(earlier):
+    for unit in legal_next_units(earlier):
         batch = inputs(backbone, spec, observation, spec.answer_lead + " ".join((*earlier, unit)))
         logits = backbone.model(**batch, use_cache=False).logits[0, start - 1 :]
         passes[unit] = batch["input_ids"][0, start:].tolist(), logits

@@ -13,11 +13,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from showharness.errors import ShowHarnessError, reason
-from showharness.files import move
+from showharness.errors import ShowHarnessError, one_line
+from showharness.files import move_durably
 from showharness.train.step import OptimiserStepper, TrainScore
 from showharness.train.step_memory import MemoryPlan
-from showharness.vlm.manifest import ADAPTER_FILES, MANIFEST, REPORT_FILES, Manifest
+from showharness.vlm.manifest import ADAPTER_FILES, MANIFEST_FILE, REPORT_FILES, Manifest
 
 CHECKPOINT = "checkpoint.safetensors"
 BEST_FOLDER = "best"
@@ -86,7 +86,7 @@ class TrainState(BaseModel):
                 return cls.model_validate_json(metadata.get("showharness", ""))
         except (SafetensorError, ValueError) as error:
             raise ShowHarnessError(
-                f"Cannot read {out / CHECKPOINT}: {reason(error)}. If a later showharness wrote "
+                f"Cannot read {out / CHECKPOINT}: {one_line(error)}. If a later showharness wrote "
                 "it, upgrade. Or start from the weights, with --from-adapter and another --out."
             ) from error
 
@@ -133,7 +133,7 @@ class RunFolder:
         try:
             write(staging)
             # The manifest goes last, because it is what marks a folder as an adapter.
-            files = sorted(staging.iterdir(), key=lambda file: file.name == MANIFEST)
+            files = sorted(staging.iterdir(), key=lambda file: file.name == MANIFEST_FILE)
             for file in files:
                 # safetensors lets only the owner read a file. Follow the user's umask instead.
                 file.chmod(staging.stat().st_mode & 0o666)
@@ -144,10 +144,10 @@ class RunFolder:
                     _remove(self.out / name)
                 self.replacing = False
             for file in files:
-                move(file, self.out / subfolder / file.name)
+                move_durably(file, self.out / subfolder / file.name)
         except SafetensorError as error:
             raise ShowHarnessError(
-                f"Cannot write to {self.out}: {reason(error)}. Make room, and add --resume."
+                f"Cannot write to {self.out}: {one_line(error)}. Make room, and add --resume."
             ) from error
         finally:
             _remove(staging)

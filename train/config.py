@@ -22,10 +22,10 @@ from showharness.train.settings import (
     TrainSettings,
     flag_name,
 )
-from showharness.vlm.adapter import read_config
-from showharness.vlm.base_folder import locate_base
-from showharness.vlm.loading import canonical_name, load_config
-from showharness.vlm.manifest import Depth, Manifest, locate_adapter
+from showharness.vlm.adapter import read_lora_config
+from showharness.vlm.base_folder import locate_base_model
+from showharness.vlm.loading import canonical_model_name, load_config
+from showharness.vlm.manifest import Manifest, ModelDepth, locate_adapter
 
 SMALL_RECIPE: dict[str, Any] = {
     "batch_size": 64,
@@ -67,9 +67,9 @@ class TrainConfig(TrainSettings):
     """Empty means all cameras in the data."""
 
     @property
-    def depth(self) -> Depth:
+    def depth(self) -> ModelDepth:
         """How many of the base model's layers are kept."""
-        return Depth(vision=self.vision_layers, language=self.language_layers)
+        return ModelDepth(vision=self.vision_layers, language=self.language_layers)
 
     def for_manifest(self) -> dict[str, Any]:
         """Return the settings that a manifest stores, as JSON values."""
@@ -106,7 +106,7 @@ def resolve_settings(
     """
     values = {name: value for name, value in asdict(settings).items() if value is not None}
     if "model" in values:
-        values["model"] = canonical_name(values["model"])
+        values["model"] = canonical_model_name(values["model"])
     if resumed:
         values.setdefault("recipe", stored_settings(resumed)["recipe"])
     if parent:
@@ -119,7 +119,7 @@ def resolve_settings(
                     f"The adapter {parent.folder} has {difference}. A run that starts from it "
                     "cannot change that. Leave the flag out, or train without --from-adapter."
                 )
-    values.setdefault("model", canonical_name(DEFAULT_MODEL))
+    values.setdefault("model", canonical_model_name(DEFAULT_MODEL))
     if "recipe" not in values:
         values["recipe"] = _default_recipe(values["model"], settings.max_steps)
     if values["recipe"] == "small":
@@ -151,8 +151,8 @@ def read_parent(settings: TrainSettings) -> ParentAdapter | None:
         )
     stored = stored_settings(manifest)
     inherited = {
-        "model": locate_base(manifest),
-        "rank": read_config(folder).r,
+        "model": locate_base_model(manifest),
+        "rank": read_lora_config(folder).r,
         "cameras": manifest.prompt.cameras,
         "picture_size": manifest.prompt.picture_size,
         "history": manifest.prompt.history,

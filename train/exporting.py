@@ -6,13 +6,13 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from showharness.data.store import require_vacant
+from showharness.data.store import require_empty_folder
 from showharness.errors import ShowHarnessError
-from showharness.hub import local_folder
+from showharness.hub import resolve_folder
 from showharness.train.checkpoints import RunFolder
-from showharness.vlm.adapter import load_merged
-from showharness.vlm.base_folder import locate_base, without_local_path
-from showharness.vlm.manifest import MERGED, locate_adapter
+from showharness.vlm.adapter import load_merged_model
+from showharness.vlm.base_folder import locate_base_model, without_local_path
+from showharness.vlm.manifest import MERGED_WEIGHTS_FILE, locate_adapter
 
 
 def export_merged(adapter: Path, out: Path) -> None:
@@ -21,20 +21,20 @@ def export_merged(adapter: Path, out: Path) -> None:
     The weights are merged because vLLM can load a Qwen3.5 adapter and then silently ignore it.
     """
     folder, manifest = locate_adapter(adapter)
-    require_vacant(out)
+    require_empty_folder(out)
     if manifest.merged:
         raise ShowHarnessError(f"{adapter} is an export already. Copy the folder.")
-    backbone = load_merged(folder, manifest, torch.device("cpu"))
+    backbone = load_merged_model(folder, manifest, torch.device("cpu"))
     backbone.fix_picture_size(manifest.prompt.picture_size)
-    base = local_folder(
-        Path(locate_base(manifest)), "model", ["*.safetensors"], manifest.base_revision
+    base = resolve_folder(
+        Path(locate_base_model(manifest)), "model", ["*.safetensors"], manifest.base_revision
     )
 
     def write(staging: Path) -> None:
         backbone.model.save_pretrained(staging, max_shard_size="1000GB")
         backbone.processor.save_pretrained(staging)
         backbone.processor.image_processor.save_pretrained(staging)  # as older readers expect it
-        _restore_mtp_tensors(base, staging / MERGED)
+        _restore_mtp_tensors(base, staging / MERGED_WEIGHTS_FILE)
         without_local_path(manifest).model_copy(update={"merged": True}).write(staging)
 
     out.mkdir(parents=True, exist_ok=True)

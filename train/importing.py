@@ -6,15 +6,15 @@ from pathlib import Path
 from jinja2 import TemplateError
 from transformers.utils.chat_template_utils import render_jinja_template
 
-from showharness.data.exchange.directions import ROBOTS
-from showharness.data.store import require_vacant
-from showharness.errors import ShowHarnessError, reason
-from showharness.hub import local_folder
+from showharness.data.exchange.directions import ROBOT_DIRECTIONS
+from showharness.data.store import require_empty_folder
+from showharness.errors import ShowHarnessError, one_line
+from showharness.hub import resolve_folder
 from showharness.text import read_text
 from showharness.train.checkpoints import RunFolder
-from showharness.units import SHIFTS, STEP_M, STEP_RAD, Unit
-from showharness.vlm.backbone import Qwen
-from showharness.vlm.loading import canonical_name
+from showharness.units import DEFAULT_STEP_M, DEFAULT_STEP_RAD, TRANSLATIONS, Unit
+from showharness.vlm.backbone import QwenBackbone
+from showharness.vlm.loading import canonical_model_name
 from showharness.vlm.manifest import PEFT_FILES, Manifest, weights_digest
 from showharness.vlm.prompt import PromptSpec
 
@@ -24,7 +24,7 @@ CHAT_TEMPLATE_FILE = "chat_template.jinja"
 CAMERAS = ("scene", "wrist")
 PICTURE_SIZE = 256
 HISTORY = 5
-UNIT_NAMES = [unit.value for unit in (*SHIFTS, Unit.GRASP, Unit.RELEASE, Unit.DONE)]
+UNIT_NAMES = [unit.value for unit in (*TRANSLATIONS, Unit.GRASP, Unit.RELEASE, Unit.DONE)]
 
 
 def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: Path) -> None:
@@ -38,9 +38,9 @@ def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: 
         out: A new folder.
     """
     request = _read_request(prompt)
-    require_vacant(out)
+    require_empty_folder(out)
     files = [Path(subfolder, name).as_posix() for name in (*PEFT_FILES, CHAT_TEMPLATE_FILE)]
-    root = local_folder(source, "model", files)
+    root = resolve_folder(source, "model", files)
     missing = [file for file in files if not (root / file).is_file()]
     if missing:
         raise ShowHarnessError(
@@ -49,22 +49,24 @@ def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: 
         )
     spec = PromptSpec(
         template=_render_chat(root / subfolder / CHAT_TEMPLATE_FILE, request),
-        picture=Qwen.picture_markup((PICTURE_SIZE // Qwen.picture_step) ** 2),
-        answer_lead=Qwen.answer_lead,
-        answer_end=Qwen.answer_end,
+        picture=QwenBackbone.picture_markup((PICTURE_SIZE // QwenBackbone.pixels_per_token) ** 2),
+        answer_lead=QwenBackbone.answer_lead,
+        answer_end=QwenBackbone.answer_end,
         cameras=CAMERAS,
         picture_size=PICTURE_SIZE,
         history=HISTORY,
         # Our units are spelt with the original's names, some of whose directions are reversed.
-        spellings=dict(zip(ROBOTS["sim"].convert(UNIT_NAMES, ()), UNIT_NAMES, strict=True)),
+        spellings=dict(
+            zip(ROBOT_DIRECTIONS["sim"].convert(UNIT_NAMES, ()), UNIT_NAMES, strict=True)
+        ),
         only_shifts=True,
     )
     manifest = Manifest(
-        base_model=canonical_name(model),
+        base_model=canonical_model_name(model),
         parent=weights_digest(root / subfolder),
         arms=1,
-        step_m=STEP_M,
-        step_rad=STEP_RAD,
+        step_m=DEFAULT_STEP_M,
+        step_rad=DEFAULT_STEP_RAD,
         prompt=spec,
     )
 
@@ -98,8 +100,8 @@ def _render_chat(chat: Path, request: str) -> str:
             add_generation_prompt=True,
         )[0][0]
     except (TemplateError, TypeError) as error:
-        raise ShowHarnessError(f"Cannot use {chat}: {reason(error)}. Copy it again.") from error
-    pictures = Qwen.picture_markup(1) * len(CAMERAS)
+        raise ShowHarnessError(f"Cannot use {chat}: {one_line(error)}. Copy it again.") from error
+    pictures = QwenBackbone.picture_markup(1) * len(CAMERAS)
     if pictures not in text:
         raise ShowHarnessError(f"{chat} is not a Qwen3.5 template. Choose a Qwen3.5 adapter.")
     return str(text.replace(pictures, "{pictures}", 1))

@@ -8,7 +8,7 @@ import os
 
 import tyro
 
-from showharness.exits import plain_errors
+from showharness.signals import exit_on_error
 from showharness.train.settings import TrainSettings
 
 
@@ -22,5 +22,5 @@ def run(settings: TrainSettings) -> None:
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with exit_on_error():
         run(tyro.cli(TrainSettings, config=(tyro.conf.FlagCreatePairsOff,)))

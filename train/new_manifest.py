@@ -6,10 +6,10 @@ import numpy as np
 
 from showharness.data.layouts import simulated_seeds
 from showharness.train.config import ParentAdapter, TrainConfig
-from showharness.train.selection import EpisodeSelection
+from showharness.train.inputs.selection import EpisodeSelection
 from showharness.units import Unit
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.base_folder import fingerprint
+from showharness.vlm.base_folder import model_fingerprint
 from showharness.vlm.manifest import Manifest, weights_digest
 from showharness.vlm.prompt import PromptSpec
 
@@ -24,7 +24,7 @@ def create_manifest(
 ) -> Manifest:
     """Return the manifest of a run that has taken no step yet."""
     spec = _prompt_spec(backbone, config, selection, parent)
-    episode_ids = selection.ids()
+    episode_ids = selection.episode_ids()
     step_m, step_rad = selection.survey.step_size()
     learnt_seeds = simulated_seeds(selection.training)
 
@@ -33,11 +33,11 @@ def create_manifest(
     if inherited:
         step_m = min(step_m, inherited.step_m)
         step_rad = min(step_rad, inherited.step_rad)
-        learnt_seeds = learnt_seeds | inherited.learnt_seeds
+        learnt_seeds = learnt_seeds | inherited.trained_seeds
 
     return Manifest(
         base_model=config.model,
-        base_fingerprint=fingerprint(config.model),
+        base_fingerprint=model_fingerprint(config.model),
         base_revision=backbone.revision,
         depth=config.depth,
         parent=weights_digest(parent.folder) if parent else None,
@@ -69,7 +69,7 @@ def _prompt_spec(
         spellings = {unit: unit.value for unit in Unit} | parent.manifest.prompt.spellings
         spec = parent.manifest.prompt.model_copy(update={"spellings": spellings})
     elif config.prompt == "compact":
-        spec = backbone.compact_spec(selection.setup, config.picture_size, config.history)
+        spec = backbone.compact_prompt_spec(selection.setup, config.picture_size, config.history)
     else:
         spec = backbone.prompt_spec(
             selection.setup, config.picture_size, config.history, config.conventions

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from pydantic import JsonValue, TypeAdapter
 
 from showharness.errors import ShowHarnessError
-from showharness.files import read_file, write_file
-from showharness.hub_uploads import upload
+from showharness.files import read_json, write_text_atomically
+from showharness.hub_uploads import upload_folder
 from showharness.vlm.base_folder import without_local_path
-from showharness.vlm.manifest import ADAPTER_FILES, PEFT_CONFIG, REPORT_FILES, locate_adapter
+from showharness.vlm.manifest import ADAPTER_FILES, PEFT_CONFIG_FILE, REPORT_FILES, locate_adapter
 
 
 def push_adapter(adapter: Path, repo: str, public: bool) -> str:
@@ -20,7 +20,7 @@ def push_adapter(adapter: Path, repo: str, public: bool) -> str:
     if manifest.merged:
         raise ShowHarnessError(f"{folder} is an export. Push its adapter, or use `hf upload`.")
     files = [name for name in (*ADAPTER_FILES, *REPORT_FILES) if (folder / name).is_file()]
-    config = read_file(TypeAdapter(dict[str, JsonValue]), folder / PEFT_CONFIG)
+    config = read_json(TypeAdapter(dict[str, JsonValue]), folder / PEFT_CONFIG_FILE)
     public_manifest = without_local_path(manifest)
     with TemporaryDirectory() as temporary:
         staging = Path(temporary)
@@ -30,5 +30,5 @@ def push_adapter(adapter: Path, repo: str, public: bool) -> str:
             public_manifest.write(staging)
         if Path(str(config.get("base_model_name_or_path"))).is_absolute():
             config["base_model_name_or_path"] = public_manifest.base_model
-            write_file(staging / PEFT_CONFIG, json.dumps(config, indent=2))
-        return upload(staging, (*ADAPTER_FILES, *REPORT_FILES), repo, "model", public)
+            write_text_atomically(staging / PEFT_CONFIG_FILE, json.dumps(config, indent=2))
+        return upload_folder(staging, (*ADAPTER_FILES, *REPORT_FILES), repo, "model", public)

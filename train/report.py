@@ -12,11 +12,11 @@ from showharness.hub import split_revision
 from showharness.train.checkpoints import TrainState
 from showharness.train.config import format_flags
 from showharness.train.inputs.samples import SampleStore
-from showharness.train.learner import Learner
+from showharness.train.lora_model import LoraModel
 from showharness.units import Unit
-from showharness.vlm.manifest import WHOLE, Manifest
-from showharness.vlm.scoring import Chooser
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.manifest import FULL_DEPTH, Manifest
+from showharness.vlm.scoring import UnitScorer
+from showharness.vlm.tokens import PromptTokenizer
 
 MAX_CONFUSION_SAMPLES = 500
 """The confusion matrix counts at most this many samples, evenly spaced."""
@@ -29,11 +29,11 @@ ChoiceCounts = Counter[tuple[Unit, Unit]]
 """How often each pair of a label and the model's choice occurred."""
 
 
-def count_choices(model: Learner, tokens: Tokens, samples: SampleStore) -> ChoiceCounts:
+def count_choices(model: LoraModel, tokens: PromptTokenizer, samples: SampleStore) -> ChoiceCounts:
     """Count which unit the policy chooses for each label, over all arms."""
     model.eval()
     arms = len(samples.label(0))
-    choose = Chooser(model.backbone, tokens, arms, frozen=False)
+    choose = UnitScorer(model.backbone, tokens, arms, frozen=False)
     indices = range(0, len(samples), math.ceil(len(samples) / MAX_CONFUSION_SAMPLES))
     counts = ChoiceCounts()
     for start in range(0, len(indices), CONFUSION_BATCH_SIZE):
@@ -116,7 +116,7 @@ def _model_card(manifest: Manifest) -> str:
         "Flags": f"`{format_flags(manifest.settings)}`",
     }
     table = "".join(f"| {name} | {value} |\n" for name, value in rows.items())
-    depth_note = "" if manifest.depth == WHOLE else SHORTENED_MODEL_NOTE
+    depth_note = "" if manifest.depth == FULL_DEPTH else SHORTENED_MODEL_NOTE
     return (
         f"---\n{base_metadata}"
         "library_name: peft\npipeline_tag: robotics\ntags: [showharness, lora]\n---\n"

@@ -11,9 +11,9 @@ from showharness.train.config import (
     describe_difference,
     stored_settings,
 )
-from showharness.train.selection import EpisodeSelection
+from showharness.train.inputs.selection import EpisodeSelection
 from showharness.train.settings import TrainSettings
-from showharness.vlm.manifest import MANIFEST, MERGED, Manifest, weights_digest
+from showharness.vlm.manifest import MANIFEST_FILE, MERGED_WEIGHTS_FILE, Manifest, weights_digest
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,15 @@ def find_earlier_run(settings: TrainSettings) -> EarlierRun | None:
     """
     out = settings.out
     names = {file.name for file in out.glob("[!.]*")}
-    holds_a_run = MANIFEST in names or CHECKPOINT in names
+    holds_a_run = MANIFEST_FILE in names or CHECKPOINT in names
     holds_only_leftovers = names <= {BEST_FOLDER, LOGS_FOLDER}
-    if out.is_file() or not (holds_a_run or holds_only_leftovers) or MERGED in names:
+    if out.is_file() or not (holds_a_run or holds_only_leftovers) or MERGED_WEIGHTS_FILE in names:
         raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
     if settings.resume:
         if CHECKPOINT in names:
             checkpoint = TrainState.read(out)
             return EarlierRun(checkpoint.manifest, checkpoint)
-        return EarlierRun(Manifest.read(out), None) if MANIFEST in names else None
+        return EarlierRun(Manifest.read(out), None) if MANIFEST_FILE in names else None
     if settings.overwrite or names <= {LOGS_FOLDER}:
         return None
     if CHECKPOINT in names:
@@ -76,7 +76,7 @@ def require_same_run(
                 "started with, or choose another --out."
             )
     digest = selection.survey.digest.hexdigest()
-    if resumed.episodes != selection.ids() or resumed.data_digest not in (None, digest):
+    if resumed.episodes != selection.episode_ids() or resumed.data_digest not in (None, digest):
         raise changed_data_error(config.out)
 
 

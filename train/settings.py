@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 from tyro.conf import arg
 from tyro.constructors import PrimitiveConstructorSpec
 
-from showharness.errors import ShowHarnessError, require_range, unknown
+from showharness.errors import ShowHarnessError, require_range, unknown_name_error
 
 DEFAULT_MODEL = "Qwen/Qwen3.5-2B"
 MAX_HISTORY = 100
@@ -130,7 +130,7 @@ class TrainSettings:
             if "range" in setting.metadata:
                 require_range(flag_name(setting.name), value, *setting.metadata["range"])
             if "choices" in setting.metadata and value not in setting.metadata["choices"]:
-                raise unknown(setting.name, value, setting.metadata["choices"])
+                raise unknown_name_error(setting.name, value, setting.metadata["choices"])
         if not self.datasets:
             raise ShowHarnessError("--data names no dataset. Give a folder or a Hub id.")
         if self.resume and self.overwrite:

@@ -8,7 +8,7 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor
 
-from showharness.train.learner import Learner, Sample
+from showharness.train.lora_model import LoraModel, TrainingSample
 from showharness.train.optimisers import AdamW, Muon, Optimiser
 from showharness.train.settings import OptimiserName
 from showharness.train.step_memory import MemoryPlan
@@ -41,7 +41,7 @@ class OptimiserStepper:
 
     def __init__(
         self,
-        model: Learner,
+        model: LoraModel,
         accelerator: Accelerator,
         memory_plan: MemoryPlan,
         optimiser: OptimiserName = "adamw",
@@ -50,7 +50,7 @@ class OptimiserStepper:
         self.memory_plan = memory_plan
         self._accelerator = accelerator
 
-        matrices = model.trainable()
+        matrices = model.trainable_parameters()
         self.weights = torch.cat([matrix.detach().flatten() for matrix in matrices])
         self.gradient = self.weights.grad = torch.zeros_like(self.weights)
         sizes = [matrix.numel() for matrix in matrices]
@@ -69,7 +69,7 @@ class OptimiserStepper:
         """Return every tensor that training changes. To restore them, copy into them."""
         return {"weights": self.weights, **self._optimiser.state}
 
-    def compute_gradient(self, samples: Sequence[Sample]) -> TrainScore:
+    def compute_gradient(self, samples: Sequence[TrainingSample]) -> TrainScore:
         """Set `gradient` to that of the whole batch, and return the whole batch's score.
 
         Args:
@@ -98,16 +98,18 @@ class OptimiserStepper:
         self._optimiser.step(learning_rate)
 
     @torch.no_grad()
-    def evaluate(self, samples: Iterable[Sample]) -> TrainScore:
+    def evaluate(self, samples: Iterable[TrainingSample]) -> TrainScore:
         """Return the score, without dropout, of the samples of all processes together."""
         self.model.eval()
         totals = self._run_micro_batches(samples)
         return _mean_score(self._accelerator.reduce(totals, "sum"))
 
-    def _run_micro_batches(self, samples: Iterable[Sample]) -> Tensor:
+    def _run_micro_batches(self, samples: Iterable[TrainingSample]) -> Tensor:
         """Return the samples' totals. If gradients are enabled, also add to `gradient`."""
         needs_gradient = torch.is_grad_enabled()
-        self.model.fast.decoder.recompute = self.memory_plan.recompute and needs_gradient
+        self.model.fast_forward.decoder.gradient_checkpointing = (
+            self.memory_plan.recompute and needs_gradient
+        )
         remaining = iter(samples)
         totals = self.weights.new_zeros(4)
         while micro_batch := list(islice(remaining, self.memory_plan.part_size)):

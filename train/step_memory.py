@@ -9,7 +9,7 @@ import torch
 from showharness.errors import ShowHarnessError
 from showharness.train.config import TrainConfig
 from showharness.train.inputs.samples import SampleStore
-from showharness.train.learner import Learner
+from showharness.train.lora_model import LoraModel
 from showharness.vlm.memory import activation_bytes, free_bytes, training_bytes
 
 USABLE_MEMORY_SHARE = 0.8
@@ -46,7 +46,7 @@ class MemoryPlan:
 
 
 def choose_memory_plan(
-    model: Learner, config: TrainConfig, samples: SampleStore, batch_size: int
+    model: LoraModel, config: TrainConfig, samples: SampleStore, batch_size: int
 ) -> MemoryPlan:
     """Return the plan that the user asked for, or one that fits this process's `batch_size`."""
     if config.micro_batch:

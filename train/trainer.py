@@ -9,9 +9,9 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 
 from showharness.errors import ShowHarnessError
-from showharness.exits import uninterrupted
-from showharness.files import exclusive
-from showharness.progress import say
+from showharness.files import lock_folder
+from showharness.progress import print_status
+from showharness.signals import defer_signals
 from showharness.train.checkpoints import CHECKPOINT, LOGS_FOLDER, RunFolder
 from showharness.train.config import (
     ParentAdapter,
@@ -21,20 +21,20 @@ from showharness.train.config import (
     resolve_settings,
 )
 from showharness.train.inputs.encoding import encode_samples
-from showharness.train.learner import Learner, lora_config
+from showharness.train.inputs.selection import EpisodeSelection, select_episodes
+from showharness.train.lora_model import LoraModel, lora_config
 from showharness.train.new_manifest import create_manifest
 from showharness.train.optimisers import scheduled_learning_rate
 from showharness.train.report import count_choices, write_report
 from showharness.train.resuming import find_earlier_run, require_same_run
-from showharness.train.selection import EpisodeSelection, select
 from showharness.train.settings import TrainSettings
 from showharness.train.training_run import TrainingRun
-from showharness.vlm.adapter import load_weights, read_config
+from showharness.vlm.adapter import load_adapter_weights, read_lora_config
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.base_folder import require_same_base
 from showharness.vlm.loading import load_backbone
-from showharness.vlm.manifest import WHOLE, Manifest
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.manifest import FULL_DEPTH, Manifest
+from showharness.vlm.tokens import PromptTokenizer
 
 
 def train(settings: TrainSettings) -> Manifest:
@@ -46,12 +46,12 @@ def train(settings: TrainSettings) -> Manifest:
     resumed = earlier.manifest if earlier else None
     checkpoint = earlier.checkpoint if earlier else None
     config = resolve_settings(settings, parent, resumed)
-    selection = select(config, parent_manifest, resumed)
+    selection = select_episodes(config, parent_manifest, resumed)
     if resumed:
         require_same_run(resumed, config, selection, parent)
         if checkpoint is None:
             caveat = "" if resumed.data_digest else " It is too old to tell if its data was edited."
-            say(f"The run in {config.out} has finished already.{caveat}")
+            print_status(f"The run in {config.out} has finished already.{caveat}")
             return resumed
 
     accelerator = _start_accelerator(config)
@@ -59,7 +59,7 @@ def train(settings: TrainSettings) -> Manifest:
     with ExitStack() as stack:
         stack.callback(accelerator.end_training)
         if accelerator.is_main_process:
-            stack.enter_context(exclusive(config.out, "train"))
+            stack.enter_context(lock_folder(config.out, "train"))
 
         # 2. Add LoRA layers to the frozen base model.
         model = _add_lora(backbone, config, parent)
@@ -72,7 +72,7 @@ def train(settings: TrainSettings) -> Manifest:
             _print_summary(config, selection, manifest, parent)
 
         # 3. Tokenise the prompts, and put each picture through the frozen vision tower once.
-        tokens = Tokens(backbone.processor.tokenizer, manifest.prompt)
+        tokens = PromptTokenizer(backbone.processor.tokenizer, manifest.prompt)
         training, validation = stack.enter_context(
             encode_samples(backbone, tokens, config, selection, accelerator)
         )
@@ -92,17 +92,17 @@ def train(settings: TrainSettings) -> Manifest:
         return run.state.current_manifest()
 
 
-def _add_lora(backbone: Backbone, config: TrainConfig, parent: ParentAdapter | None) -> Learner:
+def _add_lora(backbone: Backbone, config: TrainConfig, parent: ParentAdapter | None) -> LoraModel:
     """Put LoRA on every linear layer of the language model, with new or the parent's weights."""
     set_seed(config.seed)
     lora = lora_config(backbone, config.rank, config.dropout)  # alpha is twice the rank
     if parent:
-        lora.lora_alpha = read_config(parent.folder).lora_alpha
-    model = Learner(backbone, lora)
-    if config.depth != WHOLE:
+        lora.lora_alpha = read_lora_config(parent.folder).lora_alpha
+    model = LoraModel(backbone, lora)
+    if config.depth != FULL_DEPTH:
         model.refuse_deeper_models()
     if parent:
-        load_weights(backbone, model.peft, parent.folder, parent.manifest)
+        load_adapter_weights(backbone, model.peft, parent.folder, parent.manifest)
     return model
 
 
@@ -117,7 +117,7 @@ def _training_loop(run: TrainingRun) -> None:
         run.save_if_due()  # before the update, as only these weights are known to be good
 
         learning_rate = scheduled_learning_rate(run.config.learning_rate, step, run.total_steps)
-        with uninterrupted():  # Ctrl-C must not come between the update and its record
+        with defer_signals():  # Ctrl-C must not come between the update and its record
             run.stepper.update(learning_rate)
             run.state.history.append(score)
 
@@ -161,13 +161,15 @@ def _print_summary(
     parent: ParentAdapter | None,
 ) -> None:
     """Say what will be learnt from, and what the user may not expect."""
-    say(str(selection))
+    print_status(str(selection))
     if len(selection.survey.step_sizes) > 1:
-        say(f"Step sizes are mixed. The adapter will run at {100 * manifest.step_m:g} cm.")
+        print_status(f"Step sizes are mixed. The adapter will run at {100 * manifest.step_m:g} cm.")
     if not selection.has_table_heights:
-        say("The prompt has no height, as episodes were imported without --table-height.")
+        print_status("The prompt has no height, as episodes were imported without --table-height.")
     if parent:
         inherited = format_flags({name: getattr(config, name) for name in parent.settings})
-        say(f"Starting from {config.from_adapter}, with its {inherited}.")
+        print_status(f"Starting from {config.from_adapter}, with its {inherited}.")
     elif config.recipe == "small":
-        say("The small recipe keeps only the model's first layers. --recipe paper keeps all.")
+        print_status(
+            "The small recipe keeps only the model's first layers. --recipe paper keeps all."
+        )

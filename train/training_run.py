@@ -13,13 +13,13 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 
 from showharness.errors import ShowHarnessError
-from showharness.exits import uninterrupted
-from showharness.progress import say, track
+from showharness.progress import print_status, track_progress
+from showharness.signals import defer_signals
 from showharness.train.checkpoints import BEST_FOLDER, RunFolder, TrainState
 from showharness.train.config import TrainConfig
 from showharness.train.inputs.order import prefetch, shuffled_batches
 from showharness.train.inputs.samples import SampleStore
-from showharness.train.learner import Learner, Sample
+from showharness.train.lora_model import LoraModel, TrainingSample
 from showharness.train.resuming import changed_data_error
 from showharness.train.step import OptimiserStepper, TrainScore
 from showharness.train.step_memory import MemoryPlan, choose_memory_plan
@@ -45,7 +45,7 @@ class TrainingRun:
         self,
         config: TrainConfig,
         accelerator: Accelerator,
-        model: Learner,
+        model: LoraModel,
         training: SampleStore,
         validation: SampleStore,
         manifest: Manifest,
@@ -88,9 +88,11 @@ class TrainingRun:
         steps = range(self.state.step, self.total_steps)
         if not self.accelerator.is_main_process:
             return iter(steps)
-        return track(steps, "Training", lambda: str(self.state.recent_score()), steps.start)
+        return track_progress(
+            steps, "Training", lambda: str(self.state.recent_score()), steps.start
+        )
 
-    def remaining_batches(self) -> Iterator[list[Sample]]:
+    def remaining_batches(self) -> Iterator[list[TrainingSample]]:
         """Yield this process's share of each batch still to come. A thread reads ahead."""
         batches = shuffled_batches(
             self._training.is_correction,
@@ -127,7 +129,7 @@ class TrainingRun:
         if self.folder.replacing:
             # The first write deletes the old adapter, so it must be a new adapter, not only `best`.
             self._save()
-        with uninterrupted():
+        with defer_signals():
             self.state.validations[step] = score
             if self.state.best_step == step and self.accelerator.is_main_process:
                 manifest = self.state.current_manifest()
@@ -174,7 +176,7 @@ class TrainingRun:
                 "--data, and a shared --out."
             )
 
-    def _read_batch(self, step: int, indices: list[int]) -> list[Sample]:
+    def _read_batch(self, step: int, indices: list[int]) -> list[TrainingSample]:
         # The last batch is cut short, so that the run ends where its last epoch ends.
         indices = indices[: self._total_samples - step * self._batch_size]
         # The extra 1 keeps these generators apart from those of `seed_dropout`.
@@ -192,11 +194,11 @@ class TrainingRun:
 
     def _save(self) -> None:
         if self.accelerator.is_main_process:
-            with uninterrupted():
+            with defer_signals():
                 self.state.budget = self.stepper.memory_plan
                 self.folder.save_checkpoint(self.stepper, self.state)
         self._saved_at = time.monotonic()
 
     def _say(self, text: str) -> None:
         if self.accelerator.is_main_process:
-            say(text)
+            print_status(text)

@@ -14,17 +14,17 @@ from pydantic import BaseModel, Field, TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 
-from showharness.errors import ShowHarnessError, reason
-from showharness.files import read_file
+from showharness.errors import ShowHarnessError, one_line
+from showharness.files import read_json
 from showharness.text import read_text
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.base_folder import locate_base, require_same_base
+from showharness.vlm.base_folder import locate_base_model, require_same_base
 from showharness.vlm.loading import load_backbone
-from showharness.vlm.manifest import MANIFEST, PEFT_CONFIG, WEIGHTS, Manifest
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.manifest import MANIFEST_FILE, PEFT_CONFIG_FILE, WEIGHTS_FILE, Manifest
+from showharness.vlm.tokens import PromptTokenizer
 
 
-def load_merged(folder: Path, manifest: Manifest, device: torch.device) -> Backbone:
+def load_merged_model(folder: Path, manifest: Manifest, device: torch.device) -> Backbone:
     """Load a tuned model for inference, with its LoRA weights merged into the base weights.
 
     `folder` holds either an adapter or an export, which is merged already.
@@ -33,8 +33,8 @@ def load_merged(folder: Path, manifest: Manifest, device: torch.device) -> Backb
     if manifest.merged:
         backbone = load_backbone(str(folder), device, picture_size)
     else:
-        config = read_config(folder)
-        base_model = locate_base(manifest)
+        config = read_lora_config(folder)
+        base_model = locate_base_model(manifest)
         backbone = load_backbone(
             base_model, device, picture_size, revision=manifest.base_revision, depth=manifest.depth
         )
@@ -61,30 +61,32 @@ class _RequiredLoraKeys(BaseModel):
     target_modules: list[str] | str
 
 
-def read_config(folder: Path) -> LoraConfig:
+def read_lora_config(folder: Path) -> LoraConfig:
     """Read and check the LoRA configuration in an adapter's folder."""
-    path = folder / PEFT_CONFIG
-    read_file(TypeAdapter(_RequiredLoraKeys), path, "Copy it again")
+    path = folder / PEFT_CONFIG_FILE
+    read_json(TypeAdapter(_RequiredLoraKeys), path, "Copy it again")
     try:
         config: LoraConfig = LoraConfig.from_peft_type(**json.loads(read_text(path)))
     except (TypeError, ValueError) as error:
-        raise ShowHarnessError(f"{path} is not valid: {reason(error)}. Copy it again.") from error
+        raise ShowHarnessError(f"{path} is not valid: {one_line(error)}. Copy it again.") from error
     return config
 
 
-def load_weights(backbone: Backbone, peft: PeftModel, folder: Path, manifest: Manifest) -> None:
+def load_adapter_weights(
+    backbone: Backbone, peft: PeftModel, folder: Path, manifest: Manifest
+) -> None:
     """Copy an adapter's weights into the LoRA layers of `peft`, so that training can continue."""
     _require_prompt_fits(backbone, folder, manifest)
     with _explain_load_errors(folder, manifest):
         _require_same_layers(peft, folder)
-        set_peft_model_state_dict(peft, load_file(folder / WEIGHTS))
+        set_peft_model_state_dict(peft, load_file(folder / WEIGHTS_FILE))
 
 
 def _require_prompt_fits(backbone: Backbone, folder: Path, manifest: Manifest) -> None:
     """Make the checks of a manifest's prompt that need the model and its tokenizer."""
     spec = manifest.prompt
-    tokenizer = Tokens(backbone.processor.tokenizer, spec)
-    picture_tokens = (spec.picture_size // backbone.picture_step) ** 2
+    tokenizer = PromptTokenizer(backbone.processor.tokenizer, spec)
+    picture_tokens = (spec.picture_size // backbone.pixels_per_token) ** 2
     placeholders = spec.picture.count(backbone.processor.image_token)
     unit_ids = [tokenizer.encode_unit(unit, arm=0) for unit in spec.spellings]
     if placeholders != picture_tokens:
@@ -96,7 +98,7 @@ def _require_prompt_fits(backbone: Backbone, folder: Path, manifest: Manifest) -
         problem = "the spelling of one unit is the beginning of another's"
     else:
         return
-    raise ShowHarnessError(f"{folder / MANIFEST} is not valid: {problem}. Restore it.")
+    raise ShowHarnessError(f"{folder / MANIFEST_FILE} is not valid: {problem}. Restore it.")
 
 
 def _require_same_layers(peft: PeftModel, folder: Path) -> None:
@@ -105,7 +107,7 @@ def _require_same_layers(peft: PeftModel, folder: Path) -> None:
     PEFT skips weights that match no layer, which would silently leave an untuned model.
     """
     expected = get_peft_model_state_dict(peft, save_embedding_layers=False)
-    with safe_open(folder / WEIGHTS, "pt") as file:
+    with safe_open(folder / WEIGHTS_FILE, "pt") as file:
         unmatched = sorted(set(file.keys()) ^ set(expected))
     if unmatched:
         raise ValueError(f"only one of them has {unmatched[0]}")
@@ -117,6 +119,6 @@ def _explain_load_errors(folder: Path, manifest: Manifest) -> Iterator[None]:
         yield
     except (SafetensorError, ValueError, RuntimeError) as error:
         raise ShowHarnessError(
-            f"Cannot load the adapter {folder} onto {manifest.base_model}: {reason(error)}. "
+            f"Cannot load the adapter {folder} onto {manifest.base_model}: {one_line(error)}. "
             "Copy the adapter again, or train it again."
         ) from error

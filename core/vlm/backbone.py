@@ -10,9 +10,14 @@ from torch import Tensor, nn
 from transformers.image_utils import SizeDict
 
 from showharness.types import Picture, Setup
-from showharness.vlm.mixers import Attention, gated_attention, gated_delta_net, llama_attention
+from showharness.vlm.fast.attention import (
+    Attention,
+    gated_attention,
+    gated_delta_net,
+    llama_attention,
+)
+from showharness.vlm.fast.vision import QwenVisionTower, SmolVLMVisionTower, VisionTower
 from showharness.vlm.prompt import COMPACT_SPELLINGS, PromptSpec, request_text
-from showharness.vlm.vision import QwenVisionTower, SmolVLMVisionTower, VisionTower
 
 
 class Backbone(ABC):
@@ -21,7 +26,7 @@ class Backbone(ABC):
     PEFT adds its LoRA layers to `model` in place.
     """
 
-    picture_step: ClassVar[int]
+    pixels_per_token: ClassVar[int]
     """The side of the square of pixels that becomes one token."""
     answer_lead: ClassVar[str]
     """The text between the chat prompt and the first unit of the answer."""
@@ -42,7 +47,7 @@ class Backbone(ABC):
     @staticmethod
     @abstractmethod
     def pixels_per_token_of(config: Any) -> int:
-        """Return the `picture_step` of a given model. We support it only if that matches ours."""
+        """Return the `pixels_per_token` of a model, which is supported only if it matches ours."""
 
     @staticmethod
     @abstractmethod
@@ -80,7 +85,7 @@ class Backbone(ABC):
         linears = {m for m in self.language_model.modules() if isinstance(m, nn.Linear)}
         return [name for name, module in self.model.named_modules() if module in linears]
 
-    def next_layers(self) -> list[str]:
+    def next_layer_names(self) -> list[str]:
         """Return, for each stack of layers, the name that one more layer would have.
 
         In a shortened model, these are the first layers that were left out.
@@ -108,7 +113,7 @@ class Backbone(ABC):
         )
         return PromptSpec(
             template=template,
-            picture=self.picture_markup((picture_size // self.picture_step) ** 2),
+            picture=self.picture_markup((picture_size // self.pixels_per_token) ** 2),
             answer_lead=self.answer_lead,
             answer_end=self.answer_end,
             cameras=setup.cameras,
@@ -116,12 +121,12 @@ class Backbone(ABC):
             history=history,
         )
 
-    def compact_spec(self, setup: Setup, picture_size: int, history: int) -> PromptSpec:
+    def compact_prompt_spec(self, setup: Setup, picture_size: int, history: int) -> PromptSpec:
         """Return a prompt with as few tokens as possible. On a CPU, each token costs time."""
         history_field = "{history} " if history else ""
         return PromptSpec(
             template="Task: {task}{subtask}{pictures}" + history_field + "{state}",
-            picture=self.compact_picture_markup((picture_size // self.picture_step) ** 2),
+            picture=self.compact_picture_markup((picture_size // self.pixels_per_token) ** 2),
             answer_lead=" ",
             answer_end="",
             cameras=setup.cameras,
@@ -135,7 +140,7 @@ class Backbone(ABC):
 class SmolVLMBackbone(Backbone):
     """SmolVLM: a SigLIP vision tower and a Llama language model."""
 
-    picture_step = 64
+    pixels_per_token = 64
     answer_lead = " "
     answer_end = "<end_of_utterance>"
     tower_class = SmolVLMVisionTower
@@ -168,16 +173,16 @@ class SmolVLMBackbone(Backbone):
         image_processor.do_image_splitting = False
         image_processor.size = SizeDict(longest_edge=size)
         image_processor.max_image_size = {"longest_edge": size}
-        self.processor.image_seq_len = (size // self.picture_step) ** 2
+        self.processor.image_seq_len = (size // self.pixels_per_token) ** 2
 
     def attention_of(self, layer: Any) -> Attention:
         return partial(llama_attention, layer.self_attn)
 
 
-class Qwen(Backbone):
+class QwenBackbone(Backbone):
     """Qwen3.5, in which three of every four language layers use linear attention."""
 
-    picture_step = 32
+    pixels_per_token = 32
     answer_lead = ""
     answer_end = "<|im_end|>"
     tower_class = QwenVisionTower
@@ -218,5 +223,5 @@ class Qwen(Backbone):
         return positions[:, 0]
 
 
-FAMILIES: dict[str, type[Backbone]] = {"qwen3_5": Qwen, "idefics3": SmolVLMBackbone}
+BACKBONE_CLASSES: dict[str, type[Backbone]] = {"qwen3_5": QwenBackbone, "idefics3": SmolVLMBackbone}
 """The class for each supported `model_type` of a transformers configuration."""

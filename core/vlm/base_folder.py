@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 
 from showharness.errors import ShowHarnessError
-from showharness.files import file_digest, write_file
+from showharness.files import file_digest, write_text_atomically
 from showharness.text import read_text
 from showharness.vlm.manifest import Manifest
 
@@ -24,7 +24,7 @@ def cache_root() -> Path:
     return Path(os.environ.get("SHOWHARNESS_CACHE") or Path(HF_HOME) / "showharness")
 
 
-def fingerprint(model: str) -> str | None:
+def model_fingerprint(model: str) -> str | None:
     """Return a hash of a local model's files. A Hub id gives None, as its commit identifies it."""
     folder = Path(model)
     if not folder.is_dir():
@@ -36,7 +36,7 @@ def fingerprint(model: str) -> str | None:
 
 def require_same_base(manifest: Manifest, model: str) -> None:
     """Refuse a local base model whose files have changed since the adapter was trained."""
-    if manifest.base_fingerprint and manifest.base_fingerprint != fingerprint(model):
+    if manifest.base_fingerprint and manifest.base_fingerprint != model_fingerprint(model):
         raise ShowHarnessError(
             f"The model in {model} is not the one that the adapter was trained on: its weights, "
             "configuration or tokenizer differ. Put that model back, or train again."
@@ -51,16 +51,16 @@ def without_local_path(manifest: Manifest) -> Manifest:
     folder = Path(manifest.base_model)
     if not folder.is_absolute():
         return manifest
-    base_fingerprint = manifest.base_fingerprint or fingerprint(manifest.base_model)
+    base_fingerprint = manifest.base_fingerprint or model_fingerprint(manifest.base_model)
     if base_fingerprint:
         file = _saved_path_file(base_fingerprint)
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_file(file, manifest.base_model)
+        write_text_atomically(file, manifest.base_model)
     changes = {"version": 2, "base_model": f"./{folder.name}", "base_fingerprint": base_fingerprint}
     return manifest.model_copy(update=changes)
 
 
-def locate_base(manifest: Manifest) -> str:
+def locate_base_model(manifest: Manifest) -> str:
     """Return the Hub id or the folder of an adapter's base model.
 
     A model named `./NAME` is looked for in the current folder, and then at its saved path.

@@ -16,10 +16,10 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import CONFIG_NAME
 from transformers.utils.hub import cached_file
 
-from showharness.errors import ShowHarnessError, reason, require_range, unknown
+from showharness.errors import ShowHarnessError, one_line, require_range, unknown_name_error
 from showharness.hub import split_revision
-from showharness.vlm.backbone import FAMILIES, Backbone
-from showharness.vlm.manifest import WHOLE, Depth
+from showharness.vlm.backbone import BACKBONE_CLASSES, Backbone
+from showharness.vlm.manifest import FULL_DEPTH, ModelDepth
 from showharness.vlm.memory import require_enough_memory
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
@@ -38,7 +38,7 @@ def default_dtype(device: torch.device) -> torch.dtype:
     name = os.environ.get("SHOWHARNESS_DTYPE")
     if name:
         if name not in DTYPES:
-            raise unknown("SHOWHARNESS_DTYPE", name, DTYPES)
+            raise unknown_name_error("SHOWHARNESS_DTYPE", name, DTYPES)
         return DTYPES[name]
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -47,7 +47,7 @@ def default_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def canonical_name(model: str) -> str:
+def canonical_model_name(model: str) -> str:
     """Make a local model's path absolute, so that it works from any folder. A Hub id is kept."""
     folder = Path(model).expanduser()
     return str(folder.resolve()) if folder.is_dir() else model
@@ -70,7 +70,7 @@ def load_backbone(
     picture_size: int,
     training_rank: int = 0,
     revision: str | None = None,
-    depth: Depth = WHOLE,
+    depth: ModelDepth = FULL_DEPTH,
 ) -> Backbone:
     """Load a base model, with all its weights frozen.
 
@@ -89,15 +89,15 @@ def load_backbone(
         transformers.logging.disable_progress_bar()
     config, revision = load_config(name, revision)
     name, _ = split_revision(name)
-    family = FAMILIES.get(config.model_type)
-    if family is None or family.pixels_per_token_of(config) != family.picture_step:
+    family = BACKBONE_CLASSES.get(config.model_type)
+    if family is None or family.pixels_per_token_of(config) != family.pixels_per_token:
         raise ShowHarnessError(
             f"{name} is a {config.model_type} model of a kind that is not supported. Choose a "
             "Qwen3.5 model, or HuggingFaceTB/SmolVLM-256M-Instruct or its 500M sibling."
         )
-    if picture_size % family.picture_step:
+    if picture_size % family.pixels_per_token:
         raise ShowHarnessError(
-            f"--picture-size must be a multiple of {family.picture_step} for {name}, "
+            f"--picture-size must be a multiple of {family.pixels_per_token} for {name}, "
             f"not {picture_size}."
         )
     if training_rank and device.type == "cuda":
@@ -175,6 +175,6 @@ def _explain_load_errors(name: str) -> Iterator[None]:
         yield
     except Exception as error:  # network errors and file errors share no base class
         raise ShowHarnessError(
-            f"Cannot load the model {name!r}: {reason(error)}. Check the name and the network, "
+            f"Cannot load the model {name!r}: {one_line(error)}. Check the name and the network, "
             "or download the model elsewhere and give its folder."
         ) from error

@@ -8,24 +8,24 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
 from showharness.errors import ShowHarnessError
-from showharness.files import file_digest, read_file
-from showharness.hub import local_folder
+from showharness.files import file_digest, read_json
+from showharness.hub import resolve_folder
 from showharness.types import Observation, Setup
 from showharness.vlm.prompt import PromptSpec
 
-MANIFEST = "showharness.json"
-WEIGHTS = "adapter_model.safetensors"
-MERGED = "model.safetensors"
+MANIFEST_FILE = "showharness.json"
+WEIGHTS_FILE = "adapter_model.safetensors"
+MERGED_WEIGHTS_FILE = "model.safetensors"
 """The weights of an export, which is a whole model with the adapter merged into it."""
-PEFT_CONFIG = "adapter_config.json"
-PEFT_FILES = (PEFT_CONFIG, WEIGHTS)
-ADAPTER_FILES = (MANIFEST, *PEFT_FILES)
+PEFT_CONFIG_FILE = "adapter_config.json"
+PEFT_FILES = (PEFT_CONFIG_FILE, WEIGHTS_FILE)
+ADAPTER_FILES = (MANIFEST_FILE, *PEFT_FILES)
 """The files that an adapter needs in order to run."""
 REPORT_FILES = ("README.md", "training.png", "confusion.png", "history.csv")
 """The files in which training reports on an adapter."""
 
 
-class Depth(BaseModel):
+class ModelDepth(BaseModel):
     """How many of the base model's first layers are kept. 0 keeps all."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -34,7 +34,7 @@ class Depth(BaseModel):
     language: int = Field(default=0, ge=0)
 
 
-WHOLE = Depth()
+FULL_DEPTH = ModelDepth()
 
 
 def _omitted_if_none() -> Any:
@@ -60,7 +60,7 @@ class Manifest(BaseModel):
     """The base model's commit on the Hub. Exactly this commit is loaded."""
     base_fingerprint: Annotated[str, Field(pattern="^[0-9a-f]+$")] | None = _omitted_if_none()
     """A hash of the base model's files, if it is a local folder."""
-    depth: Depth = Field(default=WHOLE, exclude_if=lambda depth: depth == WHOLE)
+    depth: ModelDepth = Field(default=FULL_DEPTH, exclude_if=lambda depth: depth == FULL_DEPTH)
     parent: str | None = None
     """The SHA-256 of the weights of the adapter that this one was continued or imported from."""
     merged: bool = False
@@ -89,20 +89,20 @@ class Manifest(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Read the manifest of an adapter or an export, and check that no file is missing."""
-        files = [MANIFEST] if (folder / MERGED).is_file() else ADAPTER_FILES
+        files = [MANIFEST_FILE] if (folder / MERGED_WEIGHTS_FILE).is_file() else ADAPTER_FILES
         missing = [name for name in files if not (folder / name).is_file()]
         if missing:
             raise ShowHarnessError(
                 f"{folder} is not an adapter: it lacks {', '.join(missing)}. "
                 "Give the folder that `showharness train --out` wrote."
             )
-        return read_file(TypeAdapter(cls), folder / MANIFEST)
+        return read_json(TypeAdapter(cls), folder / MANIFEST_FILE)
 
     def write(self, folder: Path) -> None:
         """Write the manifest into an adapter's folder."""
-        (folder / MANIFEST).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (folder / MANIFEST_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
-    def require_fit(self, rig: Setup) -> None:
+    def require_compatible(self, rig: Setup) -> None:
         """Refuse a rig that has another number of arms, or lacks one of the adapter's cameras."""
         if rig.arms != self.arms or not set(self.prompt.cameras) <= set(rig.cameras):
             raise ShowHarnessError(
@@ -111,16 +111,16 @@ class Manifest(BaseModel):
             )
 
     @property
-    def learnt_ids(self) -> set[str]:
+    def trained_episode_ids(self) -> set[str]:
         """The ids of the episodes that this adapter or a parent was trained on."""
         return {*self.episodes.get("training", ()), *self.episodes.get("inherited", ())}
 
     @property
-    def learnt_seeds(self) -> set[int]:
+    def trained_seeds(self) -> set[int]:
         """The simulator seeds that this adapter or a parent was trained on."""
         return set((self.seeds or {}).get("learnt", ()))
 
-    def as_learnt(self, observation: Observation) -> Observation:
+    def match_training(self, observation: Observation) -> Observation:
         """Return the observation without its subtask, if the adapter never saw one in training.
 
         Raises:
@@ -141,12 +141,14 @@ class Manifest(BaseModel):
 
 def weights_digest(folder: Path) -> str:
     """Return the SHA-256 of the weights of an adapter or an export."""
-    return file_digest(folder / (WEIGHTS if (folder / WEIGHTS).exists() else MERGED))
+    return file_digest(
+        folder / (WEIGHTS_FILE if (folder / WEIGHTS_FILE).exists() else MERGED_WEIGHTS_FILE)
+    )
 
 
 def locate_adapter(name: Path) -> tuple[Path, Manifest]:
     """Return the folder and the manifest of an adapter or an export. A Hub id is downloaded."""
-    folder = local_folder(name, "model", ADAPTER_FILES)
+    folder = resolve_folder(name, "model", ADAPTER_FILES)
     if not folder.exists():
         raise ShowHarnessError(f"There is no adapter at {name}. Check the path.")
     return folder, Manifest.read(folder)

@@ -29,7 +29,7 @@ def free_bytes(device: torch.device) -> int:
     return min([psutil.virtual_memory().available, *free_in_container])
 
 
-def activation_bytes(config: Any, dtype: torch.dtype, recompute: bool) -> int:
+def activation_bytes(config: Any, dtype: torch.dtype, gradient_checkpointing: bool) -> int:
     """Return a rough upper bound on the activation memory that training needs for one token.
 
     The factors are not exact. A test compares the result with what autograd really saves.
@@ -40,7 +40,7 @@ def activation_bytes(config: Any, dtype: torch.dtype, recompute: bool) -> int:
         20 * text.hidden_size + 4 * text.intermediate_size
     )
     # With gradient checkpointing, only each layer's input is saved for the backward pass.
-    saved_per_layer = dtype.itemsize * text.hidden_size if recompute else whole_layer
+    saved_per_layer = dtype.itemsize * text.hidden_size if gradient_checkpointing else whole_layer
     working_memory = 2 * whole_layer + text.vocab_size // 2
     return int(text.num_hidden_layers * saved_per_layer + working_memory)
 
@@ -61,7 +61,7 @@ def require_enough_memory(
         linears = [m for m in model.get_decoder().modules() if isinstance(m, torch.nn.Linear)]
         lora_weights = lora_rank * sum(layer.in_features + layer.out_features for layer in linears)
         needed += FLOAT32_BYTES * lora_weights + training_bytes(lora_weights)
-        needed += TOKENS_PER_SAMPLE * activation_bytes(config, dtype, recompute=True)
+        needed += TOKENS_PER_SAMPLE * activation_bytes(config, dtype, gradient_checkpointing=True)
     free = free_bytes(device)
     if needed > free:
         purpose = "train" if lora_rank else "run"

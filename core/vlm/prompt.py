@@ -136,8 +136,10 @@ class PromptSpec(BaseModel):
 
     def fields(self, observation: Observation) -> dict[str, str]:
         """Return the text for each {field} of the template, except {pictures}."""
-        newest_first = self.shown(observation.past)[::-1]
-        subtask = fill(self.subtask, subtask=observation.subtask) if observation.subtask else ""
+        newest_first = self.shown_moves(observation.past)[::-1]
+        subtask = (
+            fill_template(self.subtask, subtask=observation.subtask) if observation.subtask else ""
+        )
         return {
             "task": observation.task,
             "subtask": subtask,
@@ -145,11 +147,11 @@ class PromptSpec(BaseModel):
             "history": ", ".join(self.spell(move.executed) for move in newest_first) or "none",
         }
 
-    def shown(self, past: Sequence[Move]) -> list[Move]:
+    def shown_moves(self, past: Sequence[Move]) -> list[Move]:
         """Return the past moves that the prompt shows, oldest first."""
         moves = list(past)
         if self.only_shifts:
-            moves = [move for move in moves if any(unit.shift for unit in move.executed)]
+            moves = [move for move in moves if any(unit.translation for unit in move.executed)]
         return moves[-self.history :] if self.history else []
 
     def spell(self, action: Action) -> str:
@@ -165,14 +167,14 @@ class PromptSpec(BaseModel):
         else:
             gripper = open_word
         x, y, height = map(_format_centimetres, arm.pose[:3])
-        return fill(self.arm_state, x=x, y=y, height=height, gripper=gripper)
+        return fill_template(self.arm_state, x=x, y=y, height=height, gripper=gripper)
 
 
 def _format_centimetres(metres: float) -> str:
     return str(round(100 * metres)) if math.isfinite(metres) else "?"
 
 
-def fill(template: str, **fields: str) -> str:
+def fill_template(template: str, **fields: str) -> str:
     """Replace each `{name}` in a template by its field. Unknown names are left as they are.
 
     `str.format` is not used, as it would let a downloaded template read attributes of objects.

@@ -24,10 +24,10 @@ from torch import Tensor
 
 from showharness.errors import ShowHarnessError
 from showharness.types import Decision
-from showharness.units import Action, Unit, legal_after
+from showharness.units import Action, Unit, legal_next_units
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.forward import FastForward, PrefilledPrompt, Prompt
-from showharness.vlm.tokens import Ids, Tokens
+from showharness.vlm.fast.forward import EncodedPrompt, FastForward, PrefilledPrompt
+from showharness.vlm.tokens import PromptTokenizer, TokenIds
 
 UnitProbabilities = dict[Unit, float]
 
@@ -35,7 +35,7 @@ UnitProbabilities = dict[Unit, float]
 class UnitTree:
     """The prefix tree of one arm's legal units. A node is the tuple of tokens that leads to it."""
 
-    def __init__(self, names: Mapping[Unit, Ids], lm_head: Tensor) -> None:
+    def __init__(self, names: Mapping[Unit, TokenIds], lm_head: Tensor) -> None:
         """Build the tree.
 
         Args:
@@ -66,14 +66,14 @@ class UnitTree:
             raise ShowHarnessError(
                 "The model's scores are not finite, so its weights are damaged. Train it again."
             )
-        nodes: list[Ids] = [()]
+        nodes: list[TokenIds] = [()]
         for stem in self.stems:
             nodes += _path_to(stem)
         # Paired from the end, as a later arm has no row for the root, which is then not a fork.
         logits_at = dict(zip(reversed(nodes), reversed(logits), strict=False))
 
         # The probability of each child of a fork, given the fork. For any other node it is 1.
-        conditional: dict[Ids, float] = {}
+        conditional: dict[TokenIds, float] = {}
         for fork, tokens in self._forks.items():
             child_logits = logits_at[fork][np.searchsorted(self._scored_tokens, tokens)]
             weights = np.exp(child_logits - child_logits.max())
@@ -85,13 +85,15 @@ class UnitTree:
         }
 
 
-class Chooser:
+class UnitScorer:
     """Scores the legal units, and chooses the most likely one for each arm in turn.
 
     Set `frozen` if the model's weights will not change, so that work is reused between calls.
     """
 
-    def __init__(self, backbone: Backbone, tokens: Tokens, arms: int, frozen: bool) -> None:
+    def __init__(
+        self, backbone: Backbone, tokens: PromptTokenizer, arms: int, frozen: bool
+    ) -> None:
         self.forward = FastForward(backbone, frozen)
         self._tokenizer = tokens
         self._arms = arms
@@ -99,7 +101,7 @@ class Chooser:
         self._trees: dict[Action, UnitTree] = {}
 
     @torch.no_grad()
-    def __call__(self, prompts: Sequence[Prompt]) -> list[Decision]:
+    def __call__(self, prompts: Sequence[EncodedPrompt]) -> list[Decision]:
         """Return a decision for each prompt."""
         first_tree = self._tree_after(())
         hidden, prefilled = self.forward.prefill(prompts, first_tree.stems)
@@ -130,13 +132,13 @@ class Chooser:
         if earlier not in self._trees:
             tokenizer = self._tokenizer
             prefix = tokenizer.encode_action(earlier)
-            units = [unit for unit in legal_after(earlier) if unit in tokenizer.spec.spellings]
+            units = [unit for unit in legal_next_units(earlier) if unit in tokenizer.spec.spellings]
             names = {unit: prefix + tokenizer.encode_unit(unit, len(earlier)) for unit in units}
             self._trees[earlier] = UnitTree(names, self._lm_head)
         return self._trees[earlier]
 
 
-def _path_to(node: Ids) -> list[Ids]:
+def _path_to(node: TokenIds) -> list[TokenIds]:
     """Return the nodes from just below the root down to `node`."""
     return [node[: depth + 1] for depth in range(len(node))]
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from showharness.types import Observation
 from showharness.units import Action, Unit
-from showharness.vlm.prompt import PromptSpec, fill
+from showharness.vlm.prompt import PromptSpec, fill_template
 
-Ids = tuple[int, ...]
+TokenIds = tuple[int, ...]
 """A sequence of token ids."""
 
 
-class Tokens:
+class PromptTokenizer:
     """Tokenises the prompts and answers of one `PromptSpec`.
 
     It gives the same ids as the model's own processor, except that a user's text never becomes a
@@ -32,33 +32,33 @@ class Tokens:
         # Longest first, so that a token does not match the start of a longer one.
         special_tokens = sorted(self._special_ids, key=len, reverse=True)
         pattern = "|".join(map(re.escape, special_tokens))
-        template = fill(spec.template, pictures=spec.picture * len(spec.cameras))
+        template = fill_template(spec.template, pictures=spec.picture * len(spec.cameras))
         self._pieces = [piece for piece in re.split(f"({pattern})", template) if piece]
 
-    def prompt(self, observation: Observation) -> Ids:
+    def encode_prompt(self, observation: Observation) -> TokenIds:
         """Return the ids of an observation's prompt, with placeholder tokens for the pictures."""
         fields = self.spec.fields(observation)
         return sum((self._encode_piece(piece, fields) for piece in self._pieces), ())
 
-    def encode_unit(self, unit: Unit, arm: int) -> Ids:
+    def encode_unit(self, unit: Unit, arm: int) -> TokenIds:
         """Return the ids of the unit for arm number `arm`, with the separator before it."""
         separator = self.spec.answer_lead if arm == 0 else " "
         return self._encode_text(separator + self.spec.spellings[unit])
 
-    def encode_action(self, action: Action) -> Ids:
+    def encode_action(self, action: Action) -> TokenIds:
         """Return the ids of each arm's unit in turn."""
         return sum((self.encode_unit(unit, arm) for arm, unit in enumerate(action)), ())
 
-    def answer(self, action: Action) -> Ids:
+    def encode_answer(self, action: Action) -> TokenIds:
         """Return the ids that the model is trained to give: the action, then the end marker."""
         return self.encode_action(action) + self._encode_piece(self.spec.answer_end, {})
 
-    def _encode_piece(self, piece: str, fields: dict[str, str]) -> Ids:
+    def _encode_piece(self, piece: str, fields: dict[str, str]) -> TokenIds:
         """Encode a piece of the template, which is either one special token or plain text."""
         if piece in self._special_ids:
             return (self._special_ids[piece],)
-        return self._encode_text(fill(piece, **fields))
+        return self._encode_text(fill_template(piece, **fields))
 
-    def _encode_text_uncached(self, text: str) -> Ids:
+    def _encode_text_uncached(self, text: str) -> TokenIds:
         encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=True)
         return tuple(encoded["input_ids"])

@@ -23,12 +23,12 @@ from showharness.data.exchange.source_files import (
     read_picture,
     resolve_picture,
 )
-from showharness.data.schema import Header, Step, from_rows
+from showharness.data.schema import EpisodeHeader, Step, from_rows
 from showharness.errors import ShowHarnessError
-from showharness.progress import track
+from showharness.progress import track_progress
 from showharness.types import Setup
 from showharness.units import Unit, is_legal
-from showharness.vlm.prompt import PromptSpec, fill, request_text
+from showharness.vlm.prompt import PromptSpec, fill_template, request_text
 
 RECORDS_FILE = "rollouts.json"
 EPISODES_FILE = "showharness.jsonl"
@@ -58,7 +58,7 @@ class ExportedEpisode(BaseModel):
     version: Literal[1] = 1
     id: str = Field(pattern=r"^\w[\w -]*$")
     """It becomes a file name on import, so it may hold no dot or slash."""
-    header: Header
+    header: EpisodeHeader
     rows: list[dict[str, Any]] = Field(min_length=1)
 
 
@@ -69,11 +69,11 @@ def export_alpaca(episodes: Sequence[Episode], out: Path) -> int:
         spec = spec.without_height()
     records = []
     with (out / EPISODES_FILE).open("w", encoding="utf-8") as episodes_file:
-        for episode in track(episodes, "Exporting"):
+        for episode in track_progress(episodes, "Exporting"):
             rows = episode.table().to_pylist()
             for row, step in zip(rows, from_rows(rows), strict=True):
                 paths = [_extract_picture(row, camera, episode.id, out) for camera in spec.cameras]
-                if not episode.why_skipped(step):
+                if not episode.skip_reason(step):
                     records.append(_make_record(spec, step, paths).model_dump())
             line = ExportedEpisode(id=episode.id, header=episode.header, rows=rows)
             print(json.dumps(line.model_dump()), file=episodes_file)
@@ -132,7 +132,7 @@ def _read_episode(folder: Path, line: Any, raw_records: Sequence[Any]) -> Episod
 
 
 def _has_samples(episode: Episode) -> bool:
-    return any(not episode.why_skipped(step) for step in episode.steps(pictures=False))
+    return any(not episode.skip_reason(step) for step in episode.steps(pictures=False))
 
 
 def _default_prompt_spec(setup: Setup) -> PromptSpec:
@@ -164,7 +164,7 @@ def _make_record(spec: PromptSpec, step: Step, picture_paths: list[str]) -> Alpa
         subtask=_escape_tags(step.observation.subtask),
     )
     fields = spec.fields(observation)
-    instruction = fill(spec.template, pictures=spec.picture * len(picture_paths), **fields)
+    instruction = fill_template(spec.template, pictures=spec.picture * len(picture_paths), **fields)
     answer = spec.spell(step.action)
     return AlpacaRecord(instruction=instruction, output=answer, images=picture_paths)
 

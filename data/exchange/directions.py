@@ -8,9 +8,9 @@ from typing import Literal
 from scipy.spatial.transform import Rotation
 
 from showharness.data.exchange.wrist_frame import to_base_frame
-from showharness.errors import ShowHarnessError, unknown
+from showharness.errors import ShowHarnessError, unknown_name_error
 from showharness.types import ArmState
-from showharness.units import SHIFTS, Unit
+from showharness.units import TRANSLATIONS, Unit
 
 MIN_TURN_RAD = 0.03
 """A measured turn that is smaller than this may be noise, so it does not show a direction."""
@@ -35,7 +35,7 @@ class TokenDirections:
 
     def convert(self, tokens: Sequence[str], states: Sequence[ArmState]) -> list[Unit]:
         """Return the unit for each token of one arm, given the arm's state before each token."""
-        same_name = (*SHIFTS, Unit.GRASP, Unit.RELEASE, Unit.STILL, Unit.DONE)
+        same_name = (*TRANSLATIONS, Unit.GRASP, Unit.RELEASE, Unit.STILL, Unit.DONE)
         unit_by_token = {unit.value: unit for unit in same_name}
         unit_by_token |= _opposite_pair("MV_FWD", "MV_BACK", self.forward)
         if any(token in _TURN_SIGNS for token in tokens):
@@ -43,14 +43,14 @@ class TokenDirections:
             unit_by_token |= _opposite_pair("ROTATE_CW", "ROTATE_CCW", clockwise)
         for token in tokens:
             if token not in unit_by_token:
-                raise unknown("token", token, sorted({*unit_by_token, *_TURN_SIGNS}))
+                raise unknown_name_error("token", token, sorted({*unit_by_token, *_TURN_SIGNS}))
         units = [unit_by_token[token] for token in tokens]
         if self.frame == "base":
             return units
         return to_base_frame(units, states, strict=self.frame == "likely_wrist")
 
 
-ROBOTS = {
+ROBOT_DIRECTIONS = {
     "franka": TokenDirections(Unit.MV_BACK, Unit.RT_YAW_CCW),
     "piper": TokenDirections(Unit.MV_FWD, frame="maybe_wrist"),
     # The original's keyboard recorder writes this name, for one arm or two.

@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from showharness.data.schema import header_of
+from showharness.data.schema import read_header
 from showharness.units import Unit
 
 Row = dict[str, Any]
@@ -18,7 +18,7 @@ def with_done_step(table: pa.Table) -> pa.Table:
     No picture was taken after the last action. So the `DONE` step repeats the picture from before
     that action, together with the state that the action commanded.
     """
-    header = header_of(table.schema)
+    header = read_header(table.schema)
     if header.seed is not None or not header.outcome.success:
         return table
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from showharness.data.episodes import require_episodes
 from showharness.data.exchange.alpaca import export_alpaca
 from showharness.data.exchange.lerobot import export_lerobot
-from showharness.data.store import require_outside, require_vacant
-from showharness.errors import ShowHarnessError, unknown
+from showharness.data.store import require_empty_folder, require_outside
+from showharness.errors import ShowHarnessError, unknown_name_error
 
 EXPORTERS = {"lerobot": export_lerobot, "alpaca": export_alpaca}
 """For each format, a function that writes episodes to a folder and returns the steps written."""
@@ -26,10 +26,10 @@ def export_dataset(dataset: Path, format: str, out: Path) -> ExportReport:
     """Write a dataset to the new or empty folder `out`. If that fails, the folder stays empty."""
     exporter = EXPORTERS.get(format.strip().lower())
     if not exporter:
-        raise unknown("format", format, EXPORTERS)
+        raise unknown_name_error("format", format, EXPORTERS)
     episodes = require_episodes(dataset)
     require_outside(out, dataset)
-    require_vacant(out)
+    require_empty_folder(out)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as staging:
         written = exporter(episodes, Path(staging))

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from showharness.data.editing import with_columns
-from showharness.data.schema import header_of, with_header
+from showharness.data.schema import read_header, with_header
 from showharness.errors import ShowHarnessError
 
 MAX_BELOW_TABLE_M = 0.02
@@ -17,7 +17,7 @@ def with_table_heights(rows: pa.Table, table_z: float | None) -> pa.Table:
         table_z: The z of the table in the source's frame, in metres. It replaces any value that
             was applied before. With None, nothing changes.
     """
-    header = header_of(rows.schema)
+    header = read_header(rows.schema)
     if table_z is None or table_z == header.table_z or header.seed is not None:
         return rows
     offset = table_z - (header.table_z or 0)

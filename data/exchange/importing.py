@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from showharness.data.bin import back_up_episode
-from showharness.data.episodes import BIN, EPISODES, Episode
+from showharness.data.episodes import BIN_FOLDER, EPISODES_FOLDER, Episode
 from showharness.data.exchange.alpaca import EPISODES_FILE, RECORDS_FILE, find_exported_episodes
-from showharness.data.exchange.directions import ROBOTS
+from showharness.data.exchange.directions import ROBOT_DIRECTIONS
 from showharness.data.exchange.missing_fields import (
     ImportDefaults,
     choose_task,
@@ -23,11 +23,11 @@ from showharness.data.exchange.original_rollouts import open_rollout
 from showharness.data.exchange.released_dataset import find_released_rollouts
 from showharness.data.exchange.rollouts import EpisodeDraft, SourceRollout, TokenConversionError
 from showharness.data.exchange.source_files import find_entry, walk_folders
-from showharness.data.schema import header_of
+from showharness.data.schema import read_header
 from showharness.data.store import prepare_dataset, write_episode
-from showharness.errors import ShowHarnessError, reason, require_range, unknown
-from showharness.hub import local_folder
-from showharness.progress import say, track
+from showharness.errors import ShowHarnessError, one_line, require_range, unknown_name_error
+from showharness.hub import resolve_folder
+from showharness.progress import print_status, track_progress
 from showharness.text import clean_task
 
 MALFORMED_ERRORS = (ValueError, TypeError, AttributeError, OverflowError)
@@ -63,12 +63,12 @@ class ImportReport:
         except KeyError as error:
             self.bad[str(folder)] = f"A row lacks {error}. Fix or remove it."
         except (OSError, pa.ArrowException, *MALFORMED_ERRORS) as error:
-            self.bad[str(folder)] = f"It is malformed: {reason(error)}. Fix or remove it."
+            self.bad[str(folder)] = f"It is malformed: {one_line(error)}. Fix or remove it."
 
     def report_failures(self) -> None:
         """Print why each rollout was left out, and raise an error if all of them were."""
         for folder, cause in self.bad.items():
-            say(f"Left out {folder}: {cause}")
+            print_status(f"Left out {folder}: {cause}")
         if not (self.episodes or self.already_there):
             raise ShowHarnessError("Nothing was imported. The causes are above.")
 
@@ -110,11 +110,11 @@ def import_rollouts(
     """
     if robot:
         robot = robot.strip().lower()
-    if robot and robot not in ROBOTS:
-        raise unknown("robot", robot, ROBOTS)
+    if robot and robot not in ROBOT_DIRECTIONS:
+        raise unknown_name_error("robot", robot, ROBOT_DIRECTIONS)
     require_range("--table-height", table_height or 0, -2, 2)
     defaults = ImportDefaults(clean_task(task or ""), table_height)
-    root = local_folder(source, "dataset", ["*"])
+    root = resolve_folder(source, "dataset", ["*"])
 
     report = ImportReport()
     rollouts: list[SourceRollout] = []
@@ -128,7 +128,7 @@ def import_rollouts(
         )
     if table_height is not None:
         _require_one_robot_make(rollouts)
-    for rollout in track(rollouts, "Importing"):
+    for rollout in track_progress(rollouts, "Importing"):
         _import_rollout(rollout, defaults, out, report)
     return report
 
@@ -176,7 +176,7 @@ def _import_rollout(
         return
     report.episodes += 1
     report.steps += len(table)
-    if not header_of(table.schema).outcome.success:
+    if not read_header(table.schema).outcome.success:
         report.failed += 1
 
 
@@ -186,7 +186,7 @@ def _prepare_write(
     """Return the path and the rows to write for a rollout, or None if nothing must be written."""
     draft = _read_rollout(rollout, out)
     folder_name = rollout.folder.absolute().parent.name
-    target = out / EPISODES / f"{draft.id}.parquet"
+    target = out / EPISODES_FOLDER / f"{draft.id}.parquet"
     if target.exists():
         stored = Episode.open(target)
         table = complete_stored(stored, draft, defaults, folder_name)
@@ -195,7 +195,7 @@ def _prepare_write(
         if task and task not in table["task"].to_pylist():
             report.other_task += 1
         return None if _is_unchanged(table, stored) else (target, table)
-    if (out / BIN / target.name).exists():  # the user deleted it, so it is not added again
+    if (out / BIN_FOLDER / target.name).exists():  # the user deleted it, so it is not added again
         report.already_there += 1
         return None
     table = complete_draft(draft, defaults, folder_name)
@@ -208,7 +208,7 @@ def _read_rollout(rollout: SourceRollout, out: Path) -> EpisodeDraft:
     try:
         return rollout.read()
     except TokenConversionError as error:
-        if not (out / EPISODES / f"{error.episode_id}.parquet").exists():
+        if not (out / EPISODES_FOLDER / f"{error.episode_id}.parquet").exists():
             raise
         raise ShowHarnessError(
             f"{error} It is in the dataset from an earlier import. Take it out with `showharness "
@@ -220,4 +220,4 @@ def _is_unchanged(table: pa.Table, stored: Episode) -> bool:
     # Poses are not compared. They may be NaN, and they change only if the header does too.
     columns = ["timestamp", "task"]
     same_rows = table.select(columns).equals(stored.table(columns))
-    return same_rows and header_of(table.schema) == stored.header
+    return same_rows and read_header(table.schema) == stored.header

@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 from showharness.data.episodes import Episode
 from showharness.data.exchange.lerobot_stats import Array, feature_statistics
 from showharness.data.exchange.segments import continuous_segments
-from showharness.data.schema import Pictures, Step
+from showharness.data.schema import EncodedPictures, Step
 from showharness.errors import ShowHarnessError
-from showharness.progress import track
+from showharness.progress import track_progress
 
 FPS = 5
 """A nominal frame rate. LeRobot requires one, but our steps have no fixed duration."""
@@ -39,7 +39,7 @@ def export_lerobot(episodes: Sequence[Episode], out: Path) -> int:
     writer = LeRobotWriter(out)
     # The first exported episode with heights from the table (True), and the first without (False).
     first_id: dict[bool, str] = {}
-    for episode in track(episodes, "Exporting"):
+    for episode in track_progress(episodes, "Exporting"):
         for steps in continuous_segments(episode):
             writer.add_episode(episode, steps)
             first_id.setdefault(episode.header.has_table_heights, episode.id)
@@ -239,7 +239,7 @@ def _dimension_names(feature_name: str, dtype: str, arms: int) -> list[str] | No
 
 def _encoded_picture(step: Step, camera: str) -> bytes:
     """Return the picture's stored bytes, so that it is not encoded a second time."""
-    assert isinstance(step.observation.images, Pictures)
+    assert isinstance(step.observation.images, EncodedPictures)
     return step.observation.images.files[camera]
 
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from showharness.units import STEP_M, STEP_RAD
+from showharness.units import DEFAULT_STEP_M, DEFAULT_STEP_RAD
 
 Array = NDArray[Any]
 PERCENTILES = (1, 10, 50, 90, 99)
 NOISE_SHARE = 0.1
 """A standard deviation below this share of a dimension's scale is only the arm's tracking error."""
-POSE_SCALE = (STEP_M,) * 3 + (math.sin(STEP_RAD / 2),) * 4
+POSE_SCALE = (DEFAULT_STEP_M,) * 3 + (math.sin(DEFAULT_STEP_RAD / 2),) * 4
 """How much one step changes x, y and z, and each of the four numbers of the quaternion."""
-ARM_SCALES = {"observation.state": (*POSE_SCALE, STEP_M), "action": (*POSE_SCALE, 0.5)}
+ARM_SCALES = {"observation.state": (*POSE_SCALE, DEFAULT_STEP_M), "action": (*POSE_SCALE, 0.5)}
 """The size of a real change in each of one arm's numbers. The last is that of the gripper."""
 PICTURE_SCALE = 0.1
 """The size of a real change in a pixel, whose values run from 0 to 1."""

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from showharness.data.exchange.directions import ROBOTS, TokenDirections
+from showharness.data.exchange.directions import ROBOT_DIRECTIONS, TokenDirections
 from showharness.data.exchange.original_format import (
     ACTIONS_FILE,
     METADATA_FILE,
@@ -18,12 +18,12 @@ from showharness.data.exchange.original_format import (
 )
 from showharness.data.exchange.rollouts import EpisodeDraft, SourceRollout, TokenConversionError
 from showharness.data.exchange.source_files import find_entry, load_json, read_picture
-from showharness.data.schema import Header, Outcome, Pictures, Step
+from showharness.data.schema import EncodedPictures, EpisodeHeader, EpisodeOutcome, Step
 from showharness.data.store import make_episode_id
 from showharness.errors import ShowHarnessError
 from showharness.text import clean_task
-from showharness.types import ArmState, Move, Observation, Setup, Source
-from showharness.units import STEP_M, STEP_RAD, Unit, is_legal
+from showharness.types import ArmState, DecisionSource, Move, Observation, Setup
+from showharness.units import DEFAULT_STEP_M, DEFAULT_STEP_RAD, Unit, is_legal
 
 ORIGINAL_TURN_RAD = 0.15
 """The angle of one turn in the original, for a rollout that does not record its own."""
@@ -42,10 +42,10 @@ def open_rollout(folder: Path, default_robot: str | None) -> SourceRollout:
     file = find_entry(folder, METADATA_FILE)
     if file.exists():
         metadata = RolloutMetadata.model_validate(load_json(file))
-        outcome = Outcome(success=metadata.success is not False, end_reason="imported")
+        outcome = EpisodeOutcome(success=metadata.success is not False, end_reason="imported")
     else:  # the original writes this file only when it stops cleanly
         metadata = RolloutMetadata()
-        outcome = Outcome(success=False, end_reason="crashed")
+        outcome = EpisodeOutcome(success=False, end_reason="crashed")
     metadata = metadata.model_copy(update={"robot": metadata.robot or default_robot or ""})
     return SourceRollout(folder, partial(_read_rollout, folder, metadata, outcome), metadata.robot)
 
@@ -54,7 +54,7 @@ def convert_rollout(
     rows: Sequence[RolloutRow],
     metadata: RolloutMetadata,
     directions: TokenDirections | None,
-    outcome: Outcome,
+    outcome: EpisodeOutcome,
 ) -> EpisodeDraft:
     """Convert a rollout's rows to an episode. Its task is empty if the metadata names none.
 
@@ -72,21 +72,21 @@ def convert_rollout(
         if directions is None:
             raise ShowHarnessError(
                 f"The directions of its robot, {metadata.robot!r}, are not known. If they are "
-                f"those of one of {', '.join(ROBOTS)}, write that name in metadata.json."
+                f"those of one of {', '.join(ROBOT_DIRECTIONS)}, write that name in metadata.json."
             )
         steps = _convert_steps(rows, pictures, metadata, directions)
     except ShowHarnessError as error:
         raise TokenConversionError(error, episode_id) from error
     setup = Setup(len(rows[0].arms), tuple(rows[0].pictures))
-    header = Header(setup=setup, task_name="", seed=None, outcome=outcome)
+    header = EpisodeHeader(setup=setup, task_name="", seed=None, outcome=outcome)
     return EpisodeDraft(episode_id, header, steps, metadata.sim_scene.z_table_m)
 
 
-def _read_rollout(folder: Path, metadata: RolloutMetadata, outcome: Outcome) -> EpisodeDraft:
+def _read_rollout(folder: Path, metadata: RolloutMetadata, outcome: EpisodeOutcome) -> EpisodeDraft:
     if not metadata.robot:
         raise ShowHarnessError(
             "It names no robot, and robots differ in where MV_FWD goes. "
-            f"Add --robot with one of: {', '.join(ROBOTS)}."
+            f"Add --robot with one of: {', '.join(ROBOT_DIRECTIONS)}."
         )
     rows = read_rows(folder)
     if 0 < len(rows) < (metadata.num_steps or 0):
@@ -94,7 +94,7 @@ def _read_rollout(folder: Path, metadata: RolloutMetadata, outcome: Outcome) -> 
             f"{ACTIONS_FILE} has {len(rows)} of its {metadata.num_steps} steps. Copy it again or, "
             "if you cut it, correct `num_steps` in metadata.json."
         )
-    return convert_rollout(rows, metadata, ROBOTS.get(metadata.robot), outcome)
+    return convert_rollout(rows, metadata, ROBOT_DIRECTIONS.get(metadata.robot), outcome)
 
 
 def _read_pictures(row: RolloutRow) -> dict[str, bytes]:
@@ -109,16 +109,18 @@ def _convert_steps(
 ) -> list[Step]:
     kinds = {arm.kind for row in rows for arm in row.arms}
     is_scripted = metadata.robot == "sim" or "grasp" in kinds or "release" in kinds
-    source: Source = "expert" if is_scripted else "human"
+    source: DecisionSource = "expert" if is_scripted else "human"
     transitions_by_arm = []
     for arm in range(len(rows[0].arms)):
         arm_rows = [row.arms[arm] for row in rows]
         # The original's scripts write quaternions as w, x, y, z, unlike its recorders.
         transitions_by_arm.append(_convert_arm(arm_rows, directions, scalar_first=is_scripted))
 
-    has_turns = any(unit.turn for transitions in transitions_by_arm for unit, _, _ in transitions)
-    step_m = metadata.step_m or STEP_M
-    step_rad = metadata.yaw_step_rad or (ORIGINAL_TURN_RAD if has_turns else STEP_RAD)
+    has_turns = any(
+        unit.rotation for transitions in transitions_by_arm for unit, _, _ in transitions
+    )
+    step_m = metadata.step_m or DEFAULT_STEP_M
+    step_rad = metadata.yaw_step_rad or (ORIGINAL_TURN_RAD if has_turns else DEFAULT_STEP_RAD)
     task = clean_task(metadata.task or "") or clean_task(metadata.task_text or "")
 
     steps: list[Step] = []
@@ -131,7 +133,7 @@ def _convert_steps(
         move = Move(action, step_m, step_rad, "ok")
         step = Step(
             timestamp=row.time,
-            observation=Observation(task, "", Pictures(files), states, past),
+            observation=Observation(task, "", EncodedPictures(files), states, past),
             action=action,
             source=source,
             move=move,

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from showharness.data.exchange.alpaca import AlpacaRecord, records_by_rollout
-from showharness.data.exchange.directions import ROBOTS
+from showharness.data.exchange.directions import ROBOT_DIRECTIONS
 from showharness.data.exchange.original_format import (
     ACTIONS_FILE,
     ArmRow,
@@ -23,7 +23,7 @@ from showharness.data.exchange.original_format import (
 from showharness.data.exchange.original_rollouts import convert_rollout
 from showharness.data.exchange.rollouts import EpisodeDraft, SourceRollout
 from showharness.data.exchange.source_files import find_entry, load_json_lines, resolve_picture
-from showharness.data.schema import Outcome
+from showharness.data.schema import EpisodeOutcome
 from showharness.errors import ShowHarnessError
 from showharness.units import Unit
 
@@ -67,8 +67,12 @@ def _read_rollout(
         rows.append(RolloutRow((arm,), {"scene": scene, "wrist": wrist}, row.time))
 
     # In the records, `MV_FWD` means our `MV_BACK` on every robot.
-    directions = replace(ROBOTS.get(metadata.robot, ROBOTS["sim"]), forward=Unit.MV_BACK)
-    return convert_rollout(rows, metadata, directions, Outcome(success=True, end_reason="imported"))
+    directions = replace(
+        ROBOT_DIRECTIONS.get(metadata.robot, ROBOT_DIRECTIONS["sim"]), forward=Unit.MV_BACK
+    )
+    return convert_rollout(
+        rows, metadata, directions, EpisodeOutcome(success=True, end_reason="imported")
+    )
 
 
 def _step_order(record: AlpacaRecord) -> tuple[bool, int]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from showharness.data.schema import Header, Step
+from showharness.data.schema import EpisodeHeader, Step
 from showharness.errors import ShowHarnessError
 
 
@@ -14,7 +14,7 @@ class EpisodeDraft:
 
     id: str
     """The same rollout always gets the same id, so it is never imported twice."""
-    header: Header
+    header: EpisodeHeader
     steps: list[Step]
     table_z: float | None = None
     """The z of the table in the source's frame, in metres, if the source recorded it."""

@@ -40,7 +40,7 @@ def continuous_segments(episode: Episode) -> list[list[Step]]:
         if is_exported and step.move.result != "blocked":
             segments[-1].append(step)
         segments.append([])
-    return [segment for segment in segments if not all(map(episode.why_skipped, segment))]
+    return [segment for segment in segments if not all(map(episode.skip_reason, segment))]
 
 
 def _leads_to(step: Step, next_step: Step) -> bool:
@@ -84,7 +84,7 @@ def _is_idle(step: Step) -> bool:
     arms = step.observation.arm_states
     same_poses = step.setpoint_poses == tuple(arm.pose for arm in arms)
     same_grippers = step.setpoint_closed == tuple(arm.gripper_closed for arm in arms)
-    is_move = any(unit.shift or unit.turn for unit in step.move.executed)
+    is_move = any(unit.translation or unit.rotation for unit in step.move.executed)
     return step.move.result == "refused" or (is_move and same_poses and same_grippers)
 
 
@@ -95,5 +95,5 @@ def _is_demonstration(episode: Episode, step: Step) -> bool:
     only the corrections that were executed as labelled.
     """
     if not episode.header.outcome.success:
-        return not episode.why_skipped(step) and step.action == step.move.executed
+        return not episode.skip_reason(step) and step.action == step.move.executed
     return not (step.excluded or step.source == "policy" or step.move.result == "interrupted")

@@ -16,9 +16,13 @@ from scipy.spatial.transform import Rotation
 
 from showharness.errors import ShowHarnessError
 from showharness.types import ArmState
-from showharness.units import SHIFTS, Unit
+from showharness.units import TRANSLATIONS, Unit
 
-HORIZONTAL = {unit: complex(*unit.shift[:2]) for unit in SHIFTS if unit.shift and not unit.shift[2]}
+HORIZONTAL = {
+    unit: complex(*unit.translation[:2])
+    for unit in TRANSLATIONS
+    if unit.translation and not unit.translation[2]
+}
 """The direction of each unit that moves horizontally."""
 MAX_ANGLE_ERROR_RAD = 0.3
 """How far a move may be off a unit's direction. It then ends 30% of a step from where it should."""
@@ -63,7 +67,7 @@ def _moves_between_turns(units: Sequence[Unit]) -> list[list[int]]:
     """Group the indices of the horizontal moves. A turn changes the frame, so it ends a group."""
     groups: list[list[int]] = [[]]
     for index, unit in enumerate(units):
-        if unit.turn:
+        if unit.rotation:
             groups.append([])
         elif unit in HORIZONTAL:
             groups[-1].append(index)

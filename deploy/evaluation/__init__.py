@@ -16,24 +16,17 @@ from pathlib import Path
 
 from joblib.externals.loky.backend.reduction import dumps
 
-from showharness.deploy.deadline import TIMEOUT_S
-from showharness.deploy.drivers import Driver
-from showharness.deploy.evaluation.report import Report
-from showharness.deploy.evaluation.results import TrialStore
+from showharness.deploy.deadline import DEFAULT_TIMEOUT_S
+from showharness.deploy.evaluation.report import EvaluationReport
 from showharness.deploy.evaluation.simulated import evaluate_simulated
-from showharness.deploy.harness_file import Harness
+from showharness.deploy.harness_file import HarnessFile
 from showharness.deploy.policies.python import policy_name, require_policy
-from showharness.errors import ShowHarnessError, reason
+from showharness.deploy.policy_spec import PolicySpec
+from showharness.errors import ShowHarnessError, one_line
 from showharness.interpreters.rig import require_simulated
 from showharness.types import Policy
 
-__all__ = ["Report", "evaluate"]
-
-
-def video_path(out: Path, seed: int) -> Path | None:
-    """Return the video of a seed's trial, in an evaluation of one policy, task and shift."""
-    store = TrialStore.read(out)
-    return store.video_path(store.plan.conditions[0], seed)
+__all__ = ["EvaluationReport", "evaluate"]
 
 
 def evaluate(
@@ -45,13 +38,13 @@ def evaluate(
     step_m: float | None = None,
     max_steps: int | None = None,
     greedy: bool = False,
-    timeout: float = TIMEOUT_S,
+    timeout: float = DEFAULT_TIMEOUT_S,
     shifts: Sequence[str] = ("none",),
     resume: bool = False,
     processes: int | None = 1,
     harness: str | Path | None = None,
     overwrite: bool = False,
-) -> Report:
+) -> EvaluationReport:
     """Run one simulated episode for each seed and shift, and return the report.
 
     Args:
@@ -74,8 +67,8 @@ def evaluate(
     policy_object = None if isinstance(policy, str | Path) else require_policy(policy)
     if policy_object is not None and processes != 1:
         _require_picklable(policy_object)
-    spec = Driver(
-        policy_name(policy), step_m, greedy, timeout, Harness.read(harness), policy_object
+    spec = PolicySpec(
+        policy_name(policy), step_m, greedy, timeout, HarnessFile.read(harness), policy_object
     )
     return evaluate_simulated(
         rig,
@@ -96,6 +89,6 @@ def _require_picklable(policy: Policy) -> None:
         dumps(policy)
     except Exception as error:  # each type that cannot be pickled raises a different exception
         raise ShowHarnessError(
-            f"The policy cannot be copied to other processes: {reason(error)}. Use processes=1, "
+            f"The policy cannot be copied to other processes: {one_line(error)}. Use processes=1, "
             'or name it as "python:MODULE:NAME" so that each process builds its own.'
         ) from error

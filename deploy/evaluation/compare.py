@@ -5,17 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from showharness.deploy.evaluation.page import render_trials_page
-from showharness.deploy.evaluation.report import Report
+from showharness.deploy.evaluation.report import EvaluationReport
 from showharness.deploy.evaluation.results import TrialStore
 from showharness.deploy.evaluation.summaries import JSON_FILE, PAGE_FILE
 from showharness.errors import ShowHarnessError, require_range
-from showharness.files import write_file
+from showharness.files import write_text_atomically
 
 MAX_FOLDERS = 20
 """The most evaluations that one page compares."""
 
 
-def compare_evaluations(folders: Sequence[Path], out: Path) -> Report:
+def compare_evaluations(folders: Sequence[Path], out: Path) -> EvaluationReport:
     """Write the HTML page `out` for all folders, and return the first compared with the second."""
     require_range("The number of folders", len(folders), 2, MAX_FOLDERS)
     if out.suffix.lower() != ".html" or out.is_dir():
@@ -30,7 +30,7 @@ def compare_evaluations(folders: Sequence[Path], out: Path) -> Report:
     second_alone = replace(second, against=None, paired=None, outages=[])
     comparison = replace(first.compared_with(second_alone), outages=first.outages + second.outages)
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_file(out, render_trials_page([store.to_run() for store in stores]))
+    write_text_atomically(out, render_trials_page([store.to_run() for store in stores]))
     return comparison
 
 

@@ -10,21 +10,21 @@ from typing import Self
 import numpy as np
 
 from showharness.data.episodes import Episode, require_episodes
-from showharness.data.layouts import layout_groups, was_learnt
+from showharness.data.layouts import group_by_layout, was_trained_on
 from showharness.data.schema import Step
-from showharness.data.store import require_vacant
-from showharness.data.video import Video
-from showharness.deploy.deadline import TIMEOUT_S
-from showharness.deploy.decisions import decide
+from showharness.data.store import require_empty_folder
+from showharness.data.video import VideoRecorder
+from showharness.deploy.deadline import DEFAULT_TIMEOUT_S
+from showharness.deploy.decisions import get_decisions
 from showharness.deploy.evaluation.page import PlayerClip, render_page
 from showharness.deploy.evaluation.summaries import write_summaries
 from showharness.deploy.evaluation.trial_recorder import StepTrace
-from showharness.deploy.policies import MODEL_BATCH, load_model
-from showharness.deploy.policies.as_learnt import ManifestPolicy
+from showharness.deploy.policies import MODEL_BATCH_SIZE, load_model
 from showharness.deploy.policies.python import policy_name
+from showharness.deploy.policies.wrappers import ManifestPolicy
 from showharness.errors import ShowHarnessError
-from showharness.files import exclusive
-from showharness.progress import track
+from showharness.files import lock_folder
+from showharness.progress import track_progress
 from showharness.types import Policy
 from showharness.vlm.manifest import Manifest
 
@@ -101,7 +101,7 @@ class OfflineScore:
 
 
 def evaluate_offline(
-    data: Path, policy: str, out: Path | None, timeout: float = TIMEOUT_S
+    data: Path, policy: str, out: Path | None, timeout: float = DEFAULT_TIMEOUT_S
 ) -> OfflineScore:
     """Score a model on those steps of the dataset `data` that the trainer would learn from.
 
@@ -115,9 +115,9 @@ def evaluate_offline(
             "--data scores a model. Give an adapter, a server or python:MODULE:NAME."
         )
     episodes = require_episodes(data)
-    with exclusive(out, "eval") if out else nullcontext():
+    with lock_folder(out, "eval") if out else nullcontext():
         if out:
-            require_vacant(out)
+            require_empty_folder(out)
         model = load_model(policy, episodes[0].header.setup, timeout)
         return _score_episodes(episodes, model, policy_name(policy), out)
 
@@ -128,16 +128,16 @@ def _score_episodes(
     manifest = model.manifest if isinstance(model, ManifestPolicy) else None
     layouts: dict[str, int] = {}
     learnt_ids: set[str] = set()
-    for number, group in enumerate(layout_groups(episodes)):
+    for number, group in enumerate(group_by_layout(episodes)):
         layouts |= {episode.id: number for episode in group}
-        if manifest and was_learnt(group, manifest):
+        if manifest and was_trained_on(group, manifest):
             learnt_ids |= {episode.id for episode in group}
     if manifest:
         _require_table_heights(episodes, manifest)
 
     scores, clips = [], []
-    for number, episode in enumerate(track(episodes, "Scoring")):
-        steps = [step for step in episode.steps() if not episode.why_skipped(step)]
+    for number, episode in enumerate(track_progress(episodes, "Scoring")):
+        steps = [step for step in episode.steps() if not episode.skip_reason(step)]
         if not steps:
             continue
         traces = _predict_steps(model, steps)
@@ -202,9 +202,9 @@ def _require_table_heights(episodes: Sequence[Episode], manifest: Manifest) -> N
 def _predict_steps(model: Policy, steps: Sequence[Step]) -> list[StepTrace]:
     """Return the model's choice at each step, with the recorded action as its label."""
     traces = []
-    for start in range(0, len(steps), MODEL_BATCH):
-        batch = steps[start : start + MODEL_BATCH]
-        decisions = decide(model, [step.observation for step in batch])
+    for start in range(0, len(steps), MODEL_BATCH_SIZE):
+        batch = steps[start : start + MODEL_BATCH_SIZE]
+        decisions = get_decisions(model, [step.observation for step in batch])
         for step, decision in zip(batch, decisions, strict=True):
             predicted = replace(
                 step, action=tuple(decision.action), probabilities=decision.probabilities
@@ -215,7 +215,7 @@ def _predict_steps(model: Policy, steps: Sequence[Step]) -> list[StepTrace]:
 
 def _write_video(episode: Episode, steps: Sequence[Step], path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    video = Video(path)
+    video = VideoRecorder(path)
     for step in steps:
         video.add(step)
     video.finish(episode.header.outcome)

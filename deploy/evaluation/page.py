@@ -17,7 +17,7 @@ from showharness.deploy.evaluation.report import (
     summarise_by_difficulty,
 )
 from showharness.deploy.evaluation.trial_recorder import StepTrace, TrialRecord
-from showharness.deploy.intervals import Paired
+from showharness.deploy.intervals import McNemarResult
 
 MAX_VIDEO_BYTES = 50_000_000
 """The most video that one page embeds. The videos of failures have priority."""
@@ -73,7 +73,9 @@ def render_trials_page(runs: Sequence[EvaluationRun]) -> str:
                 )
     paired_tests = []  # the test of row i against row j is at [i][j]
     for first in successes:
-        paired_tests.append([str(Paired.of(first, second)) for second in successes])
+        paired_tests.append(
+            [str(McNemarResult.from_outcomes(first, second)) for second in successes]
+        )
     cause_counts = Counter(clip.verdict for clip in clips if not clip.success)
     rarest_first = sorted(cause_counts, key=lambda cause: cause_counts[cause])
     return render_page(

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -11,8 +10,9 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from showharness.deploy.batches import MAX_CONDITIONS, Batch
-from showharness.deploy.drivers import Driver
+from showharness.config import parse_toml
+from showharness.deploy.batches import MAX_CONDITIONS, SeedBatch
+from showharness.deploy.policy_spec import PolicySpec
 from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.rig.simulators import simulator_name
 from showharness.text import read_text
@@ -59,7 +59,7 @@ class EvaluationPlan(BaseModel):
     def create(
         cls,
         rig: str | Path,
-        specs: Sequence[Driver],
+        specs: Sequence[PolicySpec],
         tasks: Iterable[str],
         shifts: Iterable[str],
         max_steps: int | None,
@@ -86,7 +86,7 @@ class EvaluationPlan(BaseModel):
 
     @classmethod
     def from_batches(
-        cls, batches: Sequence[Batch], specs: Sequence[Driver], max_steps: int | None
+        cls, batches: Sequence[SeedBatch], specs: Sequence[PolicySpec], max_steps: int | None
     ) -> Self:
         """Return the plan for batches of one simulated rig, with the digests of its files."""
         rig = batches[0].rig
@@ -129,5 +129,5 @@ def _rig_digest(rig: str) -> str:
     if simulator_name(rig):
         return ""
     # The parsed settings are hashed, so that a new comment does not change the digest.
-    settings = tomllib.loads(read_text(Path(rig).expanduser()))
+    settings = parse_toml(read_text(Path(rig).expanduser()))
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

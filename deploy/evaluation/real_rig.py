@@ -5,24 +5,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from showharness.asking import Operator, confirm
-from showharness.data.video import Video
-from showharness.deploy.attendance import attending, settle_cameras
-from showharness.deploy.drivers import Driver
+from showharness.data.video import VideoRecorder
 from showharness.deploy.evaluation.plan import EvaluationPlan, TrialCondition
-from showharness.deploy.evaluation.report import Report
+from showharness.deploy.evaluation.report import EvaluationReport
 from showharness.deploy.evaluation.results import TrialStore
 from showharness.deploy.evaluation.trial_recorder import TrialRecorder
 from showharness.deploy.policies import LoadedPolicy
+from showharness.deploy.policy_spec import PolicySpec
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
-from showharness.errors import Fault, Outage
+from showharness.deploy.supervision import require_cameras_in_place, stop_key_listener
+from showharness.errors import Fault, ServerOutage
 from showharness.interpreters.cameras import CameraFault
 from showharness.interpreters.rig import open_rig
 from showharness.interpreters.rig.real import RealRig
-from showharness.interpreters.setup.jog import offering_recovery
+from showharness.interpreters.setup.jog import offer_recovery_on_fault
 from showharness.interpreters.setup.poses import go_home
-from showharness.progress import say
+from showharness.operator_input import Operator, confirm
+from showharness.progress import print_status
 from showharness.text import clean_task
 
 # The keys with which the operator judges a trial.
@@ -40,7 +40,7 @@ def evaluate_real(
     rig_file: str,
     tasks: Sequence[str],
     shifts: Sequence[str],
-    specs: Sequence[Driver],
+    specs: Sequence[PolicySpec],
     seeds: range,
     out: Path,
     max_steps: int | None = None,
@@ -48,7 +48,7 @@ def evaluate_real(
     overwrite: bool = False,
     arm: str | None = None,
     accept_cameras: bool = False,
-) -> Report:
+) -> EvaluationReport:
     """Run each policy on each task and layout of a real rig, asking the operator at the terminal.
 
     Args:
@@ -67,8 +67,8 @@ def evaluate_real(
         plan = plan.with_weights({spec.name: spec.digest(policies[spec.name]) for spec in specs})
         with (
             TrialStore.open(plan, out, seeds, resume, overwrite) as store,
-            attending(rig) as operator,
-            offering_recovery(rig, operator),
+            stop_key_listener(rig) as operator,
+            offer_recovery_on_fault(rig, operator),
         ):
             RealRigEvaluation(rig, policies, operator, store, accept_cameras).run(seeds)
     return store.report()
@@ -98,7 +98,7 @@ class RealRigEvaluation:
             while (condition, seed) not in self.store.records:
                 number = len(self.store.records) + 1
                 layout = seeds.index(seed) + 1
-                say(f"\nTrial {number} of {total}, layout {layout}: {condition.task}")
+                print_status(f"\nTrial {number} of {total}, layout {layout}: {condition.task}")
                 self._prepare_trial(layout, accept_cameras)
                 accept_cameras = False
                 self._run_trial(condition, seed)
@@ -113,18 +113,18 @@ class RealRigEvaluation:
                     yield TrialCondition(policy, task, self.rig.shift), seed
 
     def _prepare_trial(self, layout: int, accept_cameras: bool) -> None:
-        if not self.rig.at_home():
+        if not self.rig.is_at_home():
             self._require_yes("Stand clear. Go home?")
-        go_home(self.rig, self.operator, agreed=True)
-        settle_cameras(self.rig, self.operator, accept_cameras)
+        go_home(self.rig, self.operator, already_confirmed=True)
+        require_cameras_in_place(self.rig, self.operator, accept_cameras)
         self._require_yes(f"Set up layout {layout}, and stand clear. Let the policy drive?")
 
     def _run_trial(self, condition: TrialCondition, seed: int) -> None:
         loaded = self.policies[condition.policy]
         recorder = TrialRecorder(self.rig)
         video_path = self.store.video_path(condition, seed)
-        videos = [Video(video_path)] if video_path else []
-        session = Session(self.rig, seed, loaded.asked_size, recorders=(recorder, *videos))
+        videos = [VideoRecorder(video_path)] if video_path else []
+        session = Session(self.rig, seed, loaded.requested_step_size, recorders=(recorder, *videos))
         session.task = condition.task
         verdict = ""
 
@@ -136,17 +136,17 @@ class RealRigEvaluation:
 
         try:
             policy = loaded.driving([session])
-            recorder.attach(policy.chains[0])
+            recorder.attach(policy, session)
             (outcome,) = rollout([session], policy, self.store.plan.max_steps, ask_if_succeeded)
             if recorder.outage:
-                raise Outage(recorder.outage)
+                raise ServerOutage(recorder.outage)
             if not verdict:
                 question = f"Ended by {outcome.end_reason}. {FAILURE_HELP}"
                 verdict = self.operator.choose(question, FAILURE_KEYS)
-        except (Outage, CameraFault) as outage:
+        except (ServerOutage, CameraFault) as outage:
             verdict = REPEAT
             self.store.add_outage(condition, seed, str(outage))
-            raise Outage(
+            raise ServerOutage(
                 f"{outage} This trial is not counted, and --resume repeats it."
             ) from outage
         finally:

@@ -9,8 +9,8 @@ from typing import Self
 from showharness.data.schema import EndReason
 from showharness.deploy.evaluation.causes import Cause
 from showharness.deploy.evaluation.plan import TrialCondition
-from showharness.deploy.hosted.settings import cost
-from showharness.deploy.intervals import Paired, wilson_interval
+from showharness.deploy.hosted.settings import describe_usage
+from showharness.deploy.intervals import McNemarResult, wilson_interval
 
 
 @dataclass(frozen=True)
@@ -74,15 +74,15 @@ class ConditionSummary(SuccessSummary):
 
 
 @dataclass(frozen=True)
-class Report(SuccessSummary):
+class EvaluationReport(SuccessSummary):
     """All results of one policy, and optionally their comparison with a second policy's."""
 
     trials: list[TrialResult]
     groups: list[ConditionSummary]
     """A summary for each task and shift."""
-    against: "Report | None" = None
+    against: "EvaluationReport | None" = None
     """The second policy's own report."""
-    paired: Paired | None = None
+    paired: McNemarResult | None = None
     """The paired test of this policy against the second."""
     difficulty_groups: dict[str, SuccessSummary] = field(default_factory=dict)
     """A summary for each difficulty group, in a benchmark that has such groups."""
@@ -111,7 +111,7 @@ class Report(SuccessSummary):
         )
         return report.compared_with(cls.from_trials(other_trials)) if other_trials else report
 
-    def compared_with(self, other: "Report") -> Self:
+    def compared_with(self, other: "EvaluationReport") -> Self:
         """Return a copy with `other` as its second policy, and the paired test of the two.
 
         Trials are paired by seed. If a report has several tasks or shifts, those must match too.
@@ -123,7 +123,7 @@ class Report(SuccessSummary):
 
         first = {pair_key(trial): trial.success for trial in self.trials}
         second = {pair_key(trial): trial.success for trial in other.trials}
-        return replace(self, against=other, paired=Paired.of(first, second))
+        return replace(self, against=other, paired=McNemarResult.from_outcomes(first, second))
 
     @property
     def _title(self) -> str:
@@ -146,7 +146,7 @@ class Report(SuccessSummary):
             lines.append(f"Failures: {_format_counts(self.causes)}")
         halts = Counter(trial.halt for trial in self.trials if trial.halt)
         lines += [f"Halted {count} time(s): {why}" for why, count in halts.most_common(3)]
-        usage_line = cost(self.trials)
+        usage_line = describe_usage(self.trials)
         if usage_line:
             lines.append(usage_line)
         if self.against:

@@ -10,11 +10,11 @@ from pydantic import TypeAdapter
 
 from showharness.deploy.evaluation.page import EvaluationRun, render_trials_page
 from showharness.deploy.evaluation.plan import TRIAL_NAME_PATTERN, EvaluationPlan, TrialCondition
-from showharness.deploy.evaluation.report import Report
+from showharness.deploy.evaluation.report import EvaluationReport
 from showharness.deploy.evaluation.summaries import SUMMARY_FILES, write_summaries
 from showharness.deploy.evaluation.trial_recorder import TrialRecord
 from showharness.errors import ShowHarnessError
-from showharness.files import exclusive, read_file, write_file
+from showharness.files import lock_folder, read_json, write_text_atomically
 from showharness.text import read_text
 
 PLAN_FILE = "evaluation.json"
@@ -48,9 +48,9 @@ class TrialStore:
         """Read the plan and the trials that are in the folder `out`."""
         if not (out / PLAN_FILE).is_file():
             raise ShowHarnessError(f"{out} holds no evaluation. Give a folder of `eval --out`.")
-        store = cls(read_file(_PLAN_ADAPTER, out / PLAN_FILE), out)
+        store = cls(read_json(_PLAN_ADAPTER, out / PLAN_FILE), out)
         for file in (out / TRIALS_FOLDER).glob("[!.]*.json"):
-            record = read_file(_RECORD_ADAPTER, file, "Restore it, delete it to repeat that trial")
+            record = read_json(_RECORD_ADAPTER, file, "Restore it, delete it to repeat that trial")
             condition, seed = _condition_and_seed(record)
             if condition not in store.plan.conditions:
                 raise ShowHarnessError(f"{file} belongs to another evaluation. Move it away.")
@@ -82,7 +82,7 @@ class TrialStore:
                 raise ShowHarnessError("--resume needs the --out of the earlier evaluation.")
             yield cls(plan, None)
             return
-        with exclusive(out, "eval"):
+        with lock_folder(out, "eval"):
             store = cls._start_or_resume(plan, out, seeds, resume, overwrite)
             try:
                 yield store
@@ -116,7 +116,7 @@ class TrialStore:
         (out / TRIALS_FOLDER).mkdir(exist_ok=True)
         for file in old_files:
             file.unlink()
-        write_file(out / PLAN_FILE, plan.model_dump_json(indent=2))
+        write_text_atomically(out / PLAN_FILE, plan.model_dump_json(indent=2))
         return cls(plan, out)
 
     def video_path(self, condition: TrialCondition, seed: int) -> Path | None:
@@ -134,19 +134,19 @@ class TrialStore:
         if self.out:
             path = self.out / TRIALS_FOLDER / f"{name}.json"
             path.with_suffix(OUTAGE_SUFFIX).unlink(missing_ok=True)
-            write_file(path, _RECORD_ADAPTER.dump_json(record).decode())
+            write_text_atomically(path, _RECORD_ADAPTER.dump_json(record).decode())
 
     def add_outage(self, condition: TrialCondition, seed: int, cause: str) -> None:
         """Store why a trial was lost, and delete its video."""
         name = self.plan.trial_name(condition, seed)
         self.outages[name] = cause
         if self.out:
-            write_file(self.out / TRIALS_FOLDER / f"{name}{OUTAGE_SUFFIX}", cause)
+            write_text_atomically(self.out / TRIALS_FOLDER / f"{name}{OUTAGE_SUFFIX}", cause)
         video = self.video_path(condition, seed)
         if video:
             video.unlink(missing_ok=True)
 
-    def report(self) -> Report:
+    def report(self) -> EvaluationReport:
         """Return the report of the trials so far. It is an error if there are none to score."""
         if self._outages_left_a_policy_unscored():
             cause = next(iter(self.outages.values()))
@@ -155,7 +155,7 @@ class TrialStore:
             )
         if not self.records:
             raise ShowHarnessError(f"{self.out} has no trial yet. Continue with `eval --resume`.")
-        report = Report.from_trials([record.trial for record, _ in self.to_run().trials])
+        report = EvaluationReport.from_trials([record.trial for record, _ in self.to_run().trials])
         return replace(report, outages=list(self.outages.values()))
 
     def to_run(self) -> EvaluationRun:

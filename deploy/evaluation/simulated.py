@@ -6,27 +6,27 @@ from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
-from showharness.data.video import Video
-from showharness.deploy.batches import Batch, dealt
-from showharness.deploy.drivers import Driver, models_kept
+from showharness.data.video import VideoRecorder
+from showharness.deploy.batches import SeedBatch, assign_seeds
 from showharness.deploy.evaluation.plan import EvaluationPlan, TrialCondition
-from showharness.deploy.evaluation.report import Report
+from showharness.deploy.evaluation.report import EvaluationReport
 from showharness.deploy.evaluation.results import TrialStore
 from showharness.deploy.evaluation.trial_recorder import TrialRecorder
-from showharness.deploy.recorders import Recorder
+from showharness.deploy.policy_spec import PolicySpec, model_cache_scope
+from showharness.deploy.recorders import StepRecorder
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
-from showharness.deploy.workers import in_processes
+from showharness.deploy.workers import run_in_processes
 from showharness.interpreters.rig import Rig
-from showharness.progress import say
+from showharness.progress import print_status
 
 
-@models_kept()
+@model_cache_scope()
 def evaluate_simulated(
     rig: str | Path,
     tasks: Sequence[str],
     shifts: Sequence[str],
-    specs: Sequence[Driver],
+    specs: Sequence[PolicySpec],
     seeds: range,
     out: Path | None = None,
     max_steps: int | None = None,
@@ -34,7 +34,7 @@ def evaluate_simulated(
     processes: int | None = None,
     overwrite: bool = False,
     only_unseen: bool = False,
-) -> Report:
+) -> EvaluationReport:
     """Run each policy on each task, under each shift and on each seed, and return the report.
 
     Args:
@@ -43,7 +43,7 @@ def evaluate_simulated(
             place. The other arguments are those of `evaluate`.
     """
     # Every task and shift gets all the seeds, so these batches start with none.
-    empty_batches = dealt([str(rig)], tasks, shifts, range(0))
+    empty_batches = assign_seeds([str(rig)], tasks, shifts, range(0))
     batches = {(batch.task_name, batch.shift): batch for batch in empty_batches}
     plan = EvaluationPlan.from_batches(list(batches.values()), specs, max_steps)
 
@@ -70,20 +70,20 @@ def evaluate_simulated(
             jobs += [
                 partial(_run_batch, spec, part, TrialStore(plan, out)) for part in batch.split()
             ]
-        if specs[0].harness.in_order:
+        if specs[0].harness.needs_episode_order:
             processes = 1
         status = partial(_progress_text, store)
-        for job_store in in_processes(jobs, processes, "Evaluating", status):
+        for job_store in run_in_processes(jobs, processes, "Evaluating", status):
             store.records |= job_store.records
             store.outages |= job_store.outages
     return store.report()
 
 
-def _inspect_policy(spec: Driver, rig: Rig, needs_digest: bool) -> tuple[str, set[int]]:
+def _inspect_policy(spec: PolicySpec, rig: Rig, needs_digest: bool) -> tuple[str, set[int]]:
     """Load a policy, and return its digest (or "") and the seeds that it was trained on."""
     loaded = spec.load(rig)
     digest = spec.digest(loaded) if needs_digest else ""
-    return digest, loaded.seen_seeds
+    return digest, loaded.training_seeds
 
 
 def _choose_seeds(seeds: range, training_seeds: set[int], only_unseen: bool) -> Sequence[int]:
@@ -92,9 +92,11 @@ def _choose_seeds(seeds: range, training_seeds: set[int], only_unseen: bool) -> 
     if not overlap:
         return seeds
     if not only_unseen:
-        say(f"The adapter was trained on {overlap} of these layouts, so its score is optimistic.")
+        print_status(
+            f"The adapter was trained on {overlap} of these layouts, so its score is optimistic."
+        )
         return seeds
-    say("Layouts that the adapter was trained on are skipped.")
+    print_status("Layouts that the adapter was trained on are skipped.")
     unseen_seeds = (seed for seed in count(seeds.start) if seed not in training_seeds)
     return list(islice(unseen_seeds, len(seeds)))
 
@@ -104,29 +106,29 @@ def _progress_text(store: TrialStore) -> str:
     return f"{successes} of {len(store.records)} succeeded"
 
 
-def _run_batch(spec: Driver, batch: Batch, store: TrialStore) -> TrialStore:
+def _run_batch(spec: PolicySpec, batch: SeedBatch, store: TrialStore) -> TrialStore:
     """Run a trial for each of the batch's seeds, add each to `store` as it ends, and return it."""
     condition = TrialCondition(spec.name, batch.task_name, batch.shift)
 
     def store_trial(seed: int, recorder: TrialRecorder) -> None:
         if recorder.outage:
-            say(f"Seed {seed} is lost to an outage. {recorder.outage}")
+            print_status(f"Seed {seed} is lost to an outage. {recorder.outage}")
             store.add_outage(condition, seed, recorder.outage)
         else:
             store.add(recorder.make_record(seed, spec.name, batch.task_name))
 
-    for loaded, rigs_and_seeds in spec.seated(batch):
+    for loaded, rigs_and_seeds in spec.open_rigs(batch):
         sessions, trial_recorders = [], []
         for rig, seed in rigs_and_seeds:
             video_path = store.video_path(condition, seed)
-            recorders: list[Recorder] = [Video(video_path)] if video_path else []
+            recorders: list[StepRecorder] = [VideoRecorder(video_path)] if video_path else []
             # This comes after the video, so that a stored trial's video is always complete.
             trial_recorder = TrialRecorder(rig, on_finish=partial(store_trial, seed))
             recorders.append(trial_recorder)
             trial_recorders.append(trial_recorder)
-            sessions.append(Session(rig, seed, loaded.asked_size, recorders=recorders))
+            sessions.append(Session(rig, seed, loaded.requested_step_size, recorders=recorders))
         policy = loaded.driving(sessions)
-        for trial_recorder, chain in zip(trial_recorders, policy.chains, strict=True):
-            trial_recorder.attach(chain)
+        for trial_recorder, session in zip(trial_recorders, sessions, strict=True):
+            trial_recorder.attach(policy, session)
         rollout(sessions, policy, store.plan.max_steps)
     return store

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from showharness.files import write_file
+from showharness.files import write_text_atomically
 
 JSON_FILE = "report.json"
 CSV_FILE = "trials.csv"
@@ -20,9 +20,9 @@ def write_summaries(
     """Write `report` as JSON, `rows` as CSV and the HTML text `page` into the folder `out`."""
     json_text = json.dumps(report, indent=2)
     csv_text = _to_csv(rows)
-    write_file(out / JSON_FILE, json_text)
-    write_file(out / CSV_FILE, csv_text)
-    write_file(out / PAGE_FILE, page)
+    write_text_atomically(out / JSON_FILE, json_text)
+    write_text_atomically(out / CSV_FILE, csv_text)
+    write_text_atomically(out / PAGE_FILE, page)
 
 
 def _to_csv(rows: Sequence[Mapping[str, object]]) -> str:

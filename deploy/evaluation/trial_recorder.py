@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from showharness.data.schema import Outcome, Step
+from showharness.data.schema import EpisodeOutcome, Step
 from showharness.deploy.evaluation.causes import diagnose
 from showharness.deploy.evaluation.report import TrialResult
-from showharness.deploy.hosted.settings import Account
-from showharness.deploy.policies.harnessed import Chain
+from showharness.deploy.hosted.settings import EpisodeUsage
+from showharness.deploy.policies.harnessed import HarnessedPolicy
+from showharness.deploy.session import Session
 from showharness.interpreters.rig import Rig
-from showharness.types import ArmState, Result
+from showharness.types import ArmState, MoveResult
 from showharness.units import Action, Unit
 
 
@@ -19,7 +20,7 @@ class StepTrace:
     """One step, as the report's player shows it."""
 
     action: Action
-    result: Result
+    result: MoveResult
     probabilities: tuple[dict[Unit, float], ...]
     """For each arm, the probability that the policy gave to each unit."""
     label: Action | None = None
@@ -61,15 +62,15 @@ class TrialRecorder:
         self._on_finish = on_finish
         self._instruction = ""
         self._arm_states: list[tuple[ArmState, ...]] = []
-        self._usage = Account()
+        self._usage = EpisodeUsage()
         self._outages: list[str] = []
 
-    def attach(self, chain: Chain) -> None:
+    def attach(self, policy: HarnessedPolicy, session: Session) -> None:
         """Follow the episode's plugins, to learn of their requests to hosted models."""
-        self._instruction = chain.session.task
+        self._instruction = session.task
         # These are references and not copies: they are updated while the episode runs.
-        self._usage = chain.chat.account
-        self._outages = chain.chat.outages
+        self._usage = policy.usage_of(session)
+        self._outages = policy.outages_of(session)
 
     @property
     def outage(self) -> str:
@@ -79,9 +80,9 @@ class TrialRecorder:
     def add(self, step: Step) -> None:
         self._arm_states.append(step.observation.arm_states)
         self.steps.append(StepTrace.from_step(step))
-        self.took_wrong_object |= self._rig.mistaken()
+        self.took_wrong_object |= self._rig.is_on_wrong_object()
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: EpisodeOutcome) -> None:
         self._outcome = outcome
         self._goal_reached = bool(self._rig.succeeded())
         if self._on_finish and outcome.end_reason != "interrupted":

@@ -10,19 +10,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from showharness.deploy.deadline import TIMEOUT_S, DeadlineError, call_with_deadline
-from showharness.deploy.hosted.patience import RetrySchedule
-from showharness.deploy.hosted.replies import Form, said
-from showharness.deploy.hosted.settings import Account, Hosting
+from showharness.deploy.deadline import DEFAULT_TIMEOUT_S, DeadlineError, call_with_deadline
+from showharness.deploy.hosted.replies import ReplySchema, strip_reply
+from showharness.deploy.hosted.retries import RetrySchedule
+from showharness.deploy.hosted.settings import EpisodeUsage, HostedSettings
 from showharness.deploy.plugins import Halt
-from showharness.errors import reason
+from showharness.errors import one_line
 from showharness.types import Picture
 
 if TYPE_CHECKING:
-    from showharness.deploy.hosted.server import Dialect
+    from showharness.deploy.hosted.client import Dialect
 
 T = TypeVar("T")
-SchemaT = TypeVar("SchemaT", bound=Form)
+SchemaT = TypeVar("SchemaT", bound=ReplySchema)
 
 TOKENS_PER_PICTURE = 1000
 """An estimate of a picture's cost, for when the server reports no token count."""
@@ -31,7 +31,7 @@ CHARACTERS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True)
-class Question:
+class HostedQuestion:
     """What to ask a hosted model."""
 
     model: str
@@ -43,43 +43,43 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Chat:
+class HostedChat:
     """Asks hosted models on behalf of one episode, and counts what that costs.
 
     Each question stands alone: the model is not shown earlier ones.
     """
 
-    settings: Hosting = field(default_factory=Hosting)
-    timeout: float = TIMEOUT_S
+    settings: HostedSettings = field(default_factory=HostedSettings)
+    timeout: float = DEFAULT_TIMEOUT_S
     """The seconds that one question may take, with all its retries."""
     check: Callable[[], object] = lambda: None
     """Called regularly while waiting. It raises an exception to end the wait."""
-    account: Account = field(default_factory=Account)
+    usage: EpisodeUsage = field(default_factory=EpisodeUsage)
     outages: list[str] = field(default_factory=list)
     """The messages of the halts that the server caused, as opposed to the model."""
 
-    def fill(
+    def ask_structured(
         self,
         model: str,
         text: str,
         pictures: Mapping[str, Picture],
-        form: type[SchemaT],
+        schema: type[SchemaT],
         check: Callable[[SchemaT], object] = lambda _: None,
     ) -> SchemaT:
-        """Ask a question, and return the answer as an instance of the pydantic model `form`.
+        """Ask a question, and return the answer as an instance of the pydantic model `schema`.
 
         Args:
             check: Called with each answer. It raises `ValueError` to make the model try again.
         """
 
         def parse(reply: str) -> SchemaT:
-            answer = form.read(reply)
+            answer = schema.read(reply)
             check(answer)
             return answer
 
-        return self.ask(Question(model, text, pictures, form.model_json_schema()), parse)
+        return self.ask(HostedQuestion(model, text, pictures, schema.model_json_schema()), parse)
 
-    def ask(self, question: Question, parse: Callable[[str], T]) -> T:
+    def ask(self, question: HostedQuestion, parse: Callable[[str], T]) -> T:
         """Ask a question until `parse` accepts the reply, and return what `parse` returns.
 
         Args:
@@ -88,7 +88,7 @@ class Chat:
         Raises:
             Halt: If the attempts, the time or the episode's tokens run out.
         """
-        from showharness.deploy.hosted.server import BusyError, connect, safe_excerpt
+        from showharness.deploy.hosted.client import ServerBusyError, connect, safe_excerpt
 
         client = connect(question.model)
         retries = RetrySchedule(self.settings.attempts, self.timeout)
@@ -101,30 +101,30 @@ class Chat:
             attempt = replace(question, text=text + feedback)
             started = time.monotonic()
             try:
-                return parse(said(self._request_in_any_dialect(attempt, retries.deadline)))
+                return parse(strip_reply(self._request_in_any_dialect(attempt, retries.deadline)))
             except ValueError as error:
-                cause = safe_excerpt(reason(error))
+                cause = safe_excerpt(one_line(error))
                 retries.record_bad_reply(cause, time.monotonic() - started)
                 feedback = f"\nYour last reply was refused, as {cause}."
-            except BusyError as error:
+            except ServerBusyError as error:
                 retries.record_busy_server(str(error))
                 # A reply that comes too late uses tokens too.
-                if self.account.tokens >= self.settings.episode_tokens:
+                if self.usage.tokens >= self.settings.episode_tokens:
                     cause = f"{error}, and that took the last of episode_tokens"
                     raise self._give_up(question, cause, is_outage=True) from None
         cause, is_outage = retries.explain_failure(client.not_before)
         raise self._give_up(question, cause, is_outage)
 
-    def _give_up(self, question: Question, cause: str, is_outage: bool) -> Halt:
+    def _give_up(self, question: HostedQuestion, cause: str, is_outage: bool) -> Halt:
         """Return the halt for an unanswered question, and record it if the server caused it."""
         message = f"{question.model} gave no answer: {cause}."
         if is_outage:
             self.outages.append(message)
         return Halt(message)
 
-    def _request_in_any_dialect(self, question: Question, deadline: float) -> str:
+    def _request_in_any_dialect(self, question: HostedQuestion, deadline: float) -> str:
         """Return the reply's text. Until the server has answered once, try each dialect in turn."""
-        from showharness.deploy.hosted.server import DIALECTS, RejectedRequestError, connect
+        from showharness.deploy.hosted.client import DIALECTS, RejectedRequestError, connect
 
         client = connect(question.model)
         dialects = [client.dialect] if client.dialect else DIALECTS
@@ -138,11 +138,11 @@ class Chat:
             raise Halt(f"For {question.model}, {rejections[0]}.")
         raise client.configuration_error(rejections[0])
 
-    def _request(self, question: Question, dialect: "Dialect", deadline: float) -> str:
+    def _request(self, question: HostedQuestion, dialect: "Dialect", deadline: float) -> str:
         """Send one request, record it whatever happens, and return the reply's text."""
-        from showharness.deploy.hosted.server import BusyError, connect
+        from showharness.deploy.hosted.client import ServerBusyError, connect
 
-        if self.account.tokens >= self.settings.episode_tokens:
+        if self.usage.tokens >= self.settings.episode_tokens:
             raise Halt(f"The episode has used its {self.settings.episode_tokens:,} episode_tokens.")
         started = time.monotonic()
         client = connect(question.model)
@@ -160,7 +160,7 @@ class Chat:
         except DeadlineError:
             entry["error"] = "late"
             entry["tokens"] = _estimate_tokens(question)
-            raise BusyError(f"no reply came within {seconds:.3g} s (see --timeout)") from None
+            raise ServerBusyError(f"no reply came within {seconds:.3g} s (see --timeout)") from None
         except Exception as error:
             entry["error"] = str(error)
             raise
@@ -168,10 +168,10 @@ class Chat:
             entry["seconds"] = round(time.monotonic() - started, 3)
             self._record(entry)
 
-    def _request_body(self, question: Question, dialect: "Dialect") -> dict[str, Any]:
-        from showharness.deploy.hosted.server import message_content, request_body
+    def _request_body(self, question: HostedQuestion, dialect: "Dialect") -> dict[str, Any]:
+        from showharness.deploy.hosted.client import message_content, request_body
 
-        tokens_left = self.settings.episode_tokens - self.account.tokens
+        tokens_left = self.settings.episode_tokens - self.usage.tokens
         max_tokens = min(tokens_left, self.settings.reply_tokens)
         content = message_content(question.text, question.pictures)
         body = request_body(content, question.schema, max_tokens, dialect)
@@ -181,16 +181,16 @@ class Chat:
 
     def _record(self, entry: dict[str, Any]) -> None:
         """Add a request to the episode's totals, and to the transcript if there is one."""
-        from showharness.deploy.hosted.server import without_key
+        from showharness.deploy.hosted.client import redact_secrets
 
-        self.account.requests += 1
-        self.account.tokens += entry["tokens"]
-        self.account.request_seconds = round(self.account.request_seconds + entry["seconds"], 3)
+        self.usage.requests += 1
+        self.usage.tokens += entry["tokens"]
+        self.usage.request_seconds = round(self.usage.request_seconds + entry["seconds"], 3)
         path = self.settings.transcript
         if not path:
             return
         redacted = {
-            key: without_key(value) if isinstance(value, str) else value
+            key: redact_secrets(value) if isinstance(value, str) else value
             for key, value in entry.items()
         }
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -200,12 +200,12 @@ class Chat:
 
 def require_server(model: str) -> None:
     """Refuse a missing key or a bad address before anything moves. No request is sent."""
-    from showharness.deploy.hosted.server import connect
+    from showharness.deploy.hosted.client import connect
 
     connect(model)
 
 
-def _estimate_tokens(question: Question, reply: str = "") -> int:
+def _estimate_tokens(question: HostedQuestion, reply: str = "") -> int:
     return (
         len(question.text) // CHARACTERS_PER_TOKEN
         + TOKENS_PER_PICTURE * len(question.pictures)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 _THINK_BLOCK = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 
 
-class Form(BaseModel):
+class ReplySchema(BaseModel):
     """The base class of the JSON objects that a model is asked for.
 
     A subclass's name and docstring reach the model in the JSON schema. Its fields must have no
@@ -32,7 +32,7 @@ class Form(BaseModel):
         return cls.model_validate_json(reply)
 
 
-def said(content: str) -> str:
+def strip_reply(content: str) -> str:
     """Return a reply without its leading `<think>` block and its surrounding white space."""
     think_block = _THINK_BLOCK.match(content)
     if think_block:

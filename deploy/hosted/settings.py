@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from showharness.tables import Table, Word
+from showharness.config import StrictConfig, Word
 
 HOSTED_PREFIX = "openai:"
 
 
-def model_name(text: str) -> str:
+def parse_model_name(text: str) -> str:
     """Return the `MODEL` in `openai:MODEL`, and raise `ValueError` for any other text."""
     name = text[len(HOSTED_PREFIX) :].strip()
     if not text.lower().startswith(HOSTED_PREFIX) or not name:
@@ -25,15 +25,15 @@ def _resolve_from_harness_folder(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or ".") / path.expanduser()
 
 
-ModelName = Annotated[str, AfterValidator(model_name)]
+ModelName = Annotated[str, AfterValidator(parse_model_name)]
 """The type of a setting that is written `openai:MODEL`. Its value is `MODEL`."""
-Beside = Annotated[Path, AfterValidator(_resolve_from_harness_folder)]
+HarnessRelativePath = Annotated[Path, AfterValidator(_resolve_from_harness_folder)]
 """The type of a setting that is a path, relative to the harness file's folder."""
-Advice = Annotated[str, Field(max_length=4000)]
+GuidanceText = Annotated[str, Field(max_length=4000)]
 """The type of a setting that is the user's own text for a model's prompt."""
 
 
-class Hosting(Table):
+class HostedSettings(StrictConfig):
     """The `[hosted]` table of a harness file. It applies to the policy and to every plugin."""
 
     attempts: int = Field(default=3, ge=1, le=10)
@@ -46,7 +46,7 @@ class Hosting(Table):
     """The most tokens in one reply, including the model's reasoning."""
     reasoning_effort: Word = ""
     """The API's `reasoning_effort`, such as "low". It is sent only if it is set."""
-    transcript: Beside | None = None
+    transcript: HarnessRelativePath | None = None
     """A file that gets one line of JSON for each request. By default there is none."""
     symbols: bool = False
     """Give the units meaningless names, UA to UP, as in the paper's ablation."""
@@ -55,7 +55,7 @@ class Hosting(Table):
 
 
 @dataclass
-class Account:
+class EpisodeUsage:
     """An episode's use of hosted models, and any halt. The fields appear in `--json` reports."""
 
     requests: int = 0
@@ -68,7 +68,7 @@ class Account:
     """Why a plugin or the policy halted the episode, or "" if none did."""
 
 
-def cost(usages: Sequence[Any]) -> str:
+def describe_usage(usages: Sequence[Any]) -> str:
     """Return a sentence with the total use of hosted models, or "" if there were no requests.
 
     Args:

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from showharness.deploy.decisions import decide
-from showharness.deploy.hosted.chat import Chat
-from showharness.deploy.hosted.settings import Account
-from showharness.deploy.plugins import Episode, Halt, Plugin, only
+from showharness.deploy.decisions import get_decisions
+from showharness.deploy.hosted.chat import HostedChat
+from showharness.deploy.hosted.settings import EpisodeUsage
+from showharness.deploy.plugins import EpisodeContext, Halt, Plugin, plugin_decision
+from showharness.deploy.policies.deadline import DeadlinePolicy
 from showharness.deploy.policies.hosted import HostedPolicy
-from showharness.deploy.policies.timed import DeadlinePolicy
 from showharness.deploy.session import Session
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.homing import next_action
+from showharness.interpreters.homing import next_homing_action
 from showharness.types import Decision, Observation
 from showharness.units import Unit
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from showharness.deploy.policies.loader import LoadedPolicy
 
 
-class Harnessed:
+class HarnessedPolicy:
     """A policy with a stack of plugins for each of the given sessions.
 
     It can drive only these sessions. A batch has one observation for each of them that is still
@@ -30,7 +30,7 @@ class Harnessed:
     """
 
     def __init__(self, loaded: "LoadedPolicy", sessions: Sequence[Session]) -> None:
-        self.chains = [Chain(loaded, session) for session in sessions]
+        self._stacks = [PluginStack(loaded, session) for session in sessions]
         self._policy = loaded.policy
         real_rigs = [session.rig for session in sessions if session.rig.physical]
         if real_rigs and not isinstance(loaded.policy, HostedPolicy):  # It has its own deadline.
@@ -38,13 +38,13 @@ class Harnessed:
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         started = time.monotonic()
-        running = [stack for stack in self.chains if stack.session.outcome is None]
+        running = [stack for stack in self._stacks if stack.session.outcome is None]
         for stack in running:
             # `Session.step` skips this check for a person's steps, and a reviewer's corrections
             # are recorded as a person's.
             stack.session.safeguards.require_cameras()
-        decisions: dict[Chain, Decision] = {}
-        undecided: dict[Chain, Observation] = {}
+        decisions: dict[PluginStack, Decision] = {}
+        undecided: dict[PluginStack, Observation] = {}
         for stack, observation in zip(running, batch, strict=True):
             result = stack.run_before_hooks(observation)
             if isinstance(result, Decision):
@@ -56,15 +56,15 @@ class Harnessed:
 
     def drives(self, session: Session) -> bool:
         """Return whether this policy was made for the session."""
-        return any(stack.session is session for stack in self.chains)
+        return any(stack.session is session for stack in self._stacks)
 
     def plugins_of(self, session: Session) -> list[Plugin]:
         """Return the session's own copies of the plugins, outermost first."""
         return self._stack_of(session).plugins
 
-    def usage_of(self, session: Session) -> Account:
+    def usage_of(self, session: Session) -> EpisodeUsage:
         """Return the session's use of hosted models. The object is updated as the episode runs."""
-        return self._stack_of(session).chat.account
+        return self._stack_of(session).chat.usage
 
     def outages_of(self, session: Session) -> list[str]:
         """Return the failures of a hosted model's server. The list grows as the episode runs."""
@@ -72,20 +72,20 @@ class Harnessed:
 
     def cancel_when(self, is_cancelled: Callable[[], bool]) -> None:
         """Stop waiting for a hosted model, with a halt, as soon as `is_cancelled()` is true."""
-        for stack in self.chains:
-            stack.overruled = is_cancelled
+        for stack in self._stacks:
+            stack.is_cancelled = is_cancelled
 
-    def _stack_of(self, session: Session) -> "Chain":
-        for stack in self.chains:
+    def _stack_of(self, session: Session) -> "PluginStack":
+        for stack in self._stacks:
             if stack.session is session:
                 return stack
         raise ValueError("This policy was made for other sessions.")
 
-    def _ask_policy(self, observations: "dict[Chain, Observation]") -> list[Decision]:
+    def _ask_policy(self, observations: "dict[PluginStack, Observation]") -> list[Decision]:
         if not observations:
             return []
         if not isinstance(self._policy, HostedPolicy):
-            return decide(self._policy, list(observations.values()))
+            return get_decisions(self._policy, list(observations.values()))
         # Ask through each episode's own chat, so that each is charged for its own tokens.
         return [
             replace(self._policy, chat=stack.chat).decide([observation])[0]
@@ -93,7 +93,7 @@ class Harnessed:
         ]
 
 
-class Chain:
+class PluginStack:
     """The plugins of one episode, as layers around the policy.
 
     An observation goes inwards through each plugin's `before`, and a decision comes back outwards
@@ -105,14 +105,14 @@ class Chain:
         session.suggest_step_size(loaded.step_size)
         session.safeguards.timeout = loaded.timeout
         self.session = session
-        self.chat = Chat(loaded.hosting, loaded.timeout, self._check_while_waiting)
-        self.overruled: Callable[[], bool] = lambda: False
+        self.chat = HostedChat(loaded.hosted_settings, loaded.timeout, self._check_while_waiting)
+        self.is_cancelled: Callable[[], bool] = lambda: False
         """Once this returns true, the wait for a hosted model ends."""
         rig = session.rig
         kind = f"{rig.task_name or session.task}; {loaded.digest or loaded.name}; {rig.setup}"
-        action_toward = partial(next_action, rig, session.step_size)
-        episode = Episode(session.seed, kind, session.step_size, self.chat, action_toward)
-        self.plugins = [plugin.begun(episode) for plugin in loaded.plugins]
+        action_toward = partial(next_homing_action, rig, session.step_size)
+        episode = EpisodeContext(session.seed, kind, session.step_size, self.chat, action_toward)
+        self.plugins = [plugin.for_episode(episode) for plugin in loaded.plugins]
         # The plugins that have passed this step's observation on, each with what it passed.
         self._entered: list[tuple[Plugin, Observation]] = []
 
@@ -145,12 +145,12 @@ class Chain:
                 "If it is only slow, raise --timeout."
             )
             decision = replace(decision, halt=halt)
-        self.chat.account.halt = decision.halt
+        self.chat.usage.halt = decision.halt
         return decision
 
     def _check_while_waiting(self) -> None:
         self.session.rig.require_ready()
-        if self.overruled():
+        if self.is_cancelled():
             raise Halt("A key press cancelled the request.")
 
 
@@ -162,7 +162,7 @@ def _call_hook(
         result = hook(observation, *args)
     except Halt as halt:
         message = str(halt) or "A plugin halted the episode."
-        return replace(only(observation, Unit.STILL), halt=message)
+        return replace(plugin_decision(observation, Unit.STILL), halt=message)
     if not isinstance(result, result_types):
         expected = " or ".join(result_type.__name__ for result_type in result_types)
         raise ShowHarnessError(

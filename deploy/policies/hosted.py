@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from showharness.deploy.hosted.chat import Chat, Question
-from showharness.deploy.hosted.replies import Form
+from showharness.deploy.hosted.chat import HostedChat, HostedQuestion
+from showharness.deploy.hosted.replies import ReplySchema
 from showharness.deploy.plugins import Halt
 from showharness.types import Decision, Observation
 from showharness.units import Action, Unit, is_legal
@@ -20,7 +20,7 @@ The stride of 7 shuffles the letters, so that opposite units do not get neighbou
 
 
 # The name and the docstring of this class would reach the model in the JSON schema.
-class _Answer(Form):
+class _Answer(ReplySchema):
     action: list[str]
 
 
@@ -29,7 +29,7 @@ class HostedPolicy:
     """Asks a hosted model for each action. Without a valid answer, it halts the episode."""
 
     model: str
-    chat: Chat
+    chat: HostedChat
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         return [self._decide_one(observation) for observation in batch]
@@ -41,9 +41,9 @@ class HostedPolicy:
         schema = _Answer.model_json_schema()
         schema["properties"]["action"]["items"]["enum"] = sorted(units_by_name)
         prompt = self._prompt(observation, names)
-        question = Question(self.model, prompt, observation.images, schema)
+        question = HostedQuestion(self.model, prompt, observation.images, schema)
         try:
-            action = self.chat.ask(question, partial(read_action, units_by_name, arms))
+            action = self.chat.ask(question, partial(parse_action, units_by_name, arms))
         except Halt as halt:
             return Decision((Unit.STILL,) * arms, halt=str(halt))
         return Decision(action, "agent")
@@ -63,7 +63,7 @@ class HostedPolicy:
         return "\n".join(lines)
 
 
-def read_action(units: dict[str, Unit], arms: int, reply: str) -> Action:
+def parse_action(units: dict[str, Unit], arms: int, reply: str) -> Action:
     """Parse a model's reply, which is either JSON or just the names of the units.
 
     Args:

@@ -6,26 +6,31 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from showharness.data.episodes import Episode, find_episode, locate
-from showharness.deploy.deadline import TIMEOUT_S
-from showharness.deploy.harness_file import Harness
-from showharness.deploy.hosted.chat import Chat, require_server
-from showharness.deploy.hosted.settings import HOSTED_PREFIX, Hosting
-from showharness.deploy.plugins import Fit, Plugin
-from showharness.deploy.policies.as_learnt import ManifestPolicy, StepSizePolicy
-from showharness.deploy.policies.harnessed import Harnessed
+from showharness.data.episodes import Episode, find_episode, locate_dataset
+from showharness.deploy.deadline import DEFAULT_TIMEOUT_S
+from showharness.deploy.harness_file import HarnessFile
+from showharness.deploy.hosted.chat import HostedChat, require_server
+from showharness.deploy.hosted.settings import HOSTED_PREFIX, HostedSettings
+from showharness.deploy.plugins import Plugin, PolicyContext
+from showharness.deploy.policies.harnessed import HarnessedPolicy
 from showharness.deploy.policies.hosted import HostedPolicy
-from showharness.deploy.policies.python import import_policy, is_python, policy_name, require_policy
+from showharness.deploy.policies.oscillation import OscillationBreaker
+from showharness.deploy.policies.python import (
+    import_policy,
+    is_python_policy,
+    policy_name,
+    require_policy,
+)
 from showharness.deploy.policies.python_digest import track_files_read
-from showharness.deploy.policies.scripted import Expert, Random, Replay
-from showharness.deploy.policies.unstuck import Unstuck
-from showharness.deploy.serving.client import Remote
+from showharness.deploy.policies.scripted import ExpertPolicy, RandomPolicy, ReplayPolicy
+from showharness.deploy.policies.wrappers import ManifestPolicy, StepSizePolicy
+from showharness.deploy.serving.client import RemotePolicy
 from showharness.deploy.session import Session
-from showharness.errors import ShowHarnessError, unknown
-from showharness.hub import local_folder
+from showharness.errors import ShowHarnessError, unknown_name_error
+from showharness.hub import resolve_folder
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
-from showharness.progress import say
+from showharness.progress import print_status
 from showharness.types import Policy, Setup
 from showharness.vlm.manifest import ADAPTER_FILES, Manifest
 
@@ -39,7 +44,7 @@ POLICY_FORMS = (
     "replay:DATA/EPISODE",
 )
 """What `--policy` accepts, as listed in the error for an unknown name."""
-MODEL_BATCH = 8
+MODEL_BATCH_SIZE = 8
 """The number of episodes that a tuned model decides for in one forward pass."""
 
 
@@ -50,40 +55,44 @@ class LoadedPolicy:
     policy: Policy
     """The policy alone, without its harness."""
     step_size: StepSize
-    batch: int = 1
+    batch_size: int = 1
     """How many episodes it should run at once."""
     manifest: Manifest | None = None
     """The manifest of a tuned model, or None for any other policy."""
     name: str = ""
     """Its name in reports."""
     plugins: tuple[Plugin, ...] = ()
-    hosting: Hosting = field(default_factory=Hosting)
-    timeout: float = TIMEOUT_S
+    hosted_settings: HostedSettings = field(default_factory=HostedSettings)
+    timeout: float = DEFAULT_TIMEOUT_S
     """The seconds that a decision may take."""
     digest: str = ""
     """Identifies a tuned or a served model. It changes when the model is trained further."""
     seed: int | None = None
     """For a replay of a simulated episode, the seed that the episode had."""
-    asked_size: StepSize | None = None
+    requested_step_size: StepSize | None = None
     """The step size if the user gave one. Otherwise a session follows the policy's decisions."""
 
     @property
-    def seen_seeds(self) -> set[int]:
+    def training_seeds(self) -> set[int]:
         """The seeds of a tuned model's training and validation episodes."""
         if not (self.manifest and self.manifest.seeds):
             return set()
         return set(chain.from_iterable(self.manifest.seeds.values()))
 
-    def inside(self, harness: Harness, rig: Rig, attended: bool = False) -> Self:
+    def with_harness(self, harness: HarnessFile, rig: Rig, has_operator: bool = False) -> Self:
         """Return the same policy with the plugins and settings of `harness`."""
-        context = Fit(rig.setup, self.manifest, isinstance(self.policy, HostedPolicy), attended)
+        context = PolicyContext(
+            rig.setup, self.manifest, isinstance(self.policy, HostedPolicy), has_operator
+        )
         plugins = harness.prepare_plugins(context)
-        batch_size = 1 if harness.in_order else self.batch
-        return replace(self, batch=batch_size, plugins=plugins, hosting=harness.hosting())
+        batch_size = 1 if harness.needs_episode_order else self.batch_size
+        return replace(
+            self, batch_size=batch_size, plugins=plugins, hosted_settings=harness.hosted_settings()
+        )
 
-    def driving(self, sessions: Sequence[Session]) -> Harnessed:
+    def driving(self, sessions: Sequence[Session]) -> HarnessedPolicy:
         """Return the policy inside its harness, to pass to `rollout` with these sessions."""
-        return Harnessed(self, sessions)
+        return HarnessedPolicy(self, sessions)
 
 
 def load_policy(
@@ -91,9 +100,9 @@ def load_policy(
     rig: Rig,
     step_m: float | None = None,
     greedy: bool = False,
-    timeout: float = TIMEOUT_S,
-    harness: str | Path | Harness | None = None,
-    attended: bool = False,
+    timeout: float = DEFAULT_TIMEOUT_S,
+    harness: str | Path | HarnessFile | None = None,
+    has_operator: bool = False,
 ) -> LoadedPolicy:
     """Load a policy and a harness file, and check them against the rig and each other.
 
@@ -103,14 +112,18 @@ def load_policy(
         greedy: Always take a tuned model's likeliest unit, even if the arm goes back and forth.
         timeout: The seconds that a decision may take, from a server or on a real rig.
         harness: A harness file. By default there is none.
-        attended: Whether a person is watching in the GUMI window, and can take over.
+        has_operator: Whether a person is watching in the GUMI window, and can take over.
     """
-    if not isinstance(harness, Harness):
-        harness = Harness.read(harness)
-    loaded = _load_without_harness(name, rig, step_m, greedy, Chat(harness.hosting(), timeout))
+    if not isinstance(harness, HarnessFile):
+        harness = HarnessFile.read(harness)
+    loaded = _load_without_harness(
+        name, rig, step_m, greedy, HostedChat(harness.hosted_settings(), timeout)
+    )
     requested_size = None if step_m is None else loaded.step_size
-    loaded = replace(loaded, name=policy_name(name), timeout=timeout, asked_size=requested_size)
-    return loaded.inside(harness, rig, attended)
+    loaded = replace(
+        loaded, name=policy_name(name), timeout=timeout, requested_step_size=requested_size
+    )
+    return loaded.with_harness(harness, rig, has_operator)
 
 
 def load_model(name: str, setup: Setup, timeout: float) -> Policy:
@@ -119,28 +132,28 @@ def load_model(name: str, setup: Setup, timeout: float) -> Policy:
     A tuned model, whether local or served, is checked against `setup` and is returned as a
     `ManifestPolicy`.
     """
-    if is_python(name):
+    if is_python_policy(name):
         with track_files_read(name):
             return import_policy(name)
     if name.lower().startswith(("http://", "https://")):
-        remote = Remote(policy_name(name), timeout)
+        remote = RemotePolicy(policy_name(name), timeout)
         if not remote.manifest:
             return remote
-        remote.manifest.require_fit(setup)
+        remote.manifest.require_compatible(setup)
         return ManifestPolicy(remote, remote.manifest, remote.identity)
-    folder = local_folder(Path(name), "model", ADAPTER_FILES)
+    folder = resolve_folder(Path(name), "model", ADAPTER_FILES)
     if not folder.exists():
-        raise unknown("policy", name, POLICY_FORMS)
+        raise unknown_name_error("policy", name, POLICY_FORMS)
     manifest = Manifest.read(folder)
-    manifest.require_fit(setup)
+    manifest.require_compatible(setup)
     # This imports torch, which is slow, and which no other kind of policy needs.
-    from showharness.deploy.policies.tuned import Tuned
+    from showharness.deploy.policies.adapter import AdapterPolicy
 
-    return ManifestPolicy(Tuned.load(folder, manifest), manifest, manifest.identity(folder))
+    return ManifestPolicy(AdapterPolicy.load(folder, manifest), manifest, manifest.identity(folder))
 
 
 def _load_without_harness(
-    name: str | Path | Policy, rig: Rig, step_m: float | None, greedy: bool, chat: Chat
+    name: str | Path | Policy, rig: Rig, step_m: float | None, greedy: bool, chat: HostedChat
 ) -> LoadedPolicy:
     # This also refuses a bad `step_m` before any time is spent on loading.
     size = _override_metres(StepSize(), step_m)
@@ -150,26 +163,26 @@ def _load_without_harness(
     if name.lower().startswith(HOSTED_PREFIX):
         return LoadedPolicy(_load_hosted(name, chat), size)
     if name.lower() == "random":
-        return LoadedPolicy(Random(rig), size)
+        return LoadedPolicy(RandomPolicy(rig), size)
     if name.lower() == "expert":
         rig.require_expert("Choose another --policy.")
-        return LoadedPolicy(StepSizePolicy(Expert(rig, size), astuple(size)), size)
+        return LoadedPolicy(StepSizePolicy(ExpertPolicy(rig, size), astuple(size)), size)
     if name.lower().startswith("replay:"):
         return _load_replay(Path(name.partition(":")[2]).expanduser(), rig, step_m)
     model = load_model(name, rig.setup, chat.timeout)
     if not isinstance(model, ManifestPolicy):
-        identity = model.identity if isinstance(model, Remote) else ""
+        identity = model.identity if isinstance(model, RemotePolicy) else ""
         return LoadedPolicy(model, size, digest=identity)
     size = _override_metres(StepSize(model.manifest.step_m, model.manifest.step_rad), step_m)
-    policy = StepSizePolicy(model if greedy else Unstuck(model), astuple(size))
-    return LoadedPolicy(policy, size, MODEL_BATCH, model.manifest, digest=model.identity)
+    policy = StepSizePolicy(model if greedy else OscillationBreaker(model), astuple(size))
+    return LoadedPolicy(policy, size, MODEL_BATCH_SIZE, model.manifest, digest=model.identity)
 
 
 def _override_metres(size: StepSize, step_m: float | None) -> StepSize:
     return size if step_m is None else replace(size, metres=step_m)
 
 
-def _load_hosted(name: str, chat: Chat) -> HostedPolicy:
+def _load_hosted(name: str, chat: HostedChat) -> HostedPolicy:
     model = name[len(HOSTED_PREFIX) :].strip()
     if not model:
         raise ShowHarnessError("--policy names no model. Write openai:MODEL.")
@@ -182,7 +195,7 @@ def _load_replay(path: Path, rig: Rig, step_m: float | None) -> LoadedPolicy:
     if path.is_dir():
         raise ShowHarnessError(f"Name an episode of the dataset, such as replay:{path / '0'}.")
     if not path.is_file():
-        path = find_episode(locate(path.parent), path.name)
+        path = find_episode(locate_dataset(path.parent), path.name)
     episode = Episode.open(path)
     if episode.header.setup.arms != rig.setup.arms:
         raise ShowHarnessError(
@@ -192,9 +205,9 @@ def _load_replay(path: Path, rig: Rig, step_m: float | None) -> LoadedPolicy:
     # A seed fixes the layout only in simulation, and only a simulated episode has a task name.
     seed = episode.header.seed if episode.header.task_name and not rig.physical else None
     if seed is not None:
-        say(f"The episode's layout is that of --seed {seed}.")
+        print_status(f"The episode's layout is that of --seed {seed}.")
     moves = [step.move for step in episode.steps(pictures=False)]
     scales = [move.step_m / moves[0].step_m for move in moves]
-    replay = Replay([move.executed for move in moves], scales)
+    replay = ReplayPolicy([move.executed for move in moves], scales)
     size = _override_metres(StepSize(moves[0].step_m, moves[0].step_rad), step_m)
     return LoadedPolicy(StepSizePolicy(replay, astuple(size)), size, seed=seed)

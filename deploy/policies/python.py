@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import cast
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.types import Policy
 
 PYTHON_PREFIX = "python:"
@@ -25,7 +25,7 @@ _URL = re.compile(
 )
 
 
-def is_python(name: str) -> bool:
+def is_python_policy(name: str) -> bool:
     """Return whether a policy's name starts with `python:`."""
     return name.strip().lower().startswith(PYTHON_PREFIX)
 
@@ -79,7 +79,7 @@ def _import_module(name: str) -> ModuleType:
         return importlib.import_module(name)
     except (ImportError, SyntaxError) as error:
         raise ShowHarnessError(
-            f"Cannot import {name}: {reason(error)}. It must be installed, or be in the "
+            f"Cannot import {name}: {one_line(error)}. It must be installed, or be in the "
             "current folder."
         ) from error
 
@@ -90,7 +90,7 @@ def _call_factory(factory: Callable[[], object], name: str) -> object:
         inspect.signature(factory).bind()
     except (TypeError, ValueError) as error:
         raise ShowHarnessError(
-            f"{name} cannot be called with no arguments: {reason(error)}. Name a "
+            f"{name} cannot be called with no arguments: {one_line(error)}. Name a "
             "function that builds the policy."
         ) from error
     return factory()

@@ -10,14 +10,14 @@ from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
 from showharness.types import Decision, Observation
-from showharness.units import SHIFTS, Action, Unit, legal_after
+from showharness.units import TRANSLATIONS, Action, Unit, legal_next_units
 
-NOISE_UNITS = (*SHIFTS, *SHIFTS, Unit.GRASP, Unit.RELEASE)
+NOISE_UNITS = (*TRANSLATIONS, *TRANSLATIONS, Unit.GRASP, Unit.RELEASE)
 """What noise draws from. Moves appear twice, as a learner's mistakes are mostly wrong moves."""
 
 
 @dataclass(frozen=True)
-class Expert:
+class ExpertPolicy:
     """The task's scripted expert, which reads the simulator's state on one rig."""
 
     rig: Rig
@@ -44,7 +44,7 @@ class Expert:
 
 
 @dataclass(frozen=True)
-class Random:
+class RandomPolicy:
     """Chooses among the legal units, including `DONE`, with equal probability."""
 
     rig: Rig
@@ -56,13 +56,13 @@ class Random:
         action: Action = ()
         rng = _rng_for_step(observation, self.rig)
         for _ in observation.arm_states:
-            legal_units = legal_after(action)
+            legal_units = legal_next_units(action)
             action += (legal_units[rng.integers(len(legal_units))],)
         return action
 
 
 @dataclass(frozen=True)
-class Replay:
+class ReplayPolicy:
     """Repeats an episode's actions without using the pictures. After the last, it stays still."""
 
     actions: Sequence[Action]

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from showharness.deploy.serving.http import TOKEN
+from showharness.deploy.serving.http import TOKEN_VARIABLE
 from showharness.deploy.serving.wire import (
     MAX_BODY_BYTES,
     DecideReply,
@@ -20,7 +20,7 @@ from showharness.deploy.serving.wire import (
     FullObservation,
     PromptObservation,
 )
-from showharness.errors import Fault, Outage, reason
+from showharness.errors import Fault, ServerOutage, one_line
 from showharness.types import Decision, Observation
 from showharness.vlm.manifest import Manifest
 
@@ -32,11 +32,11 @@ class _ManifestReply(BaseModel):
     manifest: Manifest | None
 
 
-class Remote:
+class RemotePolicy:
     """A policy that gets its decisions from a server.
 
     Each request has its own connection, so a late reply cannot be taken for the next one. A server
-    that cannot be reached raises `Outage`, and an invalid reply raises `Fault`.
+    that cannot be reached raises `ServerOutage`, and an invalid reply raises `Fault`.
 
     Args:
         timeout: The seconds that one request may take in all.
@@ -74,7 +74,7 @@ class Remote:
         deadline = time.monotonic() + self._timeout
         connection_class = HTTPSConnection if url.scheme == "https" else HTTPConnection
         headers = {"Content-Type": "application/json"}
-        token = os.environ.get(TOKEN, "").strip()
+        token = os.environ.get(TOKEN_VARIABLE, "").strip()
         if token:
             headers["Authorization"] = f"Bearer {token}"
         if not url.hostname:
@@ -87,7 +87,7 @@ class Remote:
                 with connection.getresponse() as response:
                     content = response.read(MAX_BODY_BYTES)
         if response.status == 401:
-            raise Fault(f"The server at {self._url} needs its token. Set {TOKEN} to it.")
+            raise Fault(f"The server at {self._url} needs its token. Set {TOKEN_VARIABLE} to it.")
         if response.status in (502, 503, 504):  # A proxy in front of the server cannot reach it.
             raise ConnectionError(f"it answered {response.status}")
         if response.status != 200:
@@ -99,14 +99,14 @@ class Remote:
         try:
             yield
         except TimeoutError as error:
-            raise Outage(
+            raise ServerOutage(
                 f"The server at {self._url} gave no answer within {self._timeout:g} s. The arm is "
                 "held. If it is only slow, raise --timeout."
             ) from error
         except (OSError, HTTPException, ValueError) as error:
-            error_class = Fault if isinstance(error, ValueError) else Outage
+            error_class = Fault if isinstance(error, ValueError) else ServerOutage
             raise error_class(
-                f"No usable answer from {self._url}: {reason(error)[:300]}. The arm is held. "
+                f"No usable answer from {self._url}: {one_line(error)[:300]}. The arm is held. "
                 "Check that `showharness serve` is running there, and that any tunnel is open."
             ) from error
 

@@ -15,27 +15,27 @@ from typing import Any, cast
 from showharness.errors import ShowHarnessError, require_range
 
 LOOPBACK = "127.0.0.1"
-TOKEN = "SHOWHARNESS_TOKEN"
+TOKEN_VARIABLE = "SHOWHARNESS_TOKEN"
 """The environment variable that holds the secret which a server shares with its clients."""
-SHORTEST_TOKEN = 16
+MIN_TOKEN_LENGTH = 16
 """The fewest characters in that secret."""
 MAX_CONNECTIONS = 32
 """The most connections that are served at once. Each takes a thread."""
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
-Answer = tuple[int, dict[str, Any]]
+JsonResponse = tuple[int, dict[str, Any]]
 """An HTTP status and a JSON body."""
-Routes = Callable[[str, str, bytes], Answer]
+Routes = Callable[[str, str, bytes], JsonResponse]
 """A function from a request's method, path and body to the response."""
 
 
-def error(status: int, text: str) -> Answer:
+def error_response(status: int, text: str) -> JsonResponse:
     """Return a response that reports an error."""
     return status, {"error": text}
 
 
 @contextmanager
-def listening(routes: Routes, host: str, port: int, token: str, max_bytes: int) -> Iterator[str]:
+def serve_json(routes: Routes, host: str, port: int, token: str, max_bytes: int) -> Iterator[str]:
     """Serve requests on other threads until the block ends, and yield the server's URL.
 
     Args:
@@ -130,22 +130,26 @@ class _JsonRequestHandler(BaseHTTPRequestHandler):
         while time.monotonic() < deadline and self.connection.recv(65_536):
             pass
 
-    def _respond(self) -> Answer:
+    def _respond(self) -> JsonResponse:
         """Check the request's size, token and origin, and then pass it to the routes."""
         max_bytes = self.server.max_bytes
         length = self.headers.get("Content-Length", "0")
         if "Transfer-Encoding" in self.headers:
-            return error(411, "Send the body whole, with a Content-Length, and not in chunks.")
+            return error_response(
+                411, "Send the body whole, with a Content-Length, and not in chunks."
+            )
         # The digits are counted first, as `int` raises an error for a very long number.
         if not (length.isdecimal() and len(length) < 10 and int(length) <= max_bytes):
-            return error(413, f"Send a Content-Length of at most {max_bytes} bytes.")
+            return error_response(413, f"Send a Content-Length of at most {max_bytes} bytes.")
         body = self.rfile.read(int(length))
         if len(body) < int(length):
-            return error(400, f"The body ended after {len(body)} of its {length} bytes.")
+            return error_response(400, f"The body ended after {len(body)} of its {length} bytes.")
         if self.server.token and not self._has_token():
-            return error(401, "Send the server's token as `Authorization: Bearer TOKEN`.")
+            return error_response(401, "Send the server's token as `Authorization: Bearer TOKEN`.")
         if self._is_from_another_site():
-            return error(403, f"Web pages are not served. Behind a proxy, set {TOKEN}.")
+            return error_response(
+                403, f"Web pages are not served. Behind a proxy, set {TOKEN_VARIABLE}."
+            )
         return self.server.routes(self.command, self.path, body)
 
     def _has_token(self) -> bool:

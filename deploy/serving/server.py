@@ -9,14 +9,14 @@ from contextlib import contextmanager
 import numpy as np
 from pydantic import ValidationError
 
-from showharness.deploy.decisions import decide
+from showharness.deploy.decisions import get_decisions
 from showharness.deploy.serving.http import (
     LOOPBACK,
-    SHORTEST_TOKEN,
-    TOKEN,
-    Answer,
-    error,
-    listening,
+    MIN_TOKEN_LENGTH,
+    TOKEN_VARIABLE,
+    JsonResponse,
+    error_response,
+    serve_json,
 )
 from showharness.deploy.serving.wire import (
     MAX_BODY_BYTES,
@@ -26,23 +26,24 @@ from showharness.deploy.serving.wire import (
     FullObservation,
     PromptObservation,
 )
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.types import ArmState, Observation, Policy
 from showharness.vlm.manifest import Manifest
 
 
 def require_token(host: str, token: str) -> None:
     """Refuse to listen on an address that other machines can reach without a long enough token."""
-    if host not in (LOOPBACK, "localhost", "::1") and len(token) < SHORTEST_TOKEN:
+    if host not in (LOOPBACK, "localhost", "::1") and len(token) < MIN_TOKEN_LENGTH:
         raise ShowHarnessError(
-            f"Others can reach {host or 'every address'}, so set {TOKEN} to a secret of at least "
-            f"{SHORTEST_TOKEN} characters, here and on the arm's machine. Or keep the default "
+            f"Others can reach {host or 'every address'}, so set {TOKEN_VARIABLE} to a secret of "
+            f"at least {MIN_TOKEN_LENGTH} characters, here and on the arm's machine. "
+            "Or keep the default "
             "--host, and use `ssh -L`."
         )
 
 
 @contextmanager
-def serving(
+def serve_policy(
     policy: Policy,
     manifest: Manifest | None,
     host: str = LOOPBACK,
@@ -67,7 +68,7 @@ def serving(
         routes = _PolicyRoutes(policy, manifest, identity, policy_thread)
         if manifest:  # A model's first decision is slow, so make it before any client is waiting.
             policy_thread.submit(policy.decide, [_warm_up_observation(manifest)]).result()
-        with listening(routes, host, port, token, MAX_BODY_BYTES) as address:
+        with serve_json(routes, host, port, token, MAX_BODY_BYTES) as address:
             yield address
 
 
@@ -89,7 +90,7 @@ class _PolicyRoutes:
             DecideRequest[PromptObservation] if manifest else DecideRequest[FullObservation]
         )
 
-    def __call__(self, method: str, path: str, body: bytes) -> Answer:
+    def __call__(self, method: str, path: str, body: bytes) -> JsonResponse:
         if (method, path) == ("GET", "/health"):
             return 200, {"ok": True, "policy": self._identity}
         if (method, path) == ("GET", "/manifest"):
@@ -97,30 +98,30 @@ class _PolicyRoutes:
             return 200, {"policy": self._identity, "manifest": manifest}
         if (method, path) == ("POST", "/decide"):
             return self._answer_decide(body)
-        return error(404, "Use GET /health, GET /manifest or POST /decide.")
+        return error_response(404, "Use GET /health, GET /manifest or POST /decide.")
 
-    def _answer_decide(self, body: bytes) -> Answer:
+    def _answer_decide(self, body: bytes) -> JsonResponse:
         try:
             request = self._request_class.model_validate_json(body)
             if request.policy != self._identity:
-                return error(409, "It now serves another policy. Start the run again.")
+                return error_response(409, "It now serves another policy. Start the run again.")
             batch = [self._to_observation(message) for message in request.observations]
         except (ValidationError, ShowHarnessError) as failure:
-            return error(400, reason(failure)[:500])
+            return error_response(400, one_line(failure)[:500])
         future = self._policy_thread.submit(self._decide, batch, time.perf_counter())
         if future.exception():
-            return error(500, f"The model failed: {future.exception()}")
+            return error_response(500, f"The model failed: {future.exception()}")
         return 200, future.result().model_dump(mode="json")
 
     def _to_observation(self, message: PromptObservation | FullObservation) -> Observation:
         if isinstance(message, FullObservation):
             return message.to_observation()
         assert self._manifest
-        return self._manifest.as_learnt(message.to_observation(self._manifest))
+        return self._manifest.match_training(message.to_observation(self._manifest))
 
     def _decide(self, batch: Sequence[Observation], arrived: float) -> DecideReply:
         started = time.perf_counter()
-        decisions = decide(self._policy, batch)
+        decisions = get_decisions(self._policy, batch)
         timing = {
             "waiting_ms": round(1000 * (started - arrived), 3),
             "deciding_ms": round(1000 * (time.perf_counter() - started), 3),

@@ -56,7 +56,7 @@ class PromptObservation(_WireMessage):
             subtask=observation.subtask,
             pictures=[picture.tobytes() for picture in manifest.prompt.pictures(observation)],
             arm_states=observation.arm_states,
-            past=[move.executed for move in manifest.prompt.shown(observation.past)],
+            past=[move.executed for move in manifest.prompt.shown_moves(observation.past)],
         )
 
     def to_observation(self, manifest: Manifest) -> Observation:

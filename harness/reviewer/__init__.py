@@ -16,8 +16,8 @@ from typing import Self
 from pydantic import Field, PrivateAttr
 
 from showharness.deploy.hosted.chat import require_server
-from showharness.deploy.hosted.settings import Advice, Beside, ModelName
-from showharness.deploy.plugins import Episode, Fit, only
+from showharness.deploy.hosted.settings import GuidanceText, HarnessRelativePath, ModelName
+from showharness.deploy.plugins import EpisodeContext, PolicyContext, plugin_decision
 from showharness.harness.reviewer.memory import (
     ReviewerMemory,
     TaskExperience,
@@ -31,18 +31,18 @@ from showharness.types import Decision, Observation
 from showharness.units import Unit
 
 
-class Reviewer(ReviewSchedule):
+class PolicyReviewer(ReviewSchedule):
     """Has the policy's decision reviewed whenever the schedule says so."""
 
     stack_position = 1
     learns_across_episodes = True
     model: ModelName | None = None
     """The hosted model that reviews. With None, the policy pauses for the person at GUMI."""
-    memory: Beside = Path("reviewer-memory.json")
+    memory: HarnessRelativePath = Path("reviewer-memory.json")
     """The file that keeps the results of reviews."""
     repairs: int = Field(default=2, ge=0, le=10)
     """The corrections to try before returning to the last good pose, and again after that."""
-    criteria: Advice = ""
+    criteria: GuidanceText = ""
     """The user's advice on how to judge."""
     _experience: TaskExperience
     _repair: ErrorRepair = PrivateAttr(default_factory=ErrorRepair)
@@ -52,15 +52,15 @@ class Reviewer(ReviewSchedule):
     _awaiting_person: Observation | None = None
     """The observation that a person was asked to review, until their answer is known."""
 
-    def prepare(self, context: Fit) -> None:
+    def prepare(self, context: PolicyContext) -> None:
         ReviewerMemory.read(self.memory)  # refuses a damaged file before any episode starts
         if self.model:
             require_server(self.model)
-        elif not context.attended:
+        elif not context.has_operator:
             raise ValueError('set model = "openai:MODEL", or review in person with `record`')
 
-    def begun(self, episode: Episode) -> Self:
-        copy = super().begun(episode)
+    def for_episode(self, episode: EpisodeContext) -> Self:
+        copy = super().for_episode(episode)
         memory = ReviewerMemory.read(self.memory)
         copy._experience = memory.kinds.get(episode.kind, TaskExperience())
         return copy
@@ -75,11 +75,11 @@ class Reviewer(ReviewSchedule):
         return self._repair.next_step(observation, self._episode) or observation
 
     def after(self, observation: Observation, decision: Decision) -> Decision:
-        reason = self._due(observation, decision)
+        reason = self._review_reason(observation, decision)
         if not reason:
             self._unreviewed_steps += 1
             return decision
-        self._episode.chat.account.reviews += 1
+        self._episode.chat.usage.reviews += 1
         if self.model:
             replacement = self._review_by_model(self.model, observation, decision, reason)
         else:
@@ -95,7 +95,7 @@ class Reviewer(ReviewSchedule):
     def resume(self) -> None:
         self._repair.abandon()
 
-    def _due(self, observation: Observation, decision: Decision) -> str:
+    def _review_reason(self, observation: Observation, decision: Decision) -> str:
         """Return why a review is due, in the words that the reviewer is shown, or "" if none is."""
         alert = has_alert(observation)
         is_new_alert = alert and not self._had_alert
@@ -128,7 +128,7 @@ class Reviewer(ReviewSchedule):
         stages = self._experience.stages
         prompt = build_review_prompt(observation, decision, reason, stages, self.criteria)
         arms = len(decision.action)
-        verdict = self._episode.chat.fill(
+        verdict = self._episode.chat.ask_structured(
             model,
             prompt,
             observation.images,
@@ -137,7 +137,9 @@ class Reviewer(ReviewSchedule):
         )
         if verdict.outcome == "unsure":
             self._stage = ""  # with no known stage, the next chunk is reviewed too
-            return only(observation, Unit.STILL) if Unit.DONE in decision.action else None
+            return (
+                plugin_decision(observation, Unit.STILL) if Unit.DONE in decision.action else None
+            )
 
         stage = " ".join(verdict.stage.lower().split())
         self._remember_review(observation, stage, ok=verdict.outcome == "ok")
@@ -146,7 +148,9 @@ class Reviewer(ReviewSchedule):
             return None
         correction = [tuple(step) for step in verdict.correction]
         self._repair.on_error(observation, correction, self.repairs)
-        return self._repair.next_step(observation, self._episode) or only(observation, Unit.STILL)
+        return self._repair.next_step(observation, self._episode) or plugin_decision(
+            observation, Unit.STILL
+        )
 
     def _pause_for_person(
         self, observation: Observation, decision: Decision, reason: str

@@ -11,7 +11,7 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from showharness.deploy.intervals import wilson_interval
-from showharness.files import read_file, write_file
+from showharness.files import read_json, write_text_atomically
 from showharness.types import Observation
 
 Features = list[float]
@@ -110,7 +110,7 @@ class ReviewerMemory(_MemoryModel):
         """Read the file, or return an empty memory if there is none."""
         if not path.exists():
             return cls()
-        return read_file(TypeAdapter(cls), path, "Delete it to start with an empty memory")
+        return read_json(TypeAdapter(cls), path, "Delete it to start with an empty memory")
 
 
 @contextmanager
@@ -123,7 +123,7 @@ def update_experience(path: Path, kind: str) -> Iterator[TaskExperience]:
     with FileLock(path.with_name(f".{path.name}.lock")):
         memory = ReviewerMemory.read(path)
         yield memory.kinds.setdefault(kind, TaskExperience())
-        write_file(path, memory.model_dump_json())
+        write_text_atomically(path, memory.model_dump_json())
 
 
 def _with_example(examples: list[Features], new: Features) -> list[Features]:

@@ -6,7 +6,7 @@ is a pose at which a review found no error. If corrections fail from there too, 
 
 from dataclasses import dataclass, field
 
-from showharness.deploy.plugins import Episode, Halt, only, stumbled
+from showharness.deploy.plugins import EpisodeContext, Halt, last_step_failed, plugin_decision
 from showharness.interpreters.arms import Setpoint
 from showharness.types import ArmState, Decision, Observation
 from showharness.units import Action, Unit
@@ -53,9 +53,9 @@ class ErrorRepair:
         else:
             self.queued_actions = correction
 
-    def next_step(self, observation: Observation, episode: Episode) -> Decision | None:
+    def next_step(self, observation: Observation, episode: EpisodeContext) -> Decision | None:
         """Return the repair's next step, or None if there is none."""
-        if self.is_running and stumbled(observation):
+        if self.is_running and last_step_failed(observation):
             self.abandon()  # the arms are not where the remaining steps expect them
         self.is_running = True
         if self.queued_actions:
@@ -85,7 +85,7 @@ class ErrorRepair:
                 return waypoint
         return ()
 
-    def _step_to_goal(self, observation: Observation, episode: Episode) -> Decision | None:
+    def _step_to_goal(self, observation: Observation, episode: EpisodeContext) -> Decision | None:
         """Return a step towards the goal, or None on arrival. Grippers that were open go first."""
         arms_to_open = [
             index
@@ -93,6 +93,6 @@ class ErrorRepair:
             if arm.gripper_closed and not goal.gripper_closed
         ]
         if arms_to_open:
-            return only(observation, Unit.RELEASE, arms_to_open)
-        action = episode.toward([Setpoint.of(arm) for arm in self.goal])
+            return plugin_decision(observation, Unit.RELEASE, arms_to_open)
+        action = episode.action_toward([Setpoint.from_state(arm) for arm in self.goal])
         return Decision(action, "plugin") if action else None

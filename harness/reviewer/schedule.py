@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from showharness.deploy.places import grip
-from showharness.deploy.plugins import Plugin, stumbled
+from showharness.deploy.plugins import Plugin, last_step_failed
 from showharness.harness.reviewer.memory import (
     Features,
     StageRecord,
@@ -97,4 +96,6 @@ def nearest_stage(features: Features, experience: TaskExperience) -> str:
 
 def has_alert(observation: Observation) -> bool:
     """Return True if a gripper has closed on nothing, or if the last step failed."""
-    return any(grip(arm) == "empty" for arm in observation.arm_states) or stumbled(observation)
+    return any(arm.grip == "empty" for arm in observation.arm_states) or last_step_failed(
+        observation
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from showharness.deploy.hosted.replies import Form
+from showharness.deploy.hosted.replies import ReplySchema
 from showharness.harness.history import describe_recent_moves
 from showharness.harness.proprioception import describe_arms
 from showharness.types import Decision, Observation
@@ -21,7 +21,7 @@ correct it, each a list of one unit for each arm, left first. Otherwise give non
 The units: {UNIT_EFFECTS}."""
 
 
-class ReviewVerdict(Form, title="Verdict"):
+class ReviewVerdict(ReplySchema, title="Verdict"):
     stage: str
     """The model's name for the present stage of the task."""
     outcome: Literal["ok", "error", "unsure"]

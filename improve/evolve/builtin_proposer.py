@@ -3,13 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from showharness.deploy.harness_file import Harness
+from showharness.deploy.harness_file import HarnessFile
 from showharness.improve.evolve.cached_scorer import BudgetExhausted
 from showharness.improve.evolve.edits import apply_change
 from showharness.improve.evolve.history import Candidate, Proposal
 from showharness.improve.evolve.proposer import ProposerContext
 from showharness.improve.evolve.suggestions import CandidateEdit, suggest_edits
-from showharness.progress import say
+from showharness.progress import print_status
 
 MAX_PARENTS = 3
 """The number of best candidates that it tries to build on, before it gives up."""
@@ -66,7 +66,7 @@ def _estimate_gain(
     context: ProposerContext,
     parent: Candidate,
     edit: CandidateEdit,
-    harness: Harness,
+    harness: HarnessFile,
     evidence: list[str],
 ) -> float:
     """Estimate how many of the parent's failures an edit fixes, by probing a sample of them.
@@ -99,5 +99,5 @@ def _estimate_gain(
         f"Probe: {edit} fixes {fixed_by_edit} of {len(sample)}, and its parent {fixed_by_control}"
     )
     evidence.append(line)
-    say(f"  {line}")
+    print_status(f"  {line}")
     return len(targets) * (fixed_by_edit - fixed_by_control) / len(sample)

@@ -11,10 +11,10 @@ from typing import Literal
 
 from pydantic import BaseModel, TypeAdapter
 
-from showharness.deploy.harness_file import Harness
-from showharness.deploy.policies import MODEL_BATCH
-from showharness.deploy.workers import Workers
-from showharness.files import read_file, write_file
+from showharness.deploy.harness_file import HarnessFile
+from showharness.deploy.policies import MODEL_BATCH_SIZE
+from showharness.deploy.workers import WorkerPool
+from showharness.files import read_json, write_text_atomically
 from showharness.improve.evolve.sim_runner import EpisodeResult, EpisodeStart, SimRunner
 
 CACHE_FOLDER = "played"
@@ -53,7 +53,7 @@ class CachedScorer:
     runner: SimRunner
     folder: Path
     budget: SearchCosts
-    workers: Workers
+    workers: WorkerPool
     spent: SearchCosts = field(init=False)
 
     def __post_init__(self) -> None:
@@ -61,17 +61,17 @@ class CachedScorer:
         self._last_charge_time = time.monotonic()
         self.spent = SearchCosts()
         if (self.folder / COSTS_FILE).exists():
-            self.spent = read_file(TypeAdapter(SearchCosts), self.folder / COSTS_FILE)
+            self.spent = read_json(TypeAdapter(SearchCosts), self.folder / COSTS_FILE)
 
-    def score(self, harness: Harness, seeds: range) -> list[EpisodeResult]:
+    def score(self, harness: HarnessFile, seeds: range) -> list[EpisodeResult]:
         """Return the result of a whole episode on each seed."""
         return self._results("episodes", harness, [EpisodeStart(seed) for seed in seeds])
 
-    def probe(self, harness: Harness, starts: Sequence[EpisodeStart]) -> list[EpisodeResult]:
+    def probe(self, harness: HarnessFile, starts: Sequence[EpisodeStart]) -> list[EpisodeResult]:
         """Return the result of each probe. They are cached apart, so none counts toward a score."""
         return self._results("probes", harness, starts)
 
-    def test_held_out(self, harness: Harness, seeds: range) -> list[EpisodeResult]:
+    def test_held_out(self, harness: HarnessFile, seeds: range) -> list[EpisodeResult]:
         """Return the result of a whole episode on each seed, even if a budget is used up."""
         return self._results("test", harness, [EpisodeStart(seed) for seed in seeds])
 
@@ -97,10 +97,10 @@ class CachedScorer:
         self._last_charge_time = time_now
         for resource, amount in amounts.items():
             setattr(self.spent, resource, getattr(self.spent, resource) + amount)
-        write_file(self.folder / COSTS_FILE, self.spent.model_dump_json(indent=2))
+        write_text_atomically(self.folder / COSTS_FILE, self.spent.model_dump_json(indent=2))
 
     def _results(
-        self, purpose: Purpose, harness: Harness, starts: Sequence[EpisodeStart]
+        self, purpose: Purpose, harness: HarnessFile, starts: Sequence[EpisodeStart]
     ) -> list[EpisodeResult]:
         """Run the starts that are not in the cache, and return the results of all of them."""
         cache_path = partial(self._cache_path, purpose, harness)
@@ -112,20 +112,20 @@ class CachedScorer:
         for results in self.workers.results(jobs):
             for result in results:
                 path = cache_path(missing[result.seed])
-                write_file(path, _RESULT_ADAPTER.dump_json(result).decode())
+                write_text_atomically(path, _RESULT_ADAPTER.dump_json(result).decode())
                 if purpose == "test":
                     self.charge()  # only the time
                 else:
                     self.charge(**{purpose: 1}, steps=result.steps, tokens=result.tokens)
-        return [read_file(_RESULT_ADAPTER, cache_path(start)) for start in starts]
+        return [read_json(_RESULT_ADAPTER, cache_path(start)) for start in starts]
 
-    def _cache_path(self, purpose: Purpose, harness: Harness, start: EpisodeStart) -> Path:
+    def _cache_path(self, purpose: Purpose, harness: HarnessFile, start: EpisodeStart) -> Path:
         key = hashlib.sha256(harness.digest.encode() + _START_ADAPTER.dump_json(start)).hexdigest()
         return self.folder / CACHE_FOLDER / f"{purpose}-{start.seed}-{key[:16]}.json"
 
     def _split_into_jobs(self, starts: list[EpisodeStart]) -> list[list[EpisodeStart]]:
         """Split the starts evenly, into jobs of at most one batch and as many for each process."""
         processes = self.workers.count
-        jobs_per_process = math.ceil(len(starts) / (processes * MODEL_BATCH))
+        jobs_per_process = math.ceil(len(starts) / (processes * MODEL_BATCH_SIZE))
         job_count = min(processes * jobs_per_process, len(starts))
         return [starts[index::job_count] for index in range(job_count)]

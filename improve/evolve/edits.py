@@ -11,9 +11,9 @@ from typing import Any
 
 import tomli_w
 
-from showharness.deploy.harness_file import Harness
+from showharness.deploy.harness_file import HarnessFile
 from showharness.deploy.plugins import Plugin
-from showharness.entry_points import installed, is_ours, load
+from showharness.entry_points import find_entry_points, is_built_in, load_entry_point
 from showharness.errors import ShowHarnessError
 
 HarnessChange = dict[str, Any]
@@ -33,20 +33,24 @@ def our_plugins() -> dict[str, type[Plugin]]:
 
     A proposer may configure only these, because another package's plugin could do anything.
     """
-    points = installed("plugins")
-    return {name: load(point, Plugin) for name, point in points.items() if is_ours(point)}
+    points = find_entry_points("plugins")
+    return {
+        name: load_entry_point(point, Plugin)
+        for name, point in points.items()
+        if is_built_in(point)
+    }
 
 
-def require_evolvable(harness: Harness) -> None:
+def require_evolvable(harness: HarnessFile) -> None:
     """Raise if the harness carries state from one episode to the next."""
-    if harness.in_order:
+    if harness.needs_episode_order:
         raise ShowHarnessError(
             "With [reviewer], an episode depends on those before it, so no two scores compare. "
             "Add it after evolving."
         )
 
 
-def check_edit(initial: Harness, text: str) -> Harness:
+def check_edit(initial: HarnessFile, text: str) -> HarnessFile:
     """Return a proposer's text as a harness, or raise if it changes what is protected.
 
     This only parses the text, so it never loads a plugin that the proposer has named.
@@ -63,7 +67,7 @@ def check_edit(initial: Harness, text: str) -> Harness:
     return harness
 
 
-def apply_change(harness: Harness, change: HarnessChange) -> Harness:
+def apply_change(harness: HarnessFile, change: HarnessChange) -> HarnessFile:
     """Return the harness with each table of `change` enabled and updated, and its rules added."""
     document: dict[str, Any] = {"version": 1} | harness.document()
     for name, addition in change.items():
@@ -77,7 +81,7 @@ def apply_change(harness: Harness, change: HarnessChange) -> Harness:
     return replace(harness, text=tomli_w.dumps(document))
 
 
-def relocate_text(harness: Harness, folder: Path) -> str:
+def relocate_text(harness: HarnessFile, folder: Path) -> str:
     """Return the harness's text for a file in `folder`, with its relative paths adjusted."""
     document = harness.document()
     has_relative_path = False
@@ -93,7 +97,7 @@ def relocate_text(harness: Harness, folder: Path) -> str:
     return tomli_w.dumps({"version": 1} | document)
 
 
-def _protected_settings(harness: Harness) -> dict[str, Any]:
+def _protected_settings(harness: HarnessFile) -> dict[str, Any]:
     """Return the values that a proposer may not change, by the name to use in a message."""
     protected = {}
     for name, table in harness.document().items():

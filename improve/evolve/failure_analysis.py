@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator
 
-from showharness.data.schema import Outcome, Step
-from showharness.deploy.places import Grip, Idleness, grip
+from showharness.data.schema import EpisodeOutcome, Step
+from showharness.dithering import DITHERING_STEPS, StallTracker
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig.simulated import SimState, SimulatedRig
-from showharness.types import Move
+from showharness.types import Grip, Move
 from showharness.units import Unit
 
 Symptom = Literal[
@@ -29,8 +29,6 @@ Symptom = Literal[
 ]
 MOTOR_SYMPTOMS = ("missed grasp", "blocked", "dithering", "slow")
 """The policy had the right goal, and moved badly. In the others, it misjudged the task's state."""
-DITHERING_STEPS = 6
-"""An arm dithers once it has reached no new place for this many steps in a row."""
 SNAPSHOT_LEAD_STEPS = 2
 """A failure's snapshot is from this many steps before the mistake, so a probe can avoid it."""
 
@@ -114,14 +112,16 @@ class FailureAnalyser:
             expert_action = [None] * rig.setup.arms
             is_complete = rig.succeeded()
         self._truths.append(
-            _GroundTruth(rig.state(), rig.subtask(), expert_action, rig.mistaken(), is_complete)
+            _GroundTruth(
+                rig.state(), rig.subtask(), expert_action, rig.is_on_wrong_object(), is_complete
+            )
         )
 
     def add(self, step: Step) -> None:
         self._steps.append(step)
         self.record_ground_truth()
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: EpisodeOutcome) -> None:
         """Do nothing. The caller decides whether to call `find_failure`."""
 
     def discard(self) -> None:
@@ -142,7 +142,7 @@ class FailureAnalyser:
             step=mistake.step,
             symptom=mistake.symptom,
             arm=mistake.arm,
-            gripper=grip(arm_state),
+            gripper=arm_state.grip,
             height=arm_state.pose[2],
             did=step.action[mistake.arm],
             wanted=self._truths[mistake.step].expert_action[mistake.arm],
@@ -165,13 +165,13 @@ class FailureAnalyser:
 
 def _find_mistakes(steps: Sequence[Step], truths: Sequence[_GroundTruth]) -> Iterator[_Mistake]:
     """Yield each mistake of each arm, in the order of the steps."""
-    idleness = Idleness()
+    stall = StallTracker()
     for index, step in enumerate(steps):
         before, after = truths[index], truths[index + 1]
-        stalled_steps = idleness.visit(step.observation.arm_states)
+        stall.visit(step.observation.arm_states)
         next_step = steps[min(index + 1, len(steps) - 1)]  # the last step stands in for its next
         for arm, (unit, wanted) in enumerate(zip(step.action, before.expert_action, strict=True)):
-            gripper = grip(step.observation.arm_states[arm])
+            gripper = step.observation.arm_states[arm].grip
             holds_afterwards = next_step.observation.arm_states[arm].holding
             if unit is Unit.DONE and not before.task_is_complete:
                 yield _Mistake(index, arm, "early DONE")
@@ -187,5 +187,5 @@ def _find_mistakes(steps: Sequence[Step], truths: Sequence[_GroundTruth]) -> Ite
                 yield _Mistake(index, arm, "missed grasp")
             elif step.move.result != "ok" and unit is not Unit.STILL:
                 yield _Mistake(index, arm, "blocked")
-            elif stalled_steps >= DITHERING_STEPS:
+            elif stall.is_dithering:
                 yield _Mistake(index, arm, "dithering")

@@ -7,9 +7,9 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from showharness.deploy.evaluation.plan import EvaluationPlan
-from showharness.deploy.intervals import Paired
+from showharness.deploy.intervals import McNemarResult
 from showharness.errors import ShowHarnessError
-from showharness.files import read_file, write_file
+from showharness.files import read_json, write_text_atomically
 from showharness.improve.evolve.cached_scorer import SearchCosts
 from showharness.improve.evolve.history import Candidate, CandidateHistory
 
@@ -42,7 +42,7 @@ class EvolutionPlan(BaseModel):
     def start_or_resume(self, out: Path) -> None:
         """Write this plan into `out`, which must be empty or hold a run with the same plan."""
         if (out / PLAN_FILE).exists():
-            earlier = read_file(TypeAdapter(EvolutionPlan), out / PLAN_FILE)
+            earlier = read_json(TypeAdapter(EvolutionPlan), out / PLAN_FILE)
             changed_field = self._first_difference(earlier)
             if changed_field:
                 raise ShowHarnessError(
@@ -51,7 +51,7 @@ class EvolutionPlan(BaseModel):
                 )
         elif any(out.glob("[!.]*")):
             raise ShowHarnessError(f"{out} holds other files. Choose an empty --out.")
-        write_file(out / PLAN_FILE, self.model_dump_json(indent=2))
+        write_text_atomically(out / PLAN_FILE, self.model_dump_json(indent=2))
 
     def _first_difference(self, earlier: "EvolutionPlan") -> str | None:
         changed_field = self.plan.first_difference(earlier.plan)
@@ -76,18 +76,18 @@ class HeldOutResult(BaseModel):
     """The 95% Wilson confidence interval of the champion's success rate."""
     start_successes: int
     """The successes of the initial harness on the same seeds."""
-    paired: Paired
+    paired: McNemarResult
     """The paired test of the champion against the initial harness."""
     spent: SearchCosts
     """What the search cost."""
 
 
 @dataclass(frozen=True)
-class Story:
+class EvolutionSummary:
     """A run's candidates, and its result if it has ended."""
 
     candidates: list[Candidate]
-    ending: HeldOutResult | None
+    result: HeldOutResult | None
 
     @classmethod
     def read(cls, out: Path) -> Self:
@@ -96,5 +96,5 @@ class Story:
             raise ShowHarnessError(f"{out} holds no run. Give a folder of `evolve --out`.")
         result = None
         if (out / RESULT_FILE).exists():
-            result = read_file(TypeAdapter(HeldOutResult), out / RESULT_FILE)
+            result = read_json(TypeAdapter(HeldOutResult), out / RESULT_FILE)
         return cls(CandidateHistory(out).candidates, result)

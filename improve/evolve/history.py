@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from showharness.deploy.intervals import Paired
-from showharness.errors import ShowHarnessError, reason
+from showharness.deploy.intervals import McNemarResult
+from showharness.errors import ShowHarnessError, one_line
 from showharness.improve.evolve.promotion import PromotionVerdict
 
 REPOSITORY_FOLDER = "history.git"
@@ -50,7 +50,7 @@ class Candidate(Proposal):
     """Its successes on the development seeds."""
     episodes: int
     """The number of development seeds."""
-    confirmation: Paired | None
+    confirmation: McNemarResult | None
     """Its paired test against the champion on fresh seeds, if it had one."""
     verdict: PromotionVerdict
 
@@ -105,8 +105,8 @@ class CandidateHistory:
             return Candidate.model_validate_json(text)
         except ValueError as error:
             raise ShowHarnessError(
-                f"candidate-{number} in {self._path} is not valid: {reason(error)}. Restore it or, "
-                "if a later showharness wrote it, upgrade."
+                f"candidate-{number} in {self._path} is not valid: {one_line(error)}. "
+                "Restore it or, if a later showharness wrote it, upgrade."
             ) from error
 
     def _git(self, *arguments: str, stdin: str = "") -> str:
@@ -123,7 +123,7 @@ class CandidateHistory:
             check=False,
         )
         if process.returncode:
-            cause = reason(Exception(process.stderr.decode(errors="replace")))
+            cause = one_line(Exception(process.stderr.decode(errors="replace")))
             raise ShowHarnessError(
                 f"Git failed in {self._path}: {cause}. Fix the repository, or start a new run "
                 "with another --out."

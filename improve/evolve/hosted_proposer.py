@@ -6,13 +6,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from showharness.deploy.harness_file import Harness
-from showharness.deploy.hosted.chat import Chat, Question
-from showharness.deploy.hosted.replies import Form
-from showharness.deploy.hosted.settings import Hosting
+from showharness.deploy.harness_file import HarnessFile
+from showharness.deploy.hosted.chat import HostedChat, HostedQuestion
+from showharness.deploy.hosted.replies import ReplySchema
+from showharness.deploy.hosted.settings import HostedSettings
 from showharness.deploy.plugins import Halt
-from showharness.errors import ShowHarnessError, reason
-from showharness.harness.rules import MAX_UNITS, Rule
+from showharness.errors import ShowHarnessError, one_line
+from showharness.harness.rules import MAX_RULE_UNITS, Rule
 from showharness.improve.evolve.builtin_proposer import MAX_PROBED_FAILURES
 from showharness.improve.evolve.edits import PROTECTED_KEYS, check_edit, our_plugins
 from showharness.improve.evolve.history import Candidate, Proposal
@@ -30,7 +30,8 @@ MAX_REFUSAL_CHARACTERS = 500
 PROMPT = f"""You improve the TOML harness around a frozen robot policy. Call one tool a reply, and
 give the fields that it does not use as 0, [] or "".
 history: show the candidate `number`, with its failures, and make it the parent of your draft.
-probe: restore the failure on the seed `number` from just before it, run at most {MAX_UNITS} `steps`
+probe: restore the failure on the seed `number` from just before it, run at most \
+{MAX_RULE_UNITS} `steps`
 of one unit an arm, read the simulator, and let the policy go on in your draft.
 edit: replace the draft with the TOML `text`. Change no [hosted], {", ".join(PROTECTED_KEYS)}.
 test: run the draft from the start of a few failed seeds.
@@ -40,7 +41,7 @@ The units: {"; ".join(f"{unit}: {unit.effect}" for unit in Unit)}."""
 
 # One call of a tool, as `PROMPT` explains it. The class's schema is sent to the model, so a
 # docstring or another name would change what the model reads.
-class Call(Form):
+class Call(ReplySchema):
     tool: Literal["history", "probe", "edit", "test", "submit"]
     number: int
     steps: list[list[Unit]]
@@ -72,24 +73,26 @@ class HostedProposer:
             try:
                 return Call.read(reply)
             except ValueError as error:
-                tools.log_refusal("a reply", reason(error))
+                tools.log_refusal("a reply", one_line(error))
                 raise
 
         scorer = context.scorer
         scorer.require_budget()
-        settings = Hosting(
+        settings = HostedSettings(
             transcript=scorer.folder / "transcript.jsonl",
             episode_tokens=int(scorer.remaining("tokens")),
             reply_tokens=MAX_REPLY_TOKENS,
         )
-        chat = Chat(settings, self.timeout)
+        chat = HostedChat(settings, self.timeout)
         candidates = [_describe_candidate(candidate) for candidate in context.candidates]
         text = "\n".join([PROMPT, _describe_harness_keys(), *candidates, *tools.log])
         try:
-            return chat.ask(Question(self.model, text, {}, Call.model_json_schema()), parse_reply)
+            return chat.ask(
+                HostedQuestion(self.model, text, {}, Call.model_json_schema()), parse_reply
+            )
         finally:
-            scorer.charge(tokens=chat.account.tokens)
-            require_no_outage(chat)
+            scorer.charge(tokens=chat.usage.tokens)
+            require_no_outage(chat.outages)
 
 
 @dataclass
@@ -101,7 +104,7 @@ class _ProposerTools:
 
     context: ProposerContext
     parent: Candidate
-    draft: Harness
+    draft: HarnessFile
     log: list[str] = field(default_factory=list)
     """The result of each call so far."""
 
@@ -126,9 +129,9 @@ class _ProposerTools:
 
     def log_refusal(self, what: str, why: str) -> None:
         """Tell the model why a call or a reply was refused, and add that to `refusals.jsonl`."""
-        from showharness.deploy.hosted.server import without_key
+        from showharness.deploy.hosted.client import redact_secrets
 
-        why = without_key(why)[:MAX_REFUSAL_CHARACTERS]
+        why = redact_secrets(why)[:MAX_REFUSAL_CHARACTERS]
         # It may become part of a commit message, which can hold neither invalid Unicode nor NUL.
         why = why.encode(errors="replace").decode().replace("\0", "")
         self.log.append(f"Refused {what}: {why}")
@@ -154,10 +157,12 @@ class _ProposerTools:
             raise ShowHarnessError("This simulator takes no snapshots. Use test, and not probe.")
         actions = tuple(tuple(units) for units in steps)
         arms = len(start.failure.snapshot.setpoints)
-        if len(actions) > MAX_UNITS or not all(
+        if len(actions) > MAX_RULE_UNITS or not all(
             is_legal(action, arms) and Unit.DONE not in action for action in actions
         ):
-            raise ShowHarnessError(f"Give at most {MAX_UNITS} steps of one unit an arm, but DONE.")
+            raise ShowHarnessError(
+                f"Give at most {MAX_RULE_UNITS} steps of one unit an arm, but DONE."
+            )
         return self._run_draft([replace(start, actions=actions)])
 
     def edit(self, text: str) -> str:

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from showharness.improve.evolve.folder import HeldOutResult, Story
+from showharness.improve.evolve.folder import EvolutionSummary, HeldOutResult
 from showharness.improve.evolve.history import Candidate
 
 BAR_WIDTH = 20
 """The number of characters in the bar that shows a success rate."""
 
 
-def format_log(summary: Story) -> str:
+def format_log(summary: EvolutionSummary) -> str:
     """Return the text that `evolve log` prints."""
     lines = list(_tree_lines(summary.candidates, parent=None, indent=""))
     lines += ["", "Round  Development seeds"]
     lines += [_score_line(candidate) for candidate in summary.candidates]
-    lines += ["", _format_result(summary.ending) if summary.ending else "The run has not ended."]
+    lines += ["", _format_result(summary.result) if summary.result else "The run has not ended."]
     return "\n".join(lines)
 
 

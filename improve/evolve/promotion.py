@@ -7,7 +7,7 @@ Only the confirmation, on fresh seeds, keeps a lucky candidate from being promot
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from showharness.deploy.intervals import Paired
+from showharness.deploy.intervals import McNemarResult
 
 PromotionVerdict = Literal["start", "no better", "unconfirmed", "promoted"]
 """The initial harness gets "start". An "unconfirmed" one led only on the development seeds."""
@@ -26,7 +26,7 @@ def judge_candidate(
     candidate: Successes,
     champion: Successes,
     run_block: Callable[[int], tuple[Successes, Successes]],
-) -> tuple[PromotionVerdict, Paired | None]:
+) -> tuple[PromotionVerdict, McNemarResult | None]:
     """Return the verdict on a candidate, and its paired test if it got as far as confirmation.
 
     Args:
@@ -57,6 +57,6 @@ def judge_candidate(
     return "unconfirmed", paired
 
 
-def paired_test(first: Successes, second: Successes) -> Paired:
+def paired_test(first: Successes, second: Successes) -> McNemarResult:
     """Return McNemar's test of two harnesses' results on the same seeds."""
-    return Paired.of(dict(enumerate(first)), dict(enumerate(second)))
+    return McNemarResult.from_outcomes(dict(enumerate(first)), dict(enumerate(second)))

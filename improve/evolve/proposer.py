@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from showharness.deploy.harness_file import Harness
+from showharness.deploy.harness_file import HarnessFile
 from showharness.improve.evolve.cached_scorer import CachedScorer
 from showharness.improve.evolve.history import Candidate, Proposal
 from showharness.improve.evolve.sim_runner import EpisodeStart
@@ -14,12 +14,12 @@ class ProposerContext:
     """All that a proposer works with. It is shown the development seeds, and no others."""
 
     scorer: CachedScorer
-    initial_harness: Harness
+    initial_harness: HarnessFile
     development_seeds: range
     candidates: list[Candidate]
     """The history's own list, which grows with each round."""
 
-    def harness_of(self, proposal: Proposal) -> Harness:
+    def harness_of(self, proposal: Proposal) -> HarnessFile:
         """Return the harness of a proposal or a candidate. Its paths work as the initial file's."""
         return replace(self.initial_harness, text=proposal.harness)
 
@@ -28,7 +28,7 @@ class ProposerContext:
         results = self.scorer.score(self.harness_of(candidate), self.development_seeds)
         return [EpisodeStart(result.seed, result.failure) for result in results if result.failure]
 
-    def is_new(self, harness: Harness) -> bool:
+    def is_new(self, harness: HarnessFile) -> bool:
         """Return whether the harness differs from that of every candidate so far."""
         return all(
             self.harness_of(candidate).digest != harness.digest for candidate in self.candidates

@@ -1,15 +1,15 @@
 """Runs a whole evolution: the search, and then a single test on the held-out seeds."""
 
-from showharness.deploy.batches import Batch
-from showharness.deploy.drivers import Driver, models_kept
+from showharness.deploy.batches import SeedBatch
 from showharness.deploy.evaluation.plan import EvaluationPlan
-from showharness.deploy.harness_file import Harness
+from showharness.deploy.harness_file import HarnessFile
 from showharness.deploy.hosted.chat import require_server
-from showharness.deploy.hosted.settings import model_name
+from showharness.deploy.hosted.settings import parse_model_name
 from showharness.deploy.intervals import wilson_interval
-from showharness.deploy.workers import Workers
-from showharness.errors import ShowHarnessError, unknown
-from showharness.files import exclusive, write_file
+from showharness.deploy.policy_spec import PolicySpec, model_cache_scope
+from showharness.deploy.workers import WorkerPool
+from showharness.errors import ShowHarnessError, unknown_name_error
+from showharness.files import lock_folder, write_text_atomically
 from showharness.improve.evolve.builtin_proposer import BuiltInProposer
 from showharness.improve.evolve.cached_scorer import CachedScorer, SearchCosts
 from showharness.improve.evolve.edits import relocate_text, require_evolvable
@@ -17,34 +17,34 @@ from showharness.improve.evolve.folder import (
     CLOSED_FILE,
     RESULT_FILE,
     EvolutionPlan,
+    EvolutionSummary,
     HeldOutResult,
-    Story,
 )
 from showharness.improve.evolve.history import HARNESS_FILE, Candidate, CandidateHistory
 from showharness.improve.evolve.hosted_proposer import HostedProposer
 from showharness.improve.evolve.promotion import paired_test
 from showharness.improve.evolve.proposer import Proposer, ProposerContext
-from showharness.improve.evolve.search import SEEDS_APART, HarnessSearch
+from showharness.improve.evolve.search import SEED_SET_SPACING, HarnessSearch
 from showharness.improve.evolve.settings import EvolutionSettings
 from showharness.improve.evolve.sim_runner import SimRunner
 from showharness.interpreters.rig import require_simulated
-from showharness.progress import say
+from showharness.progress import print_status
 from showharness.text import read_text
 
 
-@models_kept()
-def evolve(settings: EvolutionSettings) -> Story:
+@model_cache_scope()
+def evolve(settings: EvolutionSettings) -> EvolutionSummary:
     """Start or resume the run in `settings.out`, and return its candidates and its result."""
     settings.check()
     require_simulated(settings.rig, "evolve", "It runs in simulation only.")
-    initial_harness = Harness.read(settings.harness)
+    initial_harness = HarnessFile.read(settings.harness)
     proposer = make_proposer(settings.proposer, settings.timeout)
-    batch = Batch.checked(settings.rig, settings.task, settings.shift)
-    runner = SimRunner(batch, Driver(settings.policy, timeout=settings.timeout))
+    batch = SeedBatch.from_names(settings.rig, settings.task, settings.shift)
+    runner = SimRunner(batch, PolicySpec(settings.policy, timeout=settings.timeout))
     require_evolvable(initial_harness)
 
     development_seeds = range(settings.seed, settings.seed + settings.development)
-    first_held_out = settings.seed + SEEDS_APART
+    first_held_out = settings.seed + SEED_SET_SPACING
     held_out_seeds = range(first_held_out, first_held_out + settings.held_out)
     plan = _make_plan(settings, runner, initial_harness, held_out_seeds)
     budget = SearchCosts(
@@ -56,13 +56,13 @@ def evolve(settings: EvolutionSettings) -> Story:
     )
 
     out = settings.out
-    with exclusive(out, "evolve"), Workers(settings.processes) as workers:
+    with lock_folder(out, "evolve"), WorkerPool(settings.processes) as workers:
         plan.start_or_resume(out)
         scorer = CachedScorer(runner, out, budget, workers)
         history = CandidateHistory(out)
         context = ProposerContext(scorer, initial_harness, development_seeds, history.candidates)
         if (out / CLOSED_FILE).exists():
-            say(
+            print_status(
                 "This search has ended. To search further, start a new run from its harness.toml, "
                 "with another --seed."
             )
@@ -73,12 +73,14 @@ def evolve(settings: EvolutionSettings) -> Story:
                 raise ShowHarnessError(
                     f"The initial harness could not be scored. {stop_reason} Raise that budget."
                 )
-            write_file(out / CLOSED_FILE, stop_reason)
+            write_text_atomically(out / CLOSED_FILE, stop_reason)
         if not (out / RESULT_FILE).exists():
             result = _test_champion(context, history.champion, held_out_seeds)
-            write_file(out / HARNESS_FILE, relocate_text(context.harness_of(history.champion), out))
-            write_file(out / RESULT_FILE, result.model_dump_json(indent=2))
-    return Story.read(out)
+            write_text_atomically(
+                out / HARNESS_FILE, relocate_text(context.harness_of(history.champion), out)
+            )
+            write_text_atomically(out / RESULT_FILE, result.model_dump_json(indent=2))
+    return EvolutionSummary.read(out)
 
 
 def make_proposer(name: str, timeout: float) -> Proposer:
@@ -86,23 +88,26 @@ def make_proposer(name: str, timeout: float) -> Proposer:
     if name.strip().lower() == "built-in":
         return BuiltInProposer()
     try:
-        model = model_name(name)
+        model = parse_model_name(name)
         require_server(model)
     except ValueError:
-        raise unknown("proposer", name, ["built-in", "openai:MODEL"]) from None
+        raise unknown_name_error("proposer", name, ["built-in", "openai:MODEL"]) from None
     return HostedProposer(model, timeout)
 
 
 def _make_plan(
-    settings: EvolutionSettings, runner: SimRunner, initial_harness: Harness, held_out_seeds: range
+    settings: EvolutionSettings,
+    runner: SimRunner,
+    initial_harness: HarnessFile,
+    held_out_seeds: range,
 ) -> EvolutionPlan:
     """Load the policy to get its digest, and raise if it was trained on a held-out seed."""
-    initial_spec = Driver(settings.policy, harness=initial_harness)
+    initial_spec = PolicySpec(settings.policy, harness=initial_harness)
     plan = EvaluationPlan.from_batches([runner.batch], [initial_spec], max_steps=None)
     with runner.open_simulator() as rig:
         loaded = runner.load(initial_harness, rig)
         plan = plan.with_weights({runner.spec.name: runner.spec.digest(loaded)})
-    if loaded.seen_seeds.intersection(held_out_seeds):
+    if loaded.training_seeds.intersection(held_out_seeds):
         raise ShowHarnessError(
             "The adapter was trained on held-out layouts. Choose another --seed."
         )
@@ -119,7 +124,7 @@ def _test_champion(context: ProposerContext, champion: Candidate, seeds: range) 
     """Run the champion and the initial harness on the held-out seeds."""
     scorer = context.scorer
     stop_reason = read_text(scorer.folder / CLOSED_FILE).strip()
-    say(f"{stop_reason} Testing on the held-out seeds.")
+    print_status(f"{stop_reason} Testing on the held-out seeds.")
     champion_results = scorer.test_held_out(context.harness_of(champion), seeds)
     initial_results = scorer.test_held_out(context.initial_harness, seeds)
     champion_successes = [result.success for result in champion_results]

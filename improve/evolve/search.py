@@ -5,7 +5,7 @@ A candidate cannot change while it is scored, and no proposer sees the confirmat
 
 from dataclasses import dataclass
 
-from showharness.deploy.intervals import Paired
+from showharness.deploy.intervals import McNemarResult
 from showharness.deploy.plugins import Halt
 from showharness.improve.evolve.cached_scorer import BudgetExhausted
 from showharness.improve.evolve.history import Candidate, CandidateHistory, Proposal
@@ -16,9 +16,9 @@ from showharness.improve.evolve.promotion import (
     judge_candidate,
 )
 from showharness.improve.evolve.proposer import Proposer, ProposerContext
-from showharness.progress import say
+from showharness.progress import print_status
 
-SEEDS_APART = 10_000
+SEED_SET_SPACING = 10_000
 """The distance from the first development seed to the first held-out seed.
 
 The confirmation seeds begin the same distance further on.
@@ -76,7 +76,7 @@ class HarnessSearch:
 
     def _confirmation_seeds(self, candidate_number: int, block: int) -> range:
         """Return a block of seeds that no other candidate or block uses."""
-        first_of_all = self.context.development_seeds.start + 2 * SEEDS_APART
+        first_of_all = self.context.development_seeds.start + 2 * SEED_SET_SPACING
         blocks_before = candidate_number * MAX_CONFIRMATION_BLOCKS + block
         first = first_of_all + blocks_before * self.block_size
         return range(first, first + self.block_size)
@@ -86,7 +86,7 @@ class HarnessSearch:
         proposal: Proposal,
         successes: Successes,
         verdict: PromotionVerdict,
-        paired: Paired | None = None,
+        paired: McNemarResult | None = None,
     ) -> None:
         candidate = Candidate(
             **dict(proposal),
@@ -98,7 +98,7 @@ class HarnessSearch:
         )
         self.history.add(candidate)
         score = f"{candidate.successes} of {candidate.episodes}, {verdict}"
-        say(f"Round {candidate.number}: {score}. {proposal.hypothesis}")
+        print_status(f"Round {candidate.number}: {score}. {proposal.hypothesis}")
 
     def _successes(self, proposal: Proposal, seeds: range) -> Successes:
         results = self.context.scorer.score(self.context.harness_of(proposal), seeds)

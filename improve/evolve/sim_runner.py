@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from showharness.deploy.batches import Batch
-from showharness.deploy.drivers import Driver
-from showharness.deploy.harness_file import Harness
-from showharness.deploy.hosted.chat import Chat
+from showharness.deploy.batches import SeedBatch
+from showharness.deploy.harness_file import HarnessFile
 from showharness.deploy.policies import LoadedPolicy
+from showharness.deploy.policy_spec import PolicySpec
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.errors import ShowHarnessError
@@ -51,25 +50,25 @@ class EpisodeResult:
 class SimRunner:
     """Runs one policy on one task, in whichever harness it is given. Any process can use it."""
 
-    batch: Batch
+    batch: SeedBatch
     """The rig, the task and the shift. Its seeds are not used."""
-    spec: Driver
+    spec: PolicySpec
     """The policy without a harness, so that one copy of the model serves all candidates."""
 
     def open_simulator(self) -> SimulatedRig:
         """Open a new simulated rig for the task."""
         return self.batch.open()
 
-    def load(self, harness: Harness, rig: SimulatedRig) -> LoadedPolicy:
+    def load(self, harness: HarnessFile, rig: SimulatedRig) -> LoadedPolicy:
         """Return the policy with the harness's plugins around it."""
-        return self.spec.load(rig).inside(harness, rig)
+        return self.spec.load(rig).with_harness(harness, rig)
 
-    def run(self, harness: Harness, starts: Sequence[EpisodeStart]) -> list[EpisodeResult]:
+    def run(self, harness: HarnessFile, starts: Sequence[EpisodeStart]) -> list[EpisodeResult]:
         """Run an episode from each start, as many at once as the policy takes in one batch."""
         with ExitStack() as stack:
             rigs = [stack.enter_context(self.open_simulator())]
             loaded = self.load(harness, rigs[0])
-            while len(rigs) < min(len(starts), loaded.batch):
+            while len(rigs) < min(len(starts), loaded.batch_size):
                 rigs.append(stack.enter_context(self.open_simulator()))
             results = []
             for first in range(0, len(starts), len(rigs)):
@@ -77,13 +76,13 @@ class SimRunner:
             return results
 
 
-def require_no_outage(chat: Chat) -> None:
+def require_no_outage(outages: Sequence[str]) -> None:
     """Raise if a hosted model's server was down.
 
     An outage says nothing about a harness, so it must not be scored, and must not close the search.
     """
-    if chat.outages:
-        raise ShowHarnessError(f"{chat.outages[0]} Once the server is back, run again to resume.")
+    if outages:
+        raise ShowHarnessError(f"{outages[0]} Once the server is back, run again to resume.")
 
 
 def _run_together(
@@ -101,16 +100,16 @@ def _run_together(
     policy = loaded.driving(sessions)
     outcomes = rollout(sessions, policy)
     results = []
-    for session, analyser, state, outcome, chain in zip(
-        sessions, analysers, states, outcomes, policy.chains, strict=True
+    for session, analyser, state, outcome in zip(
+        sessions, analysers, states, outcomes, strict=True
     ):
-        require_no_outage(chain.chat)
+        require_no_outage(policy.outages_of(session))
         results.append(
             EpisodeResult(
                 seed=session.seed,
                 success=outcome.success,
                 steps=session.steps,
-                tokens=chain.chat.account.tokens,
+                tokens=policy.usage_of(session).tokens,
                 state=state,
                 failure=None if outcome.success else analyser.find_failure(),
             )

@@ -90,7 +90,7 @@ def _rule_actions(failures: Sequence[FailurePoint]) -> Iterator[list[Unit]]:
     for unit, _ in expert_units.most_common(2):
         if symptom == "blocked" and unit is not Unit.MV_UP:
             yield [Unit.MV_UP, unit, Unit.MV_DOWN]  # over the obstacle
-        is_translation = bool(unit.shift)
+        is_translation = bool(unit.translation)
         if is_translation:
             grasp_again = [Unit.GRASP] if symptom == "missed grasp" else []
             for repeats in (1, 2, 4):

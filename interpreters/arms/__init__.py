@@ -32,13 +32,13 @@ class Setpoint:
     """Whether the gripper is closed."""
 
     @classmethod
-    def of(cls, state: ArmState) -> Self:
+    def from_state(cls, state: ArmState) -> Self:
         """Return the setpoint at an arm's measured state."""
         pose = np.array(state.pose)
         return cls(pose[:3], Rotation.from_quat(pose[3:]), state.gripper_closed)
 
     @classmethod
-    def at(cls, matrix: Frames, closed: bool) -> Self:
+    def from_matrix(cls, matrix: Frames, closed: bool) -> Self:
         """Return the setpoint at a 4x4 transform."""
         return cls(matrix[:3, 3], Rotation.from_matrix(matrix[:3, :3]), closed)
 
@@ -55,14 +55,14 @@ class Setpoint:
         """The pose as (x, y, z, qx, qy, qz, qw)."""
         return (*self.position.tolist(), *self.rotation.as_quat().tolist())
 
-    def gap(self, other: "Setpoint") -> tuple[float, float]:
+    def distance_to(self, other: "Setpoint") -> tuple[float, float]:
         """Return the distance to another setpoint in metres, and the angle to it in radians."""
         turn = (self.rotation.inv() * other.rotation).magnitude()
         return float(np.linalg.norm(self.position - other.position)), float(turn)
 
 
 @dataclass(frozen=True)
-class Motion:
+class PlannedMotion:
     """A move that has been checked, and that the arm can make."""
 
     target: Setpoint
@@ -72,7 +72,7 @@ class Motion:
     """A real arm's tool poses at evenly spaced waypoints, with both ends: (waypoints, 4, 4)."""
     points: Vector | None = None
     """The positions of a real arm's joints and fingertips, in metres: (waypoints, points, 3)."""
-    grips: bool = False
+    uses_gripper: bool = False
     """Whether the move is a `GRASP` or a `RELEASE`."""
     seconds: float = 0
     """How long the move would take at the top speed allowed."""
@@ -95,21 +95,21 @@ class Force:
 
 @dataclass(frozen=True)
 class Refusal:
-    """The reason why a move is not allowed. Planning returns it in place of a `Motion`."""
+    """The reason why a move is not allowed. Planning returns it in place of a `PlannedMotion`."""
 
     reason: str
 
 
-class Arm(Protocol):
+class ArmInterface(Protocol):
     """What the interpreter needs of an arm, real or simulated."""
 
     def state(self) -> ArmState:
         """Return the measured state, with the tool's pose in the rig's frame."""
 
-    def plan(self, target: Setpoint) -> Motion | Refusal:
+    def plan(self, target: Setpoint) -> PlannedMotion | Refusal:
         """Check a move without making it."""
 
-    def start(self, motion: Motion) -> None:
+    def start(self, motion: PlannedMotion) -> None:
         """Begin a move and return at once, so that several arms move together."""
 
     def moving(self) -> bool:

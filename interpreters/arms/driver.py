@@ -6,10 +6,10 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
+from showharness.config import Point, StrictConfig, Word
 from showharness.interpreters.arms import Force, Frames, Vector
 from showharness.interpreters.arms.chain import Chain
-from showharness.interpreters.plugins import Finding
-from showharness.tables import Point, Table, Word
+from showharness.interpreters.driver_lookup import CheckResult
 from showharness.units import Unit
 
 THEN_RECOVER = "then recover."
@@ -20,7 +20,7 @@ Length = Annotated[float, Field(gt=0, le=1)]
 """A positive length in metres."""
 
 
-class ArmSettings(Table):
+class ArmSettings(StrictConfig):
     """An arm's table in the rig file. Each driver can add its own keys in a subclass."""
 
     driver: Word
@@ -129,10 +129,10 @@ class Driver(ABC):
         """Disconnect, and leave the arm as it is."""
 
     @classmethod
-    def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
+    def prerequisites(cls, settings: ArmSettings) -> Iterator[CheckResult]:
         """Yield the results of the tests that `rig check` runs before it connects."""
         yield from ()
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[CheckResult]:
         """Yield the results of the tests that `rig check` runs once connected."""
         yield from ()

@@ -24,9 +24,9 @@ def require_same_flange(driver: Driver) -> None:
         if reported_frame is None:
             return
         computed_frame = driver.chain.frames(driver.joints())[-1]
-        reported = Setpoint.at(reported_frame, closed=False)
-        computed = Setpoint.at(computed_frame, closed=False)
-        metres, radians = reported.gap(computed)
+        reported = Setpoint.from_matrix(reported_frame, closed=False)
+        computed = Setpoint.from_matrix(computed_frame, closed=False)
+        metres, radians = reported.distance_to(computed)
         if metres <= TOLERANCE_M and radians <= TOLERANCE_RAD:
             return
         time.sleep(RETRY_S)

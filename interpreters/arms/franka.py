@@ -11,12 +11,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from showharness.errors import Fault, reason
+from showharness.config import Point
+from showharness.errors import Fault, one_line
 from showharness.interpreters.arms import Frames, Vector
 from showharness.interpreters.arms.chain import Chain, Link
 from showharness.interpreters.arms.driver import THEN_RECOVER, UNKNOWN_STATE, ArmSettings, Length
-from showharness.interpreters.plugins import Finding
-from showharness.tables import Point
+from showharness.interpreters.driver_lookup import CheckResult
 
 DH_TABLE = [
     (0, 0, 0.333, 0),
@@ -62,7 +62,7 @@ MAX_ROUND_TRIP_MS = 1
 """The control loop runs at 1 kHz, so the network must answer faster than this."""
 FRANKY_WHEELS_URL = "https://timschneider42.github.io/franky/whl/by-robot-server-version"
 """The index of franky-control's builds, with one for each version of the robot's firmware."""
-IMPACT_N = 25
+IMPACT_OVERSHOOT_N = 25
 """How far the peak force of an impact exceeds `max_force`, at the default speed."""
 MIN_HOMED_WIDTH_M = 0.01
 """A hand whose maximum width is less than this has not been homed.
@@ -122,7 +122,7 @@ class FrankaSettings(ArmSettings):
 
 
 @contextmanager
-def faults(sdk: Any) -> Iterator[None]:
+def sdk_faults(sdk: Any) -> Iterator[None]:
     """Convert every exception of a Franka SDK into a `Fault` that says what to do.
 
     Both SDKs have their own classes for libfranka's exceptions, with no common base class, so the
@@ -139,31 +139,33 @@ def faults(sdk: Any) -> Iterator[None]:
             f"{server_version}/`."
         ) from error
     except sdk.RealtimeException as error:
-        raise Fault(f"{reason(error)}. {REALTIME_HINT}") from error
+        raise Fault(f"{one_line(error)}. {REALTIME_HINT}") from error
     except (sdk.NetworkException, sdk.ProtocolException) as error:
-        raise Fault(f"The link to the Franka is lost ({reason(error)}). {UNKNOWN_STATE}") from error
+        raise Fault(
+            f"The link to the Franka is lost ({one_line(error)}). {UNKNOWN_STATE}"
+        ) from error
     except (sdk.ControlException, sdk.CommandException, sdk.InvalidOperationException) as error:
         raise Fault(
-            f"The Franka stopped ({reason(error)}). Clear the way, {THEN_RECOVER}"
+            f"The Franka stopped ({one_line(error)}). Clear the way, {THEN_RECOVER}"
         ) from error
     except Fault:
         raise
     except Exception as error:  # from the SDK's planner, sockets or robot model
-        raise Fault(f"The Franka's SDK failed ({reason(error)}). {UNKNOWN_STATE}") from error
+        raise Fault(f"The Franka's SDK failed ({one_line(error)}). {UNKNOWN_STATE}") from error
 
 
 @contextmanager
 def connection_faults(sdk: Any) -> Iterator[None]:
-    """Convert the SDK's exceptions while connecting, as `faults` does afterwards.
+    """Convert the SDK's exceptions while connecting, as `sdk_faults` does afterwards.
 
     franky sets the collision thresholds as it connects, and a stopped robot refuses that command.
     """
-    with faults(sdk):
+    with sdk_faults(sdk):
         try:
             yield
         except sdk.CommandException as error:
             raise Fault(
-                f"The Franka takes no commands ({reason(error)}). After a reflex, clear it in "
+                f"The Franka takes no commands ({one_line(error)}). After a reflex, clear it in "
                 "Desk, or press and release the stop button. The joints must be unlocked."
             ) from error
 
@@ -183,11 +185,11 @@ def require_homed(max_width: float) -> None:
         raise Fault(NOT_HOMED_MESSAGE)
 
 
-def check_hand(max_width: float) -> Finding:
+def check_hand(max_width: float) -> CheckResult:
     """Test whether the hand has been homed, for `rig check`. `max_width` is in metres."""
     homed = max_width >= MIN_HOMED_WIDTH_M
     detail = f"it opens to {1000 * max_width:.0f} mm" if homed else NOT_HOMED_MESSAGE
-    return Finding("hand", homed, detail)
+    return CheckResult("hand", homed, detail)
 
 
 def reported_last_frame(chain: Chain, effector: Frames, effector_in_flange: Frames) -> Frames:
@@ -223,27 +225,27 @@ def round_trip_ms(address: str) -> float:
         socket.create_connection((address, FCI_PORT), CONNECT_TIMEOUT_S).close()
     except (OSError, UnicodeError) as error:
         raise Fault(
-            f"No Franka answers at {address}: {reason(error)}. Check the address and the cable to "
-            "the control box, and activate FCI in Desk."
+            f"No Franka answers at {address}: {one_line(error)}. Check the address and the cable "
+            "to the control box, and activate FCI in Desk."
         ) from error
     return 1000 * (time.perf_counter() - started)
 
 
-def check_computer(settings: FrankaSettings, needs_realtime: bool) -> Iterator[Finding]:
+def check_computer(settings: FrankaSettings, needs_realtime: bool) -> Iterator[CheckResult]:
     """Test the kernel and the network, for `rig check`."""
     realtime_flag = Path("/sys/kernel/realtime")
     if realtime_flag.exists() and realtime_flag.read_text().strip() == "1":
-        yield Finding("kernel", True, "real-time")
+        yield CheckResult("kernel", True, "real-time")
     elif needs_realtime:
-        yield Finding("kernel", False, f"The kernel is not real-time. {REALTIME_HINT}")
+        yield CheckResult("kernel", False, f"The kernel is not real-time. {REALTIME_HINT}")
     else:
-        yield Finding("kernel", True, "not real-time, as the rig file allows; expect reflexes")
+        yield CheckResult("kernel", True, "not real-time, as the rig file allows; expect reflexes")
     if not settings.address:
         return
     try:
         fastest_ms = min(round_trip_ms(settings.address) for _ in range(3))
     except Fault as error:
-        yield Finding("connection", False, str(error))
+        yield CheckResult("connection", False, str(error))
     else:
         is_fast = fastest_ms < MAX_ROUND_TRIP_MS
         detail = f"a round trip takes {fastest_ms:.2f} ms"
@@ -252,4 +254,4 @@ def check_computer(settings: FrankaSettings, needs_realtime: bool) -> Iterator[F
                 f", and control needs under {MAX_ROUND_TRIP_MS} ms. "
                 "Connect the computer directly to the control box."
             )
-        yield Finding("latency", is_fast, detail)
+        yield CheckResult("latency", is_fast, detail)

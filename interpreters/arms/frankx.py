@@ -13,8 +13,8 @@ import numpy as np
 from showharness.errors import Fault
 from showharness.interpreters.arms import Frames, Vector, franka
 from showharness.interpreters.arms.driver import THEN_RECOVER, ArmSettings, Driver
-from showharness.interpreters.arms.franka import GRIPPER_SPEED_M_PER_S, FrankaSettings, faults
-from showharness.interpreters.plugins import Finding, check_sdk, import_sdk
+from showharness.interpreters.arms.franka import GRIPPER_SPEED_M_PER_S, FrankaSettings, sdk_faults
+from showharness.interpreters.driver_lookup import CheckResult, check_sdk, import_sdk
 
 INSTALL_HINT = (
     "frankx has no wheel for Python after 3.9, so build it in this environment: install libfranka "
@@ -44,7 +44,7 @@ class FrankxSettings(FrankaSettings):
             raise ValueError("frankx cannot set collision thresholds: remove those keys")
 
 
-class Frankx(Driver):
+class FrankxDriver(Driver):
     """A Panda, through frankx. It reports no force, as its state cannot be read during a move.
 
     frankx's calls block, so they run on a worker thread, which libfranka gives real-time priority.
@@ -61,7 +61,7 @@ class Frankx(Driver):
         self._worker = ThreadPoolExecutor(1)
         self._jobs: list[Future[None]] = []
         franka.round_trip_ms(settings.address)  # fails quickly if the robot does not answer
-        with faults(sdk):
+        with sdk_faults(sdk):
             # By default, frankx would clear a collision, and carry on with the move.
             self._robot = self._worker.submit(
                 sdk.Robot, settings.address, repeat_on_error=False, stop_at_python_signal=False
@@ -70,16 +70,16 @@ class Frankx(Driver):
             self._gripper = sdk.Gripper(settings.address)
 
     def joints(self) -> Vector:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             return np.array(self._robot.read_once().q)
 
     def width(self) -> float:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             # frankx's own `width()` would add 4 mm.
             return max(0.0, float(self._gripper.read_once().width))
 
     def flange(self) -> Frames:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             state = self._robot.read_once()
         # libfranka stores its matrices column by column.
         effector = np.reshape(state.O_T_EE, (4, 4)).T
@@ -87,7 +87,7 @@ class Frankx(Driver):
         return franka.reported_last_frame(self.chain, effector, effector_in_flange)
 
     def check(self) -> None:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             franka.require_ready_mode(self._robot.read_once().robot_mode.name)
 
     def move(self, joints: Vector, seconds: float) -> None:
@@ -105,7 +105,7 @@ class Frankx(Driver):
         return bool(self._jobs)
 
     def hold(self) -> None:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             # Repeat the stop, because a move that is only just starting misses it.
             while wait(self._jobs, timeout=0).not_done:
                 with suppress(self._sdk.CommandException):
@@ -118,7 +118,7 @@ class Frankx(Driver):
                 self._jobs.pop().result()
 
     def recover(self) -> None:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             if not self._robot.recover_from_errors():
                 raise Fault("The Franka did not recover. Read the error message in Desk.")
 
@@ -127,20 +127,20 @@ class Frankx(Driver):
         self._gripper = self._robot = None
 
     @classmethod
-    def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
+    def prerequisites(cls, settings: ArmSettings) -> Iterator[CheckResult]:
         assert isinstance(settings, FrankaSettings)
         yield check_sdk("frankx", INSTALL_HINT)
         yield from franka.check_computer(settings, needs_realtime=True)
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[CheckResult]:
         yield franka.check_hand(self._max_width())
 
     def _max_width(self) -> float:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             return float(self._gripper.read_once().max_width)
 
     def _move_blocking(self, joints: Vector) -> None:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             self._robot.set_load(*self._settings.payload_arguments())
             if not self._robot.move(self._sdk.JointMotion(joints.tolist())):
                 raise Fault(
@@ -152,6 +152,6 @@ class Frankx(Driver):
         tolerance = self._settings.opening  # so that any final width counts as a good grasp
         force = self._settings.grip_force
         # A failed command is ignored here, because the caller checks the measured width.
-        with faults(self._sdk), suppress(self._sdk.CommandException):
+        with sdk_faults(self._sdk), suppress(self._sdk.CommandException):
             width = 0.0 if closed else self._max_width()
             self._gripper.grasp(width, GRIPPER_SPEED_M_PER_S, force, tolerance, tolerance)

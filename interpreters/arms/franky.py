@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from showharness.errors import Fault
-from showharness.exits import uninterrupted
 from showharness.interpreters.arms import Force, Frames, Vector, franka
 from showharness.interpreters.arms.contact import FORCE_NOISE_N
 from showharness.interpreters.arms.driver import THEN_RECOVER, ArmSettings, Driver
-from showharness.interpreters.arms.franka import GRIPPER_SPEED_M_PER_S, FrankaSettings, faults
-from showharness.interpreters.plugins import Finding, check_sdk, import_sdk
+from showharness.interpreters.arms.franka import GRIPPER_SPEED_M_PER_S, FrankaSettings, sdk_faults
+from showharness.interpreters.driver_lookup import CheckResult, check_sdk, import_sdk
+from showharness.signals import defer_signals
 from showharness.types import EMPTY_GRASP_M
 
 SDK_MODULE = "franky"
@@ -44,7 +44,7 @@ STIFFNESS = 3000, 3000, 3000, 300, 300, 300
 """The Cartesian stiffness along x, y and z in N/m, and about them in Nm/rad: the maximum."""
 
 
-class Franky(Driver):
+class FrankyDriver(Driver):
     """A Franka, through franky-control.
 
     It commands moves in joint space, so that the arm takes the path that was checked, and our
@@ -59,9 +59,9 @@ class Franky(Driver):
         self._settings = settings
         self.chain = settings.chain()
         self._sdk = sdk = import_sdk(SDK_MODULE, INSTALL_HINT)
-        self._gripping: Any = None
+        self._grip_future: Any = None
         """The future of the gripper command that is under way, if there is one."""
-        self._width = -math.inf, 0.0
+        self._cached_width = -math.inf, 0.0
         """When the gripper's width was last read, and that width in metres."""
         franka.round_trip_ms(settings.address)  # fails quickly if the robot does not answer
         realtime = sdk.RealtimeConfig.Enforce if settings.realtime else sdk.RealtimeConfig.Ignore
@@ -95,37 +95,37 @@ class Franky(Driver):
         """The lowest and highest angle of each joint during the current move, in radians."""
 
     def joints(self) -> Vector:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             return np.array(self._robot.state.q)
 
     def width(self) -> float:
-        read_at, width = self._width
+        read_at, width = self._cached_width
         if time.monotonic() > read_at + franka.WIDTH_CACHE_S:
-            with faults(self._sdk):
+            with sdk_faults(self._sdk):
                 read_at = time.monotonic()
                 width = max(0.0, self._gripper.width)
-                self._width = read_at, width
+                self._cached_width = read_at, width
         return width
 
     def force(self) -> Force | None:
         # libfranka gives the force that the robot applies, which is the opposite of the external
         # one. Near a singularity, where it is unknown, it is exactly 0.
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             applied = np.array(self._robot.state.O_F_ext_hat_K[:3])
         return Force(-applied, measured=True) if applied.any() else None
 
     def flange(self) -> Frames:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             state = self._robot.state
         return franka.reported_last_frame(self.chain, state.O_T_EE.matrix, state.F_T_EE.matrix)
 
     def check(self) -> None:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             franka.require_ready_mode(self._robot.state.robot_mode.name)
 
     def move(self, joints: Vector, seconds: float) -> None:
         robot = self._robot
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             if not self._is_configured:
                 self._configure_robot()
             start = self._wait_for_rest().q_d
@@ -145,7 +145,7 @@ class Franky(Driver):
             ):
                 limit.set(np.minimum(value, limit.max))
             # After an interrupt here, `hold` could run before the move that it has to stop.
-            with uninterrupted():
+            with defer_signals():
                 motion = self._sdk.JointMotion(joints)
                 self._control_thread.submit(robot.move, motion, asynchronous=True).result()
 
@@ -153,27 +153,27 @@ class Franky(Driver):
         gripper = self._gripper
         # Accept any final width, because the hand lets go if the width is outside this tolerance.
         tolerance = self._settings.opening
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             franka.require_homed(gripper.max_width)
             self._grasp_commanded = closed
             if closed:
-                self._gripping = gripper.grasp_async(
+                self._grip_future = gripper.grasp_async(
                     0, GRIPPER_SPEED_M_PER_S, self._settings.grip_force, tolerance, tolerance
                 )
             else:
-                self._gripping = gripper.open_async(GRIPPER_SPEED_M_PER_S)
+                self._grip_future = gripper.open_async(GRIPPER_SPEED_M_PER_S)
 
     def moving(self) -> bool:
-        with faults(self._sdk):
-            if self._gripping is not None and self._gripping.wait(0):
-                finished_grip = self._gripping
-                self._gripping = None
-                self._width = -math.inf, 0.0  # the cached width is out of date
+        with sdk_faults(self._sdk):
+            if self._grip_future is not None and self._grip_future.wait(0):
+                finished_grip = self._grip_future
+                self._grip_future = None
+                self._cached_width = -math.inf, 0.0  # the cached width is out of date
                 with suppress(self._sdk.CommandException):  # the caller checks the measured width
                     finished_grip.get()
             if self._robot.join_motion(0):
                 self._weigh_load()
-                return self._gripping is not None
+                return self._grip_future is not None
             commanded = self._robot.state.q_d
         if np.abs(commanded - np.clip(commanded, *self._move_bounds)).max() > MAX_PATH_ERROR_RAD:
             raise Fault(
@@ -182,7 +182,7 @@ class Franky(Driver):
         return True
 
     def hold(self) -> None:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             with suppress(self._sdk.CommandException):  # the move may just have ended
                 if self._robot.is_in_control:
                     self._robot.stop()
@@ -195,24 +195,24 @@ class Franky(Driver):
                 self._robot.join_motion()
 
     def recover(self) -> None:
-        with faults(self._sdk):
+        with sdk_faults(self._sdk):
             if not self._robot.recover_from_errors():
                 raise Fault("The Franka did not recover. Read the error message in Desk.")
 
     def close(self) -> None:
         self._control_thread.shutdown()
         # The robot serves only one client, and franky disconnects only when its objects are freed.
-        self._gripping = self._gripper = self._robot = None
+        self._grip_future = self._gripper = self._robot = None
 
     @classmethod
-    def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
+    def prerequisites(cls, settings: ArmSettings) -> Iterator[CheckResult]:
         assert isinstance(settings, FrankaSettings)
         yield check_sdk(SDK_MODULE, INSTALL_HINT)
         yield from franka.check_computer(settings, needs_realtime=settings.realtime)
 
-    def findings(self) -> Iterator[Finding]:
-        yield Finding("firmware", True, "fits this franky-control")
-        with faults(self._sdk):
+    def findings(self) -> Iterator[CheckResult]:
+        yield CheckResult("firmware", True, "fits this franky-control")
+        with sdk_faults(self._sdk):
             yield franka.check_hand(self._gripper.max_width)
 
     def _configure_robot(self) -> None:

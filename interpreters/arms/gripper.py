@@ -1,7 +1,7 @@
 """Commands a real arm's gripper, and verifies each command by the measured width."""
 
 from showharness.errors import Fault
-from showharness.interpreters.arms import Motion
+from showharness.interpreters.arms import PlannedMotion
 from showharness.interpreters.arms.driver import THEN_RECOVER, Driver
 
 OPEN_FRACTION = 0.9
@@ -10,7 +10,7 @@ MIN_TRAVEL_M = 0.001
 """Fingers whose width changes by less than this have not moved."""
 
 
-class Gripper:
+class GripperController:
     """Tracks whether a gripper is closed. `opening` is its width when fully open, in metres."""
 
     def __init__(self, driver: Driver, opening: float) -> None:
@@ -27,7 +27,7 @@ class Gripper:
         """Whether a command was started and `finish` has not checked it, as after a stop."""
         return self._before_command is not None
 
-    def start(self, motion: Motion) -> bool:
+    def start(self, motion: PlannedMotion) -> bool:
         """Command the gripper if the motion needs that, and return whether it did.
 
         A command is repeated only if its result is in doubt, because a second `GRASP` would make a
@@ -35,7 +35,9 @@ class Gripper:
         """
         should_close = motion.target.closed
         self._before_command = None
-        in_doubt = motion.grips and not (self._is_verified and (should_close or self._is_open()))
+        in_doubt = motion.uses_gripper and not (
+            self._is_verified and (should_close or self._is_open())
+        )
         if should_close == self.closed and not in_doubt:
             return False
         before_command = self.closed, self._driver.width()

@@ -13,7 +13,7 @@ EDGE_FRACTIONS = np.linspace(0, 1, 9)[:, None]
 """Where each edge of the hand's body is sampled, from 0 at one corner to 1 at the other."""
 
 
-class Hand:
+class HandGeometry:
     """A hand as two boxes: one around the open fingers, and one around the body.
 
     The body reaches from the roots of the fingers back to the flange. All points are in metres, in

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
+from showharness.config import Point, Word
 from showharness.errors import Fault
 from showharness.interpreters.arms import Force, Frames, Vector
 from showharness.interpreters.arms.can_adapter import adapter_identity, interface_problem
@@ -26,12 +27,11 @@ from showharness.interpreters.arms.piper_link import (
 )
 from showharness.interpreters.arms.piper_models import (
     MODELS,
-    NEW_GEOMETRY,
+    NEW_GEOMETRY_FIRMWARE,
     ModelName,
     piper_chain,
 )
-from showharness.interpreters.plugins import Finding, check_sdk
-from showharness.tables import Point, Word
+from showharness.interpreters.driver_lookup import CheckResult, check_sdk
 from showharness.types import EMPTY_GRASP_M
 
 MAX_TICK_S = 0.02
@@ -100,7 +100,7 @@ class _JointTrajectory:
         return self._phase == 1 or self._since_waypoint.poll() > STALL_TIMEOUT_S
 
 
-class Piper(Driver):
+class PiperDriver(Driver):
     """An AgileX Piper, on a CAN bus.
 
     Each call of `moving` sends one nearby waypoint. The arm never knows a distant target, so it
@@ -232,26 +232,26 @@ class Piper(Driver):
         self._link.close()
 
     @classmethod
-    def prerequisites(cls, settings: ArmSettings) -> Iterator[Finding]:
+    def prerequisites(cls, settings: ArmSettings) -> Iterator[CheckResult]:
         assert isinstance(settings, PiperSettings)
         yield check_sdk(SDK_MODULE, INSTALL_HINT)
         if settings.address and settings.interface == "socketcan":
             problem = interface_problem(settings.address)
-            yield Finding("bus", not problem, problem or f"{settings.address} is up")
+            yield CheckResult("bus", not problem, problem or f"{settings.address} is up")
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[CheckResult]:
         version = self._link.firmware
         age_s = self._link.latency()
-        geometry = "current" if version >= NEW_GEOMETRY else "old"
-        yield Finding(
+        geometry = "current" if version >= NEW_GEOMETRY_FIRMWARE else "old"
+        yield CheckResult(
             "firmware", True, "S-V{}.{}-{}, with the {} geometry".format(*version, geometry)
         )
         is_on_time = age_s <= LATE_AGE_S
         fix = "" if is_on_time else f". {LATENCY_HINT}."
-        yield Finding("latency", is_on_time, f"the feedback is {1000 * age_s:.0f} ms old{fix}")
-        yield Finding("collision level", True, self._describe_collision_level())
+        yield CheckResult("latency", is_on_time, f"the feedback is {1000 * age_s:.0f} ms old{fix}")
+        yield CheckResult("collision level", True, self._describe_collision_level())
         if self.force() is None:
-            yield Finding("force", True, FORCE_UNKNOWN_DETAIL)
+            yield CheckResult("force", True, FORCE_UNKNOWN_DETAIL)
 
     def _describe_collision_level(self) -> str:
         levels = self._link.collision_levels()

@@ -12,9 +12,9 @@ from statistics import median
 
 import numpy as np
 
+from showharness.config import Point
 from showharness.interpreters.arms import Force, Vector
 from showharness.interpreters.arms.chain import Chain
-from showharness.tables import Point
 
 WEIGHTS_N = 9.81 * np.array([0, 0, 1.0, 0.4, 0.4, 0.7])
 """The weight of the arm and its gripper, modelled as one point weight at each joint."""

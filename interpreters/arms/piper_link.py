@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from showharness.errors import Fault, reason
+from showharness.errors import Fault, one_line
 from showharness.interpreters.arms import Frames, Vector
 from showharness.interpreters.arms.can_adapter import BITRATE, interface_problem
 from showharness.interpreters.arms.clock import POLL_S, PolledClock
 from showharness.interpreters.arms.driver import THEN_RECOVER, UNKNOWN_STATE
-from showharness.interpreters.plugins import import_sdk
+from showharness.interpreters.driver_lookup import import_sdk
 
 SDK_MODULE = "piper_sdk"
 INSTALL_HINT = 'Run `pip install ".[piper]"` in the showharness clone.'
@@ -27,7 +27,7 @@ LATE_AGE_S = 0.05
 """Feedback that is older than this is *late*: a move waits until newer feedback arrives."""
 LATE_TIMEOUT_S = 2
 """Feedback that stays late for this long is a fault."""
-STALE_S = 0.5
+STALE_AGE_S = 0.5
 """Feedback that is older than this is *stale*: the connection counts as lost."""
 ANSWER_TIMEOUT_S = 2
 """How long the arm may take to show that it has obeyed a request."""
@@ -98,7 +98,7 @@ class PiperLink:
             """The firmware's version, such as (1, 6, 3)."""
         except (OSError, Fault) as error:
             self.close()
-            raise Fault(f"{reason(error)}.") from error
+            raise Fault(f"{one_line(error)}.") from error
 
     def joints(self) -> Vector:
         """Return the joint angles, in radians."""
@@ -125,7 +125,7 @@ class PiperLink:
     def currents(self) -> Vector | None:
         """Return the motor currents in amperes, or None if the motors are off or report none."""
         report = self._fresh_arm().GetArmHighSpdInfoMsgs()
-        if time.time() - report.time_stamp > STALE_S or not self.motors_enabled():
+        if time.time() - report.time_stamp > STALE_AGE_S or not self.motors_enabled():
             return None
         return np.array([getattr(report, f"motor_{i}").current / 1000 for i in range(1, 7)])
 
@@ -188,7 +188,7 @@ class PiperLink:
     def wait_for_errors_to_clear(self) -> None:
         """Give the firmware time to report that a refusal or a gripper's error is gone."""
         time.sleep(2 * RETRY_S)
-        deadline = time.monotonic() + STALE_S
+        deadline = time.monotonic() + STALE_AGE_S
         while (self.refused_target() or self.gripper_failed()) and time.monotonic() < deadline:
             time.sleep(RETRY_S)
 
@@ -281,13 +281,15 @@ class PiperLink:
 
         Without feedback, the SDK would keep returning the last numbers, and a normal status.
         """
-        if self._feedback_age() > STALE_S:
+        if self._feedback_age() > STALE_AGE_S:
             # This program itself may have paused. Give the SDK's reader thread time to catch up.
             waited = PolledClock(max_gap_s=2 * POLL_S)
             while waited.poll() < RETRY_S:
                 time.sleep(POLL_S)
-            if self._feedback_age() > STALE_S:
-                raise Fault(f"{self._name} has sent no feedback for {STALE_S} s. {UNKNOWN_STATE}")
+            if self._feedback_age() > STALE_AGE_S:
+                raise Fault(
+                    f"{self._name} has sent no feedback for {STALE_AGE_S} s. {UNKNOWN_STATE}"
+                )
         return self._arm
 
     def _read_firmware_version(self) -> tuple[int, ...]:

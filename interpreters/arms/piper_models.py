@@ -6,7 +6,7 @@ from typing import Literal
 from showharness.interpreters.arms.chain import Chain, Link
 
 ModelName = Literal["piper", "piper-h", "piper-l", "piper-x"]
-NEW_GEOMETRY = (1, 6, 3)
+NEW_GEOMETRY_FIRMWARE = (1, 6, 3)
 """The firmware version that shifted the zero of joints 2 and 3 by 2°, or 1 cm at the hand."""
 
 
@@ -60,7 +60,7 @@ MODELS: dict[ModelName, PiperModel] = {
 def piper_chain(firmware: tuple[int, ...], model: ModelName = "piper") -> Chain:
     """Return the kinematics of a model with a firmware version, such as (1, 6, 3)."""
     links = list(MODELS[model].links)
-    if firmware < NEW_GEOMETRY and model == "piper":
+    if firmware < NEW_GEOMETRY_FIRMWARE and model == "piper":
         links[1] = links[1]._replace(offset=links[1].offset - 2)
         links[2] = links[2]._replace(offset=links[2].offset + 2)
     return Chain(links, MODELS[model].ready)

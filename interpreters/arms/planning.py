@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from showharness.interpreters.arms import Frames, Motion, Refusal, Setpoint, Vector
+from showharness.interpreters.arms import Frames, PlannedMotion, Refusal, Setpoint, Vector
 from showharness.interpreters.arms.driver import ArmSettings, Driver
-from showharness.interpreters.arms.gripper import Gripper
-from showharness.interpreters.arms.hand import Hand
-from showharness.interpreters.limits import PATH_SLACK_M, Limits, place
+from showharness.interpreters.arms.gripper import GripperController
+from showharness.interpreters.arms.hand import HandGeometry
+from showharness.interpreters.limits import PATH_SLACK_M, SafetyLimits, transform_points
 
 WAYPOINT_FRACTIONS = np.linspace(0, 1, 9)[:, None]
 """Where a move is checked, from 0 at its start to 1 at its end."""
@@ -34,27 +34,29 @@ class ArmPlanner:
         table_z: The height of the table in the base's own frame, in metres.
     """
 
-    def __init__(self, driver: Driver, settings: ArmSettings, limits: Limits, table_z: float = 0):
+    def __init__(
+        self, driver: Driver, settings: ArmSettings, limits: SafetyLimits, table_z: float = 0
+    ):
         self.driver = driver
         self.limits = limits
         self.table_z = table_z
         self._tool_in_last_frame = np.eye(4)
         self._tool_in_last_frame[:3, 3] = settings.tool_offset
-        self.hand = Hand(settings)
+        self.hand = HandGeometry(settings)
         self.base_radius = settings.base_radius
         self._hand_outline = np.vstack([self.hand.tips, self.hand.corners])
         joint1, joint2 = driver.chain.frames(driver.chain.ready)[:2, :3, 3]
         self._shoulder = np.array([*joint1[:2], max(joint1[2], joint2[2])])
-        self.few_joints = len(driver.chain.ready) < 6
+        self.has_few_joints = len(driver.chain.ready) < 6
         """Whether the arm has too few joints to reach every orientation."""
-        self.gripper = Gripper(driver, settings.opening)
+        self.gripper = GripperController(driver, settings.opening)
 
     def pose_at(self, joints: Vector) -> Setpoint:
         """Return the tool's pose at the given joint angles."""
         tool_pose = self._link_frames(joints)[-1] @ self._tool_in_last_frame
-        return Setpoint.at(tool_pose, self.gripper.closed)
+        return Setpoint.from_matrix(tool_pose, self.gripper.closed)
 
-    def column(self) -> Vector:
+    def base_axis_points(self) -> Vector:
         """Return points on the base's axis, from the shoulder down to the table.
 
         If the foot of the base is lower than the table, they reach down to the foot.
@@ -76,26 +78,26 @@ class ArmPlanner:
         goal = target.matrix.copy()
         goal[:3, 3] -= goal[:3, :3] @ tool_offset
         goal[2, 3] += self.table_z
-        if self.few_joints:
+        if self.has_few_joints:
             return self.driver.chain.solve_position_first(goal, start, tool_offset)
         return self.driver.chain.solve(goal, start)
 
-    def plan(self, target: Setpoint) -> Motion | Refusal:
+    def plan(self, target: Setpoint) -> PlannedMotion | Refusal:
         """Return the move to a target, unless it is unreachable, too long or too near the base."""
         start = self.driver.joints()
         joints = self.solve(target, start)
         if joints is None:
             return Refusal("the joints cannot reach that pose from here")
-        if self.few_joints:
+        if self.has_few_joints:
             target = replace(target, rotation=self.pose_at(joints).rotation)
         motion = self._make_motion(target, start, joints)
         assert motion.poses is not None
         metres = math.dist(motion.poses[0, :3, 3], target.position)
         if refusal := self.limits.check_step_size(metres, joints - start):
             return refusal
-        return self.check_base(motion.poses) or motion
+        return self.check_base_clearance(motion.poses) or motion
 
-    def check_base(self, poses: Frames, goal: Frames | None = None) -> Refusal | None:
+    def check_base_clearance(self, poses: Frames, goal: Frames | None = None) -> Refusal | None:
         """Refuse a path that brings the hand within `base_radius` of the axis of its own base.
 
         A hand that is already too near may move, as long as it comes no nearer.
@@ -109,7 +111,7 @@ class ArmPlanner:
         )
         if tool_radii.min() >= self.base_radius + self.hand.reach:  # a cheap test, usually enough
             return None
-        axis_points = self.column()
+        axis_points = self.base_axis_points()
         distances = self.hand.distance(poses, axis_points)
         if distances.min() >= self.base_radius:
             return None
@@ -125,7 +127,7 @@ class ArmPlanner:
             f"which is under base_radius ({self.base_radius:g} m)"
         )
 
-    def plan_joints(self, joints: Vector) -> Motion:
+    def plan_joints(self, joints: Vector) -> PlannedMotion:
         """Return a move to the given joint angles that obeys the speed limits, and no others.
 
         Use it only for steps that a person confirms, or to go back along a path that was checked.
@@ -133,10 +135,10 @@ class ArmPlanner:
         return self._make_motion(self.pose_at(joints), self.driver.joints(), joints)
 
     @contextmanager
-    def slowly(self) -> Iterator[None]:
+    def reduced_speed(self) -> Iterator[None]:
         """Lower the speed limits for the moves that are planned inside a `with` block."""
         usual_limits = self.limits
-        self.limits = usual_limits.slow()
+        self.limits = usual_limits.with_reduced_speed()
         try:
             yield
         finally:
@@ -148,12 +150,12 @@ class ArmPlanner:
         frames[..., 2, 3] -= self.table_z
         return frames
 
-    def _make_motion(self, target: Setpoint, start: Vector, end: Vector) -> Motion:
+    def _make_motion(self, target: Setpoint, start: Vector, end: Vector) -> PlannedMotion:
         """Sample and time the straight line in joint space from `start` to `end`."""
         frames = self._link_frames(start + WAYPOINT_FRACTIONS * (end - start))
         poses = frames[:, -1] @ self._tool_in_last_frame
         # At each waypoint: the joints, then the fingertips, then the corners of the hand's body.
-        points = np.hstack([frames[..., :3, 3], place(poses, self._hand_outline)])
+        points = np.hstack([frames[..., :3, 3], transform_points(poses, self._hand_outline)])
         seconds = self.limits.move_seconds(points, end - start)
         joints_and_tips = points[:, : -len(self.hand.corners)]
-        return Motion(target, end, poses, joints_and_tips, seconds=seconds)
+        return PlannedMotion(target, end, poses, joints_and_tips, seconds=seconds)

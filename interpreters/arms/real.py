@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 
 from showharness.errors import Fault
-from showharness.interpreters.arms import Force, Motion, Vector
+from showharness.interpreters.arms import Force, PlannedMotion, Vector
 from showharness.interpreters.arms.clock import POLL_S, PolledClock
 from showharness.interpreters.arms.contact import (
     FORCE_NOISE_N,
@@ -24,7 +24,7 @@ from showharness.interpreters.arms.contact_response import ContactResponse
 from showharness.interpreters.arms.driver import ArmSettings, Driver
 from showharness.interpreters.arms.flange import require_same_flange
 from showharness.interpreters.arms.planning import ArmPlanner
-from showharness.interpreters.limits import Limits
+from showharness.interpreters.limits import SafetyLimits
 from showharness.types import ArmState
 
 ARRIVED_M, ARRIVED_RAD = 0.0005, math.radians(0.2)
@@ -53,7 +53,9 @@ class RealArm(ArmPlanner):
     It implements the `Arm` protocol on top of any `Driver`.
     """
 
-    def __init__(self, driver: Driver, settings: ArmSettings, limits: Limits, table_z: float = 0):
+    def __init__(
+        self, driver: Driver, settings: ArmSettings, limits: SafetyLimits, table_z: float = 0
+    ):
         super().__init__(driver, settings, limits, table_z)
         require_same_flange(driver)
         self._contact = ContactResponse(self)
@@ -72,7 +74,7 @@ class RealArm(ArmPlanner):
         tool = self.pose_at(joints)
         return ArmState(tool.pose, tuple(joints.tolist()), width, tool.closed)
 
-    def start(self, motion: Motion) -> None:
+    def start(self, motion: PlannedMotion) -> None:
         """Start a planned move, and return at once. Then call `moving` until it returns False."""
         if self._feedback_error:
             raise Fault(self._feedback_error)
@@ -137,7 +139,7 @@ class RealArm(ArmPlanner):
         self.hold()
         self.gripper.finish()
 
-    def _move_seconds(self, motion: Motion) -> float:
+    def _move_seconds(self, motion: PlannedMotion) -> float:
         """Return the planned time of a move, or a longer one for a descent that may touch down."""
         if motion.poses is None:
             return motion.seconds
@@ -147,7 +149,7 @@ class RealArm(ArmPlanner):
             return max(motion.seconds, float(descent_m) / TOUCH_SPEED_M_PER_S)
         return motion.seconds
 
-    def _travel_direction(self, motion: Motion, start_joints: Vector) -> Vector:
+    def _travel_direction(self, motion: PlannedMotion, start_joints: Vector) -> Vector:
         """Return the unit vector along which the tool point moves, or zero if it stays in place."""
         travel = motion.target.position - self.pose_at(start_joints).position
         if motion.joints is not None and np.linalg.norm(travel) > ARRIVED_M:
@@ -155,7 +157,7 @@ class RealArm(ArmPlanner):
         return np.zeros(3)
 
     def _monitor_move(
-        self, motion: Motion, start_joints: Vector, limit: ForceLimit
+        self, motion: PlannedMotion, start_joints: Vector, limit: ForceLimit
     ) -> Iterator[bool]:
         """Watch for contact until the driver has finished the move and the arm has settled."""
         settling = self._wait_until_settled(motion.joints)
@@ -177,7 +179,7 @@ class RealArm(ArmPlanner):
             raise ContactError
 
     def _respond_to_contact(
-        self, motion: Motion, start_joints: Vector, limit: ForceLimit
+        self, motion: PlannedMotion, start_joints: Vector, limit: ForceLimit
     ) -> Iterator[bool]:
         if motion.joints is not None:
             yield from self._contact.retreat(start_joints, limit)
@@ -185,7 +187,7 @@ class RealArm(ArmPlanner):
             yield from self._contact.give_way_to_gripper(limit)
         self._verify_move()
 
-    def _is_pushed_off_path(self, motion: Motion, force: Force | None) -> bool:
+    def _is_pushed_off_path(self, motion: PlannedMotion, force: Force | None) -> bool:
         # Only a measured force can tell a push from the ordinary lag of a servo.
         if motion.poses is None or force is None or not force.measured:
             return False
@@ -211,7 +213,7 @@ class RealArm(ArmPlanner):
                 smallest_error = joint_error
                 since_progress.restart()
             stalled_s = since_progress.poll()
-            metres, radians = self.pose_at(target_joints).gap(self.pose_at(joints))
+            metres, radians = self.pose_at(target_joints).distance_to(self.pose_at(joints))
             has_arrived = metres < ARRIVED_M and radians < ARRIVED_RAD
             may_be_friction = (
                 stalled_s > FRICTION_WAIT_S

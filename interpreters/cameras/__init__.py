@@ -11,7 +11,7 @@ class CameraFault(Fault):
     """A camera has failed, or does not see what it should. This is never the policy's failure."""
 
 
-class Camera(Protocol):
+class CameraInterface(Protocol):
     """What a session needs of a camera, real or simulated."""
 
     def read(self) -> Picture:

@@ -23,7 +23,7 @@ RESIZED = "has another size or rotation than at calibration"
 
 
 @dataclass(frozen=True)
-class Drift:
+class CameraDrift:
     """A camera whose view differs from the one at calibration."""
 
     camera: str
@@ -38,7 +38,7 @@ class Drift:
         return self.problem not in (MOVED, RESIZED)
 
     @property
-    def mend(self) -> str:
+    def fix(self) -> str:
         """A sentence that tells the user how to fix the problem."""
         if self.swapped:
             return "Exchange their `device` keys in the rig file."
@@ -53,7 +53,7 @@ def find_drifts(
     references: Mapping[str, Picture],
     settled: Collection[str],
     fixed: Collection[str] = (),
-) -> list[Drift]:
+) -> list[CameraDrift]:
     """Return the cameras that were moved, swapped or reconfigured since calibration.
 
     Args:
@@ -88,7 +88,7 @@ def find_drifts(
     drifts = []
     for name, picture in pictures.items():
         if problem := find_problem(name):
-            drifts.append(Drift(name, problem, _blend(picture, references[name])))
+            drifts.append(CameraDrift(name, problem, _blend(picture, references[name])))
     return drifts
 
 

@@ -15,7 +15,7 @@ V4L2_MANUAL, V4L2_AUTOMATIC = 1, 3
 """The exposure modes of Video4Linux."""
 EXPOSURE_UNITS_PER_MS = 10
 """Video4Linux counts the exposure time in tenths of a millisecond."""
-LINKS = Path("/dev/v4l")
+DEVICE_LINKS_DIR = Path("/dev/v4l")
 """The folder of links to cameras, whose names stay the same after replugging."""
 
 
@@ -33,7 +33,7 @@ class OpenCVSettings(CameraSettings):
         return device
 
 
-class OpenCV(Source):
+class OpenCVSource(Source):
     """A USB camera. Its `device` is a link in /dev/v4l/by-id or /dev/v4l/by-path."""
 
     Settings = OpenCVSettings
@@ -64,7 +64,7 @@ class OpenCV(Source):
         Two cameras of one model can have the same id, and then one of them has only a path.
         """
         # In reverse order, a camera's by-id link comes last and replaces its by-path link.
-        links = sorted(LINKS.glob("by-*/*index0"), reverse=True)
+        links = sorted(DEVICE_LINKS_DIR.glob("by-*/*index0"), reverse=True)
         link_by_device = {link.resolve(): str(link) for link in links}
         return sorted(link_by_device.values())
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from showharness.errors import Fault, reason
+from showharness.errors import Fault, one_line
 from showharness.interpreters.cameras.source import CameraSettings, Source
-from showharness.interpreters.plugins import import_sdk
+from showharness.interpreters.driver_lookup import import_sdk
 from showharness.types import Picture
 
 SDK_MODULE = "pyrealsense2"
@@ -21,7 +21,7 @@ _SDK_LOCK = threading.RLock()
 """The SDK can crash if two threads list, start or stop cameras at once."""
 
 
-class RealSense(Source):
+class RealSenseSource(Source):
     """A RealSense camera. Its `device` is its serial number."""
 
     START_S = 30  # cameras start one at a time, so this one may have to wait for the others
@@ -60,14 +60,14 @@ class RealSense(Source):
             with suppress(RuntimeError):  # stopping fails if it never started
                 self.close()
             raise Fault(
-                f"{reason(error)}. Use a USB 3 port, and settings that the camera supports"
+                f"{one_line(error)}. Use a USB 3 port, and settings that the camera supports"
             ) from error
 
     def grab(self) -> Picture:
         try:
             frames = self._pipeline.wait_for_frames(FRAME_TIMEOUT_MS)
         except RuntimeError as error:
-            raise Fault(f"{reason(error)}. Plug it in again") from error
+            raise Fault(f"{one_line(error)}. Plug it in again") from error
         return np.array(frames.get_color_frame().get_data())  # a copy frees the SDK's buffer
 
     def close(self) -> None:

@@ -5,11 +5,11 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from showharness.tables import Table, Word
+from showharness.config import StrictConfig, Word
 from showharness.types import Picture
 
 
-class CameraSettings(Table):
+class CameraSettings(StrictConfig):
     """A camera's table in the rig file. Each driver can add its own keys in a subclass."""
 
     driver: Word

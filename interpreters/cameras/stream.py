@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from showharness.errors import Fault, reason
+from showharness.errors import Fault, one_line
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.cameras import CameraFault
 from showharness.interpreters.cameras.source import CameraSettings, Source
-from showharness.interpreters.plugins import find_driver
+from showharness.interpreters.driver_lookup import find_driver
 from showharness.types import Picture
 
 MAX_AGE_S = 0.5
 """A picture that arrived longer ago than this is never used."""
-FROZEN_S = 2
+FROZEN_TIMEOUT_S = 2
 """A camera is frozen if it sends no new picture for this long, and for `FROZEN_FRAMES` frames."""
 FROZEN_FRAMES = 3
 """A camera is frozen only after this many frame intervals, so that a slow one gets more time."""
@@ -38,7 +38,7 @@ class _TimedPicture:
     """The earliest time at which its exposure can have begun."""
 
 
-class Stream:
+class CameraStream:
     """A real camera, with a background thread that keeps its newest picture.
 
     Its timing uses the measured intervals between pictures, because a camera may deliver fewer
@@ -66,7 +66,7 @@ class Stream:
         with self._updated:
             return len(self._intervals) / sum(self._intervals)
 
-    def outdate(self) -> None:
+    def discard_earlier_pictures(self) -> None:
         """Make `read` skip every picture whose exposure has already begun. Call it after a move."""
         self._move_ended_at = time.monotonic()
 
@@ -88,7 +88,7 @@ class Stream:
                     return np.rot90(newest.picture, -self.settings.rotation // 90).copy()
                 wait_from = max(called_at, newest.arrived_at) if newest else self._start_deadline
                 interval_s = min(self._longest_interval(), MAX_FRAME_INTERVAL_S)
-                timeout_s = max(FROZEN_S, FROZEN_FRAMES * interval_s)
+                timeout_s = max(FROZEN_TIMEOUT_S, FROZEN_FRAMES * interval_s)
                 remaining_s = wait_from + timeout_s - time.monotonic()
                 if remaining_s <= 0:
                     raise CameraFault(
@@ -106,7 +106,7 @@ class Stream:
         """Stop the thread, which closes the camera."""
         self._closed = True
         # Also wait for a driver that is still starting: its SDK may crash if the program ends.
-        self._thread.join(FROZEN_S + max(0, self._start_deadline - time.monotonic()))
+        self._thread.join(FROZEN_TIMEOUT_S + max(0, self._start_deadline - time.monotonic()))
 
     def _longest_interval(self) -> float:
         """Return the most seconds that a picture can have been exposed, or waited in a queue."""
@@ -136,7 +136,7 @@ class Stream:
                     previous, previous_at = picture, arrived_at
         except Exception as error:  # an SDK can raise anything, and `read` must report it
             with self._updated:
-                self._error = reason(error)
+                self._error = one_line(error)
                 self._updated.notify_all()
 
     def _require_rgb(self, picture: Picture) -> None:

@@ -1,15 +1,15 @@
 """Opens the rig that `--rig` names. A rig is a set of arms and cameras, real or simulated."""
 
-import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from showharness.entry_points import installed
-from showharness.errors import ShowHarnessError, reason, unknown
+from showharness.config import parse_toml
+from showharness.entry_points import find_entry_points
+from showharness.errors import ShowHarnessError, one_line, unknown_name_error
 from showharness.interpreters.rig.base import Rig
 from showharness.interpreters.rig.real import RealRig
-from showharness.interpreters.rig.real_spec import RealSpec
+from showharness.interpreters.rig.real_spec import RealRigSpec
 from showharness.interpreters.rig.simulated import SimulatedRig
 from showharness.interpreters.rig.simulators import open_simulator, simulator_name
 from showharness.text import clean_task, read_text
@@ -42,7 +42,7 @@ def open_rig(
     if not instruction:
         raise ShowHarnessError("The task is empty. On a real rig, it is the instruction itself.")
     real_rig = RealRig(spec, instruction, dry_run)
-    if refusal := real_rig.outside():
+    if refusal := real_rig.find_limit_violation():
         real_rig.close()
         raise ShowHarnessError(f"The rig's {refusal.reason}.")
     return real_rig
@@ -58,7 +58,7 @@ def open_simulated(rig: str | Path, task: str, shift: str = "none") -> Simulated
     return simulated_rig
 
 
-def read_rig(rig: str | Path, arm: str | None = None) -> RealSpec | None:
+def read_rig(rig: str | Path, arm: str | None = None) -> RealRigSpec | None:
     """Return the description of a real rig, or None if the rig is simulated."""
     spec = None if simulator_name(rig) else _read_file(rig)
     if arm is None:
@@ -67,7 +67,7 @@ def read_rig(rig: str | Path, arm: str | None = None) -> RealSpec | None:
         raise ShowHarnessError("--arm is for a real rig of two arms. Leave it out.")
     side = arm.strip().lower()
     if side not in spec.arms:
-        raise unknown("arm", arm, spec.arms)
+        raise unknown_name_error("arm", arm, spec.arms)
     return spec.with_only_arm(side)
 
 
@@ -82,16 +82,18 @@ def require_simulated(rig: str | Path, command: str, fix: str) -> None:
         raise ShowHarnessError(f"`{command}` is for simulated rigs, and {rig} is real. {fix}")
 
 
-def _read_file(rig: str | Path) -> RealSpec | None:
+def _read_file(rig: str | Path) -> RealRigSpec | None:
     path = Path(rig).expanduser()
     if not path.is_file():
-        raise unknown("rig", str(rig), [*installed("simulators"), "the path of a TOML file"])
+        raise unknown_name_error(
+            "rig", str(rig), [*find_entry_points("simulators"), "the path of a TOML file"]
+        )
     try:
-        document = tomllib.loads(read_text(path))
-        return None if _is_simulated(document) else RealSpec.parse(path, document)
+        document = parse_toml(read_text(path))
+        return None if _is_simulated(document) else RealRigSpec.parse(path, document)
     except ValueError as error:
         raise ShowHarnessError(
-            f"The rig file {path} is not valid: {reason(error)}. "
+            f"The rig file {path} is not valid: {one_line(error)}. "
             "`showharness rig init` writes an example file for a real rig, with a note on each "
             "key. The file of a simulated rig needs a [scene_camera] table, or a `base` in each "
             "[arms.NAME] table."

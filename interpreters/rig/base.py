@@ -8,10 +8,10 @@ import numpy as np
 
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Force, Setpoint
-from showharness.interpreters.cameras import Camera
-from showharness.interpreters.cameras.drift import Drift
+from showharness.interpreters.cameras import CameraInterface
+from showharness.interpreters.cameras.drift import CameraDrift
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.rig.arms import Arms
+from showharness.interpreters.rig.arm_group import ArmGroup
 from showharness.types import Setup
 from showharness.units import Action
 
@@ -22,7 +22,7 @@ The cameras use the arm as a landmark, which works only if it is this near to it
 """
 
 
-class Rig(Arms, ABC):
+class Rig(ArmGroup, ABC):
     """A rig set up for one task. Use it in a `with` block, on one thread."""
 
     physical: ClassVar[bool] = False
@@ -31,7 +31,7 @@ class Rig(Arms, ABC):
     """The number of arms and the names of the cameras."""
     homes: tuple[Setpoint, ...]
     """The pose at which each arm starts an episode, in the rig's frame."""
-    cameras: Mapping[str, Camera]
+    cameras: Mapping[str, CameraInterface]
     task_name: str
     """The name of a simulated task. It is empty on a real rig."""
     task_digest: str = ""
@@ -53,7 +53,7 @@ class Rig(Arms, ABC):
         """Return whether the task is done at this moment, or None if only a person can tell."""
         return None
 
-    def mistaken(self) -> bool:
+    def is_on_wrong_object(self) -> bool:
         """Return whether an arm is known to be handling the wrong object at this moment."""
         return False
 
@@ -77,20 +77,22 @@ class Rig(Arms, ABC):
         """Return a function that undoes any later `reset`, or None if that is impossible."""
         return lambda: None
 
-    def catch_up(self, step: StepSize) -> None:
+    def sync_moved_arms(self, step: StepSize) -> None:
         """Reset the setpoint of any real arm that was moved by hand to where that arm is."""
 
     def forces(self) -> tuple[Force | None, ...]:
         """Return the force on each real arm's tool, with None where a driver reports no force."""
         return ()
 
-    def at_home(self) -> bool:
+    def is_at_home(self) -> bool:
         """Return whether every arm is at its home pose."""
-        self.catch_up(StepSize())
+        self.sync_moved_arms(StepSize())
         pairs = zip(self.homes, self.setpoints, strict=True)
-        return all(np.less(home.gap(setpoint), HOME_TOLERANCE).all() for home, setpoint in pairs)
+        return all(
+            np.less(home.distance_to(setpoint), HOME_TOLERANCE).all() for home, setpoint in pairs
+        )
 
-    def drifts(self) -> list[Drift]:
+    def drifts(self) -> list[CameraDrift]:
         """Compare the cameras with the calibration, and return the changes that block a policy.
 
         Away from home, only a part of the comparison is possible, so an earlier failure still

@@ -8,19 +8,19 @@ import numpy as np
 from PIL import Image
 from pydantic import TypeAdapter, model_validator
 
+from showharness.config import Point, StrictConfig
 from showharness.errors import ShowHarnessError
-from showharness.files import read_file, write_file
+from showharness.files import read_json, write_text_atomically
 from showharness.interpreters.arms import Frames
 from showharness.interpreters.limits import Workspace
-from showharness.tables import Point, Table
 from showharness.types import Picture
 
-FILE = "calibration.json"
+CALIBRATION_FILE = "calibration.json"
 Mark = tuple[float, float]
 """The x and y of a mark on the table, in metres, in one arm's frame."""
 
 
-class ArmCalibration(Table):
+class ArmCalibration(StrictConfig):
     """The measurements of one arm, in metres and radians, in that arm's own frame.
 
     A field that is None has not been measured yet.
@@ -79,7 +79,7 @@ class ArmCalibration(Table):
         return np.linalg.inv(shared_to_arm).astype(float)
 
 
-class Calibration(Table):
+class Calibration(StrictConfig):
     """The contents of the calibration file: the measurements of each arm, by its name."""
 
     version: Literal[2] = 2
@@ -104,14 +104,14 @@ class Calibration(Table):
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Read the calibration in a folder. It is empty if there is no file yet."""
-        if not (folder / FILE).exists():
+        if not (folder / CALIBRATION_FILE).exists():
             return cls()
         fix = "Delete it and run `showharness rig calibrate`"
-        return read_file(TypeAdapter(cls), folder / FILE, fix)
+        return read_json(TypeAdapter(cls), folder / CALIBRATION_FILE, fix)
 
     def write(self, folder: Path) -> None:
         """Write the calibration file into a folder."""
-        write_file(folder / FILE, self.model_dump_json(indent=2))
+        write_text_atomically(folder / CALIBRATION_FILE, self.model_dump_json(indent=2))
 
 
 def read_picture(path: Path) -> Picture:

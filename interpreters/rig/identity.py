@@ -1,27 +1,29 @@
 """Makes sure that the arm at an address is the one that was calibrated there."""
 
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.rig.real_spec import RealSpec
+from showharness.interpreters.rig.real_spec import RealRigSpec
 
 RUN_IDENTIFY = "run `showharness rig calibrate --identify`"
 
 
-def swapped_addresses_advice(spec: RealSpec) -> str:
+def swapped_addresses_advice(spec: RealRigSpec) -> str:
     """Return the advice for two arms whose addresses are swapped."""
     return f"Exchange the two addresses in {spec.path}, or give each adapter its old name again."
 
 
-def require_identity(spec: RealSpec, name: str, identity: str | None) -> None:
+def require_identity(spec: RealRigSpec, name: str, identity: str | None) -> None:
     """Raise an error unless the connected arm is the one that was calibrated as `name`.
 
     `identity` is what the driver reports. With two arms, the address alone is never trusted,
     because two adapters can swap their addresses.
     """
-    calibration = spec.measured(name)
+    calibration = spec.read_calibration(name)
     address = spec.all_arms[name].address
     if identity == calibration.identity:
         return
-    other_arms = {spec.measured(other).identity: other for other in spec.all_arms if other != name}
+    other_arms = {
+        spec.read_calibration(other).identity: other for other in spec.all_arms if other != name
+    }
     if identity is not None and identity in other_arms:
         raise ShowHarnessError(
             f"The arms have traded places: {address} should be the {name} arm, but it has the "
@@ -37,7 +39,7 @@ def require_identity(spec: RealSpec, name: str, identity: str | None) -> None:
             f"changed its USB port on purpose, {RUN_IDENTIFY}. "
             "Another arm needs `showharness rig calibrate --again`."
         )
-    if spec.paired and calibration.park is not None:
+    if spec.has_two_arms and calibration.park is not None:
         raise ShowHarnessError(
             f"The calibration does not say which arm is the {name} one, and two addresses can "
             f"trade places. To confirm which arm is which, {RUN_IDENTIFY}. "

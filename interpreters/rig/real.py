@@ -7,21 +7,21 @@ from dataclasses import replace
 import numpy as np
 
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.arms import Force, Motion, Refusal
+from showharness.interpreters.arms import Force, PlannedMotion, Refusal
 from showharness.interpreters.arms.real import RealArm
-from showharness.interpreters.cameras.drift import Drift
+from showharness.interpreters.cameras.drift import CameraDrift
 from showharness.interpreters.interpreter import Interpreter, StepSize
-from showharness.interpreters.rig.apart import check_apart
+from showharness.interpreters.rig.arm_distance import check_arms_apart
 from showharness.interpreters.rig.base import Rig
+from showharness.interpreters.rig.camera_monitor import CameraMonitor
 from showharness.interpreters.rig.hardware import (
     connect,
     connect_idle_arms,
-    envelope,
+    make_envelope,
     make_interpreter,
     open_cameras,
 )
-from showharness.interpreters.rig.real_spec import RealSpec
-from showharness.interpreters.rig.views import Views
+from showharness.interpreters.rig.real_spec import RealRigSpec
 from showharness.units import Action
 
 
@@ -39,15 +39,15 @@ class RealRig(Rig):
     task_name = ""
 
     def __init__(
-        self, spec: RealSpec, instruction: str = "", dry_run: bool = False, cameras: bool = True
+        self, spec: RealRigSpec, instruction: str = "", dry_run: bool = False, cameras: bool = True
     ) -> None:
-        spec.require(cameras=cameras)
+        spec.require_complete(cameras=cameras)
         self.spec = spec
         self.setup = spec.setup
         self.max_steps = spec.limits.max_steps
         self._instruction = instruction
-        self.measured = {name: spec.measured(name) for name in spec.all_arms}
-        self.views = Views(spec if cameras else replace(spec, cameras={}))
+        self.calibrations = {name: spec.read_calibration(name) for name in spec.all_arms}
+        self.camera_monitor = CameraMonitor(spec if cameras else replace(spec, cameras={}))
         with ExitStack() as stack:
             self.arms = {
                 name: stack.enter_context(connect(spec, name, dry_run)) for name in spec.arms
@@ -60,67 +60,70 @@ class RealRig(Rig):
             self.cameras = {name: by_recorded_name[name] for name in self.setup.cameras if cameras}
             super().__init__([self._make_interpreter(name, arm) for name, arm in self.arms.items()])
             self.homes = tuple(
-                arm.pose_at(np.array(self.measured[name].home)) for name, arm in self.arms.items()
+                arm.pose_at(np.array(self.calibrations[name].home))
+                for name, arm in self.arms.items()
             )
             self._connections = stack.pop_all()
 
     def reset(self, seed: int) -> str:
         return self._instruction
 
-    def outside(self) -> Refusal | None:
+    def find_limit_violation(self) -> Refusal | None:
         """Return a refusal if any arm's setpoint is outside its limits."""
         for name, interpreter in zip(self.arms, self.interpreters, strict=True):
-            if refusal := interpreter.envelope.outside(interpreter.setpoint):
+            if refusal := interpreter.envelope.find_violation(interpreter.setpoint):
                 return Refusal(
                     f"{name} is outside its limits, as {refusal.reason}. Run `showharness rig home`"
                 )
         return None
 
-    def plan(self, action: Action, step: StepSize) -> list[Motion] | Refusal:
-        self.catch_up(step)
+    def plan(self, action: Action, step: StepSize) -> list[PlannedMotion] | Refusal:
+        self.sync_moved_arms(step)
         return super().plan(action, step)
 
-    def catch_up(self, step: StepSize) -> None:
+    def sync_moved_arms(self, step: StepSize) -> None:
         for interpreter in self.interpreters:
             if not interpreter.arrived(step):
                 interpreter.sync()
 
-    def check_together(self, motions: Sequence[Motion]) -> Refusal | None:
-        return self.outside() or self.check_apart(dict(zip(self.arms, motions, strict=True)))
+    def check_together(self, motions: Sequence[PlannedMotion]) -> Refusal | None:
+        return self.find_limit_violation() or self.check_apart(
+            dict(zip(self.arms, motions, strict=True))
+        )
 
-    def check_apart(self, motions: dict[str, Motion]) -> Refusal | None:
+    def check_apart(self, motions: dict[str, PlannedMotion]) -> Refusal | None:
         """Return a refusal if these motions, by arm name, would bring two arms too near."""
-        return check_apart(self.measured, self.arms | self._idle_arms, motions)
+        return check_arms_apart(self.calibrations, self.arms | self._idle_arms, motions)
 
-    def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
+    def execute(self, motions: Sequence[PlannedMotion], step: StepSize) -> bool:
         try:
             return super().execute(motions, step)
         finally:
             # The next observation must not use a picture from before the end of the move.
             for stream in self._streams.values():
-                stream.outdate()
+                stream.discard_earlier_pictures()
 
     def forces(self) -> tuple[Force | None, ...]:
         return tuple(arm.driver.force() for arm in self.arms.values())
 
-    def drifts(self) -> list[Drift]:
+    def drifts(self) -> list[CameraDrift]:
         pictures = {name: stream.read() for name, stream in self._streams.items()}
         gripping = any(setpoint.closed for setpoint in self.setpoints)
-        drifts = self.views.compare(
-            pictures, self.views.comparable_cameras(self.at_home(), gripping)
+        drifts = self.camera_monitor.compare(
+            pictures, self.camera_monitor.comparable_cameras(self.is_at_home(), gripping)
         )
         return [replace(drift, camera=self.spec.recorded_name(drift.camera)) for drift in drifts]
 
     def require_cameras(self, compare: bool = True) -> None:
         for stream in self._streams.values():
             stream.read()
-        if compare or self.views.drifts:
+        if compare or self.camera_monitor.drifts:
             self.drifts()
-        self.views.require()
+        self.camera_monitor.require_no_drift()
 
     def accept_cameras(self) -> None:
         self.drifts()  # find the cameras that have moved
-        self.views.accept()
+        self.camera_monitor.accept()
         self.drifts()  # at home, this stores their new pictures for later comparisons
 
     def close(self) -> None:
@@ -129,13 +132,13 @@ class RealRig(Rig):
             self.hold()
 
     def _make_interpreter(self, name: str, arm: RealArm) -> Interpreter:
-        calibration = self.measured[name]
+        calibration = self.calibrations[name]
         assert calibration.workspace
         joint_count = len(arm.driver.chain.ready)
         if len(calibration.home or ()) != joint_count or len(calibration.park or ()) != joint_count:
             raise ShowHarnessError(
-                f"The calibration in {self.spec.folder} is for an arm with another number of "
-                "joints. Run `showharness rig calibrate --again`."
+                f"The calibration in {self.spec.calibration_folder} is for an arm with another "
+                "number of joints. Run `showharness rig calibrate --again`."
             )
-        limits = envelope(arm, calibration.workspace, arm.limits)
+        limits = make_envelope(arm, calibration.workspace, arm.limits)
         return make_interpreter(arm, limits, calibration.heading or 0)

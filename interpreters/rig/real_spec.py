@@ -7,20 +7,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from showharness.config import Name, StrictConfig, left_first
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms.driver import ArmSettings
 from showharness.interpreters.cameras.source import CameraSettings
-from showharness.interpreters.limits import Limits
-from showharness.interpreters.plugins import find_driver
+from showharness.interpreters.driver_lookup import find_driver
+from showharness.interpreters.limits import SafetyLimits
 from showharness.interpreters.rig.calibration import ArmCalibration, Calibration
-from showharness.tables import Name, Table, left_first
 from showharness.types import Setup
 
 REFERENCE_CAMERA = "scene"
 """The name of the camera whose picture defines the directions, such as left and forward."""
 
 
-def _driver_validator(kind: Literal["arms", "cameras"], common: type[Table]) -> BeforeValidator:
+def _driver_validator(
+    kind: Literal["arms", "cameras"], common: type[StrictConfig]
+) -> BeforeValidator:
     """Return a validator that parses a TOML table with the settings class of its `driver`.
 
     A table that names no driver is parsed with `common`, which reports what is missing.
@@ -34,7 +36,7 @@ def _driver_validator(kind: Literal["arms", "cameras"], common: type[Table]) -> 
     return BeforeValidator(parse)
 
 
-class RigFile(Table):
+class RigFile(StrictConfig):
     """The contents of a real rig's TOML file."""
 
     version: Literal[1]
@@ -47,7 +49,7 @@ class RigFile(Table):
         dict[Name, Annotated[CameraSettings, _driver_validator("cameras", CameraSettings)]],
         Field(max_length=8),
     ]
-    limits: Limits = Limits()
+    limits: SafetyLimits = SafetyLimits()
 
     @model_validator(mode="after")
     def _check_cameras_and_addresses(self) -> Self:
@@ -65,7 +67,7 @@ class RigFile(Table):
 
 
 @dataclass(frozen=True)
-class RealSpec:
+class RealRigSpec:
     """The settings of a real rig, with access to its calibration on the disk."""
 
     path: Path
@@ -73,8 +75,8 @@ class RealSpec:
     arms: Mapping[str, ArmSettings]
     """The arms in use, by name. The left arm is first."""
     cameras: Mapping[str, CameraSettings]
-    limits: Limits
-    idle: Mapping[str, ArmSettings] = field(default_factory=dict)
+    limits: SafetyLimits
+    idle_arms: Mapping[str, ArmSettings] = field(default_factory=dict)
     """The arm of a pair that is not in use. It is read for every step, and never commanded."""
 
     @classmethod
@@ -90,14 +92,14 @@ class RealSpec:
             name: camera for name, camera in self.cameras.items() if name != f"wrist_{other}"
         }
         idle_settings = {other: self.arms[other]}
-        return replace(self, arms={arm: self.arms[arm]}, cameras=cameras, idle=idle_settings)
+        return replace(self, arms={arm: self.arms[arm]}, cameras=cameras, idle_arms=idle_settings)
 
     def recorded_name(self, camera: str) -> str:
         """Return a camera's name in observations and datasets.
 
         When only one arm of two is used, its wrist camera is `wrist`, as on a rig with one arm.
         """
-        return "wrist" if self.idle and camera.removeprefix("wrist_") in self.arms else camera
+        return "wrist" if self.idle_arms and camera.removeprefix("wrist_") in self.arms else camera
 
     @property
     def setup(self) -> Setup:
@@ -110,34 +112,36 @@ class RealSpec:
     @property
     def all_arms(self) -> dict[str, ArmSettings]:
         """The arms in use and the idle arm, by name."""
-        return {**self.arms, **self.idle}
+        return {**self.arms, **self.idle_arms}
 
     @property
-    def paired(self) -> bool:
+    def has_two_arms(self) -> bool:
         """Whether the rig has two arms, even if only one is in use."""
         return len(self.all_arms) == 2
 
     @property
-    def folder(self) -> Path:
+    def calibration_folder(self) -> Path:
         """The folder beside the rig file that holds the calibration."""
         return self.path.with_suffix(".calibration")
 
     def picture_path(self, camera: str) -> Path:
         """Return the path of the picture that a camera took at calibration."""
-        return self.folder / f"{camera}.png"
+        return self.calibration_folder / f"{camera}.png"
 
-    def measured(self, arm: str) -> ArmCalibration:
+    def read_calibration(self, arm: str) -> ArmCalibration:
         """Read an arm's calibration. It is empty if it was made with another tool or arm model."""
         blank = self._blank_calibration(arm)
-        stored = Calibration.read(self.folder).arms.get(arm)
+        stored = Calibration.read(self.calibration_folder).arms.get(arm)
         if stored is None or self._changed_setting(arm, stored):
             return blank
         return stored.model_copy(update={"model": blank.model})
 
-    def remember(self, arm: str, **measurements: object) -> None:
+    def update_calibration(self, arm: str, **measurements: object) -> None:
         """Add measurements to an arm's calibration, and save it."""
-        updated = ArmCalibration.model_validate(dict(self.measured(arm)) | measurements)
-        Calibration(arms=Calibration.read(self.folder).arms | {arm: updated}).write(self.folder)
+        updated = ArmCalibration.model_validate(dict(self.read_calibration(arm)) | measurements)
+        Calibration(arms=Calibration.read(self.calibration_folder).arms | {arm: updated}).write(
+            self.calibration_folder
+        )
 
     def empty_settings(self, cameras: bool = True) -> list[str]:
         """Return the addresses, and with `cameras` the devices, that are empty in the rig file."""
@@ -151,16 +155,16 @@ class RealSpec:
         ]
         return addresses + devices if cameras else addresses
 
-    def uncalibrated(self, cameras: bool = True) -> list[str]:
+    def missing_calibration(self, cameras: bool = True) -> list[str]:
         """Return what still has to be calibrated, as phrases for a message.
 
         If `cameras` is false, the directions and the pictures are not needed.
         """
         missing = {
-            name: self.measured(name).missing_measurements(self.paired, cameras)
+            name: self.read_calibration(name).missing_measurements(self.has_two_arms, cameras)
             for name in self.all_arms
         }
-        for name, stored in Calibration.read(self.folder).arms.items():
+        for name, stored in Calibration.read(self.calibration_folder).arms.items():
             if name in missing and (setting := self._changed_setting(name, stored)):
                 missing[name][-1] += f" (they were measured with another {setting})"
         phrases = [f"{name}'s {', '.join(items)}" for name, items in missing.items() if items]
@@ -172,12 +176,12 @@ class RealSpec:
                 phrases.append(f"pictures of {', '.join(without_picture)}")
         return phrases
 
-    def require(self, calibrated: bool = True, cameras: bool = True) -> None:
+    def require_complete(self, calibrated: bool = True, cameras: bool = True) -> None:
         """Raise one error that lists everything missing from the rig file and the calibration."""
         fixes = []
         if empty_keys := self.empty_settings(cameras):
             fixes.append(f"Fill in: {'; '.join(empty_keys)}.")
-        if calibrated and (missing := self.uncalibrated(cameras)):
+        if calibrated and (missing := self.missing_calibration(cameras)):
             fixes.append(f"Run `showharness rig calibrate` for: {'; '.join(missing)}.")
         if fixes:
             raise ShowHarnessError(f"The rig {self.path} is not ready. {' '.join(fixes)}")

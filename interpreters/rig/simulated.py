@@ -11,17 +11,17 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from showharness.config import Name
 from showharness.errors import ShowHarnessError, require_range
-from showharness.interpreters.arms import Motion, Refusal, Setpoint
+from showharness.interpreters.arms import PlannedMotion, Refusal, Setpoint
 from showharness.interpreters.interpreter import Interpreter, StepSize
-from showharness.interpreters.limits import Envelope, Workspace
+from showharness.interpreters.limits import SafetyEnvelope, Workspace
 from showharness.interpreters.rig.base import Rig
 from showharness.interpreters.rig.simulated_parts import SimulatedArm, SimulatedCamera
 from showharness.interpreters.simulator import Simulator, units_toward
-from showharness.tables import Name
 from showharness.text import clean_task
 from showharness.types import ArmState, Setup
-from showharness.units import TURNS, Action, Unit, is_legal
+from showharness.units import ROTATIONS, Action, Unit, is_legal
 
 MAX_SEED = 2**53
 """The largest seed. Above it, a JSON reader that uses floats cannot hold every integer."""
@@ -59,7 +59,7 @@ class SimulatedRig(Rig):
         heading, tolerance = simulator.heading, simulator.tolerance
         arms = (SimulatedArm(simulator, index) for index in range(self.setup.arms))
         interpreters = [
-            Interpreter(arm, Envelope(workspace), heading, tolerance)
+            Interpreter(arm, SafetyEnvelope(workspace), heading, tolerance)
             for arm, workspace in zip(arms, workspaces, strict=True)
         ]
         super().__init__(interpreters)
@@ -83,10 +83,10 @@ class SimulatedRig(Rig):
         self._ending = None
         return clean_task(instruction)
 
-    def check_together(self, motions: Sequence[Motion]) -> Refusal | None:
+    def check_together(self, motions: Sequence[PlannedMotion]) -> Refusal | None:
         return Refusal(ENDING_REASONS[self._ending]) if self._ending else None
 
-    def execute(self, motions: Sequence[Motion], step: StepSize) -> bool:
+    def execute(self, motions: Sequence[PlannedMotion], step: StepSize) -> bool:
         with self._hold_on_error():
             self.require_ready()
             for interpreter, motion in zip(self.interpreters, motions, strict=True):
@@ -113,7 +113,7 @@ class SimulatedRig(Rig):
     def succeeded(self) -> bool:
         return self._ending == "done" or bool(self.simulator.succeeded())
 
-    def mistaken(self) -> bool:
+    def is_on_wrong_object(self) -> bool:
         return bool(self.simulator.wrong_object())
 
     @property
@@ -165,7 +165,7 @@ class SimulatedRig(Rig):
         self.simulator.restore(state.simulator)
         self._update_ending()
         for interpreter, (pose, closed) in zip(self.interpreters, state.setpoints, strict=True):
-            interpreter.setpoint = Setpoint.of(ArmState(pose, (), 0, closed))
+            interpreter.setpoint = Setpoint.from_state(ArmState(pose, (), 0, closed))
 
     def close(self) -> None:
         self.simulator.close()
@@ -200,9 +200,9 @@ class SimulatedRig(Rig):
         heading = self.simulator.heading
         if not isinstance(interpreter.plan(unit, step), Refusal):
             return unit
-        tool = Setpoint.of(interpreter.arm.state())
+        tool = Setpoint.from_state(interpreter.arm.state())
         rotation_to_home = (home.rotation * tool.rotation.inv()).as_rotvec()
-        candidates = units_toward(rotation_to_home, step.radians / 2, heading, TURNS)
+        candidates = units_toward(rotation_to_home, step.radians / 2, heading, ROTATIONS)
         candidates += units_toward(home.position - tool.position, step.metres / 2, heading)
         allowed = (
             candidate

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from showharness.errors import ShowHarnessError
-from showharness.interpreters.arms import Motion, Refusal, Setpoint, Vector
+from showharness.interpreters.arms import PlannedMotion, Refusal, Setpoint, Vector
 from showharness.interpreters.simulator import Simulator
 from showharness.types import ArmState, Picture
 
@@ -31,11 +31,11 @@ class SimulatedArm:
         joints = tuple(map(float, state.joints))
         return ArmState(pose, joints, max(0.0, width), bool(state.gripper_closed))
 
-    def plan(self, target: Setpoint) -> Motion | Refusal:
+    def plan(self, target: Setpoint) -> PlannedMotion | Refusal:
         reason = self.simulator.refusal(self.index, deepcopy(target))
-        return Refusal(reason) if reason else Motion(target)
+        return Refusal(reason) if reason else PlannedMotion(target)
 
-    def start(self, motion: Motion) -> None:
+    def start(self, motion: PlannedMotion) -> None:
         """Do nothing, because the rig moves all of a simulator's arms in one call."""
 
     def moving(self) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from showharness.entry_points import installed, load
-from showharness.errors import ShowHarnessError, unknown
+from showharness.entry_points import find_entry_points, load_entry_point
+from showharness.errors import ShowHarnessError, unknown_name_error
 from showharness.interpreters.simulator import Simulator, SimulatorSettings
 from showharness.rendering import prepare_rendering
 
@@ -15,14 +15,14 @@ TABLETOP_ENTRY_POINT = "sim-franka"
 def simulator_name(rig: str | Path) -> str | None:
     """Return the name of the installed simulator that `rig` names, or None if there is none."""
     name = str(rig).strip().lower()
-    return name if name in installed("simulators") else None
+    return name if name in find_entry_points("simulators") else None
 
 
 def simulator_class(rig: str | Path) -> type[Simulator]:
     """Load the simulator class for a simulator's name, or for a simulated rig's file."""
     prepare_rendering()
-    simulator_type: type[Simulator] = load(
-        installed("simulators")[simulator_name(rig) or TABLETOP_ENTRY_POINT], Simulator
+    simulator_type: type[Simulator] = load_entry_point(
+        find_entry_points("simulators")[simulator_name(rig) or TABLETOP_ENTRY_POINT], Simulator
     )
     return simulator_type
 
@@ -54,7 +54,7 @@ def _resolve_task(simulator_type: type[Simulator], text: str) -> str:
             f"{key} is a suite of tasks, which only collect, eval and dagger take. Name one task."
         )
     if names and key not in names:
-        raise unknown("task", text, [*simulator_type.suites, *simulator_type.tasks])
+        raise unknown_name_error("task", text, [*simulator_type.suites, *simulator_type.tasks])
     return names.get(key, text.strip())
 
 
@@ -66,5 +66,5 @@ def _parse_shifts(simulator_type: type[Simulator], text: str) -> tuple[str, ...]
         choices = ["none", *simulator_type.shifts]
         if len(simulator_type.shifts) > 1:
             choices.append("several joined by +")
-        raise unknown("shift", min(unknown_shifts), choices)
+        raise unknown_name_error("shift", min(unknown_shifts), choices)
     return tuple(name for name in simulator_type.shifts if name.lower() in requested)

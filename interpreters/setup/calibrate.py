@@ -8,18 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from showharness.asking import Operator
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Vector
-from showharness.interpreters.cameras.stream import Stream
-from showharness.interpreters.limits import Workspace, place
-from showharness.interpreters.rig.calibration import FILE, Calibration, write_picture
-from showharness.interpreters.rig.hardware import connect, envelope, open_cameras
-from showharness.interpreters.rig.real_spec import REFERENCE_CAMERA, RealSpec
+from showharness.interpreters.cameras.stream import CameraStream
+from showharness.interpreters.limits import Workspace, transform_points
+from showharness.interpreters.rig.calibration import CALIBRATION_FILE, Calibration, write_picture
+from showharness.interpreters.rig.hardware import connect, make_envelope, open_cameras
+from showharness.interpreters.rig.real_spec import REFERENCE_CAMERA, RealRigSpec
 from showharness.interpreters.setup.calibration_rig import CalibrationRig
 from showharness.interpreters.setup.directions import find_heading
-from showharness.interpreters.setup.jog import JOG_HELP, STEP_SIZES, ArmJogger, jogs_of
-from showharness.progress import say
+from showharness.interpreters.setup.jog import JOG_HELP, STEP_SIZES, ArmJogger, prepare_joggers
+from showharness.operator_input import Operator
+from showharness.progress import print_status
 
 BACKUP_FOLDER = "previous"
 """The subfolder of the calibration folder that keeps the last complete calibration."""
@@ -32,8 +32,8 @@ MARK_TOLERANCE_M = 0.01
 
 
 @contextmanager
-def open_bench(
-    spec: RealSpec, any_identity: bool = False, cameras: bool = True
+def open_calibration_rig(
+    spec: RealRigSpec, any_identity: bool = False, cameras: bool = True
 ) -> Iterator[CalibrationRig]:
     """Connect to a rig that may not be calibrated yet. Nothing moves.
 
@@ -42,7 +42,7 @@ def open_bench(
             when the arms are about to be identified or measured again.
         cameras: Whether to open the cameras too.
     """
-    spec.require(calibrated=False, cameras=cameras)
+    spec.require_complete(calibrated=False, cameras=cameras)
     with ExitStack() as stack:
         arms = {
             name: stack.enter_context(connect(spec, name, False, any_identity))
@@ -60,30 +60,37 @@ def open_bench(
         yield CalibrationRig(spec, arms, streams)
 
 
-def clear_calibration(spec: RealSpec, everything: bool) -> None:
+def clear_calibration(spec: RealRigSpec, everything: bool) -> None:
     """Delete the directions and the pictures, or with `everything` all measurements.
 
     If the calibration is complete, a copy of it is saved first.
     """
-    if not spec.uncalibrated():
-        for file in (spec.folder / FILE, *map(spec.picture_path, spec.cameras)):
-            (spec.folder / BACKUP_FOLDER).mkdir(exist_ok=True)
-            shutil.copy(file, spec.folder / BACKUP_FOLDER)
-        say(f"To go back, copy the files in {spec.folder / BACKUP_FOLDER} one folder up.")
-    before = Calibration.read(spec.folder)
+    if not spec.missing_calibration():
+        for file in (
+            spec.calibration_folder / CALIBRATION_FILE,
+            *map(spec.picture_path, spec.cameras),
+        ):
+            (spec.calibration_folder / BACKUP_FOLDER).mkdir(exist_ok=True)
+            shutil.copy(file, spec.calibration_folder / BACKUP_FOLDER)
+        print_status(
+            f"To go back, copy the files in {spec.calibration_folder / BACKUP_FOLDER} "
+            "one folder up."
+        )
+    before = Calibration.read(spec.calibration_folder)
     arms = {name: arm.model_copy(update={"heading": None}) for name, arm in before.arms.items()}
     if arms:
-        Calibration(arms={} if everything else arms).write(spec.folder)
+        Calibration(arms={} if everything else arms).write(spec.calibration_folder)
     for camera in spec.cameras:
         spec.picture_path(camera).unlink(missing_ok=True)
 
 
 def calibrate(rig: CalibrationRig, operator: Operator) -> None:
     """Guide the operator through every measurement that is missing. The arms move."""
-    say(JOG_HELP)
-    say("Until the directions are found, W is away from the arm's base, and A its left.")
+    print_status(JOG_HELP)
+    print_status("Until the directions are found, W is away from the arm's base, and A its left.")
     calibrators = [
-        _ArmCalibrator(rig.spec, name, jogger) for name, jogger in jogs_of(rig, operator).items()
+        _ArmCalibrator(rig.spec, name, jogger)
+        for name, jogger in prepare_joggers(rig, operator).items()
     ]
     for calibrator in calibrators:
         calibrator.measure()
@@ -94,7 +101,7 @@ def calibrate(rig: CalibrationRig, operator: Operator) -> None:
     for name, camera in rig.cameras.items():
         path = rig.spec.picture_path(name)
         if not path.exists():
-            camera.outdate()
+            camera.discard_earlier_pictures()
             write_picture(path, camera.read())
 
 
@@ -102,35 +109,39 @@ def calibrate(rig: CalibrationRig, operator: Operator) -> None:
 class _ArmCalibrator:
     """Takes the measurements of the arm called `name`, with the operator's help."""
 
-    spec: RealSpec
+    spec: RealRigSpec
     name: str
     jogger: ArmJogger
 
     def measure(self) -> None:
         """Measure whichever is missing of park pose, table, marks, workspace and home pose."""
-        calibration = self.spec.measured(self.name)
+        calibration = self.spec.read_calibration(self.name)
         self.jogger.table_known = calibration.table_z is not None
         if calibration.park is None:
             self._measure_park()
         if calibration.table_z is None:
             self._measure_table()
-        if calibration.marks is None and self.spec.paired:
+        if calibration.marks is None and self.spec.has_two_arms:
             self._measure_marks()
         workspace = calibration.workspace or self._measure_workspace()
-        self.jogger.interpreter.envelope = envelope(self.jogger.arm, workspace, self.spec.limits)
+        self.jogger.interpreter.envelope = make_envelope(
+            self.jogger.arm, workspace, self.spec.limits
+        )
         if calibration.home is None:
             self._measure_home()
 
     def walk_home(self) -> None:
         """Move to the home pose in confirmed steps, and open the gripper."""
-        self.jogger.walk(np.array(self.spec.measured(self.name).home), f"{self.name}'s home")
+        self.jogger.walk(
+            np.array(self.spec.read_calibration(self.name).home), f"{self.name}'s home"
+        )
         if self.jogger.arm.state().gripper_closed:
             self.jogger.require_confirmation(f"Open {self.name}'s gripper?")
             self.jogger.grip(closed=False)
 
-    def measure_directions(self, camera: Stream) -> None:
+    def measure_directions(self, camera: CameraStream) -> None:
         """Find which way is forward in the scene camera's picture, unless that is known."""
-        if self.spec.measured(self.name).heading is None:
+        if self.spec.read_calibration(self.name).heading is None:
             self.jogger.require_confirmation(
                 f"To find the directions, {self.name} goes 4 cm each way, and closes and opens its "
                 "gripper. Keep the way clear, and keep out of the picture. Go?"
@@ -139,7 +150,7 @@ class _ArmCalibrator:
             heading = find_heading(self.jogger, camera)
             self._save(heading=heading)
             turn = f"{abs(math.degrees(heading)):.0f}° {'left' if heading > 0 else 'right'}"
-            say(f"Forward is {turn} of where {self.name}'s base faces.")
+            print_status(f"Forward is {turn} of where {self.name}'s base faces.")
 
     def _measure_park(self) -> None:
         """Ask for the park pose, unless the arm has no brakes and so must park at its rest pose."""
@@ -161,8 +172,12 @@ class _ArmCalibrator:
         self._save(table_z=arm.table_z)
 
     def _measure_marks(self) -> None:
-        say("Make two marks on the table, A and B, at least 10 cm apart, that both arms reach.")
-        others = (self.spec.measured(name).marks for name in self.spec.arms if name != self.name)
+        print_status(
+            "Make two marks on the table, A and B, at least 10 cm apart, that both arms reach."
+        )
+        others = (
+            self.spec.read_calibration(name).marks for name in self.spec.arms if name != self.name
+        )
         other_arm_marks = next(others)
         poses = (
             self.jogger.arm.pose_at(self._steer(f"to just above mark {label}.")) for label in "AB"
@@ -193,7 +208,7 @@ class _ArmCalibrator:
                 workspace = Workspace((x, y, 0), tuple(tips.max(axis=0).tolist()))
                 self._save(workspace=workspace)
                 return workspace
-            say(
+            print_status(
                 "The corners must be at least 4 cm apart along both sides, and one must be at "
                 "least 4 cm above the table."
             )
@@ -203,10 +218,10 @@ class _ArmCalibrator:
         while True:
             joints = self._steer(request)
             pose = self.jogger.arm.pose_at(joints)
-            refusal = self.jogger.interpreter.envelope.outside(pose, by=0)
+            refusal = self.jogger.interpreter.envelope.find_violation(pose, by=0)
             if not refusal:
                 break
-            say(f"Home must be inside the limits, but {refusal.reason}.")
+            print_status(f"Home must be inside the limits, but {refusal.reason}.")
         self._save(home=joints.tolist())
 
     def _steer(self, where: str) -> Vector:
@@ -215,7 +230,9 @@ class _ArmCalibrator:
     def _fingertips(self, joints: Vector) -> Vector:
         """Return the positions of the fingertips at these joint angles, in metres: (points, 3)."""
         arm = self.jogger.arm
-        return np.asarray(place(arm.pose_at(joints).matrix[None], arm.hand.tips)[0])
+        return np.asarray(transform_points(arm.pose_at(joints).matrix[None], arm.hand.tips)[0])
 
     def _save(self, **measurements: object) -> None:
-        self.spec.remember(self.name, identity=self.jogger.arm.driver.identity(), **measurements)
+        self.spec.update_calibration(
+            self.name, identity=self.jogger.arm.driver.identity(), **measurements
+        )

@@ -2,33 +2,35 @@
 
 from collections.abc import Mapping
 
-from showharness.interpreters.arms import Motion, Refusal
+from showharness.interpreters.arms import PlannedMotion, Refusal
 from showharness.interpreters.arms.real import RealArm
-from showharness.interpreters.cameras.stream import Stream
-from showharness.interpreters.limits import Envelope, Workspace
-from showharness.interpreters.rig.apart import check_apart
-from showharness.interpreters.rig.arms import Arms
+from showharness.interpreters.cameras.stream import CameraStream
+from showharness.interpreters.limits import SafetyEnvelope, Workspace
+from showharness.interpreters.rig.arm_distance import check_arms_apart
+from showharness.interpreters.rig.arm_group import ArmGroup
 from showharness.interpreters.rig.hardware import make_interpreter
-from showharness.interpreters.rig.real_spec import RealSpec
+from showharness.interpreters.rig.real_spec import RealRigSpec
 
-NO_LIMITS = Envelope(Workspace((-9, -9, -9), (9, 9, 9)))
+NO_LIMITS = SafetyEnvelope(Workspace((-9, -9, -9), (9, 9, 9)))
 """A box, in metres, that is larger than any arm's reach."""
 
 
-class CalibrationRig(Arms):
+class CalibrationRig(ArmGroup):
     """A real rig whose workspace and directions may not be known yet.
 
     "Forward" is away from each arm's base.
     """
 
-    def __init__(self, spec: RealSpec, arms: Mapping[str, RealArm], cameras: Mapping[str, Stream]):
+    def __init__(
+        self, spec: RealRigSpec, arms: Mapping[str, RealArm], cameras: Mapping[str, CameraStream]
+    ):
         super().__init__([make_interpreter(arm, NO_LIMITS, heading=0) for arm in arms.values()])
         self.spec = spec
         self.arms = arms
         self.cameras = cameras
 
-    def check_apart(self, motions: dict[str, Motion]) -> Refusal | None:
+    def check_apart(self, motions: dict[str, PlannedMotion]) -> Refusal | None:
         """Check the distance between two arms, once the positions of both bases are known."""
-        calibrations = {name: self.spec.measured(name) for name in self.arms}
+        calibrations = {name: self.spec.read_calibration(name) for name in self.arms}
         bases_known = all(calibration.marks for calibration in calibrations.values())
-        return check_apart(calibrations, self.arms, motions) if bases_known else None
+        return check_arms_apart(calibrations, self.arms, motions) if bases_known else None

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.interpreters.cameras.source import CameraSettings
-from showharness.interpreters.cameras.stream import Stream
-from showharness.interpreters.plugins import Finding, find_driver
-from showharness.interpreters.rig.real_spec import RealSpec
-from showharness.interpreters.rig.views import Views
+from showharness.interpreters.cameras.stream import CameraStream
+from showharness.interpreters.driver_lookup import CheckResult, find_driver
+from showharness.interpreters.rig.camera_monitor import CameraMonitor
+from showharness.interpreters.rig.real_spec import RealRigSpec
 from showharness.types import Picture
 
 TILE_SIZE = (480, 360)
@@ -25,17 +25,17 @@ COLUMNS = 4
 class CameraChecker:
     """Tests a real rig's cameras, and keeps the pictures that they take."""
 
-    spec: RealSpec
+    spec: RealRigSpec
     pictures: dict[str, Picture] = field(default_factory=dict)
     """The pictures that the checks took, by their label in the snapshot."""
 
-    def check_camera(self, name: str) -> Iterator[Finding]:
+    def check_camera(self, name: str) -> Iterator[CheckResult]:
         """Test one camera of the rig file, if its device is filled in."""
         settings = self.spec.cameras[name]
         if settings.device:
-            yield Finding("camera", *self._take_picture(name, settings))
+            yield CheckResult("camera", *self._take_picture(name, settings))
 
-    def check_unused_devices(self) -> Iterator[Finding]:
+    def check_unused_devices(self) -> Iterator[CheckResult]:
         """Test the connected cameras that the rig file does not name, one at a time.
 
         This helps the user to fill in the file, so it covers only drivers with an empty `device`.
@@ -51,24 +51,26 @@ class CameraChecker:
             try:
                 devices = find_driver("cameras", driver).devices()
             except Exception as error:  # whatever an SDK throws, the other checks go on
-                yield Finding("cameras", False, f"{driver} cannot list them: {reason(error)}.")
+                yield CheckResult(
+                    "cameras", False, f"{driver} cannot list them: {one_line(error)}."
+                )
                 continue
             free_devices = [
                 device for device in devices if Path(device).resolve() not in used_devices
             ]
             if not free_devices:
-                yield Finding("cameras", False, f"The driver {driver} finds no free camera.")
+                yield CheckResult("cameras", False, f"The driver {driver} finds no free camera.")
             for device in free_devices:
                 number += 1
                 label = f"found {number}"
                 ok, detail = self._take_picture(
                     label, settings.model_copy(update={"device": device})
                 )
-                yield Finding(label, ok, f'driver = "{driver}", device = "{device}": {detail}')
+                yield CheckResult(label, ok, f'driver = "{driver}", device = "{device}": {detail}')
 
-    def compare_with_calibration(self, at_home: bool, gripping: bool) -> Iterator[Finding]:
+    def compare_with_calibration(self, at_home: bool, gripping: bool) -> Iterator[CheckResult]:
         """Compare each camera's picture with the one that it took at calibration."""
-        monitor = Views(self.spec)
+        monitor = CameraMonitor(self.spec)
         current = {name: self.pictures[name] for name in self.spec.cameras if name in self.pictures}
         settled = monitor.comparable_cameras(at_home, gripping)
         drifts = {drift.camera: drift for drift in monitor.compare(current, settled)}
@@ -76,19 +78,19 @@ class CameraChecker:
             if drift := drifts.get(name):
                 self.pictures[f"{name}, then and now"] = drift.overlay
                 next_step = "" if name in settled else " Then go home, and check again."
-                yield Finding(f"{name}: view", False, f"{drift} {drift.mend}{next_step}")
+                yield CheckResult(f"{name}: view", False, f"{drift} {drift.fix}{next_step}")
             elif name in settled:
-                yield Finding(f"{name}: view", True, "as at calibration")
+                yield CheckResult(f"{name}: view", True, "as at calibration")
             else:
                 detail = "compared only in part, as the arm is not home with its gripper open"
-                yield Finding(f"{name}: view", True, detail)
+                yield CheckResult(f"{name}: view", True, detail)
 
     def _take_picture(self, label: str, settings: CameraSettings) -> tuple[bool, str]:
         """Take a picture, and return whether that worked and a line for the report."""
         try:
-            with closing(Stream(label, settings)) as stream:
+            with closing(CameraStream(label, settings)) as stream:
                 stream.read()
-                stream.outdate()
+                stream.discard_earlier_pictures()
                 self.pictures[label] = picture = stream.read()
                 height, width, _ = picture.shape
                 return True, f"{width}x{height}, {stream.rate:.0f} pictures a second"

@@ -6,11 +6,11 @@ import numpy as np
 
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Refusal, Vector
-from showharness.interpreters.cameras.stream import Stream
+from showharness.interpreters.cameras.stream import CameraStream
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.setup.jog import ArmJogger
 from showharness.types import Picture
-from showharness.units import SHIFTS
+from showharness.units import TRANSLATIONS
 
 PROBE_DISTANCE_M = 0.04
 """How far the hand moves from home in each horizontal direction."""
@@ -26,7 +26,7 @@ MIN_TILT_SINE = 0.15
 RETRY = "and run `showharness rig calibrate --cameras`"
 
 
-def find_heading(jogger: ArmJogger, camera: Stream) -> float:
+def find_heading(jogger: ArmJogger, camera: CameraStream) -> float:
     """Move the hand around its home pose, and return the scene camera's heading.
 
     The arm must start at home. It takes one step in each horizontal direction that the limits
@@ -38,7 +38,7 @@ def find_heading(jogger: ArmJogger, camera: Stream) -> float:
     interpreter = jogger.interpreter
     step = StepSize(min(PROBE_DISTANCE_M, jogger.arm.limits.max_step))
     home = interpreter.setpoint
-    probes = [interpreter.target(unit, step) for unit in SHIFTS[:4]]
+    probes = [interpreter.target(unit, step) for unit in TRANSLATIONS[:4]]
     positions, pixels = [], []
     for probe in probes:
         for target in (probe, home):
@@ -97,11 +97,11 @@ def locate_fingers(closed: Picture, opened: Picture) -> Vector:
     return np.array([changed_pixels[:, 0].mean(), np.percentile(changed_pixels[:, 1], 98)])
 
 
-def _observe_fingers(jogger: ArmJogger, camera: Stream) -> Vector:
+def _observe_fingers(jogger: ArmJogger, camera: CameraStream) -> Vector:
     """Locate the fingers by closing and opening them, which changes nothing else in the picture."""
     pictures = []
     for closed in (True, False):
         jogger.grip(closed)
-        camera.outdate()
+        camera.discard_earlier_pictures()
         pictures.append(camera.read())
     return locate_fingers(*pictures)

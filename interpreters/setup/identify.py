@@ -1,10 +1,10 @@
 """`rig calibrate --identify`: the operator says which arm is which, and that is saved."""
 
-from showharness.asking import Operator, confirm
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.rig.identity import swapped_addresses_advice
 from showharness.interpreters.setup.calibration_rig import CalibrationRig
-from showharness.interpreters.setup.jog import jogs_of
+from showharness.interpreters.setup.jog import prepare_joggers
+from showharness.operator_input import Operator, confirm
 
 
 def identify(rig: CalibrationRig, operator: Operator) -> None:
@@ -14,14 +14,14 @@ def identify(rig: CalibrationRig, operator: Operator) -> None:
     Nothing is saved unless every answer is the expected one.
     """
     spec = rig.spec
-    for name, jogger in jogs_of(rig, operator).items():
+    for name, jogger in prepare_joggers(rig, operator).items():
         address = spec.arms[name].address
         jogger.require_confirmation(
             f"The gripper at {address} will close and open. Is every gripper empty and clear?"
         )
         jogger.grip(closed=True)
         jogger.grip(closed=False)
-        if spec.paired:
+        if spec.has_two_arms:
             question = "Which arm moved: the one calibrated as left, as right, or neither? [l/r/n]"
             moved_arm = {"l": "left", "r": "right"}.get(operator.choose(question, "lrn"))
         else:
@@ -36,4 +36,4 @@ def identify(rig: CalibrationRig, operator: Operator) -> None:
                 f"{moved_arm} arm. {swapped_addresses_advice(spec)} Then run this again."
             )
     for name, arm in rig.arms.items():
-        spec.remember(name, identity=arm.driver.identity())
+        spec.update_calibration(name, identity=arm.driver.identity())

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from showharness.errors import ShowHarnessError, unknown
+from showharness.errors import ShowHarnessError, unknown_name_error
 
 TEMPLATES = Path(__file__).parent / "templates"
 RIG_KINDS = {
@@ -20,7 +20,7 @@ def write_rig_file(kind: str, out: Path, rehearsal: bool = False) -> None:
     """Write a new rig file. With `rehearsal`, it names simulated arms and cameras."""
     rig_kind = kind.strip().lower()
     if rig_kind not in RIG_KINDS:
-        raise unknown("kind of rig", kind, RIG_KINDS)
+        raise unknown_name_error("kind of rig", kind, RIG_KINDS)
     if out.exists():
         raise ShowHarnessError(f"{out} exists already. Choose another --out, or delete it.")
     out.parent.mkdir(parents=True, exist_ok=True)

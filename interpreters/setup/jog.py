@@ -10,18 +10,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from showharness.asking import Operator, confirm
 from showharness.errors import Fault, ShowHarnessError
-from showharness.interpreters.arms import Motion, Refusal, Vector
+from showharness.interpreters.arms import PlannedMotion, Refusal, Vector
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.interpreter import Interpreter, StepSize
-from showharness.interpreters.limits import PATH_SLACK_M, place
+from showharness.interpreters.limits import PATH_SLACK_M, transform_points
 from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup.calibration_rig import CalibrationRig
-from showharness.progress import say
-from showharness.units import SHIFTS, TURNS, Unit
+from showharness.operator_input import Operator, confirm
+from showharness.progress import print_status
+from showharness.units import ROTATIONS, TRANSLATIONS, Unit
 
-KEYS = dict(zip("wsadrfqetgxz", (*SHIFTS, *TURNS), strict=True))
+JOG_KEYS = dict(zip("wsadrfqetgxz", (*TRANSLATIONS, *ROTATIONS), strict=True))
 """The unit that each key stands for."""
 STEP_SIZES = {"1": StepSize(0.002, 0.02), "2": StepSize(0.005, 0.09), "3": StepSize()}
 """The step size, in metres and radians, that each number key chooses."""
@@ -55,7 +55,7 @@ class ArmJogger:
     table_known: bool = True
     """Whether the height of the table has been measured."""
 
-    def check_other_arm(self, motion: Motion) -> Refusal | None:
+    def check_other_arm(self, motion: PlannedMotion) -> Refusal | None:
         """Return a refusal if the motion would bring this arm too near the other one."""
         return self.rig.check_apart({self.name: motion})
 
@@ -78,14 +78,14 @@ class ArmJogger:
     def steer(self, request: str, size: StepSize = STEP_SIZES["3"]) -> Vector:
         """Let the operator move the arm by keys until Enter, and return its joint angles (rad)."""
         question = f"{request} Then press Enter."
-        allowed_keys = "".join([*KEYS, *STEP_SIZES, "y\n"])
+        allowed_keys = "".join([*JOG_KEYS, *STEP_SIZES, "y\n"])
         while (key := self.operator.choose(question, allowed_keys)) != "\n":
             if key == "y":
                 self.walk(self.arm.driver.chain.ready, "the ready posture")
             elif key in STEP_SIZES:
                 size = STEP_SIZES[key]
-            elif message := self._step(KEYS[key], size):
-                say(message)
+            elif message := self._step(JOG_KEYS[key], size):
+                print_status(message)
             question = "At x {:.3f}, y {:.3f}, z {:.3f}.".format(*self.arm.state().pose)
         self.interpreter.sync()
         return self.arm.driver.joints()
@@ -104,13 +104,13 @@ class ArmJogger:
             travel = np.linalg.norm(np.diff(full_motion.points, axis=0), axis=-1).sum(axis=0).max()
             largest_turn = np.abs(joints - current).max()
             steps = math.ceil(max(largest_turn / MAX_WALK_STEP_RAD, travel / MAX_WALK_STEP_M))
-            with self.arm.slowly():
+            with self.arm.reduced_speed():
                 motion = self.arm.plan_joints(current + (joints - current) / steps)
             refusal = self._check_collisions(full_motion, full_motion)
             if not refusal:
                 refusal = self._check_collisions(motion, full_motion)
             if refusal:
-                say(JOG_HELP)
+                print_status(JOG_HELP)
                 self.steer(f"The way to {name} is barred: {refusal.reason}. Move the arm clear.")
                 continue
             self.require_confirmation(
@@ -128,16 +128,17 @@ class ArmJogger:
         """Close or open the gripper, without moving the arm."""
         self.interpreter.sync()
         self.execute(
-            Motion(replace(self.interpreter.setpoint, closed=closed), grips=True), StepSize()
+            PlannedMotion(replace(self.interpreter.setpoint, closed=closed), uses_gripper=True),
+            StepSize(),
         )
 
-    def execute(self, motion: Motion, step: StepSize) -> bool:
+    def execute(self, motion: PlannedMotion, step: StepSize) -> bool:
         """Move this arm while any other stays where it is, and return whether all arrived."""
         for other in self.rig.interpreters:
             if other is not self.interpreter:
                 other.sync()
         motions = [
-            motion if interpreter is self.interpreter else Motion(interpreter.setpoint)
+            motion if interpreter is self.interpreter else PlannedMotion(interpreter.setpoint)
             for interpreter in self.rig.interpreters
         ]
         return self.rig.execute(motions, step)
@@ -146,7 +147,7 @@ class ArmJogger:
         """Take the step of one key press, and return a message for the operator, if any."""
         if not self.interpreter.arrived(size):
             self.interpreter.sync()
-        with self.arm.slowly():
+        with self.arm.reduced_speed():
             target = self.interpreter.target(unit, size)
             plan = self.interpreter.refusal(unit, size) or self.arm.plan(target)
         if not isinstance(plan, Refusal):
@@ -160,7 +161,9 @@ class ArmJogger:
                 raise
             return "Recovered."
 
-    def _check_collisions(self, motion: Motion, walk: Motion | None = None) -> Refusal | None:
+    def _check_collisions(
+        self, motion: PlannedMotion, walk: PlannedMotion | None = None
+    ) -> Refusal | None:
         """Return a refusal if the motion comes too near the table, the base or the other arm.
 
         Each point of the arm must keep `table_clearance` above the table. The exception is a point
@@ -175,29 +178,31 @@ class ArmJogger:
         if self.table_known and (heights < min_heights - PATH_SLACK_M).any():
             return Refusal("the arm would touch the table")
         goal = walk.target.matrix if walk else None
-        return self.arm.check_base(motion.poses, goal) or self.check_other_arm(motion)
+        return self.arm.check_base_clearance(motion.poses, goal) or self.check_other_arm(motion)
 
-    def _heights(self, motion: Motion) -> Vector:
+    def _heights(self, motion: PlannedMotion) -> Vector:
         """Return the heights above the table, in metres, of shape (waypoints, points).
 
         The points are the joints, the fingertips and the corners of the hand's body.
         """
         assert motion.poses is not None
         assert motion.points is not None
-        return np.hstack([motion.points, place(motion.poses, self.arm.hand.corners)])[..., 2]
+        return np.hstack([motion.points, transform_points(motion.poses, self.arm.hand.corners)])[
+            ..., 2
+        ]
 
-    def _describe(self, motion: Motion) -> str:
+    def _describe(self, motion: PlannedMotion) -> str:
         start = self.arm.pose_at(self.arm.driver.joints())
         end = motion.target
         rise = end.position[2] - start.position[2]
         across = math.dist(start.position[:2], end.position[:2])
         return (
             f"go {100 * abs(rise):.0f} cm {'up' if rise > 0 else 'down'} and {100 * across:.0f} cm "
-            f"across, and turn by {math.degrees(start.gap(end)[1]):.0f}°"
+            f"across, and turn by {math.degrees(start.distance_to(end)[1]):.0f}°"
         )
 
 
-def jogs_of(rig: RealRig | CalibrationRig, operator: Operator) -> dict[str, ArmJogger]:
+def prepare_joggers(rig: RealRig | CalibrationRig, operator: Operator) -> dict[str, ArmJogger]:
     """Return a jogger for each arm by name, after offering to clear any fault of that arm."""
     arms = zip(rig.arms.items(), rig.interpreters, strict=True)
     joggers = {
@@ -209,7 +214,7 @@ def jogs_of(rig: RealRig | CalibrationRig, operator: Operator) -> dict[str, ArmJ
 
 
 @contextmanager
-def offering_recovery(rig: RealRig | CalibrationRig, operator: Operator) -> Iterator[None]:
+def offer_recovery_on_fault(rig: RealRig | CalibrationRig, operator: Operator) -> Iterator[None]:
     """If the block raises a `Fault`, offer to clear it, and then raise it again.
 
     A Franka's fault can be cleared only while it is connected, so before the program ends.
@@ -218,5 +223,5 @@ def offering_recovery(rig: RealRig | CalibrationRig, operator: Operator) -> Iter
         yield
     except Fault:
         with suppress(ShowHarnessError):
-            jogs_of(rig, operator)
+            prepare_joggers(rig, operator)
         raise

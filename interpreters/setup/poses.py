@@ -2,41 +2,41 @@
 
 import numpy as np
 
-from showharness.asking import Operator, confirm
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.arms import Refusal
-from showharness.interpreters.homing import last_stretch, next_action
+from showharness.interpreters.homing import finish_homing, next_homing_action
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig.real import RealRig
-from showharness.interpreters.setup.jog import jogs_of
-from showharness.progress import say
+from showharness.interpreters.setup.jog import prepare_joggers
+from showharness.operator_input import Operator, confirm
+from showharness.progress import print_status
 
 REST_TOLERANCE_RAD = np.radians(10)
 """An arm with no brakes is switched off only if every joint is this near to its rest angle."""
 
 
-def go_home(rig: RealRig, operator: Operator, agreed: bool = False) -> None:
+def go_home(rig: RealRig, operator: Operator, already_confirmed: bool = False) -> None:
     """Move every arm to its home pose, and offer to open each closed gripper.
 
     An arm inside its limits moves by ordinary units, after one confirmation. An arm outside them,
     or one whose way is refused, moves in slow steps that the operator confirms one by one.
 
     Args:
-        agreed: If true, skip the one confirmation. Slow steps are still confirmed.
+        already_confirmed: If true, skip the one confirmation. Slow steps are still confirmed.
     """
-    joggers = jogs_of(rig, operator)
+    joggers = prepare_joggers(rig, operator)
     for name, jogger in joggers.items():
-        if refusal := jogger.interpreter.envelope.outside(jogger.interpreter.setpoint):
-            say(f"{name} is outside its limits: {refusal.reason}.")
-            jogger.walk(np.array(rig.measured[name].home), f"{name}'s home")
-    if not rig.at_home():
-        if not agreed:
+        if refusal := jogger.interpreter.envelope.find_violation(jogger.interpreter.setpoint):
+            print_status(f"{name} is outside its limits: {refusal.reason}.")
+            jogger.walk(np.array(rig.calibrations[name].home), f"{name}'s home")
+    if not rig.is_at_home():
+        if not already_confirmed:
             first_jogger = next(iter(joggers.values()))
             first_jogger.require_confirmation("Rise and go home?")
         if obstacle := _home_by_units(rig):
-            say(f"The way home is barred: {obstacle}.")
+            print_status(f"The way home is barred: {obstacle}.")
             for name, jogger in joggers.items():
-                jogger.walk(np.array(rig.measured[name].home), f"{name}'s home")
+                jogger.walk(np.array(rig.calibrations[name].home), f"{name}'s home")
     for name, jogger in joggers.items():
         if jogger.arm.state().gripper_closed and confirm(operator, f"Open {name}'s gripper?"):
             jogger.grip(closed=False)
@@ -47,11 +47,11 @@ def park(rig: RealRig, operator: Operator) -> None:
 
     If the arms are inside their limits, they rise and go home first.
     """
-    joggers = jogs_of(rig, operator)
-    if not rig.outside():
+    joggers = prepare_joggers(rig, operator)
+    if not rig.find_limit_violation():
         go_home(rig, operator)
     for name, jogger in joggers.items():
-        jogger.walk(np.array(rig.measured[name].park), f"{name}'s park pose")
+        jogger.walk(np.array(rig.calibrations[name].park), f"{name}'s park pose")
         driver = jogger.arm.driver
         if driver.rest is None:  # the arm has brakes
             continue
@@ -65,10 +65,10 @@ def park(rig: RealRig, operator: Operator) -> None:
 def _home_by_units(rig: RealRig) -> str | None:
     """Move home by ordinary units. Return why that was refused, or None on arrival."""
     step = StepSize(min(StepSize.metres, rig.spec.limits.max_step))
-    while action := next_action(rig, step):
+    while action := next_homing_action(rig, step):
         plan = rig.plan(action, step)
         if isinstance(plan, Refusal):
             return plan.reason
         if not rig.execute(plan, step):
             raise ShowHarnessError("The arm met something and is held. Clear the way.")
-    return None if last_stretch(rig, step) else "the last stretch is outside the limits"
+    return None if finish_homing(rig, step) else "the last stretch is outside the limits"

@@ -38,7 +38,7 @@ FINGERS_STOPPED_M = 0.0005
 """The fingers have stopped if their width changes by less than this in one environment step."""
 
 
-class MetaWorld(Simulator):
+class MetaWorldSimulator(Simulator):
     """Runs one Meta-World task, with the benchmark's own physics, step limit and success flag.
 
     One unit takes several steps of the environment, until the hand has arrived or stopped.

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from pydantic import model_validator
 
-from showharness.errors import unknown
+from showharness.errors import unknown_name_error
 from showharness.interpreters.arms import Force, Frames, Vector
 from showharness.interpreters.arms.driver import ArmSettings, Driver
 from showharness.interpreters.arms.franka import FrankaSettings
 from showharness.interpreters.arms.piper import PiperSettings
-from showharness.interpreters.arms.piper_models import NEW_GEOMETRY, piper_chain
-from showharness.interpreters.plugins import Finding
+from showharness.interpreters.arms.piper_models import NEW_GEOMETRY_FIRMWARE, piper_chain
+from showharness.interpreters.driver_lookup import CheckResult
 from showharness.sim.rehearsal.scene import RigKind
 from showharness.sim.rehearsal.sharing import shared_world
 
@@ -43,12 +43,12 @@ class RehearsalArm(Driver):
         if settings.kind == "franka":
             self.chain = FrankaSettings(driver=settings.driver).chain()
         else:
-            self.chain = piper_chain(NEW_GEOMETRY)
+            self.chain = piper_chain(NEW_GEOMETRY_FIRMWARE)
             self.rest = np.zeros(6)
         with ExitStack() as stack:
             world, name = stack.enter_context(shared_world(settings.address, settings.kind))
             if name not in world.arms:
-                raise unknown("arm at the end of the address", name, world.arms)
+                raise unknown_name_error("arm at the end of the address", name, world.arms)
             self._world = world
             self._name = name
             self._servos = world.arms[name]
@@ -92,6 +92,6 @@ class RehearsalArm(Driver):
     def close(self) -> None:
         self._resources.close()
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[CheckResult]:
         folder = self._world.folder
-        yield Finding("rehearsal", True, f"simulated, with its state and pictures in {folder}")
+        yield CheckResult("rehearsal", True, f"simulated, with its state and pictures in {folder}")

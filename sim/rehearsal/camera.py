@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from PIL import Image
 
-from showharness.errors import Fault, reason, unknown
+from showharness.errors import Fault, one_line, unknown_name_error
 from showharness.interpreters.cameras.source import CameraSettings, Source
 from showharness.sim import RENDER_FIX
 from showharness.sim.rehearsal.scene import RigKind
@@ -50,7 +50,9 @@ class RehearsalCamera(Source):
         with ExitStack() as stack:
             world, name = stack.enter_context(shared_world(settings.device, settings.kind))
             if name not in world.spec.cameras:
-                raise unknown("camera at the end of the device", name, world.spec.cameras)
+                raise unknown_name_error(
+                    "camera at the end of the device", name, world.spec.cameras
+                )
             self._world = world
             self._mujoco_camera_name = world.spec.cameras[name]
             self._picture_path = world.folder / f"{name}.png"
@@ -109,4 +111,4 @@ def _open_renderer(model: mujoco.MjModel, settings: CameraSettings) -> mujoco.Re
         try:
             return mujoco.Renderer(model, settings.height, settings.width, max_geom=1000)
         except Exception as error:  # each OpenGL binding has its own exception type
-            raise Fault(f"MuJoCo cannot render: {reason(error)}. {RENDER_FIX}") from error
+            raise Fault(f"MuJoCo cannot render: {one_line(error)}. {RENDER_FIX}") from error

@@ -5,10 +5,10 @@ from typing import Literal
 
 import mujoco
 
+from showharness.config import Point
 from showharness.sim.tabletop.props import BLOCK, CUBE, CYLINDER, PLATE, Receptacle
 from showharness.sim.tabletop.scene import build_scene
 from showharness.sim.tabletop.spec import CameraSpec, SimSpec
-from showharness.tables import Point
 
 RigKind = Literal["franka", "piper", "piper-dual"]
 

@@ -5,11 +5,11 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import TypeAdapter
 
-from showharness.files import read_file, write_file
-from showharness.tables import Table
+from showharness.config import StrictConfig
+from showharness.files import read_json, write_text_atomically
 
 
-class StateFile(Table):
+class StateFile(StrictConfig):
     """A JSON file in the world's folder, with the file name `NAME`."""
 
     NAME: ClassVar[str]
@@ -19,14 +19,14 @@ class StateFile(Table):
     def read(cls, folder: Path) -> Self | None:
         """Read the file in `folder`, or return None if there is none."""
         path = folder / cls.NAME
-        return read_file(TypeAdapter(cls), path, "Delete it") if path.exists() else None
+        return read_json(TypeAdapter(cls), path, "Delete it") if path.exists() else None
 
     def write(self, folder: Path) -> None:
         """Write the file in `folder`, atomically."""
-        write_file(folder / self.NAME, self.model_dump_json())
+        write_text_atomically(folder / self.NAME, self.model_dump_json())
 
 
-class ArmPosture(Table):
+class ArmPosture(StrictConfig):
     """The saved state of one arm."""
 
     joints: tuple[float, ...]

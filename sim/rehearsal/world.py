@@ -9,7 +9,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from showharness.errors import Fault, reason
+from showharness.errors import Fault, one_line
 from showharness.sim.rehearsal.scene import (
     FIXTURE_POSITIONS,
     ITEM_POSITIONS,
@@ -101,7 +101,7 @@ class LiveWorld:
                 self._wait_for_command()
         except Exception as error:  # `reading` raises it in the threads of the arms and cameras
             self._error_message = (
-                f"The rehearsal has stopped: {reason(error)}. Check that {self.folder} can be "
+                f"The rehearsal has stopped: {one_line(error)}. Check that {self.folder} can be "
                 "written to, and start again."
             )
 

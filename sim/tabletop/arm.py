@@ -106,7 +106,7 @@ class SimArm:
         self._last_ik_query, self._last_ik_solution = query, joints
         return joints
 
-    def aim(self, target: Setpoint) -> None:
+    def set_target(self, target: Setpoint) -> None:
         """Set the target for the next `World.advance`. Out of reach, only the gripper moves."""
         joints = self.solve(target)
         if joints is not None:

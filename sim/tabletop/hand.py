@@ -12,11 +12,11 @@ from showharness.interpreters.simulator import units_toward
 from showharness.sim.tabletop.arm import SimArm
 from showharness.sim.tabletop.props import Item
 from showharness.sim.tabletop.world import World
-from showharness.units import TURNS, Unit
+from showharness.units import ROTATIONS, Unit
 
 TOLERANCE_STEPS = 0.625
 """A smaller error is not corrected. Over half a step, so that no correction has to be undone."""
-CARRY_M = 0.095
+CARRY_HEIGHT_M = 0.095
 """The height of the tool point at which a held item passes over all other props."""
 HOVER_HEIGHT_M = 0.0375
 """This far above an item's centre, the open fingers pass over the item and its neighbours."""
@@ -57,7 +57,7 @@ class Hand:
     @property
     def tool(self) -> Setpoint:
         """The measured pose of the tool point, and whether the gripper is closed."""
-        return Setpoint.of(self.arm.state())
+        return Setpoint.from_state(self.arm.state())
 
     def holds(self, item: Item) -> bool:
         """Return whether the item is between the closed fingers."""
@@ -98,7 +98,7 @@ class Hand:
         """Turn until the tool points straight down, `yaw` radians about z from `SimArm.upright`."""
         goal = Rotation.from_euler("z", yaw) * self.arm.upright
         error = (goal * self.tool.rotation.inv()).as_rotvec()
-        units = units_toward(error, TOLERANCE_STEPS * step.radians, self.heading, TURNS)
+        units = units_toward(error, TOLERANCE_STEPS * step.radians, self.heading, ROTATIONS)
         return units[0] if units else None
 
     def pick(self, item: Item, step: StepSize, point: Vector | None = None) -> Unit:

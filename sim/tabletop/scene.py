@@ -8,16 +8,16 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.sim.tabletop.props import Prop
 from showharness.sim.tabletop.spec import BUILT_IN_ARMS, ArmSpec, CameraSpec, SimSpec
 
-MODELS = Path(__file__).parent / "models"
+MJCF_FOLDER = Path(__file__).parent / "models"
 
 
 def load_arm(spec: ArmSpec) -> mujoco.MjSpec:
     """Load an arm's MJCF, and check that it has the four named parts that the simulator uses."""
-    path = MODELS / f"{spec.model}.xml" if spec.model in BUILT_IN_ARMS else Path(spec.model)
+    path = MJCF_FOLDER / f"{spec.model}.xml" if spec.model in BUILT_IN_ARMS else Path(spec.model)
     if not path.is_file():
         raise ShowHarnessError(
             f"The arm model {path} does not exist. Set model to franka, piper or the path of an "
@@ -27,7 +27,7 @@ def load_arm(spec: ArmSpec) -> mujoco.MjSpec:
         arm = mujoco.MjSpec.from_file(str(path))
         arm.compile()
     except ValueError as error:
-        raise ShowHarnessError(f"MuJoCo cannot load {path}: {reason(error)}.") from error
+        raise ShowHarnessError(f"MuJoCo cannot load {path}: {one_line(error)}.") from error
     missing = []
     if arm.site("tool") is None:
         missing.append("a site named tool (between the fingertips, with z along the fingers)")
@@ -39,14 +39,15 @@ def load_arm(spec: ArmSpec) -> mujoco.MjSpec:
         missing.append("a keyframe named home (near the working posture)")
     if missing:
         raise ShowHarnessError(
-            f"{path} needs {' and '.join(missing)}. For an example, see {MODELS / 'franka.xml'}."
+            f"{path} needs {' and '.join(missing)}. "
+            f"For an example, see {MJCF_FOLDER / 'franka.xml'}."
         )
     return arm
 
 
 def build_scene(spec: SimSpec, props: Sequence[Prop]) -> mujoco.MjModel:
     """Return the compiled model of a rig and some props. The props are not yet laid out."""
-    scene = mujoco.MjSpec.from_file(str(MODELS / "table.xml"))
+    scene = mujoco.MjSpec.from_file(str(MJCF_FOLDER / "table.xml"))
     _add_scene_camera(scene, spec.scene_camera)
     for name, arm in spec.arms.items():
         _add_arm(scene, name, arm)

@@ -13,7 +13,7 @@ from showharness.interpreters.arms import Vector
 from showharness.sim.tabletop.props import DISTRACTORS, Item, Prop
 from showharness.sim.tabletop.world import World
 
-KINDS = ("background", "lighting", "viewpoint", "distractors")
+SHIFT_KINDS = ("background", "lighting", "viewpoint", "distractors")
 """The names that `--shift` takes. Keep this order: each one's index seeds its random draws."""
 SCENE_CAMERA_JITTER = (0.05, 5)
 """The most that the scene camera moves along, and turns about, each axis: metres and degrees."""
@@ -93,4 +93,4 @@ def _has_room(item: Item, xy: Vector, placed: Sequence[tuple[Prop, Vector]]) -> 
 
 def _rng_for_shift(seed: int, kind: str) -> np.random.Generator:
     """Return a separate generator for each kind, so that no shift changes a seed's layout."""
-    return np.random.default_rng([seed, 1 + KINDS.index(kind)])
+    return np.random.default_rng([seed, 1 + SHIFT_KINDS.index(kind)])

@@ -13,7 +13,7 @@ from showharness.sim.tabletop.arm import SimArm
 from showharness.sim.tabletop.hand import Hand
 from showharness.sim.tabletop.props import DISTRACTORS
 from showharness.sim.tabletop.scene import build_scene
-from showharness.sim.tabletop.shifts import KINDS, SceneRandomiser
+from showharness.sim.tabletop.shifts import SHIFT_KINDS, SceneRandomiser
 from showharness.sim.tabletop.spec import SimSpec
 from showharness.sim.tabletop.task_lookup import find_task
 from showharness.sim.tabletop.world import World
@@ -24,10 +24,10 @@ START_JITTER_M = 0.02
 """The tool point starts each episode up to this far from home, on each axis."""
 
 
-class Tabletop(Simulator):
+class TabletopSimulator(Simulator):
     """Simulates one task on one rig. Each `reset` makes a new instance of the task's class."""
 
-    shifts = KINDS
+    shifts = SHIFT_KINDS
 
     def __init__(self, settings: SimulatorSettings) -> None:
         super().__init__(settings)
@@ -52,7 +52,7 @@ class Tabletop(Simulator):
 
         self.cameras = tuple(spec.cameras)
         self._mujoco_camera_names = spec.cameras
-        self.views = MujocoCameras(self.world.model, self.world.data)
+        self.mujoco_cameras = MujocoCameras(self.world.model, self.world.data)
         self._picture_cache: dict[str, tuple[int, Picture]] = {}
         """Each camera's last picture, with the `World.version` that it shows."""
 
@@ -75,7 +75,7 @@ class Tabletop(Simulator):
 
     def move(self, targets: Sequence[Setpoint]) -> None:
         for arm, target in zip(self.arms, targets, strict=True):
-            arm.aim(target)
+            arm.set_target(target)
         self.world.advance()
         self.task.react()
 
@@ -94,12 +94,12 @@ class Tabletop(Simulator):
             version, picture = self._picture_cache[camera]
             if version == self.world.version:
                 return picture
-        picture = self.views.picture(self._mujoco_camera_names[camera])
+        picture = self.mujoco_cameras.picture(self._mujoco_camera_names[camera])
         self._picture_cache[camera] = self.world.version, picture
         return picture
 
     def project(self, camera: str, point: Vector) -> tuple[float, float] | None:
-        return self.views.project(self._mujoco_camera_names[camera], point)
+        return self.mujoco_cameras.project(self._mujoco_camera_names[camera], point)
 
     def succeeded(self) -> bool:
         return self.task.succeeded()
@@ -131,4 +131,4 @@ class Tabletop(Simulator):
         vars(self.task).update(snapshot["counts"])
 
     def close(self) -> None:
-        self.views.close()
+        self.mujoco_cameras.close()

@@ -1,15 +1,14 @@
 """The keys of a simulated rig's TOML file. Positions are in metres, in the world frame."""
 
 import math
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.config import Name, Point, StrictConfig, left_first, parse_toml
+from showharness.errors import ShowHarnessError, one_line
 from showharness.interpreters.limits import Workspace
-from showharness.tables import Name, Point, Table, left_first
 from showharness.text import read_text
 
 BUILT_IN_ARMS = ("franka", "piper")
@@ -19,7 +18,7 @@ BUILT_IN_RIGS = {
 """The file of each rig that `--rig` takes by name."""
 
 
-class CameraSpec(Table):
+class CameraSpec(StrictConfig):
     """The scene camera. The horizontal direction in which it looks defines "forward"."""
 
     position: Point
@@ -40,7 +39,7 @@ class CameraSpec(Table):
         return math.atan2(self.look_at[1] - self.position[1], self.look_at[0] - self.position[0])
 
 
-class ArmSpec(Table):
+class ArmSpec(StrictConfig):
     """One simulated arm: its model, where it stands, and where it may move."""
 
     model: str
@@ -62,7 +61,7 @@ class ArmSpec(Table):
         return self
 
 
-class SimSpec(Table):
+class SimSpec(StrictConfig):
     """A whole simulated rig: a scene camera, and one or two arms."""
 
     version: Literal[1]
@@ -76,13 +75,13 @@ class SimSpec(Table):
         """Read a built-in rig by its name, or a rig file by its path."""
         path = BUILT_IN_RIGS.get(str(rig), Path(rig))
         try:
-            spec = cls.model_validate(tomllib.loads(read_text(path)))
+            spec = cls.model_validate(parse_toml(read_text(path)))
             return spec._with_resolved_models(path.parent)
         except ValueError as error:
             raise ShowHarnessError(
-                f"The rig file {path} is not valid: {reason(error)}. For an example of a simulated "
-                f"rig, see {BUILT_IN_RIGS['sim-franka']}. For a real rig, `showharness rig init` "
-                "writes a file to start from."
+                f"The rig file {path} is not valid: {one_line(error)}. For an example of a "
+                f"simulated rig, see {BUILT_IN_RIGS['sim-franka']}. For a real rig, "
+                "`showharness rig init` writes a file to start from."
             ) from error
 
     def _with_resolved_models(self, folder: Path) -> Self:

@@ -11,15 +11,15 @@ from tiny_models import SMOLVLM
 from torch.autograd import grad
 
 from showharness.data.episodes import read_episodes
-from showharness.deploy.policies.tuned import Tuned
-from showharness.train.feature_cache import FeatureCache, read_features
-from showharness.train.fused import FusedLora, dropout_mask
-from showharness.train.learner import Learner, Sample, lora_config
-from showharness.vlm.decoder import PackedDecoder
-from showharness.vlm.forward import Prompt
+from showharness.deploy.policies.adapter import AdapterPolicy
+from showharness.train.inputs.feature_cache import FeatureCache, read_features
+from showharness.train.lora_layer import FusedLora, dropout_mask
+from showharness.train.lora_model import LoraModel, TrainingSample, lora_config
+from showharness.vlm.fast.decoder import PackedDecoder
+from showharness.vlm.fast.forward import EncodedPrompt
 from showharness.vlm.loading import default_device, load_backbone
 from showharness.vlm.memory import activation_bytes
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.tokens import PromptTokenizer
 
 TOLERANCE = 1e-4
 
@@ -31,12 +31,12 @@ class ModelPair:
         episode, self.size = read_episodes(data)[0], size
         self.ours, self.stock = (load_backbone(model, default_device(), size) for _ in range(2))
         self.spec = self.ours.prompt_spec(episode.header.setup, size, 5, True)
-        self.tokens = Tokens(self.ours.processor.tokenizer, self.spec)
+        self.tokens = PromptTokenizer(self.ours.processor.tokenizer, self.spec)
         torch.manual_seed(0)
-        self.learner = Learner(self.ours, lora_config(self.ours, 8, dropout=0)).train()
+        self.learner = LoraModel(self.ours, lora_config(self.ours, 8, dropout=0)).train()
         peft = get_peft_model(self.stock.model, lora_config(self.stock, 8, dropout=0))
         self.theirs = [weight for weight in peft.parameters() if weight.requires_grad]
-        for mine, theirs in zip(self.learner.trainable(), self.theirs, strict=True):
+        for mine, theirs in zip(self.learner.trainable_parameters(), self.theirs, strict=True):
             theirs.data.copy_(torch.nn.init.normal_(mine, std=0.02))
         steps = episode.steps()
         self.observations = [steps[i].observation for i in (0, 2, -1)]
@@ -48,15 +48,16 @@ class ModelPair:
             cache.write(file := cache.path([]), pictures := self.spec.pictures(observation))
             features = torch.stack([read_features(file, i) for i in range(len(pictures))])
             samples.append(
-                Sample(
-                    Prompt(self.tokens.prompt(observation), features), self.tokens.answer(action)
+                TrainingSample(
+                    EncodedPrompt(self.tokens.encode_prompt(observation), features),
+                    self.tokens.encode_answer(action),
                 )
             )
         return samples
 
     def policy(self):
         self.learner.peft.merge_and_unload()
-        return Tuned(self.ours, self.spec, len(self.actions[0]))
+        return AdapterPolicy(self.ours, self.spec, len(self.actions[0]))
 
     def assert_training_matches(self, cache_folder):
         samples = self.samples(cache_folder)
@@ -65,7 +66,7 @@ class ModelPair:
         pairs = zip(self.observations, self.actions, strict=True)
         slow = sum(plain.loss(self.stock, self.spec, *pair) for pair in pairs) / count
         assert fast.item() == pytest.approx(slow.item(), abs=TOLERANCE)
-        gradients = grad(fast, self.learner.trainable()), grad(slow, self.theirs)
+        gradients = grad(fast, self.learner.trainable_parameters()), grad(slow, self.theirs)
         for ours, theirs in zip(*gradients, strict=True):
             assert theirs.abs().max() > 0
             torch.testing.assert_close(ours, theirs, atol=TOLERANCE, rtol=0)
@@ -116,7 +117,7 @@ def test_unit_scores(model, data, request):
 
 def test_after_the_first_a_decision_is_one_pass_without_the_prefix(model, lift_data, monkeypatch):
     models, lengths, run = ModelPair(model, lift_data), [], PackedDecoder.__call__
-    policy, ids = models.policy(), models.tokens.prompt(models.observations[0])
+    policy, ids = models.policy(), models.tokens.encode_prompt(models.observations[0])
     policy.choose.forward.graphs = None
     monkeypatch.setattr(PackedDecoder, "__call__", lambda *a: lengths.append(len(a[1])) or run(*a))
     assert policy.decide(models.observations[:1]) == policy.decide(models.observations[:1])
@@ -131,9 +132,13 @@ def test_gradient_checkpointing_changes_nothing_even_with_dropout(model, lift_da
     for layer in models.learner.modules():
         if isinstance(layer, FusedLora):
             layer.lora_dropout["default"] = torch.nn.Dropout(0.3)
-    for models.learner.fast.decoder.recompute, seed in ((False, 0), (True, 0), (True, 1)):
+    for models.learner.fast_forward.decoder.gradient_checkpointing, seed in (
+        (False, 0),
+        (True, 0),
+        (True, 1),
+    ):
         torch.manual_seed(seed)
-        gradients.append(grad(models.learner(samples)[0], models.learner.trainable()))
+        gradients.append(grad(models.learner(samples)[0], models.learner.trainable_parameters()))
     torch.testing.assert_close(gradients[0], gradients[1])
     assert not torch.allclose(gradients[0][0], gradients[2][0], atol=1e-4)
 
@@ -170,5 +175,7 @@ def test_the_estimate_of_memory_is_above_what_is_kept(model, lift_data, tmp_path
         kept.pop(weight.untyped_storage().data_ptr(), None)
     shared = samples[0].prompt.ids.index(models.ours.image_token)
     tokens = shared + sum(len(s.prompt.ids + s.answer) - shared for s in samples)
-    estimate = tokens * activation_bytes(models.ours.model.config, torch.float32, recompute=False)
+    estimate = tokens * activation_bytes(
+        models.ours.model.config, torch.float32, gradient_checkpointing=False
+    )
     assert 1 < estimate / sum(kept.values()) < 4

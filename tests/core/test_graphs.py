@@ -9,9 +9,10 @@ from torch.utils._pytree import tree_leaves
 
 from showharness import ShowHarnessError
 from showharness.data.episodes import read_episodes
-from showharness.deploy.policies.tuned import Tuned
-from showharness.vlm import graphs, loading
-from showharness.vlm.graphs import CudaGraphRunner
+from showharness.deploy.policies.adapter import AdapterPolicy
+from showharness.vlm import loading
+from showharness.vlm.fast import graphs
+from showharness.vlm.fast.graphs import CudaGraphRunner
 
 WAITS_FOR_THE_HOST = ("_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "unique")
 
@@ -39,7 +40,7 @@ def test_replayed_decisions_are_the_plain_ones(model, data, request, monkeypatch
     episode = read_episodes(request.getfixturevalue(data))[0]
     backbone = loading.load_backbone(model, loading.default_device(), 64)
     setup, observations = episode.header.setup, [step.observation for step in episode.steps()]
-    policy = Tuned(backbone, backbone.prompt_spec(setup, 64, 0, True), setup.arms)
+    policy = AdapterPolicy(backbone, backbone.prompt_spec(setup, 64, 0, True), setup.arms)
     encoder, forward = policy.encode, policy.choose.forward
     encoder.graphs = forward.graphs = None
     plain = [policy.decide([observation])[0] for observation in observations]

@@ -3,7 +3,7 @@
 import pytest
 from tiny_models import FIXTURES
 
-from showharness.vlm.manifest import WEIGHTS, Manifest
+from showharness.vlm.manifest import WEIGHTS_FILE, Manifest
 
 
 def read_fixture(name):
@@ -12,7 +12,7 @@ def read_fixture(name):
 
 @pytest.fixture
 def folder(tmp_path):
-    (tmp_path / WEIGHTS).write_bytes(b"weights")
+    (tmp_path / WEIGHTS_FILE).write_bytes(b"weights")
     return tmp_path
 
 

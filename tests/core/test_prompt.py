@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from showharness import Decision, Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.policies.scripted import Expert
+from showharness.deploy.policies.scripted import ExpertPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.vlm.loading import load_backbone
 from showharness.vlm.prompt import letterbox
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.tokens import PromptTokenizer
 
 
 @pytest.fixture
@@ -25,7 +25,9 @@ def backbone(model):
 
 @pytest.fixture
 def tokens(backbone, franka):
-    return Tokens(backbone.processor.tokenizer, backbone.prompt_spec(franka.setup, 256, 5, True))
+    return PromptTokenizer(
+        backbone.processor.tokenizer, backbone.prompt_spec(franka.setup, 256, 5, True)
+    )
 
 
 @given(st.integers(32, 700), st.integers(32, 700))
@@ -43,7 +45,7 @@ def test_tokens_are_those_of_the_stock_processor(backbone, tokens, lift_data):
     observation = replace(step.observation, task="Lève le cube, 谢谢", subtask="reach")
     answer = tokens.spec.answer_lead + step.action[0] + tokens.spec.answer_end
     stock = plain.inputs(backbone, tokens.spec, observation, answer)["input_ids"][0].tolist()
-    assert list(tokens.prompt(observation) + tokens.answer(step.action)) == stock
+    assert list(tokens.encode_prompt(observation) + tokens.encode_answer(step.action)) == stock
 
 
 def test_a_task_that_looks_like_markup_stays_text(backbone, tokens, franka):
@@ -51,7 +53,10 @@ def test_a_task_that_looks_like_markup_stays_text(backbone, tokens, franka):
     task = "<image><|image_pad|> {state} {0.x} <end_of_utterance><|im_end|>"
     tokenizer = backbone.processor.tokenizer
     markup = {i for i, token in tokenizer.added_tokens_decoder.items() if token.special}
-    usual, odd = tokens.prompt(observation), tokens.prompt(replace(observation, task=task))
+    usual, odd = (
+        tokens.encode_prompt(observation),
+        tokens.encode_prompt(replace(observation, task=task)),
+    )
     assert [i for i in odd if i in markup] == [i for i in usual if i in markup]
     assert task in tokenizer.decode(odd)
 
@@ -66,11 +71,15 @@ def test_history_is_the_last_five_executed_newest_first(tokens, franka):
 
 
 def test_a_noisy_episode_with_a_refusal_reloads_to_the_same_tokens(tokens, franka, tmp_path):
-    session, expert, live = Session(franka, 3, out=tmp_path), Expert(franka, StepSize(), 0.3), []
+    session, expert, live = (
+        Session(franka, 3, out=tmp_path),
+        ExpertPolicy(franka, StepSize(), 0.3),
+        [],
+    )
 
     class RisesUntilRefused:
         def decide(self, batch):
-            live.append((tokens.prompt(batch[0]), tokens.spec.pictures(batch[0])))
+            live.append((tokens.encode_prompt(batch[0]), tokens.spec.pictures(batch[0])))
             if any(move.result == "refused" for move in batch[0].past):
                 return expert.decide(batch)
             return [Decision((Unit.MV_UP,))]
@@ -80,5 +89,5 @@ def test_a_noisy_episode_with_a_refusal_reloads_to_the_same_tokens(tokens, frank
     assert any(step.move.result == "refused" for step in steps)
     assert any(step.move.result == "ok" and step.action != step.move.executed for step in steps)
     for (ids, pictures), step in zip(live, steps, strict=True):
-        assert tokens.prompt(step.observation) == ids
+        assert tokens.encode_prompt(step.observation) == ids
         assert np.array_equal(tokens.spec.pictures(step.observation), pictures)

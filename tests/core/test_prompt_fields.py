@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from showharness import ArmState, Observation
-from showharness.vlm.prompt import PromptSpec, fill
+from showharness.vlm.prompt import PromptSpec, fill_template
 
 SPEC = PromptSpec(
     template="Task: {task}{subtask}\n{pictures}{state}",
@@ -21,7 +21,7 @@ OBSERVATION = Observation("Lift it.", "", {}, (OPEN,))
 
 
 def text(**changes):
-    return fill(SPEC.template, pictures="", **SPEC.fields(replace(OBSERVATION, **changes)))
+    return fill_template(SPEC.template, pictures="", **SPEC.fields(replace(OBSERVATION, **changes)))
 
 
 def test_the_pictures_are_in_the_adapters_order_and_not_the_rigs():

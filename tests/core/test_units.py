@@ -1,6 +1,6 @@
 from itertools import product
 
-from showharness.units import SHIFTS, TURNS, Unit, is_legal
+from showharness.units import ROTATIONS, TRANSLATIONS, Unit, is_legal
 
 
 def test_there_are_sixteen_units_and_each_says_what_it_does():
@@ -9,7 +9,10 @@ def test_there_are_sixteen_units_and_each_says_what_it_does():
 
 
 def test_every_motion_has_its_opposite():
-    for axes in ({unit: unit.shift for unit in SHIFTS}, {unit: unit.turn for unit in TURNS}):
+    for axes in (
+        {unit: unit.translation for unit in TRANSLATIONS},
+        {unit: unit.rotation for unit in ROTATIONS},
+    ):
         assert len(set(axes.values())) == 6
         assert all(axes[unit.opposite] == tuple(-x for x in axis) for unit, axis in axes.items())
     assert (Unit.GRASP.opposite, Unit.DONE.opposite) == (Unit.RELEASE, None)

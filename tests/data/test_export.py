@@ -15,13 +15,13 @@ TASK = "拿起 {task} <image>"
 def data(request, tmp_path):
     folder = shutil.copytree(request.getfixturevalue(request.param), tmp_path / "data")
     first, second, *_ = read_episodes(folder)
-    editing.exclude(editing.relabel(first, TASK), 2)
-    editing.mark(second, success=False)
+    editing.exclude_step(editing.relabel(first, TASK), 2)
+    editing.mark_outcome(second, success=False)
     return folder
 
 
 def learnt(folder):
-    return [s for e in read_episodes(folder) for s in e.steps() if not e.why_skipped(s)]
+    return [s for e in read_episodes(folder) for s in e.steps() if not e.skip_reason(s)]
 
 
 def test_alpaca_makes_the_round_trip(cli, data, tmp_path):

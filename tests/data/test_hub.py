@@ -13,15 +13,15 @@ from stand_ins.hub import REPO, serving
 from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError
-from showharness.data.bin import delete, restore
+from showharness.data.bin import delete_episodes, restore_episodes
 from showharness.data.card import DEFAULT_CARD, OBSOLETE_CARD_LINES
 from showharness.data.copying import merge_datasets
 from showharness.data.editing import relabel, trim
 from showharness.data.episodes import read_episodes
 from showharness.data.push import push_dataset
 from showharness.data.push_record import PUSH_RECORD
-from showharness.hub import local_folder, split_revision
-from showharness.hub_uploads import upload
+from showharness.hub import resolve_folder, split_revision
+from showharness.hub_uploads import upload_folder
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 from showharness.vlm.manifest import ADAPTER_FILES, REPORT_FILES
@@ -70,7 +70,7 @@ def colleague(data, tmp_path):
 
 
 def fetched(name=REPO, kind="dataset"):
-    return {p.name: p.read_bytes() for p in local_folder(Path(name), kind, ["*"]).iterdir()}
+    return {p.name: p.read_bytes() for p in resolve_folder(Path(name), kind, ["*"]).iterdir()}
 
 
 def tasks(dataset):
@@ -78,7 +78,7 @@ def tasks(dataset):
 
 
 def test_a_push_is_private_and_its_id_then_works_as_a_folder(hub, data, cli, refusal):
-    delete(data, ["0"])
+    delete_episodes(data, ["0"])
     (data / "notes.txt").touch()
     assert cli(f"data push data {REPO}").startswith("Pushed")
     names = [f"data/{episode.path.name}" for episode in read_episodes(data)]
@@ -125,7 +125,7 @@ def test_an_old_copy_is_used_only_in_offline_mode(kind, where, status, hub, monk
 @pytest.mark.parametrize("offline", [False, True])
 def test_a_commit_needs_no_hub_once_it_is_whole(offline, hub, monkeypatch):
     pinned = f"{REPO}@{hub.commit(files := {'a.txt': b'a', 'b.txt': b'b'})}"
-    local_folder(Path(pinned), "dataset", ["a.txt"])
+    resolve_folder(Path(pinned), "dataset", ["a.txt"])
     client = "huggingface_hub._snapshot_download.read_tree_cache"  # earlier clients have none
     monkeypatch.setattr(client, lambda *_: None, raising=False)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
@@ -148,11 +148,11 @@ def test_a_base_model_that_transformers_downloaded_needs_no_hub(shards, hub):
     for name in files:
         hub.failure = lambda _: 401
         with pytest.raises(ShowHarnessError):
-            local_folder(ID, "model", ["*.safetensors"], commit)
+            resolve_folder(ID, "model", ["*.safetensors"], commit)
         hub.failure = lambda _: None
         file = hf_hub_download(REPO, name)
     hub.failure = lambda _: 0
-    assert local_folder(ID, "model", ["*.safetensors"], commit) == Path(file).parent
+    assert resolve_folder(ID, "model", ["*.safetensors"], commit) == Path(file).parent
 
 
 def test_only_a_hub_name_has_a_revision():
@@ -175,16 +175,16 @@ def test_the_bin_is_removed_from_the_hub_and_nothing_else(hub, data, cli):
     push_dataset(data, REPO)
     (data / PUSH_RECORD).unlink()  # as after a push by an earlier version
     deleted, trimmed, theirs = read_episodes(data)
-    delete(data, [deleted.id])
+    delete_episodes(data, [deleted.id])
     trim(trimmed, slice(2))
     theirs.path.unlink()
     commits, found = len(hub.commits), cli(f"data push data {REPO} --json")
     assert [episode.id for episode in read_episodes(ID)] == [trimmed.id, theirs.id]
     assert (found["removed"], found["uploaded"]) == ([deleted.id], [trimmed.id])
     assert len(hub.commits) == commits + 1
-    restore(data, [deleted.id])
+    restore_episodes(data, [deleted.id])
     assert push_dataset(data, REPO).uploaded == [deleted.id]
-    delete(data, [deleted.id])
+    delete_episodes(data, [deleted.id])
     assert f"1 deleted episode(s) from the Hub: {deleted.id}" in cli(f"data push data {REPO}")
 
 
@@ -198,7 +198,7 @@ def test_another_setup_is_refused(hub, data, handover_data, refusal):
 def test_a_colleagues_edit_and_removal_are_not_undone(data, colleague):
     edited, removed, mine = read_episodes(data)
     relabel(read_episodes(colleague)[0], "theirs")
-    delete(colleague, [removed.id])
+    delete_episodes(colleague, [removed.id])
     push_dataset(colleague, REPO)
     relabel(mine, "mine")
     done = push_dataset(data, REPO)
@@ -212,7 +212,7 @@ def test_the_user_decides_when_both_changed_an_episode(prefer, left, data, colle
         relabel(episode, "theirs")
     push_dataset(colleague, REPO)
     relabel(read_episodes(data)[0], "mine")
-    delete(data, ["1"])
+    delete_episodes(data, ["1"])
     assert "2 episode(s) differ" in refusal(f"data push data {REPO}")
     cli(f"data push data {REPO} --prefer {prefer}")
     push_dataset(data, REPO)  # the decision is remembered
@@ -271,7 +271,7 @@ def test_an_adapter_replaces_the_last_one_but_not_an_edited_card(hub, tmp_path, 
         (folder := tmp_path / content).mkdir()
         for name in names:
             (folder / name).write_text(content)
-        upload(folder, ["weights", *REPORT_FILES], REPO, "model", public=False)
+        upload_folder(folder, ["weights", *REPORT_FILES], REPO, "model", public=False)
 
     push_adapter("1", "weights", "README.md", "confusion.png")
     hub.commit({"video.mp4": b"theirs"})

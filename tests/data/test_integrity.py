@@ -10,10 +10,10 @@ from tiny_models import FIXTURES
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data import editing
-from showharness.data.bin import delete
+from showharness.data.bin import delete_episodes
 from showharness.data.copying import merge_datasets
 from showharness.data.episodes import Episode, read_episodes
-from showharness.data.journal import recover
+from showharness.data.journal import recover_episodes
 from showharness.deploy.session import Session
 
 
@@ -38,7 +38,7 @@ def test_load_dataset_follows_the_folder_and_not_its_name(load, franka, tmp_path
     assert load(monday) == [["MV_UP"], ["MV_LEFT"]]
     record(franka, tuesday := tmp_path / "tuesday" / "my-data", Unit.GRASP)
     assert load(tuesday) == [["GRASP"]]
-    delete(monday, ["0"])
+    delete_episodes(monday, ["0"])
     assert load(monday) == [["MV_LEFT"]]
     (monday / "train.txt").write_text("my notes")
     assert load(monday, data_dir="data") == [["MV_LEFT"]]
@@ -50,7 +50,7 @@ def test_load_dataset_follows_the_folder_and_not_its_name(load, franka, tmp_path
     [
         lambda data: merge_datasets([FIXTURES / "dataset-v1"], data),
         lambda data: editing.relabel(read_episodes(data)[0], "Other"),
-        lambda data: delete(data, ["0"]),
+        lambda data: delete_episodes(data, ["0"]),
     ],
 )
 def test_a_version_1_card_is_fixed_by_any_write_and_keeps_its_edits(write, newline, tmp_path):
@@ -65,7 +65,7 @@ def test_a_version_1_card_is_fixed_by_any_write_and_keeps_its_edits(write, newli
 def test_no_flipped_bit_is_read_as_other_data(tmp_path):
     """The file is mostly labels, page headers and footer, which a picture's own checks miss."""
     data = shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "data")
-    episode = editing.mark(read_episodes(data)[0], success=True)
+    episode = editing.mark_outcome(read_episodes(data)[0], success=True)
     whole, rows, refused = episode.path.read_bytes(), episode.table(), 0
     poses = next(
         c
@@ -111,7 +111,7 @@ def test_a_journal_is_recovered_only_up_to_a_damaged_picture(franka, tmp_path):
     with journal.open("r+b") as file:
         file.seek(file.read().rindex(b"IEND") - 1000)
         file.write(bytes(512))
-    assert recover(tmp_path / "crashed") == 1
+    assert recover_episodes(tmp_path / "crashed") == 1
     assert len(read_episodes(tmp_path / "crashed")[0].steps()) == 1
 
 

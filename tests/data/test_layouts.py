@@ -8,11 +8,11 @@ import pytest
 from showharness import ShowHarnessError, Unit
 from showharness.data import editing
 from showharness.data.copying import merge_datasets, split_dataset
-from showharness.data.episodes import TWIN, read_episodes
+from showharness.data.episodes import TWIN_SUFFIX, read_episodes
 from showharness.data.schema import with_header
 from showharness.data.seeds import SeedClaim
 from showharness.gumi.settings import RecordSettings
-from showharness.train.selection import select
+from showharness.train.inputs.selection import select_episodes
 from showharness.train.settings import TrainSettings
 from showharness.vlm.manifest import Manifest
 
@@ -33,7 +33,7 @@ def test_two_days_of_the_same_seeds_stay_together_in_both_splits(cli, tmp_path):
         assert split_dataset(week, parts, 0.25, seed) == {"train": 6, "test": 2}
         train, test = (seeds(read_episodes(parts / name)) for name in ("train", "test"))
         assert not {*train} & {*test}
-        chosen = select(TrainSettings(week, week, validation=0.25, seed=seed))
+        chosen = select_episodes(TrainSettings(week, week, validation=0.25, seed=seed))
         assert len(chosen.validation) == 2
         assert not {*seeds(chosen.training)} & {*seeds(chosen.validation)}
 
@@ -57,7 +57,11 @@ def test_a_real_rigs_copies_and_twins_stay_together_but_its_seeds_mean_nothing(l
     first, second, third = read_episodes(data)
     renamed, twin, imported = (
         replace(episode, path=shutil.copy(episode.path, episode.path.with_stem(name)))
-        for episode, name in ((first, "copy"), (second, second.id + TWIN), (third, "other-id"))
+        for episode, name in (
+            (first, "copy"),
+            (second, second.id + TWIN_SUFFIX),
+            (third, "other-id"),
+        )
     )
     editing.trim(renamed, slice(2, None))
     for copy in (twin, imported):
@@ -65,7 +69,7 @@ def test_a_real_rigs_copies_and_twins_stay_together_but_its_seeds_mean_nothing(l
         editing.rewrite(copy, editing.with_columns(table, episode_id=ids))
     pairs = [{first.id, renamed.id}, {second.id, twin.id}, {third.id, imported.id}]
     for seed in range(5):
-        chosen = select(TrainSettings(data, data, validation=0.34, seed=seed))
+        chosen = select_episodes(TrainSettings(data, data, validation=0.34, seed=seed))
         assert {episode.id for episode in chosen.validation} in pairs
 
 
@@ -80,14 +84,16 @@ def test_a_layout_that_the_parent_learnt_is_never_held_out(adapter, cli, tmp_pat
     cli(COLLECT, 5, "--out", tmp_path)
     for seed in range(5):
         settings = TrainSettings(tmp_path, tmp_path, validation=0.9, seed=seed)
-        assert seeds(select(settings, Manifest.read(adapter)).validation) in ([3], [4])
+        assert seeds(select_episodes(settings, Manifest.read(adapter)).validation) in ([3], [4])
 
 
 def test_a_resumed_run_keeps_the_split_that_it_began_with(adapter, lift_data):
     ids = [episode.id for episode in read_episodes(lift_data)]
     split = {"training": ids[1:], "validation": ids[:1]}
     begun = Manifest.read(adapter).model_copy(update={"episodes": split})
-    assert select(TrainSettings(lift_data, lift_data), resumed=begun).ids() == split
+    assert (
+        select_episodes(TrainSettings(lift_data, lift_data), resumed=begun).episode_ids() == split
+    )
 
 
 def test_recorders_in_one_folder_get_different_layouts(cli, tmp_path):
@@ -119,7 +125,7 @@ def test_run_saves_new_layouts_and_none_of_evals(cli, tmp_path):
 
 def test_two_edits_of_one_episode_are_not_trained_on_at_random(lift_data, tmp_path):
     copy = shutil.copytree(lift_data, tmp_path / "copy")
-    assert len(select(TrainSettings((lift_data, copy), copy)).training) == 3
-    editing.mark(read_episodes(copy)[0], success=False)
+    assert len(select_episodes(TrainSettings((lift_data, copy), copy)).training) == 3
+    editing.mark_outcome(read_episodes(copy)[0], success=False)
     with pytest.raises(ShowHarnessError, match="two edits"):
-        select(TrainSettings((copy, lift_data), copy))
+        select_episodes(TrainSettings((copy, lift_data), copy))

@@ -11,7 +11,7 @@ import pytest
 from showharness.data.episodes import read_episodes
 from showharness.data.exchange.exporting import export_dataset
 from showharness.data.exchange.lerobot_stats import safe_statistics
-from showharness.data.schema import Header, Outcome, Step, arrow_schema, to_row
+from showharness.data.schema import EpisodeHeader, EpisodeOutcome, Step, arrow_schema, to_row
 from showharness.data.store import prepare_dataset, write_episode
 from showharness.deploy.collect import collect
 from showharness.types import ArmState, Move, Observation, Setup
@@ -23,7 +23,9 @@ SETUP = Setup(1, ("scene",))
 
 def climb(folder, kinds, success=True, seed=0):
     """An arm that rises 2 cm a step from 0, but as each step's kind says."""
-    header = Header(setup=SETUP, task_name="", seed=seed, outcome=Outcome(success, "done"))
+    header = EpisodeHeader(
+        setup=SETUP, task_name="", seed=seed, outcome=EpisodeOutcome(success, "done")
+    )
     height, past, rows = 0, (), []
     for number, kind in enumerate(kinds.split()):
         if kind in ("driven", "moved"):

@@ -68,7 +68,7 @@ def test_a_failure_gets_its_done_once_it_is_marked_a_success(source, out):
     rollout(source, about=FRANKA | {"success": False})
     import_rollouts(source, out)
     assert actions(out) == [FLIPPED]
-    editing.mark(read_episodes(out)[0], success=True)
+    editing.mark_outcome(read_episodes(out)[0], success=True)
     assert actions(out) == [[*FLIPPED, "DONE"]]
 
 
@@ -121,7 +121,7 @@ def test_a_second_import_completes_old_episodes_and_keeps_the_edits(cli, source,
     for name in "ab":
         rollout(source / name, about={"task": None})
     plain, edited = imported_by_version_0_2(source, out)
-    editing.exclude(editing.trim(editing.relabel(edited, "Mine"), slice(1, 4)), 0)
+    editing.exclude_step(editing.trim(editing.relabel(edited, "Mine"), slice(1, 4)), 0)
     before = plain.path.read_bytes()
     command = "data import --json --robot piper --task Push --table-height -0.1"
     report = cli(command, source, "--out", out)

@@ -9,8 +9,8 @@ import pytest
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
-from showharness.data.info import describe
-from showharness.data.journal import recover
+from showharness.data.info import describe_dataset
+from showharness.data.journal import recover_episodes
 from showharness.deploy.session import Session
 
 LOAD = """
@@ -36,7 +36,7 @@ def test_load_dataset_opens_it_with_none_of_our_code(lift_data, franka, tmp_path
     Session(franka, out=data).step(Decision((Unit.MV_UP,)))  # a journal, which must not show
     output = subprocess.check_output([sys.executable, "-c", LOAD, data, tmp_path / "cache"])
     count, size, last, columns = json.loads(output)
-    assert (count, size, last) == (describe(data).steps, [256, 256], ["DONE"])
+    assert (count, size, last) == (describe_dataset(data).steps, [256, 256], ["DONE"])
     contract = "episode_id step timestamp task subtask image_scene action executed step_m step_rad"
     assert {*contract.split(), "result", "source"} <= set(columns)
 
@@ -63,13 +63,13 @@ def test_a_crash_loses_no_whole_step(torn, kept, franka, tmp_path):
     journal.write_bytes(journal.read_bytes()[: -torn or None])
     live = Session(franka, out=tmp_path)
     live.step(Decision((Unit.MV_UP,)))
-    assert describe(tmp_path).unfinished == 1
-    assert (recover(tmp_path), recover(tmp_path)) == (1, 0)
+    assert describe_dataset(tmp_path).unfinished == 1
+    assert (recover_episodes(tmp_path), recover_episodes(tmp_path)) == (1, 0)
     live.finish("abandoned")
     crashed, finished = read_episodes(tmp_path)
     assert (len(crashed.steps()), crashed.header.outcome.end_reason) == (kept, "crashed")
     assert len(finished.steps()) == 1
-    assert describe(tmp_path).unfinished == 0
+    assert describe_dataset(tmp_path).unfinished == 0
     assert journal.with_suffix(".damaged").exists() == bool(torn)
 
 
@@ -90,4 +90,4 @@ def test_a_damaged_episode_is_named(lift_data, tmp_path):
     file = read_episodes(data)[1].path
     file.write_bytes(file.read_bytes()[:-20])
     with pytest.raises(ShowHarnessError, match=file.name):
-        describe(data)
+        describe_dataset(data)

@@ -12,10 +12,10 @@ from PIL import Image
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data import camera_faults, editing
 from showharness.data.episodes import read_episodes
-from showharness.data.info import describe
+from showharness.data.info import describe_dataset
 from showharness.deploy.session import Session
 from showharness.interpreters.rig import open_rig
-from showharness.train.selection import select
+from showharness.train.inputs.selection import select_episodes
 from showharness.train.settings import TrainSettings
 
 
@@ -29,7 +29,9 @@ def contents(folder):
 
 
 def warnings(folder):
-    return [text for text in describe(folder).warnings if not text.startswith("Never shown")]
+    return [
+        text for text in describe_dataset(folder).warnings if not text.startswith("Never shown")
+    ]
 
 
 def repaint(episode, camera, paint):
@@ -50,7 +52,7 @@ def test_merge_copies_nothing_if_anything_clashes(
     refusal, data, lift_data, handover_data, tmp_path
 ):
     assert "2 arms" in refusal("data merge", data, handover_data, "--out", tmp_path / "out")
-    editing.mark(read_episodes(data)[2], success=False)
+    editing.mark_outcome(read_episodes(data)[2], success=False)
     assert "two edits" in refusal("data merge", data, lift_data, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
@@ -70,7 +72,7 @@ def test_the_bin_is_unseen_and_gives_all_back(cli, refusal, data, tmp_path):
 def test_a_damaged_episode_can_be_deleted(cli, data):
     (episode := read_episodes(data)[1]).path.write_bytes(b"torn")
     cli("data delete", data, episode.id)
-    assert (describe(data).episodes, "unreadable" in cli("data restore", data)) == (2, True)
+    assert (describe_dataset(data).episodes, "unreadable" in cli("data restore", data)) == (2, True)
 
 
 def test_a_trim_restarts_the_history_and_keeps_the_original(cli, data):
@@ -89,8 +91,14 @@ def test_a_trim_restarts_the_history_and_keeps_the_original(cli, data):
 
 def test_an_excluded_step_is_history_but_no_sample(data):
     settings = TrainSettings(data, data)
-    kept, episode = select(settings).kept, editing.exclude(read_episodes(data)[0], 1)
-    assert (select(settings).kept, select(settings).skipped) == (kept - 1, {"excluded": 1})
+    kept, episode = (
+        select_episodes(settings).step_count,
+        editing.exclude_step(read_episodes(data)[0], 1),
+    )
+    assert (select_episodes(settings).step_count, select_episodes(settings).skipped) == (
+        kept - 1,
+        {"excluded": 1},
+    )
     assert episode.steps()[2].observation.past[1] == episode.steps()[1].move
 
 
@@ -116,7 +124,7 @@ def test_a_video_and_a_sheet_need_no_display(cli, data, tmp_path):
 
 def test_sound_data_has_no_warning_but_for_units_never_shown(lift_data, handover_data):
     assert warnings(lift_data) == warnings(handover_data) == []
-    (never,) = describe(lift_data).warnings
+    (never,) = describe_dataset(lift_data).warnings
     assert ("RT_YAW_CW" in never, "RELEASE" in never, "GRASP" in never) == (True, True, False)
 
 

@@ -17,9 +17,9 @@ from showharness.data.video import FPS
 from showharness.deploy.evaluation import evaluate, simulated
 from showharness.deploy.evaluation.results import TrialStore
 from showharness.deploy.evaluation.trial_recorder import TrialRecorder
-from showharness.deploy.intervals import Paired, wilson_interval
+from showharness.deploy.intervals import McNemarResult, wilson_interval
 from showharness.deploy.policies import load_policy
-from showharness.deploy.policies.scripted import Expert, Replay
+from showharness.deploy.policies.scripted import ExpertPolicy, ReplayPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
@@ -59,7 +59,9 @@ def test_running_out_of_steps_is_a_failure_with_its_reason():
 
 def test_the_paired_test_counts_only_the_seeds_that_differ():
     first, second = dict.fromkeys(range(10), True), {seed: seed > 5 for seed in range(12)}
-    assert Paired.of(first, second) == Paired(10, 6, 0, pytest.approx(2 / 2**6))
+    assert McNemarResult.from_outcomes(first, second) == McNemarResult(
+        10, 6, 0, pytest.approx(2 / 2**6)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +75,7 @@ def scripts():
             rig.simulator.task.item = next(
                 item for item in ITEMS if (item != rig.simulator.task.item) == wrong
             )
-            rollout([session], Expert(rig, StepSize()))
+            rollout([session], ExpertPolicy(rig, StepSize()))
             found.append([move.executed[0] for move in session.past])
         yield rig, *found
 
@@ -94,7 +96,7 @@ def scripts():
 def test_each_failure_is_given_its_cause(scripts, cause, units):
     rig, *known = scripts
     actions, recorder = [(Unit(unit),) for unit in units(*known)], TrialRecorder(rig)
-    rollout([Session(rig, 0, recorders=[recorder])], Replay(actions), len(actions))
+    rollout([Session(rig, 0, recorders=[recorder])], ReplayPolicy(actions), len(actions))
     assert recorder.make_record(0, "", "").trial.cause == cause
 
 
@@ -150,14 +152,14 @@ def is_alive(process):
 
 
 def test_a_trial_is_kept_as_it_ends_and_never_without_its_plan(tmp_path, monkeypatch):
-    asked, decide = ("sim-franka", "lift", "expert", range(3), tmp_path), Expert.decide
+    asked, decide = ("sim-franka", "lift", "expert", range(3), tmp_path), ExpertPolicy.decide
 
     def failing(self, batch):
         if any(tmp_path.glob("trials/*.json")) and batch[0].past:
             raise KeyboardInterrupt
         return decide(self, batch)
 
-    monkeypatch.setattr(Expert, "decide", failing)
+    monkeypatch.setattr(ExpertPolicy, "decide", failing)
     with pytest.raises(KeyboardInterrupt):
         evaluate(*asked)
     assert json.loads((tmp_path / "report.json").read_text())["episodes"] == 1

@@ -14,7 +14,7 @@ from showharness.deploy.collect import collect
 from showharness.deploy.evaluation import evaluate
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
-from showharness.vlm.manifest import WEIGHTS
+from showharness.vlm.manifest import WEIGHTS_FILE
 
 pytestmark = pytest.mark.usefixtures("simulators")
 EVAL = "eval --rig blocks --task lift --episodes 2 --max-steps 2 --processes 1 --json"
@@ -109,7 +109,9 @@ def test_resuming_notices_other_weights_under_the_same_manifest(adapter, tmp_pat
     copy = shutil.copytree(adapter, tmp_path / "adapter")
     asked = "sim-franka", "lift", copy, range(9, 10), tmp_path / "out"
     evaluate(*asked, max_steps=1)
-    save_file({name: 2 * w for name, w in load_file(copy / WEIGHTS).items()}, copy / WEIGHTS)
+    save_file(
+        {name: 2 * w for name, w in load_file(copy / WEIGHTS_FILE).items()}, copy / WEIGHTS_FILE
+    )
     with pytest.raises(ShowHarnessError, match="other weights"):
         evaluate(*asked, max_steps=1, resume=True)
 

@@ -30,7 +30,7 @@ def test_no_step_is_recorded_with_an_observation_from_before_the_last_move(rig, 
     session.step(UP)
     session.step(UP)
     session.observe()
-    session.drive(UP)
+    session.step_unrecorded(UP)
     session.step(UP)
     session.observe()
     session.undo()

@@ -13,7 +13,7 @@ from showharness.data.episodes import read_episodes
 from showharness.deploy.collect import collect
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_policy
-from showharness.deploy.serving.server import serving
+from showharness.deploy.serving.server import serve_policy
 from showharness.deploy.session import Session
 from showharness.interpreters.rig import open_rig
 from showharness.train.settings import TrainSettings
@@ -108,7 +108,7 @@ def test_an_evaluation_resumes_only_with_the_same_state_and_source(tmp_path, mon
 def test_a_served_policy_sees_all_that_a_local_one_does(cli):
     local, served = (Answers([Decision((Unit.MV_UP,), scale=0.5)]) for _ in range(2))
     evaluate("blocks", "lift", local, range(1), max_steps=3)
-    with serving(served, None) as address:
+    with serve_policy(served, None) as address:
         evaluate("blocks", "lift", address, range(1), max_steps=3)
     here, there = local.seen[-1], served.seen[-1]
     assert (here.task, here.arm_states, here.past) == (there.task, there.arm_states, there.past)

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from showharness.deploy.collect import collect
 from showharness.deploy.evaluation import evaluate
-from showharness.sim.tabletop.tasks.lift import Lift
+from showharness.sim.tabletop.tasks.lift import LiftTask
 
 SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=alert(1)> {{ 7 * 7 }}"
 QUIET = "--disable-quic", "--disable-background-networking", "--disable-component-update"
@@ -37,7 +37,7 @@ def frame(page):
 
 
 def test_a_failure_is_stepped_through_and_compared(browse, cli, adapter, tmp_path, monkeypatch):
-    monkeypatch.setattr(Lift, "instruction", SCRIPT)
+    monkeypatch.setattr(LiftTask, "instruction", SCRIPT)
     runs = tmp_path / "tuned", tmp_path / "expert"
     report = evaluate("sim-franka", "lift", adapter, range(2), runs[0], max_steps=4)
     evaluate("sim-franka", "lift", "expert", range(2), runs[1])
@@ -71,7 +71,7 @@ def test_a_failure_is_stepped_through_and_compared(browse, cli, adapter, tmp_pat
 def test_the_offline_page_shows_the_recorded_unit(
     browse, cli, adapter, franka, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(Lift, "instruction", "<script>")
+    monkeypatch.setattr(LiftTask, "instruction", "<script>")
     collect(franka, range(1), tmp_path / "data")
     cli("eval --policy", adapter, "--data", tmp_path / "data", "--out", tmp_path / "out")
     page = browse(tmp_path / "out" / "report.html")

@@ -8,7 +8,7 @@ from stand_ins.says import sure_of
 
 from showharness import ShowHarnessError
 from showharness.deploy.policies import load_policy
-from showharness.deploy.serving.server import serving
+from showharness.deploy.serving.server import serve_policy
 from showharness.interpreters.rig import open_rig
 from showharness.vlm.manifest import Manifest
 
@@ -22,7 +22,7 @@ def policy(request, adapter, tmp_path):
         prompt = manifest.prompt.model_copy(update={"cameras": cameras})
         manifest = manifest.model_copy(update={"arms": arms, "prompt": prompt})
         if request.param == "server":
-            return stack.enter_context(serving(sure_of("STILL"), manifest))
+            return stack.enter_context(serve_policy(sure_of("STILL"), manifest))
         manifest.write(shutil.copytree(adapter, tmp_path / "adapter"))
         return tmp_path / "adapter"
 

@@ -6,8 +6,8 @@ from http.client import HTTPConnection
 
 import pytest
 
-from showharness.deploy.serving.http import listening
-from showharness.deploy.serving.server import serving
+from showharness.deploy.serving.http import serve_json
+from showharness.deploy.serving.server import serve_policy
 from showharness.gumi.api import operator_token
 
 SECRET = "s" * 16
@@ -21,7 +21,7 @@ def server():
         def start(token=""):
             bodies = []
             routes = lambda method, path, body: (bodies.append(body), (200, {}))[1]  # noqa: E731
-            address = stack.enter_context(listening(routes, "127.0.0.1", 0, token, 100))
+            address = stack.enter_context(serve_json(routes, "127.0.0.1", 0, token, 100))
             return int(address.rpartition(":")[2]), bodies
 
         yield start
@@ -75,7 +75,7 @@ def test_a_password_in_a_url_reaches_no_file_and_no_message(cli, refusal, lift_d
     from stand_ins.simulators import Rise
 
     closed_loop = "eval --rig blocks --task lift --episodes 1 --processes 1 --json"
-    with serving(Rise(), None) as address:
+    with serve_policy(Rise(), None) as address:
         policy = "--policy", address.replace("//", "//me:hunter2@") + "/?key=hunter2"
         said = [
             cli(closed_loop, *policy, "--out", tmp_path / "trials"),

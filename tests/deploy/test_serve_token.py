@@ -8,7 +8,7 @@ import pytest
 from stand_ins.says import Says
 
 from showharness import ShowHarnessError
-from showharness.deploy.serving.server import serving
+from showharness.deploy.serving.server import serve_policy
 
 TOKEN = "a-secret-of-24-letters-x"
 ROUTES = [("GET", "/health"), ("GET", "/manifest"), ("POST", "/decide")]
@@ -39,7 +39,7 @@ def test_the_serve_command_answers_only_to_the_token_in_its_environment(launch, 
 
 
 def test_a_server_started_from_python_answers_only_to_its_token():
-    with serving(Says("STILL"), None, token=TOKEN) as address:
+    with serve_policy(Says("STILL"), None, token=TOKEN) as address:
         assert_guarded(address)
 
 
@@ -47,5 +47,5 @@ def test_a_server_started_from_python_answers_only_to_its_token():
 def test_another_address_than_the_default_needs_a_long_token(token):
     """This one counts as another, though it too is on loopback."""
     refused = pytest.raises(ShowHarnessError, match="at least 16 characters")
-    with refused, serving(Says("STILL"), None, "127.0.0.2", token=token):
+    with refused, serve_policy(Says("STILL"), None, "127.0.0.2", token=token):
         pass

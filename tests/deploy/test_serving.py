@@ -22,15 +22,15 @@ from showharness.data.episodes import read_episodes
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
-from showharness.deploy.serving.client import Remote
-from showharness.deploy.serving.server import serving
+from showharness.deploy.serving.client import RemotePolicy
+from showharness.deploy.serving.server import serve_policy
 from showharness.deploy.serving.wire import MAX_BODY_BYTES, DecideRequest, PromptObservation
 from showharness.deploy.session import Session
 from showharness.interpreters.rig import open_rig
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 from showharness.vlm.manifest import Manifest
-from showharness.vlm.prompt import fill
+from showharness.vlm.prompt import fill_template
 
 MANIFEST = Manifest.model_validate_json((FIXTURES / "manifest-v1.json").read_text())
 
@@ -56,7 +56,7 @@ def stock_answer(model, processor, spec, seen):
     """With transformers alone, and none of the processor's options."""
     one = processor.image_token
     one = f"<|vision_start|>{one}<|vision_end|>" if "pad" in one else one
-    text = fill(spec.template, pictures=one * len(spec.cameras), **spec.fields(seen))
+    text = fill_template(spec.template, pictures=one * len(spec.cameras), **spec.fields(seen))
     pictures = [Image.fromarray(picture) for picture in spec.pictures(seen)]
     inputs = processor(text=[text], images=[pictures], return_tensors="pt")
     reply = model.generate(**inputs, max_new_tokens=16, do_sample=False)
@@ -116,7 +116,10 @@ def test_a_server_that_dies_or_stalls_leaves_the_arm_held(fate, message, franka,
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = os.environ | {"PYTHONPATH": str(FIXTURES.parent)}
     with subprocess.Popen([sys.executable, "-c", script], env=environment, **options) as server:
-        remote, session = Remote(server.stdout.readline().strip(), 2), Session(franka, out=tmp_path)
+        remote, session = (
+            RemotePolicy(server.stdout.readline().strip(), 2),
+            Session(franka, out=tmp_path),
+        )
 
         class SignalsTheServer:
             def decide(self, batch):
@@ -145,20 +148,23 @@ def test_a_reply_that_trickles_in_late_is_not_taken():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         (thread := threading.Thread(target=trickle)).start()
         with pytest.raises(Fault, match=r"no answer within 0\.3 s"):
-            Remote(f"http://127.0.0.1:{listener.getsockname()[1]}", 0.3)
+            RemotePolicy(f"http://127.0.0.1:{listener.getsockname()[1]}", 0.3)
         thread.join()
 
 
 def test_the_client_refuses_another_rig_another_policy_and_an_illegal_action(franka, refusal):
     seen = [Session(franka).observe()]
-    with serving(sure_of("MV_UP MV_UP"), MANIFEST) as url:
+    with serve_policy(sure_of("MV_UP MV_UP"), MANIFEST) as url:
         assert "the rig has 2 arms" in refusal(
             "run --rig sim-piper-dual --task handover --policy", url
         )
         with pytest.raises(Fault, match="not one legal unit"):
-            (remote := Remote(url, 30)).decide(seen)
+            (remote := RemotePolicy(url, 30)).decide(seen)
     other, port = MANIFEST.model_copy(update={"step_m": 0.04}), int(url.rsplit(":")[-1])
-    with serving(sure_of("MV_UP"), other, port=port), pytest.raises(Fault, match="another policy"):
+    with (
+        serve_policy(sure_of("MV_UP"), other, port=port),
+        pytest.raises(Fault, match="another policy"),
+    ):
         remote.decide(seen)
     assert "showharness serve" in refusal("run --rig sim-franka --task lift --policy", url)
     assert "names no host" in refusal("run --rig sim-franka --task lift --policy http://")
@@ -173,7 +179,7 @@ def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
             policy=MANIFEST.identity(), observations=observations
         ).model_dump_json()
 
-    with serving(sure_of("MV_UP"), MANIFEST) as url:
+    with serve_policy(sure_of("MV_UP"), MANIFEST) as url:
         assert url.startswith("http://127.0.0.1:")
         assert ask(url, "GET", "/health")[1]["ok"]
         assert Manifest.model_validate(ask(url, "GET", "/manifest")[1]["manifest"]) == MANIFEST
@@ -193,11 +199,11 @@ def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
         assert ask(url, "GET", "/decide")[0] == 404
     monkeypatch.delenv("SHOWHARNESS_TOKEN", raising=False)
     assert "SHOWHARNESS_TOKEN" in refusal("serve --policy absent --host 127.0.0.2")
-    with serving(sure_of("MV_UP"), MANIFEST, token="secret") as url:
+    with serve_policy(sure_of("MV_UP"), MANIFEST, token="secret") as url:
         with pytest.raises(Fault, match="needs its token"):
-            Remote(url, 30)
+            RemotePolicy(url, 30)
         monkeypatch.setenv("SHOWHARNESS_TOKEN", "secret")
-        assert Remote(url, 30).manifest == MANIFEST
+        assert RemotePolicy(url, 30).manifest == MANIFEST
 
 
 def test_a_remote_policy_imports_no_torch():
@@ -205,7 +211,7 @@ def test_a_remote_policy_imports_no_torch():
         "import sys; from showharness.cli.main import main; main(sys.argv[1:]); "
         "assert 'torch' not in sys.modules"
     )
-    with serving(sure_of("DONE"), MANIFEST) as url:
+    with serve_policy(sure_of("DONE"), MANIFEST) as url:
         flags = f"eval --rig sim-franka --task lift --episodes 2 --json --policy {url}".split()
         report = json.loads(subprocess.check_output([sys.executable, "-c", script, *flags]))
     assert report["end_reasons"] == {"done": 2}
@@ -215,9 +221,9 @@ def test_an_evaluation_does_not_resume_on_a_server_with_other_weights(tmp_path):
     def resume(url):
         evaluate("sim-franka", "lift", url, range(1), tmp_path, max_steps=1, resume=True)
 
-    with serving(sure_of("MV_UP"), MANIFEST) as url:
+    with serve_policy(sure_of("MV_UP"), MANIFEST) as url:
         resume(url)
     later, port = MANIFEST.model_copy(update={"training": {"steps": 9}}), int(url.split(":")[-1])
     refused = pytest.raises(ShowHarnessError, match="other weights")
-    with serving(sure_of("MV_UP"), later, port=port), refused:
+    with serve_policy(sure_of("MV_UP"), later, port=port), refused:
         resume(url)

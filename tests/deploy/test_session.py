@@ -7,7 +7,7 @@ import pytest
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data import journal
 from showharness.data.episodes import read_episodes
-from showharness.deploy.policies.scripted import Random, Replay
+from showharness.deploy.policies.scripted import RandomPolicy, ReplayPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.rig import open_rig
@@ -62,7 +62,7 @@ def test_an_interrupted_move_is_held_and_recorded(franka, tmp_path, monkeypatch)
     start = interpreter.setpoint.position
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(franka.simulator.world, "advance", interrupt)
-        rollout([session], Replay([(Unit.MV_UP,)]))
+        rollout([session], ReplayPolicy([(Unit.MV_UP,)]))
     franka.simulator.world.advance()
     assert np.allclose(interpreter.arm.state().pose[:3], start, atol=1e-4)
     assert [step.move.result for step in read_episodes(tmp_path)[0].steps()] == ["interrupted"]
@@ -71,10 +71,10 @@ def test_an_interrupted_move_is_held_and_recorded(franka, tmp_path, monkeypatch)
 def test_a_batch_runs_as_its_episodes_do_alone(franka):
     with open_rig("sim-franka", "lift") as other:
         together = [Session(franka, 1), Session(other, 2)]
-        rollout(together, Random(franka))
+        rollout(together, RandomPolicy(franka))
     for session in together:
         alone = Session(franka, session.seed)
-        rollout([alone], Random(franka))
+        rollout([alone], RandomPolicy(franka))
         assert alone.past == session.past
     assert together[0].past != together[1].past
 
@@ -87,7 +87,7 @@ def test_ctrl_c_waits_for_a_step_to_be_written(franka, tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "to_row", to_row)
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
-        rollout([Session(franka, out=tmp_path)], Replay([(Unit.MV_UP,)]))
+        rollout([Session(franka, out=tmp_path)], ReplayPolicy([(Unit.MV_UP,)]))
     signal.signal(signal.SIGTERM, handler)
     assert [step.move.result for step in read_episodes(tmp_path)[0].steps()] == ["ok"]
 
@@ -106,5 +106,5 @@ def test_a_save_that_failed_can_be_repeated_and_keeps_its_outcome(franka, tmp_pa
 
 def test_a_policy_that_keeps_pushing_at_a_limit_is_stopped(franka):
     session = Session(franka)
-    assert rollout([session], Replay([(Unit.MV_UP,)] * 50))[0].end_reason == "refused"
+    assert rollout([session], ReplayPolicy([(Unit.MV_UP,)] * 50))[0].end_reason == "refused"
     assert [move.result for move in session.past[-6:]] == ["ok", *["refused"] * 5]

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from showharness.deploy.terminal import Terminal
+from showharness.deploy.terminal import TerminalOperator
 
 pty = pytest.importorskip("pty")
 
@@ -21,7 +21,7 @@ def desk(monkeypatch):
     with os.fdopen(line) as stdin, os.fdopen(keyboard, "wb", buffering=0) as keys:
         monkeypatch.setattr(sys, "stdin", stdin)
         monkeypatch.setattr(os, "tcgetpgrp", lambda _: os.getpgrp())
-        with (terminal := Terminal(stopped.set)).listening():
+        with (terminal := TerminalOperator(stopped.set)).listening():
             yield terminal, keys.write, stopped
 
 

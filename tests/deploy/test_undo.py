@@ -7,7 +7,7 @@ from showharness import Decision, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
-from showharness.units import SHIFTS, TURNS
+from showharness.units import ROTATIONS, TRANSLATIONS
 
 
 def take(session, *units):
@@ -22,7 +22,7 @@ def gap(rig, setpoint):
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(
-        st.sampled_from([*SHIFTS, *TURNS, Unit.GRASP, *["undo"] * 5, "drive"]),
+        st.sampled_from([*TRANSLATIONS, *ROTATIONS, Unit.GRASP, *["undo"] * 5, "drive"]),
         min_size=4,
         max_size=12,
     )
@@ -34,7 +34,7 @@ def test_the_file_holds_what_was_not_undone_with_the_history_seen_live(
     session, live = Session(franka, out=data), []
     for unit in [*script, Unit.DONE]:
         if unit == "drive":
-            session.drive(Decision((Unit.MV_UP,)))
+            session.step_unrecorded(Decision((Unit.MV_UP,)))
         elif unit != "undo":
             live.append((unit, session.observe().past, franka.setpoints[0]))
             take(session, unit)

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from showharness.data.episodes import read_episodes
-from showharness.data.info import describe
-from showharness.data.journal import recover
+from showharness.data.info import describe_dataset
+from showharness.data.journal import recover_episodes
 
 
 def test_an_agent_records_with_no_window(headless, data):
@@ -89,8 +89,8 @@ def test_a_disk_that_takes_no_more_stops_the_recorder_and_loses_nothing(headless
     _, errors = recorder.process.communicate(timeout=60)
     assert (reply[0], recorder.process.returncode, len(errors.splitlines())) == (507, 1, 1)
     assert "Free some space" in errors
-    recover(data)
-    assert (shown > 0, describe(data).steps) == (True, 2 + shown)
+    recover_episodes(data)
+    assert (shown > 0, describe_dataset(data).steps) == (True, 2 + shown)
     assert not list(data.glob(".journal/*"))
 
 

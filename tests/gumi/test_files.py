@@ -7,7 +7,7 @@ import pytest
 from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError, Unit
-from showharness.gumi.keys import ActionKey, KeyCommand, key_map, scancode
+from showharness.gumi.keys import ActionKey, KeyCommand, load_key_map, scancode
 from showharness.gumi.recording import read_tasks
 
 KEYS = (FIXTURES / "keys-v1.toml").read_text()
@@ -18,7 +18,7 @@ KEYS = (FIXTURES / "keys-v1.toml").read_text()
 )
 def test_a_version_1_key_map_opens_however_it_was_saved(text, tmp_path):
     (file := tmp_path / "keys.toml").write_bytes(text.encode())
-    default, codes = key_map(2), {b: scancode(key) for b, key in key_map(2, file).items()}
+    default, codes = load_key_map(2), {b: scancode(key) for b, key in load_key_map(2, file).items()}
     assert {b: code for b, code in codes.items() if code != scancode(default[b])} == {
         ActionKey(0, Unit.MV_FWD): pygame.KSCAN_UP,
         ActionKey(0, Unit.MV_BACK): pygame.KSCAN_DOWN,
@@ -41,12 +41,12 @@ def test_a_version_1_key_map_opens_however_it_was_saved(text, tmp_path):
 def test_a_wrong_key_map_names_the_cause(text, message, tmp_path):
     (file := tmp_path / "keys.toml").write_text(text)
     with pytest.raises(ShowHarnessError, match=message):
-        key_map(1, file)
+        load_key_map(1, file)
 
 
 def test_one_arm_may_take_the_right_arms_keys(tmp_path):
     (file := tmp_path / "keys.toml").write_text('[left]\nMV_FWD = "I"')
-    assert key_map(1, file)[ActionKey(0, Unit.MV_FWD)] == "I"
+    assert load_key_map(1, file)[ActionKey(0, Unit.MV_FWD)] == "I"
 
 
 def test_a_task_list_opens_however_it_was_saved(tmp_path):

@@ -16,13 +16,13 @@ from showharness import ShowHarnessError, Unit
 from showharness.deploy.policies import LoadedPolicy
 from showharness.gumi.api import serve_api
 from showharness.gumi.api_requests import POST_ROUTES, StepRequest, UndoRequest, observation_json
+from showharness.gumi.arbiter import ControlArbiter
 from showharness.gumi.canvas import Canvas
-from showharness.gumi.display import display as opened_display
-from showharness.gumi.keys import key_map
-from showharness.gumi.pilot import Pilot
+from showharness.gumi.display import open_display as opened_display
+from showharness.gumi.keys import load_key_map
+from showharness.gumi.rig_thread import RigThread
 from showharness.gumi.settings import RecordSettings
-from showharness.gumi.window import Window
-from showharness.gumi.worker import Worker
+from showharness.gumi.window import RecorderWindow
 from showharness.interpreters.arms import Force
 from showharness.interpreters.rig.calibration import write_picture
 
@@ -56,7 +56,7 @@ def opening(tmp_path, install, scene, data):
     def with_policy():
         with RecordSettings(str(file), "Try", data).open() as arbiter:
             policy = LoadedPolicy(Says("STILL"), arbiter.recording.session.step_size)
-            yield Pilot(arbiter.recording, policy)
+            yield ControlArbiter(arbiter.recording, policy)
 
     return with_policy
 
@@ -83,7 +83,7 @@ def at_window(display, monkeypatch):
     def run(rig_thread, script):
         with opened_display(otherwise=""), ThreadPoolExecutor() as pool:
             done = pool.submit(person, script)
-            Window(rig_thread, key_map(1)).run()
+            RecorderWindow(rig_thread, load_key_map(1)).run()
             done.result()
 
     return run
@@ -103,17 +103,17 @@ def test_the_force_is_shown_with_its_limit_and_its_origin(opening, at_window, mo
                 {"newtons": 5, "measured": measured}
             ]
 
-    with Worker(opening) as rig_thread:
+    with RigThread(opening) as rig_thread:
         at_window(rig_thread, script)
         assert observation_json(rig_thread.status)["max_force"] == rig_thread.status.max_force
-        assert rig_thread.ask(lambda arbiter: arbiter.recording.session.rig.fault).result(60)
+        assert rig_thread.submit(lambda arbiter: arbiter.recording.session.rig.fault).result(60)
 
 
 def test_a_real_arm_is_stopped_before_the_api_has_closed(opening):
-    with Worker(opening) as rig_thread:
+    with RigThread(opening) as rig_thread:
         with serve_api(rig_thread, 0, "t" * 16):
             pass
-        assert rig_thread.ask(lambda arbiter: arbiter.recording.session.rig.fault).result(60)
+        assert rig_thread.submit(lambda arbiter: arbiter.recording.session.rig.fault).result(60)
 
 
 def test_with_a_moved_camera_only_keys_drive_until_a_person_accepts(opening, scene, at_window):
@@ -129,27 +129,28 @@ def test_with_a_moved_camera_only_keys_drive_until_a_person_accepts(opening, sce
         press("shift+F5")
         until(lambda: not rig_thread.status.drifts)
         assert (
-            rig_thread.ask(StepRequest(action="MV_DOWN").apply).result(60)["move"]["result"] == "ok"
+            rig_thread.submit(StepRequest(action="MV_DOWN").apply).result(60)["move"]["result"]
+            == "ok"
         )
         press("p")
         until(lambda: rig_thread.status.steps > 2)
 
     bump(scene)
-    with Worker(opening) as rig_thread:
+    with RigThread(opening) as rig_thread:
         at_window(rig_thread, script)
 
 
 def test_with_no_window_an_agent_is_refused_and_cannot_accept(opening, scene):
-    with Worker(opening) as rig_thread:
+    with RigThread(opening) as rig_thread:
         bump(scene)
-        until(lambda: rig_thread.ask(lambda p: p.recording.session.rig.drifts()).result(60))
-        rig_thread.ask(lambda arbiter: arbiter.press((Unit.MV_DOWN,))).result(60)
+        until(lambda: rig_thread.submit(lambda p: p.recording.session.rig.drifts()).result(60))
+        rig_thread.submit(lambda arbiter: arbiter.press((Unit.MV_DOWN,))).result(60)
         for request in (UndoRequest(), StepRequest(action="MV_DOWN")):
             with pytest.raises(ShowHarnessError, match=r"scene has moved.*a person accepts"):
-                rig_thread.ask(request.apply).result(60)
+                rig_thread.submit(request.apply).result(60)
         assert rig_thread.status.steps == 1
         for kind in set(POST_ROUTES.values()) - {StepRequest}:
-            rig_thread.ask(kind().apply).exception(60)
+            rig_thread.submit(kind().apply).exception(60)
         assert list(observation_json(rig_thread.status)["moved_cameras"]) == ["scene"]
 
 
@@ -162,21 +163,21 @@ def test_p_does_not_restart_a_policy_that_has_just_stopped_by_itself(opening, at
 
         press("p")
         until(lambda: rig_thread.status.driver == "policy")
-        rig_thread.ask(stop_unseen, takes_over=False).result(60)
+        rig_thread.submit(stop_unseen, takes_over=False).result(60)
         assert (
-            rig_thread.ask(lambda arbiter: arbiter.driver, takes_over=False).result(60)
+            rig_thread.submit(lambda arbiter: arbiter.driver, takes_over=False).result(60)
             == "operator"
         )
 
-    with Worker(opening) as rig_thread:
+    with RigThread(opening) as rig_thread:
         at_window(rig_thread, script)
 
 
 def test_going_home_works_with_a_moved_camera_as_only_home_can_clear_it(opening, scene):
     bump(scene)
-    with Worker(opening) as rig_thread:
-        rig_thread.ask(lambda arbiter: arbiter.press((Unit.MV_DOWN,))).result(60)
-        rig_thread.ask(Pilot.go_home).result(60)
+    with RigThread(opening) as rig_thread:
+        rig_thread.submit(lambda arbiter: arbiter.press((Unit.MV_DOWN,))).result(60)
+        rig_thread.submit(ControlArbiter.go_home).result(60)
         until(lambda: rig_thread.status.driver == "operator")
         assert rig_thread.status.at_home
 
@@ -184,14 +185,16 @@ def test_going_home_works_with_a_moved_camera_as_only_home_can_clear_it(opening,
 def test_a_person_accepts_a_moved_camera_by_a_flag(opening, scene, cli, tmp_path, monkeypatch):
     def run(window):
         moves.append(
-            window._rig_thread.ask(StepRequest(action="MV_DOWN").apply).result(60)["move"]["result"]
+            window._rig_thread.submit(StepRequest(action="MV_DOWN").apply).result(60)["move"][
+                "result"
+            ]
         )
 
     moves = []
     bump(scene)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.delenv("DISPLAY", raising=False)
-    monkeypatch.setattr(Window, "run", run)
+    monkeypatch.setattr(RecorderWindow, "run", run)
     flags = "--rig", tmp_path / "memory.toml", "--out", tmp_path / "accepted"
     cli("record --task Try --accept-cameras", *flags)
     assert moves == ["ok"]

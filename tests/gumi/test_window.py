@@ -7,8 +7,8 @@ import datasets
 import pytest
 
 from showharness.data.episodes import read_episodes
-from showharness.data.schema import Outcome
-from showharness.train.selection import select
+from showharness.data.schema import EpisodeOutcome
+from showharness.train.inputs.selection import select_episodes
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
 
@@ -42,11 +42,11 @@ def test_real_keys_make_a_dataset_that_loads_and_trains(gumi, data, lift_data, q
     assert window.quit() == ""
 
     saved, failed, cut_short = read_episodes(data)
-    assert (actions(saved), saved.header.outcome) == (script, Outcome(True, "done"))
+    assert (actions(saved), saved.header.outcome) == (script, EpisodeOutcome(True, "done"))
     assert saved.steps()[-1].observation.arm_states[0].holding
     turns = ["YAW_CCW", "YAW_CW", "ROLL_LEFT", "ROLL_RIGHT", "PITCH_FWD", "PITCH_BACK"]
     assert actions(failed) == [*(f"RT_{turn}" for turn in turns), "GRASP", "RELEASE"]
-    assert failed.header.outcome == Outcome(False, "abandoned")
+    assert failed.header.outcome == EpisodeOutcome(False, "abandoned")
     assert (actions(cut_short), cut_short.header.outcome.success) == (["MV_UP"], False)
 
     rows = datasets.load_dataset(str(data), split="train", cache_dir=str(tmp_path / "cache"))
@@ -143,8 +143,10 @@ def test_a_key_takes_over_from_a_policy_and_its_done_waits(gumi, data, lift_data
 
     sources = [step.source for step in read_episodes(data)[0].steps()]
     assert (sources.pop(steps - 1), set(sources)) == ("intervention", {"policy"})
-    assert select(TrainSettings(data, data)).kept == 1
-    assert select(TrainSettings(data, data, policy_steps=True)).kept == len(sources) + 1
+    assert select_episodes(TrainSettings(data, data)).step_count == 1
+    assert (
+        select_episodes(TrainSettings(data, data, policy_steps=True)).step_count == len(sources) + 1
+    )
 
 
 def test_tasks_are_typed_or_taken_from_a_file_and_stay_text(gumi, data, tmp_path):

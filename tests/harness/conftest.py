@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from stand_ins.hosted import serving
 
-from showharness.deploy.hosted import patience
+from showharness.deploy.hosted import retries
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
@@ -12,7 +12,7 @@ from showharness.deploy.session import Session
 @pytest.fixture(autouse=True)
 def server(monkeypatch):
     """Every test here has it, so that none can reach another address."""
-    monkeypatch.setattr(patience, "BACK_OFF_S", 0.001)
+    monkeypatch.setattr(retries, "BACK_OFF_S", 0.001)
     with serving() as opened:
         yield opened
 
@@ -35,6 +35,6 @@ def play(harness):
         session = Session(rig, seed, out=out)
         driving = replace(loaded, policy=policy or loaded.policy).driving([session])
         (outcome,) = rollout([session], driving, max_steps)
-        return outcome, session.past, driving.chains[0].chat.account
+        return outcome, session.past, driving.usage_of(session)
 
     return run

@@ -12,11 +12,11 @@ from stand_ins.hosted import Raw, in_turn, serving
 
 from showharness import ShowHarnessError
 from showharness.deploy.hosted.access import may_use_proxy
-from showharness.deploy.hosted.chat import Chat, Question
-from showharness.deploy.hosted.server import BusyError, connect
-from showharness.deploy.hosted.settings import Hosting
+from showharness.deploy.hosted.chat import HostedChat, HostedQuestion
+from showharness.deploy.hosted.client import ServerBusyError, connect
+from showharness.deploy.hosted.settings import HostedSettings
 
-QUESTION = Question("big", "Which?", {}, {})
+QUESTION = HostedQuestion("big", "Which?", {}, {})
 
 
 @pytest.fixture
@@ -39,14 +39,14 @@ def test_a_proxy_never_gets_plain_http(variable, host, server, proxy):
     server.answer = in_turn("server")
     address = f"http://{host}:{server.server_port}/v1"
     os.environ.update({variable: proxy.address, "OPENAI_BASE_URL": address})  # `serving` undoes it
-    assert (Chat().ask(QUESTION, str), proxy.requests) == ("server", [])
+    assert (HostedChat().ask(QUESTION, str), proxy.requests) == ("server", [])
 
 
 @pytest.mark.parametrize(("host", "tunnels"), [("127.0.0.1", 0), ("model.invalid", 1)])
 def test_a_proxy_carries_https_to_other_machines_only(host, tunnels, server, proxy):
     place = f"{host}:{server.server_port}"
     os.environ.update(HTTPS_PROXY=proxy.address, OPENAI_BASE_URL=f"https://{place}/v1")
-    with pytest.raises(BusyError):  # neither stand-in speaks TLS
+    with pytest.raises(ServerBusyError):  # neither stand-in speaks TLS
         connect("big").complete({"messages": []}, 0.3 + 30 * tunnels)
     assert proxy.requests == [place] * tunnels
 
@@ -74,7 +74,7 @@ def test_no_secret_that_a_server_repeats_is_shown(server, monkeypatch, tmp_path,
     basic = base64.b64encode(b"ada:p@ss").decode()
     echo = f"{basic} is ada:p@ss, p@ss is wrong: org-of-the-lab proj-of-the-lab gate-of-the-lab"
     server.answer = in_turn(echo, Raw({"error": {"message": echo}}, 401))
-    chat = Chat(Hosting(transcript=tmp_path / "talk.jsonl"))
+    chat = HostedChat(HostedSettings(transcript=tmp_path / "talk.jsonl"))
     with suppress(ShowHarnessError):
         chat.ask(QUESTION, json.loads)
     with pytest.raises(ShowHarnessError, match="is wrong") as error:

@@ -4,7 +4,7 @@ from stand_ins.hosted import in_turn, text_of
 
 from showharness import Decision, Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.batches import Batch
+from showharness.deploy.batches import SeedBatch
 from showharness.deploy.collect import collect_batches
 from showharness.deploy.policies import load_policy
 from showharness.deploy.session import Session
@@ -17,7 +17,7 @@ from showharness.train.trainer import train
 
 @pytest.fixture(scope="module")
 def labelled(tmp_path_factory):
-    batches = [Batch("sim-franka", task, "none", (2,)) for task in ("press", "fetch")]
+    batches = [SeedBatch("sim-franka", task, "none", (2,)) for task in ("press", "fetch")]
     collect_batches(batches, out := tmp_path_factory.mktemp("labelled"), processes=1, subtasks=True)
     return out
 
@@ -45,7 +45,7 @@ def test_with_its_summary_it_counts_and_its_commands_are_recorded(
     recorded = CommandCatalogue.read(tmp_path / "data", None).sequences[
         press.simulator.task.instruction
     ]
-    assert recorded == [[planner.PRESS, planner.RISE] * press.simulator.task.wanted]
+    assert recorded == [[planner.PRESS, planner.RISE] * press.simulator.task.required_presses]
 
 
 def test_without_it_the_requests_after_any_two_presses_are_the_same(server, press, play, table):
@@ -74,9 +74,13 @@ def test_searching_under_the_cups_fails_and_a_snapshot_takes_it_back():
         session, restore = Session(rig, 2), rig.snapshot()
         do(planner.PRESS)
         do("take the near left cup")
-        assert (rig.simulator.task.cup.name, rig.mistaken()) == ("far right cup", True)
+        assert (rig.simulator.task.cup.name, rig.is_on_wrong_object()) == ("far right cup", True)
         restore()
-        assert (rig.simulator.task.presses, rig.simulator.task.covered, rig.mistaken()) == (
+        assert (
+            rig.simulator.task.presses,
+            rig.simulator.task.covered,
+            rig.is_on_wrong_object(),
+        ) == (
             0,
             False,
             False,

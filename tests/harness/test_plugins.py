@@ -13,7 +13,7 @@ from tiny_models import FIXTURES
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.harness_file import Harness
+from showharness.deploy.harness_file import HarnessFile
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
@@ -169,10 +169,10 @@ def test_a_plugin_cannot_spoil_the_recording_and_must_return(franka, tmp_path):
 
 
 def test_a_version_1_harness_file_opens_whole():
-    harness = Harness.read(FIXTURES / "harness-v1.toml")
+    harness = HarnessFile.read(FIXTURES / "harness-v1.toml")
     plugins = harness.plugins()
     assert set(our_plugins()) - set(plugins) == {"subtasks", "situated_planning"}
-    assert (plugins["guard"].patience, harness.hosting().attempts) == (5, 2)
+    assert (plugins["guard"].patience, harness.hosted_settings().attempts) == (5, 2)
     assert plugins["planner"].catalogue == FIXTURES / "dataset-v1"
 
 
@@ -180,7 +180,7 @@ def test_a_file_as_people_save_it_means_the_same(tmp_path):
     (path := tmp_path / "é.toml").write_bytes(
         b"\xef\xbb\xbf\r\n[Adaptive-Step] \r\n\r\n  HIGH = 0.1\r\n[guard]\r\n"
     )
-    clean, typed = Harness("[guard]\n[adaptive_step]\nhigh=0.1"), Harness.read(path)
+    clean, typed = HarnessFile("[guard]\n[adaptive_step]\nhigh=0.1"), HarnessFile.read(path)
     assert (typed.plugins(), typed.digest) == (clean.plugins(), clean.digest)
 
 
@@ -189,7 +189,7 @@ def test_a_file_as_people_save_it_means_the_same(tmp_path):
     [
         ("[gaurd]", "the tables are"),
         ("[guard]\npatiense = 3", "write patience"),
-        ("[guard]\n[Guard]", "stands twice"),
+        ("[guard]\n[Guard]", "appears twice"),
         ("guard = true", "not a table"),
         ("version = 2", "upgrade"),
         ("[guard", "is refused"),

@@ -9,7 +9,7 @@ from tiny_models import FIXTURES
 
 from showharness import Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.policies.scripted import Replay
+from showharness.deploy.policies.scripted import ReplayPolicy
 from showharness.gumi.settings import RecordSettings
 from showharness.harness.reviewer.memory import (
     MAX_EXAMPLES,
@@ -96,7 +96,7 @@ def test_a_success_never_shortens_the_interval_and_an_error_ends_it(outcomes):
 def test_repairs_then_the_waypoint_then_a_halt(server, franka, play, tmp_path):
     server.answer = in_turn(verdict(), verdict("error", "MV_UP"))
     outcome, moves, _ = play(
-        franka, TABLE + "chunk = 1\nrepairs = 1", Replay([(Unit.MV_LEFT,)] * 50)
+        franka, TABLE + "chunk = 1\nrepairs = 1", ReplayPolicy([(Unit.MV_LEFT,)] * 50)
     )
     said = " ".join(move.executed[0][3:] for move in moves)
     assert said == "LEFT LEFT UP LEFT RIGHT RIGHT DOWN LEFT UP LEFT"
@@ -107,7 +107,7 @@ def test_repairs_then_the_waypoint_then_a_halt(server, franka, play, tmp_path):
 
 def test_a_correction_ends_at_a_refused_step(server, franka, play):
     server.answer = in_turn(verdict("error", *["MV_DOWN"] * 5, "GRASP"), verdict())
-    down = Replay([(Unit.MV_DOWN,)] * 4)
+    down = ReplayPolicy([(Unit.MV_DOWN,)] * 4)
     _, moves, _ = play(franka, TABLE + "chunk = 4", down, max_steps=10)
     assert [move.result for move in moves].count("refused") == 1
     assert all(move.executed != (Unit.GRASP,) for move in moves)
@@ -118,8 +118,9 @@ def test_a_key_ends_the_wait_for_a_model(server, tmp_path):
     with RecordSettings("sim-franka", "lift", tmp_path, policy="openai:big").open() as arbiter:
         arbiter.toggle_policy()
         arbiter.advance(overruled=lambda: True)
-        (chain,) = arbiter._harnessed.chains
-        assert (chain.chat.account.halt, chain.session.steps) == ("A key came first.", 0)
+        session = arbiter.recording.session
+        halt = arbiter._harnessed.usage_of(session).halt
+        assert (halt, session.steps) == ("A key press cancelled the request.", 0)
 
 
 def test_only_a_verified_success_ends_a_recovery(server, franka, play):
@@ -131,7 +132,7 @@ def test_only_a_verified_success_ends_a_recovery(server, franka, play):
 
 def test_an_alert_does_not_wait_for_the_chunks_end(server, franka, play):
     server.answer = in_turn(verdict())
-    play(franka, TABLE, Replay([(Unit.GRASP,)]), max_steps=2)
+    play(franka, TABLE, ReplayPolicy([(Unit.GRASP,)]), max_steps=2)
     assert reasons(server) == ["an alert"]
 
 

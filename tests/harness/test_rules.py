@@ -2,7 +2,7 @@ import pytest
 from stand_ins.says import Says, units
 
 from showharness import ShowHarnessError
-from showharness.deploy.harness_file import Harness
+from showharness.deploy.harness_file import HarnessFile
 from showharness.interpreters.rig import open_rig
 
 
@@ -58,4 +58,4 @@ def test_the_other_arm_holds_still(franka, play):
 )
 def test_a_mistake_names_its_rule(text, message, harness):
     with pytest.raises(ShowHarnessError, match=message):
-        Harness.read(harness(text))
+        HarnessFile.read(harness(text))

@@ -17,13 +17,13 @@ from transformers import AutoProcessor
 
 from showharness import Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.hosted import patience
-from showharness.deploy.hosted.chat import Chat, Question
-from showharness.deploy.hosted.patience import BACK_OFF_S
-from showharness.deploy.hosted.replies import said
-from showharness.deploy.hosted.settings import Hosting
+from showharness.deploy.hosted import retries
+from showharness.deploy.hosted.chat import HostedChat, HostedQuestion
+from showharness.deploy.hosted.replies import strip_reply
+from showharness.deploy.hosted.retries import BACK_OFF_S
+from showharness.deploy.hosted.settings import HostedSettings
 from showharness.deploy.plugins import Halt
-from showharness.deploy.policies.hosted import SYMBOLS, read_action
+from showharness.deploy.policies.hosted import SYMBOLS, parse_action
 from showharness.sim.tabletop.arm import SimArm
 
 RUN = "run --rig sim-franka --task lift --policy openai:big --json"
@@ -76,16 +76,16 @@ class InstantClock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = InstantClock()
-    for module in ("chat", "patience", "server"):
+    for module in ("chat", "retries", "client"):
         monkeypatch.setattr(f"showharness.deploy.hosted.{module}.time", clock)
-    monkeypatch.setattr(patience, "BACK_OFF_S", BACK_OFF_S)
-    monkeypatch.setattr(patience, "random", random.Random(0))
+    monkeypatch.setattr(retries, "BACK_OFF_S", BACK_OFF_S)
+    monkeypatch.setattr(retries, "random", random.Random(0))
     return clock
 
 
 @pytest.fixture
 def motionless(monkeypatch):
-    monkeypatch.setattr(SimArm, "aim", lambda *_: pytest.fail("the arm moved"))
+    monkeypatch.setattr(SimArm, "set_target", lambda *_: pytest.fail("the arm moved"))
 
 
 @pytest.mark.parametrize("name", BAD)
@@ -105,20 +105,20 @@ def test_a_failing_server_never_moves_the_arm_and_is_reported(name, server, cli,
 
 
 def ask(chat):
-    return chat.ask(Question("big", "Which?", {}, {}), partial(read_action, UNITS, 1))
+    return chat.ask(HostedQuestion("big", "Which?", {}, {}), partial(parse_action, UNITS, 1))
 
 
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_server_that_is_back_just_before_the_deadline_is_heard(status, server, clock):
     server.answer = lambda _: Raw({}, status) if clock.now < 119 else "MV_UP"
-    assert (ask(chat := Chat(timeout=120)), chat.outages) == ((Unit.MV_UP,), [])
+    assert (ask(chat := HostedChat(timeout=120)), chat.outages) == ((Unit.MV_UP,), [])
     assert clock.pauses[0] < 1 < 4 < max(clock.pauses) <= 10
     assert len(server.requests) < 30
 
 
 def test_a_busy_server_uses_none_of_the_models_attempts(server, clock):
     server.answer = in_turn("Hm.", *[Raw({}, 429)] * 3, "Hm.", Raw({}, 500), "MV_UP")
-    assert ask(Chat()) == (Unit.MV_UP,)
+    assert ask(HostedChat()) == (Unit.MV_UP,)
 
 
 @pytest.mark.parametrize(
@@ -135,14 +135,14 @@ def test_the_one_that_used_up_the_question_is_blamed(replies, seconds, outage, s
     reply = in_turn(*replies)
     server.answer = lambda request: clock.sleep(seconds) or reply(request)
     with pytest.raises(Halt) as halt:
-        ask(chat := Chat())
+        ask(chat := HostedChat())
     assert chat.outages == [str(halt.value)] * outage
 
 
 def test_tokens_that_were_spent_on_no_reply_are_an_outage(server):
     server.answer = in_turn(Raw(completion("MV_UP").body, pause=60))
     with pytest.raises(Halt, match="episode_tokens"):
-        ask(chat := Chat(Hosting(request_seconds=0.01, episode_tokens=1)))
+        ask(chat := HostedChat(HostedSettings(request_seconds=0.01, episode_tokens=1)))
     assert chat.outages
 
 
@@ -161,17 +161,17 @@ def test_a_dead_server_is_reported(server, cli, motionless, clock):
 @given(st.lists(st.sampled_from([*UNITS, " ", "\n", ".", "<think>", "</think>", "x"]), max_size=5))
 def test_whatever_is_accepted_is_the_unit_alone(pieces):
     with suppress(ValueError):
-        (unit,) = read_action(UNITS, 1, said(text := "".join(pieces)))
+        (unit,) = parse_action(UNITS, 1, strip_reply(text := "".join(pieces)))
         thought, closed, rest = text.partition("</think>")
         assert (rest if closed else thought).strip() == unit
         assert not closed or thought.lstrip().startswith("<think>")
 
 
 def test_two_arms_need_a_unit_each_and_finish_together():
-    assert read_action(UNITS, 2, "GRASP\nSTILL") == (Unit.GRASP, Unit.STILL)
+    assert parse_action(UNITS, 2, "GRASP\nSTILL") == (Unit.GRASP, Unit.STILL)
     for reply in ("GRASP", "DONE STILL", '{"action": ["MV_UP", "DONE"]}'):
         with pytest.raises(ValueError, match="exactly one"):
-            read_action(UNITS, 2, reply)
+            parse_action(UNITS, 2, reply)
 
 
 def test_a_large_model_teaches_the_small_one(server, cli, lift_data, tmp_path):
@@ -183,7 +183,7 @@ def test_a_large_model_teaches_the_small_one(server, cli, lift_data, tmp_path):
     found = cli(RUN, "--seed", shown.header.seed, "--out", tmp_path)
     assert (found["success"], found["tokens"]) == (True, 100 * (len(units) + 1))
     (episode,) = read_episodes(tmp_path)
-    assert [(s.source, episode.why_skipped(s)) for s in episode.steps()] == [("agent", None)] * len(
+    assert [(s.source, episode.skip_reason(s)) for s in episode.steps()] == [("agent", None)] * len(
         units
     )
     first, second, *_, last = map(text_of, server.requests)
@@ -264,7 +264,7 @@ def test_symbols_stand_for_every_name(conventions, server, cli, harness):
 
 def test_a_missing_key_is_named_before_anything_is_sent(monkeypatch, refusal):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:80v1")
-    assert "is no URL" in refusal(RUN)
+    assert "is not a URL" in refusal(RUN)
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.delenv("OPENAI_API_KEY")
     assert "needs OPENAI_API_KEY" in refusal(RUN)

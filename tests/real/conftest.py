@@ -30,7 +30,7 @@ def plugins(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _no_camera_of_this_computer(tmp_path, monkeypatch):
-    monkeypatch.setattr(opencv, "LINKS", tmp_path)
+    monkeypatch.setattr(opencv, "DEVICE_LINKS_DIR", tmp_path)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import pytest
 from showharness import Fault
 from showharness.interpreters.cameras import realsense, stream
 from showharness.interpreters.cameras.drift import find_drifts
-from showharness.interpreters.cameras.opencv import OpenCV, OpenCVSettings
+from showharness.interpreters.cameras.opencv import OpenCVSettings, OpenCVSource
 from showharness.interpreters.cameras.source import CameraSettings, Source
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
@@ -40,7 +40,7 @@ def test_red_stays_red_and_upright_through_opencv_until_it_is_unplugged(tmp_path
 
     monkeypatch.setattr(cv2, "VideoCapture", Device)
     settings = OpenCVSettings(driver="opencv", device=str(path), width=64, height=48, rotation=90)
-    picture = (camera := stream.Stream("scene", settings)).read()
+    picture = (camera := stream.CameraStream("scene", settings)).read()
     assert picture.shape == (64, 48, 3)
     assert picture[:, 30:].mean(axis=(0, 1)) == pytest.approx([255, 15, 15], abs=10)
     with pytest.raises(Fault, match="Plug it in again"):
@@ -48,7 +48,7 @@ def test_red_stays_red_and_upright_through_opencv_until_it_is_unplugged(tmp_path
             camera.read()
             time.sleep(0.01)
     with pytest.raises(Fault, match="Set a width and a height"):
-        stream.Stream("scene", settings.model_copy(update={"width": 640})).read()
+        stream.CameraStream("scene", settings.model_copy(update={"width": 640})).read()
 
 
 def test_no_picture_is_from_before_the_move_ended(monkeypatch):
@@ -70,9 +70,11 @@ def test_no_picture_is_from_before_the_move_ended(monkeypatch):
 
     ended = 0
     monkeypatch.setattr(stream, "find_driver", lambda *_: Delayed)
-    camera = stream.Stream("scene", CameraSettings(driver="", width=16, height=16, latency=0.3))
+    camera = stream.CameraStream(
+        "scene", CameraSettings(driver="", width=16, height=16, latency=0.3)
+    )
     for ended in range(1, 5):
-        camera.outdate()
+        camera.discard_earlier_pictures()
         assert camera.read()[-1, -1, 0] == ended
     camera.close()
 
@@ -131,7 +133,7 @@ def paced(monkeypatch, gaps, warm_up=0):
 
     monkeypatch.setattr(stream, "find_driver", lambda *_: Paced)
     monkeypatch.setattr(stream, "time", clock)
-    camera = stream.Stream("scene", CameraSettings(driver="", width=16, height=16, latency=0))
+    camera = stream.CameraStream("scene", CameraSettings(driver="", width=16, height=16, latency=0))
     return camera, clock, lambda: camera.read()[0, 0] @ [2.56, 0.01, 0]
 
 
@@ -155,7 +157,7 @@ def test_no_picture_of_a_slow_camera_began_before_the_move_ended(gap, monkeypatc
         for _ in range(3):
             read()
             ended = clock.fixed.now = clock.now + gap / 2  # in the middle of an exposure
-            camera.outdate()
+            camera.discard_earlier_pictures()
             del clock.fixed.now
             assert read() >= ended
 
@@ -180,10 +182,10 @@ def test_realsense_cameras_start_in_turn(monkeypatch):
     sdk.pipeline = lambda: SimpleNamespace(start=start, wait_for_frames=frames, stop=list)
     monkeypatch.setitem(sys.modules, "pyrealsense2", sdk)
     monkeypatch.setattr(realsense, "_configure", Mock())
-    monkeypatch.setattr(realsense.RealSense, "WARM_UP_S", 0)
+    monkeypatch.setattr(realsense.RealSenseSource, "WARM_UP_S", 0)
     keys = {"driver": "realsense", "width": 16, "height": 16}
     for camera in [
-        stream.Stream(serial, CameraSettings(device=serial, **keys)) for serial in "123"
+        stream.CameraStream(serial, CameraSettings(device=serial, **keys)) for serial in "123"
     ]:
         with closing(camera):
             camera.read()
@@ -194,5 +196,5 @@ def test_an_exposure_that_the_camera_cuts_down_is_refused(tmp_path, monkeypatch)
     monkeypatch.setattr(cv2, "VideoCapture", lambda *_: Mock(get=lambda _: 330))
     settings = OpenCVSettings(driver="opencv", device=str(tmp_path), exposure_ms=100)
     with pytest.raises(Fault, match="grants exposure_ms = 33, not 100"):
-        OpenCV(settings)
-    OpenCV(settings.model_copy(update={"exposure_ms": 33}))
+        OpenCVSource(settings)
+    OpenCVSource(settings.model_copy(update={"exposure_ms": 33}))

@@ -10,9 +10,9 @@ from stand_ins.memory import Arm, memory_rig
 from showharness import Fault
 from showharness.interpreters.arms import Force
 from showharness.interpreters.cameras import opencv
-from showharness.interpreters.plugins import Finding
+from showharness.interpreters.driver_lookup import CheckResult
 from showharness.interpreters.rig import read_rig
-from showharness.interpreters.setup.check import Inspection
+from showharness.interpreters.setup.check import RigChecker
 
 
 def test_each_free_camera_is_listed_once_with_its_picture(tmp_path, cli, refusal, monkeypatch):
@@ -30,15 +30,15 @@ def test_each_free_camera_is_listed_once_with_its_picture(tmp_path, cli, refusal
         (path := tmp_path / f"by-{link}-index0").parent.mkdir(exist_ok=True)
         (tmp_path / f"video{node}").touch()
         path.symlink_to(tmp_path / f"video{node}")
-    monkeypatch.setattr(opencv, "LINKS", tmp_path)
+    monkeypatch.setattr(opencv, "DEVICE_LINKS_DIR", tmp_path)
     members = {"__init__": start, "grab": grab, "close": lambda _: None, "WARM_UP_S": 0}
     for name, value in members.items():
-        monkeypatch.setattr(opencv.OpenCV, name, value)
+        monkeypatch.setattr(opencv.OpenCVSource, name, value)
     cli("rig init piper --out", file := tmp_path / "rig.toml")
     named = f'device = "{tmp_path}/by-path/0-index0"'
     file.write_text(file.read_text().replace('device = ""', named, 1))
 
-    found = [f for f in Inspection(read_rig(file)).run() if f.name.startswith("found")]
+    found = [f for f in RigChecker(read_rig(file)).run() if f.name.startswith("found")]
     assert [(f.detail.split('"')[3], f.ok) for f in found] == [
         (f"{tmp_path}/by-{link}-index0", link != "path/busy")
         for link in ("id/twin", "path/2", "path/busy")
@@ -54,12 +54,12 @@ def test_each_free_camera_is_listed_once_with_its_picture(tmp_path, cli, refusal
         (None, [], "the driver reports none, so max_force cannot act"),
         (Force(np.array([3.0, 0, 4]), measured=True), [], "measured, and 5.0 N now"),
         (Force(np.zeros(3), measured=False), [], "estimated, and 0.0 N now"),
-        (None, [Finding("force", True, "in its own words")], "in its own words"),
+        (None, [CheckResult("force", True, "in its own words")], "in its own words"),
     ],
 )
 def test_it_tells_of_an_arms_force_once(force, own, told, tmp_path, install, monkeypatch):
     (rig := memory_rig(tmp_path, install)).close()
     monkeypatch.setattr(Arm, "force", lambda _: force)
     monkeypatch.setattr(Arm, "findings", lambda _: iter(own))
-    findings = [f for f in Inspection(rig.spec).run() if f.name == "arm: force"]
+    findings = [f for f in RigChecker(rig.spec).run() if f.name == "arm: force"]
     assert [(f.ok, f.detail) for f in findings] == [(True, told)]

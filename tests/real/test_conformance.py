@@ -40,7 +40,9 @@ def test_a_better_measure_shows_a_wrong_table_where_the_driver_has_no_flange(tmp
     tool[2, 3] = 0.126
 
     def truth():
-        return Setpoint.at(piper_chain((1, 5, 7)).frames(machine.joints)[-1] @ tool, closed=False)
+        return Setpoint.from_matrix(
+            piper_chain((1, 5, 7)).frames(machine.joints)[-1] @ tool, closed=False
+        )
 
     with open_rig(file, "Conform.") as rig, pytest.raises(ShowHarnessError, match=r"9\.9 mm and"):
         Conformance(rig, truth=truth).the_geometry_is_right()
@@ -101,7 +103,9 @@ def test_the_manuals_example_arm_passes_rig_conform(plugins, tmp_path, cli, answ
         spec, ready = read_rig(file), tuple(np.radians([0, -90, 90, -90, -90, 0]).tolist())
         box = Workspace((-0.7, -0.4, 0), (-0.3, 0.1, 0.45))
         known = {"park": ready, "home": ready, "table_z": 0.0, "heading": 0.0, "workspace": box}
-        Calibration(arms={"a": spec.measured("a").model_copy(update=known)}).write(spec.folder)
+        Calibration(arms={"a": spec.read_calibration("a").model_copy(update=known)}).write(
+            spec.calibration_folder
+        )
         write_picture(spec.picture_path("scene"), np.zeros((8, 8, 3), np.uint8))
         answers("y")
         assert cli("rig conform --rig", file) == "Every check passed.\n"

@@ -8,7 +8,7 @@ from stand_ins.physics import Estimates
 
 from showharness import Unit
 from showharness.interpreters.rig import read_rig
-from showharness.interpreters.setup.check import Inspection
+from showharness.interpreters.setup.check import RigChecker
 
 HOME_Z, FINGERTIP_M = 0.13, 0.009
 
@@ -73,7 +73,7 @@ def test_a_spring_can_be_pushed_up_to_the_limit_and_no_further(lab, rig):
 
 def test_a_franka_has_its_reflex_at_the_threshold_in_the_rig_file(fr3):
     fr3.edit("realtime = false", "realtime = false\ncollision_force = 8")
-    findings = {f.name: f.detail for f in Inspection(read_rig(fr3.file)).run()}
+    findings = {f.name: f.detail for f in RigChecker(read_rig(fr3.file)).run()}
     assert "Raise collision_force to 40" in findings["arm: reflex"]
     with trials.open_with_default_limits(fr3) as rig:
         put_surface(fr3, below=0.01)
@@ -138,12 +138,12 @@ def test_a_pipers_force_is_right_whatever_its_firmware_means_by_an_ampere(scale,
 def test_currents_that_do_not_fit_a_pipers_weight_are_not_believed(piper):
     piper.arm.current_scale = piper.arm.current_scale * (1, 4, 1, 1, 1, 1)
     piper.wait(100)
-    findings = {f.name: f.detail for f in Inspection(read_rig(piper.file)).run()}
+    findings = {f.name: f.detail for f in RigChecker(read_rig(piper.file)).run()}
     assert "max_force cannot act" in findings["arm: force"]
 
 
 def test_a_pipers_collision_level_is_reported_and_set_only_where_the_rig_file_asks(piper):
-    findings = {f.name: f.detail for f in Inspection(read_rig(piper.file)).run()}
+    findings = {f.name: f.detail for f in RigChecker(read_rig(piper.file)).run()}
     assert "[0, 0, 0, 0, 0, 0]" in findings["arm: collision level"]
     with trials.open_with_default_limits(piper) as rig:
         trials.step(piper, rig, Unit.MV_LEFT)

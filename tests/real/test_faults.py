@@ -12,8 +12,8 @@ from stand_ins.lab import until
 
 from showharness import Decision, Fault, Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy import policies
-from showharness.deploy.policies.scripted import Replay
+from showharness.deploy.policies import loader
+from showharness.deploy.policies.scripted import ReplayPolicy
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
@@ -26,8 +26,8 @@ def run(cli, tmp_path, monkeypatch):
     """Runs the real command. `midway` is called when the first move is 4 mm under way."""
 
     def start(lab, units=LEFT, midway=None, policy=None, flags="--yes"):
-        policy = policy or Replay([(unit,) for unit in units])
-        monkeypatch.setattr(policies, "Random", lambda _: policy)
+        policy = policy or ReplayPolicy([(unit,) for unit in units])
+        monkeypatch.setattr(loader, "RandomPolicy", lambda _: policy)
         command = (
             f"run --task Try --policy random {flags} --rig",
             lab.file,
@@ -63,7 +63,7 @@ def test_sigterm_in_mid_move(lab, run):
     ended = run(lab, midway=lambda: os.kill(os.getpid(), signal.SIGTERM))
     assert ended == (130, ["ok", "interrupted"], "interrupted")
     lab.assert_held(closed=True)
-    assert start.gap(lab.truth())[0] < 0.018
+    assert start.distance_to(lab.truth())[0] < 0.018
 
 
 def test_a_frozen_camera(lab, run):
@@ -84,7 +84,7 @@ def test_a_policy_that_times_out(lab, run):
     late.set()
     assert ("no decision within 0.5 s" in message, results) == (True, ["ok"])
     lab.assert_held(closed=True)
-    assert start.gap(lab.truth())[0] < 0.001
+    assert start.distance_to(lab.truth())[0] < 0.001
 
 
 def test_a_target_out_of_reach(lab, run):
@@ -121,7 +121,7 @@ def test_a_franka_that_plans_another_path_is_held(fr3, run):
     message, results, _ = run(fr3)
     assert ("left its planned path" in message, results) == (True, ["ok", "interrupted"])
     fr3.assert_held(closed=True)
-    assert start.gap(fr3.truth())[0] < 0.018
+    assert start.distance_to(fr3.truth())[0] < 0.018
 
 
 def test_a_franka_that_goes_silent(fr3, run):

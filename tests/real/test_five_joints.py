@@ -11,13 +11,13 @@ from stand_ins.shapes import ROLLS, SO101, shaped_rig
 from showharness import Decision, Unit
 from showharness.deploy.session import Session
 from showharness.interpreters.arms import Setpoint
-from showharness.interpreters.homing import last_stretch, next_action
+from showharness.interpreters.homing import finish_homing, next_homing_action
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.limits import Workspace
 from showharness.interpreters.rig import open_rig, read_rig
-from showharness.interpreters.setup.calibrate import open_bench
-from showharness.interpreters.setup.jog import jogs_of
-from showharness.units import SHIFTS, TURNS
+from showharness.interpreters.setup.calibrate import open_calibration_rig
+from showharness.interpreters.setup.jog import prepare_joggers
+from showharness.units import ROTATIONS, TRANSLATIONS
 
 TICK = 2 * math.pi / 4096
 BOX = Workspace((0.08, -0.2, 0), (0.4, 0.2, 0.19))
@@ -53,7 +53,7 @@ def step(session, unit):
 
 
 def measured(session):
-    return Setpoint.of(session.rig.interpreters[0].arm.state())
+    return Setpoint.from_state(session.rig.interpreters[0].arm.state())
 
 
 def tilt_degrees(pose):
@@ -67,7 +67,7 @@ def test_a_tilted_hand_moves_sideways_exactly_and_comes_back_as_it_was(tilt, sta
     assert [step(session, Unit.MV_LEFT).result for _ in range(5)] == ["ok"] * 5
     assert measured(session).position - before.position == pytest.approx([0, 0.1, 0], abs=0.001)
     assert [step(session, Unit.MV_RIGHT).result for _ in range(5)] == ["ok"] * 5
-    assert before.gap(measured(session)) == pytest.approx((0, 0), abs=1e-6)
+    assert before.distance_to(measured(session)) == pytest.approx((0, 0), abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -78,9 +78,9 @@ def test_the_impossible_turns_are_refused_as_the_camera_names_them(
     heading, impossible, dry_run, start
 ):
     session = start(dry_run, heading=heading)
-    for unit in TURNS:
+    for unit in ROTATIONS:
         before, move = measured(session), step(session, unit)
-        turned = before.gap(measured(session))[1]
+        turned = before.distance_to(measured(session))[1]
         if unit.startswith(impossible):
             assert (move.result, turned) == ("refused", 0)
             assert "5 joints cannot make this unit" in move.reason
@@ -103,25 +103,25 @@ def test_the_tilt_that_a_high_hand_cannot_help_is_held_to_the_limit(start):
 @pytest.mark.parametrize("heading", [0.0, 0.7])
 def test_random_units_keep_to_the_limits_and_undo_and_homing_take_them_back(heading, start):
     session, dice, size = start(heading=heading), np.random.default_rng(0), StepSize()
-    rig, units = session.rig, (*SHIFTS, *TURNS)
+    rig, units = session.rig, (*TRANSLATIONS, *ROTATIONS)
     for _ in range(2):
         for index in dice.integers(len(units), size=40):
             before, move = measured(session), step(session, units[index])
             assert move.result in ("ok", "refused")
-            assert not rig.interpreters[0].envelope.outside(measured(session), by=0.001)
+            assert not rig.interpreters[0].envelope.find_violation(measured(session), by=0.001)
             if move.result == "ok" and dice.random() < 0.2:
                 assert session.undo()
-                assert np.less(before.gap(measured(session)), 0.003).all()
-        while action := next_action(rig, size):
-            assert session.drive(Decision(action)).reason == ""
-        assert last_stretch(rig, size)
-        assert rig.at_home()
+                assert np.less(before.distance_to(measured(session)), 0.003).all()
+        while action := next_homing_action(rig, size):
+            assert session.step_unrecorded(Decision(action)).reason == ""
+        assert finish_homing(rig, size)
+        assert rig.is_at_home()
 
 
 def test_calibration_steers_it_and_says_which_key_it_cannot_follow(so101, capsys):
     file, machine = so101()
-    with open_bench(read_rig(file)) as bench:
-        jog = jogs_of(bench, Person("aaq"))["arm"]
+    with open_calibration_rig(read_rig(file)) as bench:
+        jog = prepare_joggers(bench, Person("aaq"))["arm"]
         before = jog.interpreter.setpoint.position
         jog.steer("Move.")
         assert jog.interpreter.setpoint.position - before == pytest.approx([0, 0.04, 0], abs=0.001)

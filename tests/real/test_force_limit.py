@@ -61,7 +61,7 @@ def test_an_arm_that_still_presses_when_held_goes_back_only_as_far_as_it_must(op
     assert not step(rig, Unit.MV_DOWN)
     assert -0.0125 < arm.offset[2] < -0.008
     assert np.abs(np.array(arm.targets)[:, :2]).max() < 0.0005
-    assert rig.setpoints[0].gap(rig.arms["arm"].pose_at(arm.driver.joints()))[0] < 1e-9
+    assert rig.setpoints[0].distance_to(rig.arms["arm"].pose_at(arm.driver.joints()))[0] < 1e-9
 
 
 def test_a_force_that_never_goes_away_takes_the_arm_back_to_its_start_and_no_further(opened):

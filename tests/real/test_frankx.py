@@ -12,7 +12,7 @@ from tiny_models import FIXTURES
 
 from showharness import Fault
 from showharness.interpreters.arms import franka
-from showharness.interpreters.arms.frankx import Frankx, FrankxSettings
+from showharness.interpreters.arms.frankx import FrankxDriver, FrankxSettings
 
 API = json.loads((FIXTURES / "frankx-0.2.0-api.json").read_text())
 TYPES = {"float": (int, float), "str": str, "bool": bool}
@@ -81,7 +81,7 @@ def test_every_call_fits_the_real_api_and_a_collision_is_never_retried(monkeypat
     monkeypatch.setitem(sys.modules, "frankx", SimpleNamespace())
     monkeypatch.setitem(sys.modules, "_frankx", SimpleNamespace(**sdk))
     monkeypatch.setattr(franka, "round_trip_ms", lambda _: 0)
-    driver = Frankx(FrankxSettings(driver="frankx", address="127.0.0.1"))
+    driver = FrankxDriver(FrankxSettings(driver="frankx", address="127.0.0.1"))
     assert calls[0][2]["repeat_on_error"] is False
     assert set(franka.MODE_MESSAGES) < set(API["modes"])
 

@@ -13,10 +13,10 @@ from stand_ins.says import Says
 
 from showharness import Decision, Fault, Unit
 from showharness.deploy import safeguards
-from showharness.deploy.attendance import attending
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
+from showharness.deploy.supervision import stop_key_listener
 
 UP = Decision((Unit.MV_UP,))
 
@@ -61,7 +61,7 @@ def test_the_stop_key_ends_a_rollout(thread, rig, moves, hanging, monkeypatch):
 
 
 def test_inside_a_command_it_does_not_listen_twice(rig, capsys):
-    with attending(rig):
+    with stop_key_listener(rig):
         rollout([Session(rig)], Says("DONE"))
     assert capsys.readouterr().err.count("To stop the arm") == 1
     rollout([Session(rig)], Says("DONE"))
@@ -69,7 +69,7 @@ def test_inside_a_command_it_does_not_listen_twice(rig, capsys):
 
 
 def test_a_rollout_gives_up_on_a_plain_policy_that_hangs(rig, moves, hanging, monkeypatch):
-    monkeypatch.setattr(safeguards, "TIMEOUT_S", 0.1)
+    monkeypatch.setattr(safeguards, "DEFAULT_TIMEOUT_S", 0.1)
     returned = []
 
     def decide(batch):
@@ -101,7 +101,7 @@ def test_a_users_loop_executes_no_decision_on_a_stale_observation(rig, moves, wa
 
 def test_a_person_who_confirms_a_unit_may_take_their_time(rig, moves, wait):
     person = SimpleNamespace(choose=lambda *_: wait(60) or "y")
-    rollout([Session(rig)], Says("MV_UP"), 1, confirming=person)
+    rollout([Session(rig)], Says("MV_UP"), 1, operator=person)
     assert len(moves) == 1
 
 

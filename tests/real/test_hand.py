@@ -12,9 +12,9 @@ from showharness.interpreters.arms.piper import piper_chain
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig, read_rig
 from showharness.interpreters.rig.real import RealRig
-from showharness.interpreters.setup.jog import KEYS, jogs_of
+from showharness.interpreters.setup.jog import JOG_KEYS, prepare_joggers
 from showharness.interpreters.setup.poses import go_home, park
-from showharness.sim.tabletop.scene import MODELS
+from showharness.sim.tabletop.scene import MJCF_FOLDER
 
 INTO_THE_BASE = (
     [Unit.RT_YAW_CCW] * 7 + [Unit.RT_PITCH_FWD] * 3 + [Unit.MV_BACK] * 6 + [Unit.MV_DOWN] * 2
@@ -28,7 +28,7 @@ class MeshModel:
     def __init__(self, shape, apart=9):
         scene = mujoco.MjSpec()
         for name, x, turn in (("own/", 0, (1, 0, 0, 0)), ("other/", apart, (0, 0, 0, 1))):
-            arm = mujoco.MjSpec.from_file(str(MODELS / f"{shape}.xml"))
+            arm = mujoco.MjSpec.from_file(str(MJCF_FOLDER / f"{shape}.xml"))
             for key in list(arm.keys):
                 arm.delete(key)
             frame = scene.worldbody.add_frame(pos=(x, 0, 0), quat=turn)
@@ -53,8 +53,8 @@ class MeshModel:
 def drive(rig, units, by_keys):
     """Returns the reasons of the refusals, which the keys only print."""
     if by_keys:
-        keys = {unit: key for key, unit in KEYS.items()}
-        jogs_of(rig, Person(keys[unit] for unit in units))["arm"].steer("Move.")
+        keys = {unit: key for key, unit in JOG_KEYS.items()}
+        prepare_joggers(rig, Person(keys[unit] for unit in units))["arm"].steer("Move.")
         return []
     plans = (rig.plan((unit,), StepSize()) for unit in units)
     return [p.reason for p in plans if isinstance(p, Refusal) or not rig.execute(p, StepSize())]
@@ -82,7 +82,9 @@ def test_no_posture_within_the_limits_has_the_hand_or_wrist_in_the_column(shape,
         for joints in postures[near][:300]:
             pose = arm.pose_at(joints)
             way = np.array([interpreter.setpoint.matrix, pose.matrix])
-            if not (interpreter.envelope.outside(pose, by=0) or arm.check_base(way)):
+            if not (
+                interpreter.envelope.find_violation(pose, by=0) or arm.check_base_clearance(way)
+            ):
                 gaps.append(solid.distance((*HAND, "link5", "link6", "link7"), column, joints))
     assert len(gaps) > 20
     assert 0 < min(gaps) < 0.08
@@ -122,6 +124,6 @@ def test_a_folded_piper_unfolds_and_parks(model, tmp_path, install):
     arm.chain, arm.joints = chain, np.radians([0, -0.5, 0.5, 0, 25, 0])  # its wrist has sunk
     with RealRig(read_rig(file), cameras=False) as rig:
         go_home(rig, Agreeing())
-        assert rig.at_home()
+        assert rig.is_at_home()
         park(rig, Agreeing())
     assert arm.joints == pytest.approx(0, abs=0.01)

@@ -11,14 +11,14 @@ from scipy.spatial.transform import Rotation
 
 from showharness import Unit
 from showharness.interpreters.arms import Refusal
+from showharness.interpreters.arms.dry_run import DryRunDriver
 from showharness.interpreters.arms.franka import FrankaSettings
-from showharness.interpreters.arms.ghost import Ghost
 from showharness.interpreters.arms.piper import PiperSettings, piper_chain
 from showharness.interpreters.arms.real import RealArm
 from showharness.interpreters.interpreter import Interpreter, StepSize
-from showharness.interpreters.limits import Limits, Workspace
-from showharness.interpreters.rig.hardware import envelope
-from showharness.sim.tabletop.scene import MODELS
+from showharness.interpreters.limits import SafetyLimits, Workspace
+from showharness.interpreters.rig.hardware import make_envelope
+from showharness.sim.tabletop.scene import MJCF_FOLDER
 
 FRANKA, PIPER = FrankaSettings(driver="franky"), PiperSettings(driver="piper")
 UNITS = [unit for unit in Unit if unit is not Unit.DONE]
@@ -30,7 +30,7 @@ OF_THE_HAND = ("base_radius", "hand's body")
 def ghost(settings, chain, limits, table_z=0.0):
     start = SimpleNamespace(chain=chain, joints=lambda: chain.ready, width=lambda: 0.08)
     start.impossible_units = frozenset()
-    return RealArm(Ghost(settings, start), settings, limits, table_z)
+    return RealArm(DryRunDriver(settings, start), settings, limits, table_z)
 
 
 def margins(target, settings, box, limits):
@@ -57,9 +57,9 @@ def test_100_000_random_units_stay_inside_every_limit_and_reach_each(
     settings, chain, table_z, box, radius
 ):
     """Half on each arm."""
-    limits = Limits(min_radius=radius, max_step=0.035, max_joint_change_degrees=30)
+    limits = SafetyLimits(min_radius=radius, max_step=0.035, max_joint_change_degrees=30)
     arm, dice = ghost(settings, chain, limits, table_z), np.random.default_rng(0)
-    interpreter = Interpreter(arm, envelope(arm, box, limits), heading=0.3)
+    interpreter = Interpreter(arm, make_envelope(arm, box, limits), heading=0.3)
     nearest, refusals, made = np.full(8, np.inf), Counter(), 0
     assert margins(interpreter.setpoint, settings, box, limits).min() > 0
     for unit, scale in zip(
@@ -80,7 +80,7 @@ def test_100_000_random_units_stay_inside_every_limit_and_reach_each(
         assert room.min() > -1e-8
         assert np.abs(joints - before).max() <= math.radians(30)
         assert ((chain.low - 1e-6 <= joints) & (joints <= chain.high + 1e-6)).all()
-        assert not (unit.shift and scale == 2)
+        assert not (unit.translation and scale == 2)
     assert nearest.max() < 0.002
     assert refusals.keys() >= set(REASONS)
     assert made > 30_000
@@ -91,11 +91,11 @@ def test_100_000_random_units_stay_inside_every_limit_and_reach_each(
     [("franka", FRANKA, FRANKA.chain()), ("piper", PIPER, piper_chain((1, 6, 3)))],
 )
 def test_the_tool_is_where_mujoco_has_it_and_no_part_exceeds_the_speed(name, settings, chain):
-    model = mujoco.MjModel.from_xml_path(str(MODELS / f"{name}.xml"))
+    model = mujoco.MjModel.from_xml_path(str(MJCF_FOLDER / f"{name}.xml"))
     data, dice, arm = (
         mujoco.MjData(model),
         np.random.default_rng(0),
-        ghost(settings, chain, Limits()),
+        ghost(settings, chain, SafetyLimits()),
     )
 
     def tool(joints):
@@ -127,20 +127,22 @@ def test_each_firmwares_table_is_the_sdks(firmware, flag):
 
 
 def test_a_turn_whose_ends_are_clear_is_refused_if_its_middle_is_not():
-    arm = ghost(FRANKA, FRANKA.chain(), Limits())
-    free = Interpreter(arm, envelope(arm, Workspace((-1, -1, 0), (1, 1, 1)), Limits()), 0)
+    arm = ghost(FRANKA, FRANKA.chain(), SafetyLimits())
+    free = Interpreter(
+        arm, make_envelope(arm, Workspace((-1, -1, 0), (1, 1, 1)), SafetyLimits()), 0
+    )
     free.start(free.plan(Unit.RT_YAW_CW, StepSize(radians=0.49)))  # 15° short of widest, at 13°
     widest = math.hypot(0.052, 0.012)
     ends = widest * math.cos(math.radians(15))
     box = Workspace((-1, -1, 0), (1, (ends + widest) / 2, 1))
-    plan = Interpreter(arm, envelope(arm, box, Limits()), 0).plan(
+    plan = Interpreter(arm, make_envelope(arm, box, SafetyLimits()), 0).plan(
         Unit.RT_YAW_CCW, StepSize(radians=0.52)
     )
     assert "y = " in plan.reason
 
 
 def test_an_arm_that_skids_along_an_obstacle_has_stopped_short():
-    arm = ghost(FRANKA, FRANKA.chain(), Limits())
+    arm = ghost(FRANKA, FRANKA.chain(), SafetyLimits())
     arm.driver.move = lambda *_: None
     arm.start(arm.plan_joints(arm.driver.joints() + np.eye(7)[1] / 20))
     while arm.moving():  # if stirring counted as progress, this would end in a Fault

@@ -17,7 +17,7 @@ PAUSE_S = 0.6
 @pytest.fixture
 def patient_piper(piper, monkeypatch):
     """No pause here counts as a lost link, however busy the machine is."""
-    monkeypatch.setattr(piper_link, "STALE_S", 10)
+    monkeypatch.setattr(piper_link, "STALE_AGE_S", 10)
     return piper
 
 
@@ -94,4 +94,4 @@ def test_feedback_that_stays_late_is_a_fault_that_names_the_cause(patient_piper)
         assert [finding.name for finding in driver.findings() if not finding.ok] == ["latency"]
         with pytest.raises(Fault, match="more than 50 ms late"):
             step(rig, Unit.MV_LEFT)
-    assert start.gap(patient_piper.truth())[0] < 0.001
+    assert start.distance_to(patient_piper.truth())[0] < 0.001

@@ -13,7 +13,7 @@ from showharness.interpreters.arms import can_adapter
 from showharness.interpreters.arms.piper_models import MODELS, piper_chain
 from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.real import RealRig
-from showharness.interpreters.setup.check import Inspection
+from showharness.interpreters.setup.check import RigChecker
 
 PLAIN = [
     (0.123, 0, 0, 0),
@@ -109,7 +109,7 @@ def test_a_person_is_told_when_a_policy_drives_with_no_force(tmp_path, install, 
 
 def test_a_franka_hand_that_was_never_homed_fails_the_check_and_is_sent_nothing(fr3):
     fr3.board["unhomed"] = True
-    failed = {f.name: f.detail for f in Inspection(read_rig(fr3.file)).run() if not f.ok}
+    failed = {f.name: f.detail for f in RigChecker(read_rig(fr3.file)).run() if not f.ok}
     assert "not been homed" in failed["arm: hand"]
     with connected(fr3) as rig, pytest.raises(Fault, match="not been homed"):
         step(rig, Unit.RELEASE)
@@ -134,7 +134,7 @@ def test_a_piper_of_another_model_is_refused_on_connecting(piper):
     text = piper.file.read_text()
     for model in ("piper-h", "piper-l", "piper-x"):
         piper.file.write_text(text.replace('"virtual"', f'"virtual"\nmodel = "{model}"'))
-        findings = Inspection(read_rig(piper.file)).run()
+        findings = RigChecker(read_rig(piper.file)).run()
         assert any("reports its flange" in f.detail and not f.ok for f in findings)
     assert 0x155 not in piper.arm.heard
 

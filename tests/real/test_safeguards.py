@@ -17,8 +17,8 @@ from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.arms import real
 from showharness.interpreters.interpreter import StepSize
-from showharness.interpreters.limits import Limits
-from showharness.interpreters.setup.jog import jogs_of
+from showharness.interpreters.limits import SafetyLimits
+from showharness.interpreters.setup.jog import prepare_joggers
 from showharness.interpreters.setup.poses import park
 
 UP = Decision((Unit.MV_UP,))
@@ -44,7 +44,7 @@ def test_a_pose_that_is_not_a_number_is_outside_the_limits(rig):
     (interpreter,) = rig.interpreters
     here = interpreter.setpoint
     lost = replace(here, position=here.position + np.array([np.nan, 0, 0]))
-    assert interpreter.envelope.outside(lost)
+    assert interpreter.envelope.find_violation(lost)
     assert interpreter.envelope.check(here, lost.matrix[None])
 
 
@@ -72,9 +72,9 @@ def test_arms_whose_ways_cross_are_refused_though_they_start_and_end_apart():
         return np.array([[(x, y, 0), (x, y, 0.3)] for x, y in places])
 
     passing = upright((0, -0.3), (0, 0), (0, 0.3))
-    assert "0.050 m apart" in Limits().check_apart(passing, upright((0.05, 0))).reason
-    assert "0.050 m apart" in Limits().check_apart(upright((0.05, 0)), passing).reason
-    assert Limits().check_apart(passing, upright((0.13, 0))) is None
+    assert "0.050 m apart" in SafetyLimits().check_arm_distance(passing, upright((0.05, 0))).reason
+    assert "0.050 m apart" in SafetyLimits().check_arm_distance(upright((0.05, 0)), passing).reason
+    assert SafetyLimits().check_arm_distance(passing, upright((0.13, 0))) is None
 
 
 def test_a_move_that_does_not_end_is_a_fault_and_the_arm_is_held(rig, driver, monkeypatch):
@@ -90,7 +90,7 @@ def test_a_move_that_does_not_end_is_a_fault_and_the_arm_is_held(rig, driver, mo
 def test_a_jog_stops_above_the_table(table_z, steps, opened):
     """The fingertips begin 48.7 cm up. The second table is higher than the arm's shoulder."""
     rig = opened(table_z=table_z)
-    jogs_of(rig, Person("f" * 11))["arm"].steer("Move.")
+    prepare_joggers(rig, Person("f" * 11))["arm"].steer("Move.")
     assert len(rig.arms["arm"].driver.moves) == steps
 
 

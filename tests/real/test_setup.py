@@ -22,13 +22,13 @@ from showharness.interpreters.rig import open_rig, read_rig
 from showharness.interpreters.rig.calibration import Calibration
 from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup import poses
-from showharness.interpreters.setup.calibrate import calibrate, open_bench
-from showharness.interpreters.setup.check import Inspection
-from showharness.interpreters.setup.jog import jogs_of
+from showharness.interpreters.setup.calibrate import calibrate, open_calibration_rig
+from showharness.interpreters.setup.check import RigChecker
+from showharness.interpreters.setup.jog import prepare_joggers
 
 
 def failures(file):
-    return {f.name: f.detail for f in Inspection(read_rig(file)).run() if not f.ok}
+    return {f.name: f.detail for f in RigChecker(read_rig(file)).run() if not f.ok}
 
 
 def filled(cli, tmp_path, kind, *values):
@@ -81,11 +81,14 @@ def test_a_bad_rig_file_names_its_fault(old, new, message, cli, tmp_path):
 def test_a_version_1_rig_and_calibration_open_whole():
     """The rig has every key of every driver, and so is not the one that was calibrated."""
     spec = read_rig(FIXTURES / "real-rig-v1.toml")
-    assert (spec.uncalibrated(), spec.setup.cameras) == ([], ("scene", "wrist_right"))
-    arms = json.loads((spec.folder / "calibration.json").read_text())["arms"]
+    assert (spec.missing_calibration(), spec.setup.cameras) == ([], ("scene", "wrist_right"))
+    arms = json.loads((spec.calibration_folder / "calibration.json").read_text())["arms"]
     for name, arm in arms.items():
         del arm["parked_points"]  # the other arm is read now
-        assert spec.measured(name).model_dump(mode="json", exclude={"model", "identity"}) == arm
+        assert (
+            spec.read_calibration(name).model_dump(mode="json", exclude={"model", "identity"})
+            == arm
+        )
 
 
 def test_a_version_2_calibration_opens_whole():
@@ -126,7 +129,7 @@ def test_a_franka_of_another_firmware_gets_its_install_line(cli, tmp_path):
 def test_check_passes_a_sound_rig_and_shows_a_bumped_camera(lab, cli):
     assert failures(lab.file).keys() <= {"arm: latency"}  # which is this computer's load
     lab.board["bump"] = 12
-    inspection = Inspection(read_rig(lab.file))
+    inspection = RigChecker(read_rig(lab.file))
     assert "has moved" in inspection.run()[-1].detail
     inspection.write_snapshot(snapshot := lab.file.with_suffix(".png"))
     assert Image.open(snapshot).size == (960, 360)
@@ -190,7 +193,7 @@ def test_a_piper_starts_safely_from_its_zero_pose_and_parks_again(piper, refusal
 def test_calibration_finds_the_table_the_bases_and_the_directions(pipers):
     """The cameras look along +x, and the arms face each other across it."""
     spec = read_rig(pipers.file)
-    shutil.rmtree(spec.folder)
+    shutil.rmtree(spec.calibration_folder)
     places = []
     for side in (1, -1):
         at = lambda x, y, z, side=side: (x, side * y, z)  # noqa: E731
@@ -198,37 +201,39 @@ def test_calibration_finds_the_table_the_bases_and_the_directions(pipers):
         places += [((*mark[:2], 0.08), "") for mark in MARKS]
         places += [(at(-0.1, 0.05, 0.06), ""), (at(0.1, 0.25, 0.17), "")]
         places += [(at(0.12, 0.15, 0.13), ""), (at(0, 0.15, 0.13), "")]  # the first is outside
-    with open_bench(spec) as calibration_rig:
+    with open_calibration_rig(spec) as calibration_rig:
         calibrate(calibration_rig, CalibratingOperator(pipers, places))
-    left, right = spec.measured("left"), spec.measured("right")
+    left, right = spec.read_calibration("left"), spec.read_calibration("right")
     assert (left.table_z, right.table_z) == pytest.approx((-0.12, -0.12), abs=0.001)
     between = np.linalg.inv(left.placement()) @ right.placement()
     assert between[:2, 3] == pytest.approx((0.8, 0), abs=0.005)
     assert (left.heading, right.heading) == pytest.approx((math.pi / 2, -math.pi / 2), abs=0.1)
     with open_rig(pipers.file, "Lift") as rig:
-        assert rig.at_home()
+        assert rig.is_at_home()
         assert not rig.drifts()
     pipers.edit("[arms.left]", "[arms.left]\nfinger_reach = 0.03")
-    assert read_rig(pipers.file).uncalibrated()[0].startswith("left's park pose, table height")
+    assert (
+        read_rig(pipers.file).missing_calibration()[0].startswith("left's park pose, table height")
+    )
 
 
 def test_calibration_keeps_two_arms_apart_and_giving_up_loses_nothing(
     pipers, cli, refusal, answers, monkeypatch
 ):
     # The stand-ins share this process. On a busy machine, starting cameras delays their reports.
-    monkeypatch.setattr(piper_link, "STALE_S", 5)
+    monkeypatch.setattr(piper_link, "STALE_AGE_S", 5)
     pipers.edit("[limits]", "[limits]\narm_distance = 0.5")
     spec = read_rig(pipers.file)
-    whole = Calibration.read(spec.folder)
+    whole = Calibration.read(spec.calibration_folder)
     for _ in range(2):
         answers("n")
         assert "you answered no" in refusal("rig calibrate --cameras --rig", pipers.file)
-    assert Calibration.read(spec.folder / "previous") == whole
-    assert (spec.folder / "previous" / "scene.png").exists()
+    assert Calibration.read(spec.calibration_folder / "previous") == whole
+    assert (spec.calibration_folder / "previous" / "scene.png").exists()
     assert cli("rig home --rig", pipers.file) == "Home.\n"
-    with open_bench(spec) as calibration_rig:
+    with open_calibration_rig(spec) as calibration_rig:
         person = CalibratingOperator(pipers)
-        jog = jogs_of(calibration_rig, person)["left"]
+        jog = prepare_joggers(calibration_rig, person)["left"]
         start = jog.arm.state().pose
         keys = iter("w\n")  # toward the other arm
         person.choose = lambda *_: next(keys)

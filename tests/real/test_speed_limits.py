@@ -6,8 +6,8 @@ from stand_ins.memory import CHAIN, Person, memory_rig
 
 from showharness import Decision, Unit
 from showharness.deploy.session import Session
-from showharness.interpreters.limits import Limits
-from showharness.interpreters.setup.jog import jogs_of
+from showharness.interpreters.limits import SafetyLimits
+from showharness.interpreters.setup.jog import prepare_joggers
 
 
 @pytest.fixture
@@ -24,19 +24,23 @@ def last_speeds(rig):
 
 
 def test_slow_limits_cap_both_speeds_never_raise_one_and_keep_the_rest():
-    fast = Limits(max_speed=0.25, max_joint_speed_degrees=90, max_step=0.01)
-    assert fast.slow() == Limits(max_speed=0.05, max_joint_speed_degrees=20, max_step=0.01)
-    crawling = Limits(max_speed=0.03, max_joint_speed_degrees=5)
-    assert crawling.slow() == crawling
+    fast = SafetyLimits(max_speed=0.25, max_joint_speed_degrees=90, max_step=0.01)
+    assert fast.with_reduced_speed() == SafetyLimits(
+        max_speed=0.05, max_joint_speed_degrees=20, max_step=0.01
+    )
+    crawling = SafetyLimits(max_speed=0.03, max_joint_speed_degrees=5)
+    assert crawling.with_reduced_speed() == crawling
 
 
 def test_a_jog_goes_at_5_cm_a_second_and_the_next_ordinary_step_at_10(rig):
-    jogs_of(rig, Person("w"))["arm"].steer("Move.")
+    prepare_joggers(rig, Person("w"))["arm"].steer("Move.")
     assert last_speeds(rig)[0] == pytest.approx(0.05, rel=0.05)
     Session(rig).step(Decision((Unit.MV_FWD,)))
     assert last_speeds(rig)[0] == pytest.approx(0.1, rel=0.05)
 
 
 def test_a_walk_turns_a_joint_at_20_degrees_a_second(rig):
-    jogs_of(rig, Person())["arm"].walk(CHAIN.ready + np.radians([0, 0, 0, 0, 0, 0, 10]), "there")
+    prepare_joggers(rig, Person())["arm"].walk(
+        CHAIN.ready + np.radians([0, 0, 0, 0, 0, 0, 10]), "there"
+    )
     assert last_speeds(rig)[1] == pytest.approx(20)

@@ -21,7 +21,7 @@ def slow(fr3):
 
 
 def under_way(lab, start):
-    until(lambda: lab.truth().gap(start)[0] > 0.002)
+    until(lambda: lab.truth().distance_to(start)[0] > 0.002)
 
 
 @pytest.mark.parametrize("where", ["terminal", "desktop", "ctrl-z"])
@@ -62,7 +62,7 @@ def test_the_stop_key_cuts_into_a_policys_move(where, slow, display, data, tmp_p
         finally:
             process.kill()
     slow.assert_held(closed=False)
-    assert slow.truth().gap(start)[0] < 0.018
+    assert slow.truth().distance_to(start)[0] < 0.018
     assert [step.move.result for step in read_episodes(data)[0].steps()] == ["interrupted"]
 
 
@@ -84,8 +84,8 @@ def test_in_gumi_one_key_recovers_from_a_stop_or_a_reflex(slow, display, launch,
         window.keys("F5")
         window.until(lambda: window.status["message"].startswith("Ready"))
         slow.assert_held(closed=False)
-        assert slow.truth().gap(stopped)[0] < 0.001
-        assert stopped.gap(start)[0] < 0.018
+        assert slow.truth().distance_to(stopped)[0] < 0.001
+        assert stopped.distance_to(start)[0] < 0.018
     window.request("/step", {"action": "MV_UP"})
     assert slow.truth().position - stopped.position == pytest.approx([0, 0, 0.02], abs=0.002)
     window.quit()

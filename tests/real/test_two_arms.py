@@ -13,9 +13,9 @@ from showharness import Decision, ShowHarnessError, Unit
 from showharness.deploy.session import Session
 from showharness.interpreters.conformance import Conformance
 from showharness.interpreters.rig import open_rig, read_rig
-from showharness.interpreters.rig.calibration import FILE
-from showharness.interpreters.setup.check import Inspection
-from showharness.interpreters.setup.jog import jogs_of
+from showharness.interpreters.rig.calibration import CALIBRATION_FILE
+from showharness.interpreters.setup.check import RigChecker
+from showharness.interpreters.setup.jog import prepare_joggers
 
 AWAY, REACH = np.radians([(90, 0, 0, 0, 0, 0), (0, 20, -30, 0, 0, 0)])
 RUN = "run --task Try --policy random --yes --max-steps 1"
@@ -34,11 +34,11 @@ def tool_gap(left, right):
 
 
 def forward(session):
-    return session.drive(Decision((Unit.MV_FWD,)))
+    return session.step_unrecorded(Decision((Unit.MV_FWD,)))
 
 
 def failures(file):
-    return " ".join(f.detail for f in Inspection(read_rig(file)).run() if not f.ok)
+    return " ".join(f.detail for f in RigChecker(read_rig(file)).run() if not f.ok)
 
 
 @pytest.mark.parametrize("dry_run", [False, True])
@@ -78,7 +78,9 @@ def test_a_confirmed_step_is_not_made_if_the_other_arm_came_meanwhile(pair):
             return "y"
 
     with open_rig(file, "Try", "left") as rig, pytest.raises(InterruptedError):
-        jogs_of(rig, Meddler())["left"].walk(left.joints + np.radians([0, 3, -6, 0, 0, 0]), "there")
+        prepare_joggers(rig, Meddler())["left"].walk(
+            left.joints + np.radians([0, 3, -6, 0, 0, 0]), "there"
+        )
     assert not left.commands
 
 
@@ -96,7 +98,7 @@ def known(pair):
     file, left, right = pair
     for name, machine in (("left", left), ("right", right)):
         machine.identity = f"adapter {name[0]}"
-        read_rig(file).remember(name, identity=machine.identity)
+        read_rig(file).update_calibration(name, identity=machine.identity)
     return pair
 
 
@@ -118,17 +120,19 @@ def test_arms_that_traded_places_fail_the_check_and_every_command(known, refusal
 @pytest.mark.parametrize("identity", ["adapter new", None])
 def test_a_new_adapter_is_used_once_a_person_has_identified_its_arm(identity, known, cli, answers):
     file, left, right = known
-    before, left.identity = read_rig(file).measured("left"), identity
+    before, left.identity = read_rig(file).read_calibration("left"), identity
     assert "rig calibrate --identify" in failures(file)
     answers("ylyr")
     cli("rig calibrate --identify --rig", file)
     assert not failures(file)
-    assert read_rig(file).measured("left") == before.model_copy(update={"identity": identity})
+    assert read_rig(file).read_calibration("left") == before.model_copy(
+        update={"identity": identity}
+    )
     assert set(left.commands + right.commands) == {"grip"}
 
 
 def test_a_version_1_pair_waits_until_a_person_has_said_which_is_which(known, refusal, answers):
-    file, path = known[0], read_rig(known[0]).folder / FILE
+    file, path = known[0], read_rig(known[0]).calibration_folder / CALIBRATION_FILE
     arms = json.loads(path.read_text())["arms"]
     for arm in arms.values():
         del arm["identity"], arm["model"]
@@ -150,7 +154,7 @@ def test_calibration_remembers_each_identity_and_refuses_two_alike(known, refusa
     trade_places(file)
     answers("\n")  # the park pose, and then nothing
     refusal("rig calibrate --again --rig", file)
-    assert read_rig(file).measured("left").identity == right.identity
+    assert read_rig(file).read_calibration("left").identity == right.identity
     left.identity = right.identity
     assert "cannot be told apart" in refusal("rig calibrate --again --rig", file)
 
@@ -162,9 +166,13 @@ def test_a_calibration_of_another_model_is_not_used(tmp_path):
 
     def stale(old="", new=""):
         file.write_text((FIXTURES / "real-rig-v1.toml").read_text().replace(old, new))
-        return [gap.split("'")[0] for gap in read_rig(file).uncalibrated() if "other model" in gap]
+        return [
+            gap.split("'")[0]
+            for gap in read_rig(file).missing_calibration()
+            if "other model" in gap
+        ]
 
     assert stale("[arms.left]", '[arms.left]\nmodel = "piper-x"') == ["left"]
     assert stale('"panda"', '"fr3"') == stale() == []
-    read_rig(file).remember("right")
+    read_rig(file).update_calibration("right")
     assert stale('"panda"', '"fr3"') == ["right"]

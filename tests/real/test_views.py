@@ -78,7 +78,7 @@ def test_with_swapped_cameras_only_a_person_moves_the_arm(desk, joints, refusal)
         reviewed = replace(loaded, plugins=(CameraTestPlugin(),)).driving([session])
         for attempt in (
             lambda: session.step(UP),
-            lambda: session.drive(Decision(UP.action, "agent")),
+            lambda: session.step_unrecorded(Decision(UP.action, "agent")),
             lambda: session.step(reviewed.decide([session.observe()])[0]),
             lambda: rollout([Session(rig)], loaded.policy, 1),
             lambda: rig.accept_cameras(),
@@ -162,7 +162,7 @@ def test_a_command_accepts_a_moved_camera_by_a_question_or_its_flag(
         flags = "--rig", desk.file, "--out", tmp_path / out, *more
         return run(f"{command} --task Try --policy random --max-steps 1", *flags), len(desk.moves)
 
-    monkeypatch.setattr(loader, "Random", lambda _: Says("MV_UP"))
+    monkeypatch.setattr(loader, "RandomPolicy", lambda _: Says("MV_UP"))
     desk.sees["eye"] = blocks(2)
     message, moves = attempt(refusal, "nyy", "declined", *["--yes"] * (command == "run"))
     assert ("--accept-cameras" in message, moves) == (True, 0)
@@ -181,7 +181,7 @@ def test_a_trial_that_a_cameras_fault_ends_is_not_counted(
             desk.sees.clear()
         return [UP]
 
-    monkeypatch.setattr(loader, "Random", lambda _: SimpleNamespace(decide=decide))
+    monkeypatch.setattr(loader, "RandomPolicy", lambda _: SimpleNamespace(decide=decide))
     answers("y")
     flags = "--rig", desk.file, "--out", tmp_path / "out"
     assert "not counted" in refusal("eval --task Try --policy random --episodes 1", *flags)

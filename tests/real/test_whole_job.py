@@ -6,9 +6,9 @@ from stand_ins.lab import until
 
 from showharness import Unit
 from showharness.data.episodes import read_episodes
-from showharness.gumi.pilot import Pilot
+from showharness.gumi.arbiter import ControlArbiter
+from showharness.gumi.rig_thread import RigThread
 from showharness.gumi.settings import RecordSettings
-from showharness.gumi.worker import Worker
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
 
@@ -17,16 +17,16 @@ TASK = "Lift the red cube."
 
 def test_the_expert_lifts_the_cube_and_a_model_learns_from_it(lab, cli, smolvlm, tmp_path, answers):
     data, adapter = tmp_path / "data", tmp_path / "adapter"
-    with Worker(RecordSettings(str(lab.file), TASK, data).open) as worker:
+    with RigThread(RecordSettings(str(lab.file), TASK, data).open) as worker:
         while (action := lab.mirror.update().expert(StepSize())) != (Unit.DONE,):
-            move = worker.ask(lambda pilot, action=action: pilot.press(action)).result()
+            move = worker.submit(lambda pilot, action=action: pilot.press(action)).result()
             assert (move.result, worker.status.steps < 30) == ("ok", True)
-        worker.ask(lambda pilot: pilot.save(success=True)).result()
-        assert worker.status.seen.arm_states[0].holding
+        worker.submit(lambda pilot: pilot.save(success=True)).result()
+        assert worker.status.observation.arm_states[0].holding
         assert lab.mirror.update().succeeded()
-        last = worker.status.seen.images["scene"]
+        last = worker.status.observation.images["scene"]
         assert np.abs(last - lab.mirror.rig.cameras["scene"].read().astype(int)).mean() < 1
-        worker.ask(Pilot.go_home).result()
+        worker.submit(ControlArbiter.go_home).result()
         until(lambda: worker.status.driver == "operator")
         assert worker.status.message.text == "Home."
     (episode,) = read_episodes(data)
@@ -105,7 +105,7 @@ def test_two_arms_move_together_and_keep_their_distance(pipers):
             assert rig.execute(plan, StepSize())
     left, right = pipers.mirror.update().setpoints
     assert "arm_distance" in plan.reason
-    assert 0.12 < left.gap(right)[0] < 0.2
+    assert 0.12 < left.distance_to(right)[0] < 0.2
 
 
 def test_one_arm_of_two_records_as_a_single_arm(pipers, refusal):

@@ -30,7 +30,7 @@ def test_an_item_is_not_delivered_while_the_hand_holds_it():
         session, release = follow_expert(rig, Unit.RELEASE)
         for _ in range(4):
             session.step(Decision((Unit.MV_DOWN,), scale=0.25))
-        assert (rig.simulator.task.delivered(), rig.succeeded()) == (True, False)
+        assert (rig.simulator.task.is_delivered(), rig.succeeded()) == (True, False)
         session.step(Decision(release))
         assert rig.succeeded()
 

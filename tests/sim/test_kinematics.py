@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from showharness.sim.tabletop.scene import MODELS
+from showharness.sim.tabletop.scene import MJCF_FOLDER
 
 # alpha (degrees), a, d, joint offset (degrees); then the tool point's distance from the last frame
 FRANKA = (
@@ -44,7 +44,7 @@ def forward(table, reach, joints):
 
 @pytest.mark.parametrize(("name", "arm"), [("franka", FRANKA), ("piper", PIPER)])
 def test_the_tool_point_follows_the_table(name, arm):
-    model = mujoco.MjModel.from_xml_path(str(MODELS / f"{name}.xml"))
+    model = mujoco.MjModel.from_xml_path(str(MJCF_FOLDER / f"{name}.xml"))
     data, count, rng = mujoco.MjData(model), len(arm[0]), np.random.default_rng(0)
     for _ in range(50):
         data.qpos[:count] = rng.uniform(*model.jnt_range[:count].T)

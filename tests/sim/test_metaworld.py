@@ -11,11 +11,11 @@ import pytest
 
 from showharness import Decision, Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.policies.scripted import Expert, Replay
+from showharness.deploy.policies.scripted import ExpertPolicy, ReplayPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.gumi.settings import RecordSettings
-from showharness.gumi.status import Status
+from showharness.gumi.status import RecorderStatus
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
 from showharness.sim.metaworld import environment
@@ -48,7 +48,7 @@ def test_each_expert_succeeds_on_two_of_three_seeds(task):
     with blind(task) as rig:
 
         def succeeds(seed):
-            return rollout([Session(rig, seed)], Expert(rig, StepSize()))[0].success
+            return rollout([Session(rig, seed)], ExpertPolicy(rig, StepSize()))[0].success
 
         if succeeds(20):
             assert succeeds(21) or succeeds(22)
@@ -63,7 +63,7 @@ def test_a_success_is_the_flag_that_meta_world_gives_for_the_same_actions(monkey
     with blind("pick-place") as rig:
         session, step = Session(rig, seed=3), rig.simulator.env.step
         monkeypatch.setattr(rig.simulator.env, "step", lambda a: actions.append(a) or step(a))
-        assert rollout([session], Expert(rig, StepSize()))[0].success
+        assert rollout([session], ExpertPolicy(rig, StepSize()))[0].success
     env = environment.make_environment("pick-place")
     env.seed(3), env.reset()
     flags = [bool(env.step(action)[4]["success"]) for action in actions]
@@ -74,13 +74,13 @@ def test_a_success_is_the_flag_that_meta_world_gives_for_the_same_actions(monkey
 @pytest.mark.parametrize("task", ["stick-push", "stick-pull"])
 def test_the_thermos_stays_where_it_is_on_meta_worlds_own_mujoco(task):
     with blind(task) as rig:
-        rollout([Session(rig)], Replay([]), max_steps=40)
+        rollout([Session(rig)], ReplayPolicy([]), max_steps=40)
         assert rig.simulator.object_positions()["second object"] == pytest.approx([0.2, 0.6, 0.132])
 
 
 def test_an_episode_ends_at_meta_worlds_own_step_limit():
     with blind("reach") as rig:
-        back_and_forth = Replay([(Unit.MV_LEFT,), (Unit.MV_RIGHT,)] * 250)
+        back_and_forth = ReplayPolicy([(Unit.MV_LEFT,), (Unit.MV_RIGHT,)] * 250)
         assert rollout([Session(rig)], back_and_forth, max_steps=1000)[0].end_reason == "max_steps"
         assert rig.simulator.env.curr_path_length == 500
 
@@ -108,7 +108,7 @@ def test_the_gripper_holds_a_thin_peg_and_not_air_and_does_not_turn():
         session.step(Decision((Unit.GRASP,)))
         assert session.observe().arm_states[0].gripper_width == 0
         assert "cannot turn" in session.step(Decision((Unit.RT_YAW_CW,))).reason
-        rollout([session], Expert(rig, StepSize()))
+        rollout([session], ExpertPolicy(rig, StepSize()))
         assert session.observe().arm_states[0].holding
 
 
@@ -118,7 +118,7 @@ def test_the_arrows_are_true(camera, tmp_path):
     with RecordSettings("metaworld", "pick-place", tmp_path).open() as pilot:
         rig = pilot.recording.session.rig
         data, (arm,) = rig.simulator.env.data, rig.interpreters
-        arrows = {a.key.unit: a for a in Status.of(pilot).arrows if a.camera == camera}
+        arrows = {a.key.unit: a for a in RecorderStatus.capture(pilot).arrows if a.camera == camera}
         for unit in arrows:
             beside = arm.target(unit, StepSize()).position + np.array([0.06, 0, -0.06])
             data.site("goal").xpos = beside

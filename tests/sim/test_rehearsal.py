@@ -16,12 +16,12 @@ from stand_ins.lab import until
 
 from showharness import ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.terminal import Terminal
+from showharness.deploy.terminal import TerminalOperator
 from showharness.gumi.settings import RecordSettings
-from showharness.interpreters.cameras.stream import Stream
+from showharness.interpreters.cameras.stream import CameraStream
 from showharness.interpreters.rig import read_rig
 from showharness.interpreters.setup.init import write_rig_file
-from showharness.interpreters.setup.jog import KEYS
+from showharness.interpreters.setup.jog import JOG_KEYS
 from showharness.sim.rehearsal import world
 from showharness.sim.rehearsal.arm import RehearsalArm
 from showharness.sim.rehearsal.state import ArmsFile, TableFile
@@ -36,7 +36,9 @@ TASK = "Lift the red cube."
 def _fast_clock(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 20 * time.monotonic(), sleep=time.sleep)
     monkeypatch.setattr(world, "time", clock)
-    monkeypatch.setattr("showharness.interpreters.cameras.stream.FROZEN_S", 30)  # if drawing lags
+    monkeypatch.setattr(
+        "showharness.interpreters.cameras.stream.FROZEN_TIMEOUT_S", 30
+    )  # if drawing lags
     monkeypatch.delenv("DISPLAY", raising=False)
 
 
@@ -54,7 +56,7 @@ def type_calibration(monkeypatch, kind):
     cells = [row[column] for column in COLUMNS[kind] for row in rows("Calibrate")]
     keys = iter("".join(f"{keys_in(cell)}\n" for cell in cells if cell.strip()))
     monkeypatch.setattr(
-        Terminal, "choose", lambda _, __, valid: "y" if valid == "yn" else next(keys)
+        TerminalOperator, "choose", lambda _, __, valid: "y" if valid == "yn" else next(keys)
     )
 
 
@@ -64,7 +66,7 @@ def record_lift(file, data, arms):
             if key in "12":
                 pilot.set_scale(int(key) / 2)
             else:
-                action = (KEYS.get(key, Unit.GRASP), Unit.STILL)[:arms]
+                action = (JOG_KEYS.get(key, Unit.GRASP), Unit.STILL)[:arms]
                 assert pilot.press(action).result == "ok"
         pilot.save(success=True)
 
@@ -108,7 +110,7 @@ def test_the_whole_job(kind, cli, refusal, monkeypatch, tmp_path):
     cli("rig calibrate --rig", file)
     for arm in read_rig(file).arms:
         riser = 0 if kind == "franka" else 0.12
-        assert read_rig(file).measured(arm).table_z == pytest.approx(-riser, abs=0.004)
+        assert read_rig(file).read_calibration(arm).table_z == pytest.approx(-riser, abs=0.004)
 
     record_lift(file, data, arms=len(COLUMNS[kind]))
     assert cube(file)[2] > 0.08
@@ -122,7 +124,7 @@ def test_the_whole_job(kind, cli, refusal, monkeypatch, tmp_path):
 
     cli("rig park --rig", file)
     for name, arm in saved(file, "arms")["arms"].items():
-        assert arm["joints"] == pytest.approx(read_rig(file).measured(name).park, abs=0.01)
+        assert arm["joints"] == pytest.approx(read_rig(file).read_calibration(name).park, abs=0.01)
 
 
 @pytest.mark.parametrize(("kind", "name"), [("franka", "arm"), ("piper-dual", "right")])
@@ -152,10 +154,10 @@ def test_a_hold_cuts_into_a_move_and_the_next_command_finds_the_arm_there(tmp_pa
 
 def test_a_camera_shows_the_arm_after_a_move_and_keeps_that_picture_in_a_file(tmp_path):
     settings = read_rig(file := new(tmp_path, "piper")).cameras["scene"]
-    with connected(file) as arm, closing(Stream("scene", settings)) as camera:
+    with connected(file) as arm, closing(CameraStream("scene", settings)) as camera:
         folded = camera.read().astype(int)
         go(arm, arm.chain.ready)
-        camera.outdate()
+        camera.discard_earlier_pictures()
         unfolded = camera.read().astype(int)
     assert np.abs(unfolded - folded).max() > 100
     assert np.abs(unfolded - np.array(Image.open(tmp_path / "rig.world/scene.png"))).max() == 1

@@ -8,7 +8,7 @@ from tiny_models import FIXTURES
 from showharness import ShowHarnessError
 from showharness.deploy.evaluation import evaluate
 from showharness.interpreters.rig import open_rig
-from showharness.sim.tabletop.scene import MODELS
+from showharness.sim.tabletop.scene import MJCF_FOLDER
 from showharness.sim.tabletop.spec import BUILT_IN_RIGS, SimSpec
 
 VERSION_1 = (FIXTURES / "rig-v1.toml").read_text()
@@ -20,7 +20,7 @@ def write(folder, text):
 
 
 def test_a_rig_file_may_name_its_own_mjcf(tmp_path):
-    longer = (MODELS / "franka.xml").read_text().replace('pos="0 0 0.333"', 'pos="0 0 0.4"')
+    longer = (MJCF_FOLDER / "franka.xml").read_text().replace('pos="0 0 0.333"', 'pos="0 0 0.4"')
     (tmp_path / "bras élevé.xml").write_text(longer)
     file = write(tmp_path, VERSION_1.replace('"franka"', '"bras élevé.xml"'))
     with open_rig(file, "lift") as rig:
@@ -36,7 +36,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2", "version"),
+        ("version = 1", "version = 2", "version must be 1.*upgrade"),
         ("version = 1", "version = ", "line 1"),
         ("yaw_degrees", "yaw", "arms.arm: there is no key 'yaw'"),
         ("0.35]", "0.001]", "low must be below high"),

@@ -3,7 +3,7 @@ import pytest
 
 from showharness.data.episodes import read_episodes
 from showharness.interpreters.rig import open_rig
-from showharness.sim.tabletop.shifts import KINDS
+from showharness.sim.tabletop.shifts import SHIFT_KINDS
 
 
 def scene(rig, seed):
@@ -12,7 +12,7 @@ def scene(rig, seed):
     return (instruction, layout), rig.cameras["scene"].read().astype(int)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", SHIFT_KINDS)
 def test_a_shift_changes_the_picture_by_the_seed_and_leaves_the_layout(kind):
     with open_rig("sim-franka", "pick-place") as rig:
         layout, usual = scene(rig, 1)

@@ -9,7 +9,7 @@ from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError
 from showharness.deploy.evaluation import evaluate
-from showharness.deploy.policies.scripted import Expert
+from showharness.deploy.policies.scripted import ExpertPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
@@ -48,7 +48,9 @@ def task(tmp_path):
 def successes(rig, file, seeds=range(2)):
     with open_rig(rig, file) as opened:
         opened.cameras = {}
-        outcomes = [rollout([Session(opened, s)], Expert(opened, StepSize()))[0] for s in seeds]
+        outcomes = [
+            rollout([Session(opened, s)], ExpertPolicy(opened, StepSize()))[0] for s in seeds
+        ]
     return sum(outcome.success for outcome in outcomes)
 
 

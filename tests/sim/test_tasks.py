@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from showharness import Decision, Unit
-from showharness.deploy.policies.scripted import Expert, Random, Replay
+from showharness.deploy.policies.scripted import ExpertPolicy, RandomPolicy, ReplayPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
@@ -34,15 +34,15 @@ def play(rig, policy, seed, step_size=None):
 
 
 def test_the_expert_succeeds_and_policies_that_do_not_look_fail(rig):
-    wins, scripts = zip(*(play(rig, Expert(rig, StepSize()), s) for s in SEEDS), strict=True)
+    wins, scripts = zip(*(play(rig, ExpertPolicy(rig, StepSize()), s) for s in SEEDS), strict=True)
     assert np.mean(wins) >= 0.98
-    assert play(rig, Replay(scripts[3]), 3) == (True, scripts[3])
-    assert np.mean([play(rig, Replay(scripts[s - 1]), s)[0] for s in SEEDS]) < 0.15
-    assert np.mean([play(rig, Random(rig), s)[0] for s in SEEDS]) < 0.05
+    assert play(rig, ReplayPolicy(scripts[3]), 3) == (True, scripts[3])
+    assert np.mean([play(rig, ReplayPolicy(scripts[s - 1]), s)[0] for s in SEEDS]) < 0.15
+    assert np.mean([play(rig, RandomPolicy(rig), s)[0] for s in SEEDS]) < 0.05
 
 
 def test_the_expert_recovers_from_random_units_at_any_stage(rig):
-    units, expert = [unit for unit in Unit if unit is not Unit.DONE], Expert(rig, StepSize())
+    units, expert = [unit for unit in Unit if unit is not Unit.DONE], ExpertPolicy(rig, StepSize())
     for seed in range(8):
         session, rng = Session(rig, seed), np.random.default_rng(seed)
         for _ in range(4 * seed):
@@ -57,20 +57,20 @@ def test_the_expert_recovers_from_random_units_at_any_stage(rig):
 @pytest.mark.parametrize("metres", [0.01, 0.03])
 def test_the_expert_works_at_other_step_sizes(rig, metres):
     step = StepSize(metres)
-    assert play(rig, Expert(rig, step), 0, step)[0]
+    assert play(rig, ExpertPolicy(rig, step), 0, step)[0]
 
 
 def test_success_is_judged_only_at_done(franka):
-    _, script = play(franka, Expert(franka, StepSize()), 0)
-    assert not play(franka, Replay(script[:-1]), 0)[0]
+    _, script = play(franka, ExpertPolicy(franka, StepSize()), 0)
+    assert not play(franka, ReplayPolicy(script[:-1]), 0)[0]
     assert franka.succeeded()
-    assert not play(franka, Replay([*script[:-1], (Unit.RELEASE,), (Unit.DONE,)]), 0)[0]
+    assert not play(franka, ReplayPolicy([*script[:-1], (Unit.RELEASE,), (Unit.DONE,)]), 0)[0]
 
 
 def test_pick_place_wants_the_named_item_in_the_named_receptacle():
     with open_rig("sim-franka", "pick-place") as rig:
         assert len({rig.reset(seed) for seed in range(40)}) == len(ITEMS) * len(RECEPTACLES)
-        assert play(rig, Expert(rig, StepSize()), 1)[0]
+        assert play(rig, ExpertPolicy(rig, StepSize()), 1)[0]
         named = rig.simulator.task.item, rig.simulator.task.receptacle
         assert all(prop.name in rig.simulator.task.instruction for prop in named)
         for rig.simulator.task.item in ITEMS:
@@ -86,17 +86,19 @@ def test_the_experiments_tasks_can_be_done_but_not_blindly(task):
         with open_rig(name, task) as rig:
             rig.cameras.clear()
             wins, scripts = zip(
-                *(play(rig, Expert(rig, step), s, step) for s in (0, 1)), strict=True
+                *(play(rig, ExpertPolicy(rig, step), s, step) for s in (0, 1)), strict=True
             )
             assert all(wins)
-            assert not play(rig, Replay(scripts[0]), 2, step)[0]
+            assert not play(rig, ReplayPolicy(scripts[0]), 2, step)[0]
 
 
 def test_the_stick_cannot_be_lifted_without_turning():
     with open_rig("sim-franka", "lift-stick-90") as rig:
-        won, script = play(rig, Expert(rig, StepSize()), 0)
+        won, script = play(rig, ExpertPolicy(rig, StepSize()), 0)
         assert won
-        assert not play(rig, Replay([action for action in script if not action[0].turn]), 0)[0]
+        assert not play(
+            rig, ReplayPolicy([action for action in script if not action[0].rotation]), 0
+        )[0]
 
 
 def test_held_out_items_are_asked_for_only_in_the_unseen_task():

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
-from showharness.deploy.hosted.server import _connected
+from showharness.deploy.hosted.client import _cached_client
 
 KEY = "sk-stand-in-key"
 
@@ -77,7 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving():
-    _connected.cache_clear()  # an earlier server may have had the same port
+    _cached_client.cache_clear()  # an earlier server may have had the same port
     with Server() as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/v1"

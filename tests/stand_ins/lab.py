@@ -85,7 +85,7 @@ class Lab:
         for name, interpreter in zip(spec.arms, mirrored.interpreters, strict=True):
             arm, home = self.layout.arms[name], interpreter.arm.state().joints
             centre = self.own_frame(name, np.array(arm.home))[0]
-            arms[name] = spec.measured(name).model_copy(
+            arms[name] = spec.read_calibration(name).model_copy(
                 update={
                     "park": (0.0,) * 6 if len(home) == 6 else (0.3, *home[1:]),
                     "table_z": table - arm.base[2],
@@ -98,7 +98,7 @@ class Lab:
                     "heading": -math.radians(arm.yaw_degrees),
                 }
             )
-        Calibration(arms=arms).write(spec.folder)
+        Calibration(arms=arms).write(spec.calibration_folder)
         for name in spec.cameras:
             write_picture(spec.picture_path(name), mirrored.cameras[name].read())
 
@@ -118,7 +118,7 @@ class Lab:
         self.wait(300)
         count, before = len(self.mirror.rig.interpreters[0].arm.state().joints), self.truth()
         self.wait(300)
-        assert self.truth().gap(before)[0] < 0.0005
+        assert self.truth().distance_to(before)[0] < 0.0005
         assert np.abs(self.board["target"][:count] - self.board["qpos"][:count]).max() < 0.004
         assert self.board["closed"] == closed
         assert count == 7 or self.arm.enabled

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from showharness.interpreters.arms.dry_run import DryRunDriver
 from showharness.interpreters.arms.franka import FrankaSettings
-from showharness.interpreters.arms.ghost import Ghost
 from showharness.interpreters.cameras.source import Source
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.limits import Workspace
@@ -22,7 +22,7 @@ ENTRY_POINTS = {
 }
 
 
-class Arm(Ghost):
+class Arm(DryRunDriver):
     """A Franka that arrives at once. It begins with its flange at x = 0.447 m, 0.497 m up."""
 
     def __init__(self, settings):
@@ -85,9 +85,11 @@ def memory_rig(folder, install, arms=("arm",), table_z=0.0, latency=0):
     common = {"park": ready, "home": ready, "table_z": table_z, "heading": 0.0}
     common["workspace"] = Workspace((0.2, -0.2, 0), (0.6, 0.2, 0.7))
     measured = {
-        name: spec.measured(name).model_copy(update=common | {"marks": ((0.54, -y), (0.54, y))})
+        name: spec.read_calibration(name).model_copy(
+            update=common | {"marks": ((0.54, -y), (0.54, y))}
+        )
         for name, y in zip(arms, (0.1, -0.1), strict=False)
     }
     write_picture(spec.picture_path("scene"), np.zeros((16, 16, 3), np.uint8))
-    Calibration(arms=measured).write(spec.folder)
+    Calibration(arms=measured).write(spec.calibration_folder)
     return RealRig(spec, "Try")

@@ -4,7 +4,7 @@ import random
 
 from showharness import Decision, Unit
 from showharness.interpreters.interpreter import StepSize
-from showharness.sim.tabletop.hand import CARRY_M
+from showharness.sim.tabletop.hand import CARRY_HEIGHT_M
 
 FAULTS = ("missed grasp", "slip", "early release", "early DONE")
 STEP = StepSize()
@@ -39,8 +39,8 @@ class Erring:
     def review(self, request):
         """The stand-in for the reviewer's model. It corrects with the expert's next unit."""
         task = self.rig.simulator.task
-        stage = ("reach", "carry", "clear")[max(task.hands[0].tool.closed, 2 * task.delivered())]
-        if not self.astray or task.delivered():
+        stage = ("reach", "carry", "clear")[max(task.hands[0].tool.closed, 2 * task.is_delivered())]
+        if not self.astray or task.is_delivered():
             return {"stage": stage, "outcome": "ok", "correction": []}
         self.astray = False
         return {"stage": stage, "outcome": "error", "correction": [self.rig.expert(STEP)]}
@@ -68,9 +68,9 @@ class Erring:
         task = self.rig.simulator.task
         (hand,) = task.hands
         if not hand.tool.closed:
-            return hand.rise(CARRY_M) or Unit.DONE
+            return hand.rise(CARRY_HEIGHT_M) or Unit.DONE
         if move := hand.slide(
             self.rig.simulator.world.position(task.receptacle) - hand.tool.position, STEP
         ):
-            return hand.rise(CARRY_M) or move
+            return hand.rise(CARRY_HEIGHT_M) or move
         return hand.lower(0.05, STEP) or Unit.RELEASE

@@ -110,11 +110,13 @@ def shaped_rig(folder, install, shape, apart=None, limits="", **calibrated):
     known = {"park": ready, "home": ready, "table_z": 0.0, "heading": 0.0}
     known |= {"workspace": Workspace((-1, -1, 0), (1, 1, 1))} | calibrated
     arms = {
-        name: spec.measured(name).model_copy(update=known | {"marks": ((middle, -y), (middle, y))})
+        name: spec.read_calibration(name).model_copy(
+            update=known | {"marks": ((middle, -y), (middle, y))}
+        )
         for name, y in zip(names, (0.1, -0.1), strict=False)
     }
     write_picture(spec.picture_path("scene"), np.zeros((16, 16, 3), np.uint8))
-    Calibration(arms=arms).write(spec.folder)
+    Calibration(arms=arms).write(spec.calibration_folder)
     opening = settings.opening
     machines = [Machine(chain, np.array(known["home"]), opening, opening) for _ in names]
     PLUGGED_IN.update(zip((str(folder / name) for name in names), machines, strict=True))

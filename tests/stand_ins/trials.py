@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from showharness import Fault, Unit
-from showharness.interpreters.arms import Motion, Refusal
+from showharness.interpreters.arms import PlannedMotion, Refusal
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.limits import Workspace
 from showharness.interpreters.rig import read_rig
@@ -35,9 +35,9 @@ def open_with_default_limits(lab, keys=""):
     tables, _ = lab.file.read_text().split("[limits]")
     lab.file.write_text(f"{tables}[limits]\nmin_radius = 0.12\n{keys}")
     spec = read_rig(lab.file)
-    ((name, arm),) = (calibration := Calibration.read(spec.folder)).arms.items()
+    ((name, arm),) = (calibration := Calibration.read(spec.calibration_folder)).arms.items()
     wide = arm.model_copy(update={"workspace": Workspace((0, -0.3, 0), (0.8, 0.3, 0.3))})
-    calibration.model_copy(update={"arms": {name: wide}}).write(spec.folder)
+    calibration.model_copy(update={"arms": {name: wide}}).write(spec.calibration_folder)
     with RealRig(spec, cameras=False) as rig:
         yield rig
 
@@ -136,7 +136,7 @@ class Obstacles:
         else:
             target = replace(now, position=now.position + STEP.metres * way)
         plan = interpreter.plan_to(target)
-        return plan if isinstance(plan, Motion) else None
+        return plan if isinstance(plan, PlannedMotion) else None
 
     def _place(self, motion, dice):
         """It comes toward a part of the hand, against that part's way, until it touches."""

@@ -21,10 +21,10 @@ from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.train import pushing
-from showharness.train.selection import select
+from showharness.train.inputs.selection import select_episodes
 from showharness.train.trainer import train
 from showharness.vlm.loading import load_config
-from showharness.vlm.manifest import MANIFEST, PEFT_CONFIG, Manifest
+from showharness.vlm.manifest import MANIFEST_FILE, PEFT_CONFIG_FILE, Manifest
 
 RUN = "run --rig sim-franka --task lift --max-steps 1 --policy"
 
@@ -67,7 +67,9 @@ def test_what_is_shared_names_no_local_path_and_still_runs(
     own_base, cli, refusal, tmp_path, monkeypatch
 ):
     settings, pushed = own_base[0], tmp_path / "pushed"
-    monkeypatch.setattr(pushing, "upload", lambda folder, *_: str(shutil.copytree(folder, pushed)))
+    monkeypatch.setattr(
+        pushing, "upload_folder", lambda folder, *_: str(shutil.copytree(folder, pushed))
+    )
     cli("push", settings.out)
     cli("export", pushed, "--out", exported := tmp_path / "exported")
     for file in (*pushed.iterdir(), *exported.iterdir()):
@@ -112,12 +114,12 @@ def test_no_step_is_longer_than_those_before_a_grasp_or_a_release(
     for name, scale in (word.split(":") for word in script.split()):
         session.step(Decision((Unit(name),), "human", scale=float(scale)))
     session.finish("done", success=True)
-    assert select(replace(untuned, data=data)).survey.step_size()[0] == metres
+    assert select_episodes(replace(untuned, data=data)).survey.step_size()[0] == metres
 
 
 def test_every_loop_runs_an_adapter_at_its_own_step_size(adapter, franka, tmp_path):
     fine = shutil.copytree(adapter, tmp_path / "fine")
-    edit(fine / MANIFEST, lambda manifest: manifest.update(step_m=0.01))
+    edit(fine / MANIFEST_FILE, lambda manifest: manifest.update(step_m=0.01))
     loaded = load_policy(fine, franka)
     for wrap in (lambda session: loaded.driving([session]), lambda _: loaded.policy):
         rollout([session := Session(franka)], wrap(session), max_steps=1)
@@ -158,22 +160,22 @@ def test_stock_peft_refuses_a_shortened_adapter_on_the_whole_model(adapter, smol
 def test_a_manifest_that_cannot_be_right_is_refused(
     key, change, message, adapter, refusal, tmp_path
 ):
-    file = shutil.copytree(adapter, tmp_path / "adapter") / MANIFEST
+    file = shutil.copytree(adapter, tmp_path / "adapter") / MANIFEST_FILE
     edit(file, lambda manifest: manifest["prompt"].update({key: change(manifest["prompt"][key])}))
     assert message in refusal(RUN, file.parent)
 
 
 @pytest.mark.parametrize("text", ["", "{}", "[]", '{"peft_type": "LORA", "r": 64}'])
 def test_a_damaged_peft_configuration_is_named(text, adapter, lift_data, refusal, tmp_path):
-    ((copy := shutil.copytree(adapter, tmp_path / "adapter")) / PEFT_CONFIG).write_text(text)
-    assert PEFT_CONFIG in refusal(RUN, copy)
-    assert PEFT_CONFIG in refusal(
+    ((copy := shutil.copytree(adapter, tmp_path / "adapter")) / PEFT_CONFIG_FILE).write_text(text)
+    assert PEFT_CONFIG_FILE in refusal(RUN, copy)
+    assert PEFT_CONFIG_FILE in refusal(
         "train --data", lift_data, "--from-adapter", copy, "--out", tmp_path / "b"
     )
 
 
 @pytest.mark.parametrize(
-    "change", [lambda e: editing.relabel(e, "Other."), lambda e: editing.exclude(e, 1)]
+    "change", [lambda e: editing.relabel(e, "Other."), lambda e: editing.exclude_step(e, 1)]
 )
 def test_a_finished_run_is_not_passed_off_for_edited_data(change, untuned):
     settings = replace(untuned, resume=True)
@@ -211,4 +213,4 @@ def test_a_version_2_manifest_opens_whole():
     text = (FIXTURES / "manifest-v2.json").read_text()
     manifest = Manifest.model_validate_json(text)
     assert manifest.model_dump_json(indent=2) + "\n" == text
-    assert (manifest.learnt_seeds, manifest.subtasks) == ({0, 2}, "never")
+    assert (manifest.trained_seeds, manifest.subtasks) == ({0, 2}, "never")

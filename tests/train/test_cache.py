@@ -8,13 +8,13 @@ import pytest
 import torch
 
 from showharness.data.episodes import read_episodes
-from showharness.train.feature_cache import FeatureCache
+from showharness.train.inputs.feature_cache import FeatureCache
 from showharness.train.inputs.samples import SampleStore
 from showharness.train.trainer import train
-from showharness.vlm.encoder import Encoder
+from showharness.vlm.fast.encoder import VisionEncoder
 from showharness.vlm.loading import load_backbone
-from showharness.vlm.manifest import WEIGHTS
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.manifest import WEIGHTS_FILE
+from showharness.vlm.tokens import PromptTokenizer
 
 CPU = torch.device("cpu")
 
@@ -36,7 +36,7 @@ def test_a_partial_corrupt_or_misplaced_file_is_rebuilt(quick, tmp_path, monkeyp
     monkeypatch.setenv("SHOWHARNESS_CACHE", str(tmp_path / "cache"))
     train(quick := replace(quick, overwrite=True))
     files = sorted((tmp_path / "cache" / "features").iterdir())
-    good, adapter = [file.read_bytes() for file in files], (quick.out / WEIGHTS).read_bytes()
+    good, adapter = [file.read_bytes() for file in files], (quick.out / WEIGHTS_FILE).read_bytes()
     files[0].write_bytes(good[0][:-8])
     files[1].write_bytes(good[1][:-3] + bytes([good[1][-3] ^ 1]) + good[1][-2:])
     files[2].write_bytes(b"")
@@ -46,17 +46,19 @@ def test_a_partial_corrupt_or_misplaced_file_is_rebuilt(quick, tmp_path, monkeyp
     train(quick)
     assert sorted(written) == files[:4]
     assert [file.read_bytes() for file in files] == good
-    assert (quick.out / WEIGHTS).read_bytes() == adapter
+    assert (quick.out / WEIGHTS_FILE).read_bytes() == adapter
 
 
 def test_augmentation_and_camera_dropout_draw_from_the_cache(qwen, lift_data, tmp_path):
     backbone, episode = load_backbone(qwen, CPU, 64), read_episodes(lift_data)[0]
     spec, steps = backbone.prompt_spec(episode.header.setup, 64, 5, True), episode.steps()
     cache = FeatureCache(backbone, 64, tmp_path)
-    samples = SampleStore(Tokens(backbone.processor.tokenizer, spec), cache, 2, camera_dropout=0.3)
+    samples = SampleStore(
+        PromptTokenizer(backbone.processor.tokenizer, spec), cache, 2, camera_dropout=0.3
+    )
     for block in (samples.black_block, *samples.add(steps)):
         cache.write(block.path, block.decode(64))
-    *recorded, black = Encoder(backbone, 64)(
+    *recorded, black = VisionEncoder(backbone, 64)(
         [*spec.pictures(steps[3].observation), np.zeros((64, 64, 3), np.uint8)]
     )
     torch.testing.assert_close(list(samples.read(3).prompt.features), recorded)

@@ -7,12 +7,12 @@ import transformers as hf
 from transformers.initialization import no_init_weights
 
 from showharness.data.episodes import read_episodes
-from showharness.train.learner import Learner, Sample, lora_config
-from showharness.vlm.backbone import Qwen
-from showharness.vlm.encoder import Encoder
-from showharness.vlm.forward import Prompt
+from showharness.train.lora_model import LoraModel, TrainingSample, lora_config
+from showharness.vlm.backbone import QwenBackbone
+from showharness.vlm.fast.encoder import VisionEncoder
+from showharness.vlm.fast.forward import EncodedPrompt
 from showharness.vlm.memory import free_bytes
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.tokens import PromptTokenizer
 
 
 def build():
@@ -21,14 +21,14 @@ def build():
     with no_init_weights():  # or torch draws every weight first, and transformers draws it again
         model = hf.AutoModelForImageTextToText.from_config(config, dtype=torch.float32)
     model.init_weights()
-    return Qwen(model, processor)
+    return QwenBackbone(model, processor)
 
 
 def test_rank_64_trains_67_million_weights_all_in_the_language_model():
     with torch.device("meta"):
         backbone = build()
         assert backbone.model.num_parameters() == 2_213_241_664
-        learner = Learner(backbone, lora_config(backbone, 64, 0.05))
+        learner = LoraModel(backbone, lora_config(backbone, 64, 0.05))
     trained = [name for name, weight in learner.named_parameters() if weight.requires_grad]
     assert learner.trainable_count == 67_276_800
     assert len(trained) == 2 * 186
@@ -40,18 +40,19 @@ def test_it_takes_a_training_step(lift_data):
     torch.manual_seed(0)
     backbone, episode = build(), read_episodes(lift_data)[0]
     spec = backbone.prompt_spec(episode.header.setup, 256, 5, conventions=True)
-    tokens, step = Tokens(backbone.processor.tokenizer, spec), episode.steps()[0]
-    prompt = Prompt(
-        tokens.prompt(step.observation), Encoder(backbone, 256)(spec.pictures(step.observation))
+    tokens, step = PromptTokenizer(backbone.processor.tokenizer, spec), episode.steps()[0]
+    prompt = EncodedPrompt(
+        tokens.encode_prompt(step.observation),
+        VisionEncoder(backbone, 256)(spec.pictures(step.observation)),
     )
     assert prompt.features.shape == (2, 64, 2048)
     learner, batch = (
-        Learner(backbone, lora_config(backbone, 64, 0)),
-        [Sample(prompt, tokens.answer(step.action))],
+        LoraModel(backbone, lora_config(backbone, 64, 0)),
+        [TrainingSample(prompt, tokens.encode_answer(step.action))],
     )
     before, _ = learner(batch)
     before.backward()
-    assert all(weight.grad.isfinite().all() for weight in learner.trainable())
-    torch.optim.AdamW(learner.trainable(), 1e-5).step()
+    assert all(weight.grad.isfinite().all() for weight in learner.trainable_parameters())
+    torch.optim.AdamW(learner.trainable_parameters(), 1e-5).step()
     with torch.no_grad():
         assert learner(batch)[0] < before

@@ -8,14 +8,14 @@ from accelerate import Accelerator
 from peft import get_peft_model
 
 from showharness import ArmState, Observation, Unit
-from showharness.train.learner import Learner, Sample, lora_config
+from showharness.train.lora_model import LoraModel, TrainingSample, lora_config
 from showharness.train.step import OptimiserStepper
 from showharness.train.step_memory import MemoryPlan
 from showharness.types import Setup
-from showharness.vlm.encoder import Encoder
-from showharness.vlm.forward import Prompt
+from showharness.vlm.fast.encoder import VisionEncoder
+from showharness.vlm.fast.forward import EncodedPrompt
 from showharness.vlm.loading import default_device, load_backbone
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.tokens import PromptTokenizer
 
 PICTURE = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
 SEEN = Observation("Lift.", "", {"scene": PICTURE}, (ArmState((0,) * 7, (), 0.08, False),))
@@ -27,13 +27,15 @@ class LoraPair:
     def __init__(self, model):
         backbone, self.stock = (load_backbone(model, default_device(), 64) for _ in range(2))
         self.spec = backbone.prompt_spec(Setup(1, ("scene",)), 64, 5, True)
-        self.tokens = Tokens(backbone.processor.tokenizer, self.spec)
-        self.prompt = Prompt(self.tokens.prompt(SEEN), Encoder(backbone, 64)([PICTURE]))
+        self.tokens = PromptTokenizer(backbone.processor.tokenizer, self.spec)
+        self.prompt = EncodedPrompt(
+            self.tokens.encode_prompt(SEEN), VisionEncoder(backbone, 64)([PICTURE])
+        )
         torch.manual_seed(0)
-        learner = Learner(backbone, lora_config(backbone, 4, dropout=0.5))
+        learner = LoraModel(backbone, lora_config(backbone, 4, dropout=0.5))
         peft = get_peft_model(self.stock.model, lora_config(self.stock, 4, dropout=0))
         stock = [weight for weight in peft.parameters() if weight.requires_grad]
-        for ours, theirs in zip(learner.trainable(), stock, strict=True):
+        for ours, theirs in zip(learner.trainable_parameters(), stock, strict=True):
             theirs.data.copy_(torch.nn.init.normal_(ours, std=0.1))
         accelerator = Accelerator(cpu=not torch.cuda.is_available())
         self.stepper = OptimiserStepper(learner, accelerator, MemoryPlan(2))
@@ -45,7 +47,7 @@ def case(qwen):
 
 
 def test_validation_gives_the_loss_of_a_token_without_dropout_and_training_has_dropout(case):
-    sample = Sample(case.prompt, case.tokens.answer((Unit.MV_UP,)))
+    sample = TrainingSample(case.prompt, case.tokens.encode_answer((Unit.MV_UP,)))
     with torch.no_grad():
         summed = plain.loss(case.stock, case.spec, SEEN, (Unit.MV_UP,)).item()
     exact = pytest.approx(summed / len(sample.answer), abs=1e-4)
@@ -57,7 +59,7 @@ def test_validation_gives_the_loss_of_a_token_without_dropout_and_training_has_d
 def test_an_answer_with_one_wrong_token_is_wrong(case):
     inputs = plain.inputs(case.stock, case.spec, SEEN)
     *start, last = case.stock.model.generate(**inputs, max_new_tokens=3)[0, -3:].tolist()
-    samples = [Sample(case.prompt, (*start, token)) for token in (last, last ^ 1)]
+    samples = [TrainingSample(case.prompt, (*start, token)) for token in (last, last ^ 1)]
     assert case.stepper.evaluate(samples).accuracy == 0.5
 
 

@@ -17,12 +17,12 @@ from safetensors.torch import load_file
 from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError
-from showharness.data.bin import delete
+from showharness.data.bin import delete_episodes
 from showharness.train import checkpoints
 from showharness.train.checkpoints import CHECKPOINT, RunFolder, TrainState
 from showharness.train.step import OptimiserStepper
 from showharness.train.trainer import train
-from showharness.vlm.manifest import WEIGHTS, Manifest
+from showharness.vlm.manifest import WEIGHTS_FILE, Manifest
 
 SCRIPT = Path(__file__).parents[2] / "train" / "lora.py"
 
@@ -40,7 +40,7 @@ def flags(settings, *names):
 
 
 def assert_same_run(ours, theirs):
-    for file in (WEIGHTS, f"best/{WEIGHTS}", "history.csv", "showharness.json"):
+    for file in (WEIGHTS_FILE, f"best/{WEIGHTS_FILE}", "history.csv", "showharness.json"):
         assert (ours / file).read_bytes() == (theirs / file).read_bytes(), file
 
 
@@ -75,7 +75,7 @@ def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(varied, tmp_path
 
 
 def test_a_crash_between_any_two_renames_resumes(varied, tmp_path, monkeypatch):
-    varied, moves, move = replace(varied, max_steps=2, resume=True), [], checkpoints.move
+    varied, moves, move = replace(varied, max_steps=2, resume=True), [], checkpoints.move_durably
 
     def crashing(*paths):
         moves.append(paths)
@@ -83,7 +83,7 @@ def test_a_crash_between_any_two_renames_resumes(varied, tmp_path, monkeypatch):
             raise OSError("the power is off")
         move(*paths)
 
-    monkeypatch.setattr(checkpoints, "move", crashing)
+    monkeypatch.setattr(checkpoints, "move_durably", crashing)
     fatal = 1000
     train(whole := replace(varied, out=tmp_path / "whole"))
     for crash in range(1, len(moves) + 1, 2):
@@ -110,7 +110,7 @@ def test_ctrl_c_saves_wherever_it_lands(varied, tmp_path, monkeypatch):
         ShowHarnessError, match=r"--learning-rate 0\.002, not --learning-rate 0\.001"
     ):
         train(replace(varied, learning_rate=1e-3))
-    delete(fewer := shutil.copytree(varied.data, tmp_path / "fewer"), ["0"])
+    delete_episodes(fewer := shutil.copytree(varied.data, tmp_path / "fewer"), ["0"])
     with pytest.raises(ShowHarnessError, match="data has changed"):
         train(replace(varied, data=fewer))
     assert train(varied) == train(varied) == Manifest.read(whole.out)
@@ -167,9 +167,9 @@ torch.save(seen, f"{asked.out}.{__import__('os').environ['RANK']}")
 @pytest.mark.skipif(torch.cuda.is_available(), reason="of processes on a CPU")
 def test_two_processes_give_the_gradients_of_one(quick, tmp_path, monkeypatch):
     """Batches are odd, and the last has one sample, so one process has none."""
-    from showharness.train.selection import select
+    from showharness.train.inputs.selection import select_episodes
 
-    chosen = select(quick := replace(quick, validation=0.34, max_steps=None, epochs=1))
+    chosen = select_episodes(quick := replace(quick, validation=0.34, max_steps=None, epochs=1))
     samples = sum(len(episode.steps(pictures=False)) for episode in chosen.training)
     quick = replace(quick, batch_size=samples - 1)
     sizes = [n for n in range(3, samples, 2) if samples % n == 1] or [samples - 1]

@@ -16,7 +16,7 @@ from showharness import Decision, Unit
 from showharness.deploy.policies import load_policy
 from showharness.deploy.session import Session
 from showharness.train.trainer import train
-from showharness.vlm.manifest import MANIFEST, WEIGHTS
+from showharness.vlm.manifest import MANIFEST_FILE, WEIGHTS_FILE
 
 PROMPT = "Task: {task}\nRecent moves: {recent_moves}\nAnswer with one token."
 
@@ -30,7 +30,7 @@ def test_an_export_has_its_bases_tensors_mtp_included(quick, cli, refusal, tmp_p
     after = load_file(out / "model.safetensors")
     changed = [name for name in before if not torch.equal(before[name], after[name])]
     assert after.keys() == before.keys()
-    assert len(changed) == len(load_file(quick.out / WEIGHTS)) / 2
+    assert len(changed) == len(load_file(quick.out / WEIGHTS_FILE)) / 2
     assert {"config.json", "preprocessor_config.json", "tokenizer.json", "chat_template.jinja"} <= {
         file.name for file in out.iterdir()
     }
@@ -40,8 +40,10 @@ def test_an_export_has_its_bases_tensors_mtp_included(quick, cli, refusal, tmp_p
 
 def test_an_adapter_for_other_layers_is_not_passed_over(quick, refusal):
     train(quick)
-    renamed = {k.replace("language_", ""): v for k, v in load_file(quick.out / WEIGHTS).items()}
-    save_file({k: v.clone() for k, v in renamed.items()}, quick.out / WEIGHTS)
+    renamed = {
+        k.replace("language_", ""): v for k, v in load_file(quick.out / WEIGHTS_FILE).items()
+    }
+    save_file({k: v.clone() for k, v in renamed.items()}, quick.out / WEIGHTS_FILE)
     assert "only one of them has" in refusal("run --rig sim-franka --task lift --policy", quick.out)
 
 
@@ -49,7 +51,7 @@ def test_an_adapter_for_other_layers_is_not_passed_over(quick, refusal):
 def released(quick, tmp_path):
     """Laid out as the original's, from its description: no real one was at hand."""
     train(replace(quick, out=(folder := tmp_path / "vlms" / "qwen3_5_2b"), learning_rate=1e-2))
-    (folder / MANIFEST).unlink()
+    (folder / MANIFEST_FILE).unlink()
     chat = tiny_models.QWEN_CHAT.replace(r"<think>\n\n</think>\n\n", "")
     (folder / "chat_template.jinja").write_text(chat)
     (tmp_path / "prompt.txt").write_text(PROMPT + "\n", encoding="utf-8-sig", newline="\r\n")

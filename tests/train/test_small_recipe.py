@@ -15,10 +15,10 @@ from showharness.train.exporting import export_merged
 from showharness.train.optimisers import MUON_MOMENTUM, Muon
 from showharness.train.settings import TrainSettings
 from showharness.train.trainer import train
-from showharness.units import legal_after
-from showharness.vlm.backbone import FAMILIES
-from showharness.vlm.manifest import WHOLE, Depth, Manifest, weights_digest
-from showharness.vlm.prompt import fill
+from showharness.units import legal_next_units
+from showharness.vlm.backbone import BACKBONE_CLASSES
+from showharness.vlm.manifest import FULL_DEPTH, Manifest, ModelDepth, weights_digest
+from showharness.vlm.prompt import fill_template
 
 
 def test_smolvlm_takes_it_for_the_flags_that_are_left_out(cli, lift_data, smolvlm, tmp_path):
@@ -27,7 +27,7 @@ def test_smolvlm_takes_it_for_the_flags_that_are_left_out(cli, lift_data, smolvl
         return Manifest.read(tmp_path / name)
 
     small = trained("small", "--model", smolvlm, "--max-steps", 1, "--history", 5)
-    assert (small.depth, small.prompt.picture_size) == (Depth(vision=1, language=4), 128)
+    assert (small.depth, small.prompt.picture_size) == (ModelDepth(vision=1, language=4), 128)
     assert (small.prompt.history, small.settings["optimiser"]) == (5, "muon")
     child = trained("child", "--from-adapter", tmp_path / "small", "--max-steps", 1)
     assert (child.depth, child.prompt, child.settings) == (
@@ -40,7 +40,7 @@ def test_smolvlm_takes_it_for_the_flags_that_are_left_out(cli, lift_data, smolvl
         "untuned": "--max-steps 0",
     }.items():
         paper = trained(name, "--model", smolvlm, *flags.split())
-        assert (paper.depth, paper.settings["learning_rate"]) == (WHOLE, 1e-4)
+        assert (paper.depth, paper.settings["learning_rate"]) == (FULL_DEPTH, 1e-4)
         assert Unit.GRASP.effect in paper.prompt.template
 
 
@@ -49,7 +49,7 @@ def test_a_run_from_before_there_were_recipes_resumes(quick, smolvlm):
     new = {"recipe", "prompt", "optimiser", "vision_layers", "language_layers"}
     older = {name: value for name, value in manifest.settings.items() if name not in new}
     manifest.model_copy(update={"settings": older}).write(quick.out)
-    assert train(replace(quick, model=smolvlm, resume=True)).depth == WHOLE
+    assert train(replace(quick, model=smolvlm, resume=True)).depth == FULL_DEPTH
 
 
 def test_more_layers_than_the_model_has_are_refused(quick):
@@ -68,7 +68,7 @@ def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp
     config.vision_config.num_hidden_layers, config.text_config.num_hidden_layers = 1, 4
     base = hf.AutoModelForImageTextToText.from_pretrained(smolvlm, config=config)
     pixels, stock = (
-        FAMILIES["idefics3"](base, processor).pixel_inputs,
+        BACKBONE_CLASSES["idefics3"](base, processor).pixel_inputs,
         PeftModel.from_pretrained(base, out),
     )
 
@@ -77,13 +77,15 @@ def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp
     for folder in (out, tmp_path / "export"):
         decisions = load_model(str(folder), episode.header.setup, 1).decide(batch)
         for seen, decision in zip(batch, decisions, strict=True):
-            text = fill(
+            text = fill_template(
                 spec.template, pictures=spec.picture * len(spec.cameras), **spec.fields(seen)
             )
             for arm, scores in enumerate(decision.probabilities):
                 ids = processor.tokenizer(text, return_tensors="pt").input_ids
                 logits = stock(input_ids=ids, **pixels(spec.pictures(seen))).logits[0, -1]
-                words = [f" {spec.spellings[unit]}" for unit in legal_after(decision.action[:arm])]
+                words = [
+                    f" {spec.spellings[unit]}" for unit in legal_next_units(decision.action[:arm])
+                ]
                 legal = [token for (token,) in processor.tokenizer(words).input_ids]
                 assert [*scores.values()] == pytest.approx(logits[legal].softmax(0), abs=1e-4)
                 text += f" {spec.spellings[decision.action[arm]]}"

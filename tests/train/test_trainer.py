@@ -25,21 +25,21 @@ from showharness.train import step_memory
 from showharness.train.config import resolve_settings
 from showharness.train.exporting import export_merged
 from showharness.train.inputs.order import shuffled_batches
-from showharness.train.learner import Learner
+from showharness.train.inputs.selection import select_episodes
+from showharness.train.lora_model import LoraModel
 from showharness.train.optimisers import scheduled_learning_rate
-from showharness.train.selection import select
 from showharness.train.settings import TrainSettings
 from showharness.train.step_memory import MemoryPlan, fit_memory_plan
 from showharness.train.trainer import train
-from showharness.vlm.adapter import load_merged
+from showharness.vlm.adapter import load_merged_model
 from showharness.vlm.loading import load_backbone
-from showharness.vlm.manifest import WEIGHTS, Manifest
+from showharness.vlm.manifest import WEIGHTS_FILE, Manifest
 
 CPU = torch.device("cpu")
 
 
 def weights(folder):
-    return load_file(folder / WEIGHTS)
+    return load_file(folder / WEIGHTS_FILE)
 
 
 def with_final_norm(source, folder, weight):
@@ -118,7 +118,7 @@ def test_accelerate_launch_gives_the_same_adapter(quick, tmp_path):
 
 def test_validation_is_split_by_episode(quick):
     settings = replace(quick, validation=0.34)
-    chosen = select(settings)
+    chosen = select_episodes(settings)
     assert (len(chosen.training), len(chosen.validation)) == (2, 1)
     assert {e.id for e in chosen.training + chosen.validation} == {
         e.id for e in read_episodes(quick.data)
@@ -136,8 +136,8 @@ def test_only_what_a_teacher_meant_is_learnt(quick, franka, tmp_path):
     for source in ("human", "intervention"):
         session.step(Decision(up, source))
     session.finish("abandoned")
-    chosen = select(replace(quick, data=data))
-    assert chosen.kept == 12 - refused + 1
+    chosen = select_episodes(replace(quick, data=data))
+    assert chosen.step_count == 12 - refused + 1
     assert chosen.skipped == {
         "chosen by a policy": 1,
         "chosen by a plugin": 1,
@@ -167,7 +167,7 @@ def test_the_base_models_commit_is_recorded_and_loaded(quick):
         if repo.repo_id == SMOLVLM
     }
     assert manifest.base_revision in commits
-    assert load_merged(quick.out, manifest, CPU).revision == manifest.base_revision
+    assert load_merged_model(quick.out, manifest, CPU).revision == manifest.base_revision
 
 
 def test_later_runs_keep_to_the_first_ones_split(quick, cli, tmp_path):
@@ -176,10 +176,12 @@ def test_later_runs_keep_to_the_first_ones_split(quick, cli, tmp_path):
     )
     first = train(untuned := replace(quick, max_steps=0, validation=0.34))
     going_on = replace(untuned, data=(quick.data, more), from_adapter=quick.out, validation=0.1)
-    assert select(going_on, first).ids()["validation"] == first.episodes["validation"]
+    assert (
+        select_episodes(going_on, first).episode_ids()["validation"] == first.episodes["validation"]
+    )
     second = train(replace(going_on, data=more, out=tmp_path / "b"))
-    assert second.parent == sha256((quick.out / WEIGHTS).read_bytes()).hexdigest()
-    third = select(replace(going_on, validation=0.9), second).ids()
+    assert second.parent == sha256((quick.out / WEIGHTS_FILE).read_bytes()).hexdigest()
+    third = select_episodes(replace(going_on, validation=0.9), second).episode_ids()
     assert set(first.episodes["training"]) < set(third["training"])
     with pytest.raises(ShowHarnessError, match="started from other weights"):
         train(replace(untuned, data=more, out=tmp_path / "b", resume=True))
@@ -224,7 +226,7 @@ def test_the_share_decides_what_is_learnt(quick, franka, tmp_path):
 
 def test_running_out_of_memory_makes_the_parts_smaller(quick, tmp_path, monkeypatch):
     train(quick)
-    forward = Learner.forward
+    forward = LoraModel.forward
 
     def cramped(learner, samples):
         loss = forward(learner, samples)
@@ -233,7 +235,7 @@ def test_running_out_of_memory_makes_the_parts_smaller(quick, tmp_path, monkeypa
             raise torch.OutOfMemoryError
         return loss
 
-    monkeypatch.setattr(Learner, "forward", cramped)
+    monkeypatch.setattr(LoraModel, "forward", cramped)
     train(replace(quick, out=tmp_path / "parts"))
     torch.testing.assert_close(weights(tmp_path / "parts"), weights(quick.out), atol=2e-5, rtol=0)
 

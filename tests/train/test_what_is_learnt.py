@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from showharness import Decision, Fault, ShowHarnessError, Unit
-from showharness.data.editing import exclude, relabel
+from showharness.data.editing import exclude_step, relabel
 from showharness.data.episodes import read_episodes
 from showharness.deploy.session import Session
 from showharness.interpreters.arms import Refusal
@@ -19,7 +19,7 @@ from showharness.interpreters.rig import open_rig
 from showharness.train.settings import TrainSettings
 from showharness.train.step import OptimiserStepper
 from showharness.train.trainer import train
-from showharness.vlm.encoder import Encoder
+from showharness.vlm.fast.encoder import VisionEncoder
 from showharness.vlm.loading import default_device, load_backbone
 from showharness.vlm.prompt import letterbox
 
@@ -50,7 +50,7 @@ def settings(qwen, tmp_path_factory):
         for seed, task in enumerate(TASKS):
             demonstrate(rig, seed, task, folder / "data")
     for episode in read_episodes(folder / "data"):
-        exclude(episode, 1)
+        exclude_step(episode, 1)
     sizes = {"epochs": EPOCHS, "batch_size": 3, "picture_size": 64, "rank": 4}
     flags = {"learning_rate": PEAK, "validation": 0.34, "cameras": ("wrist", "scene")}
     return TrainSettings(folder / "data", folder / "adapter", qwen, **sizes, **flags)
@@ -120,7 +120,9 @@ def test_the_pictures_are_the_steps_own_in_the_order_of_the_cameras_flag(
     first = min(run.training)
     sample = next(sample for sample in run.learnt if read(sample) == (first, "DONE"))
     images = read_episodes(settings.data)[TASKS.index(first)].steps()[-1].observation.images
-    expected = Encoder(backbone, 64)([letterbox(images[name], 64) for name in ("wrist", "scene")])
+    expected = VisionEncoder(backbone, 64)(
+        [letterbox(images[name], 64) for name in ("wrist", "scene")]
+    )
     torch.testing.assert_close(sample.prompt.features, expected.cpu())
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from accelerate import Accelerator
 
-from showharness.progress import track
+from showharness.progress import track_progress
 from showharness.train.config import TrainConfig
-from showharness.train.feature_cache import FeatureCache, cache_folder
+from showharness.train.inputs.feature_cache import FeatureCache, cache_folder
 from showharness.train.inputs.order import prefetch
 from showharness.train.inputs.samples import ImageBlock, SampleStore
-from showharness.train.selection import EpisodeSelection
+from showharness.train.inputs.selection import EpisodeSelection
 from showharness.types import Picture
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.tokens import PromptTokenizer
 
 GPU_DECODING_THREADS = 8
 """The threads that decode pictures for a GPU. A CPU gets one, as its cores run the model."""
@@ -25,7 +25,7 @@ GPU_DECODING_THREADS = 8
 @contextmanager
 def encode_samples(
     backbone: Backbone,
-    tokens: Tokens,
+    tokens: PromptTokenizer,
     config: TrainConfig,
     selection: EpisodeSelection,
     accelerator: Accelerator,
@@ -41,12 +41,14 @@ def encode_samples(
 
         def add_episodes() -> Iterator[ImageBlock]:
             yield training.black_block
-            tracked = track(jobs, "Encoding pictures") if accelerator.is_main_process else jobs
+            tracked = (
+                track_progress(jobs, "Encoding pictures") if accelerator.is_main_process else jobs
+            )
             for episode, store in tracked:
                 usable_steps = [
                     step
                     for step in episode.steps()
-                    if not episode.why_skipped(step, config.policy_steps)
+                    if not episode.skip_reason(step, config.policy_steps)
                 ]
                 yield from store.add(usable_steps)
 

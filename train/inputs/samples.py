@@ -13,15 +13,15 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from showharness.data.schema import Pictures, Step, png
-from showharness.train.feature_cache import FeatureCache, read_features
+from showharness.data.schema import EncodedPictures, Step, encode_png
 from showharness.train.inputs.augment import augment_picture
-from showharness.train.learner import Sample
+from showharness.train.inputs.feature_cache import FeatureCache, read_features
+from showharness.train.lora_model import TrainingSample
 from showharness.types import Picture
 from showharness.units import Action, Unit
-from showharness.vlm.forward import Prompt
+from showharness.vlm.fast.forward import EncodedPrompt
 from showharness.vlm.prompt import letterbox
-from showharness.vlm.tokens import Tokens
+from showharness.vlm.tokens import PromptTokenizer
 
 STEPS_PER_BLOCK = 64
 """The most steps whose features share one file of the cache."""
@@ -44,7 +44,7 @@ class ImageBlock:
         return [letterbox(self._decode_one(file), picture_size) for file in self.files]
 
     def _decode_one(self, file: bytes) -> Picture:
-        picture = Pictures({self.camera: file})[self.camera]
+        picture = EncodedPictures({self.camera: file})[self.camera]
         if self.variant == 0:
             return picture
         # The picture itself is the seed, so a variant is the same in every run and can be cached.
@@ -76,7 +76,11 @@ class SampleStore:
     """
 
     def __init__(
-        self, tokens: Tokens, cache: FeatureCache, augment: int = 0, camera_dropout: float = 0
+        self,
+        tokens: PromptTokenizer,
+        cache: FeatureCache,
+        augment: int = 0,
+        camera_dropout: float = 0,
     ) -> None:
         self._tokens = tokens
         self._cache = cache
@@ -89,7 +93,7 @@ class SampleStore:
         """For each sample, whether it is an operator's correction."""
         self.digest = hashlib.sha256()
         """A hash of every prompt and answer."""
-        self.black_block = self._block("", [png(np.zeros((1, 1, 3), np.uint8))], variant=0)
+        self.black_block = self._block("", [encode_png(np.zeros((1, 1, 3), np.uint8))], variant=0)
         """The one black picture that camera dropout uses."""
 
     def __len__(self) -> int:
@@ -108,7 +112,7 @@ class SampleStore:
             for index_in_block, step in enumerate(block_steps):
                 self._append(step, index_in_block, feature_files)
 
-    def read(self, index: int, rng: np.random.Generator | None = None) -> Sample:
+    def read(self, index: int, rng: np.random.Generator | None = None) -> TrainingSample:
         """Return a sample as recorded or, given `rng`, with augmentation and camera dropout."""
         row = self._read_row(index)
         features = []
@@ -121,7 +125,7 @@ class SampleStore:
         stacked = torch.stack(features)  # (cameras, tokens, hidden size)
         if torch.cuda.is_available():
             stacked = stacked.pin_memory()  # for a faster copy to the GPU
-        return Sample(Prompt(tuple(row.prompt), stacked), tuple(row.answer))
+        return TrainingSample(EncodedPrompt(tuple(row.prompt), stacked), tuple(row.answer))
 
     def label(self, index: int) -> Action:
         """Return the action that a sample teaches."""
@@ -136,8 +140,8 @@ class SampleStore:
         return ImageBlock(path, camera, files, variant)
 
     def _append(self, step: Step, index_in_block: int, feature_files: list[list[str]]) -> None:
-        prompt = self._tokens.prompt(step.observation)
-        answer = self._tokens.answer(step.action)
+        prompt = self._tokens.encode_prompt(step.observation)
+        answer = self._tokens.encode_answer(step.action)
         self.digest.update(repr((prompt, answer)).encode())
         row = _SampleRow(prompt, answer, step.action, index_in_block, feature_files)
         self._row_offsets.append(self._rows.tell())

@@ -9,7 +9,7 @@ from dataclasses import astuple
 import numpy as np
 
 from showharness.data.episodes import Episode
-from showharness.data.schema import Pictures, Step
+from showharness.data.schema import EncodedPictures, Step
 from showharness.train.settings import MAX_HISTORY
 from showharness.units import Unit
 
@@ -48,7 +48,7 @@ class DataSurvey:
         """Add an episode's steps to the statistics."""
         steps = []
         for step in episode.steps():
-            skip_reason = episode.why_skipped(step, self._policy_steps)
+            skip_reason = episode.skip_reason(step, self._policy_steps)
             if skip_reason:
                 self.skipped[skip_reason] += 1
             else:
@@ -88,7 +88,7 @@ class DataSurvey:
             _move_size(step),
         ]
         self.digest.update(json.dumps(row).encode())
-        assert isinstance(observation.images, Pictures)
+        assert isinstance(observation.images, EncodedPictures)
         for camera in self._cameras:
             self.digest.update(observation.images.files[camera])
 
@@ -104,7 +104,7 @@ def _sizes_before_gripping(step: Step) -> set[MoveSize]:
         if unit not in (Unit.GRASP, Unit.RELEASE):
             continue
         for move in reversed(step.observation.past):
-            if move.executed[arm].shift or move.executed[arm].turn:
+            if move.executed[arm].translation or move.executed[arm].rotation:
                 sizes.add((move.step_m, move.step_rad))
                 break
     return sizes

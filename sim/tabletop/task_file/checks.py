@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from showharness.errors import ShowHarnessError
-from showharness.progress import say
+from showharness.progress import print_status
 from showharness.sim.tabletop.hand import Hand
 from showharness.sim.tabletop.task_file.model_loading import TRAY_WALL_M
 from showharness.sim.tabletop.task_file.objects import HOLLOW_DEPTH_M, FileObject
@@ -120,4 +120,4 @@ def _describe_ranges(ranges: Iterable[tuple[float, float]]) -> str:
 
 @cache
 def _warn_once(text: str) -> None:
-    say(text)
+    print_status(text)

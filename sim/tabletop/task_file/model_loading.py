@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 import trimesh
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.sim.tabletop.props import BOX, CYLINDER, ELLIPSOID, ITEM_FRICTION, SPHERE, Colour
 from showharness.sim.tabletop.task_file.spec import ObjectSpec
 
@@ -83,7 +83,7 @@ def _read_mesh(path: Path) -> mujoco.MjSpec:
     try:
         mesh = trimesh.load_mesh(io.BytesIO(content), file_type=file_type, skip_materials=True)
     except Exception as error:  # trimesh's parsers raise many types of exception
-        raise ShowHarnessError(f"Cannot read the mesh {path}: {reason(error)}.") from error
+        raise ShowHarnessError(f"Cannot read the mesh {path}: {one_line(error)}.") from error
     if not 4 <= len(mesh.faces) <= MAX_FACES:
         raise ShowHarnessError(
             f"{path} has {len(mesh.faces):,} faces. It needs 4 to {MAX_FACES:,}."
@@ -102,7 +102,7 @@ def _read_mjcf(path: Path) -> mujoco.MjSpec:
     try:
         model = mujoco.MjSpec.from_file(str(path.resolve()))
     except ValueError as error:
-        raise ShowHarnessError(f"MuJoCo cannot load {path}: {reason(error)}.") from error
+        raise ShowHarnessError(f"MuJoCo cannot load {path}: {one_line(error)}.") from error
     if any(joint.type != mujoco.mjtJoint.mjJNT_FREE for joint in model.joints):
         raise ShowHarnessError(
             f"{path} has a hinge or a slide, and a task file takes only rigid objects. Remove the "

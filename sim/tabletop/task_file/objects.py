@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import QhullError
 from scipy.spatial.transform import Rotation
 
-from showharness.errors import ShowHarnessError, reason
+from showharness.errors import ShowHarnessError, one_line
 from showharness.interpreters.arms import Vector
 from showharness.sim.tabletop.hand import FINGERTIP_M
 from showharness.sim.tabletop.props import BOX, Item
@@ -152,7 +152,7 @@ def _measure(name: str, spec: mujoco.MjSpec) -> tuple[CollisionShape, bool]:
         shape = CollisionShape.from_model(model, data)
     except (ValueError, QhullError) as error:
         raise ShowHarnessError(
-            f"MuJoCo cannot make a solid of the {name}: {reason(error)}."
+            f"MuJoCo cannot make a solid of the {name}: {one_line(error)}."
         ) from error
     if not shape.parts:
         raise ShowHarnessError(f"The {name} has no geom that collides. Add one.")

@@ -1,6 +1,5 @@
 """The keys of a TOML task file. Lengths are in metres, in the world frame."""
 
-import tomllib
 import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -15,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from showharness.errors import ShowHarnessError, reason
-from showharness.tables import Table
+from showharness.config import StrictConfig, parse_toml
+from showharness.errors import ShowHarnessError, one_line
 from showharness.text import clean_task, read_text
 
 MAX_OBJECTS = 20
@@ -68,7 +67,7 @@ Range = Annotated[
 """A lowest and a highest value. In the file, one number stands for both."""
 
 
-class PlacementSpec(Table):
+class PlacementSpec(StrictConfig):
     """The ranges from which each layout draws an object's centre and turn, uniformly."""
 
     x: Range
@@ -82,7 +81,7 @@ class PlacementSpec(Table):
         return self
 
 
-class ObjectSpec(Table):
+class ObjectSpec(StrictConfig):
     """One `[objects.NAME]` table. It has exactly one of `mesh`, `mjcf` and `shape`."""
 
     mesh: str | None = None
@@ -127,7 +126,7 @@ class ObjectSpec(Table):
         return self.size
 
 
-class SuccessSpec(Table):
+class SuccessSpec(StrictConfig):
     """What counts as success: an item, and exactly one of `on`, `in` and `held`."""
 
     item: ObjectName
@@ -151,7 +150,7 @@ class SuccessSpec(Table):
         return self.on or self.inside
 
 
-class TaskSpec(Table):
+class TaskSpec(StrictConfig):
     """A whole task file."""
 
     version: Literal[1]
@@ -167,10 +166,10 @@ class TaskSpec(Table):
         if not path.is_file():
             raise ShowHarnessError(f"There is no task file at {path}. Check the path.")
         try:
-            return cls.model_validate(tomllib.loads(read_text(path)))
+            return cls.model_validate(parse_toml(read_text(path)))
         except ValueError as error:
             raise ShowHarnessError(
-                f"The task file {path} is not valid: {reason(error)}. A task file has the keys "
+                f"The task file {path} is not valid: {one_line(error)}. A task file has the keys "
                 "version, instruction and success, and an [objects.NAME] table for each object."
             ) from error
 

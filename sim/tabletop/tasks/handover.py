@@ -6,7 +6,7 @@ import numpy as np
 
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.interpreter import StepSize
-from showharness.sim.tabletop.hand import CARRY_M, Hand
+from showharness.sim.tabletop.hand import CARRY_HEIGHT_M, Hand
 from showharness.sim.tabletop.props import BAR
 from showharness.sim.tabletop.tasks.base import LIFTED_HEIGHT_M, Task
 from showharness.units import Action, Unit
@@ -19,7 +19,7 @@ LEFT_END, RIGHT_END = 1, -1
 """The sign of y at each end of the bar."""
 
 
-class Handover(Task):
+class HandoverTask(Task):
     """Pass a bar from the left arm to the right arm, which cannot reach where the bar starts."""
 
     arms = 2
@@ -72,9 +72,9 @@ class Handover(Task):
         """Carry the bar to the middle of the table, level and low enough to be taken from above."""
         left = self.hands[0]
         return (
-            left.rise(CARRY_M)
+            left.rise(CARRY_HEIGHT_M)
             or left.turn(step)
-            or left.lower(CARRY_M + step.metres / 2, step)
+            or left.lower(CARRY_HEIGHT_M + step.metres / 2, step)
             or left.slide(-self.world.position(BAR), step, slack=0.005)
         )
 

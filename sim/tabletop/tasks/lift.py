@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from showharness.interpreters.interpreter import StepSize
-from showharness.sim.tabletop.hand import CARRY_M
+from showharness.sim.tabletop.hand import CARRY_HEIGHT_M
 from showharness.sim.tabletop.props import CUBE, STICK
 from showharness.sim.tabletop.tasks.base import LIFTED_HEIGHT_M, Task
 from showharness.units import Action, Unit
@@ -15,7 +15,7 @@ LAYOUT_RANGE_M = 0.08
 """The item lies at most this far from the origin, along x and along y."""
 
 
-class Lift(Task):
+class LiftTask(Task):
     """Grasp a cube and hold it above the table."""
 
     item = CUBE
@@ -42,12 +42,12 @@ class Lift(Task):
         (hand,) = self.hands
         if not hand.holds(self.item):
             return (hand.pick(self.item, step),)
-        if hand.rise(CARRY_M) or not self.succeeded():
+        if hand.rise(CARRY_HEIGHT_M) or not self.succeeded():
             return (Unit.MV_UP,)
         return (Unit.DONE,)
 
 
-class LiftStick(Lift):
+class LiftStickTask(LiftTask):
     """Lift a stick that is longer than the gripper opens, so the wrist must turn to match it."""
 
     item = STICK
@@ -64,14 +64,14 @@ class LiftStick(Lift):
     def script(self, step: StepSize) -> Action:
         """Move over the stick before turning, because a turn also rotates the wrist picture."""
         (hand,) = self.hands
-        open_and_high = not hand.tool.closed and not hand.rise(CARRY_M)
+        open_and_high = not hand.tool.closed and not hand.rise(CARRY_HEIGHT_M)
         slide = hand.slide(self.world.position(STICK) - hand.tool.position, step)
         if open_and_high and slide:
             return (slide,)
         return super().script(step)
 
 
-class LiftStickAcross(LiftStick):
+class LiftStickAcrossTask(LiftStickTask):
     """Lift a stick that lies from left to right. This cannot be done without turning the wrist."""
 
     angles_degrees = (90,)

@@ -20,7 +20,7 @@ from showharness.sim.tabletop.props import (
     Prop,
     Receptacle,
 )
-from showharness.sim.tabletop.tasks.deliver import DeliveryTask
+from showharness.sim.tabletop.tasks.delivery import DeliveryTask
 from showharness.units import Action
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ RELEASE_HEIGHT_M = 0.035
 """The lowest height of the tool point when the expert lets go."""
 
 
-class PickPlace(DeliveryTask):
+class PickPlaceTask(DeliveryTask):
     """Put one of three items into one of two receptacles. The instruction says which."""
 
     props = (*ITEMS, *RECEPTACLES)
@@ -48,7 +48,7 @@ class PickPlace(DeliveryTask):
 
     def lay_out(self, rng: np.random.Generator) -> None:
         item, self._visible_items = self.choose_items(rng)
-        self.ask(item, RECEPTACLES[rng.integers(len(RECEPTACLES))])
+        self.set_goal(item, RECEPTACLES[rng.integers(len(RECEPTACLES))])
         radii: dict[Prop, float] = dict.fromkeys(self._visible_items, ITEM_ROOM_M)
         radii |= dict.fromkeys(RECEPTACLES, RECEPTACLE_ROOM_M)
         self.scatter(radii, LAYOUT_RANGE_M, rng)
@@ -57,7 +57,7 @@ class PickPlace(DeliveryTask):
         """Return the item to pick up, and all the items to put on the table."""
         return ITEMS[rng.integers(len(ITEMS))], ITEMS
 
-    def ask(self, item: Item, receptacle: Receptacle) -> None:
+    def set_goal(self, item: Item, receptacle: Receptacle) -> None:
         """Make it the goal to put this item in this receptacle, and write the instruction."""
         self.item = item
         self.receptacle = receptacle
@@ -68,13 +68,13 @@ class PickPlace(DeliveryTask):
         """Change what decides the next move: the receptacle if the item is held, else the item."""
         variant = copy.copy(self)
         if self.hands[0].holds(self.item):
-            variant.ask(self.item, _previous(self.receptacle, RECEPTACLES))
+            variant.set_goal(self.item, _previous(self.receptacle, RECEPTACLES))
         else:
             other_items = [item for item in self._visible_items if item != self.item]
-            variant.ask(other_items[rng.integers(len(other_items))], self.receptacle)
+            variant.set_goal(other_items[rng.integers(len(other_items))], self.receptacle)
         return variant.instruction, variant.script(step)
 
-    def delivered(self) -> bool:
+    def is_delivered(self) -> bool:
         return self._item_rests_in(self.receptacle)
 
     def wrong_object(self) -> bool:
@@ -90,15 +90,15 @@ class PickPlace(DeliveryTask):
         return inside and receptacle.name in self.world.touching(self.item)
 
 
-class PickPlaceSwapped(PickPlace):
+class PickPlaceSwappedTask(PickPlaceTask):
     """Has the same layout as `pick-place` for each seed, but names another item and receptacle."""
 
     def lay_out(self, rng: np.random.Generator) -> None:
         super().lay_out(rng)
-        self.ask(_previous(self.item, ITEMS), _previous(self.receptacle, RECEPTACLES))
+        self.set_goal(_previous(self.item, ITEMS), _previous(self.receptacle, RECEPTACLES))
 
 
-class PickPlaceUnseen(PickPlace):
+class PickPlaceUnseenTask(PickPlaceTask):
     """Asks for an item that `pick-place` never shows. Two familiar items lie beside it."""
 
     props = (*ITEMS, *HELD_OUT_ITEMS, *RECEPTACLES)  # type: ignore[assignment]

@@ -5,12 +5,12 @@ import pytest
 
 from showharness import Decision, Unit
 from showharness.deploy.policies import loader
-from showharness.deploy.policies.scripted import Expert
-from showharness.sim.tabletop.simulator import Tabletop
+from showharness.deploy.policies.scripted import ExpertPolicy
+from showharness.sim.tabletop.simulator import TabletopSimulator
 
 
 @dataclass(frozen=True)
-class Hasty(Expert):
+class Hasty(ExpertPolicy):
     """It says DONE as soon as it holds the cube, which no plugin but a rule can fix."""
 
     def decide(self, batch):
@@ -19,8 +19,8 @@ class Hasty(Expert):
 
 @pytest.fixture
 def evolve(monkeypatch, cli, tmp_path):
-    monkeypatch.setattr(loader, "Expert", Hasty)
-    monkeypatch.setattr(Tabletop, "picture", lambda *_: np.zeros((1, 1, 3), "uint8"))
+    monkeypatch.setattr(loader, "ExpertPolicy", Hasty)
+    monkeypatch.setattr(TabletopSimulator, "picture", lambda *_: np.zeros((1, 1, 3), "uint8"))
     command = "evolve --rig sim-franka --task lift --policy expert --processes 1 --json"
     sizes = "--development 2 --confirmation 3 --held-out 3"
     return lambda *more, run=cli: run(f"{command} {sizes} --out", tmp_path / "run", *more)

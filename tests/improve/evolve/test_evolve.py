@@ -10,10 +10,10 @@ from pydantic import TypeAdapter
 from stand_ins.hosted import Raw, in_turn, serving, text_of
 from tiny_models import FIXTURES
 
-from showharness.deploy.batches import Batch
-from showharness.deploy.drivers import Driver
-from showharness.deploy.harness_file import Harness
-from showharness.files import read_file
+from showharness.deploy.batches import SeedBatch
+from showharness.deploy.harness_file import HarnessFile
+from showharness.deploy.policy_spec import PolicySpec
+from showharness.files import read_json
 from showharness.improve.evolve.folder import EvolutionPlan
 from showharness.improve.evolve.promotion import MAX_CONFIRMATION_BLOCKS, judge_candidate
 from showharness.improve.evolve.sim_runner import EpisodeResult, EpisodeStart, SimRunner
@@ -73,7 +73,7 @@ def test_an_outage_is_not_scored_and_does_not_close_the_run(flag, evolve, refusa
 def test_the_winners_paths_lead_where_the_starts_did(evolve, tmp_path):
     (start := tmp_path / "start.toml").write_text('[hosted]\ntranscript = "told.jsonl"')
     evolve("--harness", start, "--rounds", 0)
-    found = Harness.read(tmp_path / "run" / "harness.toml").hosting().transcript
+    found = HarnessFile.read(tmp_path / "run" / "harness.toml").hosted_settings().transcript
     assert found.resolve() == tmp_path / "told.jsonl"
 
 
@@ -164,17 +164,17 @@ def test_a_version_1_run_opens_whole(cli, tmp_path):
 
 
 def test_a_stored_failure_of_either_version_is_probed_from_the_same_state():
-    runner = SimRunner(Batch("sim-franka", "lift", "none", ()), Driver("expert"))
+    runner = SimRunner(SeedBatch("sim-franka", "lift", "none", ()), PolicySpec("expert"))
     folders = (FIXTURES / "evolution-played" / version for version in ("v1", "v2"))
     old, new = (
-        read_file(TypeAdapter(EpisodeResult), folder / "episode.json") for folder in folders
+        read_json(TypeAdapter(EpisodeResult), folder / "episode.json") for folder in folders
     )
     assert old == new
-    (probed,) = runner.run(Harness(), [EpisodeStart(old.seed, old.failure)])
+    (probed,) = runner.run(HarnessFile(), [EpisodeStart(old.seed, old.failure)])
     tool = [round(metres, 3) for metres in old.failure.snapshot.setpoints[0][0][:3]]
     assert f"arm 0 at {tool}" in probed.state != old.state
     assert (
-        read_file(
+        read_json(
             TypeAdapter(EvolutionPlan), FIXTURES / "evolution-played/v2/evolution.json"
         ).version
         == 2

@@ -1,0 +1,165 @@
+"""The `eval` and `compare` commands."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tyro.conf import Positional
+
+from showharness.cli.common import PolicyFlags, print_report, seed_range
+from showharness.errors import ShowHarnessError
+from showharness.types import FIRST_EVAL_SEED
+
+if TYPE_CHECKING:
+    from showharness.deploy.evaluation import EvaluationReport
+    from showharness.deploy.evaluation.offline import OfflineScore
+    from showharness.deploy.policy_spec import PolicySpec
+
+CLOSED_LOOP_FLAGS = (
+    "rig",
+    "task",
+    "shift",
+    "episodes",
+    "seed",
+    "against",
+    "resume",
+    "overwrite",
+    "processes",
+    "arm",
+    "step_size",
+    "max_steps",
+    "harness",
+    "accept_cameras",
+)
+"""The flags that apply only when the policy controls a rig, and so are refused with `--data`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvalCommand(PolicyFlags):
+    """Measure a policy's success rate on a rig, or score it against a dataset."""
+
+    rig: str | None = None
+    """The rig to run on: sim-franka, sim-piper, sim-piper-dual, metaworld, your own simulator, or
+    a TOML file. Required unless you give --data."""
+    task: tuple[str, ...] = ()
+    """The tasks to try: names, suites such as mt10, or task files. On a real rig, instructions."""
+    shift: tuple[str, ...] = ("none",)
+    """The changes of the scene to try each task under: none, background, lighting, viewpoint,
+    distractors, or several of them joined by +."""
+    seed: int | None = None
+    """The seed of the first layout. By default 100000, and the seeds that an adapter was trained
+    on are skipped."""
+    episodes: int = 20
+    """The number of seeds to try, for each task and shift."""
+    out: Path | None = None
+    """A folder for report.html, report.json, trials.csv and a video of each episode. By default,
+    nothing is saved."""
+    against: str | None = None
+    """A second policy to compare with on the same layouts. On a real rig, the operator is not told
+    which of the two is in control."""
+    resume: bool = False
+    """Keep the trials that are in --out, and run only the rest."""
+    overwrite: bool = False
+    """Replace a different simulated evaluation that is in --out."""
+    processes: int | None = None
+    """The number of processes that simulate. By default one for each core, and at most 4."""
+    arm: str | None = None
+    """On a real rig with two arms, use only this one: left or right. By default, both."""
+    accept_cameras: bool = False
+    """On a real rig, start although a camera has moved since calibration. Use it only if you moved
+    the camera on purpose."""
+    data: Path | None = None
+    """A dataset to score against, in place of --rig and --task. It counts how often the model
+    chooses the recorded action, and no arm moves."""
+
+    def run(self) -> None:
+        self.check()
+        result = self._run_offline(self.data) if self.data else self._run_closed_loop()
+        text = str(result)
+        if self.out:
+            text += f"\nThe report is {self.out / 'report.html'}"
+        print_report(asdict(result), text, self.json)
+
+    def _run_offline(self, data: Path) -> "OfflineScore":
+        from showharness.deploy.evaluation.offline import evaluate_offline
+
+        for name in CLOSED_LOOP_FLAGS:
+            default = getattr(EvalCommand, name)
+            if getattr(self, name) != default:
+                flag = "--" + name.replace("_", "-")
+                raise ShowHarnessError(f"With --data, no arm moves. Leave {flag} out.")
+        return evaluate_offline(data, self.policy, self.out, self.timeout)
+
+    def _run_closed_loop(self) -> "EvaluationReport":
+        from showharness.deploy.evaluation.simulated import evaluate_simulated
+        from showharness.deploy.harness_file import HarnessFile
+        from showharness.deploy.policy_spec import PolicySpec
+        from showharness.deploy.workers import require_processes
+        from showharness.interpreters.rig import is_real
+
+        if not (self.rig and self.task):
+            raise ShowHarnessError("Give --rig and --task, or --data to score against a dataset.")
+        require_processes(self.processes)
+        trial_seeds = seed_range(FIRST_EVAL_SEED if self.seed is None else self.seed, self.episodes)
+        harness = HarnessFile.read(self.harness)
+        names = [self.policy] if self.against is None else [self.policy, self.against]
+        specs = [
+            PolicySpec(name, self.step_size, self.greedy, self.timeout, harness) for name in names
+        ]
+        if is_real(self.rig, self.arm):
+            return self._run_on_real_rig(self.rig, specs, trial_seeds)
+        return evaluate_simulated(
+            self.rig,
+            self.task,
+            self.shift,
+            specs,
+            trial_seeds,
+            out=self.out,
+            max_steps=self.max_steps,
+            resume=self.resume,
+            processes=self.processes,
+            overwrite=self.overwrite,
+            only_unseen=self.seed is None,
+        )
+
+    def _run_on_real_rig(
+        self, rig_file: str, specs: list["PolicySpec"], trial_seeds: range
+    ) -> "EvaluationReport":
+        from showharness.deploy.evaluation.real_rig import evaluate_real
+
+        if not self.out:
+            raise ShowHarnessError("Give --out, so that no trial on a real rig is lost.")
+        # Without quotes, the shell splits one instruction into several tasks of one word each.
+        if len(self.task) > 1 and not any(" " in task for task in self.task):
+            raise ShowHarnessError(f'Quote each instruction: --task "{" ".join(self.task)}"')
+        return evaluate_real(
+            rig_file,
+            self.task,
+            self.shift,
+            specs,
+            trial_seeds,
+            out=self.out,
+            max_steps=self.max_steps,
+            resume=self.resume,
+            overwrite=self.overwrite,
+            arm=self.arm,
+            accept_cameras=self.accept_cameras,
+        )
+
+
+@dataclass(frozen=True)
+class CompareCommand:
+    """Put evaluations on one page, and compare the policies of the first two seed by seed."""
+
+    runs: Positional[tuple[Path, ...]]
+    """Two or more folders that `eval --out` wrote."""
+    out: Path
+    """The HTML page to write, such as comparison.html."""
+    json: bool = False
+    """Print the result as one JSON object."""
+
+    def run(self) -> None:
+        from showharness.deploy.evaluation.compare import compare_evaluations
+
+        comparison = compare_evaluations(self.runs, self.out)
+        print_report(asdict(comparison), f"{comparison}\nThe report is {self.out}", self.json)

@@ -1,0 +1,169 @@
+"""The commands that add episodes to a dataset: `record`, `collect` and `add_twins`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from showharness.cli.common import RigFlags, print_report, seed_range
+from showharness.errors import ShowHarnessError
+from showharness.units import DEFAULT_STEP_M
+
+
+@dataclass(frozen=True, kw_only=True)
+class _DatasetOutputFlags:
+    out: Path
+    """The folder of the dataset to write. If the dataset exists, the episodes are added to it."""
+    seed: int | None = None
+    """The seed of the first episode's layout. Later episodes count up from it. By default, the
+    next seed that no episode or other recorder has used."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordCommand(_DatasetOutputFlags, RigFlags):
+    """Record demonstrations by keyboard, in the GUMI (GUI Manipulation Interface) window."""
+
+    step_size: float | None = None
+    """The length of one move, in metres. By default the policy's step size, or else 0.02."""
+    policy: str | None = None
+    """A policy that drives until you press a key to correct it: an adapter's folder or Hub id, a
+    server's URL, openai:MODEL, python:MODULE:NAME, expert, random, or replay:DATA/EPISODE. By
+    default only you drive."""
+    harness: Path | None = None
+    """A TOML file of plugins to put around --policy. If its reviewer names no model, you do the
+    reviews. By default no file is read."""
+    tasks: Path | None = None
+    """A text file with one instruction on each line. PageUp and PageDown step through them. By
+    default the instruction comes from --task."""
+    keys: Path | None = None
+    """A TOML file that assigns other keys to moves and commands. By default the standard keys."""
+    arm: str | None = None
+    """The one arm to use on a real rig with two: left or right. By default all arms are used."""
+    shift: str = "none"
+    """A change to how a simulated scene looks: none, background, lighting, viewpoint,
+    distractors, or several joined by +."""
+    accept_cameras: bool = False
+    """On a real rig, let a policy or an agent drive although a camera has moved since the
+    calibration. Use it only if you moved the camera on purpose."""
+    listen: bool = False
+    """Serve the operator API on 127.0.0.1, so that a program can record. Its token is
+    SHOWHARNESS_OPERATOR_TOKEN if that is set, and otherwise random."""
+    port: int = 8765
+    """The port of the operator API, with --listen. 0 takes any free port."""
+    window: bool = True
+    """Show the window. With --no-window, only the operator API records, so add --listen."""
+
+    def run(self) -> None:
+        from showharness.data.episodes import episode_file_names
+        from showharness.gumi.app import run_recorder
+        from showharness.gumi.recording import read_tasks
+        from showharness.gumi.settings import RecordSettings
+
+        if not self.window and (self.policy or not self.listen):
+            raise ShowHarnessError("--no-window needs --listen, and takes no --policy.")
+        if self.harness and not self.policy:
+            raise ShowHarnessError("--harness is for a policy. Give one with --policy.")
+        settings = RecordSettings(
+            rig=self.rig,
+            task=self.task,
+            out=self.out,
+            seed=self.seed,
+            step_m=self.step_size,
+            policy=self.policy,
+            tasks=read_tasks(self.tasks) if self.tasks else (),
+            arm=self.arm,
+            harness=self.harness,
+            shift=self.shift,
+        )
+        run_recorder(
+            settings,
+            keys_file=self.keys,
+            show_window=self.window,
+            api_port=self.port if self.listen else None,
+            accept_cameras=self.accept_cameras,
+        )
+        print(f"{self.out} has {len(episode_file_names(self.out))} episode(s).")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CollectCommand(_DatasetOutputFlags):
+    """Record demonstrations by a scripted expert, in simulation."""
+
+    rig: str
+    """The simulated rig: sim-franka, sim-piper, sim-piper-dual, metaworld, the name of your own
+    simulator, or a TOML file."""
+    task: tuple[str, ...]
+    """One or several tasks: names such as lift, suites such as mt10, or task files."""
+    step_size: float = DEFAULT_STEP_M
+    """The length of one move, in metres."""
+    episodes: int = 100
+    """The number of episodes to add for each task."""
+    noise: float = 0.0
+    """The fraction of steps, from 0 to 0.5, that execute a random unit. The data then shows how
+    to recover from a mistake."""
+    shift: tuple[str, ...] = ("none",)
+    """Changes to how the scene looks, which the episodes use in turn. Each is none, background,
+    lighting, viewpoint, distractors, or several joined by +."""
+    subtasks: bool = False
+    """Label each step with its subtask. A model that is trained on such data needs a planner to
+    give it subtasks."""
+    processes: int = 1
+    """The number of processes that collect. With more than one, the order of the episodes varies
+    from run to run."""
+    json: bool = False
+    """Print the result as one JSON object."""
+
+    def run(self) -> None:
+        from showharness.deploy.collect_tasks import collect_tasks
+        from showharness.interpreters.interpreter import StepSize
+        from showharness.interpreters.rig import require_simulated
+
+        require_simulated(self.rig, "collect", "Use `showharness record`.")
+        if not self.task:
+            raise ShowHarnessError("--task names no task. Give one, such as lift.")
+        step_size = StepSize(self.step_size)
+        seed_range(self.seed or 0, self.episodes)  # raises if --seed or --episodes is out of range
+        outcomes = collect_tasks(
+            self.rig,
+            self.task,
+            self.out,
+            episodes_per_task=self.episodes,
+            shifts=self.shift,
+            noise=self.noise,
+            step_size=step_size,
+            subtasks=self.subtasks,
+            first_seed=self.seed,
+            processes=self.processes,
+        )
+        successes = sum(outcome.success for outcome in outcomes)
+        text = f"Added {len(outcomes)} scripted episode(s) to {self.out}; {successes} succeeded."
+        print_report({"episodes": len(outcomes), "successes": successes}, text, self.json)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetellCommand:
+    """Copy simulated episodes with other instructions, so that a model learns to read them.
+
+    Each copy, called a twin, has the pictures of its episode. At each step it has another
+    instruction, and the expert's unit for that instruction.
+    """
+
+    rig: tuple[str, ...]
+    """The simulated rigs on which the episodes were recorded, such as sim-franka."""
+    data: Path
+    """The folder or Hub id of the dataset that has the episodes."""
+    out: Path
+    """The folder of the dataset to add the twins to. A second run adds only the missing ones."""
+    processes: int | None = None
+    """The number of processes that replay episodes. By default one for each core, up to 4."""
+    json: bool = False
+    """Print the result as one JSON object."""
+
+    def run(self) -> None:
+        from showharness.improve.twins import add_twins
+        from showharness.interpreters.rig import require_simulated
+
+        if not self.rig:
+            raise ShowHarnessError("--rig names no rig. Give one, such as sim-franka.")
+        for rig in self.rig:
+            require_simulated(rig, "retell", "Record each layout with several instructions.")
+        count = add_twins(self.data, self.rig, self.out, self.processes)
+        print_report({"episodes": count}, f"Added {count} twin(s) to {self.out}", self.json)

@@ -1,0 +1,201 @@
+"""The commands for a real rig: `rig init`, `check`, `calibrate`, `home`, `park` and `conform`."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tyro.conf import Positional
+
+from showharness.cli.common import print_report
+from showharness.errors import ShowHarnessError
+from showharness.operator_input import Operator, confirm
+from showharness.progress import print_status
+
+if TYPE_CHECKING:
+    from showharness.interpreters.rig.real import RealRig
+    from showharness.interpreters.rig.real_spec import RealRigSpec
+    from showharness.interpreters.setup.calibration_rig import CalibrationRig
+
+
+@dataclass(frozen=True)
+class RigInitCommand:
+    """Write a rig file to fill in."""
+
+    kind: Positional[str]
+    """The kind of rig: franka, piper, or piper-dual for two Piper arms."""
+    out: Path
+    """The TOML file to write."""
+    rehearsal: bool = False
+    """Fill it in with simulated arms and cameras, to try every command with no hardware."""
+
+    def run(self) -> None:
+        from showharness.interpreters.setup.init import write_rig_file
+
+        write_rig_file(self.kind, self.out, self.rehearsal)
+        check = f"showharness rig check --rig {shlex.quote(str(self.out))}"
+        if self.rehearsal:
+            print(f"{self.out} is complete. Run: {check}")
+        else:
+            print(f"Fill in each address and device in {self.out}. Then run: {check}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _RealRigCommand:
+    rig: str
+    """The path of a real rig's TOML file, as written by `showharness rig init`."""
+
+    def spec(self, arm: str | None = None) -> "RealRigSpec":
+        """Read the rig file, and refuse a simulated rig."""
+        from showharness.interpreters.rig import read_rig
+
+        spec = read_rig(self.rig, arm)
+        if spec is None:
+            raise ShowHarnessError(
+                f"{self.rig} is simulated. `showharness rig init` writes a real rig's file."
+            )
+        return spec
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ArmCommand(_RealRigCommand):
+    arm: str | None = None
+    """On a rig with two arms, use only this one: left or right. By default, all are used."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RigCheckCommand(_ArmCommand):
+    """Test the SDK, the connection, the cameras and the limits. Nothing moves."""
+
+    json: bool = False
+    """Print the results as one JSON object instead of as text."""
+
+    def run(self) -> None:
+        from showharness.interpreters.rig.hardware import check_idle_arms
+        from showharness.interpreters.setup.check import RigChecker
+
+        spec = self.spec(self.arm)
+        checker = RigChecker(spec)
+        findings = checker.run() + check_idle_arms(spec)
+        lines = []
+        for finding in findings:
+            status = "ok  " if finding.ok else "FAIL"
+            lines.append(f"{status}  {finding.name}: {finding.detail}")
+        snapshot = spec.path.with_suffix(".check.png") if checker.pictures else None
+        if snapshot:
+            checker.write_snapshot(snapshot)
+            lines.append(f"What each camera sees: {snapshot}")
+        failed = sum(not finding.ok for finding in findings)
+        checks = [asdict(finding) for finding in findings]
+        fields = {"ok": not failed, "checks": checks, "snapshot": snapshot and str(snapshot)}
+        print_report(fields, "\n".join(lines), self.json)
+        if failed:
+            raise ShowHarnessError(f"{failed} check(s) failed.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RigCalibrateCommand(_RealRigCommand):
+    """Measure the table, the workspace, home, park and the directions: whichever are missing."""
+
+    cameras: bool = False
+    """Measure the directions and take the reference pictures again, after a camera has moved."""
+    again: bool = False
+    """Discard the calibration and measure everything again. A complete one is backed up first."""
+    identify: bool = False
+    """Confirm which arm is which, as after replacing an adapter. Only the grippers move."""
+
+    def run(self) -> None:
+        from showharness.interpreters.setup.calibrate import (
+            calibrate,
+            clear_calibration,
+            open_calibration_rig,
+        )
+        from showharness.interpreters.setup.identify import identify
+
+        spec = self.spec()
+        if self.identify:
+            with (
+                open_calibration_rig(spec, any_identity=True, cameras=False) as rig,
+                _operator_terminal(rig) as terminal,
+            ):
+                identify(rig, terminal)
+        if self.cameras or self.again or spec.missing_calibration():
+            with (
+                open_calibration_rig(spec, any_identity=self.again) as rig,
+                _operator_terminal(rig) as terminal,
+            ):
+                if self.cameras or self.again:
+                    clear_calibration(spec, everything=self.again)
+                calibrate(rig, terminal)
+        print(
+            f"The calibration in {spec.calibration_folder} is complete. "
+            "--cameras and --again redo it."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RigHomeCommand(_ArmCommand):
+    """Recover from a fault, and bring the arms to where episodes start."""
+
+    def run(self) -> None:
+        from showharness.interpreters.rig.real import RealRig
+        from showharness.interpreters.setup.poses import go_home
+
+        with (
+            RealRig(self.spec(self.arm), cameras=False) as rig,
+            _operator_terminal(rig) as terminal,
+        ):
+            go_home(rig, terminal)
+        print("Home.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RigParkCommand(_ArmCommand):
+    """Bring the arms to their park poses, where a Piper's motors can be switched off."""
+
+    def run(self) -> None:
+        from showharness.interpreters.rig.real import RealRig
+        from showharness.interpreters.setup.poses import park
+
+        with (
+            RealRig(self.spec(self.arm), cameras=False) as rig,
+            _operator_terminal(rig) as terminal,
+        ):
+            park(rig, terminal)
+        print("Parked.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RigConformCommand(_ArmCommand):
+    """Run the conformance suite, which every arm's driver must pass. The arms move."""
+
+    def run(self) -> None:
+        from showharness.interpreters.conformance import CHECKS, Conformance
+        from showharness.interpreters.rig.real import RealRig
+        from showharness.interpreters.setup.jog import DECLINED_MESSAGE
+        from showharness.interpreters.setup.poses import go_home
+
+        with (
+            RealRig(self.spec(self.arm), cameras=False) as rig,
+            _operator_terminal(rig) as terminal,
+        ):
+            go_home(rig, terminal)
+            if not confirm(terminal, "Each arm will make about 170 moves. Is the table clear?"):
+                raise ShowHarnessError(DECLINED_MESSAGE)
+            for index, name in enumerate(rig.arms):
+                for check in CHECKS:
+                    print_status(f"{name}: {check.__name__.replace('_', ' ')}")
+                    check(Conformance(rig, index))
+        print("Every check passed.")
+
+
+@contextmanager
+def _operator_terminal(rig: "RealRig | CalibrationRig") -> Iterator[Operator]:
+    """Open the operator's terminal with its stop key, and offer to recover from a fault."""
+    from showharness.deploy.terminal import open_terminal
+    from showharness.interpreters.setup.jog import offer_recovery_on_fault
+
+    with open_terminal(rig.stop) as terminal, offer_recovery_on_fault(rig, terminal):
+        yield terminal

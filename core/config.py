@@ -1,0 +1,54 @@
+"""Parses and checks the TOML files that users write: rigs, harnesses, tasks and key maps."""
+
+import tomllib
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
+
+T = TypeVar("T")
+Point = tuple[float, float, float]
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
+"""The name of an arm, a camera or an object. It is safe in a file's or a column's name."""
+Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+"""A keyword that may be typed in any letter case."""
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Parse a user's file. Raise `ValueError` if it is not TOML, or has a later format version."""
+    document = tomllib.loads(text)
+    for key, value in document.items():
+        if key.strip().lower() == "version" and value != 1:
+            raise ValueError("version must be 1. If a later showharness wrote the file, upgrade")
+    return document
+
+
+class StrictConfig(BaseModel):
+    """A frozen table of settings that refuses unknown keys.
+
+    If a misspelt key were ignored, a safety limit could silently stay at its default.
+    """
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in table if isinstance(table, dict) else ():
+            if key not in keys:
+                similar = get_close_matches(key.lower(), keys, n=1)
+                fix = f"write {similar[0]}" if similar else f"use one of {', '.join(keys)}"
+                raise ValueError(f"there is no key {key!r}: {fix}")
+        return table
+
+
+def left_first(arms: dict[str, T]) -> dict[str, T]:
+    """Order the arms of a rig file left, then right. A single arm may have any name."""
+    if len(arms) == 1:
+        return arms
+    if arms.keys() != {"left", "right"}:
+        raise ValueError("two arms must be named left and right")
+    return dict(sorted(arms.items()))

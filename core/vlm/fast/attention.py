@@ -1,0 +1,211 @@
+"""The attention layers of the supported language models, rewritten for packed tokens.
+
+Each public function takes transformers' own attention module, for its weights, and computes what
+that module would. See `Attention` for the other arguments and the result.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers.models.qwen3_5.modeling_qwen3_5 import torch_chunk_gated_delta_rule
+
+from showharness.vlm.fast.kernels import RotaryEmbedding, dot_product_attention
+from showharness.vlm.fast.layout import LayerCache, TokenLayout
+
+AttentionResult = tuple[Tensor, list[LayerCache]]
+"""The output, shaped (tokens, width), and the layer's cache at the end of each branch."""
+Attention = Callable[[Tensor, RotaryEmbedding, TokenLayout, Sequence[LayerCache]], AttentionResult]
+"""Takes hidden states shaped (tokens, width), their positions, their layout and past caches."""
+
+MAX_CHUNK_TOKENS = 64
+"""The delta rule works on chunks of tokens. This is the size that transformers uses."""
+
+
+def llama_attention(
+    module: Any,
+    hidden: Tensor,
+    rotary: RotaryEmbedding,
+    layout: TokenLayout,
+    past: Sequence[LayerCache],
+) -> AttentionResult:
+    """Compute Llama's grouped-query attention, which SmolVLM uses in every layer."""
+    query = _split_heads(module.q_proj(hidden), module.head_dim)  # (tokens, heads, head_dim)
+    key = _split_heads(module.k_proj(hidden), module.head_dim)  # (tokens, kv_heads, head_dim)
+    value = _split_heads(module.v_proj(hidden), module.head_dim)
+    attended, caches = _packed_attention(layout, (rotary(query), rotary(key), value), past)
+    return module.o_proj(attended), caches
+
+
+def gated_attention(
+    module: Any,
+    hidden: Tensor,
+    rotary: RotaryEmbedding,
+    layout: TokenLayout,
+    past: Sequence[LayerCache],
+) -> AttentionResult:
+    """Compute attention with a sigmoid gate on its output, as every fourth Qwen3.5 layer does."""
+    # One projection gives both the query and the gate, each (tokens, heads, head_dim).
+    query, gate = _split_heads(module.q_proj(hidden), 2 * module.head_dim).chunk(2, dim=2)
+    key = _split_heads(module.k_proj(hidden), module.head_dim)  # (tokens, kv_heads, head_dim)
+    value = _split_heads(module.v_proj(hidden), module.head_dim)
+    inputs = rotary(module.q_norm(query)), rotary(module.k_norm(key)), value
+    attended, caches = _packed_attention(layout, inputs, past)  # (tokens, heads * head_dim)
+    return module.o_proj(attended * gate.sigmoid().flatten(1)), caches
+
+
+def gated_delta_net(
+    module: Any, hidden: Tensor, _: RotaryEmbedding, layout: TokenLayout, past: Sequence[LayerCache]
+) -> AttentionResult:
+    """Compute Gated DeltaNet, the linear attention that Qwen3.5's other layers use.
+
+    It is a short convolution and then a recurrence, so it needs no position embedding.
+    """
+    # Both are (tokens, heads). `log_decay` says how much of the recurrent state a token erases,
+    # and `write_strength` how strongly the token is written into it.
+    time_step = functional.softplus(module.in_proj_a(hidden).float() + module.dt_bias)
+    log_decay = -module.A_log.float().exp() * time_step
+    write_strength = module.in_proj_b(hidden).sigmoid()
+    inputs = module.in_proj_qkv(hidden), log_decay, write_strength
+    attended, caches = layout.attend_by_branch(partial(_delta_rule, module), inputs, past)
+    gate = module.in_proj_z(hidden).view_as(attended)  # (tokens, heads, head_dim)
+    return module.out_proj(module.norm(attended, gate).flatten(1)), caches
+
+
+def _split_heads(projected: Tensor, head_dim: int) -> Tensor:
+    """Turn (tokens, heads * head_dim) into (tokens, heads, head_dim)."""
+    return torch.unflatten(projected, 1, (-1, head_dim))
+
+
+def _packed_attention(
+    layout: TokenLayout, inputs: Sequence[Tensor], past: Sequence[LayerCache]
+) -> AttentionResult:
+    """Run causal attention on packed queries, keys and values."""
+    parents = [branch.parent for branch in layout.branches]
+    is_one_prompt_with_stems = len(past) == 1 and parents == [0, 1]
+    if not is_one_prompt_with_stems:
+        return layout.attend_by_branch(_causal_attention, inputs, past)
+    # This is the layout of every decision on a single rig, so it has a shortcut. The prompt and
+    # its stems run as one row, in one call, and the mask hides the stems from each other.
+    query, key, value = (packed[None] for packed in inputs)
+    stem_lengths = layout.branches[1].lengths
+    attended, cache = _causal_attention(past[0], query, key, value, stem_lengths)
+    cache_without_stems = tuple(tensor[:, :, : -sum(stem_lengths)] for tensor in cache)
+    return attended[0], [cache_without_stems, ()]
+
+
+def _causal_attention(
+    cache: LayerCache, query: Tensor, key: Tensor, value: Tensor, stem_lengths: tuple[int, ...] = ()
+) -> tuple[Tensor, LayerCache]:
+    """Run causal grouped-query attention on rows that all continue from one cache.
+
+    Args:
+        cache: Earlier keys and values, each (1, kv_heads, cached, head_dim), or () for none.
+        query: Shaped (rows, length, heads, head_dim).
+        key: Shaped (rows, length, kv_heads, head_dim).
+        value: Shaped like `key`.
+        stem_lengths: The lengths of the stems at the end of the row, if there are any.
+
+    Returns:
+        The output, shaped (rows, length, heads * head_dim), and the extended cache.
+    """
+    rows, length, kv_heads, _ = key.shape
+    key, value = key.transpose(1, 2), value.transpose(1, 2)  # (rows, kv_heads, length, head_dim)
+    if cache:
+        cached_key, cached_value = cache
+        key = torch.cat([cached_key.expand(rows, -1, -1, -1), key], dim=2)
+        value = torch.cat([cached_value.expand(rows, -1, -1, -1), value], dim=2)
+    # Several query heads, a group, share each key head. They are laid end to end as if they were
+    # one longer sequence, so that the keys need not be copied for each of them.
+    grouped = query.unflatten(2, (kv_heads, -1))  # (rows, length, kv_heads, group, head_dim)
+    grouped = grouped.permute(0, 2, 3, 1, 4)  # (rows, kv_heads, group, length, head_dim)
+    # A GPU makes a new mask, as a CUDA graph would go on reading a cached one after it was freed.
+    make_mask = _cached_causal_mask if query.is_cpu else _causal_mask
+    group = grouped.shape[2]
+    mask = make_mask(group, length, key.shape[2], stem_lengths, query.dtype, query.device)
+    attended = dot_product_attention(grouped.flatten(2, 3), key, value, mask)
+    attended = attended.unflatten(2, (-1, length))  # (rows, kv_heads, group, length, head_dim)
+    return attended.permute(0, 3, 1, 2, 4).flatten(2), (key, value)
+
+
+def _causal_mask(
+    group: int,
+    length: int,
+    keys: int,
+    stem_lengths: tuple[int, ...],
+    dtype: torch.dtype,
+    device: torch.device,
+) -> Tensor:
+    """Return the additive mask for the last `length` of `keys` tokens: (group * length, keys).
+
+    A token sees itself and earlier tokens, except that a stem does not see the other stems.
+    """
+    all_hidden = torch.full((group, length, keys), -torch.inf, dtype=dtype, device=device)
+    mask = all_hidden.triu(keys - length + 1)
+    # These indices are negative. The stems come last among both the queries and the keys.
+    first_stem = -sum(stem_lengths)
+    for stem_start in accumulate(stem_lengths[:-1], initial=first_stem):
+        mask[:, stem_start:, first_stem:stem_start] = -torch.inf
+    return mask.flatten(0, 1)
+
+
+_cached_causal_mask = lru_cache(32)(_causal_mask)
+
+
+def _delta_rule(
+    module: Any, cache: LayerCache, qkv: Tensor, log_decay: Tensor, write_strength: Tensor
+) -> tuple[Tensor, LayerCache]:
+    """Run Gated DeltaNet's convolution and recurrence on rows that all continue from one cache.
+
+    Args:
+        module: The layer, for its weights and sizes.
+        cache: The last inputs that the convolution still needs, and the recurrent state, or ().
+        qkv: The queries, keys and values side by side, shaped (rows, length, channels).
+        log_decay: Shaped (rows, length, heads).
+        write_strength: Shaped (rows, length, heads).
+
+    Returns:
+        The output, shaped (rows, length, heads, head_dim), and the new cache.
+    """
+    rows, length, channels = qkv.shape
+    context = module.conv_kernel_size - 1
+    earlier = cache[0] if cache else qkv.new_zeros(1, context, channels)
+    qkv = torch.cat([earlier.expand(rows, -1, -1), qkv], dim=1)  # (rows, context + length, ...)
+    # The 1-D convolution runs as a 2-D one on an image of height 1. That one accepts the channels
+    # last in memory, where they are already, so no transposed copy is made.
+    image = qkv[:, None].permute(0, 3, 1, 2)  # (rows, channels, 1, context + length)
+    convolved = functional.conv2d(image, module.conv1d.weight[:, :, None], groups=channels)
+    activated = functional.silu(convolved.permute(0, 2, 3, 1)[:, 0])  # (rows, length, channels)
+
+    query, key, value = activated.split([module.key_dim, module.key_dim, module.value_dim], dim=2)
+    query = query.unflatten(2, (module.num_k_heads, -1))  # (rows, length, key heads, head_dim)
+    key = key.unflatten(2, (module.num_k_heads, -1))
+    value_heads_per_key = module.num_v_heads // module.num_k_heads
+    if value_heads_per_key > 1:
+        query = query.repeat_interleave(value_heads_per_key, dim=2)
+        key = key.repeat_interleave(value_heads_per_key, dim=2)
+    cpu_options = {"chunk_size": _chunk_size(length)} if qkv.is_cpu else {}
+    # transformers replaces this function by flash-linear-attention's kernel, if that is installed.
+    attended, recurrent_state = torch_chunk_gated_delta_rule(
+        query,
+        key,
+        value.unflatten(2, (module.num_v_heads, -1)),
+        g=log_decay,
+        beta=write_strength,
+        initial_state=cache[1].expand(rows, -1, -1, -1).contiguous() if cache else None,
+        output_final_state=rows == 1,  # only a single row can be continued
+        use_qk_l2norm_in_kernel=True,
+        **cpu_options,
+    )
+    return attended, (qkv[:, -context:], recurrent_state)
+
+
+def _chunk_size(length: int) -> int:
+    """Return a size that splits `length` tokens evenly, so that little padding is computed."""
+    chunks = math.ceil(length / MAX_CHUNK_TOKENS)
+    return math.ceil(length / chunks)

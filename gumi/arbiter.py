@@ -1,0 +1,250 @@
+"""Decides who controls the arms: the operator, a policy, or the move to the home pose."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from showharness.data.journal import StorageError
+from showharness.deploy.plugins import Plugin
+from showharness.deploy.policies import LoadedPolicy
+from showharness.deploy.policies.harnessed import HarnessedPolicy
+from showharness.deploy.rollout import step_budget, stuck_reason
+from showharness.errors import Fault, ShowHarnessError, one_line
+from showharness.gumi.message import StatusMessage
+from showharness.gumi.recording import DatasetRecording
+from showharness.interpreters.homing import finish_homing, next_homing_action
+from showharness.types import Decision, DecisionSource, Move
+from showharness.units import Action, Unit
+
+ControlMode = Literal["operator", "policy", "home"]
+CAMERA_CHECK_INTERVAL_S = 1.0
+"""How often a moved camera is checked again. Keys must wait during a check, so it is not more."""
+
+
+class ControlArbiter:
+    """Gives control of the arms to one driver at a time. Only the rig's thread may use it.
+
+    The operator can take over at any step, and gets control back whenever a policy or the move
+    home finishes or goes wrong.
+    """
+
+    def __init__(self, recording: DatasetRecording, policy: LoadedPolicy | None = None) -> None:
+        self.recording = recording
+        self.policy = policy
+        self.driver: ControlMode = "operator"
+        """Who controls the arms."""
+        self.scale = 1.0
+        """Multiplies the size of the operator's steps. A policy keeps its own step size."""
+        self._operator_source: DecisionSource = "intervention" if policy else "human"
+        """The source that is recorded with the operator's steps."""
+        self._done_source: DecisionSource | None = None
+        """Who has declared the task done, while that waits for the operator to save."""
+        self._policy_steps_left = 0
+        self._harnessed: HarnessedPolicy | None = None
+
+        rig = recording.session.rig
+        self.drifts = rig.drifts()
+        """The cameras that differ from the calibration.
+
+        They are checked at the start, at the home pose and before a policy drives, and then
+        repeatedly until none differs.
+        """
+        self._cameras_checked_at = time.monotonic()
+        if self.drifts:
+            recording.message = StatusMessage(self._describe_drift(), is_warning=True)
+        elif rig.physical and not rig.is_at_home():
+            recording.message = StatusMessage("Send the arm home to have the cameras checked.")
+        elif policy and rig.physical:
+            recording.message = StatusMessage("The policy waits until you hand it the arm.")
+
+    def press(self, keys: Action) -> Move:
+        """Execute the operator's keys, one for each arm. `GRASP` opens a gripper that is closed."""
+        arms = self.recording.session.observe().arm_states
+        action = tuple(
+            Unit.RELEASE if unit is Unit.GRASP and arm.gripper_closed else unit
+            for unit, arm in zip(keys, arms, strict=True)
+        )
+        return self.step(Decision(action, self._operator_source, scale=self.scale))
+
+    def step(self, decision: Decision) -> Move:
+        """Execute one step. The plugins are told if it is not the policy's."""
+        self._done_source = None
+        if self.driver == "operator":
+            for plugin in self._plugins():
+                plugin.corrected()
+        return self.recording.step(decision)
+
+    def save(self, success: bool, source: DecisionSource | None = None) -> None:
+        """Save the episode. If the policy said `DONE` first, that step is recorded as its own."""
+        self.recording.save(success, self._done_source or source or self._operator_source)
+        self._done_source = None
+
+    def undo(self) -> None:
+        """Undo the last step, or the last discard."""
+        self._done_source = None
+        self.recording.undo()
+
+    def discard(self) -> None:
+        """Move the episode to the dataset's bin."""
+        self._done_source = None
+        self.recording.discard()
+
+    def set_scale(self, scale: float) -> None:
+        """Set the factor on the size of the operator's steps."""
+        self.recording.session.step_size.scaled(scale)  # raises for a size outside the limits
+        self.scale = scale
+
+    def take_over(self) -> bool:
+        """Give control to the operator, and return whether another driver had it."""
+        if self.driver == "operator":
+            return False
+        self._return_control("You have the arm.")
+        return True
+
+    def toggle_policy(self) -> None:
+        """Give control to the policy, or pause the policy if it has control."""
+        if self.policy is None:
+            raise ShowHarnessError("There is no policy. Give one with --policy.")
+        if self.driver == "policy":
+            self.pause_policy()
+            return
+        self.drifts = self.recording.session.rig.drifts()
+        self.require_cameras()
+        self._resume_plugins()
+        self.driver = "policy"
+        self.recording.free_drive = False
+        self._policy_steps_left = step_budget(self.recording.session)
+        self.recording.message = StatusMessage("Any action key takes over.")
+
+    def pause_policy(self) -> None:
+        """Give control to the operator, if the policy has it."""
+        if self.driver == "policy":
+            self._return_control("The policy is paused.")
+
+    def require_cameras(self) -> None:
+        """Raise `Fault` if the cameras do not allow a policy or an agent to move the arm."""
+        try:
+            self.recording.session.safeguards.require_cameras()
+        except Fault:
+            self.drifts = self.recording.session.rig.drifts()
+            if self.drifts:
+                raise Fault(self._describe_drift()) from None
+            raise
+
+    def accept_cameras(self) -> None:
+        """Accept a moved camera. Only a person may do this, so no API route must lead here."""
+        rig = self.recording.session.rig
+        rig.accept_cameras()
+        self.drifts = rig.drifts()
+        self.recording.message = StatusMessage("The moved camera is accepted until you quit.")
+
+    def recover(self) -> None:
+        """Clear a stop or a fault. If there is none, recover the episodes that a crash left."""
+        rig = self.recording.session.rig
+        if rig.fault:
+            self._return_control("Ready. The arm goes on from where it is.")
+            rig.recover()
+        else:
+            self.recording.recover_unfinished()
+
+    def go_home(self) -> None:
+        """Start the move to the home pose. `advance` takes its steps."""
+        self.driver = "home"
+        self._done_source = None
+
+    def advance(self, overruled: Callable[[], bool]) -> None:
+        """Take the next step of the policy or of the move home, if either has control.
+
+        Args:
+            overruled: Returns whether the operator has pressed a key. The policy's decision is
+                then dropped.
+        """
+        if self.drifts and time.monotonic() >= self._cameras_checked_at + CAMERA_CHECK_INTERVAL_S:
+            self._check_cameras()
+        try:
+            if self.driver == "home":
+                self._step_home()
+            elif self.driver == "policy" and self.policy:
+                policy = self._harnessed_policy(self.policy)
+                policy.cancel_when(overruled)
+                (decision,) = policy.decide([self.recording.session.observe()])
+                if overruled():  # a key arrived while the policy was deciding
+                    self._resume_plugins()
+                else:
+                    self._step_policy(decision)
+        except StorageError:
+            raise
+        except Exception as error:  # whatever a policy raises, the operator can continue
+            self.recording.session.rig.hold()
+            self._return_control(f"Stopped driving: {one_line(error)}.", warn=True)
+
+    def _harnessed_policy(self, policy: LoadedPolicy) -> HarnessedPolicy:
+        """Return the policy inside its plugins. Each episode gets new copies of the plugins."""
+        session = self.recording.session
+        if not self._harnessed or not self._harnessed.drives(session):
+            self._harnessed = policy.driving([session])
+        return self._harnessed
+
+    def _plugins(self) -> Sequence[Plugin]:
+        if not self.policy:
+            return ()
+        return self._harnessed_policy(self.policy).plugins_of(self.recording.session)
+
+    def _resume_plugins(self) -> None:
+        for plugin in self._plugins():
+            plugin.resume()
+
+    def _step_policy(self, decision: Decision) -> None:
+        """Execute the policy's decision, and return control if the policy cannot continue."""
+        if decision.halt:
+            self._return_control(decision.halt, warn=True)
+            return
+        if Unit.DONE in decision.action:
+            text = "The policy says DONE. Save if you agree, or continue by hand."
+            self._return_control(text, warn=True)
+            self._done_source = decision.source
+            return
+        move = self.step(decision)
+        self._policy_steps_left -= 1
+        if self.recording.session.rig.ending():
+            # The recording has already set a message that says why the episode ended.
+            self.driver = "operator"
+            self._done_source = decision.source
+        elif stuck_reason(self.recording.session):
+            self._return_control(f"The policy is stuck. {move.reason}", warn=True)
+        elif self._policy_steps_left <= 0:
+            self._return_control("The policy has used its step budget.", warn=True)
+
+    def _step_home(self) -> None:
+        """Take one unrecorded step towards the home pose."""
+        session = self.recording.session
+        action = next_homing_action(session.rig, session.step_size)
+        if action:
+            move = self.recording.step(Decision(action, "human"), unrecorded=True)
+            if move.result != "ok":
+                self._return_control(f"The way home is blocked. {move.reason}", warn=True)
+            return
+        session.past = ()
+        arrived = finish_homing(session.rig, session.step_size)
+        self._return_control("Home." if arrived else "As near home as the limits allow.")
+        self._check_cameras()
+
+    def _check_cameras(self) -> None:
+        """Compare the cameras with the calibration, and tell the operator if the result is new."""
+        had_drifts = bool(self.drifts)
+        self.drifts = self.recording.session.rig.drifts()
+        self._cameras_checked_at = time.monotonic()
+        if self.drifts and not had_drifts:
+            self.recording.message = StatusMessage(self._describe_drift(), is_warning=True)
+        elif had_drifts and not self.drifts:
+            self.recording.message = StatusMessage("The cameras match the calibration again.")
+
+    def _describe_drift(self) -> str:
+        """Name the worst camera problem and its fix. A swap is worse: it cannot be accepted."""
+        worst = max(self.drifts, key=lambda drift: drift.swapped)
+        fix = worst.fix if worst.swapped else "Put it back, or a person accepts it in the window."
+        return f"{worst} No policy or agent moves the arm. {fix}"
+
+    def _return_control(self, message: str, warn: bool = False) -> None:
+        self.driver = "operator"
+        self.recording.message = StatusMessage(message, warn)

@@ -1,0 +1,16 @@
+"""The `situated_planning` plugin. It is `subtasks`, but with a new plan after every subtask."""
+
+from showharness.harness.subtasks import Subtask, SubtaskPlanner
+
+
+class SituatedPlanning(SubtaskPlanner):
+    """Plans only as far as it can see, and again from what each subtask has brought to light."""
+
+    def _plan_after_completion(self, plan: tuple[Subtask, ...]) -> None:
+        return None
+
+    def _instructions(self) -> str:
+        return (
+            f"{super()._instructions()} Do not guess at what is hidden. End with the subtask that "
+            "would show it: you are asked again after each one."
+        )

@@ -1,0 +1,36 @@
+"""The driver for dry runs, whose arm moves only in memory."""
+
+from showharness.interpreters.arms import Vector
+from showharness.interpreters.arms.driver import ArmSettings, Driver
+
+
+class DryRunDriver(Driver):
+    """Copies the state of the driver `real` once, and never sends it a command.
+
+    Every move arrives at once, and every grasp closes on nothing.
+    """
+
+    def __init__(self, settings: ArmSettings, real: Driver) -> None:
+        self._opening = settings.opening
+        self.chain = real.chain
+        self.impossible_units = real.impossible_units
+        self._joints = real.joints()
+        self._width = real.width()
+
+    def joints(self) -> Vector:
+        return self._joints
+
+    def width(self) -> float:
+        return self._width
+
+    def move(self, joints: Vector, seconds: float) -> None:
+        self._joints = joints
+
+    def grip(self, closed: bool) -> None:
+        self._width = 0 if closed else self._opening
+
+    def moving(self) -> bool:
+        return False
+
+    def hold(self) -> None:
+        """Do nothing, as no move is ever under way."""

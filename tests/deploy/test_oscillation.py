@@ -1,0 +1,48 @@
+import pytest
+from stand_ins.says import Says
+
+from showharness import Decision, Move, Observation, Unit
+from showharness.data.episodes import read_episodes
+from showharness.deploy.policies.oscillation import OscillationBreaker
+from showharness.deploy.rollout import rollout
+from showharness.deploy.session import Session
+
+
+@pytest.mark.parametrize(
+    ("past", "scores", "expected"),
+    [
+        ("MV_UP MV_DOWN MV_UP MV_DOWN", {"MV_UP": 0.6, "MV_FWD": 0.25, "GRASP": 0.15}, "MV_FWD"),
+        ("GRASP RELEASE GRASP RELEASE", {"GRASP": 0.6, "MV_FWD": 0.4}, "MV_FWD"),
+        ("MV_UP MV_DOWN MV_UP MV_DOWN", {"MV_UP": 0.95, "MV_FWD": 0.05}, "MV_UP"),
+        ("MV_UP MV_DOWN MV_UP MV_DOWN", {"MV_UP": 0.6, "DONE": 0.4}, "MV_UP"),
+        ("MV_UP MV_DOWN", {"MV_UP": 0.6, "MV_FWD": 0.4}, "MV_UP"),
+        ("MV_UP MV_LEFT MV_UP MV_LEFT", {"MV_UP": 0.6, "MV_FWD": 0.4}, "MV_UP"),
+        ("STILL STILL STILL STILL", {"STILL": 0.6, "MV_FWD": 0.4}, "STILL"),
+    ],
+)
+def test_only_a_dithering_model_takes_a_plausible_second_choice(past, scores, expected):
+    class Model:
+        def decide(self, batch):
+            chances = {Unit(name): p for name, p in scores.items()}
+            return [Decision((next(iter(chances)),), probabilities=(chances,))]
+
+    moves = tuple(Move((Unit(name),), 0.02, 0.26, "ok") for name in past.split())
+    (decision,) = OscillationBreaker(Model()).decide([Observation("", "", {}, (), moves)])
+    assert decision.action == (expected,)
+
+
+@pytest.mark.parametrize("second", ["RELEASE", "GRASP", "MV_DOWN", "RT_ROLL_LEFT", "RT_PITCH_FWD"])
+def test_it_never_works_the_gripper_or_lowers_the_fingers(second):
+    model = Says("MV_LEFT", scores=({Unit.MV_LEFT: 0.6, Unit(second): 0.4},))
+    moves = tuple(Move((unit,), 0.02, 0.26, "ok") for unit in (Unit.MV_LEFT, Unit.MV_RIGHT) * 2)
+    (decision,) = OscillationBreaker(model).decide([Observation("", "", {}, (), moves)])
+    assert (decision.action, decision.source) == (("MV_LEFT",), "policy")
+
+
+def test_the_episode_says_which_step_was_an_override_and_of_what(franka, tmp_path):
+    model = Says("MV_LEFT", "MV_RIGHT", scores=({Unit.MV_LEFT: 0.6, Unit.MV_UP: 0.4},))
+    rollout([Session(franka, out=tmp_path)], OscillationBreaker(model), max_steps=5)
+    *own, last = read_episodes(tmp_path)[0].steps(pictures=False)
+    assert {(step.source, step.move.reason) for step in own} == {("policy", "")}
+    assert (last.move.executed, last.source) == (("MV_UP",), "plugin")
+    assert last.move.reason == "overrides the model's MV_LEFT"

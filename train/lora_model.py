@@ -1,0 +1,79 @@
+"""The model that is trained: a frozen base model with LoRA on its language layers, and the loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from peft import LoraConfig, PeftModel
+from torch import Tensor, nn
+
+from showharness.train.lora_layer import FusedLora
+from showharness.vlm.backbone import Backbone
+from showharness.vlm.fast.forward import EncodedPrompt, FastForward
+from showharness.vlm.tokens import TokenIds
+
+
+@dataclass(frozen=True)
+class TrainingSample:
+    """One recorded step: the prompt that the model reads, and the tokens that it should answer."""
+
+    prompt: EncodedPrompt
+    answer: TokenIds
+
+
+def lora_config(backbone: Backbone, rank: int, dropout: float) -> LoraConfig:
+    """Return PEFT's configuration for LoRA on every linear layer of the language model."""
+    return LoraConfig(
+        r=rank, lora_alpha=2 * rank, lora_dropout=dropout, target_modules=backbone.lora_targets()
+    )
+
+
+class LoraModel(nn.Module):
+    """A base model with LoRA layers. Calling it on samples gives their loss.
+
+    LoRA's weights stay in float32, whatever the precision of the base model.
+    """
+
+    def __init__(self, backbone: Backbone, config: LoraConfig) -> None:
+        super().__init__()
+        config._register_custom_module({nn.Linear: FusedLora})
+        config.base_model_name_or_path = backbone.model.name_or_path
+        self.backbone = backbone
+        self.peft = PeftModel(backbone.model, config)  # changes the base model in place
+        self.trainable_count = sum(weight.numel() for weight in self.trainable_parameters())
+        self.fast_forward = FastForward(backbone)
+
+    def refuse_deeper_models(self) -> None:
+        """Make PEFT refuse to load this adapter on a model with more layers.
+
+        An adapter for a shortened model would answer wrongly on the whole model. So the first
+        layers that were left out are added to its targets. They match nothing in the shortened
+        model. In a deeper one PEFT raises an error, because it cannot adapt a whole layer.
+        """
+        config: Any = self.peft.active_peft_config
+        config.target_modules = {*config.target_modules, *self.backbone.next_layer_names()}
+
+    def trainable_parameters(self) -> list[nn.Parameter]:
+        """Return LoRA's matrices."""
+        return [weight for weight in self.parameters() if weight.requires_grad]
+
+    def forward(self, samples: Sequence[TrainingSample]) -> tuple[Tensor, Tensor]:
+        """Return the cross-entropy summed over all answer tokens, and the number of right answers.
+
+        An answer is right only if each of its tokens is the most likely one.
+        """
+        prompts = [sample.prompt for sample in samples]
+        answers = [sample.answer for sample in samples]
+        # For each answer token of the batch: its id, and the index of its sample.
+        pairs = [(token, index) for index, answer in enumerate(answers) for token in answer]
+        targets, sample_indices = torch.tensor(pairs, device=self.backbone.model.device).unbind(1)
+
+        # Logits are computed only where there is a target, as the vocabulary is large.
+        hidden = self.fast_forward.forward_train(prompts, answers)  # (answer tokens, hidden size)
+        logits = self.backbone.model.get_output_embeddings()(hidden).float()
+        loss = nn.functional.cross_entropy(logits, targets, reduction="sum")
+
+        is_wrong = (logits.argmax(1) != targets).long()  # (answer tokens,)
+        mistakes = is_wrong.new_zeros(len(samples)).index_add(0, sample_indices, is_wrong)
+        return loss, (mistakes == 0).sum()
