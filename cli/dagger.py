@@ -58,9 +58,8 @@ class DaggerCommand:
             intervention_share=self.intervention_share,
             processes=self.processes,
         )
-        seed_range(
-            self.seed, self.episodes
-        )  # checked alone, so that an error quotes the typed number
+        # One round is checked first, so that an error quotes the number that was typed.
+        seed_range(self.seed, self.episodes)
         all_seeds = seed_range(self.seed, self.rounds * self.episodes)
         adapter = loop.run(self.policy, self.model, self.data, all_seeds)
         print_report({"adapter": str(adapter)}, f"The adapter is in {adapter}", self.json)

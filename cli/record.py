@@ -140,11 +140,7 @@ class CollectCommand(_DatasetOutputFlags):
 
 @dataclass(frozen=True, kw_only=True)
 class RetellCommand:
-    """Copy simulated episodes with other instructions, so that a model learns to read them.
-
-    Each copy, called a twin, has the pictures of its episode. At each step it has another
-    instruction, and the expert's unit for that instruction.
-    """
+    """Copy simulated episodes with other instructions, so that a model learns to read them."""
 
     rig: tuple[str, ...]
     """The simulated rigs on which the episodes were recorded, such as sim-franka."""

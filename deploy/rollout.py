@@ -42,9 +42,7 @@ def rollout(
     require_step_limit(max_steps)
     real_sessions = [session for session in sessions if session.rig.physical]
     real_rigs = [session.rig for session in real_sessions]
-    if real_rigs and not isinstance(
-        policy, HarnessedPolicy
-    ):  # A harnessed policy has its own deadline.
+    if real_rigs and not isinstance(policy, HarnessedPolicy):  # that has its own deadline
         timeout = min(session.safeguards.timeout for session in real_sessions)
         policy = DeadlinePolicy(policy, real_rigs, timeout)
     with stop_key_listener(*real_rigs) if real_rigs else nullcontext():

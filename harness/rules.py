@@ -108,9 +108,8 @@ class RuleRunner(Plugin):
 
     def before(self, observation: Observation) -> Observation | Decision:
         self._stall.visit(observation.arm_states)
-        if last_step_failed(
-            observation
-        ):  # the arm is not where the rule's remaining steps expect it
+        if last_step_failed(observation):
+            # The arm is not where the rule's remaining steps expect it.
             self._queued_steps = ()
         return self._pop_step() if self._queued_steps else observation
 

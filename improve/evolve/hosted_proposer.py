@@ -41,7 +41,8 @@ The units: {"; ".join(f"{unit}: {unit.effect}" for unit in Unit)}."""
 
 # One call of a tool, as `PROMPT` explains it. The class's schema is sent to the model, so a
 # docstring or another name would change what the model reads.
-class Call(ReplySchema):
+class ToolCall(ReplySchema, title="Call"):
+    # One reply of the model. A docstring here would be sent to the model with the schema.
     tool: Literal["history", "probe", "edit", "test", "submit"]
     number: int
     steps: list[list[Unit]]
@@ -66,12 +67,12 @@ class HostedProposer:
                 return proposal
         raise Halt(f"{self.model} submitted nothing in {MAX_TOOL_CALLS} calls.")
 
-    def _ask_for_call(self, context: ProposerContext, tools: "_ProposerTools") -> Call:
+    def _ask_for_call(self, context: ProposerContext, tools: "_ProposerTools") -> ToolCall:
         """Send the model the round so far, and return its next call of a tool."""
 
-        def parse_reply(reply: str) -> Call:
+        def parse_reply(reply: str) -> ToolCall:
             try:
-                return Call.read(reply)
+                return ToolCall.read(reply)
             except ValueError as error:
                 tools.log_refusal("a reply", one_line(error))
                 raise
@@ -88,7 +89,7 @@ class HostedProposer:
         text = "\n".join([PROMPT, _describe_harness_keys(), *candidates, *tools.log])
         try:
             return chat.ask(
-                HostedQuestion(self.model, text, {}, Call.model_json_schema()), parse_reply
+                HostedQuestion(self.model, text, {}, ToolCall.model_json_schema()), parse_reply
             )
         finally:
             scorer.charge(tokens=chat.usage.tokens)
@@ -108,7 +109,7 @@ class _ProposerTools:
     log: list[str] = field(default_factory=list)
     """The result of each call so far."""
 
-    def execute(self, call: Call) -> Proposal | None:
+    def execute(self, call: ToolCall) -> Proposal | None:
         """Run a tool and log its result. Return a proposal only if it was a valid `submit`."""
         try:
             match call.tool:

@@ -86,9 +86,8 @@ def locate_fingers(closed: Picture, opened: Picture) -> Vector:
     from scipy.ndimage import gaussian_filter
 
     change = gaussian_filter(np.abs(closed.astype(float) - opened).mean(axis=2), 1)
-    changed_pixels = np.argwhere(change > max(MIN_PIXEL_CHANGE, change.max() / 4))[
-        :, ::-1
-    ]  # as (column, row)
+    threshold = max(MIN_PIXEL_CHANGE, change.max() / 4)
+    changed_pixels = np.argwhere(change > threshold)[:, ::-1]  # as (column, row)
     if not len(changed_pixels) or changed_pixels.std(axis=0).max() > MAX_SPREAD * max(change.shape):
         raise ShowHarnessError(
             "The scene camera cannot find the fingers. It must see them at home, with nothing "
