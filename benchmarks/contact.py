@@ -1,4 +1,10 @@
-"""Contact through the real drivers, on the tests' stand-ins. The forces are MuJoCo's own."""
+"""Measure the forces and errors of an arm on contact, through its real driver.
+
+The arm is one of the tests' stand-ins: a MuJoCo model that the maker's SDK controls in real time.
+The forces are those that MuJoCo computes, and not the driver's estimates. For example:
+
+    python benchmarks/contact.py franka obstacles --count 200
+"""
 
 import sys
 import tempfile
@@ -12,61 +18,82 @@ import numpy as np
 import tyro
 
 from showharness.interpreters.rig import hardware
+from showharness.interpreters.rig.real import RealRig
 from showharness.rendering import prepare_rendering
 from showharness.units import TRANSLATIONS
 
-prepare_rendering()
+prepare_rendering()  # before the stand-ins import MuJoCo
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from stand_ins import trials  # noqa: E402
 from stand_ins.lab import franka_lab, piper_lab  # noqa: E402
 from stand_ins.physics import Estimates  # noqa: E402
 
-LABS: dict[str, Callable[..., Any]] = {"franka": franka_lab, "piper": piper_lab}
+LAB_OPENERS: dict[str, Callable[..., Any]] = {"franka": franka_lab, "piper": piper_lab}
+PRESSING_FORCE_N = 10
+"""A contact counts as still pressing if this much force remains after the step."""
 
 
 @contextmanager
-def opened(arm: str, task: str, estimates: Estimates, keys: str, limits: str) -> Iterator[Any]:
+def open_stand_in(
+    arm: str, task: str, estimates: Estimates, arm_lines: str, limit_lines: str
+) -> Iterator[tuple[Any, RealRig]]:
+    """Yield the lab, which knows the simulation's true state, and the rig that drives its arm."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        LABS[arm](Path(folder), cameras=(), task=task, estimates=estimates) as lab,
+        LAB_OPENERS[arm](Path(folder), cameras=(), task=task, estimates=estimates) as lab,
     ):
-        lab.edit("[arms.arm]", f"[arms.arm]\n{keys}")
-        with trials.open_with_default_limits(lab, limits) as rig:
+        lab.edit("[arms.arm]", f"[arms.arm]\n{arm_lines}")
+        with trials.open_with_default_limits(lab, limit_lines) as rig:
             yield lab, rig
 
 
-def expert(lab: Any, rig: Any, seeds: range) -> str:
-    successes, results, times, peaks = 0, Counter[str](), [], []
+def measure_expert(lab: Any, rig: RealRig, seeds: range) -> str:
+    """Run the expert on each seed, and describe its successes, its speed and the peak forces."""
+    successes = 0
+    result_counts = Counter[str]()
+    step_times_ms = []
+    peak_forces = []
     for seed in seeds:
-        succeeded, steps, milliseconds = trials.play_expert(lab, rig, seed)
-        successes, times = successes + succeeded, times + milliseconds
-        results.update(steps)
-        peaks.append(float(lab.board["peak"]))
+        succeeded, results, times_ms = trials.play_expert(lab, rig, seed)
+        successes += succeeded
+        result_counts.update(results)
+        step_times_ms += times_ms
+        peak_forces.append(float(lab.board["peak"]))
     return (
-        f"{successes} of {len(seeds)} succeeded, steps {dict(results)}, {np.mean(times):.0f} ms a "
-        f"step, peak {np.median(peaks):.0f} N (most {max(peaks):.0f})"
+        f"{successes} of {len(seeds)} succeeded, steps {dict(result_counts)}, "
+        f"{np.mean(step_times_ms):.0f} ms a step, "
+        f"peak {np.median(peak_forces):.0f} N (most {max(peak_forces):.0f})"
     )
 
 
-def free(lab: Any, rig: Any, seeds: range) -> str:
-    """Steps there and back, with nothing in the way."""
-    errors, started = [], int(lab.board["ticks"])
+def measure_free_moves(lab: Any, rig: RealRig, seeds: range) -> str:
+    """Step in a random direction and back with nothing in the way, and describe the errors."""
+    errors_mm = []
+    started_ms = int(lab.board["ticks"])  # a tick is a millisecond of the stand-in's own time
     for seed in seeds:
-        there = TRANSLATIONS[np.random.default_rng(seed).integers(len(TRANSLATIONS))]
-        for unit in (there, there.opposite):
+        outward = TRANSLATIONS[np.random.default_rng(seed).integers(len(TRANSLATIONS))]
+        for unit in (outward, outward.opposite):
             target = rig.interpreters[0].target(unit, trials.STEP)
             trials.step(lab, rig, unit)
-            errors.append(1000 * target.distance_to(lab.truth())[0])
-    milliseconds = (int(lab.board["ticks"]) - started) / len(errors)
-    return f"off by {max(errors):.1f} mm at most, {milliseconds:.0f} ms a step"
+            error_m, _ = target.distance_to(lab.truth())
+            errors_mm.append(1000 * error_m)
+    step_ms = (int(lab.board["ticks"]) - started_ms) / len(errors_mm)
+    return f"off by {max(errors_mm):.1f} mm at most, {step_ms:.0f} ms a step"
 
 
-def summary(touches: Sequence[trials.Touch]) -> str:
-    peaks, remaining, astray = np.array([(t.peak, t.remaining, t.astray) for t in touches]).T
+def describe_touches(touches: Sequence[trials.Touch]) -> str:
+    """Describe how the steps ended, their forces, and how far the tool left its path."""
+    result_counts = Counter(touch.result for touch in touches)
+    peak_forces = [touch.peak for touch in touches]
+    remaining_forces = [touch.remaining for touch in touches]
+    pressing_count = sum(force >= PRESSING_FORCE_N for force in remaining_forces)
+    path_error_mm = 1000 * max(touch.astray for touch in touches)
     return (
-        f"{dict(Counter(t.result for t in touches))}, peak {np.median(peaks):.0f} N (most "
-        f"{peaks.max():.0f}), remaining {remaining.max():.1f} N at most ({sum(remaining >= 10)} "
-        f"over 10), off the path by {1000 * astray.max():.1f} mm at most"
+        f"{dict(result_counts)}, "
+        f"peak {np.median(peak_forces):.0f} N (most {max(peak_forces):.0f}), "
+        f"remaining {max(remaining_forces):.1f} N at most "
+        f"({pressing_count} over {PRESSING_FORCE_N}), "
+        f"off the path by {path_error_mm:.1f} mm at most"
     )
 
 
@@ -81,22 +108,35 @@ def main(
     limits: str = "",
     controller: Literal["JointImpedance", "Tracker"] | None = None,
 ) -> None:
-    """`keys` and `limits` are lines for the rig file's arm, and for its limits."""
-    if controller:
-        import franka_controllers
+    """Run one kind of trial on one arm, and print a line of results.
 
-        hardware.find_driver = lambda *_: getattr(franka_controllers, controller)
-    task, seeds = "pick-place" if trial == "pick-place" else "lift", range(seed, seed + count)
-    with opened(arm, task, estimates, keys, limits) as (lab, rig):
+    Args:
+        arm: The arm to simulate.
+        trial: pick-place runs the expert. obstacles steps into a rigid cube. set-down lowers a held
+            cube into the table. free steps with nothing in the way.
+        count: The number of trials.
+        seed: The seed of the first trial. Later trials count up from it.
+        estimates: Factors on the properties of the simulated arm that are only estimated.
+        keys: TOML lines to add to the arm's table in the rig file, such as collision_force=20.
+        limits: TOML lines to add to the limits in the rig file, such as max_speed=0.03.
+        controller: Another way to control the Franka. By default, the driver's own is used.
+    """
+    if controller:
+        from franka_controllers import DRIVERS  # it needs franky, which a Piper does not
+
+        hardware.find_driver = lambda *_: DRIVERS[controller]
+    task = "pick-place" if trial == "pick-place" else "lift"
+    seeds = range(seed, seed + count)
+    with open_stand_in(arm, task, estimates, keys, limits) as (lab, rig):
         if trial == "pick-place":
-            print(expert(lab, rig, seeds))
+            print(measure_expert(lab, rig, seeds))
         elif trial == "free":
-            print(free(lab, rig, seeds))
+            print(measure_free_moves(lab, rig, seeds))
         elif trial == "set-down":
-            print(summary([trials.set_down(lab, rig, seed) for seed in seeds]))
+            print(describe_touches([trials.set_down(lab, rig, seed) for seed in seeds]))
         else:
             obstacles = trials.Obstacles(lab)
-            print(summary([obstacles.meet(rig, seed) for seed in seeds]))
+            print(describe_touches([obstacles.meet(rig, seed) for seed in seeds]))
 
 
 if __name__ == "__main__":

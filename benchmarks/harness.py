@@ -1,13 +1,19 @@
-"""What the harness's parts are worth. The planner's and the reviewer's models are stand-ins."""
+"""Measure the effect of each part of the harness, in simulation.
+
+`plugins` and `slips` need the adapter that `experiments.py pick-place` trains. In `planner` and
+`reviewer`, a local script takes the place of the hosted model, so they measure only the mechanism:
+
+    python benchmarks/harness.py plugins slips --episodes 40
+    python benchmarks/harness.py planner reviewer
+"""
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import tyro
 
@@ -29,161 +35,255 @@ from showharness.types import FIRST_EVAL_SEED
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from stand_ins import hosted, planner, reviewer
 
-RIG, TASK = "sim-franka", "pick-place"
-MODEL_FREE = ("recovery", "guard", "adaptive_step", "chunking")
-MODEL = 'model = "openai:stand-in"'
-CHAIN = 20
+RIG = "sim-franka"
+TASK = "pick-place"
+MODEL_FREE_PLUGINS = ("recovery", "guard", "adaptive_step", "chunking")
+STAND_IN_MODEL = "openai:stand-in"
+CHAIN_LENGTH = 20
+"""The number of episodes in a chain, which is a series that shares one reviewer's memory."""
 
 
-def share(wins: Sequence[bool]) -> str:
-    low, high = (round(100 * bound) for bound in wilson_interval(sum(wins), len(wins)))
-    return f"{sum(wins)} of {len(wins)}: {mean(wins):.0%} ({low} to {high})"
+def format_successes(successes: Sequence[bool]) -> str:
+    """Return the successes, their rate and its 95% interval, as in "45 of 50: 90% (79 to 96)"."""
+    low, high = (round(100 * bound) for bound in wilson_interval(sum(successes), len(successes)))
+    return f"{sum(successes)} of {len(successes)}: {mean(successes):.0%} ({low} to {high})"
+
+
+# The plugins that need no model
 
 
 @dataclass
-class Counted:
+class DecisionCounter:
+    """Wraps a policy, and counts the decisions that it is asked for."""
+
     policy: Policy
-    decisions: int = 0
+    count: int = 0
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        self.decisions += len(batch)
+        self.count += len(batch)
         return self.policy.decide(batch)
 
 
-class Slipping:
-    """A recorder. The item slips out of the fingers once, on its first way up."""
+class SlipInjector:
+    """Makes the item slip out of the fingers once, when it is first lifted.
+
+    It has the methods of a step recorder, so that a session calls it after each step.
+    """
 
     def __init__(self, rig: Any, seed: int) -> None:
-        rig.reset(seed)
-        self._rig, self._origin, self._slipped = (
-            rig,
-            rig.simulator.world.position(rig.simulator.task.item),
-            False,
-        )
+        rig.reset(seed)  # lays out the scene, so that the item's start position can be read
+        self._rig = rig
+        self._start_position = rig.simulator.world.position(rig.simulator.task.item)
+        self._has_slipped = False
 
     def add(self, step: object) -> None:
-        self._slipped = self._slipped or reviewer.slip(self._rig, self._origin)
+        if not self._has_slipped:
+            self._has_slipped = reviewer.slip(self._rig, self._start_position)
 
     def finish(self, outcome: object) -> None: ...
     def discard(self) -> None: ...
 
 
-class ClockOnly(PolicyReviewer):
-    """A fixed schedule and nothing else: no look before DONE."""
+class PluginResults(NamedTuple):
+    """How a policy did with one set of plugins."""
 
-    def _review_reason(self, seen: Observation, decision: Decision) -> str:
-        return super()._review_reason(seen, replace(decision, action=(Unit.STILL,)))
-
-
-@dataclass(frozen=True)
-class Worth:
-    """Each prints a table."""
-
-    names: tyro.conf.Positional[tuple[Literal["plugins", "slips", "planner", "reviewer"], ...]]
-    policy: str = "outputs/experiments/tuned/pick-place/dagger/round-1"
-    """For plugins and slips: an adapter for pick-place."""
-    seed: int = FIRST_EVAL_SEED
-    """While you change a setting, use 90000."""
-    episodes: int = 50
-    chains: int = 10
-
-    def run(self) -> None:
-        for name in self.names:
-            with TemporaryDirectory() as scratch, hosted.serving() as server:
-                for row in getattr(self, name)(Path(scratch), server):
-                    print(row, flush=True)
-
-    def plugins(self, *_: object) -> Iterator[str]:
-        yield from self._leaving_out(MODEL_FREE, slips=False)
-
-    def slips(self, *_: object) -> Iterator[str]:
-        yield from self._leaving_out(["recovery"], slips=True)
-
-    def planner(self, scratch: Path, server: hosted.Server) -> Iterator[str]:
-        server.answer, seeds = planner.plan, range(self.seed, self.seed + self.episodes)
-        yield "| Task | With the summary | Without |"
-        for task in ("press", "fetch"):
-            shown = [SeedBatch(RIG, task, "none", tuple(range(12)))]
-            collect_batches(shown, scratch / task, processes=1, subtasks=True)
-            cells = []
-            for summary in ("true", "false"):
-                text = f'[planner]\n{MODEL}\ncatalogue = "{task}"\nsummary = {summary}'
-                driver = PolicySpec("expert", harness=HarnessFile(text, scratch / "harness.toml"))
-                report = evaluate_simulated(RIG, [task], ["none"], [driver], seeds, processes=1)
-                cells.append(share([trial.success for trial in report.trials]))
-            yield f"| `{task}` | {' | '.join(cells)} |"
-
-    def reviewer(self, scratch: Path, server: hosted.Server) -> Iterator[str]:
-        def row(
-            title: str, every: int | None, kind: type[PolicyReviewer] | None = PolicyReviewer
-        ) -> str:
-            settings = {"model": "openai:stand-in", "every": every}
-            for chain in range(self.chains):
-                plugin = kind and kind(memory=scratch / f"{title}-{chain}.json", **settings)
-                played[title] += _chain(self.seed + CHAIN * chain, plugin, server)
-            wins, reviews, _ = zip(*played[title], strict=True)
-            first, last = reviews[::CHAIN], [n for i, n in enumerate(reviews) if i % CHAIN >= 15]
-            counts = " | ".join(f"{mean(some):.1f}" for some in (reviews, first, last))
-            return f"| {title} | {share(wins)} | {counts} |"
-
-        played: dict[str, list[tuple[bool, int, int]]] = defaultdict(list)
-        yield "| Reviews | Success | An episode | In the first | In the last five |"
-        yield row("Learnt", None)
-        _, reviews, steps = map(mean, zip(*played["Learnt"], strict=True))
-        yield row("Every chunk", PolicyReviewer().chunk)
-        yield row("None", None, None)
-        for end, kind in (("", ClockOnly), (", and at `DONE`", PolicyReviewer)):
-            for every in range(int(steps / reviews), 0, -1):  # the longest that costs as much
-                line = row(title := f"Every {every} steps{end}", every, kind)
-                if mean(count for _, count, _ in played[title]) >= reviews:
-                    break
-            yield line
-
-    def _leaving_out(self, names: Sequence[str], slips: bool) -> Iterator[str]:
-        rows = {"All four": MODEL_FREE}
-        rows |= {f"Without `{name}`": [n for n in MODEL_FREE if n != name] for name in names}
-        yield "| Plugins | Success | Steps | Decisions | Lost, won against all four |"
-        for title, used in (rows | {"None": []}).items():
-            wins, steps, decisions = self._tuned("".join(f"[{name}]\n" for name in used), slips)
-            if used == MODEL_FREE:
-                full = dict(enumerate(wins))
-            pair = McNemarResult.from_outcomes(full, dict(enumerate(wins)))
-            against = f"{pair.only_first}, {pair.only_second} (p = {pair.p_value:.2f})"
-            yield f"| {title} | {share(wins)} | {steps:.1f} | {decisions:.1f} | {against} |"
-
-    def _tuned(self, text: str, slips: bool) -> tuple[list[bool], float, float]:
-        wins, steps, decisions = [], 0, 0
-        batch = SeedBatch(RIG, TASK, "none", tuple(range(self.seed, self.seed + self.episodes)))
-        for loaded, seats in PolicySpec(self.policy, harness=HarnessFile(text)).open_rigs(batch):
-            sessions = [
-                Session(rig, seed, loaded.step_size, recorders=[Slipping(rig, seed)] * slips)
-                for rig, seed in seats
-            ]
-            policy = replace(loaded, policy=(counted := Counted(loaded.policy))).driving(sessions)
-            wins += [outcome.success for outcome in rollout(sessions, policy)]
-            steps, decisions = steps + sum(s.steps for s in sessions), decisions + counted.decisions
-        return wins, steps / len(wins), decisions / len(wins)
+    successes: list[bool]
+    mean_steps: float
+    mean_decisions: float
 
 
-def _chain(
-    first: int, plugin: PolicyReviewer | None, server: hosted.Server
-) -> list[tuple[bool, int, int]]:
-    """Each episode's success, reviews and steps."""
-    played = []
+def run_with_plugins(
+    policy: str, plugins: Sequence[str], seeds: range, with_slips: bool
+) -> PluginResults:
+    """Run an episode on each seed, with the named plugins at their default settings."""
+    harness = HarnessFile("".join(f"[{name}]\n" for name in plugins))
+    batch = SeedBatch(RIG, TASK, "none", tuple(seeds))
+    successes = []
+    steps = decisions = 0
+    for loaded, rigs_and_seeds in PolicySpec(policy, harness=harness).open_rigs(batch):
+        sessions = []
+        for rig, seed in rigs_and_seeds:
+            recorders = [SlipInjector(rig, seed)] if with_slips else []
+            sessions.append(Session(rig, seed, loaded.step_size, recorders=recorders))
+        counter = DecisionCounter(loaded.policy)
+        outcomes = rollout(sessions, replace(loaded, policy=counter).driving(sessions))
+        successes += [outcome.success for outcome in outcomes]
+        steps += sum(session.steps for session in sessions)
+        decisions += counter.count
+    return PluginResults(successes, steps / len(seeds), decisions / len(seeds))
+
+
+def plugin_table(
+    policy: str, seeds: range, leave_out: Sequence[str], with_slips: bool
+) -> Iterator[str]:
+    """Yield rows for all four plugins, for all but each one in `leave_out`, and for none."""
+    plugin_sets: dict[str, Sequence[str]] = {"All four": MODEL_FREE_PLUGINS}
+    for omitted in leave_out:
+        others = [name for name in MODEL_FREE_PLUGINS if name != omitted]
+        plugin_sets[f"Without `{omitted}`"] = others
+    plugin_sets["None"] = []
+
+    yield "| Plugins | Success | Steps | Decisions | Lost, won against all four |"
+    success_by_seed = {}
+    for title, plugins in plugin_sets.items():
+        successes, steps, decisions = run_with_plugins(policy, plugins, seeds, with_slips)
+        success_by_seed[title] = dict(zip(seeds, successes, strict=True))
+        test = McNemarResult.from_outcomes(success_by_seed["All four"], success_by_seed[title])
+        yield (
+            f"| {title} | {format_successes(successes)} | {steps:.1f} | {decisions:.1f} "
+            f"| {test.only_first}, {test.only_second} (p = {test.p_value:.2f}) |"
+        )
+
+
+# The planner
+
+
+def planner_table(seeds: range, scratch: Path, server: hosted.Server) -> Iterator[str]:
+    """Yield a row for each task that needs memory, with the planner's summary and without it."""
+    server.answer = planner.plan
+    yield "| Task | With the summary | Without |"
+    for task in ("press", "fetch"):
+        # The subtasks in this dataset are the catalogue of commands that the planner chooses from.
+        batches = [SeedBatch(RIG, task, "none", tuple(range(12)))]
+        collect_batches(batches, scratch / task, processes=1, subtasks=True)
+        cells = []
+        for summary in ("true", "false"):
+            text = (
+                f'[planner]\nmodel = "{STAND_IN_MODEL}"\ncatalogue = "{task}"\nsummary = {summary}'
+            )
+            spec = PolicySpec("expert", harness=HarnessFile(text, scratch / "harness.toml"))
+            report = evaluate_simulated(RIG, [task], ["none"], [spec], seeds, processes=1)
+            cells.append(format_successes([trial.success for trial in report.trials]))
+        yield f"| `{task}` | {' | '.join(cells)} |"
+
+
+# The reviewer
+
+
+class IntervalOnlyReviewer(PolicyReviewer):
+    """Reviews at a fixed interval only, without the usual review before DONE."""
+
+    def _review_reason(self, observation: Observation, decision: Decision) -> str:
+        # With another action in its place, the base class never sees DONE.
+        return super()._review_reason(observation, replace(decision, action=(Unit.STILL,)))
+
+
+class ReviewedEpisode(NamedTuple):
+    """The result of one episode in a chain."""
+
+    success: bool
+    reviews: int
+    steps: int
+
+
+def run_chain(
+    first_seed: int, plugin: PolicyReviewer | None, server: hosted.Server
+) -> list[ReviewedEpisode]:
+    """Run a chain of episodes, in which an expert makes mistakes and `plugin` reviews it."""
+    episodes = []
     with open_rig(RIG, TASK) as rig:
         loaded = replace(load_policy("expert", rig), plugins=(plugin,) if plugin else ())
         cameras = rig.cameras
-        rig.cameras = cameras if plugin and not plugin.every else {}  # only the memory looks
-        for seed in range(first, first + CHAIN):
+        if plugin is None or plugin.every:
+            rig.cameras = {}  # only the learnt schedule looks at pictures, so save the rendering
+        for seed in range(first_seed, first_seed + CHAIN_LENGTH):
             session = Session(rig, seed)
-            server.answer = (executor := reviewer.Erring(rig, seed)).review
-            policy = replace(loaded, policy=executor).driving([session])
+            faulty_expert = reviewer.Erring(rig, seed)
+            server.answer = faulty_expert.review
+            policy = replace(loaded, policy=faulty_expert).driving([session])
             (outcome,) = rollout([session], policy)
-            played.append((outcome.success, policy.usage_of(session).reviews, session.steps))
+            reviews = policy.usage_of(session).reviews
+            episodes.append(ReviewedEpisode(outcome.success, reviews, session.steps))
         rig.cameras = cameras
-    return played
+    return episodes
+
+
+def mean_reviews(chains: list[list[ReviewedEpisode]], part: slice = slice(None)) -> float:
+    """Return the mean number of reviews in an episode, over `part` of each chain."""
+    return mean(episode.reviews for chain in chains for episode in chain[part])
+
+
+def format_reviewer_row(title: str, chains: list[list[ReviewedEpisode]]) -> str:
+    """Return the row of one schedule in the reviewer's table."""
+    successes = [episode.success for chain in chains for episode in chain]
+    in_first = mean_reviews(chains, slice(1))
+    in_last_five = mean_reviews(chains, slice(-5, None))
+    return (
+        f"| {title} | {format_successes(successes)} | {mean_reviews(chains):.1f} "
+        f"| {in_first:.1f} | {in_last_five:.1f} |"
+    )
+
+
+def reviewer_table(
+    seed: int, chain_count: int, scratch: Path, server: hosted.Server
+) -> Iterator[str]:
+    """Yield a row for the learnt schedule of reviews, and for each schedule to compare it with."""
+    first_seeds = [seed + CHAIN_LENGTH * index for index in range(chain_count)]
+
+    def run_chains(
+        title: str, every: int | None, reviewer_class: type[PolicyReviewer] = PolicyReviewer
+    ) -> list[list[ReviewedEpisode]]:
+        chains = []
+        for first_seed in first_seeds:
+            memory = scratch / f"{title}-{first_seed}.json"
+            plugin = reviewer_class(model=STAND_IN_MODEL, every=every, memory=memory)
+            chains.append(run_chain(first_seed, plugin, server))
+        return chains
+
+    yield "| Reviews | Success | An episode | In the first | In the last five |"
+    learnt = run_chains("Learnt", every=None)
+    yield format_reviewer_row("Learnt", learnt)
+    yield format_reviewer_row("Every chunk", run_chains("Every chunk", PolicyReviewer().chunk))
+    unreviewed = [run_chain(first_seed, None, server) for first_seed in first_seeds]
+    yield format_reviewer_row("None", unreviewed)
+
+    # For a fair comparison, find the longest fixed interval that makes at least as many reviews as
+    # the learnt schedule.
+    learnt_reviews = mean_reviews(learnt)
+    learnt_steps = mean(episode.steps for chain in learnt for episode in chain)
+    for suffix, reviewer_class in (("", IntervalOnlyReviewer), (", and at `DONE`", PolicyReviewer)):
+        for every in range(int(learnt_steps / learnt_reviews), 0, -1):
+            title = f"Every {every} steps{suffix}"
+            chains = run_chains(title, every, reviewer_class)
+            if mean_reviews(chains) >= learnt_reviews:
+                break
+        yield format_reviewer_row(title, chains)
+
+
+@dataclass(frozen=True)
+class HarnessExperiments:
+    """The experiments to run, and their settings."""
+
+    names: tyro.conf.Positional[tuple[Literal["plugins", "slips", "planner", "reviewer"], ...]]
+    """The experiments to run. Each prints a table."""
+    policy: str = "outputs/experiments/tuned/pick-place/dagger/round-1"
+    """The adapter for pick-place that plugins and slips use, as a folder or a Hub id."""
+    seed: int = FIRST_EVAL_SEED
+    """The first seed to evaluate on. Use 90000 while you change a setting, so that the default
+    seeds stay unseen."""
+    episodes: int = 50
+    """The number of episodes behind each count in plugins, slips and planner."""
+    chains: int = 10
+    """The number of chains in each row of reviewer. A chain is 20 episodes with one memory."""
+
+    def run(self) -> None:
+        """Run the named experiments, and print each row as soon as it is measured."""
+        for name in self.names:
+            with TemporaryDirectory() as scratch, hosted.serving() as server:
+                for row in self._table(name, Path(scratch), server):
+                    print(row, flush=True)
+
+    def _table(self, name: str, scratch: Path, server: hosted.Server) -> Iterator[str]:
+        seeds = range(self.seed, self.seed + self.episodes)
+        if name == "plugins":
+            return plugin_table(self.policy, seeds, leave_out=MODEL_FREE_PLUGINS, with_slips=False)
+        if name == "slips":
+            return plugin_table(self.policy, seeds, leave_out=["recovery"], with_slips=True)
+        if name == "planner":
+            return planner_table(seeds, scratch, server)
+        return reviewer_table(self.seed, self.chains, scratch, server)
 
 
 if __name__ == "__main__":
     with exit_on_error():
-        tyro.cli(Worth).run()
+        tyro.cli(HarnessExperiments, description=__doc__).run()

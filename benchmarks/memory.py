@@ -1,4 +1,9 @@
-"""Measure the peak memory of one step of the paper's recipe, when the trainer is given 12 GB."""
+"""Measure the peak memory of one step of the paper's recipe, when the trainer is given 12 GB.
+
+The model has the architecture of Qwen3.5-2B, and random weights:
+
+    python benchmarks/memory.py
+"""
 
 import resource
 
@@ -25,10 +30,11 @@ BATCH_SIZE = 32
 def main() -> None:
     """Take one step on a model of Qwen's shape, and print the peak memory."""
     resident_before = psutil.Process().memory_info().rss
-    backbone, tokens = models.open_model(models.SHAPE)
-    steps = list(models.steps(BATCH_SIZE))
+    backbone, tokens = models.open_model(models.QWEN_SHAPE)
+    steps = list(models.random_steps(BATCH_SIZE))
     first_observation, _ = steps[0]
-    features = VisionEncoder(backbone, models.SIZE)(tokens.spec.pictures(first_observation)).cpu()
+    encoder = VisionEncoder(backbone, models.PICTURE_SIZE)
+    features = encoder(tokens.spec.pictures(first_observation)).cpu()
     samples = [
         TrainingSample(
             EncodedPrompt(tokens.encode_prompt(observation), features), tokens.encode_answer(action)

@@ -1,4 +1,4 @@
-"""What `train.py` and `decide.py` share: a model, the paper's shape of sample, and a clock."""
+"""What the speed and memory benchmarks share: a model, samples like the paper's, and timers."""
 
 import copy
 import json
@@ -27,26 +27,36 @@ from showharness.vlm.tokens import PromptTokenizer, TokenIds
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import tiny_models
 
-SHAPE, SMOLVLM = "qwen3.5-2b-shape", tiny_models.SMOLVLM
-SETUP, SIZE = Setup(1, ("scene", "wrist")), 256
-DEVICE, STARTED, ROUNDS_END_S = default_device(), time.monotonic(), 300
+QWEN_SHAPE = "qwen3.5-2b-shape"
+"""The name for a model with the architecture of Qwen3.5-2B and random weights."""
+SMOLVLM = tiny_models.SMOLVLM
+SETUP = Setup(1, ("scene", "wrist"))
+PICTURE_SIZE = 256
+"""The side of a picture, in pixels."""
+EPISODE_STEPS = 45
+DEVICE = default_device()
+STARTED_AT = time.monotonic()
+TIME_LIMIT_S = 300
+"""After this long, a benchmark starts no more rounds. A slow machine then measures fewer."""
 
 
 def open_model(name: str) -> tuple[Backbone, PromptTokenizer]:
+    """Load a model by its Hub id, its folder or `QWEN_SHAPE`, with the paper's prompt."""
     hf.logging.set_verbosity_error()
     torch.manual_seed(0)
-    backbone = _shape() if name == SHAPE else load_backbone(name, DEVICE, SIZE)
-    spec = backbone.prompt_spec(SETUP, SIZE, history=5, conventions=True)
+    backbone = _random_qwen() if name == QWEN_SHAPE else load_backbone(name, DEVICE, PICTURE_SIZE)
+    spec = backbone.prompt_spec(SETUP, PICTURE_SIZE, history=5, conventions=True)
     return backbone, PromptTokenizer(backbone.processor.tokenizer, spec)
 
 
-def _shape() -> Backbone:
-    """Qwen3.5-2B's architecture, with random weights and SmolVLM's tokenizer for the lengths."""
+def _random_qwen() -> Backbone:
+    """Build Qwen3.5-2B with random weights. SmolVLM's tokenizer gives realistic prompt lengths."""
     tokenizer = hf.AutoTokenizer.from_pretrained(SMOLVLM)
     tokenizer.add_special_tokens({"additional_special_tokens": tiny_models.QWEN_MARKUP})
     processor = tiny_models.qwen_processor(tokenizer)
     config = hf.Qwen3_5Config.from_dict(tiny_models.qwen_config(processor))
-    with no_init_weights(), DEVICE:  # drawing two billion numbers takes a CPU a minute
+    # Drawing two billion random numbers takes a CPU a minute, so one short block is repeated.
+    with no_init_weights(), DEVICE:
         model = hf.AutoModelForImageTextToText.from_config(config, dtype=default_dtype(DEVICE))
         noise = 0.02 * torch.randn(2**22 + 1, dtype=model.dtype)
     model.tie_weights()
@@ -54,65 +64,77 @@ def _shape() -> Backbone:
         if weight.ndim > 1 or name.endswith(".bias"):
             for part in weight.view(-1).split(len(noise)):
                 part.copy_(noise[: len(part)])
-        elif ".visual." in name:  # its layer norms
+        elif ".visual." in name:  # the scales of the vision tower's layer norms
             weight.fill_(1)
     return QwenBackbone(model.eval(), processor)
 
 
-def twin(backbone: Backbone) -> Backbone:
-    """Other modules around the same weights."""
-    same = {id(weight): weight for weight in backbone.model.parameters()}
-    return type(backbone)(copy.deepcopy(backbone.model, same), backbone.processor)
+def copy_sharing_weights(backbone: Backbone) -> Backbone:
+    """Return a copy whose modules can be changed, and whose weights take no more memory."""
+    # deepcopy treats the objects in its memo as already copied.
+    memo = {id(weight): weight for weight in backbone.model.parameters()}
+    return type(backbone)(copy.deepcopy(backbone.model, memo), backbone.processor)
 
 
-def steps(count: int) -> Iterator[tuple[Observation, Action]]:
-    """As in an episode of 45 steps, nearly all have five moves behind them."""
-    dice, units = np.random.default_rng(0), (*TRANSLATIONS, Unit.GRASP, Unit.RELEASE)
+def random_steps(count: int) -> Iterator[tuple[Observation, Action]]:
+    """Yield random observations and actions, each from a random point of an episode.
+
+    As in real data, nearly all have enough past moves to fill the prompt's history.
+    """
+    rng = np.random.default_rng(0)
+    units = (*TRANSLATIONS, Unit.GRASP, Unit.RELEASE)
+    picture_shape = (PICTURE_SIZE, PICTURE_SIZE, 3)
     for _ in range(count):
-        *past, action = [(units[i],) for i in dice.integers(len(units), size=dice.integers(1, 46))]
+        length = rng.integers(1, EPISODE_STEPS + 1)
+        *past_actions, action = [(units[index],) for index in rng.integers(len(units), size=length)]
         images = {
-            c: dice.integers(256, size=(SIZE, SIZE, 3), dtype=np.uint8) for c in SETUP.cameras
+            camera: rng.integers(256, size=picture_shape, dtype=np.uint8)
+            for camera in SETUP.cameras
         }
-        arm = ArmState((0, 0, dice.uniform(0, 0.3), 0, 0, 0, 1), (), 0.08, False)
-        moves = tuple(Move(executed, 0.02, 0.26, "ok") for executed in past)
+        arm = ArmState((0, 0, rng.uniform(0, 0.3), 0, 0, 0, 1), (), 0.08, False)
+        moves = tuple(Move(executed, 0.02, 0.26, "ok") for executed in past_actions)
         yield Observation("Put the red cube in the blue bowl.", "", images, (arm,), moves), action
 
 
 def stock_inputs(
     backbone: Backbone, rows: Sequence[TokenIds], pictures: Sequence[Picture]
 ) -> dict[str, Tensor]:
-    """Our token ids and pixels, as the stock model takes them."""
+    """Return a padded batch of token ids and pixels, as transformers' own model takes it."""
     ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
-    real = pad_sequence([torch.ones(len(row), dtype=torch.long) for row in rows], batch_first=True)
-    inputs = {"input_ids": ids, "attention_mask": real, **backbone.pixel_inputs(pictures)}
+    mask = pad_sequence([torch.ones(len(row), dtype=torch.long) for row in rows], batch_first=True)
+    inputs = {"input_ids": ids, "attention_mask": mask, **backbone.pixel_inputs(pictures)}
     if isinstance(backbone, QwenBackbone):
         return inputs | {"mm_token_type_ids": (ids == backbone.image_token).long()}
+    # SmolVLM takes the pictures by row: (rows, pictures in a row, 3, height, width).
     return inputs | {"pixel_values": inputs["pixel_values"][0].unflatten(0, (len(rows), -1))}
 
 
-def linear_weights(module: nn.Module) -> int:
-    return sum(m.weight.numel() for m in module.modules() if type(m) is nn.Linear)
+def count_linear_weights(module: nn.Module) -> int:
+    """Return the number of weights in a module's plain linear layers."""
+    return sum(layer.weight.numel() for layer in module.modules() if type(layer) is nn.Linear)
 
 
-def now() -> float:
+def read_clock() -> float:
+    """Wait until the GPU has finished its queued work, and return the time in seconds."""
     if DEVICE.type == "cuda":
         torch.cuda.synchronize()
     return time.perf_counter()
 
 
-def out_of_time() -> bool:
-    """A slow machine makes do with fewer rounds."""
-    return time.monotonic() - STARTED > ROUNDS_END_S
+def is_out_of_time() -> bool:
+    """Return whether the benchmark has run for longer than `TIME_LIMIT_S`."""
+    return time.monotonic() - STARTED_AT > TIME_LIMIT_S
 
 
-def seconds(call: Callable[..., object], *arguments: object) -> float:
-    started = now()
-    call(*arguments)
-    return now() - started
+def time_call(function: Callable[..., object], *arguments: object) -> float:
+    """Return the seconds that a call takes."""
+    started = read_clock()
+    function(*arguments)
+    return read_clock() - started
 
 
 def peak_flops(dtype: torch.dtype) -> float:
-    """The best of several large matrix products."""
+    """Return the device's best operations per second, over several large matrix products."""
     side = 8192 if DEVICE.type == "cuda" else 2048
     square = torch.randn(side, side, dtype=dtype, device=DEVICE)
     products = [nn.functional.linear]
@@ -121,24 +143,27 @@ def peak_flops(dtype: torch.dtype) -> float:
 
         packed = FrozenLinear(square)
         products.append(lambda inputs, _: packed(inputs))
-    return 2 * side**3 / min(seconds(p, square, square) for p in products for _ in range(10))
+    times = [time_call(product, square, square) for product in products for _ in range(10)]
+    return 2 * side**3 / min(times)
 
 
 @contextmanager
-def swapped(owner: object, name: str, value: object) -> Iterator[None]:
-    usual = getattr(owner, name)
+def patched(owner: object, name: str, value: object) -> Iterator[None]:
+    """Replace an attribute until the block ends."""
+    original = getattr(owner, name)
     setattr(owner, name, value)
     try:
         yield
     finally:
-        setattr(owner, name, usual)
+        setattr(owner, name, original)
 
 
-def spread(values: Sequence[float]) -> list[float]:
+def min_and_max(values: Sequence[float]) -> list[float]:
     return [min(values), max(values)]
 
 
-def show(figures: dict[str, Any], backbone: Backbone, as_json: bool) -> None:
+def print_figures(figures: dict[str, Any], backbone: Backbone, as_json: bool) -> None:
+    """Print the figures to four significant digits, with the device and the library versions."""
     machine = torch.cuda.get_device_name() if DEVICE.type == "cuda" else platform.machine()
     figures |= {
         "device": machine,
@@ -147,5 +172,10 @@ def show(figures: dict[str, Any], backbone: Backbone, as_json: bool) -> None:
         "torch": torch.__version__,
         "transformers": hf.__version__,
     }
+    # A round trip through JSON reaches the floats inside lists and dicts too.
     rounded = json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.4g}"))
-    print(json.dumps(rounded) if as_json else "\n".join(f"{k}: {v}" for k, v in rounded.items()))
+    if as_json:
+        print(json.dumps(rounded))
+    else:
+        for name, value in rounded.items():
+            print(f"{name}: {value}")

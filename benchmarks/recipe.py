@@ -2,13 +2,15 @@
 
 It evaluates on development seeds, and it resumes if it is run again. Training is too short on
 purpose: if every variant succeeded, the results would not tell them apart.
+
+    python benchmarks/recipe.py
 """
 
 from pathlib import Path
 from typing import Any
 
 import tyro
-from lab import DEVELOPMENT_SEED, FRANKA, SMOLVLM, Lab, figure
+from stages import DEVELOPMENT_SEED, FRANKA, SMOLVLM, StageRunner, format_success
 
 from showharness.signals import exit_on_error
 from showharness.vlm.manifest import Manifest
@@ -31,21 +33,21 @@ DATA_VARIANTS = {"no-noise": (84, 0.0), "a-third-of-the-layouts": (20, 0.2)}
 VARIANTS = (*FLAG_VARIANTS, *DATA_VARIANTS, "no-state", "dagger")
 
 
-def train_variant(lab: Lab, name: str) -> Path:
+def train_variant(stages: StageRunner, name: str) -> Path:
     """Collect a variant's data, train on it, and return the adapter's folder."""
     episodes, noise = DATA_VARIANTS.get(name, (EPISODES, NOISE))
-    data = lab.collect(f"data-{episodes}-{noise}", [FRANKA], TASKS, episodes, noise)
+    data = stages.collect(f"data-{episodes}-{noise}", [FRANKA], TASKS, episodes, noise)
     if name == "dagger":  # two halves, so that the total of optimiser steps is the same
-        start = lab.train("dagger-start", data, STEPS // 2)
+        start = stages.train("dagger-start", data, STEPS // 2)
         flags = {"rig": (FRANKA,), "task": TASKS, "policy": start, "data": (data,)}
-        return lab.dagger(name, 1, 24, STEPS // 2, **flags)
+        return stages.dagger(name, 1, 24, STEPS // 2, **flags)
     if name == "no-state":  # no flag removes the arm's state, so edit an untuned adapter's prompt
-        start = lab.train("no-state-start", data, 0, recipe="small")
+        start = stages.train("no-state-start", data, 0, recipe="small")
         manifest = Manifest.read(start)
         prompt = manifest.prompt.model_copy(update={"arm_state": ":"})
         manifest.model_copy(update={"prompt": prompt}).write(start)
-        return lab.train(name, data, STEPS, from_adapter=start)
-    return lab.train(name, data, STEPS, **FLAG_VARIANTS.get(name, {}))
+        return stages.train(name, data, STEPS, from_adapter=start)
+    return stages.train(name, data, STEPS, **FLAG_VARIANTS.get(name, {}))
 
 
 def main(
@@ -58,15 +60,15 @@ def main(
         out: The folder for the datasets, the adapters and the trials.
         scale: A factor on every count of episodes and steps, for a quick trial.
     """
-    lab = Lab(out, SMOLVLM, scale)
+    stages = StageRunner(out, SMOLVLM, scale)
     print("| Change | Successes | Failures |\n" + "|---" * 3 + "|")
     for name in VARIANTS:
         if name not in only:
             continue
-        policy = train_variant(lab, name)
-        report = lab.evaluate(f"trials/{name}", policy, DEVELOPMENT_SEED, TRIALS, tasks=TASKS)
+        policy = train_variant(stages, name)
+        report = stages.evaluate(f"trials/{name}", policy, DEVELOPMENT_SEED, TRIALS, tasks=TASKS)
         causes = ", ".join(f"{cause} {count}" for cause, count in report.causes.items())
-        print(f"| {name} | {figure(report)} | {causes} |", flush=True)
+        print(f"| {name} | {format_success(report)} | {causes} |", flush=True)
 
 
 if __name__ == "__main__":

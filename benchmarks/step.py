@@ -1,4 +1,9 @@
-"""How long a simulated step takes, with its pictures, and with saving them too."""
+"""Measure how long a simulated step takes with its pictures, and how long if it is also saved.
+
+Each cell of the table has the median, and the 95th percentile in brackets:
+
+    python benchmarks/step.py
+"""
 
 import tempfile
 import time
@@ -12,13 +17,13 @@ from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig, open_rig
 
-CASES = [("sim-franka", "pick-place"), ("sim-piper", "pick-place"), ("sim-piper-dual", "handover")]
+TASK_BY_RIG = {"sim-franka": "pick-place", "sim-piper": "pick-place", "sim-piper-dual": "handover"}
 EPISODES = 5
 
 
-def milliseconds(rig: Rig, out: Path | None) -> str:
-    """The median and the 95th percentile over the expert's steps."""
-    times = []
+def time_steps(rig: Rig, out: Path | None) -> str:
+    """Time the expert's steps, and return a table cell. Steps are saved if `out` is given."""
+    times_ms = []
     for seed in range(EPISODES):
         session = Session(rig, seed, out=out)
         while not rig.succeeded() and len(session.past) < rig.max_steps:
@@ -26,16 +31,18 @@ def milliseconds(rig: Rig, out: Path | None) -> str:
             started = time.perf_counter()
             session.observe()
             session.step(decision)
-            times.append(1000 * (time.perf_counter() - started))
+            times_ms.append(1000 * (time.perf_counter() - started))
         session.discard()
-    return "{:.0f} ms ({:.0f})".format(*np.percentile(times, (50, 95)))
+    median, percentile_95 = np.percentile(times_ms, (50, 95))
+    return f"{median:.0f} ms ({percentile_95:.0f})"
 
 
 def main() -> None:
+    """Print a table with one row for each rig."""
     print("| Rig | Pictures, IK and physics | And synced to disk |\n|---|---|---|")
-    for name, task in CASES:
-        with open_rig(name, task) as rig, tempfile.TemporaryDirectory() as folder:
-            print(f"| `{name}` | {milliseconds(rig, None)} | {milliseconds(rig, Path(folder))} |")
+    for rig_name, task in TASK_BY_RIG.items():
+        with open_rig(rig_name, task) as rig, tempfile.TemporaryDirectory() as folder:
+            print(f"| `{rig_name}` | {time_steps(rig, None)} | {time_steps(rig, Path(folder))} |")
 
 
 if __name__ == "__main__":

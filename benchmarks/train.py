@@ -1,7 +1,9 @@
 """Measure training samples a second: our trainer against transformers' Trainer with PEFT.
 
 The two take steps in turn, so that they meet the same load. The first round is a warm-up, and is
-not counted.
+not counted:
+
+    python benchmarks/train.py --savings
 """
 
 import argparse
@@ -18,7 +20,7 @@ import models
 import torch
 import transformers as hf
 from accelerate import Accelerator
-from models import DEVICE, SHAPE, SIZE, seconds
+from models import DEVICE, PICTURE_SIZE, QWEN_SHAPE, time_call
 from peft import get_peft_model
 from peft.tuners import lora
 
@@ -76,7 +78,7 @@ class OurTrainer:
     def __init__(self, backbone: Backbone, plan: MemoryPlan, cache_folder: Path) -> None:
         model = LoraModel(backbone, lora_config(backbone, RANK, DROPOUT))
         self.stepper = OptimiserStepper(model, Accelerator(), plan)
-        self._cache = FeatureCache(backbone, SIZE, cache_folder)
+        self._cache = FeatureCache(backbone, PICTURE_SIZE, cache_folder)
 
     def encode(self, batch: TrainingBatch) -> None:
         """Write the features of the batch's pictures to the cache."""
@@ -112,7 +114,7 @@ class OurTrainer:
                 return lora.Linear.forward(layer, inputs)
 
         def step_with_patch(owner: object, name: str, value: object) -> None:
-            with models.swapped(owner, name, value):
+            with models.patched(owner, name, value):
                 self.step(batch)
 
         ablations = {
@@ -127,7 +129,7 @@ class OurTrainer:
         timings: dict[str, list[float]] = {name: [] for name in ablations}
         for _ in range(3):
             for name, ablation in ablations.items():
-                timings[name].append(seconds(ablation))
+                timings[name].append(time_call(ablation))
         return {name: median(times) for name, times in timings.items()}
 
 
@@ -167,12 +169,12 @@ def run_baseline(
 
     class StepTimingCallback(hf.TrainerCallback):
         def on_step_begin(self, *_: Any, **__: Any) -> None:
-            self.started = models.now()
+            self.started = models.read_clock()
 
         def on_step_end(self, _: Any, __: Any, control: Any, **___: Any) -> None:
-            step_seconds.append(models.now() - self.started)
+            step_seconds.append(models.read_clock() - self.started)
             after_step(batches[len(step_seconds) - 1])
-            control.should_training_stop |= len(step_seconds) > 1 and models.out_of_time()
+            control.should_training_stop |= len(step_seconds) > 1 and models.is_out_of_time()
 
     # The dataset only sets the number of steps. The collator gives the real inputs.
     dataset: Any = range(sum(len(batch.prompts) for batch in batches))
@@ -216,12 +218,12 @@ def measure(
 ) -> None:
     """Time both trainers on the model `name`, and print the figures."""
     backbone, tokens = models.open_model(name)
-    steps = list(models.steps(batch_size * (rounds + 1)))
+    steps = list(models.random_steps(batch_size * (rounds + 1)))
     batches = [
         TrainingBatch(tokens, steps[start : start + batch_size])
         for start in range(0, len(steps), batch_size)
     ]
-    frozen_count = models.linear_weights(backbone.language_model)
+    frozen_count = models.count_linear_weights(backbone.language_model)
     plan, baseline_micro_batch = plan_memory(backbone, batches[0])
     encode_seconds, step_seconds = [], []
     with tempfile.TemporaryDirectory() as folder:
@@ -231,11 +233,15 @@ def measure(
             nonlocal ours
             if ours is None:  # made late, as the baseline must be the first to set up accelerate
                 ours = OurTrainer(backbone, plan, Path(folder))
-            encode_seconds.append(seconds(ours.encode, batch))
-            step_seconds.append(seconds(ours.step, batch))
+            encode_seconds.append(time_call(ours.encode, batch))
+            step_seconds.append(time_call(ours.step, batch))
 
         _, *baseline_seconds = run_baseline(
-            models.twin(backbone), batches, baseline_micro_batch, peer, take_our_step
+            models.copy_sharing_weights(backbone),
+            batches,
+            baseline_micro_batch,
+            peer,
+            take_our_step,
         )
         ablations = ours.time_ablations(batches[-1]) if savings else {}
 
@@ -262,7 +268,7 @@ def measure(
         "ours": batch_size / median(our_seconds),
         "baseline": batch_size / median(baseline_seconds),
         "speedup": median(baseline_seconds) / median(our_seconds),
-        "speedup_range": models.spread(speedups),
+        "speedup_range": models.min_and_max(speedups),
         "ours_one_epoch": batch_size / (median_step + median_encode),
         "speedup_one_epoch": median(baseline_seconds) / (median_step + median_encode),
         "peer": peer,
@@ -279,7 +285,7 @@ def measure(
         figures["slowdown_without"] = {
             ablation: time / ablations["nothing"] for ablation, time in ablations.items()
         }
-    models.show(figures, backbone, as_json)
+    models.print_figures(figures, backbone, as_json)
 
 
 def default_batch_size(model: str) -> int:
@@ -290,9 +296,13 @@ def default_batch_size(model: str) -> int:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument(
-        "--model", default=models.SMOLVLM, help=f"a Hub id, a folder, or {SHAPE} for random weights"
+        "--model",
+        default=models.SMOLVLM,
+        help=f"a Hub id, a folder, or {QWEN_SHAPE} for random weights",
     )
     parser.add_argument(
         "--batch-size",

@@ -1,0 +1,139 @@
+"""The stages that the training benchmarks share: collect, train, run DAgger and evaluate."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from showharness.cli.dagger import DaggerCommand
+from showharness.deploy.batches import SeedBatch
+from showharness.deploy.collect import collect_batches
+from showharness.deploy.evaluation import EvaluationReport
+from showharness.deploy.evaluation.simulated import evaluate_simulated
+from showharness.deploy.policy_spec import PolicySpec
+from showharness.improve.twins import add_twins
+from showharness.train.settings import TrainSettings
+from showharness.train.trainer import train
+
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+FRANKA = "sim-franka"
+PIPER = "sim-piper"
+SEED_SPACING = 10_000
+"""The gap between the first seeds of two rig and task pairs, so that each has its own layouts."""
+DEVELOPMENT_SEED = 90_000
+"""The first seed for trying out changes. It keeps the evaluation seeds unseen."""
+
+
+def format_success(report: EvaluationReport) -> str:
+    """Return the successes, their rate and its 95% interval, as in "45 of 50: 90% (79 to 96)"."""
+    low, high = (round(100 * bound) for bound in report.interval)
+    return f"{report.successes} of {report.episodes}: {report.success_rate:.0%} ({low} to {high})"
+
+
+@dataclass(frozen=True)
+class StageRunner:
+    """Runs the stages of an experiment, and records the time of each in `seconds.json`.
+
+    A stage's `name` is its folder under `out`. A stage resumes if it is run again.
+    """
+
+    out: Path
+    model: str
+    """The base model of new adapters."""
+    scale: float = 1
+    """A factor on every count of episodes and steps."""
+
+    def collect(
+        self,
+        name: str,
+        rigs: Sequence[str],
+        tasks: Sequence[str],
+        episodes: int,
+        noise: float = 0.2,
+    ) -> Path:
+        """Collect `episodes` demonstrations for each rig and task, and return the dataset."""
+        data = self.out / name
+        batches = []
+        for index, (rig, task) in enumerate(product(rigs, tasks)):
+            first_seed = index * SEED_SPACING
+            seeds = range(first_seed, first_seed + self._scaled(episodes))
+            batches.append(SeedBatch(rig, task, "none", tuple(seeds)).without_done_seeds(data))
+        with self._timed(name):
+            collect_batches(batches, data, noise)
+        return data
+
+    def make_twins(self, name: str, data: Path, rigs: Sequence[str]) -> Path:
+        """Return a dataset with a twin of each episode: the same scene with another instruction."""
+        with self._timed(name):
+            add_twins(data, rigs, self.out / name)
+        return self.out / name
+
+    def train(self, name: str, data: Path | tuple[Path, ...], steps: int, **flags: Any) -> Path:
+        """Train an adapter, and return its folder. With 0 steps, it acts as the untuned model."""
+        flags = {"model": self.model, "validation": 0.04, "resume": True} | flags
+        with self._timed(name):
+            train(TrainSettings(data, self.out / name, max_steps=self._scaled(steps), **flags))
+        return self.out / name
+
+    def dagger(self, name: str, rounds: int, episodes: int, steps: int, **flags: Any) -> Path:
+        """Run DAgger with `episodes` and `steps` in each round, and return the last adapter."""
+        command = DaggerCommand(
+            out=self.out / name,
+            rounds=rounds,
+            episodes=self._scaled(episodes),
+            max_steps=self._scaled(steps),
+            **flags,
+        )
+        with self._timed(name):
+            command.run()
+        return self.out / name / f"round-{rounds}"
+
+    def evaluate(
+        self,
+        name: str,
+        policy: Path,
+        seed: int,
+        trials: int,
+        rig: str = FRANKA,
+        tasks: Sequence[str] = ("pick-place",),
+        shifts: Sequence[str] = ("none",),
+        step_m: float | None = None,
+    ) -> EvaluationReport:
+        """Evaluate an adapter on `trials` seeds from `seed`, for each task and shift."""
+        name = f"{name}-from-{seed}"
+        specs = [PolicySpec(str(policy), step_m)]
+        seeds = range(seed, seed + self._scaled(trials))
+        with self._timed(name):
+            return evaluate_simulated(
+                rig, tasks, shifts, specs, seeds, self.out / name, resume=True
+            )
+
+    def total_minutes(self, prefix: str) -> float:
+        """Return the time spent on all stages whose name starts with `prefix`."""
+        timings = self._read_seconds()
+        return sum(seconds for name, seconds in timings.items() if name.startswith(prefix)) / 60
+
+    def _scaled(self, count: int) -> int:
+        """Multiply a count by `scale`. The result is at least 2, except that 0 stays 0."""
+        return max(2, round(self.scale * count)) if count else 0
+
+    def _read_seconds(self) -> Counter[str]:
+        file = self.out / "seconds.json"
+        return Counter(json.loads(file.read_text()) if file.exists() else {})
+
+    @contextmanager
+    def _timed(self, name: str) -> Iterator[None]:
+        """Add the block's time to the stage's total, even if the block is interrupted."""
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            timings = self._read_seconds()
+            timings[name] += round(time.monotonic() - started)
+            self.out.mkdir(parents=True, exist_ok=True)
+            (self.out / "seconds.json").write_text(json.dumps(timings, indent=2))
