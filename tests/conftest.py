@@ -1,3 +1,8 @@
+"""Fixtures for all tests: tiny models, small datasets, a simulated rig and the command line.
+
+More fixtures are in programs.py and packages.py. stand_ins/__init__.py lists the stand-ins.
+"""
+
 import gc
 import json
 import signal
@@ -22,6 +27,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _environment(tmp_path_factory):
+    """Use a temporary cache and float32, and make Ctrl-C raise `KeyboardInterrupt`."""
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHOWHARNESS_CACHE", str(tmp_path_factory.mktemp("cache")))
@@ -31,20 +37,23 @@ def _environment(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def qwen(tmp_path_factory):
+    """The folder of a tiny Qwen3.5 with random weights."""
     return tiny_models.save_qwen(tmp_path_factory.mktemp("qwen"))
 
 
 @pytest.fixture(scope="session")
 def smolvlm(tmp_path_factory):
+    """The folder of a tiny SmolVLM with random weights."""
     return tiny_models.save_smolvlm(tmp_path_factory.mktemp("smolvlm"))
 
 
 @pytest.fixture(params=["qwen", "smolvlm"])
 def model(request):
+    """Run the test once with `qwen` and once with `smolvlm`."""
     return request.getfixturevalue(request.param)
 
 
-def _collected(folder, rig, task, episodes):
+def _collect_dataset(folder, rig, task, episodes):
     with open_rig(rig, task) as opened:
         collect(opened, range(episodes), folder)
     return folder
@@ -52,28 +61,34 @@ def _collected(folder, rig, task, episodes):
 
 @pytest.fixture(scope="session")
 def lift_data(tmp_path_factory):
-    return _collected(tmp_path_factory.mktemp("lift"), "sim-franka", "lift", 3)
+    """A dataset of three expert episodes of `lift`, with one arm. Tests share it."""
+    return _collect_dataset(tmp_path_factory.mktemp("lift"), "sim-franka", "lift", 3)
 
 
 @pytest.fixture(scope="session")
 def handover_data(tmp_path_factory):
-    return _collected(tmp_path_factory.mktemp("handover"), "sim-piper-dual", "handover", 2)
+    """A dataset of two expert episodes of `handover`, with two arms. Tests share it."""
+    return _collect_dataset(tmp_path_factory.mktemp("handover"), "sim-piper-dual", "handover", 2)
 
 
 @pytest.fixture(scope="session")
 def adapter(lift_data, smolvlm, tmp_path_factory):
-    """It has learnt a little of `lift`."""
+    """The folder of an adapter for `smolvlm`, trained for 20 steps on `lift_data`."""
     from showharness.train.settings import TrainSettings
     from showharness.train.trainer import train
 
     flags = {"max_steps": 20, "batch_size": 8, "picture_size": 64, "learning_rate": 1e-2}
-    train(TrainSettings(lift_data, out := tmp_path_factory.mktemp("adapter"), smolvlm, **flags))
+    out = tmp_path_factory.mktemp("adapter")
+    train(TrainSettings(lift_data, out, smolvlm, **flags))
     return out
 
 
 @pytest.fixture
 def no_denormals():
-    """A model that overfits makes many, and some CPUs spend a quarter of its training on them."""
+    """Round denormal floats to zero during the test.
+
+    A model that overfits makes many, and some CPUs spend a quarter of its training time on them.
+    """
     torch.set_flush_denormal(True)
     yield
     torch.set_flush_denormal(False)
@@ -81,14 +96,19 @@ def no_denormals():
 
 @pytest.fixture
 def franka():
+    """An open simulated rig with one Franka and the task `lift`."""
     with open_rig("sim-franka", "lift") as rig:
         yield rig
 
 
 @pytest.fixture
 def cli(capsys):
-    """Runs `showharness` with arguments, and returns its output, parsed if it is JSON."""
-    handler = signal.getsignal(signal.SIGTERM)
+    """A function that runs `showharness` in this process, and returns what it printed.
+
+    The first argument is split at spaces, and the others are not. With `--json`, the output is
+    parsed.
+    """
+    sigterm_handler = signal.getsignal(signal.SIGTERM)
 
     def run(command, *more):
         capsys.readouterr()
@@ -98,12 +118,12 @@ def cli(capsys):
         return json.loads(output) if "--json" in arguments else output
 
     yield run
-    signal.signal(signal.SIGTERM, handler)
+    signal.signal(signal.SIGTERM, sigterm_handler)
 
 
 @pytest.fixture
 def refusal(cli):
-    """Runs `showharness`, which must fail, and returns its one-line message."""
+    """A function like `cli` for a command that must fail. It returns the one-line message."""
 
     def run(command, *more):
         with pytest.raises(SystemExit) as stop:

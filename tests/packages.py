@@ -1,4 +1,7 @@
-"""Makes other packages' entry points visible, to this process and to those that it starts."""
+"""Fixtures that make entry points visible, as if pip had installed another package.
+
+They apply to this process, and to the processes that it starts.
+"""
 
 import os
 import sys
@@ -12,11 +15,15 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 @pytest.fixture
 def install(tmp_path_factory, monkeypatch):
-    """Takes the modules' folder, and the tables under `[project.entry-points]`."""
+    """A function `install(folder, groups)` that installs a package for the length of the test.
+
+    `folder` holds the package's modules. `groups` is its `[project.entry-points]` table.
+    """
 
     def register(folder, groups):
         site = tmp_path_factory.mktemp("site")
-        (info := site / f"{site.name}-1.dist-info").mkdir()
+        info = site / f"{site.name}-1.dist-info"
+        info.mkdir()
         (info / "METADATA").write_text(f"Name: {site.name}")
         lines = []
         for group, points in groups.items():
@@ -32,6 +39,7 @@ def install(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def examples(install):
+    """Install the package in examples/, and return its folder."""
     project = tomllib.loads((EXAMPLES / "pyproject.toml").read_text())["project"]
     install(EXAMPLES, project["entry-points"])
     return EXAMPLES
@@ -39,16 +47,17 @@ def examples(install):
 
 @pytest.fixture
 def simulators(install, examples):
-    names = (
-        "Bare",
-        "Walled",
-        "Pushing",
-        "Lagging",
-        "Benchmark",
-        "OnATable",
-        "Timed",
-        "Unfinished",
-        "Rise",
-    )
-    points = {name.lower(): f"stand_ins.simulators:{name}" for name in names}
+    """Install the examples, and the stand-in simulators as rigs with the names below."""
+    class_names = {
+        "bare": "Bare",
+        "walled": "Walled",
+        "pushing": "Pushing",
+        "lagging": "Lagging",
+        "benchmark": "Benchmark",
+        "onatable": "OnATable",
+        "timed": "Timed",
+        "unfinished": "Unfinished",
+        "rise": "Rise",  # a policy: this entry point is wrong on purpose
+    }
+    points = {rig: f"stand_ins.simulators:{name}" for rig, name in class_names.items()}
     install(Path(__file__).parent, {"showharness.simulators": points})

@@ -1,4 +1,4 @@
-"""The plain transformers computation, which the fast path must match."""
+"""The reference computation, by unmodified transformers, that our fast path must match."""
 
 import torch
 from PIL import Image
@@ -8,7 +8,7 @@ from showharness.vlm.prompt import request_text
 
 
 def inputs(backbone, spec, observation, answer=""):
-    """The stock chat template and processor, on the prompt and then `answer`."""
+    """Return the inputs for the prompt and `answer`, from the stock template and processor."""
     text = request_text(len(observation.arm_states), spec.history, conventions=True)
     before, after = text.format(pictures="\0", **spec.fields(observation)).split("\0")
     content = [
@@ -16,7 +16,8 @@ def inputs(backbone, spec, observation, answer=""):
         *[{"type": "image"}] * len(spec.cameras),
         {"type": "text", "text": after},
     ]
-    processor, options = backbone.processor, {"do_resize": False}
+    processor = backbone.processor
+    options = {"do_resize": False}
     if backbone.model.config.model_type == "idefics3":
         processor.image_seq_len = (spec.picture_size // 64) ** 2
         options |= {
@@ -32,7 +33,7 @@ def inputs(backbone, spec, observation, answer=""):
 
 
 def loss(backbone, spec, observation, action):
-    """transformers' own loss, summed over the answer's tokens."""
+    """Return transformers' own loss, summed over the answer's tokens."""
     start = inputs(backbone, spec, observation)["input_ids"].shape[1]
     batch = inputs(
         backbone, spec, observation, spec.answer_lead + " ".join(action) + spec.answer_end
@@ -44,17 +45,20 @@ def loss(backbone, spec, observation, action):
 
 @torch.no_grad()
 def unit_probabilities(backbone, spec, observation, earlier):
-    """One whole forward pass a unit, with each token normalised over the legal ones."""
-    said = (spec.answer_lead + " ".join(earlier)) if earlier else ""
-    start = inputs(backbone, spec, observation, said)["input_ids"].shape[1]
+    """Return the probability of each unit that may follow the units `earlier`.
+
+    Each unit takes a whole forward pass. Each of its tokens is normalised over the legal tokens.
+    """
+    answer_so_far = (spec.answer_lead + " ".join(earlier)) if earlier else ""
+    start = inputs(backbone, spec, observation, answer_so_far)["input_ids"].shape[1]
     passes = {}
     for unit in legal_next_units(earlier):
         batch = inputs(backbone, spec, observation, spec.answer_lead + " ".join((*earlier, unit)))
         logits = backbone.model(**batch, use_cache=False).logits[0, start - 1 :]
         passes[unit] = batch["input_ids"][0, start:].tolist(), logits
     probabilities = dict.fromkeys(passes, 1.0)
-    for unit, (name, logits) in passes.items():
-        for i, token in enumerate(name):
-            legal = sorted({other[i] for other, _ in passes.values() if other[:i] == name[:i]})
+    for unit, (tokens, logits) in passes.items():
+        for i, token in enumerate(tokens):
+            legal = sorted({other[i] for other, _ in passes.values() if other[:i] == tokens[:i]})
             probabilities[unit] *= float(logits[i, legal].softmax(0)[legal.index(token)])
     return probabilities

@@ -1,4 +1,4 @@
-"""Runs the real command, under a virtual display where it needs one."""
+"""Fixtures that run `showharness` in a subprocess, on a virtual display if it needs one."""
 
 import json
 import os
@@ -11,12 +11,13 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-PATIENCE_S = 60
+TIMEOUT_S = 60
+"""The longest wait for the command to do anything. It allows for a busy machine."""
 
 
 @pytest.fixture(scope="session")
 def display():
-    """The environment of a virtual X display."""
+    """Start a virtual X display, and return the environment variables that select it."""
     if not (shutil.which("Xvfb") and shutil.which("xdotool")) and not os.environ.get("CI"):
         pytest.skip("needs Xvfb and xdotool: sudo apt-get install xvfb xdotool")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1920x1080x24", "-nolisten", "tcp"]
@@ -27,7 +28,7 @@ def display():
 
 
 class Program:
-    """The real command, driven by real key and mouse events, or through its API."""
+    """A running `showharness` command, driven by real key and mouse events or through its API."""
 
     def __init__(self, environment, arguments, **options):
         self.environment = environment
@@ -39,12 +40,12 @@ class Program:
             text=True,
             **options,
         )
-        if "--listen" in arguments:
+        if "--listen" in arguments:  # the first line of output has the API's address and token
             line = self.process.stdout.readline() or pytest.fail(self.process.stderr.read())
             _, _, self.address, *_, self.token = line.split()
 
     def request(self, route, body=None, token=None):
-        """The status and the reply. With a body, it is a POST."""
+        """Call the API, and return the HTTP status and the JSON reply. A body makes it a POST."""
         content = json.dumps(body).encode() if isinstance(body, dict) else body
         headers = {"Authorization": f"Bearer {self.token if token is None else token}"}
         try:
@@ -58,55 +59,67 @@ class Program:
 
     @property
     def status(self):
+        """The API's reply to `/observation`."""
         return self.request("/observation")[1]
 
     def until(self, condition):
-        deadline = time.monotonic() + PATIENCE_S
+        """Wait until `condition()` is true, and fail the test if that takes too long."""
+        deadline = time.monotonic() + TIMEOUT_S
         while not condition():
-            assert time.monotonic() < deadline, "it never happened"
+            assert time.monotonic() < deadline, "The condition did not become true in time."
             time.sleep(0.05)
 
     def focus(self):
+        """Wait for the recorder's window to appear, and give it the keyboard's focus."""
         self.window = self.xdotool("search", "--sync", "--onlyvisible", "--class", "gumi").strip()
         self.xdotool("windowfocus", "--sync", self.window)
         time.sleep(0.5)  # SDL drops the keys that are down when focus arrives
 
     def xdotool(self, *arguments):
+        """Run xdotool on the command's display, and return its output."""
         command = ["xdotool", *map(str, arguments)]
-        return subprocess.check_output(command, env=self.environment, timeout=PATIENCE_S, text=True)
+        return subprocess.check_output(command, env=self.environment, timeout=TIMEOUT_S, text=True)
 
     def keys(self, *keys):
-        """With no delay, SDL would take a key's second press for the keyboard's own repeat."""
+        """Press keys, without waiting for their effect.
+
+        With no delay between them, SDL would mistake a key's second press for auto-repeat.
+        """
         self.xdotool("key", "--delay", "40", *keys)
 
     def do(self, *arguments):
-        """Send events, and wait until they have had an effect."""
+        """Send events with xdotool, and wait until the status has changed."""
         before = self.status
         self.xdotool(*arguments)
         self.until(lambda: self.status != before)
 
     def press(self, *keys):
+        """Press each key, or each group of keys such as "w a", and wait for its effect."""
         for key in keys:
             self.do("key", "--delay", "0", *key.split())
 
     def click(self, x, y):
+        """Return the arguments of xdotool for a click at this pixel of the window."""
         return "mousemove", "--window", self.window, x, y, "sleep", 0.2, "click", 1
 
     def write(self, key, text):
+        """Press the key that opens a text field, type the text, and press Return."""
         self.keys(key)
         time.sleep(0.5)
         self.xdotool("type", "--delay", "300" if not text.isascii() else "20", text)
         self.keys("Return")
 
     def quit(self):
+        """Press Escape, check that the command succeeds, and return its standard error."""
         self.keys("Escape")
-        _, errors = self.process.communicate(timeout=PATIENCE_S)
+        _, errors = self.process.communicate(timeout=TIMEOUT_S)
         assert self.process.returncode == 0, errors
         return errors
 
 
 @pytest.fixture
 def launch():
+    """A function `launch(environment, *arguments)` that starts a command until the test ends."""
     programs = []
 
     def start(environment, *arguments, **options):
@@ -119,19 +132,22 @@ def launch():
         program.process.communicate()
 
 
-def _record(out, rig, task):
+def _record_arguments(out, rig, task):
     return "record", "--rig", rig, "--task", task, "--out", out, "--listen", "--port", "0"
 
 
 @pytest.fixture
 def data(tmp_path):
+    """The folder into which `gumi` and `headless` record."""
     return tmp_path / "data"
 
 
 @pytest.fixture
 def gumi(launch, display, data):
+    """A function that starts `showharness record` with its window, and returns the `Program`."""
+
     def start(*more, rig="sim-franka", task="lift"):
-        program = launch(display, *_record(data, rig, task), *more)
+        program = launch(display, *_record_arguments(data, rig, task), *more)
         program.focus()
         return program
 
@@ -140,8 +156,11 @@ def gumi(launch, display, data):
 
 @pytest.fixture
 def headless(launch, data):
+    """A function that starts `showharness record` with no window, and returns the `Program`."""
+
     def start(rig="sim-franka", task="lift", *more, **options):
-        bare = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
-        return launch(bare, *_record(data, rig, task), "--no-window", *more, **options)
+        environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+        arguments = _record_arguments(data, rig, task)
+        return launch(environment, *arguments, "--no-window", *more, **options)
 
     return start

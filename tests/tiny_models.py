@@ -19,6 +19,7 @@ QWEN_MARKUP = [
     "<|image_pad|>",
     "<|video_pad|>",
 ]
+"""The special tokens of Qwen's chat template."""
 QWEN_CHAT = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{% for c in m.content %}"
     "{% if c.type == 'image' %}<|vision_start|><|image_pad|><|vision_end|>"
@@ -26,10 +27,14 @@ QWEN_CHAT = (
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n<think>\\n\\n</think>\\n\\n' }}"
     "{% endif %}"
 )
+"""The part of Qwen3.5's chat template that our prompts use."""
 
 
 def qwen_processor(tokenizer=None):
-    """Qwen3.5's processor classes and picture settings. By default, its vocabulary is made here."""
+    """Return a processor with Qwen3.5's classes and picture settings.
+
+    With no `tokenizer`, a small one is trained on the text of our prompt.
+    """
     corpus = [request_text(2, 5, True), "Height cm, open closed holding none"] * 4
     corpus += [f"{line}\n {line}" for line in corpus[0].splitlines()] * 4
     tokenizer = tokenizer or hf.Qwen3_5Tokenizer().train_new_from_iterator(
@@ -45,20 +50,21 @@ def qwen_processor(tokenizer=None):
 
 
 def qwen_config(processor):
-    """Qwen3.5-2B's published configuration, with the markup ids of `processor`."""
+    """Return Qwen3.5-2B's published configuration, with the special token ids of `processor`."""
     config = json.loads((FIXTURES / "qwen3.5-2b.config.json").read_text())
-    ids = processor.tokenizer.convert_tokens_to_ids
+    token_id = processor.tokenizer.convert_tokens_to_ids
     config |= {
-        "image_token_id": ids("<|image_pad|>"),
-        "video_token_id": ids("<|video_pad|>"),
-        "vision_start_token_id": ids("<|vision_start|>"),
-        "vision_end_token_id": ids("<|vision_end|>"),
+        "image_token_id": token_id("<|image_pad|>"),
+        "video_token_id": token_id("<|video_pad|>"),
+        "vision_start_token_id": token_id("<|vision_start|>"),
+        "vision_end_token_id": token_id("<|vision_end|>"),
     }
-    config["text_config"]["eos_token_id"] = ids("<|im_end|>")
+    config["text_config"]["eos_token_id"] = token_id("<|im_end|>")
     return config
 
 
 def save_qwen(folder):
+    """Save a tiny Qwen3.5 and its processor, and return the folder as a string."""
     processor = qwen_processor()
     config = qwen_config(processor)
     config["vision_config"] |= {
@@ -89,6 +95,7 @@ def save_qwen(folder):
 
 
 def save_smolvlm(folder):
+    """Save a tiny SmolVLM with the published processor, and return the folder as a string."""
     config = hf.AutoConfig.from_pretrained(SMOLVLM)
     config.vision_config.update(
         {

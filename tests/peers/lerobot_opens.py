@@ -1,5 +1,6 @@
-"""`lerobot_opens.py DATA EXPORT`: the real LeRobot returns what ran, and normalises it well.
+"""Checks that the real LeRobot reads an export as the steps that ran, and normalises it well.
 
+Usage: `lerobot_opens.py DATA EXPORT`, where DATA is our dataset and EXPORT is its LeRobot export.
 It runs in LeRobot's own environment, with none of our code. `make lerobot` sets that up.
 """
 
@@ -19,25 +20,28 @@ from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from lerobot.processor.normalize_processor import NormalizerProcessorStep
 
 data, export = sys.argv[1:]
-theirs = LeRobotDataset("local/export", root=export, delta_timestamps={"action": [0, 0.2]})
-frames = [theirs[index] for index in range(len(theirs))]
+exported = LeRobotDataset("local/export", root=export, delta_timestamps={"action": [0, 0.2]})
+frames = [exported[index] for index in range(len(exported))]
 headers = {f.stem: pq.read_schema(f).metadata[b"showharness"] for f in Path(data).glob("data/*")}
 successes = {name for name, header in headers.items() if json.loads(header)["outcome"]["success"]}
 with tempfile.TemporaryDirectory() as cache:
-    ours = datasets.load_dataset(data, split="train", cache_dir=cache)
-    assert theirs.num_episodes == len(successes)
-    cameras = [name.removeprefix("image_") for name in ours.column_names if "image_" in name]
-    ran = (row for row in ours if row["episode_id"] in successes and row["result"] != "refused")
-    for frame, later, row in zip(frames, [*frames[1:], None], ran, strict=True):
+    original = datasets.load_dataset(data, split="train", cache_dir=cache)
+    assert exported.num_episodes == len(successes)
+    cameras = [name.removeprefix("image_") for name in original.column_names if "image_" in name]
+    executed_rows = (
+        row for row in original if row["episode_id"] in successes and row["result"] != "refused"
+    )
+    for frame, next_frame, row in zip(frames, [*frames[1:], None], executed_rows, strict=True):
         for camera in cameras:
             picture = frame[f"observation.images.{camera}"].permute(1, 2, 0).numpy()
             assert np.array_equal((255 * picture).round(), row[f"image_{camera}"])
-        for key, poses, grips in (
-            (frame["action"][0], "setpoint_pose", "setpoint_gripper_closed"),
-            (frame["observation.state"], "state_pose", "state_gripper_width"),
-        )[row["result"] == "blocked" :]:
+        comparisons = [(frame["observation.state"], "state_pose", "state_gripper_width")]
+        if row["result"] != "blocked":  # a blocked step did not reach its setpoint
+            comparisons.append((frame["action"][0], "setpoint_pose", "setpoint_gripper_closed"))
+        for vector, pose_column, grip_column in comparisons:
+            # Each arm has eight numbers: a position, a quaternion and the gripper.
             for arm, pose, grip in zip(
-                key.numpy().reshape(-1, 8), row[poses], row[grips], strict=True
+                vector.numpy().reshape(-1, 8), row[pose_column], row[grip_column], strict=True
             ):
                 assert np.allclose([*arm[:3], arm[7]], [*pose[:3], grip], atol=1e-6)
                 assert np.isclose(abs(arm[3:7] @ pose[3:]), 1)
@@ -45,20 +49,22 @@ with tempfile.TemporaryDirectory() as cache:
         assert (frame["task"], frame["units"], frame["label"]) == texts
         assert frame["action_is_pad"].tolist() == [False, "DONE" in row["executed"]]
         if "DONE" not in row["executed"]:
-            gap = (later["observation.state"] - frame["action"][0]).reshape(-1, 8)
+            gap = (next_frame["observation.state"] - frame["action"][0]).reshape(-1, 8)
             assert gap[:, :3].abs().max() < 0.006
-assert np.shape(theirs.meta.stats["observation.images.scene"]["mean"]) == (3, 1, 1)
+assert np.shape(exported.meta.stats["observation.images.scene"]["mean"]) == (3, 1, 1)
 
+# No kind of normalisation may magnify the noise in a dimension that hardly changes.
 actions = torch.stack([frame["action"][0] for frame in frames])
-still = actions.std(dim=0) < 1e-3
-assert still.any()
-with tempfile.TemporaryDirectory() as scratch:  # deleting adds up the episodes' own statistics
-    fewer = delete_episodes(theirs, [0], f"{scratch}/fewer", "local/fewer")
-    for stats in (theirs.meta.stats, fewer.meta.stats):
+is_constant = actions.std(dim=0) < 1e-3
+assert is_constant.any()
+with tempfile.TemporaryDirectory() as scratch:
+    # Deleting an episode makes LeRobot rebuild the statistics from those of each episode.
+    fewer = delete_episodes(exported, [0], f"{scratch}/fewer", "local/fewer")
+    for stats in (exported.meta.stats, fewer.meta.stats):
         for mode in set(NormalizationMode) - {NormalizationMode.IDENTITY}:
             features = {"action": PolicyFeature(FeatureType.ACTION, actions.shape[1:])}
             normaliser = NormalizerProcessorStep(features, {FeatureType.ACTION: mode}, stats)
             normalised = normaliser({"action": actions})["action"]
-            assert normalised[:, still].abs().max() < 0.1, mode
+            assert normalised[:, is_constant].abs().max() < 0.1, mode
             assert normalised.abs().max() < 50, mode
-print(f"lerobot {version('lerobot')} returns the same {len(theirs)} steps")
+print(f"lerobot {version('lerobot')} returns the same {len(exported)} steps")

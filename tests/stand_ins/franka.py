@@ -1,7 +1,11 @@
-"""A Franka, as a program: `python -m stand_ins.franka BOARD HOST TASK STIFFNESS MASS TORQUE`.
+"""Stands in for a Franka's control box, as a program that the real SDK connects to.
 
-franky-sim's server speaks the protocol. It is patched to listen on loopback alone, to have reflexes
-at the thresholds that the client set, and to wait for a client that is late.
+Usage: `python -m stand_ins.franka BOARD HOST TASK STIFFNESS MASS TORQUE`, where the last three
+are the fields of `Estimates`.
+
+franky-sim's server speaks the network protocol, and `FrankaBody` simulates the arm. The server is
+patched to listen only on a loopback address, to have collision reflexes at the thresholds that the
+client set, and to wait for a client that is late. board.py lists the faults that a test can cause.
 """
 
 import logging
@@ -19,81 +23,115 @@ from stand_ins.board import open_board
 from stand_ins.franka_body import TICK_S, FrankaBody
 from stand_ins.physics import Estimates
 
-CARTESIAN_REFLEX = (False,) * 7 + (True,) + (False,) * 33
+CARTESIAN_REFLEX_ERRORS = (False,) * 7 + (True,) + (False,) * 33
+"""libfranka's error flags, with only `cartesian_reflex` set."""
 
 
-class Server(FrankaRobotServer):
+class FrankaStandInServer(FrankaRobotServer):
+    """franky-sim's server, with collision reflexes. It reads that class's private attributes."""
+
     @property
-    def commanded(self):
+    def has_command(self):
+        """Whether the client has sent a control command for the present motion."""
         return bool(self._FrankaRobotServer__current_control_command.message_id)
 
     @property
     def robot_state(self):
-        now, board = super().robot_state, self.robot.board
-        if self.commanded:
+        state = super().robot_state
+        board = self.robot.board
+        if self.has_command:
             board["leftover"] = 0
         elif self.current_motion_id and board["leftover"]:
-            now = now.replace(ddq_d=(float(board["leftover"]),) * 7)
+            state = state.replace(ddq_d=(float(board["leftover"]),) * 7)
         if board["reflex"]:
-            return now.replace(robot_mode=protocol.RobotMode.kReflex, errors=CARTESIAN_REFLEX)
-        return now
+            reflex_mode = protocol.RobotMode.kReflex
+            return state.replace(robot_mode=reflex_mode, errors=CARTESIAN_REFLEX_ERRORS)
+        return state
 
     def start_motion(self, controller, *others):
         modes = protocol.MoveCommandControllerMode
-        self.robot.cartesian = controller == modes.kCartesianImpedance
+        self.robot.is_cartesian = controller == modes.kCartesianImpedance
         self.robot.board["moves"] += 1
         super().start_motion(controller, *others)
 
     def abort_move(self):
-        if motion := self.current_motion_id:
+        """Stop the present motion, if any, and tell the client that a reflex aborted it."""
+        motion_id = self.current_motion_id
+        if motion_id:
             self.stop_motion(send_preemption_signal=False)
             self.reset_current_motion_id()
-            move, aborted = protocol.RobotCommand.kMove, protocol.MoveStatus.kReflexAborted
-            protocol.BaseCommand.send_response(self._tcp_socket, move, motion, aborted)
+            protocol.BaseCommand.send_response(
+                self._tcp_socket,
+                protocol.RobotCommand.kMove,
+                motion_id,
+                protocol.MoveStatus.kReflexAborted,
+            )
 
     def wait_for_command(self):
-        """Without a real-time kernel, the client misses ticks, and a robot would abort."""
-        if self.commanded:
+        """During a motion, wait up to half a second for the client's next command.
+
+        Without a real-time kernel the client misses ticks, for which a real robot would abort.
+        """
+        if self.has_command:
             select.select([self._FrankaServer__udp_socket, self._tcp_socket], [], [], 0.5)
 
 
-def patch(body, host):
+def patch_franky_sim(body, host):
+    """Make franky-sim listen only on `host`, and pass the client's settings on to `body`."""
     board = body.board
 
-    class Loopback(socket.socket):
+    class LoopbackSocket(socket.socket):
         def bind(self, address):
             super().bind((host, address[1]))
 
-    def before(kind, action=lambda command: None, in_reflex=1):
-        def handle(command, server, usual=kind.handle):
-            if board["reflex"] and in_reflex is not None:
-                return command.reply(in_reflex)
+    def intercept(command_class, action=lambda command: None, reflex_status=1):
+        """Call `action` before each command of this class is handled.
+
+        During a reflex the command is rejected with `reflex_status`, unless that is `None`.
+        """
+        usual_handle = command_class.handle
+
+        def handle(command, server):
+            if board["reflex"] and reflex_status is not None:
+                return command.reply(reflex_status)
             action(command)
-            return usual(command, server)
+            return usual_handle(command, server)
 
-        kind.handle = handle
+        command_class.handle = handle
 
-    def thresholds(command):
+    def set_thresholds(command):
         torques = command.upper_torque_thresholds_nominal
         body.thresholds = np.array(torques), np.array(command.upper_force_thresholds_nominal[:3])
 
-    franka_server.socket.socket = Loopback
-    before(protocol.MoveCommand, in_reflex=protocol.MoveStatus.kCommandNotPossibleRejected)
-    before(protocol.SetCollisionBehaviorCommand, thresholds)
-    before(protocol.SetJointImpedanceCommand, lambda c: body.stiffness.update({False: c.K_theta}))
-    before(protocol.SetCartesianImpedanceCommand, lambda c: body.stiffness.update({True: c.K_x}))
-    before(protocol.AutomaticErrorRecoveryCommand, lambda _: board["reflex"].fill(False), None)
+    def set_joint_stiffness(command):
+        body.joint_stiffness = command.K_theta
+
+    def set_cartesian_stiffness(command):
+        body.cartesian_stiffness = command.K_x
+
+    def clear_reflex(command):
+        board["reflex"].fill(False)
+
+    franka_server.socket.socket = LoopbackSocket
+    intercept(protocol.MoveCommand, reflex_status=protocol.MoveStatus.kCommandNotPossibleRejected)
+    intercept(protocol.SetCollisionBehaviorCommand, set_thresholds)
+    intercept(protocol.SetJointImpedanceCommand, set_joint_stiffness)
+    intercept(protocol.SetCartesianImpedanceCommand, set_cartesian_stiffness)
+    intercept(protocol.AutomaticErrorRecoveryCommand, clear_reflex, reflex_status=None)
 
 
-def main(path, host, task, *estimates):
+def main(board_path, host, task, *estimates):
+    """Serve one Franka, no faster than real time, until the process is killed."""
     logging.disable()
-    body = FrankaBody(open_board(path), task, Estimates(*map(float, estimates)))
-    patch(body, host)
-    (server := Server(body, [host])).init()
-    board, due = body.board, time.monotonic()
+    body = FrankaBody(open_board(board_path), task, Estimates(*map(float, estimates)))
+    patch_franky_sim(body, host)
+    server = FrankaStandInServer(body, [host])
+    server.init()
+    board = body.board
+    next_tick = time.monotonic()
     while True:
-        due = max(due + TICK_S, time.monotonic())
-        time.sleep(max(0, due - time.monotonic()))
+        next_tick = max(next_tick + TICK_S, time.monotonic())
+        time.sleep(max(0, next_tick - time.monotonic()))
         if board["silent"]:
             continue
         if board["reflex"]:

@@ -1,4 +1,8 @@
-"""A scripted Chat Completions server on loopback."""
+"""Stands in for a hosted model: a Chat Completions server on loopback, with scripted replies.
+
+A test sets `server.answer`, and reads `server.requests` afterwards. To make the server fail, it
+answers with a `Raw`, which can have an error status, a malformed body or a slow delivery.
+"""
 
 import json
 import os
@@ -16,44 +20,54 @@ KEY = "sk-stand-in-key"
 
 @dataclass
 class Raw:
-    """A reply as it is sent. `pause` is before each byte of it."""
+    """An HTTP reply that is sent exactly as given."""
 
     body: object
+    """Bytes, or a value to encode as JSON."""
     status: int = 200
     headers: dict = field(default_factory=dict)
     pause: float = 0
+    """The seconds to wait before each byte of the body."""
 
 
 def completion(content, finish_reason="stop", **message):
+    """Return a well-formed reply that costs 100 tokens. Keywords add fields to its message."""
     choice = {"message": {"content": content, **message}, "finish_reason": finish_reason}
     return Raw({"choices": [choice], "usage": {"total_tokens": 100}})
 
 
 def text_of(request):
+    """Return the text at the start of a request's first message."""
     return request["messages"][0]["content"][0]["text"]
 
 
 def in_turn(*replies):
-    """The last is repeated."""
-    left = list(replies)
-    return lambda request: left.pop(0) if left[1:] else left[0]
+    """Return a function for `server.answer` that gives these replies, and then repeats the last."""
+    remaining = list(replies)
+    return lambda request: remaining.pop(0) if len(remaining) > 1 else remaining[0]
 
 
 class Server(ThreadingHTTPServer):
+    """Answers each request with `answer`, and keeps the requests and their headers in order."""
+
     answer: Callable
-    """From a request to text, to a dict for JSON text, or to `Raw`."""
+    """Takes a request, and returns the model's text, a dict to send as JSON text, or a `Raw`."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.requests, self.headers, self.closed = [], [], threading.Event()
+        super().__init__(("127.0.0.1", 0), _ChatRequestHandler)
+        self.requests = []
+        self.headers = []
+        self.closed = threading.Event()
+        """Is set when the server stops, so that slow replies stop waiting."""
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _ChatRequestHandler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.headers.append(self.headers)
-        if not isinstance(reply := self.server.answer(request), Raw):
+        reply = self.server.answer(request)
+        if not isinstance(reply, Raw):
             reply = completion(reply if isinstance(reply, str) else json.dumps(reply))
         body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
@@ -61,13 +75,14 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (headers | reply.headers).items():
             self.send_header(name, value)
         self.end_headers()
-        with suppress(OSError):
-            for piece in [bytes([byte]) for byte in body] if reply.pause else [body]:
+        pieces = [bytes([byte]) for byte in body] if reply.pause else [body]
+        with suppress(OSError):  # the client may have stopped waiting
+            for piece in pieces:
                 self.server.closed.wait(reply.pause)
                 self.wfile.write(piece)
 
     def do_CONNECT(self):
-        """As a proxy that is asked for a tunnel, and has no way out."""
+        """Act as a proxy that records a request for a tunnel, and refuses it."""
         self.server.requests.append(self.path)
         self.send_error(502)
 
@@ -77,6 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving():
+    """Yield a running server, with OPENAI_BASE_URL and OPENAI_API_KEY set to reach it."""
     _cached_client.cache_clear()  # an earlier server may have had the same port
     with Server() as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

@@ -1,4 +1,8 @@
-"""A real rig, with all its safeguards, whose arms and camera exist only in memory."""
+"""Stands in for a real rig and its operator, with no physics and no SDK.
+
+The rig is a `RealRig` with all its safeguards. Only its arms and camera are replaced. They never
+fail by themselves: a test patches their methods, or moves an arm with `put`.
+"""
 
 import time
 from pathlib import Path
@@ -23,20 +27,29 @@ ENTRY_POINTS = {
 
 
 class Arm(DryRunDriver):
-    """A Franka that arrives at once. It begins with its flange at x = 0.447 m, 0.497 m up."""
+    """A Franka driver that reaches each target at once.
+
+    It starts with its flange at x = 0.447 m and z = 0.497 m.
+
+    Attributes:
+        moves: For each move, the joint angles at its start and end, and its duration in seconds.
+        powered: Whether `power_off` has not yet been called.
+    """
 
     def __init__(self, settings):
+        # A dry run starts from the state of a real driver, which this object imitates.
         start = SimpleNamespace(chain=CHAIN, joints=lambda: CHAIN.ready, width=lambda: 0.08)
         start.impossible_units = frozenset()
         super().__init__(settings, start)
-        self.moves, self.powered = [], True
+        self.moves = []
+        self.powered = True
 
     def move(self, joints, seconds):
         self.moves.append((self.joints(), joints, seconds))
         self.put(joints)
 
     def put(self, joints):
-        """As if by hand."""
+        """Place the arm at these joint angles, as if someone had moved it by hand."""
         self._joints = joints
 
     def power_off(self):
@@ -44,7 +57,7 @@ class Arm(DryRunDriver):
 
 
 class Camera(Source):
-    """Its blue is the clock's hundredths of a second, so that each picture is new."""
+    """A camera whose pictures are plain blue. The shade follows the clock, so each is new."""
 
     WARM_UP_S = 0
 
@@ -60,7 +73,10 @@ class Camera(Source):
 
 
 class Person:
-    """Agrees to everything, and otherwise presses these keys and then Enter."""
+    """An operator who answers yes to every question of yes or no.
+
+    At other questions, they press the next of `keys`, and then Enter when none is left.
+    """
 
     def __init__(self, keys=""):
         self.keys = iter(keys)
@@ -70,26 +86,34 @@ class Person:
 
 
 def step(rig, *units):
+    """Plan and execute one step, with one unit for each arm."""
     return rig.execute(rig.plan(units, StepSize()), StepSize())
 
 
 def memory_rig(folder, install, arms=("arm",), table_z=0.0, latency=0):
-    """Two arms face each other, with their bases 1.08 m apart."""
+    """Write a calibrated rig file with in-memory devices, and return the opened rig.
+
+    Args:
+        install: The fixture of that name.
+        arms: The arms' names. Two arms face each other, with their bases 1.08 m apart.
+        table_z: The table's height in each arm's frame, in metres.
+        latency: The camera's latency in the rig file, in seconds.
+    """
     install(Path(__file__).parents[1], ENTRY_POINTS)
     tables = [f'[arms.{name}]\ndriver = "memory"\naddress = "{folder / name}"' for name in arms]
     camera = f'driver = "memory"\ndevice = "eye"\nwidth = 16\nheight = 16\nlatency = {latency}'
-    (file := folder / "memory.toml").write_text(
-        "\n".join(["version = 1", *tables, "[cameras.scene]", camera])
-    )
-    spec, ready = read_rig(file), tuple(CHAIN.ready.tolist())
+    file = folder / "memory.toml"
+    file.write_text("\n".join(["version = 1", *tables, "[cameras.scene]", camera]))
+    spec = read_rig(file)
+    ready = tuple(CHAIN.ready.tolist())
     common = {"park": ready, "home": ready, "table_z": table_z, "heading": 0.0}
     common["workspace"] = Workspace((0.2, -0.2, 0), (0.6, 0.2, 0.7))
-    measured = {
+    calibrations = {
         name: spec.read_calibration(name).model_copy(
             update=common | {"marks": ((0.54, -y), (0.54, y))}
         )
         for name, y in zip(arms, (0.1, -0.1), strict=False)
     }
     write_picture(spec.picture_path("scene"), np.zeros((16, 16, 3), np.uint8))
-    Calibration(arms=measured).write(spec.calibration_folder)
+    Calibration(arms=calibrations).write(spec.calibration_folder)
     return RealRig(spec, "Try")

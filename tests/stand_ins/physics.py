@@ -1,4 +1,7 @@
-"""The world in which the stand-ins move: our tabletop, with friction and a rigid obstacle."""
+"""The MuJoCo world of the simulated Franka and Piper: our tabletop, with friction and an obstacle.
+
+Each step reads the scene that the test asks for from the board, and writes the true state back.
+"""
 
 from dataclasses import dataclass
 
@@ -10,76 +13,97 @@ from showharness.sim.tabletop.scene import build_scene
 from showharness.sim.tabletop.spec import SimSpec
 from showharness.sim.tabletop.task_lookup import find_task
 from showharness.sim.tabletop.world import World
-from stand_ins.board import TRAIL, TRAIL_MS
+from stand_ins.board import TRAIL_INTERVAL_MS, TRAIL_LENGTH
 
-AWAY = (0, 0, -5, 1, 0, 0, 0)
+OUT_OF_SCENE_POSE = (0, 0, -5, 1, 0, 0, 0)
+"""A position and a quaternion far below the table, for a fixed body that is not in use."""
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """Factors on what nobody has measured on a real arm."""
+    """Factors that scale the values that nobody has measured on a real arm.
+
+    Tests vary them to show that a result does not depend on a lucky estimate.
+    """
 
     stiffness: float = 1
     mass: float = 1
     torque: float = 1
-    """Of the torque or the force that the firmware reports."""
+    """Scales the torque or the force that the firmware reports."""
 
 
-class Obstacle:
+class ObstacleProp:
+    """A rigid 5 cm cube that nothing can push. The board's last `fixtures` row is its pose."""
+
     @staticmethod
     def add_to(scene):
-        body = scene.worldbody.add_body(name="obstacle", mocap=True, pos=AWAY[:3])
+        body = scene.worldbody.add_body(name="obstacle", mocap=True, pos=OUT_OF_SCENE_POSE[:3])
         body.add_geom(name="obstacle", type=mujoco.mjtGeom.mjGEOM_BOX, size=(0.025,) * 3)
 
 
-class Physics:
+class StandInPhysics:
+    """The scene of a simulated rig and a task. Contact is measured on its first arm.
+
+    Args:
+        friction: The friction of the joints in Nm, as one number or one for each joint of an arm.
+        mass: A factor that scales the arms' masses and inertias.
+    """
+
     def __init__(self, rig, task, board, friction=0.0, mass=1):
-        spec, self.board = SimSpec.read(rig), board.view(np.ndarray)
-        props = (*find_task(task, len(spec.arms))[1].props, Obstacle)
+        spec = SimSpec.read(rig)
+        self.board = board.view(np.ndarray)  # a plain array is faster to index than a memmap
+        props = (*find_task(task, len(spec.arms))[1].props, ObstacleProp)
         self.world = world = World(build_scene(spec, props))
-        self.model, self.data = model, data = world.model, world.data
+        self.model = model = world.model
+        self.data = world.data
         self.arms = [SimArm(world, name, arm) for name, arm in spec.arms.items()]
         hinges = model.jnt_dofadr[model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE]
         model.dof_frictionloss[hinges] = np.resize(friction, len(hinges))
-        of_arm = np.array(["/" in model.body(b).name for b in range(model.nbody)])
-        model.body_mass[of_arm] *= mass
-        model.body_inertia[of_arm] *= mass
-        mujoco.mj_setConst(model, data)
+        is_arm_body = np.array(["/" in model.body(body).name for body in range(model.nbody)])
+        model.body_mass[is_arm_body] *= mass
+        model.body_inertia[is_arm_body] *= mass
+        mujoco.mj_setConst(model, self.data)
         for arm in self.arms:
             arm.place(np.array(arm.spec.home))
         self.tool = model.site(f"{self.arms[0].name}/tool")
-        own = model.body_rootid == model.body_rootid[self.tool.bodyid[0]]
-        self.own_geoms, self.own_bodies = own[model.geom_bodyid], own
-        self.count = len(self.arms[0].state().joints)
+        self.is_first_arm_body = model.body_rootid == model.body_rootid[self.tool.bodyid[0]]
+        self.is_first_arm_geom = self.is_first_arm_body[model.geom_bodyid]
+        self.joint_count = len(self.arms[0].state().joints)
         self.force = np.zeros(3)
+        """The external force on the first arm, in newtons in the world's frame."""
         world.refresh()
 
     def step(self, count=1):
-        """Returns whether the scene was laid out anew."""
+        """Simulate `count` time steps, and return whether a new layout was applied first."""
         board, data = self.board, self.data
-        if anew := bool(board["lay_out"]):
-            data.qpos[:], data.qvel[:] = board["layout"][: self.model.nq], 0
-        ticks = int(board["ticks"]) + count * round(1000 * self.model.opt.timestep)
-        rows = range(int(board["ticks"]) // TRAIL_MS + 1, ticks // TRAIL_MS + 1)
-        if anew or rows:
+        has_new_layout = bool(board["lay_out"])
+        if has_new_layout:
+            data.qpos[:] = board["layout"][: self.model.nq]
+            data.qvel[:] = 0
+        start_ms = int(board["ticks"])
+        end_ms = start_ms + count * round(1000 * self.model.opt.timestep)
+        trail_rows = range(start_ms // TRAIL_INTERVAL_MS + 1, end_ms // TRAIL_INTERVAL_MS + 1)
+        # To keep most steps short, poses are exchanged only when a row of the trail is due.
+        exchanges_poses = has_new_layout or bool(trail_rows)
+        if exchanges_poses:
             fixtures = board["fixtures"][-self.model.nmocap :]
             data.mocap_pos[:], data.mocap_quat[:] = fixtures[:, :3], fixtures[:, 3:]
-        self._press_spring()
+        self._apply_spring_force()
         mujoco.mj_step(self.model, data, count)
-        mujoco.mj_rnePostConstraint(self.model, data)
-        self.force = data.cfrc_ext[self.own_bodies, 3:].sum(axis=0)
+        mujoco.mj_rnePostConstraint(self.model, data)  # computes `cfrc_ext`
+        self.force = data.cfrc_ext[self.is_first_arm_body, 3:].sum(axis=0)
         board["force"] = force = np.sqrt(self.force @ self.force)
         board["peak"] = max(board["peak"], force)
-        if anew or rows:
+        if exchanges_poses:
             board["qpos"][: self.model.nq] = data.qpos
-            board["trail"][np.array(rows, int) % TRAIL] = data.qpos[:7]
-        board["ticks"] = ticks
-        if anew:
+            board["trail"][np.array(trail_rows, int) % TRAIL_LENGTH] = data.qpos[:7]
+        board["ticks"] = end_ms
+        if has_new_layout:
             board["lay_out"] = False
-        return anew
+        return has_new_layout
 
-    def _press_spring(self):
-        """As a button or a sprung drawer would push on the hand."""
+    def _apply_spring_force(self):
+        """Push the hand out of the board's `spring` plane, as a button or a sprung drawer would."""
         stiffness, *normal, offset = self.board["spring"]
         if stiffness or self.data.xfrc_applied.any():
             depth = max(0, offset - self.data.site_xpos[self.tool.id] @ normal)

@@ -1,13 +1,23 @@
-"""A policy that says what it is told to."""
+"""Stands in for a trained policy, with actions that the test chooses."""
 
 from showharness import Decision, Unit
 
 
 class Says:
-    """These actions, round and round."""
+    """A policy that repeats a list of actions, whatever it observes.
+
+    Args:
+        actions: Each has one unit for each arm, such as "MV_UP" or "STILL GRASP".
+        scores: The probabilities to report with every decision, as one dict for each arm.
+
+    Attributes:
+        seen: Every observation that it has been given, in order.
+    """
 
     def __init__(self, *actions, scores=()):
-        self.actions, self.scores, self.seen = actions, scores, []
+        self.actions = actions
+        self.scores = scores
+        self.seen = []
 
     def decide(self, batch):
         action = self.actions[len(self.seen) % len(self.actions)]
@@ -16,9 +26,10 @@ class Says:
 
 
 def sure_of(action):
-    """With the probabilities that a model gives."""
+    """Return a policy that always chooses this action, and reports a probability of 1 for it."""
     return Says(action, scores=tuple({Unit(unit): 1.0} for unit in action.split()))
 
 
 def units(moves):
+    """Return the units that these moves executed, joined by spaces."""
     return " ".join(unit for move in moves for unit in move.executed)

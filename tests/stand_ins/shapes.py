@@ -1,4 +1,9 @@
-"""Arms of three shapes that exist only in memory, and that outlast a connection."""
+"""Stands in for arms of three shapes: an SO-101 with five joints, a Piper and a Franka.
+
+They have kinematics but no physics. Like real hardware, each keeps its state when its driver
+disconnects. A test causes faults through the fields of `Machine`, and unplugs an arm by
+removing it from `PLUGGED_IN`.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +20,7 @@ from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.calibration import Calibration, write_picture
 
 ENTRY_POINTS = {
-    "showharness.arms": {"shape": "stand_ins.shapes:Shape"},
+    "showharness.arms": {"shape": "stand_ins.shapes:ShapedArmDriver"},
     "showharness.cameras": {"memory": "stand_ins.memory:Camera"},
 }
 SO101 = Chain(  # from so101_new_calib.xml in TheRobotStudio/SO-ARM100, with the base on joint 1
@@ -34,33 +39,43 @@ SHAPES = {
     "piper": (piper_chain((1, 8, 2)), PiperSettings(driver="")),
     "franka": (FrankaSettings(driver="").chain(), FrankaSettings(driver="")),
 }
+"""The kinematic chain and the settings of each kind of arm."""
 PLUGGED_IN = {}
-"""The machine at each address."""
+"""The arm that is plugged in at each address."""
 
 
 @dataclass
 class Machine:
+    """The state of one arm, which a test may read and change."""
+
     chain: Chain
     joints: np.ndarray
     opening: float
+    """The width of the open gripper that the rig file states, in metres."""
     width: float
+    """The gripper's present width, in metres."""
     identity: str | None = None
+    """What the arm reports to identify itself, such as a serial number."""
     impossible_units: frozenset = frozenset()
     true_chain: Chain | None = None
-    """By which it reports its flange."""
+    """The chain from which it computes its flange's pose. With `None`, it reports no pose."""
     opens_to: float | None = None
+    """The width to which the gripper truly opens, if that is not `opening`."""
     tick: float = 1e-12
-    """Of its encoders, in radians."""
+    """The resolution of its encoders, in radians."""
     commands: list = field(default_factory=list)
+    """The name of each command that it has received, in order."""
 
 
-class Shape(Driver):
-    """It arrives at once."""
+class ShapedArmDriver(Driver):
+    """A driver for the `Machine` at its address. It reaches each target at once."""
 
     def __init__(self, settings):
-        if (machine := PLUGGED_IN.get(settings.address)) is None:
+        machine = PLUGGED_IN.get(settings.address)
+        if machine is None:
             raise Fault("The arm does not answer.")
-        self.machine, self.chain = machine, machine.chain
+        self.machine = machine
+        self.chain = machine.chain
         self.impossible_units = machine.impossible_units
 
     def joints(self):
@@ -76,8 +91,8 @@ class Shape(Driver):
     def grip(self, closed):
         machine = self.machine
         machine.commands.append("grip")
-        opened = machine.opening if machine.opens_to is None else machine.opens_to
-        machine.width = 0 if closed else opened
+        open_width = machine.opening if machine.opens_to is None else machine.opens_to
+        machine.width = 0 if closed else open_width
 
     def moving(self):
         return False
@@ -93,9 +108,20 @@ class Shape(Driver):
 
 
 def shaped_rig(folder, install, shape, apart=None, limits="", **calibrated):
-    """A calibrated rig file and its machines, at home. Two face each other, `apart` metres."""
+    """Write a calibrated rig file, and return its path and then each arm's `Machine`.
+
+    The arms start at home.
+
+    Args:
+        install: The fixture of that name.
+        shape: A key of `SHAPES`.
+        apart: The distance in metres between two arms that face each other. `None` for one arm.
+        limits: Lines for the rig file's `[limits]` table.
+        calibrated: Fields to replace in each arm's calibration.
+    """
     install(Path(__file__).parents[1], ENTRY_POINTS)
-    (chain, settings), names = SHAPES[shape], ("left", "right") if apart else ("arm",)
+    chain, settings = SHAPES[shape]
+    names = ("left", "right") if apart else ("arm",)
     keys = settings.model_dump(include=ArmSettings.model_fields.keys() - {"driver", "address"})
     lines = [f"{key} = {np.array(value).tolist()}" for key, value in keys.items()]
     tables = [
@@ -103,21 +129,22 @@ def shaped_rig(folder, install, shape, apart=None, limits="", **calibrated):
         for name in names
     ]
     camera = '[cameras.scene]\ndriver = "memory"\ndevice = "eye"\nwidth = 16\nheight = 16'
-    (file := folder / "shape.toml").write_text(
-        "\n".join(["version = 1", *tables, camera, "latency = 0", "[limits]", limits])
-    )
-    spec, ready, middle = read_rig(file), tuple(chain.ready.tolist()), (apart or 0) / 2
-    known = {"park": ready, "home": ready, "table_z": 0.0, "heading": 0.0}
-    known |= {"workspace": Workspace((-1, -1, 0), (1, 1, 1))} | calibrated
+    file = folder / "shape.toml"
+    file.write_text("\n".join(["version = 1", *tables, camera, "latency = 0", "[limits]", limits]))
+    spec = read_rig(file)
+    ready = tuple(chain.ready.tolist())
+    middle = (apart or 0) / 2
+    common = {"park": ready, "home": ready, "table_z": 0.0, "heading": 0.0}
+    common |= {"workspace": Workspace((-1, -1, 0), (1, 1, 1))} | calibrated
     arms = {
         name: spec.read_calibration(name).model_copy(
-            update=known | {"marks": ((middle, -y), (middle, y))}
+            update=common | {"marks": ((middle, -y), (middle, y))}
         )
         for name, y in zip(names, (0.1, -0.1), strict=False)
     }
     write_picture(spec.picture_path("scene"), np.zeros((16, 16, 3), np.uint8))
     Calibration(arms=arms).write(spec.calibration_folder)
     opening = settings.opening
-    machines = [Machine(chain, np.array(known["home"]), opening, opening) for _ in names]
+    machines = [Machine(chain, np.array(common["home"]), opening, opening) for _ in names]
     PLUGGED_IN.update(zip((str(folder / name) for name in names), machines, strict=True))
     return file, *machines

@@ -1,4 +1,8 @@
-"""Variants of the example simulator, each with one property that another's may have."""
+"""Stands in for users' own simulators and policies.
+
+Each simulator is the one in examples/, with one property changed to what another simulator may
+have. The fixture `simulators` installs them as rigs.
+"""
 
 from copy import deepcopy
 
@@ -10,12 +14,14 @@ from showharness.interpreters.arms import Setpoint
 from showharness.interpreters.simulator import Simulator
 
 WALL_X = 0.03
+"""The position of the wall, in metres."""
 
 
 class Bare(Blocks):
-    """Only what the seam requires."""
+    """Has only what `Simulator` requires, and pictures that are not contiguous in memory."""
 
-    tasks, workspaces = (), ()
+    tasks = ()
+    workspaces = ()
     expert, snapshot, restore = Simulator.expert, Simulator.snapshot, Simulator.restore
     refusal, project = Simulator.refusal, Simulator.project
 
@@ -24,6 +30,8 @@ class Bare(Blocks):
 
 
 class Walled(Blocks):
+    """Stops the tool at a wall. `asked` is the last position that it was told to reach."""
+
     def move(self, targets):
         self.asked = targets[0].position
         stopped = np.minimum(self.asked, (WALL_X, 1, 1))
@@ -31,14 +39,21 @@ class Walled(Blocks):
 
 
 class Pushing(Walled):
-    pushing_is_normal, tolerance = True, (0.005, 0.02)
+    """Declares that pushing against the wall is normal, so that no step is blocked."""
+
+    pushing_is_normal = True
+    tolerance = 0.005, 0.02
 
 
 class Lagging(Walled):
+    """Has a wide tolerance, so that a step which the wall cuts a little short is not blocked."""
+
     tolerance = 0.012, 0.02
 
 
 class Benchmark(Blocks):
+    """Has a suite of tasks that end at their first success. The task "Three" never succeeds."""
+
     tasks = ("one", "two", "Three")
     suites = {"all": tasks}  # noqa: RUF012
     difficulty = {"one": "easy", "two": "easy", "Three": "hard"}  # noqa: RUF012
@@ -49,37 +64,49 @@ class Benchmark(Blocks):
 
 
 class OnATable(Blocks):
+    """Changes its targets in place, as a simulator might to add the height of its table."""
+
     def move(self, targets):
         super().move(deepcopy(targets))
         targets[0].position[2] += 0.4
 
 
 class Timed(Blocks):
+    """Has a time limit of its own, which ends when the tool is above 0.15 m."""
+
     def out_of_time(self):
         return self.tool[2] > 0.15
 
 
 class Unfinished(Simulator):
+    """Lacks most of the methods that a simulator must have."""
+
     def reset(self, seed):
         return "Wait."
 
 
 class Rise:
+    """A policy that moves up until the tool is above 0.17 m, and then says DONE."""
+
     def decide(self, batch):
-        high = [seen.arm_states[0].pose[2] > 0.17 for seen in batch]
-        return [Decision((Unit.DONE if done else Unit.MV_UP,)) for done in high]
+        heights = [observation.arm_states[0].pose[2] for observation in batch]
+        return [Decision((Unit.DONE if height > 0.17 else Unit.MV_UP,)) for height in heights]
 
 
 class Careless(Rise):
+    """A policy that also prints, and overwrites the pictures that it is given."""
+
     def decide(self, batch):
         print("thinking")
-        for seen in batch:
-            seen.images["scene"][:] = 0
+        for observation in batch:
+            observation.images["scene"][:] = 0
         return super().decide(batch)
 
 
 rise = Rise()
+"""For the tests that name a policy by an object."""
 
 
 def build():
+    """Return a policy, for the tests that name a policy by a function."""
     return Rise()

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of `showharness evolve`."""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +12,8 @@ from showharness.sim.tabletop.simulator import TabletopSimulator
 
 
 @dataclass(frozen=True)
-class Hasty(ExpertPolicy):
-    """It says DONE as soon as it holds the cube, which no plugin but a rule can fix."""
+class EarlyDoneExpert(ExpertPolicy):
+    """An expert that says DONE as soon as it holds the cube. Only a rule can fix that."""
 
     def decide(self, batch):
         return [Decision((Unit.DONE,))] if batch[0].arm_states[0].holding else super().decide(batch)
@@ -19,7 +21,11 @@ class Hasty(ExpertPolicy):
 
 @pytest.fixture
 def evolve(monkeypatch, cli, tmp_path):
-    monkeypatch.setattr(loader, "ExpertPolicy", Hasty)
+    """A function that runs a small `showharness evolve` on `EarlyDoneExpert`, with more flags.
+
+    Pictures are one black pixel, to save time. Pass `run=refusal` if the command must fail.
+    """
+    monkeypatch.setattr(loader, "ExpertPolicy", EarlyDoneExpert)
     monkeypatch.setattr(TabletopSimulator, "picture", lambda *_: np.zeros((1, 1, 3), "uint8"))
     command = "evolve --rig sim-franka --task lift --policy expert --processes 1 --json"
     sizes = "--development 2 --confirmation 3 --held-out 3"
