@@ -24,9 +24,9 @@ from showharness.units import TRANSLATIONS
 
 prepare_rendering()  # before the stand-ins import MuJoCo
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from stand_ins import trials  # noqa: E402
+from stand_ins import contact_trials  # noqa: E402
 from stand_ins.lab import franka_lab, piper_lab  # noqa: E402
-from stand_ins.physics import Estimates  # noqa: E402
+from stand_ins.physics import EstimateFactors  # noqa: E402
 
 LAB_OPENERS: dict[str, Callable[..., Any]] = {"franka": franka_lab, "piper": piper_lab}
 PRESSING_FORCE_N = 10
@@ -35,7 +35,7 @@ PRESSING_FORCE_N = 10
 
 @contextmanager
 def open_stand_in(
-    arm: str, task: str, estimates: Estimates, arm_lines: str, limit_lines: str
+    arm: str, task: str, estimates: EstimateFactors, arm_lines: str, limit_lines: str
 ) -> Iterator[tuple[Any, RealRig]]:
     """Yield the lab, which knows the simulation's true state, and the rig that drives its arm."""
     with (
@@ -43,7 +43,7 @@ def open_stand_in(
         LAB_OPENERS[arm](Path(folder), cameras=(), task=task, estimates=estimates) as lab,
     ):
         lab.edit("[arms.arm]", f"[arms.arm]\n{arm_lines}")
-        with trials.open_with_default_limits(lab, limit_lines) as rig:
+        with contact_trials.open_with_default_limits(lab, limit_lines) as rig:
             yield lab, rig
 
 
@@ -54,7 +54,7 @@ def measure_expert(lab: Any, rig: RealRig, seeds: range) -> str:
     step_times_ms = []
     peak_forces = []
     for seed in seeds:
-        succeeded, results, times_ms = trials.play_expert(lab, rig, seed)
+        succeeded, results, times_ms = contact_trials.play_expert(lab, rig, seed)
         successes += succeeded
         result_counts.update(results)
         step_times_ms += times_ms
@@ -73,21 +73,21 @@ def measure_free_moves(lab: Any, rig: RealRig, seeds: range) -> str:
     for seed in seeds:
         outward = TRANSLATIONS[np.random.default_rng(seed).integers(len(TRANSLATIONS))]
         for unit in (outward, outward.opposite):
-            target = rig.interpreters[0].target(unit, trials.STEP)
-            trials.step(lab, rig, unit)
+            target = rig.interpreters[0].target(unit, contact_trials.STEP)
+            contact_trials.execute_unit(lab, rig, unit)
             error_m, _ = target.distance_to(lab.truth())
             errors_mm.append(1000 * error_m)
     step_ms = (int(lab.board["ticks"]) - started_ms) / len(errors_mm)
     return f"off by {max(errors_mm):.1f} mm at most, {step_ms:.0f} ms a step"
 
 
-def describe_touches(touches: Sequence[trials.Touch]) -> str:
+def describe_touches(touches: Sequence[contact_trials.ContactMeasurement]) -> str:
     """Describe how the steps ended, their forces, and how far the tool left its path."""
     result_counts = Counter(touch.result for touch in touches)
     peak_forces = [touch.peak for touch in touches]
     remaining_forces = [touch.remaining for touch in touches]
     pressing_count = sum(force >= PRESSING_FORCE_N for force in remaining_forces)
-    path_error_mm = 1000 * max(touch.astray for touch in touches)
+    path_error_mm = 1000 * max(touch.path_deviation for touch in touches)
     return (
         f"{dict(result_counts)}, "
         f"peak {np.median(peak_forces):.0f} N (most {max(peak_forces):.0f}), "
@@ -103,7 +103,7 @@ def main(
     /,
     count: int = 30,
     seed: int = 100_000,
-    estimates: Estimates = Estimates(),  # noqa: B008
+    estimates: EstimateFactors = EstimateFactors(),  # noqa: B008
     keys: str = "",
     limits: str = "",
     controller: Literal["JointImpedance", "Tracker"] | None = None,
@@ -133,10 +133,12 @@ def main(
         elif trial == "free":
             print(measure_free_moves(lab, rig, seeds))
         elif trial == "set-down":
-            print(describe_touches([trials.set_down(lab, rig, seed) for seed in seeds]))
+            print(
+                describe_touches([contact_trials.set_cube_down(lab, rig, seed) for seed in seeds])
+            )
         else:
-            obstacles = trials.Obstacles(lab)
-            print(describe_touches([obstacles.meet(rig, seed) for seed in seeds]))
+            obstacles = contact_trials.ObstacleTrials(lab)
+            print(describe_touches([obstacles.run_trial(rig, seed) for seed in seeds]))
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ class SlipInjector:
 
     def add(self, step: object) -> None:
         if not self._has_slipped:
-            self._has_slipped = reviewer.slip(self._rig, self._start_position)
+            self._has_slipped = reviewer.slip_item(self._rig, self._start_position)
 
     def finish(self, outcome: object) -> None: ...
     def discard(self) -> None: ...
@@ -138,7 +138,7 @@ def plugin_table(
 # The planner
 
 
-def planner_table(seeds: range, scratch: Path, server: hosted.Server) -> Iterator[str]:
+def planner_table(seeds: range, scratch: Path, server: hosted.ScriptedChatServer) -> Iterator[str]:
     """Yield a row for each task that needs memory, with the planner's summary and without it."""
     server.answer = planner.plan
     yield "| Task | With the summary | Without |"
@@ -177,7 +177,7 @@ class ReviewedEpisode(NamedTuple):
 
 
 def run_chain(
-    first_seed: int, plugin: PolicyReviewer | None, server: hosted.Server
+    first_seed: int, plugin: PolicyReviewer | None, server: hosted.ScriptedChatServer
 ) -> list[ReviewedEpisode]:
     """Run a chain of episodes, in which an expert makes mistakes and `plugin` reviews it."""
     episodes = []
@@ -188,7 +188,7 @@ def run_chain(
             rig.cameras = {}  # only the learnt schedule looks at pictures, so save the rendering
         for seed in range(first_seed, first_seed + CHAIN_LENGTH):
             session = Session(rig, seed)
-            faulty_expert = reviewer.Erring(rig, seed)
+            faulty_expert = reviewer.FaultyExpert(rig, seed)
             server.answer = faulty_expert.review
             policy = replace(loaded, policy=faulty_expert).driving([session])
             (outcome,) = rollout([session], policy)
@@ -215,7 +215,7 @@ def format_reviewer_row(title: str, chains: list[list[ReviewedEpisode]]) -> str:
 
 
 def reviewer_table(
-    seed: int, chain_count: int, scratch: Path, server: hosted.Server
+    seed: int, chain_count: int, scratch: Path, server: hosted.ScriptedChatServer
 ) -> Iterator[str]:
     """Yield a row for the learnt schedule of reviews, and for each schedule to compare it with."""
     first_seeds = [seed + CHAIN_LENGTH * index for index in range(chain_count)]
@@ -269,11 +269,11 @@ class HarnessExperiments:
     def run(self) -> None:
         """Run the named experiments, and print each row as soon as it is measured."""
         for name in self.names:
-            with TemporaryDirectory() as scratch, hosted.serving() as server:
+            with TemporaryDirectory() as scratch, hosted.serve_chat_api() as server:
                 for row in self._table(name, Path(scratch), server):
                     print(row, flush=True)
 
-    def _table(self, name: str, scratch: Path, server: hosted.Server) -> Iterator[str]:
+    def _table(self, name: str, scratch: Path, server: hosted.ScriptedChatServer) -> Iterator[str]:
         seeds = range(self.seed, self.seed + self.episodes)
         if name == "plugins":
             return plugin_table(self.policy, seeds, leave_out=MODEL_FREE_PLUGINS, with_slips=False)

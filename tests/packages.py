@@ -49,15 +49,15 @@ def examples(install):
 def simulators(install, examples):
     """Install the examples, and the stand-in simulators as rigs with the names below."""
     class_names = {
-        "bare": "Bare",
-        "walled": "Walled",
-        "pushing": "Pushing",
-        "lagging": "Lagging",
-        "benchmark": "Benchmark",
-        "onatable": "OnATable",
-        "timed": "Timed",
-        "unfinished": "Unfinished",
-        "rise": "Rise",  # a policy: this entry point is wrong on purpose
+        "bare": "MinimalSimulator",
+        "walled": "WalledSimulator",
+        "pushing": "PushingSimulator",
+        "lagging": "LaggingSimulator",
+        "benchmark": "BenchmarkSimulator",
+        "onatable": "TargetChangingSimulator",
+        "timed": "TimeLimitedSimulator",
+        "unfinished": "IncompleteSimulator",
+        "rise": "RisingPolicy",  # a policy: this entry point is wrong on purpose
     }
     points = {rig: f"stand_ins.simulators:{name}" for rig, name in class_names.items()}
     install(Path(__file__).parent, {"showharness.simulators": points})

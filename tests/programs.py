@@ -27,7 +27,7 @@ def display():
         server.terminate()
 
 
-class Program:
+class CommandProcess:
     """A running `showharness` command, driven by real key and mouse events or through its API."""
 
     def __init__(self, environment, arguments, **options):
@@ -123,7 +123,7 @@ def launch():
     programs = []
 
     def start(environment, *arguments, **options):
-        programs.append(Program(environment, arguments, **options))
+        programs.append(CommandProcess(environment, arguments, **options))
         return programs[-1]
 
     yield start
@@ -144,7 +144,7 @@ def data(tmp_path):
 
 @pytest.fixture
 def gumi(launch, display, data):
-    """A function that starts `showharness record` with its window, and returns the `Program`."""
+    """A function that starts `showharness record` with its window, as a `CommandProcess`."""
 
     def start(*more, rig="sim-franka", task="lift"):
         program = launch(display, *_record_arguments(data, rig, task), *more)
@@ -156,7 +156,7 @@ def gumi(launch, display, data):
 
 @pytest.fixture
 def headless(launch, data):
-    """A function that starts `showharness record` with no window, and returns the `Program`."""
+    """A function that starts `showharness record` with no window, as a `CommandProcess`."""
 
     def start(rig="sim-franka", task="lift", *more, **options):
         environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}

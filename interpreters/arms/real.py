@@ -50,7 +50,7 @@ GRIP_TIMEOUT_S = 3
 class RealArm(ArmPlanner):
     """A real arm, as the interpreter uses it: a planner that also executes its moves.
 
-    It implements the `Arm` protocol on top of any `Driver`.
+    It implements the `ArmInterface` protocol on top of any `Driver`.
     """
 
     def __init__(

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-import plain
 import pytest
 import torch
+import transformers_reference
 from peft import get_peft_model
 from peft.tuners import lora
 from tiny_models import SMOLVLM
@@ -64,7 +64,10 @@ class ModelPair:
         count = sum(len(sample.answer) for sample in samples)
         fast = self.learner(samples)[0] / count
         pairs = zip(self.observations, self.actions, strict=True)
-        slow = sum(plain.loss(self.stock, self.spec, *pair) for pair in pairs) / count
+        slow = (
+            sum(transformers_reference.answer_loss(self.stock, self.spec, *pair) for pair in pairs)
+            / count
+        )
         assert fast.item() == pytest.approx(slow.item(), abs=TOLERANCE)
         gradients = grad(fast, self.learner.trainable_parameters()), grad(slow, self.theirs)
         for ours, theirs in zip(*gradients, strict=True):
@@ -108,7 +111,7 @@ def test_unit_scores(model, data, request):
     decisions += policy.decide(models.observations[1:])  # on the same prefix
     for observation, decision in zip(models.observations, decisions, strict=True):
         for arm, scores in enumerate(decision.probabilities):
-            slow = plain.unit_probabilities(
+            slow = transformers_reference.unit_probabilities(
                 models.stock, models.spec, observation, decision.action[:arm]
             )
             assert scores == pytest.approx(slow, abs=TOLERANCE)

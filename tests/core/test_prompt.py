@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 import numpy as np
-import plain
 import pytest
 import torch
+import transformers_reference
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,7 +44,9 @@ def test_tokens_are_those_of_the_stock_processor(backbone, tokens, lift_data):
     step = read_episodes(lift_data)[0].steps()[7]
     observation = replace(step.observation, task="Lève le cube, 谢谢", subtask="reach")
     answer = tokens.spec.answer_lead + step.action[0] + tokens.spec.answer_end
-    stock = plain.inputs(backbone, tokens.spec, observation, answer)["input_ids"][0].tolist()
+    stock = transformers_reference.model_inputs(backbone, tokens.spec, observation, answer)[
+        "input_ids"
+    ][0].tolist()
     assert list(tokens.encode_prompt(observation) + tokens.encode_answer(step.action)) == stock
 
 

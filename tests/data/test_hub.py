@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 from huggingface_hub import constants, hf_hub_download
-from stand_ins.hub import REPO, serving
+from stand_ins.hub import REPO, serve_hub
 from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError
@@ -38,7 +38,7 @@ def hub(tmp_path, monkeypatch):
         assert host == "127.0.0.1"
         return look_up(host, *more, **named)
 
-    with serving() as hub:
+    with serve_hub() as hub:
         settings = {
             "ENDPOINT": hub.address,
             "HUGGINGFACE_CO_URL_TEMPLATE": hub.address + "/{repo_id}/resolve/{revision}/{filename}",

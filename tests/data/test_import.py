@@ -6,7 +6,13 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from stand_ins.rollouts import FLIPPED, TOKENS, actions, released, rollout
+from stand_ins.rollouts import (
+    FLIPPED_TOKENS,
+    TOKENS,
+    read_actions,
+    write_released_dataset,
+    write_rollout,
+)
 
 from showharness.data.episodes import read_episodes
 from showharness.data.exchange.importing import import_rollouts
@@ -27,24 +33,24 @@ def out(tmp_path):
 @pytest.mark.parametrize(
     ("named", "flag", "expected"),
     [
-        ("franka", None, FLIPPED),
+        ("franka", None, FLIPPED_TOKENS),
         ("Piper", "franka", list(TOKENS)),
         ("piper_sim", None, list(TOKENS)),
         ("piper-dual", "franka", list(TOKENS)),
         ("piper_dual", "franka", list(TOKENS)),
         ("piper_dual_sim", "franka", list(TOKENS)),
-        (None, "sim", FLIPPED),
+        (None, "sim", FLIPPED_TOKENS),
         (None, "PIPER", list(TOKENS)),
     ],
 )
 def test_forward_depends_on_the_robot(named, flag, expected, source, out):
-    rollout(source, about={"robot": named})
+    write_rollout(source, about={"robot": named})
     import_rollouts(source, out, flag)
-    assert actions(out) == [[*expected, "DONE"]]
+    assert read_actions(out) == [[*expected, "DONE"]]
 
 
 def test_an_unknown_robot_does_not_get_the_directions_of_another(source, out):
-    rollout(source, about={"robot": "so101"})
+    write_rollout(source, about={"robot": "so101"})
     assert "'so101', are not known" in import_rollouts(source, out, "franka").bad[str(source)]
 
 
@@ -65,21 +71,21 @@ def test_an_unknown_robot_does_not_get_the_directions_of_another(source, out):
     ],
 )
 def test_moves_that_follow_the_wrist_are_measured(tokens, changes, expected, source, out):
-    rollout(source, tokens, {"robot": "piper-dual"}, **changes)
+    write_rollout(source, tokens, {"robot": "piper-dual"}, **changes)
     bad = import_rollouts(source, out, "piper").bad
     if isinstance(expected, str):
         assert expected in bad[str(source)]
     else:
-        assert actions(out) == [[*expected, "DONE"]]
+        assert read_actions(out) == [[*expected, "DONE"]]
 
 
 def test_a_rollout_keeps_its_pictures_states_and_sizes(source, out):
     about = {"robot": "franka", "task": None, "task_text": "拿起 <image>", "step_m": 0.01}
-    rollout(source, ("ROTATE_CW", "ROTATE_CCW", "GRASP", "MV_UP"), about)
+    write_rollout(source, ("ROTATE_CW", "ROTATE_CCW", "GRASP", "MV_UP"), about)
     import_rollouts(source, out)
     (episode,) = read_episodes(out)
     first, _, grasp, last, _ = episode.steps()
-    assert actions(out) == [["RT_YAW_CCW", "RT_YAW_CW", "GRASP", "MV_UP", "DONE"]]
+    assert read_actions(out) == [["RT_YAW_CCW", "RT_YAW_CW", "GRASP", "MV_UP", "DONE"]]
     assert (first.move.step_m, first.move.step_rad, first.source) == (0.01, 0.15, "human")
     assert (first.observation.task, episode.header.outcome.success) == ("拿起 <image>", True)
     assert np.array_equal(
@@ -90,7 +96,7 @@ def test_a_rollout_keeps_its_pictures_states_and_sizes(source, out):
 
 
 def test_the_generators_quaternions_are_reordered(source, out):
-    rollout(source, about={}, kind="grasp", ee_pose=[0, 0, 0.1, 0.1, 0.2, 0.3, 0.4])
+    write_rollout(source, about={}, kind="grasp", ee_pose=[0, 0, 0.1, 0.1, 0.2, 0.3, 0.4])
     import_rollouts(source, out, "sim")
     step = read_episodes(out)[0].steps()[0]
     assert (step.observation.arm_states[0].pose[3:], step.source) == (
@@ -101,32 +107,32 @@ def test_the_generators_quaternions_are_reordered(source, out):
 
 @pytest.mark.parametrize(("spin", "unit"), [(0.15, "RT_YAW_CCW"), (-0.15, "RT_YAW_CW"), (0, None)])
 def test_a_pipers_turn_is_measured_and_never_guessed(spin, unit, source, out):
-    rollout(source, ("ROTATE_CW", "MV_UP"), {"robot": "piper"}, spin, sides=("left", "right"))
+    write_rollout(source, ("ROTATE_CW", "MV_UP"), {"robot": "piper"}, spin, sides=("left", "right"))
     if bad := import_rollouts(source, out).bad:
         assert (unit, "do not show it" in bad[str(source)]) == (None, True)
     else:
-        assert actions(out) == [[f"{unit} STILL", "MV_UP STILL", "DONE DONE"]]
+        assert read_actions(out) == [[f"{unit} STILL", "MV_UP STILL", "DONE DONE"]]
         assert read_episodes(out)[0].header.setup.cameras == ("scene", "wrist_left", "wrist_right")
 
 
 def test_good_rollouts_go_in_once_and_bad_ones_are_named(cli, refusal, source, out):
     franka = {"robot": "franka"}
-    good = rollout(source / "a" / "deep" / "rollout_000", about=franka)
-    rollout(source / "stack cups" / "rollout_001")
+    good = write_rollout(source / "a" / "deep" / "rollout_000", about=franka)
+    write_rollout(source / "stack cups" / "rollout_001")
     for litter in ("__MACOSX", ".Trash-1000", "$RECYCLE.BIN"):
         shutil.copytree(good, source / litter / "rollout_000")
         (source / litter / "rollout_000" / "actions.jsonl").write_bytes(b"\0\5\26\7")
     (good / "._actions.jsonl").write_bytes(b"\0\5\26\7")
-    rollout(source / "token", ["JUMP"], franka)
-    rollout(source / "pose", about=franka, ee_pose=[1, 2])
-    rollout(source / "arms", about=franka, sides=("left", "right"))
-    (rollout(source / "missing", about=franka) / "wrist/0002.png").unlink()
-    (rollout(source / "damaged", about=franka) / "wrist/0002.png").write_text("no picture")
-    (rollout(source / "torn", about=franka) / "actions.jsonl").write_text('\n{"token": "MV')
-    (rollout(source / "empty", about=franka) / "actions.jsonl").write_text("")
-    rollout(source / "cut", about=franka | {"num_steps": 6})
+    write_rollout(source / "token", ["JUMP"], franka)
+    write_rollout(source / "pose", about=franka, ee_pose=[1, 2])
+    write_rollout(source / "arms", about=franka, sides=("left", "right"))
+    (write_rollout(source / "missing", about=franka) / "wrist/0002.png").unlink()
+    (write_rollout(source / "damaged", about=franka) / "wrist/0002.png").write_text("no picture")
+    (write_rollout(source / "torn", about=franka) / "actions.jsonl").write_text('\n{"token": "MV')
+    (write_rollout(source / "empty", about=franka) / "actions.jsonl").write_text("")
+    write_rollout(source / "cut", about=franka | {"num_steps": 6})
     escaping = '{"token": "MV_UP", "agentview": "../a.png", "wrist": "b.png"}'
-    (rollout(source / "outside", about=franka) / "actions.jsonl").write_text(escaping)
+    (write_rollout(source / "outside", about=franka) / "actions.jsonl").write_text(escaping)
 
     found = cli("data import --json", source, "--out", out)
     causes = {
@@ -156,7 +162,7 @@ def test_good_rollouts_go_in_once_and_bad_ones_are_named(cli, refusal, source, o
 
 
 def test_a_rollout_reads_the_same_however_it_was_saved(source, out, tmp_path):
-    rollout(source, about={"robot": "franka", "task": "CAFÉ"})
+    write_rollout(source, about={"robot": "franka", "task": "CAFÉ"})
     import_rollouts(source, tmp_path / "clean")
     for name in ("actions.jsonl", "metadata.json"):
         text = (source / name).read_text().upper().replace("NULL", "null").replace("\\U", "\\u")
@@ -167,9 +173,13 @@ def test_a_rollout_reads_the_same_however_it_was_saved(source, out, tmp_path):
 
 
 def test_the_released_dataset_takes_its_labels_from_the_records(source, out):
-    released(source / "real")
+    write_released_dataset(source / "real")
     report = import_rollouts(source, out, "piper")
-    assert (report.episodes, report.bad, actions(out)) == (2, {}, [[*FLIPPED, "DONE"]] * 2)
+    assert (report.episodes, report.bad, read_actions(out)) == (
+        2,
+        {},
+        [[*FLIPPED_TOKENS, "DONE"]] * 2,
+    )
     heights = [step.observation.arm_states[0].pose[2] for step in read_episodes(out)[0].steps()]
     assert heights == [0, 0.01, 0.02, 0.03, 0.04, 0.04]
     assert {e.steps()[0].observation.task for e in read_episodes(out)} == {"franka", "piper"}
@@ -178,7 +188,7 @@ def test_the_released_dataset_takes_its_labels_from_the_records(source, out):
 
 
 def test_an_import_trains_even_without_poses(source, out, qwen, tmp_path, refusal):
-    rollout(source, about={"robot": "franka"}, ee_pose=None)
+    write_rollout(source, about={"robot": "franka"}, ee_pose=None)
     import_rollouts(source, out)
     settings = TrainSettings(out, tmp_path / "adapter", qwen, max_steps=1, picture_size=64)
     assert train(settings).training["loss"] > 0
@@ -186,7 +196,7 @@ def test_an_import_trains_even_without_poses(source, out, qwen, tmp_path, refusa
 
 
 def test_a_bad_record_costs_only_its_rollout(source, out):
-    released(source)
+    write_released_dataset(source)
     records = json.loads((source / "rollouts.json").read_text())
     records[0]["output"] = None
     (source / "rollouts.json").write_text(json.dumps(records))
@@ -195,8 +205,8 @@ def test_a_bad_record_costs_only_its_rollout(source, out):
 
 
 def test_a_second_import_names_other_directions_and_spares_the_weeding(cli, source, out):
-    rollout(source, about={})
+    write_rollout(source, about={})
     import_rollouts(source, out, "franka")
     assert "other units" in import_rollouts(source, out, "piper").bad[str(source)]
     cli("data delete", out, 0)
-    assert (import_rollouts(source, out, "franka").already_there, actions(out)) == (1, [])
+    assert (import_rollouts(source, out, "franka").already_there, read_actions(out)) == (1, [])

@@ -100,9 +100,9 @@ def test_recorders_in_one_folder_get_different_layouts(cli, tmp_path):
     settings = RecordSettings("blocks", "lift", tmp_path)
     with settings.open() as one, settings.open() as other:
         cli(COLLECT, 2, "--out", tmp_path)
-        for pilot in (one, other, other, one):
-            pilot.press((Unit.MV_UP,))
-            pilot.save(success=True)
+        for arbiter in (one, other, other, one):
+            arbiter.press((Unit.MV_UP,))
+            arbiter.save(success=True)
     assert sorted(seeds(read_episodes(tmp_path))) == [0, 1, 2, 3, 4, 5]
     with settings.open() as alone:
         assert alone.recording.session.seed == 6

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from stand_ins.rollouts import FLIPPED, actions, released, rollout
+from stand_ins.rollouts import FLIPPED_TOKENS, read_actions, write_released_dataset, write_rollout
 
 from showharness.data import editing
 from showharness.data.bin import files_in_bin
@@ -45,7 +45,7 @@ def heights(episode):
     ],
 )
 def test_a_success_ends_with_one_done_that_contradicts_no_label(tokens, taught, source, out):
-    rollout(source, tokens.split(), FRANKA)
+    write_rollout(source, tokens.split(), FRANKA)
     import_rollouts(source, out)
     assert [record["output"] for record in records(out)] == taught.split()
     done = read_episodes(out)[0].steps()[-1].observation
@@ -54,7 +54,7 @@ def test_a_success_ends_with_one_done_that_contradicts_no_label(tokens, taught, 
 
 
 def test_the_released_done_has_the_gripper_as_the_last_action_left_it(source, out):
-    released(source, ["franka"], ("MV_DOWN", "GRASP", "MV_UP", "MV_DOWN", "RELEASE"))
+    write_released_dataset(source, ["franka"], ("MV_DOWN", "GRASP", "MV_UP", "MV_DOWN", "RELEASE"))
     rows = source / "metadata/rollout_000/actions.jsonl"
     rows.write_text(rows.read_text().replace('"gripper_closed": null', '"gripper_closed": true'))
     import_rollouts(source, out)
@@ -65,23 +65,23 @@ def test_the_released_done_has_the_gripper_as_the_last_action_left_it(source, ou
 
 
 def test_a_failure_gets_its_done_once_it_is_marked_a_success(source, out):
-    rollout(source, about=FRANKA | {"success": False})
+    write_rollout(source, about=FRANKA | {"success": False})
     import_rollouts(source, out)
-    assert actions(out) == [FLIPPED]
+    assert read_actions(out) == [FLIPPED_TOKENS]
     editing.mark_outcome(read_episodes(out)[0], success=True)
-    assert actions(out) == [[*FLIPPED, "DONE"]]
+    assert read_actions(out) == [[*FLIPPED_TOKENS, "DONE"]]
 
 
 def test_lerobot_gets_no_move_whose_end_is_unknown(source, out, tmp_path):
-    rollout(source, about=FRANKA)
+    write_rollout(source, about=FRANKA)
     import_rollouts(source, out)
     assert export_dataset(out, "lerobot", tmp_path / "lerobot").skipped == 1
     assert json.loads((tmp_path / "lerobot/meta/info.json").read_text())["total_episodes"] == 1
 
 
 def test_a_folders_name_is_not_a_task(cli, source, out):
-    unnamed = rollout(source / "rollout_000", about=FRANKA | {"task": None})
-    rollout(source / "rollout_001", about=FRANKA)
+    unnamed = write_rollout(source / "rollout_000", about=FRANKA | {"task": None})
+    write_rollout(source / "rollout_001", about=FRANKA)
     assert "--task" in import_rollouts(source, out).bad[str(unnamed)]
     cli("data import", source, "--out", out, "--task", "Push it {folder}")
     tasks = {step.observation.task for e in read_episodes(out) for step in e.steps()}
@@ -89,7 +89,7 @@ def test_a_folders_name_is_not_a_task(cli, source, out):
 
 
 def test_heights_are_shown_only_if_the_tables_is_known(cli, source, out):
-    rollout(source, about={"robot": "piper"})
+    write_rollout(source, about={"robot": "piper"})
     import_rollouts(source, out)
     assert not any("Height" in record["instruction"] for record in records(out))
     assert "12 cm under" in import_rollouts(source, out, table_height=0.12).bad[str(source)]
@@ -104,10 +104,10 @@ def test_heights_are_shown_only_if_the_tables_is_known(cli, source, out):
 
 
 def test_a_recorded_table_wins_and_one_height_is_for_one_robot(refusal, source, out):
-    rollout(source / "a", about={"robot": "piper_sim", "sim_scene": {"z_table_m": -0.05}})
+    write_rollout(source / "a", about={"robot": "piper_sim", "sim_scene": {"z_table_m": -0.05}})
     import_rollouts(source, out, table_height=-0.3)
     assert heights(read_episodes(out)[0])[0] == 5
-    rollout(source / "b", about=FRANKA)
+    write_rollout(source / "b", about=FRANKA)
     assert "franka and piper" in refusal("data import --table-height 0", source, "--out", out)
 
 
@@ -119,7 +119,7 @@ def imported_by_version_0_2(source, out):
 
 def test_a_second_import_completes_old_episodes_and_keeps_the_edits(cli, source, out):
     for name in "ab":
-        rollout(source / name, about={"task": None})
+        write_rollout(source / name, about={"task": None})
     plain, edited = imported_by_version_0_2(source, out)
     editing.exclude_step(editing.trim(editing.relabel(edited, "Mine"), slice(1, 4)), 0)
     before = plain.path.read_bytes()
@@ -138,7 +138,7 @@ def test_a_second_import_completes_old_episodes_and_keeps_the_edits(cli, source,
 
 
 def test_an_old_import_of_moves_that_are_no_units_is_named(source, out):
-    rollout(source, about={"robot": "piper_sim"}, heading=45)
+    write_rollout(source, about={"robot": "piper_sim"}, heading=45)
     import_rollouts(source, out)
     (source / "metadata.json").write_text('{"robot": "piper-dual"}')
     cause = import_rollouts(source, out).bad[str(source)]
@@ -147,7 +147,7 @@ def test_an_old_import_of_moves_that_are_no_units_is_named(source, out):
 
 def test_ids_never_change(source, out):
     """Or a second import would add every episode again."""
-    rollout(source, ["MV_UP"], FRANKA)
+    write_rollout(source, ["MV_UP"], FRANKA)
     for picture in source.glob("*/*.png"):
         picture.write_bytes(b"P6 1 1 255 abc")
     import_rollouts(source, out)

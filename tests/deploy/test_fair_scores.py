@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from stand_ins.hosted import Raw, in_turn, serving
+from stand_ins.hosted import RawReply, reply_in_turn, serve_chat_api
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.deploy.collect import collect
@@ -47,7 +47,7 @@ def test_offline_scores_know_a_learnt_layout_under_another_id(cli, adapter, fran
 def test_copies_of_one_layout_give_no_narrow_interval(cli, tmp_path):
     for _ in range(2):
         cli("collect --rig blocks --task lift --episodes 1 --seed 0 --out", tmp_path)
-    found = cli("eval --json --policy python:stand_ins.simulators:Rise --data", tmp_path)
+    found = cli("eval --json --policy python:stand_ins.simulators:RisingPolicy --data", tmp_path)
     assert (found["episodes"], found["interval"]) == (2, [0, 1])
 
 
@@ -89,17 +89,17 @@ def test_a_second_evaluation_cannot_enter_the_folder_meanwhile(refusal, tmp_path
 
 
 def test_a_trial_lost_to_an_outage_is_left_out_until_it_is_played_again(cli, refusal, tmp_path):
-    command, busy = f"{EVAL} --policy openai:big --timeout 1 --out", Raw({}, 429)
-    with serving() as server:
-        server.answer = in_turn(busy)
+    command, busy = f"{EVAL} --policy openai:big --timeout 1 --out", RawReply({}, 429)
+    with serve_chat_api() as server:
+        server.answer = reply_in_turn(busy)
         assert "no score" in refusal(command.replace("episodes 2", "episodes 1"), tmp_path)
-        server.answer = in_turn("MV_UP", "MV_UP", "MV_UP", busy)
+        server.answer = reply_in_turn("MV_UP", "MV_UP", "MV_UP", busy)
         found = cli(command.replace("timeout 1", "timeout 3"), tmp_path)
         assert (found["episodes"], len(found["outages"])) == (1, 1)
         assert "1 trial(s) were lost" in (tmp_path / "report.html").read_text()
         compared = cli("compare --json", tmp_path, tmp_path, "--out", tmp_path / "both.html")
         assert compared["outages"] == 2 * found["outages"]
-        server.answer = in_turn("I would rather not.")
+        server.answer = reply_in_turn("I would rather not.")
         assert "hosted model" in refusal(command, tmp_path)
         found = cli(command.replace("timeout 1", "timeout 60"), tmp_path, "--resume")
     assert (found["end_reasons"], found["outages"]) == ({"max_steps": 1, "halted": 1}, [])

@@ -39,7 +39,7 @@ def test_no_step_is_recorded_with_an_observation_from_before_the_last_move(rig, 
     assert heights(data) == [12, 14, 18]
 
 
-@pytest.mark.parametrize("how", ["step", "drive"])
+@pytest.mark.parametrize("how", ["step", "step_unrecorded"])
 def test_an_episode_that_has_ended_moves_no_arm(how, rig):
     (session := Session(rig)).finish("abandoned")
     with pytest.raises(ShowHarnessError, match="has ended"):

@@ -1,5 +1,5 @@
 import pytest
-from stand_ins.says import Says
+from stand_ins.scripted_policy import ScriptedPolicy
 
 from showharness import Decision, Move, Observation, Unit
 from showharness.data.episodes import read_episodes
@@ -33,14 +33,14 @@ def test_only_a_dithering_model_takes_a_plausible_second_choice(past, scores, ex
 
 @pytest.mark.parametrize("second", ["RELEASE", "GRASP", "MV_DOWN", "RT_ROLL_LEFT", "RT_PITCH_FWD"])
 def test_it_never_works_the_gripper_or_lowers_the_fingers(second):
-    model = Says("MV_LEFT", scores=({Unit.MV_LEFT: 0.6, Unit(second): 0.4},))
+    model = ScriptedPolicy("MV_LEFT", scores=({Unit.MV_LEFT: 0.6, Unit(second): 0.4},))
     moves = tuple(Move((unit,), 0.02, 0.26, "ok") for unit in (Unit.MV_LEFT, Unit.MV_RIGHT) * 2)
     (decision,) = OscillationBreaker(model).decide([Observation("", "", {}, (), moves)])
     assert (decision.action, decision.source) == (("MV_LEFT",), "policy")
 
 
 def test_the_episode_says_which_step_was_an_override_and_of_what(franka, tmp_path):
-    model = Says("MV_LEFT", "MV_RIGHT", scores=({Unit.MV_LEFT: 0.6, Unit.MV_UP: 0.4},))
+    model = ScriptedPolicy("MV_LEFT", "MV_RIGHT", scores=({Unit.MV_LEFT: 0.6, Unit.MV_UP: 0.4},))
     rollout([Session(franka, out=tmp_path)], OscillationBreaker(model), max_steps=5)
     *own, last = read_episodes(tmp_path)[0].steps(pictures=False)
     assert {(step.source, step.move.reason) for step in own} == {("policy", "")}

@@ -20,7 +20,7 @@ from showharness.train.settings import TrainSettings
 from showharness.vlm.manifest import Manifest
 
 pytestmark = pytest.mark.usefixtures("simulators")
-RISE = "python:stand_ins.simulators:Rise"
+RISE = "python:stand_ins.simulators:RisingPolicy"
 RUN = "run --rig blocks --task lift --json --policy"
 
 
@@ -33,7 +33,7 @@ class Answers:
         return self.answer
 
 
-@pytest.mark.parametrize("name", ["Rise", "rise", "build"])
+@pytest.mark.parametrize("name", ["RisingPolicy", "rising_policy", "build_rising_policy"])
 def test_a_class_an_object_or_a_function_can_be_named(name, cli):
     assert cli(RUN, f"python:stand_ins.simulators:{name}")["steps"] == 4
 
@@ -41,12 +41,12 @@ def test_a_class_an_object_or_a_function_can_be_named(name, cli):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("python:mine.py:Rise", "python:MODULE:NAME"),
+        ("python:mine.py:RisingPolicy", "python:MODULE:NAME"),
         ("python:stand_ins.simulators", "python:MODULE:NAME"),
-        ("python:no_such_module:Rise", "Cannot import no_such_module"),
+        ("python:no_such_module:RisingPolicy", "Cannot import no_such_module"),
         ("python:stand_ins.simulators:Fall", "defines no Fall"),
         ("python:stand_ins.simulators:WALL_X", "has no method decide"),
-        ("python:stand_ins.simulators:Bare", "cannot be called with no arguments"),
+        ("python:stand_ins.simulators:MinimalSimulator", "cannot be called with no arguments"),
     ],
 )
 def test_a_wrong_name_is_explained(name, message, refusal):
@@ -65,9 +65,11 @@ def test_evaluate_and_load_policy_take_an_object():
 
 
 def test_an_object_is_copied_to_other_processes_if_it_can_be():
-    from stand_ins.simulators import Rise
+    from stand_ins.simulators import RisingPolicy
 
-    assert evaluate("blocks", "lift", Rise(), range(9), processes=2).end_reasons == {"done": 9}
+    assert evaluate("blocks", "lift", RisingPolicy(), range(9), processes=2).end_reasons == {
+        "done": 9
+    }
     with pytest.raises(ShowHarnessError, match="processes=1"):
         evaluate("blocks", "lift", Answers(threading.Lock()), range(9), processes=2)
 
@@ -81,7 +83,7 @@ def test_a_malformed_answer_is_named(answer):
 
 
 def test_what_it_draws_is_not_recorded_and_what_it_prints_is_not_json(cli, tmp_path):
-    assert cli(RUN, "python:stand_ins.simulators:Careless", "--out", tmp_path)["steps"] == 4
+    assert cli(RUN, "python:stand_ins.simulators:SideEffectPolicy", "--out", tmp_path)["steps"] == 4
     assert all(
         step.observation.images["scene"].any() for step in read_episodes(tmp_path)[0].steps()
     )
@@ -94,15 +96,17 @@ def test_an_evaluation_resumes_only_with_the_same_state_and_source(tmp_path, mon
         )
 
     monkeypatch.chdir(tmp_path)
-    (source := tmp_path / "edited_policy.py").write_text("from stand_ins.simulators import Rise")
+    (source := tmp_path / "edited_policy.py").write_text(
+        "from stand_ins.simulators import RisingPolicy"
+    )
     for _ in range(2):
         resumed(Answers([Decision((Unit.DONE,))]), "object")
-        resumed("python:edited_policy:Rise", "name")
-    source.write_text(source.read_text() + "\nRise = None")
+        resumed("python:edited_policy:RisingPolicy", "name")
+    source.write_text(source.read_text() + "\nRisingPolicy = None")
     with pytest.raises(ShowHarnessError, match="other weights or code"):
         resumed(Answers([Decision((Unit.STILL,))]), "object")
     with pytest.raises(ShowHarnessError, match="other weights or code"):
-        resumed("python:edited_policy:Rise", "name")
+        resumed("python:edited_policy:RisingPolicy", "name")
 
 
 def test_a_served_policy_sees_all_that_a_local_one_does(cli):

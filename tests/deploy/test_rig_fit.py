@@ -4,7 +4,7 @@ import shutil
 from contextlib import ExitStack
 
 import pytest
-from stand_ins.says import sure_of
+from stand_ins.scripted_policy import confident_policy
 
 from showharness import ShowHarnessError
 from showharness.deploy.policies import load_policy
@@ -22,7 +22,7 @@ def policy(request, adapter, tmp_path):
         prompt = manifest.prompt.model_copy(update={"cameras": cameras})
         manifest = manifest.model_copy(update={"arms": arms, "prompt": prompt})
         if request.param == "server":
-            return stack.enter_context(serve_policy(sure_of("STILL"), manifest))
+            return stack.enter_context(serve_policy(confident_policy("STILL"), manifest))
         manifest.write(shutil.copytree(adapter, tmp_path / "adapter"))
         return tmp_path / "adapter"
 

@@ -72,10 +72,10 @@ def test_the_policys_token_does_not_move_the_arm(refusal, monkeypatch, tmp_path)
 
 @pytest.mark.usefixtures("simulators")
 def test_a_password_in_a_url_reaches_no_file_and_no_message(cli, refusal, lift_data, tmp_path):
-    from stand_ins.simulators import Rise
+    from stand_ins.simulators import RisingPolicy
 
     closed_loop = "eval --rig blocks --task lift --episodes 1 --processes 1 --json"
-    with serve_policy(Rise(), None) as address:
+    with serve_policy(RisingPolicy(), None) as address:
         policy = "--policy", address.replace("//", "//me:hunter2@") + "/?key=hunter2"
         said = [
             cli(closed_loop, *policy, "--out", tmp_path / "trials"),

@@ -5,7 +5,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
-from stand_ins.says import Says
+from stand_ins.scripted_policy import ScriptedPolicy
 
 from showharness import ShowHarnessError
 from showharness.deploy.serving.server import serve_policy
@@ -33,13 +33,13 @@ def assert_guarded(address):
 
 
 def test_the_serve_command_answers_only_to_the_token_in_its_environment(launch, simulators):
-    command = "serve --policy python:stand_ins.simulators:Rise --port 0"
+    command = "serve --policy python:stand_ins.simulators:RisingPolicy --port 0"
     server = launch(os.environ | {"SHOWHARNESS_TOKEN": TOKEN}, *command.split()).process
     assert_guarded((server.stdout.readline() or pytest.fail(server.stderr.read())).split()[-1])
 
 
 def test_a_server_started_from_python_answers_only_to_its_token():
-    with serve_policy(Says("STILL"), None, token=TOKEN) as address:
+    with serve_policy(ScriptedPolicy("STILL"), None, token=TOKEN) as address:
         assert_guarded(address)
 
 
@@ -47,5 +47,5 @@ def test_a_server_started_from_python_answers_only_to_its_token():
 def test_another_address_than_the_default_needs_a_long_token(token):
     """This one counts as another, though it too is on loopback."""
     refused = pytest.raises(ShowHarnessError, match="at least 16 characters")
-    with refused, serve_policy(Says("STILL"), None, "127.0.0.2", token=token):
+    with refused, serve_policy(ScriptedPolicy("STILL"), None, "127.0.0.2", token=token):
         pass

@@ -14,7 +14,7 @@ from http.client import HTTPConnection
 import pytest
 import transformers as hf
 from PIL import Image
-from stand_ins.says import sure_of
+from stand_ins.scripted_policy import confident_policy
 from tiny_models import FIXTURES
 
 from showharness import Fault, ShowHarnessError
@@ -108,10 +108,11 @@ def test_served_local_and_exported_choose_alike(family, data, rig, task, request
 )
 def test_a_server_that_dies_or_stalls_leaves_the_arm_held(fate, message, franka, tmp_path):
     script = (
-        "from showharness.deploy.serving.server import Manifest, serving\n"
-        "from stand_ins.says import sure_of\n"
+        "from showharness.deploy.serving.server import Manifest, serve_policy\n"
+        "from stand_ins.scripted_policy import confident_policy\n"
         f"manifest = Manifest.model_validate_json({MANIFEST.model_dump_json()!r})\n"
-        "with serving(sure_of('MV_UP'), manifest) as url: print(url, flush=True); input()"
+        "with serve_policy(confident_policy('MV_UP'), manifest) as url: "
+        "print(url, flush=True); input()"
     )
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = os.environ | {"PYTHONPATH": str(FIXTURES.parent)}
@@ -154,7 +155,7 @@ def test_a_reply_that_trickles_in_late_is_not_taken():
 
 def test_the_client_refuses_another_rig_another_policy_and_an_illegal_action(franka, refusal):
     seen = [Session(franka).observe()]
-    with serve_policy(sure_of("MV_UP MV_UP"), MANIFEST) as url:
+    with serve_policy(confident_policy("MV_UP MV_UP"), MANIFEST) as url:
         assert "the rig has 2 arms" in refusal(
             "run --rig sim-piper-dual --task handover --policy", url
         )
@@ -162,7 +163,7 @@ def test_the_client_refuses_another_rig_another_policy_and_an_illegal_action(fra
             (remote := RemotePolicy(url, 30)).decide(seen)
     other, port = MANIFEST.model_copy(update={"step_m": 0.04}), int(url.rsplit(":")[-1])
     with (
-        serve_policy(sure_of("MV_UP"), other, port=port),
+        serve_policy(confident_policy("MV_UP"), other, port=port),
         pytest.raises(Fault, match="another policy"),
     ):
         remote.decide(seen)
@@ -179,7 +180,7 @@ def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
             policy=MANIFEST.identity(), observations=observations
         ).model_dump_json()
 
-    with serve_policy(sure_of("MV_UP"), MANIFEST) as url:
+    with serve_policy(confident_policy("MV_UP"), MANIFEST) as url:
         assert url.startswith("http://127.0.0.1:")
         assert ask(url, "GET", "/health")[1]["ok"]
         assert Manifest.model_validate(ask(url, "GET", "/manifest")[1]["manifest"]) == MANIFEST
@@ -199,7 +200,7 @@ def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
         assert ask(url, "GET", "/decide")[0] == 404
     monkeypatch.delenv("SHOWHARNESS_TOKEN", raising=False)
     assert "SHOWHARNESS_TOKEN" in refusal("serve --policy absent --host 127.0.0.2")
-    with serve_policy(sure_of("MV_UP"), MANIFEST, token="secret") as url:
+    with serve_policy(confident_policy("MV_UP"), MANIFEST, token="secret") as url:
         with pytest.raises(Fault, match="needs its token"):
             RemotePolicy(url, 30)
         monkeypatch.setenv("SHOWHARNESS_TOKEN", "secret")
@@ -211,7 +212,7 @@ def test_a_remote_policy_imports_no_torch():
         "import sys; from showharness.cli.main import main; main(sys.argv[1:]); "
         "assert 'torch' not in sys.modules"
     )
-    with serve_policy(sure_of("DONE"), MANIFEST) as url:
+    with serve_policy(confident_policy("DONE"), MANIFEST) as url:
         flags = f"eval --rig sim-franka --task lift --episodes 2 --json --policy {url}".split()
         report = json.loads(subprocess.check_output([sys.executable, "-c", script, *flags]))
     assert report["end_reasons"] == {"done": 2}
@@ -221,9 +222,9 @@ def test_an_evaluation_does_not_resume_on_a_server_with_other_weights(tmp_path):
     def resume(url):
         evaluate("sim-franka", "lift", url, range(1), tmp_path, max_steps=1, resume=True)
 
-    with serve_policy(sure_of("MV_UP"), MANIFEST) as url:
+    with serve_policy(confident_policy("MV_UP"), MANIFEST) as url:
         resume(url)
     later, port = MANIFEST.model_copy(update={"training": {"steps": 9}}), int(url.split(":")[-1])
     refused = pytest.raises(ShowHarnessError, match="other weights")
-    with serve_policy(sure_of("MV_UP"), later, port=port), refused:
+    with serve_policy(confident_policy("MV_UP"), later, port=port), refused:
         resume(url)

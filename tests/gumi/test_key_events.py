@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import packages
 import pytest
-from programs import Program
-from stand_ins.memory import memory_rig
+from programs import CommandProcess
+from stand_ins.in_memory_rig import open_in_memory_rig
 
 Xlib = pytest.importorskip("Xlib.display")
 from Xlib import XK, X  # noqa: E402
@@ -80,10 +80,10 @@ def window(display, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", "")
         install = packages.install.__wrapped__(tmp_path_factory, patch)
-        with memory_rig(folder, install, arms=("left", "right")) as rig:
+        with open_in_memory_rig(folder, install, arms=("left", "right")) as rig:
             flags = f"--rig {rig.spec.path} --task Try --out {folder / 'data'} --step-size 0.002"
         more = {"PYTHONPATH": os.environ["PYTHONPATH"], "PYNPUT_BACKEND": "absent"}
-    program = Program(display | more, f"record {flags} --listen --port 0".split())
+    program = CommandProcess(display | more, f"record {flags} --listen --port 0".split())
     try:
         program.focus()
         yield program

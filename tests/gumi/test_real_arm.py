@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import numpy as np
 import pygame
 import pytest
-from stand_ins.lab import until
-from stand_ins.memory import Arm, Camera, memory_rig
-from stand_ins.says import Says
+from stand_ins.in_memory_rig import InMemoryArm, InMemoryCamera, open_in_memory_rig
+from stand_ins.lab import wait_until
+from stand_ins.scripted_policy import ScriptedPolicy
 
 from showharness import ShowHarnessError, Unit
 from showharness.deploy.policies import LoadedPolicy
@@ -38,7 +38,7 @@ def scene(monkeypatch):
         time.sleep(0.01)
         return picture ^ rng.integers(2, size=picture.shape, dtype=np.uint8)
 
-    monkeypatch.setattr(Camera, "grab", grab)
+    monkeypatch.setattr(InMemoryCamera, "grab", grab)
     return picture
 
 
@@ -48,14 +48,14 @@ def bump(scene):
 
 @pytest.fixture
 def opening(tmp_path, install, scene, data):
-    with memory_rig(tmp_path, install) as rig:
+    with open_in_memory_rig(tmp_path, install) as rig:
         (file := rig.spec.path).write_text(file.read_text().replace("= 16", "= 96"))
         write_picture(rig.spec.picture_path("scene"), scene)
 
     @contextmanager
     def with_policy():
         with RecordSettings(str(file), "Try", data).open() as arbiter:
-            policy = LoadedPolicy(Says("STILL"), arbiter.recording.session.step_size)
+            policy = LoadedPolicy(ScriptedPolicy("STILL"), arbiter.recording.session.step_size)
             yield ControlArbiter(arbiter.recording, policy)
 
     return with_policy
@@ -74,7 +74,7 @@ def at_window(display, monkeypatch):
 
     def person(script):
         try:
-            until(lambda: written)
+            wait_until(lambda: written)
             xdotool(f"windowfocus --sync {pygame.display.get_wm_info()['window']}")
             script(lambda key: xdotool(f"sleep 0.1 key {key}"), written)
         finally:
@@ -91,12 +91,12 @@ def at_window(display, monkeypatch):
 
 def test_the_force_is_shown_with_its_limit_and_its_origin(opening, at_window, monkeypatch):
     def script(_, written):
-        until(lambda: "No force is reported" in written)
+        wait_until(lambda: "No force is reported" in written)
         assert observation_json(rig_thread.status)["forces"] == [None]
         for measured, word in ((True, "measured"), (False, "estimated")):
             force = Force(np.array([0, 3.0, -4.0]), measured)
-            monkeypatch.setattr(Arm, "force", lambda _, force=force: force)
-            until(
+            monkeypatch.setattr(InMemoryArm, "force", lambda _, force=force: force)
+            wait_until(
                 lambda word=word: f"Force 5 of {rig_thread.status.max_force:g} N, {word}" in written
             )
             assert observation_json(rig_thread.status)["forces"] == [
@@ -118,22 +118,22 @@ def test_a_real_arm_is_stopped_before_the_api_has_closed(opening):
 
 def test_with_a_moved_camera_only_keys_drive_until_a_person_accepts(opening, scene, at_window):
     def script(press, written):
-        until(lambda: "It has moved since calibration. Shift+F5 accepts that" in written)
+        wait_until(lambda: "It has moved since calibration. Shift+F5 accepts that" in written)
         press("f")
-        until(lambda: rig_thread.status.steps == 1)
+        wait_until(lambda: rig_thread.status.steps == 1)
         press("p")
-        until(lambda: "No policy or agent moves" in rig_thread.status.message.text)
+        wait_until(lambda: "No policy or agent moves" in rig_thread.status.message.text)
         press("F5")
-        until(lambda: "Recovered" in rig_thread.status.message.text)
+        wait_until(lambda: "Recovered" in rig_thread.status.message.text)
         assert (rig_thread.status.driver, bool(rig_thread.status.drifts)) == ("operator", True)
         press("shift+F5")
-        until(lambda: not rig_thread.status.drifts)
+        wait_until(lambda: not rig_thread.status.drifts)
         assert (
             rig_thread.submit(StepRequest(action="MV_DOWN").apply).result(60)["move"]["result"]
             == "ok"
         )
         press("p")
-        until(lambda: rig_thread.status.steps > 2)
+        wait_until(lambda: rig_thread.status.steps > 2)
 
     bump(scene)
     with RigThread(opening) as rig_thread:
@@ -143,7 +143,7 @@ def test_with_a_moved_camera_only_keys_drive_until_a_person_accepts(opening, sce
 def test_with_no_window_an_agent_is_refused_and_cannot_accept(opening, scene):
     with RigThread(opening) as rig_thread:
         bump(scene)
-        until(lambda: rig_thread.submit(lambda p: p.recording.session.rig.drifts()).result(60))
+        wait_until(lambda: rig_thread.submit(lambda p: p.recording.session.rig.drifts()).result(60))
         rig_thread.submit(lambda arbiter: arbiter.press((Unit.MV_DOWN,))).result(60)
         for request in (UndoRequest(), StepRequest(action="MV_DOWN")):
             with pytest.raises(ShowHarnessError, match=r"scene has moved.*a person accepts"):
@@ -159,10 +159,10 @@ def test_p_does_not_restart_a_policy_that_has_just_stopped_by_itself(opening, at
         def stop_unseen(arbiter):
             arbiter.take_over()
             press("p")
-            until(lambda: not rig_thread._jobs.empty())
+            wait_until(lambda: not rig_thread._jobs.empty())
 
         press("p")
-        until(lambda: rig_thread.status.driver == "policy")
+        wait_until(lambda: rig_thread.status.driver == "policy")
         rig_thread.submit(stop_unseen, takes_over=False).result(60)
         assert (
             rig_thread.submit(lambda arbiter: arbiter.driver, takes_over=False).result(60)
@@ -178,7 +178,7 @@ def test_going_home_works_with_a_moved_camera_as_only_home_can_clear_it(opening,
     with RigThread(opening) as rig_thread:
         rig_thread.submit(lambda arbiter: arbiter.press((Unit.MV_DOWN,))).result(60)
         rig_thread.submit(ControlArbiter.go_home).result(60)
-        until(lambda: rig_thread.status.driver == "operator")
+        wait_until(lambda: rig_thread.status.driver == "operator")
         assert rig_thread.status.at_home
 
 

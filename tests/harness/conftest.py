@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from stand_ins.hosted import serving
+from stand_ins.hosted import serve_chat_api
 
 from showharness.deploy.hosted import retries
 from showharness.deploy.policies import load_policy
@@ -15,7 +15,7 @@ from showharness.deploy.session import Session
 def server(monkeypatch):
     """The stand-in for a hosted model. Every test here has it, so none can reach a real one."""
     monkeypatch.setattr(retries, "BACK_OFF_S", 0.001)
-    with serving() as chat_server:
+    with serve_chat_api() as chat_server:
         yield chat_server
 
 

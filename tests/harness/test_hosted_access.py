@@ -8,7 +8,7 @@ import socket
 from contextlib import suppress
 
 import pytest
-from stand_ins.hosted import Raw, in_turn, serving
+from stand_ins.hosted import RawReply, reply_in_turn, serve_chat_api
 
 from showharness import ShowHarnessError
 from showharness.deploy.hosted.access import may_use_proxy
@@ -26,8 +26,11 @@ def proxy(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda _, *a, **k: look_up("127.0.0.1", *a, **k))
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    with serving() as proxy:
-        proxy.answer, proxy.address = in_turn("proxy"), f"http://127.0.0.1:{proxy.server_port}"
+    with serve_chat_api() as proxy:
+        proxy.answer, proxy.address = (
+            reply_in_turn("proxy"),
+            f"http://127.0.0.1:{proxy.server_port}",
+        )
         yield proxy
 
 
@@ -36,9 +39,11 @@ def proxy(monkeypatch):
     [("HTTP_PROXY", "127.0.0.1"), ("all_proxy", "localhost"), ("HTTP_PROXY", "gpu.invalid")],
 )
 def test_a_proxy_never_gets_plain_http(variable, host, server, proxy):
-    server.answer = in_turn("server")
+    server.answer = reply_in_turn("server")
     address = f"http://{host}:{server.server_port}/v1"
-    os.environ.update({variable: proxy.address, "OPENAI_BASE_URL": address})  # `serving` undoes it
+    os.environ.update(
+        {variable: proxy.address, "OPENAI_BASE_URL": address}
+    )  # `serve_chat_api` undoes it
     assert (HostedChat().ask(QUESTION, str), proxy.requests) == ("server", [])
 
 
@@ -73,7 +78,7 @@ def test_no_secret_that_a_server_repeats_is_shown(server, monkeypatch, tmp_path,
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gate: Token gate-of-the-lab")
     basic = base64.b64encode(b"ada:p@ss").decode()
     echo = f"{basic} is ada:p@ss, p@ss is wrong: org-of-the-lab proj-of-the-lab gate-of-the-lab"
-    server.answer = in_turn(echo, Raw({"error": {"message": echo}}, 401))
+    server.answer = reply_in_turn(echo, RawReply({"error": {"message": echo}}, 401))
     chat = HostedChat(HostedSettings(transcript=tmp_path / "talk.jsonl"))
     with suppress(ShowHarnessError):
         chat.ask(QUESTION, json.loads)

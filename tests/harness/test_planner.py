@@ -1,6 +1,6 @@
 import pytest
 from stand_ins import planner
-from stand_ins.hosted import in_turn, text_of
+from stand_ins.hosted import prompt_text, reply_in_turn
 
 from showharness import Decision, Unit
 from showharness.data.episodes import read_episodes
@@ -50,12 +50,12 @@ def test_with_its_summary_it_counts_and_its_commands_are_recorded(
 
 def test_without_it_the_requests_after_any_two_presses_are_the_same(server, press, play, table):
     server.answer = lambda r: turn(
-        planner.RISE if f"Last command: {planner.PRESS}" in text_of(r) else planner.PRESS,
+        planner.RISE if f"Last command: {planner.PRESS}" in prompt_text(r) else planner.PRESS,
         "none",
         "x",
     )
     play(press, table + "summary = false\nstretch = 30", max_steps=30)
-    assert text_of(server.requests[2]) == text_of(server.requests[4])
+    assert prompt_text(server.requests[2]) == prompt_text(server.requests[4])
 
 
 def test_it_fetches_what_it_saw(server, play, table):
@@ -91,16 +91,16 @@ def test_searching_under_the_cups_fails_and_a_snapshot_takes_it_back():
     "bad", [turn("dance"), turn("press the button."), turn(planner.PRESS, summary="x" * 1601)]
 )
 def test_no_executor_runs_on_an_unsound_turn(bad, server, press, play, table):
-    server.answer = in_turn(bad)
+    server.answer = reply_in_turn(bad)
     outcome, moves, _ = play(press, table)
     assert (outcome.end_reason, moves) == ("halted", ())
 
 
 def test_a_command_that_gets_nowhere_is_barred_and_stagnation_halts(server, press, play, table):
-    server.answer = in_turn(turn(planner.RISE))
+    server.answer = reply_in_turn(turn(planner.RISE))
     assert "not one that is open" in play(press, table)[2].halt
-    assert f"- {planner.RISE}" not in text_of(server.requests[-1])
-    server.answer = in_turn(*[turn(c, "failed") for c in (planner.RISE, planner.ASIDE) * 4])
+    assert f"- {planner.RISE}" not in prompt_text(server.requests[-1])
+    server.answer = reply_in_turn(*[turn(c, "failed") for c in (planner.RISE, planner.ASIDE) * 4])
     assert "made no progress" in play(press, table + "stretch = 1")[2].halt
 
 
@@ -122,7 +122,7 @@ def test_a_tuned_executor_that_learnt_the_subtasks_takes_commands(
 ):
     flags = {"max_steps": 1, "batch_size": 2, "picture_size": 64, "validation": 0}
     train(TrainSettings(labelled, tmp_path / "adapter", smolvlm, **flags))
-    server.answer = in_turn(turn(planner.PRESS))
+    server.answer = reply_in_turn(turn(planner.PRESS))
     play(press, table, name=tmp_path / "adapter", max_steps=1, out=tmp_path / "data")
     seen = read_episodes(tmp_path / "data")[0].steps()[0].observation
     fields = load_policy(tmp_path / "adapter", press).manifest.prompt.fields(seen)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from stand_ins.hosted import in_turn, text_of
-from stand_ins.says import Says, units
+from stand_ins.hosted import prompt_text, reply_in_turn
+from stand_ins.scripted_policy import ScriptedPolicy, executed_units
 from tiny_models import FIXTURES
 
 from showharness import Decision, ShowHarnessError, Unit
@@ -27,38 +27,43 @@ MODEL_FREE = "[recovery]\n[guard]\n[adaptive_step]\n[chunking]\n"
 
 
 def test_recovery_opens_and_backs_off_and_gives_up_after_its_tries(franka, play):
-    outcome, moves, spent = play(franka, "[recovery]", Says("GRASP"))
-    assert units(moves) == "GRASP RELEASE MV_UP " * 3 + "GRASP"
+    outcome, moves, spent = play(franka, "[recovery]", ScriptedPolicy("GRASP"))
+    assert executed_units(moves) == "GRASP RELEASE MV_UP " * 3 + "GRASP"
     assert (outcome.end_reason, "empty again" in spent.halt) == ("halted", True)
 
 
 def test_recovery_leaves_the_other_arm_alone(play):
     with open_rig("sim-piper-dual", "handover") as rig:
-        _, moves, _ = play(rig, "[recovery]", Says("STILL GRASP"), max_steps=2)
+        _, moves, _ = play(rig, "[recovery]", ScriptedPolicy("STILL GRASP"), max_steps=2)
     assert moves[1].executed == (Unit.STILL, Unit.RELEASE)
 
 
 def test_steps_are_coarse_only_when_repeated_high_and_never_reversed(franka, play):
-    policy = Says(*["MV_LEFT"] * 2, *["MV_RIGHT"] * 2, *["MV_DOWN"] * 4)
+    policy = ScriptedPolicy(*["MV_LEFT"] * 2, *["MV_RIGHT"] * 2, *["MV_DOWN"] * 4)
     _, moves, _ = play(franka, "[adaptive_step]\nhigh = 0.045", policy, max_steps=8)
     assert [round(100 * move.step_m) for move in moves] == [2, 4, 2, 2, 2, 4, 2, 2]
 
 
 def test_a_chunk_spares_decisions_while_far_and_ends_at_a_limit(franka, play):
-    _, moves, _ = play(franka, "[chunking]", policy := Says("MV_LEFT"), max_steps=15)
+    _, moves, _ = play(franka, "[chunking]", policy := ScriptedPolicy("MV_LEFT"), max_steps=15)
     asked = [len(seen.past) for seen in policy.seen]
     refused = [move.result for move in moves].index("refused")
     assert asked[:4] == [0, 1, 4, 7]
     assert set(range(refused + 1, 15)) <= set(asked)
-    play(franka, "[chunking]", unsure := Says("MV_LEFT", scores=({"MV_LEFT": 0.6},)), max_steps=5)
+    play(
+        franka,
+        "[chunking]",
+        unsure := ScriptedPolicy("MV_LEFT", scores=({"MV_LEFT": 0.6},)),
+        max_steps=5,
+    )
     assert len(unsure.seen) == 5
 
 
 def test_the_guard_nudges_a_ditherer_somewhere_new_and_then_halts(franka, play):
     scores = ({Unit.MV_LEFT: 0.5, Unit.MV_RIGHT: 0.4, Unit.MV_FWD: 0.1},)
-    policy = Says("MV_LEFT", "MV_RIGHT", scores=scores)
+    policy = ScriptedPolicy("MV_LEFT", "MV_RIGHT", scores=scores)
     outcome, moves, _ = play(franka, "[guard]\npatience = 3\ntries = 1", policy)
-    assert units(moves[:4]) == "MV_LEFT MV_RIGHT MV_LEFT MV_RIGHT"
+    assert executed_units(moves[:4]) == "MV_LEFT MV_RIGHT MV_LEFT MV_RIGHT"
     assert (outcome.end_reason, len(moves) < 15) == ("halted", True)
     assert moves[4].executed != (Unit.MV_LEFT,)
     assert policy.seen[4].notes
@@ -95,7 +100,7 @@ def test_what_would_change_a_tuned_prompt_is_refused(adapter, franka, harness, l
 
 
 def test_the_dot_reaches_the_model_and_not_the_dataset(server, franka, play, tmp_path):
-    server.answer = in_turn({"x": 250, "y": 750}, "MV_UP", "DONE")
+    server.answer = reply_in_turn({"x": 250, "y": 750}, "MV_UP", "DONE")
     play(franka, f"[visual_prompt]\n{MODEL}", name="openai:big", out=tmp_path / "data")
     url = server.requests[-1]["messages"][0]["content"][2]["image_url"]["url"]
     sent = np.array(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
@@ -111,25 +116,25 @@ def plan(*commands):
 
 def test_subtasks_advance_by_their_tests_and_not_by_the_executors_word(server, franka, play):
     no, yes = {"complete": False}, {"complete": True}
-    server.answer = in_turn(plan("a\nb"), plan("one", "two"), no, yes, yes)
-    outcome, moves, _ = play(franka, f"[subtasks]\n{MODEL}", policy := Says("DONE"))
+    server.answer = reply_in_turn(plan("a\nb"), plan("one", "two"), no, yes, yes)
+    outcome, moves, _ = play(franka, f"[subtasks]\n{MODEL}", policy := ScriptedPolicy("DONE"))
     assert [seen.subtask for seen in policy.seen] == ["one", "one", "two"]
-    assert (units(moves), outcome.end_reason) == ("STILL STILL STILL DONE", "done")
+    assert (executed_units(moves), outcome.end_reason) == ("STILL STILL STILL DONE", "done")
 
 
 def test_a_subtask_that_runs_out_is_planned_anew_once(server, franka, play):
-    server.answer = lambda r: {"complete": False} if "hold now" in text_of(r) else plan("one")
-    _, moves, spent = play(franka, f"[subtasks]\n{MODEL}\nsteps = 3", Says("MV_LEFT"))
+    server.answer = lambda r: {"complete": False} if "hold now" in prompt_text(r) else plan("one")
+    _, moves, spent = play(franka, f"[subtasks]\n{MODEL}\nsteps = 3", ScriptedPolicy("MV_LEFT"))
     assert (len(moves), "not complete in 3 steps" in spent.halt) == (6, True)
-    assert "Failed: one" in text_of(server.requests[2])
+    assert "Failed: one" in prompt_text(server.requests[2])
 
 
 def test_situated_planning_looks_again_after_each_subtask(server, franka, play):
     yes = {"complete": True}
-    server.answer = in_turn(plan("look", "guess"), yes, plan("take"), yes, plan())
-    play(franka, f"[situated_planning]\n{MODEL}", policy := Says("STILL"))
+    server.answer = reply_in_turn(plan("look", "guess"), yes, plan("take"), yes, plan())
+    play(franka, f"[situated_planning]\n{MODEL}", policy := ScriptedPolicy("STILL"))
     assert [seen.subtask for seen in policy.seen] == ["look", "take"]
-    assert "Complete: look" in text_of(server.requests[2])
+    assert "Complete: look" in prompt_text(server.requests[2])
 
 
 def test_the_manuals_own_plugin_runs_from_its_entry_point(franka, play, tmp_path, monkeypatch):
@@ -139,9 +144,9 @@ def test_the_manuals_own_plugin_runs_from_its_entry_point(franka, play, tmp_path
     (info / "METADATA").write_text("Name: ceiling\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[showharness.plugins]\nceiling = ceiling:Ceiling")
     monkeypatch.syspath_prepend(tmp_path)
-    _, moves, spent = play(franka, "[ceiling]\nheight = 0.2", Says("MV_UP"))
+    _, moves, spent = play(franka, "[ceiling]\nheight = 0.2", ScriptedPolicy("MV_UP"))
     assert 0.2 < franka.setpoints[0].position[2] < 0.22
-    assert (units(moves).count("STILL"), bool(spent.halt)) == (3, True)
+    assert (executed_units(moves).count("STILL"), bool(spent.halt)) == (3, True)
     assert len(code.splitlines()) <= 22
 
 

@@ -3,8 +3,8 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stand_ins.hosted import in_turn, text_of
-from stand_ins.reviewer import FAULTS, Erring
+from stand_ins.hosted import prompt_text, reply_in_turn
+from stand_ins.reviewer import FAULTS, FaultyExpert
 from tiny_models import FIXTURES
 
 from showharness import Unit
@@ -28,7 +28,7 @@ def verdict(outcome="ok", *correction):
 
 
 def reasons(server):
-    return [re.search(r"because of (.*)\.", text_of(request))[1] for request in server.requests]
+    return [re.search(r"because of (.*)\.", prompt_text(request))[1] for request in server.requests]
 
 
 def remembered(folder):
@@ -42,12 +42,12 @@ def test_a_review_mends_a_fault_that_fails_alone(fault, server, play):
         rig.cameras.clear()
         for text in ("", TABLE):
             rig.reset(1)
-            server.answer = (executor := Erring(rig, 1, 1, [fault])).review
+            server.answer = (executor := FaultyExpert(rig, 1, 1, [fault])).review
             assert play(rig, text, executor, seed=1)[0].success == bool(text)
 
 
 def test_reviews_thin_out_with_experience_and_return_in_another_scene(server, franka, play):
-    server.answer = in_turn(verdict())
+    server.answer = reply_in_turn(verdict())
     counts = [play(franka, TABLE + "chunk = 1", seed=seed)[2].reviews for seed in range(4)]
     assert counts[-1] < counts[0] / 2
     with open_rig("sim-franka", "lift", shift="background") as rig:
@@ -94,7 +94,7 @@ def test_a_success_never_shortens_the_interval_and_an_error_ends_it(outcomes):
 
 
 def test_repairs_then_the_waypoint_then_a_halt(server, franka, play, tmp_path):
-    server.answer = in_turn(verdict(), verdict("error", "MV_UP"))
+    server.answer = reply_in_turn(verdict(), verdict("error", "MV_UP"))
     outcome, moves, _ = play(
         franka, TABLE + "chunk = 1\nrepairs = 1", ReplayPolicy([(Unit.MV_LEFT,)] * 50)
     )
@@ -106,7 +106,7 @@ def test_repairs_then_the_waypoint_then_a_halt(server, franka, play, tmp_path):
 
 
 def test_a_correction_ends_at_a_refused_step(server, franka, play):
-    server.answer = in_turn(verdict("error", *["MV_DOWN"] * 5, "GRASP"), verdict())
+    server.answer = reply_in_turn(verdict("error", *["MV_DOWN"] * 5, "GRASP"), verdict())
     down = ReplayPolicy([(Unit.MV_DOWN,)] * 4)
     _, moves, _ = play(franka, TABLE + "chunk = 4", down, max_steps=10)
     assert [move.result for move in moves].count("refused") == 1
@@ -124,14 +124,14 @@ def test_a_key_ends_the_wait_for_a_model(server, tmp_path):
 
 
 def test_only_a_verified_success_ends_a_recovery(server, franka, play):
-    server.answer = in_turn(verdict("error"), verdict("unsure"), verdict())
+    server.answer = reply_in_turn(verdict("error"), verdict("unsure"), verdict())
     play(franka, TABLE, max_steps=14)
     assert reasons(server)[1:3] == ["a recovery"] * 2
     assert reasons(server)[3] != "a recovery"
 
 
 def test_an_alert_does_not_wait_for_the_chunks_end(server, franka, play):
-    server.answer = in_turn(verdict())
+    server.answer = reply_in_turn(verdict())
     play(franka, TABLE, ReplayPolicy([(Unit.GRASP,)]), max_steps=2)
     assert reasons(server) == ["an alert"]
 
@@ -140,7 +140,7 @@ def test_an_alert_does_not_wait_for_the_chunks_end(server, franka, play):
     "bad", [verdict("ok", "MV_UP"), verdict("error", "DONE"), verdict("error", *["MV_UP"] * 7)]
 )
 def test_an_unsound_verdict_moves_nothing(bad, server, franka, play):
-    server.answer = in_turn(bad)
+    server.answer = reply_in_turn(bad)
     outcome, moves, _ = play(franka, TABLE)
     assert (outcome.end_reason, len(moves)) == ("halted", 2)
 

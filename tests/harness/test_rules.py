@@ -1,5 +1,5 @@
 import pytest
-from stand_ins.says import Says, units
+from stand_ins.scripted_policy import ScriptedPolicy, executed_units
 
 from showharness import ShowHarnessError
 from showharness.deploy.harness_file import HarnessFile
@@ -25,23 +25,25 @@ def rules(*each):
 def test_a_rule_runs_only_when_its_trigger_holds(each, says, ran, franka, play):
     """The arm starts 11 cm up."""
     franka.cameras.clear()
-    _, moves, _ = play(franka, rules(*each), Says(*says.split()), max_steps=len(ran.split()))
-    assert units(moves).replace("MV_", "") == ran
+    _, moves, _ = play(
+        franka, rules(*each), ScriptedPolicy(*says.split()), max_steps=len(ran.split())
+    )
+    assert executed_units(moves).replace("MV_", "") == ran
 
 
 def test_a_refusal_ends_one_rule_and_can_start_another(franka, play):
     franka.cameras.clear()
     each = 'do = "MV_UP"; blocked = true', f"do = {['MV_LEFT'] * 8}; times = 2"
-    _, moves, _ = play(franka, rules(*each), Says("MV_FWD"), max_steps=16)
+    _, moves, _ = play(franka, rules(*each), ScriptedPolicy("MV_FWD"), max_steps=16)
     refused = [move.result for move in moves].index("refused")
-    assert units(moves[refused - 1 : refused + 3]) == "MV_LEFT STILL MV_UP MV_FWD"
+    assert executed_units(moves[refused - 1 : refused + 3]) == "MV_LEFT STILL MV_UP MV_FWD"
 
 
 def test_the_other_arm_holds_still(franka, play):
     text = rules('do = "MV_UP"; arm = 1; proposes = "GRASP"')
     with open_rig("sim-piper-dual", "handover") as rig:
-        _, moves, _ = play(rig, text, Says("GRASP MV_UP", "MV_UP GRASP"), max_steps=2)
-    assert units(moves) == "GRASP MV_UP STILL MV_UP"
+        _, moves, _ = play(rig, text, ScriptedPolicy("GRASP MV_UP", "MV_UP GRASP"), max_steps=2)
+    assert executed_units(moves) == "GRASP MV_UP STILL MV_UP"
     with pytest.raises(ShowHarnessError, match="one arm"):
         play(franka, text)
 

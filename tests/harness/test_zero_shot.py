@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stand_ins.hosted import KEY, Raw, completion, in_turn, text_of
+from stand_ins.hosted import API_KEY, RawReply, completion_reply, prompt_text, reply_in_turn
 from transformers import AutoProcessor
 
 from showharness import Unit
@@ -28,14 +28,14 @@ from showharness.sim.tabletop.arm import SimArm
 
 RUN = "run --rig sim-franka --task lift --policy openai:big --json"
 UNITS = {unit.value: unit for unit in Unit}
-TWO = completion("MV_UP").body["choices"] + completion("MV_DOWN").body["choices"]
+TWO = completion_reply("MV_UP").body["choices"] + completion_reply("MV_DOWN").body["choices"]
 BAD = {
     "empty": " \n",
-    "null": completion(None),
-    "cut off": completion("MV_UP", "length"),
-    "unfinished": completion("MV_UP", None),
-    "filtered": completion("MV_UP", "content_filter"),
-    "refusal": completion("MV_UP", refusal="No."),
+    "null": completion_reply(None),
+    "cut off": completion_reply("MV_UP", "length"),
+    "unfinished": completion_reply("MV_UP", None),
+    "filtered": completion_reply("MV_UP", "content_filter"),
+    "refusal": completion_reply("MV_UP", refusal="No."),
     "chatty": "Sure! MV_UP",
     "negated": "not GRASP",
     "lower case": "mv_up",
@@ -46,14 +46,14 @@ BAD = {
     "open thought": "<think>MV_UP",
     "only thought": "<think>MV_UP</think>",
     "deep": '{"action": ' + "[" * 100_000,
-    "a call": completion("MV_UP", function_call={"name": "f"}),
+    "a call": completion_reply("MV_UP", function_call={"name": "f"}),
 }
 NO_REPLY = {
-    "two choices": Raw({"choices": TWO}),
-    "no choice": Raw({"choices": []}),
-    "a page": Raw(b"<html>", headers={"Content-Type": "text/html"}),
-    "429": Raw({"error": {"message": "Slow down"}}, 429),
-    "500": Raw(b"", 500),
+    "two choices": RawReply({"choices": TWO}),
+    "no choice": RawReply({"choices": []}),
+    "a page": RawReply(b"<html>", headers={"Content-Type": "text/html"}),
+    "429": RawReply({"error": {"message": "Slow down"}}, 429),
+    "500": RawReply(b"", 500),
 }
 
 
@@ -90,7 +90,7 @@ def motionless(monkeypatch):
 
 @pytest.mark.parametrize("name", BAD)
 def test_a_bad_reply_never_moves_the_arm_and_is_reported(name, server, cli, motionless):
-    server.answer = in_turn(BAD[name])
+    server.answer = reply_in_turn(BAD[name])
     found = cli(RUN)
     assert (found["steps"], found["end_reason"], found["requests"]) == (0, "halted", 3)
     assert "of 3 attempt(s)" in found["halt"]
@@ -98,7 +98,7 @@ def test_a_bad_reply_never_moves_the_arm_and_is_reported(name, server, cli, moti
 
 @pytest.mark.parametrize("name", NO_REPLY)
 def test_a_failing_server_never_moves_the_arm_and_is_reported(name, server, cli, motionless, clock):
-    server.answer = in_turn(NO_REPLY[name])
+    server.answer = reply_in_turn(NO_REPLY[name])
     found = cli(RUN)
     assert (found["steps"], found["end_reason"]) == (0, "halted")
     assert "--timeout leaves no time" in found["halt"]
@@ -110,29 +110,31 @@ def ask(chat):
 
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_server_that_is_back_just_before_the_deadline_is_heard(status, server, clock):
-    server.answer = lambda _: Raw({}, status) if clock.now < 119 else "MV_UP"
+    server.answer = lambda _: RawReply({}, status) if clock.now < 119 else "MV_UP"
     assert (ask(chat := HostedChat(timeout=120)), chat.outages) == ((Unit.MV_UP,), [])
     assert clock.pauses[0] < 1 < 4 < max(clock.pauses) <= 10
     assert len(server.requests) < 30
 
 
 def test_a_busy_server_uses_none_of_the_models_attempts(server, clock):
-    server.answer = in_turn("Hm.", *[Raw({}, 429)] * 3, "Hm.", Raw({}, 500), "MV_UP")
+    server.answer = reply_in_turn(
+        "Hm.", *[RawReply({}, 429)] * 3, "Hm.", RawReply({}, 500), "MV_UP"
+    )
     assert ask(HostedChat()) == (Unit.MV_UP,)
 
 
 @pytest.mark.parametrize(
     ("replies", "seconds", "outage"),
     [
-        ([Raw({}, 429)], 0, True),
-        (["Hm.", Raw({}, 503)], 0, True),
-        ([Raw({}, 503), "Hm."], 0, False),
-        ([Raw({}, 503), Raw({}, 503), "Hm."], 11, True),
-        (["Hm.", "Hm.", Raw({}, 503)], 14, False),
+        ([RawReply({}, 429)], 0, True),
+        (["Hm.", RawReply({}, 503)], 0, True),
+        ([RawReply({}, 503), "Hm."], 0, False),
+        ([RawReply({}, 503), RawReply({}, 503), "Hm."], 11, True),
+        (["Hm.", "Hm.", RawReply({}, 503)], 14, False),
     ],
 )
 def test_the_one_that_used_up_the_question_is_blamed(replies, seconds, outage, server, clock):
-    reply = in_turn(*replies)
+    reply = reply_in_turn(*replies)
     server.answer = lambda request: clock.sleep(seconds) or reply(request)
     with pytest.raises(Halt) as halt:
         ask(chat := HostedChat())
@@ -140,14 +142,14 @@ def test_the_one_that_used_up_the_question_is_blamed(replies, seconds, outage, s
 
 
 def test_tokens_that_were_spent_on_no_reply_are_an_outage(server):
-    server.answer = in_turn(Raw(completion("MV_UP").body, pause=60))
+    server.answer = reply_in_turn(RawReply(completion_reply("MV_UP").body, pause=60))
     with pytest.raises(Halt, match="episode_tokens"):
         ask(chat := HostedChat(HostedSettings(request_seconds=0.01, episode_tokens=1)))
     assert chat.outages
 
 
 def test_a_reply_that_drips_in_is_given_up(server, cli, motionless):
-    server.answer = in_turn(Raw(completion("MV_UP").body, pause=0.2))
+    server.answer = reply_in_turn(RawReply(completion_reply("MV_UP").body, pause=0.2))
     found = cli(RUN, "--timeout", 0.5)
     assert (found["steps"], "no reply came within" in found["halt"]) == (0, True)
 
@@ -179,14 +181,14 @@ def test_a_large_model_teaches_the_small_one(server, cli, lift_data, tmp_path):
     units = [step.action[0] for step in shown.steps(pictures=False)]
     forms = ("{}", ' {{"action": ["{}"]}}\n', "<think>GRASP?</think>\n{}")
     replies = [forms[i % 3].format(unit) for i, unit in enumerate(units)]
-    server.answer = in_turn("Hm.", Raw({}, 503), *replies)
+    server.answer = reply_in_turn("Hm.", RawReply({}, 503), *replies)
     found = cli(RUN, "--seed", shown.header.seed, "--out", tmp_path)
     assert (found["success"], found["tokens"]) == (True, 100 * (len(units) + 1))
     (episode,) = read_episodes(tmp_path)
     assert [(s.source, episode.skip_reason(s)) for s in episode.steps()] == [("agent", None)] * len(
         units
     )
-    first, second, *_, last = map(text_of, server.requests)
+    first, second, *_, last = map(prompt_text, server.requests)
     assert all(f"{unit}: {unit.effect}" in first for unit in Unit)
     assert ("refused" in second, "holding something" in last) == (True, True)
     assert f"newest first: {units[-2]}" in last
@@ -197,7 +199,7 @@ def test_a_large_model_teaches_the_small_one(server, cli, lift_data, tmp_path):
 def test_a_server_without_structured_output_is_asked_plainly_from_then_on(server, cli):
     def answer(request):
         fussy = request.keys() & {"response_format", "max_completion_tokens"}
-        return Raw({"detail": "Unexpected fields"}, 422) if fussy else "MV_UP"
+        return RawReply({"detail": "Unexpected fields"}, 422) if fussy else "MV_UP"
 
     server.answer = answer
     assert cli(RUN, "--max-steps", 2)["steps"] == 2
@@ -205,15 +207,17 @@ def test_a_server_without_structured_output_is_asked_plainly_from_then_on(server
 
 
 def test_a_request_that_is_rejected_is_not_repeated(server, cli, refusal):
-    rejected = [Raw({"error": {"message": why}}, 400) for why in ("No such model", "No max_tokens")]
-    server.answer = in_turn(*rejected)
+    rejected = [
+        RawReply({"error": {"message": why}}, 400) for why in ("No such model", "No max_tokens")
+    ]
+    server.answer = reply_in_turn(*rejected)
     assert ("No such model" in refusal(RUN), len(server.requests)) == (True, 4)
-    server.answer = in_turn("MV_UP", *rejected)
+    server.answer = reply_in_turn("MV_UP", *rejected)
     assert cli(RUN)["requests"] == 2
 
 
 def test_a_redirect_is_not_followed(server, refusal):
-    server.answer = in_turn(Raw({}, 307, {"Location": "/elsewhere"}), "MV_UP")
+    server.answer = reply_in_turn(RawReply({}, 307, {"Location": "/elsewhere"}), "MV_UP")
     assert ("307" in refusal(RUN), len(server.requests)) == (True, 1)
 
 
@@ -226,13 +230,13 @@ def test_a_redirect_is_not_followed(server, refusal):
     ],
 )
 def test_a_wait_that_outlasts_the_deadline_is_kept_by_later_episodes(wait, server, cli):
-    server.answer = in_turn(Raw({}, 429, wait), "MV_UP")
+    server.answer = reply_in_turn(RawReply({}, 429, wait), "MV_UP")
     assert ["--timeout" in cli(RUN)["halt"] for _ in range(2)] == [True, True]
     assert len(server.requests) == 1
 
 
 def test_each_episode_has_its_budget_and_the_report_says_so(server, cli, harness, tmp_path):
-    server.answer = in_turn("MV_UP")
+    server.answer = reply_in_turn("MV_UP")
     flags = "--harness", harness("[hosted]\nepisode_tokens = 150"), "--out", tmp_path / "out"
     found = cli(RUN.replace("run", "eval"), "--episodes", 2, *flags)
     assert [(t["steps"], t["tokens"]) for t in found["trials"]] == [(2, 200)] * 2
@@ -241,22 +245,24 @@ def test_each_episode_has_its_budget_and_the_report_says_so(server, cli, harness
 
 
 def test_the_key_is_in_no_transcript_or_message(server, cli, refusal, harness, tmp_path):
-    echo = {"error": {"message": f"Bad key {KEY}"}}
-    server.answer = in_turn(KEY, {KEY: 1}, Raw(echo, 500), KEY, Raw(echo, 401))
+    echo = {"error": {"message": f"Bad key {API_KEY}"}}
+    server.answer = reply_in_turn(
+        API_KEY, {API_KEY: 1}, RawReply(echo, 500), API_KEY, RawReply(echo, 401)
+    )
     flags = "--harness", harness('[hosted]\ntranscript = "talk.jsonl"')
     told = json.dumps(cli(RUN, *flags)) + refusal(RUN, *flags)
     lines = (tmp_path / "talk.jsonl").read_text()
-    assert KEY not in told + lines
+    assert API_KEY not in told + lines
     assert "OPENAI_API_KEY" in told
     assert [json.loads(line).get("reply") for line in lines.splitlines()][::4] == ["[key]", None]
 
 
 @pytest.mark.parametrize("conventions", [True, False])
 def test_symbols_stand_for_every_name(conventions, server, cli, harness):
-    server.answer = in_turn("MV_UP", SYMBOLS[Unit.MV_UP], SYMBOLS[Unit.DONE])
+    server.answer = reply_in_turn("MV_UP", SYMBOLS[Unit.MV_UP], SYMBOLS[Unit.DONE])
     text = f"[hosted]\nsymbols = true\nconventions = {json.dumps(conventions)}"
     assert cli(RUN, "--harness", harness(text))["steps"] == 2
-    last = text_of(server.requests[-1])
+    last = prompt_text(server.requests[-1])
     assert len(set(SYMBOLS.values())) == len(Unit)
     assert not any(unit in last for unit in Unit)
     assert (Unit.GRASP.effect in last) == conventions

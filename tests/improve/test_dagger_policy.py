@@ -1,7 +1,7 @@
 """Who drives in DAgger, step by step."""
 
 import pytest
-from stand_ins.says import Says, units
+from stand_ins.scripted_policy import ScriptedPolicy, executed_units
 
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
@@ -16,11 +16,11 @@ def session(examples):
 
 
 def test_a_policys_early_done_does_not_end_the_episode(session):
-    (outcome,) = rollout([session], DaggerPolicy(Says("DONE"), [session]))
+    (outcome,) = rollout([session], DaggerPolicy(ScriptedPolicy("DONE"), [session]))
     assert outcome.success
 
 
 def test_a_policy_errs_for_four_steps_and_then_the_expert_drives_for_four(session):
-    rollout([session], DaggerPolicy(Says("STILL"), [session]), max_steps=13)
-    own = [unit == "STILL" for unit in units(session.past).split()]
+    rollout([session], DaggerPolicy(ScriptedPolicy("STILL"), [session]), max_steps=13)
+    own = [unit == "STILL" for unit in executed_units(session.past).split()]
     assert own == [True] * 4 + [False] * 4 + [True] * 4 + [False]

@@ -18,7 +18,7 @@ from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
 
 pytestmark = pytest.mark.usefixtures("simulators")
-RISE = "python:stand_ins.simulators:Rise"
+RISE = "python:stand_ins.simulators:RisingPolicy"
 
 
 def press(session, *units):
@@ -26,12 +26,12 @@ def press(session, *units):
 
 
 def test_the_required_methods_are_enough_to_record_run_eval_and_evolve(cli, tmp_path):
-    with RecordSettings("bare", "Any text", tmp_path / "data").open() as pilot:
-        pilot.press((Unit.MV_UP,))
-        pilot.discard()
-        assert "data restore" in pilot.recording.message.text
-        pilot.press((Unit.MV_LEFT,))
-        pilot.save(success=False)
+    with RecordSettings("bare", "Any text", tmp_path / "data").open() as arbiter:
+        arbiter.press((Unit.MV_UP,))
+        arbiter.discard()
+        assert "data restore" in arbiter.recording.message.text
+        arbiter.press((Unit.MV_LEFT,))
+        arbiter.save(success=False)
     (step,) = read_episodes(tmp_path / "data")[0].steps()
     assert (step.action, step.observation.images["scene"].shape) == (("MV_LEFT",), (48, 64, 3))
 

@@ -5,7 +5,7 @@ import os
 import sys
 
 import pytest
-from stand_ins.lab import TESTS, franka_lab, piper_lab
+from stand_ins.lab import TESTS_DIR, franka_lab, piper_lab
 
 from showharness.interpreters.cameras import opencv
 
@@ -29,7 +29,7 @@ def plugins(tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: other\nVersion: 1\n")
     (info / "entry_points.txt").write_text(ENTRY_POINTS)
     monkeypatch.syspath_prepend(info.parent)
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(info.parent), str(TESTS)]))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(info.parent), str(TESTS_DIR)]))
     monkeypatch.delenv("DISPLAY", raising=False)
     return info.parent
 

@@ -22,10 +22,10 @@ from showharness.sim.tabletop.spec import BUILT_IN_RIGS
 
 def test_red_stays_red_and_upright_through_opencv_until_it_is_unplugged(tmp_path, monkeypatch):
     """The real OpenCV, on a video file in place of a device."""
-    dice, path = np.random.default_rng(0), tmp_path / "camera.avi"
+    rng, path = np.random.default_rng(0), tmp_path / "camera.avi"
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 30, (64, 48))
     for _ in range(110):
-        frame = dice.integers(30, size=(48, 64, 3), dtype=np.uint8)
+        frame = rng.integers(30, size=(48, 64, 3), dtype=np.uint8)
         frame[:24, :, 2] = 255  # BGR: the top half is red
         writer.write(frame)
     writer.release()
@@ -163,7 +163,7 @@ def test_no_picture_of_a_slow_camera_began_before_the_move_ended(gap, monkeypatc
 
 
 def test_realsense_cameras_start_in_turn(monkeypatch):
-    starting, together, dice = [], [], np.random.default_rng(0)
+    starting, together, rng = [], [], np.random.default_rng(0)
 
     def start(config):
         starting.append(config)
@@ -174,7 +174,7 @@ def test_realsense_cameras_start_in_turn(monkeypatch):
 
     def frames(_):
         time.sleep(0.01)
-        picture = dice.integers(256, size=(16, 16, 3), dtype=np.uint8)
+        picture = rng.integers(256, size=(16, 16, 3), dtype=np.uint8)
         return SimpleNamespace(get_color_frame=lambda: SimpleNamespace(get_data=lambda: picture))
 
     sdk = MagicMock(config=MagicMock)

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 from PIL import Image
-from stand_ins.memory import Arm, memory_rig
+from stand_ins.in_memory_rig import InMemoryArm, open_in_memory_rig
 
 from showharness import Fault
 from showharness.interpreters.arms import Force
@@ -58,8 +58,8 @@ def test_each_free_camera_is_listed_once_with_its_picture(tmp_path, cli, refusal
     ],
 )
 def test_it_tells_of_an_arms_force_once(force, own, told, tmp_path, install, monkeypatch):
-    (rig := memory_rig(tmp_path, install)).close()
-    monkeypatch.setattr(Arm, "force", lambda _: force)
-    monkeypatch.setattr(Arm, "findings", lambda _: iter(own))
+    (rig := open_in_memory_rig(tmp_path, install)).close()
+    monkeypatch.setattr(InMemoryArm, "force", lambda _: force)
+    monkeypatch.setattr(InMemoryArm, "findings", lambda _: iter(own))
     findings = [f for f in RigChecker(rig.spec).run() if f.name == "arm: force"]
     assert [(f.ok, f.detail) for f in findings] == [(True, told)]

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from stand_ins.lab import TESTS
-from stand_ins.shapes import shaped_rig
+from stand_ins.arm_shapes import write_shaped_rig
+from stand_ins.lab import TESTS_DIR
 
 from showharness import ShowHarnessError
 from showharness.interpreters.arms import Setpoint
@@ -35,7 +35,7 @@ def test_a_driver_conforms_by_the_stand_ins_own_state(lab):
 
 def test_a_better_measure_shows_a_wrong_table_where_the_driver_has_no_flange(tmp_path, install):
     """The arm has the geometry of an older firmware."""
-    file, machine = shaped_rig(tmp_path, install, "piper")
+    file, machine = write_shaped_rig(tmp_path, install, "piper")
     tool = np.eye(4)
     tool[2, 3] = 0.126
 
@@ -53,7 +53,7 @@ def test_a_better_measure_shows_a_wrong_table_where_the_driver_has_no_flange(tmp
     [(0, "gripper did not open: its fingers are 0 mm"), (0.04, "did not open as far as `opening`")],
 )
 def test_the_suite_fails_a_release_that_fails(opens_to, message, tmp_path, install):
-    file, machine = shaped_rig(tmp_path, install, "franka")
+    file, machine = write_shaped_rig(tmp_path, install, "franka")
     machine.opens_to = opens_to
     with open_rig(file, "Conform.") as rig, pytest.raises(ShowHarnessError, match=message):
         Conformance(rig).the_gripper_closes_and_opens()
@@ -62,7 +62,7 @@ def test_the_suite_fails_a_release_that_fails(opens_to, message, tmp_path, insta
 @pytest.mark.parametrize("right_at_home", [False, True])
 def test_the_suite_fails_a_wrong_table(right_at_home, tmp_path, install, refusal, answers):
     """One table is of another model. In the other, the last joint turns the wrong way."""
-    file, machine = shaped_rig(tmp_path, install, "piper", table_z=-0.12)
+    file, machine = write_shaped_rig(tmp_path, install, "piper", table_z=-0.12)
     frames = machine.chain.frames
     backward = SimpleNamespace(frames=lambda joints: frames(joints * (1, 1, 1, 1, 1, -1)))
     machine.true_chain = backward if right_at_home else piper_chain((1, 8, 2), "piper-l")
@@ -73,7 +73,7 @@ def test_the_suite_fails_a_wrong_table(right_at_home, tmp_path, install, refusal
 
 @pytest.mark.parametrize("reports", [False, True])
 def test_the_suite_says_when_it_cannot_see_a_wrong_table(reports, tmp_path, install, capsys):
-    file, machine = shaped_rig(tmp_path, install, "franka")
+    file, machine = write_shaped_rig(tmp_path, install, "franka")
     machine.true_chain = machine.chain if reports else None
     with open_rig(file, "Conform.") as rig:
         CHECKS[0](Conformance(rig))
@@ -91,7 +91,7 @@ class Controller(socketserver.StreamRequestHandler):
 
 
 def test_the_manuals_example_arm_passes_rig_conform(plugins, tmp_path, cli, answers):
-    page = (TESTS.parent / "docs" / "own-arm.md").read_text()
+    page = (TESTS_DIR.parent / "docs" / "own-arm.md").read_text()
     (plugins / "example_arm.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
     with socketserver.TCPServer(("127.0.0.1", 0), Controller) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from stand_ins import trials
+from stand_ins import contact_trials
 from stand_ins.lab import franka_lab, piper_lab
-from stand_ins.physics import Estimates
+from stand_ins.physics import EstimateFactors
 
 from showharness import Unit
 from showharness.interpreters.rig import read_rig
@@ -21,7 +21,7 @@ def lab(request, tmp_path):
 
 @pytest.fixture
 def rig(lab):
-    with trials.open_with_default_limits(lab) as rig:
+    with contact_trials.open_with_default_limits(lab) as rig:
         yield rig
 
 
@@ -32,7 +32,9 @@ def put_surface(lab, below):
 
 
 def press_down(lab, rig):
-    return trials.watched(lab, rig, rig.interpreters[0].plan(Unit.MV_DOWN, trials.STEP))
+    return contact_trials.measure_contact(
+        lab, rig, rig.interpreters[0].plan(Unit.MV_DOWN, contact_trials.STEP)
+    )
 
 
 @pytest.mark.parametrize("force_known", [True, False])
@@ -47,15 +49,15 @@ def test_a_step_aimed_5_mm_into_a_surface_does_not_go_on_pressing(force_known, l
 
 
 def test_moves_into_obstacles_leave_no_force_and_keep_to_the_path(lab, rig):
-    obstacles = trials.Obstacles(lab)
-    touches = [obstacles.meet(rig, seed) for seed in (0, 2, 3)]
+    obstacles = contact_trials.ObstacleTrials(lab)
+    touches = [obstacles.run_trial(rig, seed) for seed in (0, 2, 3)]
     assert "blocked" in [touch.result for touch in touches]
     assert max(touch.remaining for touch in touches) < 10
-    assert max(touch.astray for touch in touches) < 0.008
+    assert max(touch.path_deviation for touch in touches) < 0.008
 
 
 def test_setting_a_cube_down_is_a_blocked_step_that_keeps_the_grip(lab, rig):
-    touch = trials.set_down(lab, rig, seed=2)
+    touch = contact_trials.set_cube_down(lab, rig, seed=2)
     assert (touch.result, touch.remaining < 5) == ("blocked", True)
     assert rig.interpreters[0].arm.state().holding
     lab.assert_held(closed=True)
@@ -66,7 +68,7 @@ def test_a_spring_can_be_pushed_up_to_the_limit_and_no_further(lab, rig):
     lab.board["spring"] = 200, 0, -1, 0, 0
     results = []
     while "blocked" not in results and len(results) < 8:
-        results.append(trials.step(lab, rig, Unit.MV_LEFT))
+        results.append(contact_trials.execute_unit(lab, rig, Unit.MV_LEFT))
     assert (results[:2], results[-1]) == (["ok", "ok"], "blocked")
     assert lab.board["peak"] < 21
 
@@ -75,43 +77,51 @@ def test_a_franka_has_its_reflex_at_the_threshold_in_the_rig_file(fr3):
     fr3.edit("realtime = false", "realtime = false\ncollision_force = 8")
     findings = {f.name: f.detail for f in RigChecker(read_rig(fr3.file)).run()}
     assert "Raise collision_force to 40" in findings["arm: reflex"]
-    with trials.open_with_default_limits(fr3) as rig:
+    with contact_trials.open_with_default_limits(fr3) as rig:
         put_surface(fr3, below=0.01)
         touch = press_down(fr3, rig)
     assert (touch.result, touch.remaining < 10) == ("reflex", True)
 
 
 def test_a_franka_that_carries_a_kilogram_does_not_sink(fr3):
-    with trials.open_with_default_limits(fr3) as rig:
+    with contact_trials.open_with_default_limits(fr3) as rig:
         fr3.board["spring"] = 1, 0, 0, -1, 10
         fr3.wait(500)
         rig.recover()
         height = fr3.truth().position[2]
-        results = [trials.step(fr3, rig, unit) for unit in (Unit.MV_LEFT, Unit.MV_RIGHT) * 2]
+        results = [
+            contact_trials.execute_unit(fr3, rig, unit)
+            for unit in (Unit.MV_LEFT, Unit.MV_RIGHT) * 2
+        ]
         assert results == ["ok"] * 4
         assert fr3.truth().position[2] == pytest.approx(height, abs=0.002)
 
 
 def test_a_franka_stops_pulling_on_something_that_it_grips_and_cannot_lift(fr3):
-    with trials.open_with_default_limits(fr3) as rig:
-        trials.set_down(fr3, rig, seed=2)
+    with contact_trials.open_with_default_limits(fr3) as rig:
+        contact_trials.set_cube_down(fr3, rig, seed=2)
         fr3.board["spring"] = 10_000, 0, 0, -1, -fr3.truth().position[2]
-        touch = trials.watched(fr3, rig, rig.interpreters[0].plan(Unit.MV_UP, trials.STEP))
+        touch = contact_trials.measure_contact(
+            fr3, rig, rig.interpreters[0].plan(Unit.MV_UP, contact_trials.STEP)
+        )
     assert (touch.result, touch.remaining < 10) == ("blocked", True)
 
 
 def test_a_piper_that_connects_while_it_rests_on_something_learns_its_force_anew(piper):
     piper.board["spring"] = 8, 0, 0, 1, 1 + HOME_Z
     piper.wait(300)
-    with trials.open_with_default_limits(piper) as rig:
+    with contact_trials.open_with_default_limits(piper) as rig:
         piper.board["spring"] = 0
         piper.wait(100)
-        results = [trials.step(piper, rig, unit) for unit in (Unit.MV_LEFT, Unit.MV_RIGHT) * 3]
+        results = [
+            contact_trials.execute_unit(piper, rig, unit)
+            for unit in (Unit.MV_LEFT, Unit.MV_RIGHT) * 3
+        ]
         assert (results[-2:], rig.forces()[0].newtons < 5) == (["ok", "ok"], True)
 
 
 def test_a_franka_near_a_singularity_does_not_pass_its_0_for_a_force(fr3):
-    with trials.open_with_default_limits(fr3) as rig:
+    with contact_trials.open_with_default_limits(fr3) as rig:
         fr3.board["spring"] = 8000, 0, 0, 1, HOME_Z + 0.004
         fr3.wait(500)
         (force,) = rig.forces()
@@ -124,8 +134,8 @@ def test_a_franka_near_a_singularity_does_not_pass_its_0_for_a_force(fr3):
 @pytest.mark.parametrize("scale", [0.25, 4])
 def test_a_pipers_force_is_right_whatever_its_firmware_means_by_an_ampere(scale, tmp_path):
     with (
-        piper_lab(tmp_path, cameras=(), estimates=Estimates(torque=scale)) as lab,
-        trials.open_with_default_limits(lab) as rig,
+        piper_lab(tmp_path, cameras=(), estimates=EstimateFactors(torque=scale)) as lab,
+        contact_trials.open_with_default_limits(lab) as rig,
     ):
         for direction in np.eye(3):
             lab.board["spring"] = 12, *direction, 1 + direction[2] * HOME_Z
@@ -145,11 +155,11 @@ def test_currents_that_do_not_fit_a_pipers_weight_are_not_believed(piper):
 def test_a_pipers_collision_level_is_reported_and_set_only_where_the_rig_file_asks(piper):
     findings = {f.name: f.detail for f in RigChecker(read_rig(piper.file)).run()}
     assert "[0, 0, 0, 0, 0, 0]" in findings["arm: collision level"]
-    with trials.open_with_default_limits(piper) as rig:
-        trials.step(piper, rig, Unit.MV_LEFT)
+    with contact_trials.open_with_default_limits(piper) as rig:
+        contact_trials.execute_unit(piper, rig, Unit.MV_LEFT)
     assert 0x47A not in piper.arm.heard
     piper.edit('"virtual"', '"virtual"\ncollision_level = 3')
-    with trials.RealRig(read_rig(piper.file), cameras=False) as rig:
+    with contact_trials.RealRig(read_rig(piper.file), cameras=False) as rig:
         assert 0x47A not in piper.arm.heard
-        trials.step(piper, rig, Unit.MV_LEFT)
+        contact_trials.execute_unit(piper, rig, Unit.MV_LEFT)
     assert list(piper.arm.levels) == [3] * 6

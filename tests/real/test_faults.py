@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from stand_ins.lab import until
+from stand_ins.lab import wait_until
 
 from showharness import Decision, Fault, Unit
 from showharness.data.episodes import read_episodes
@@ -39,7 +39,7 @@ def run(cli, tmp_path, monkeypatch):
                 lab.edit("joint_speed_degrees = 90", "joint_speed_degrees = 2")
                 first = float(lab.board["qpos"][0])
                 under_way = lambda: abs(lab.board["qpos"][0] - first) > 0.006  # noqa: E731
-                pool.submit(lambda: (until(under_way), midway()))
+                pool.submit(lambda: (wait_until(under_way), midway()))
             try:
                 message = cli(*command)
             except SystemExit as stop:

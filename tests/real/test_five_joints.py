@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from stand_ins.memory import Person
-from stand_ins.shapes import ROLLS, SO101, shaped_rig
+from stand_ins.arm_shapes import ROLL_UNITS, SO101, write_shaped_rig
+from stand_ins.in_memory_rig import ScriptedOperator
 
 from showharness import Decision, Unit
 from showharness.deploy.session import Session
@@ -30,8 +30,8 @@ def so101(tmp_path, install):
     def build(tilt=TICK, limits="", **calibrated):
         home = tuple((SO101.ready - (0, 0, 0, tilt, 0)).tolist())
         calibrated |= {"home": home, "workspace": BOX, "table_z": -0.03}
-        file, machine = shaped_rig(tmp_path, install, "so101", None, limits, **calibrated)
-        machine.tick, machine.impossible_units = TICK, ROLLS
+        file, machine = write_shaped_rig(tmp_path, install, "so101", None, limits, **calibrated)
+        machine.tick, machine.impossible_units = TICK, ROLL_UNITS
         return file, machine
 
     return build
@@ -102,14 +102,14 @@ def test_the_tilt_that_a_high_hand_cannot_help_is_held_to_the_limit(start):
 
 @pytest.mark.parametrize("heading", [0.0, 0.7])
 def test_random_units_keep_to_the_limits_and_undo_and_homing_take_them_back(heading, start):
-    session, dice, size = start(heading=heading), np.random.default_rng(0), StepSize()
+    session, rng, size = start(heading=heading), np.random.default_rng(0), StepSize()
     rig, units = session.rig, (*TRANSLATIONS, *ROTATIONS)
     for _ in range(2):
-        for index in dice.integers(len(units), size=40):
+        for index in rng.integers(len(units), size=40):
             before, move = measured(session), step(session, units[index])
             assert move.result in ("ok", "refused")
             assert not rig.interpreters[0].envelope.find_violation(measured(session), by=0.001)
-            if move.result == "ok" and dice.random() < 0.2:
+            if move.result == "ok" and rng.random() < 0.2:
                 assert session.undo()
                 assert np.less(before.distance_to(measured(session)), 0.003).all()
         while action := next_homing_action(rig, size):
@@ -121,7 +121,7 @@ def test_random_units_keep_to_the_limits_and_undo_and_homing_take_them_back(head
 def test_calibration_steers_it_and_says_which_key_it_cannot_follow(so101, capsys):
     file, machine = so101()
     with open_calibration_rig(read_rig(file)) as bench:
-        jog = prepare_joggers(bench, Person("aaq"))["arm"]
+        jog = prepare_joggers(bench, ScriptedOperator("aaq"))["arm"]
         before = jog.interpreter.setpoint.position
         jog.steer("Move.")
         assert jog.interpreter.setpoint.position - before == pytest.approx([0, 0.04, 0], abs=0.001)

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from stand_ins.memory import Camera, memory_rig
-from stand_ins.says import Says
+from stand_ins.in_memory_rig import InMemoryCamera, open_in_memory_rig
+from stand_ins.scripted_policy import ScriptedPolicy
 
 from showharness import Decision, Fault, Unit
 from showharness.deploy import safeguards
@@ -23,7 +23,7 @@ UP = Decision((Unit.MV_UP,))
 
 @pytest.fixture
 def rig(tmp_path, install):
-    with memory_rig(tmp_path, install) as rig:
+    with open_in_memory_rig(tmp_path, install) as rig:
         yield rig
 
 
@@ -62,9 +62,9 @@ def test_the_stop_key_ends_a_rollout(thread, rig, moves, hanging, monkeypatch):
 
 def test_inside_a_command_it_does_not_listen_twice(rig, capsys):
     with stop_key_listener(rig):
-        rollout([Session(rig)], Says("DONE"))
+        rollout([Session(rig)], ScriptedPolicy("DONE"))
     assert capsys.readouterr().err.count("To stop the arm") == 1
-    rollout([Session(rig)], Says("DONE"))
+    rollout([Session(rig)], ScriptedPolicy("DONE"))
     assert capsys.readouterr().err.count("To stop the arm") == 1
 
 
@@ -91,7 +91,7 @@ def test_a_users_loop_executes_no_decision_on_a_stale_observation(rig, moves, wa
             session.step(UP)
     assert len(moves) == 1
     session.step(Decision(UP.action, "human"))
-    load_policy(Says("MV_UP"), rig, timeout=60).driving([session])
+    load_policy(ScriptedPolicy("MV_UP"), rig, timeout=60).driving([session])
     session.step(UP)
     wait(61)
     session.observe()
@@ -101,13 +101,13 @@ def test_a_users_loop_executes_no_decision_on_a_stale_observation(rig, moves, wa
 
 def test_a_person_who_confirms_a_unit_may_take_their_time(rig, moves, wait):
     person = SimpleNamespace(choose=lambda *_: wait(60) or "y")
-    rollout([Session(rig)], Says("MV_UP"), 1, operator=person)
+    rollout([Session(rig)], ScriptedPolicy("MV_UP"), 1, operator=person)
     assert len(moves) == 1
 
 
 def test_a_camera_that_fails_while_the_policy_thinks_stops_its_step(rig, moves, monkeypatch):
     (session := Session(rig)).observe()
-    monkeypatch.setattr(Camera, "grab", lambda _: 1 / 0)
+    monkeypatch.setattr(InMemoryCamera, "grab", lambda _: 1 / 0)
     with pytest.raises(Fault, match="scene failed"):
         while True:
             rig.cameras["scene"].read()

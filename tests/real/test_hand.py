@@ -3,8 +3,8 @@
 import mujoco
 import numpy as np
 import pytest
-from stand_ins.memory import Person
-from stand_ins.shapes import shaped_rig
+from stand_ins.arm_shapes import write_shaped_rig
+from stand_ins.in_memory_rig import ScriptedOperator
 
 from showharness import Unit
 from showharness.interpreters.arms import Refusal
@@ -54,7 +54,7 @@ def drive(rig, units, by_keys):
     """Returns the reasons of the refusals, which the keys only print."""
     if by_keys:
         keys = {unit: key for key, unit in JOG_KEYS.items()}
-        prepare_joggers(rig, Person(keys[unit] for unit in units))["arm"].steer("Move.")
+        prepare_joggers(rig, ScriptedOperator(keys[unit] for unit in units))["arm"].steer("Move.")
         return []
     plans = (rig.plan((unit,), StepSize()) for unit in units)
     return [p.reason for p in plans if isinstance(p, Refusal) or not rig.execute(p, StepSize())]
@@ -62,7 +62,9 @@ def drive(rig, units, by_keys):
 
 @pytest.mark.parametrize("by_keys", [False, True])
 def test_legal_units_keep_a_pipers_hand_out_of_its_base(by_keys, tmp_path, install, capsys):
-    file, arm = shaped_rig(tmp_path, install, "piper", limits="min_radius = 0.12", table_z=-0.12)
+    file, arm = write_shaped_rig(
+        tmp_path, install, "piper", limits="min_radius = 0.12", table_z=-0.12
+    )
     with open_rig(file, "Try") as rig:
         reasons = drive(rig, INTO_THE_BASE, by_keys)
     assert MeshModel("piper").distance(HAND, ("own/base", "own/link1"), arm.joints) > 0.005
@@ -71,7 +73,9 @@ def test_legal_units_keep_a_pipers_hand_out_of_its_base(by_keys, tmp_path, insta
 
 @pytest.mark.parametrize("shape", ["piper", "franka"])
 def test_no_posture_within_the_limits_has_the_hand_or_wrist_in_the_column(shape, tmp_path, install):
-    file, machine = shaped_rig(tmp_path, install, shape, limits="min_radius = 0", table_z=-0.12)
+    file, machine = write_shaped_rig(
+        tmp_path, install, shape, limits="min_radius = 0", table_z=-0.12
+    )
     chain, solid, gaps = machine.chain, MeshModel(shape), []
     postures = np.random.default_rng(0).uniform(chain.low, chain.high, (30_000, len(chain.low)))
     flanges = chain.frames(postures)[:, -1]
@@ -92,14 +96,14 @@ def test_no_posture_within_the_limits_has_the_hand_or_wrist_in_the_column(shape,
 
 @pytest.mark.parametrize("by_keys", [False, True])
 def test_a_hand_on_its_side_keeps_its_body_above_the_table(by_keys, tmp_path, install):
-    file, arm = shaped_rig(tmp_path, install, "franka", limits="max_tilt_degrees = 90")
+    file, arm = write_shaped_rig(tmp_path, install, "franka", limits="max_tilt_degrees = 90")
     with open_rig(file, "Try") as rig:
         drive(rig, [Unit.RT_ROLL_LEFT] * 5 + [Unit.MV_DOWN] * 25, by_keys)
     assert 0.002 < MeshModel("franka").distance(HAND, "table", arm.joints) < 0.04
 
 
 def test_two_hands_whose_fingers_point_apart_keep_their_bodies_apart(tmp_path, install):
-    file, *arms = shaped_rig(tmp_path, install, "franka", 1.2, "arm_distance = 0.06")
+    file, *arms = write_shaped_rig(tmp_path, install, "franka", 1.2, "arm_distance = 0.06")
     solid, size = MeshModel("franka", 1.2), StepSize()
     with open_rig(file, "Try") as rig:
         for unit in [Unit.RT_YAW_CW] * 6:
@@ -120,7 +124,7 @@ def test_a_folded_piper_unfolds_and_parks(model, tmp_path, install):
 
     chain = piper_chain((1, 8, 2), model)
     poses = {"home": tuple(chain.ready.tolist()), "park": (0.0,) * 6}
-    file, arm = shaped_rig(tmp_path, install, "piper", table_z=-0.12, **poses)
+    file, arm = write_shaped_rig(tmp_path, install, "piper", table_z=-0.12, **poses)
     arm.chain, arm.joints = chain, np.radians([0, -0.5, 0.5, 0, 25, 0])  # its wrist has sunk
     with RealRig(read_rig(file), cameras=False) as rig:
         go_home(rig, Agreeing())

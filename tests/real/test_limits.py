@@ -58,12 +58,12 @@ def test_100_000_random_units_stay_inside_every_limit_and_reach_each(
 ):
     """Half on each arm."""
     limits = SafetyLimits(min_radius=radius, max_step=0.035, max_joint_change_degrees=30)
-    arm, dice = ghost(settings, chain, limits, table_z), np.random.default_rng(0)
+    arm, rng = ghost(settings, chain, limits, table_z), np.random.default_rng(0)
     interpreter = Interpreter(arm, make_envelope(arm, box, limits), heading=0.3)
     nearest, refusals, made = np.full(8, np.inf), Counter(), 0
     assert margins(interpreter.setpoint, settings, box, limits).min() > 0
     for unit, scale in zip(
-        dice.choice(len(UNITS), 50_000), dice.choice([0.5, 1, 1, 2], 50_000), strict=True
+        rng.choice(len(UNITS), 50_000), rng.choice([0.5, 1, 1, 2], 50_000), strict=True
     ):
         unit, step, before = UNITS[unit], StepSize().scaled(scale), arm.driver.joints()
         plan = interpreter.plan(unit, step)
@@ -92,7 +92,7 @@ def test_100_000_random_units_stay_inside_every_limit_and_reach_each(
 )
 def test_the_tool_is_where_mujoco_has_it_and_no_part_exceeds_the_speed(name, settings, chain):
     model = mujoco.MjModel.from_xml_path(str(MJCF_FOLDER / f"{name}.xml"))
-    data, dice, arm = (
+    data, rng, arm = (
         mujoco.MjData(model),
         np.random.default_rng(0),
         ghost(settings, chain, SafetyLimits()),
@@ -105,7 +105,7 @@ def test_the_tool_is_where_mujoco_has_it_and_no_part_exceeds_the_speed(name, set
             data.site("tool").xmat.reshape(3, 3)
         )
 
-    for joints in dice.uniform(chain.low, chain.high, (50, len(chain.low))):
+    for joints in rng.uniform(chain.low, chain.high, (50, len(chain.low))):
         (position, rotation), ours = tool(joints), arm.pose_at(joints)
         assert ours.position == pytest.approx(position, abs=1e-6)
         assert (ours.rotation.inv() * rotation).magnitude() < 1e-5

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 import pytest
-from stand_ins.memory import memory_rig, step
+from stand_ins.in_memory_rig import execute_step, open_in_memory_rig
 
 from showharness import Fault, Unit
 from showharness.interpreters.arms import piper_link
@@ -33,7 +33,7 @@ def test_fingers_that_close_while_the_feedback_pauses_hold_nothing(patient_piper
 
     arm._report = report_with_a_pause
     with open_rig(patient_piper.file, "Try") as rig:
-        assert step(rig, Unit.GRASP)
+        assert execute_step(rig, Unit.GRASP)
         state = rig.arms["arm"].state()
     assert paused
     assert (state.gripper_width < 0.002, state.holding) == (True, False)
@@ -53,13 +53,13 @@ def test_a_grip_is_not_judged_by_a_width_from_before_a_pause_of_this_program(pat
             return widths[-2]  # as when no report came between two readings
 
         driver.width, patient_piper.arm.finger_speed = read_and_pause, 0.02
-        assert step(rig, Unit.GRASP)
+        assert execute_step(rig, Unit.GRASP)
         assert paused
         assert patient_piper.arm.width() < 0.002
 
 
 def test_an_arm_that_still_settles_is_not_blocked_by_a_pause_of_this_program(tmp_path, install):
-    with memory_rig(tmp_path, install) as rig:
+    with open_in_memory_rig(tmp_path, install) as rig:
         driver = rig.arms["arm"].driver
         read, waypoints = driver.joints, []
 
@@ -75,7 +75,7 @@ def test_an_arm_that_still_settles_is_not_blocked_by_a_pause_of_this_program(tmp
             return read()
 
         driver.move, driver.joints = move, read_and_pause
-        assert step(rig, Unit.MV_LEFT)
+        assert execute_step(rig, Unit.MV_LEFT)
 
 
 def test_feedback_that_stays_late_is_a_fault_that_names_the_cause(patient_piper):
@@ -87,11 +87,11 @@ def test_feedback_that_stays_late_is_a_fault_that_names_the_cause(patient_piper)
         send(message)
 
     with open_rig(patient_piper.file, "Try") as rig:
-        assert step(rig, Unit.MV_RIGHT)
+        assert execute_step(rig, Unit.MV_RIGHT)
         driver, start = rig.arms["arm"].driver, patient_piper.truth()
         bus.send, bus.preserve_timestamps = send_late, True
         patient_piper.wait(100)
         assert [finding.name for finding in driver.findings() if not finding.ok] == ["latency"]
         with pytest.raises(Fault, match="more than 50 ms late"):
-            step(rig, Unit.MV_LEFT)
+            execute_step(rig, Unit.MV_LEFT)
     assert start.distance_to(patient_piper.truth())[0] < 0.001

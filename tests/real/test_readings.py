@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from stand_ins.memory import memory_rig, step
-from stand_ins.says import Says
+from stand_ins.in_memory_rig import execute_step, open_in_memory_rig
+from stand_ins.scripted_policy import ScriptedPolicy
 
 from showharness import Fault, Unit
 from showharness.deploy.rollout import rollout
@@ -51,35 +51,35 @@ def jam(lab, jammed):
 
 def test_a_release_with_jammed_fingers_is_a_fault_and_the_next_one_is_sent(lab):
     with connected(lab) as rig:
-        assert step(rig, Unit.GRASP)
+        assert execute_step(rig, Unit.GRASP)
         jam(lab, True)
         with pytest.raises(Fault, match="did not open"):
-            step(rig, Unit.RELEASE)
+            execute_step(rig, Unit.RELEASE)
         jam(lab, False)
         rig.recover()
         assert rig.setpoints[0].closed
-        assert step(rig, Unit.RELEASE)
+        assert execute_step(rig, Unit.RELEASE)
         assert rig.interpreters[0].arm.state().gripper_width > 0.06
 
 
 def test_fingers_that_open_or_close_only_in_part_are_noticed(tmp_path, install):
-    with memory_rig(tmp_path, install) as rig:
+    with open_in_memory_rig(tmp_path, install) as rig:
         driver, sent = rig.arms["arm"].driver, []
-        step(rig, Unit.GRASP)
+        execute_step(rig, Unit.GRASP)
         driver.grip = lambda closed: (sent.append(closed), setattr(driver, "width", lambda: 0.05))
-        assert not step(rig, Unit.RELEASE)
+        assert not execute_step(rig, Unit.RELEASE)
         with pytest.raises(Fault, match="did not open"):
-            step(rig, Unit.RELEASE)
+            execute_step(rig, Unit.RELEASE)
         rig.recover()
         with pytest.raises(Fault, match="did not close"):
-            step(rig, Unit.GRASP)
+            execute_step(rig, Unit.GRASP)
     assert sent == [False, False, True]
 
 
 @pytest.mark.parametrize("unit", [Unit.GRASP, Unit.RELEASE])
 def test_a_grip_that_a_stop_cut_short_is_judged_on_recovering(unit, tmp_path, install):
     """The grasp closes on something, and the release jams."""
-    with memory_rig(tmp_path, install) as rig:
+    with open_in_memory_rig(tmp_path, install) as rig:
         driver, sent, polls = rig.arms["arm"].driver, [], iter([True])
 
         def grip(closed):
@@ -88,22 +88,22 @@ def test_a_grip_that_a_stop_cut_short_is_judged_on_recovering(unit, tmp_path, in
 
         driver.grip = grip
         if unit is Unit.RELEASE:
-            step(rig, Unit.GRASP)
+            execute_step(rig, Unit.GRASP)
         driver.moving = lambda: next(polls, False) and not rig.stop()
         with pytest.raises(Fault, match="stop key"):
-            step(rig, unit)
+            execute_step(rig, unit)
         if unit is Unit.RELEASE:
             with pytest.raises(Fault, match="did not open"):
                 rig.recover()
         rig.recover()
         assert rig.interpreters[0].arm.state().holding
-        step(rig, Unit.GRASP)
+        execute_step(rig, Unit.GRASP)
     assert sent.count(True) == (1 if unit is Unit.GRASP else 2)
 
 
 def test_a_person_is_told_when_a_policy_drives_with_no_force(tmp_path, install, capsys):
-    with memory_rig(tmp_path, install) as rig:
-        rollout([Session(rig)], Says("DONE"))
+    with open_in_memory_rig(tmp_path, install) as rig:
+        rollout([Session(rig)], ScriptedPolicy("DONE"))
     assert "max_force cannot stop it" in capsys.readouterr().err
 
 
@@ -112,7 +112,7 @@ def test_a_franka_hand_that_was_never_homed_fails_the_check_and_is_sent_nothing(
     failed = {f.name: f.detail for f in RigChecker(read_rig(fr3.file)).run() if not f.ok}
     assert "not been homed" in failed["arm: hand"]
     with connected(fr3) as rig, pytest.raises(Fault, match="not been homed"):
-        step(rig, Unit.RELEASE)
+        execute_step(rig, Unit.RELEASE)
     assert not fr3.board["closed"]
 
 
@@ -142,9 +142,9 @@ def test_a_piper_of_another_model_is_refused_on_connecting(piper):
 def test_a_pose_that_parts_from_ours_after_a_move_stops_the_arm_for_good(piper):
     with connected(piper) as rig:
         piper.arm.pose_error[0] = 0.002
-        assert step(rig, Unit.MV_LEFT)
+        assert execute_step(rig, Unit.MV_LEFT)
         piper.arm.pose_error[0] = 0.004
-        for attempt in (lambda: step(rig, Unit.MV_LEFT), rig.recover):
+        for attempt in (lambda: execute_step(rig, Unit.MV_LEFT), rig.recover):
             with pytest.raises(Fault, match=r"flange (3\.[89]|4\.\d) mm"):
                 attempt()
 

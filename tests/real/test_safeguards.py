@@ -7,8 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from stand_ins.memory import CHAIN, Camera, Person, memory_rig
-from stand_ins.says import Says
+from stand_ins.in_memory_rig import (
+    FRANKA_CHAIN,
+    InMemoryCamera,
+    ScriptedOperator,
+    open_in_memory_rig,
+)
+from stand_ins.scripted_policy import ScriptedPolicy
 
 from showharness import Decision, Fault, ShowHarnessError, Unit
 from showharness.deploy.plugins import Plugin
@@ -27,7 +32,9 @@ UP = Decision((Unit.MV_UP,))
 @pytest.fixture
 def opened(tmp_path, install):
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(memory_rig(tmp_path, install, **options))
+        yield lambda **options: stack.enter_context(
+            open_in_memory_rig(tmp_path, install, **options)
+        )
 
 
 @pytest.fixture
@@ -50,7 +57,7 @@ def test_a_pose_that_is_not_a_number_is_outside_the_limits(rig):
 
 def test_an_arm_that_was_carried_out_of_its_workspace_takes_no_step_even_toward_it(rig, driver):
     session = Session(rig)
-    driver.put(CHAIN.ready + np.radians([40, 0, 0, 0, 0, 0, 40]))
+    driver.put(FRANKA_CHAIN.ready + np.radians([40, 0, 0, 0, 0, 0, 40]))
     move = session.step(Decision((Unit.MV_RIGHT,)))
     assert (move.result, "outside its limits" in move.reason, driver.moves) == ("refused", True, [])
 
@@ -90,30 +97,30 @@ def test_a_move_that_does_not_end_is_a_fault_and_the_arm_is_held(rig, driver, mo
 def test_a_jog_stops_above_the_table(table_z, steps, opened):
     """The fingertips begin 48.7 cm up. The second table is higher than the arm's shoulder."""
     rig = opened(table_z=table_z)
-    prepare_joggers(rig, Person("f" * 11))["arm"].steer("Move.")
+    prepare_joggers(rig, ScriptedOperator("f" * 11))["arm"].steer("Move.")
     assert len(rig.arms["arm"].driver.moves) == steps
 
 
 @pytest.mark.parametrize(("degrees", "powered"), [(9, False), (11, True)])
 def test_an_arm_that_is_parked_away_from_its_rest_keeps_its_power(degrees, powered, rig, driver):
-    driver.rest = CHAIN.ready + np.radians([0, degrees, 0, 0, 0, 0, 0])
+    driver.rest = FRANKA_CHAIN.ready + np.radians([0, degrees, 0, 0, 0, 0, 0])
     with ExitStack() as stack:
         if powered:
             stack.enter_context(pytest.raises(ShowHarnessError, match="would fall"))
-        park(rig, Person())
+        park(rig, ScriptedOperator())
     assert driver.powered == powered
 
 
 def test_the_picture_after_a_step_was_taken_after_it(opened, monkeypatch):
     moves = []
 
-    def late(camera, grab=Camera.grab):
+    def late(camera, grab=InMemoryCamera.grab):
         """Its red counts the moves that had been made when it was taken, a while ago."""
         count = len(moves)
         time.sleep(0.03)
         return grab(camera) + np.array([count, 0, 0], np.uint8)
 
-    monkeypatch.setattr(Camera, "grab", late)
+    monkeypatch.setattr(InMemoryCamera, "grab", late)
     session = Session(rig := opened(latency=0.4))
     rig.arms["arm"].driver.moves = moves
     session.step(UP)
@@ -142,7 +149,7 @@ def test_a_plugins_decision_that_comes_late_moves_nothing(rig, driver):
             time.sleep(0.11)
             return UP
 
-    loaded = replace(load_policy(Says("STILL"), rig, timeout=0.1), plugins=(Slow(),))
+    loaded = replace(load_policy(ScriptedPolicy("STILL"), rig, timeout=0.1), plugins=(Slow(),))
     session = Session(rig)
     (outcome,) = rollout([session], loaded.driving([session]), max_steps=1)
     assert (outcome.end_reason, driver.moves) == ("halted", [])

@@ -12,7 +12,7 @@ import threading
 import numpy as np
 import pytest
 from PIL import Image
-from stand_ins.lab import MARKS
+from stand_ins.lab import TABLE_MARKS
 from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError
@@ -162,7 +162,7 @@ class CalibratingOperator:
 
     def _carry(self, name, place):
         chain, goal = piper_chain((1, 8, 2)), np.diag([1.0, -1, -1, 1])
-        goal[:3, 3] = self.lab.own_frame(name, np.array(place))[0] + (0, 0, 0.126 - 0.12)
+        goal[:3, 3] = self.lab.to_arm_frame(name, np.array(place))[0] + (0, 0, 0.126 - 0.12)
         self.lab.wait(50)  # for the last command to arrive
         with self.lab.pipers.lock:
             self.lab.pipers.arms[name].put(chain.solve(goal, chain.ready))
@@ -198,7 +198,7 @@ def test_calibration_finds_the_table_the_bases_and_the_directions(pipers):
     for side in (1, -1):
         at = lambda x, y, z, side=side: (x, side * y, z)  # noqa: E731
         places += [(at(0.12, 0.2, 0.0301), "3f2rr1fffff" if side == 1 else "3f")]
-        places += [((*mark[:2], 0.08), "") for mark in MARKS]
+        places += [((*mark[:2], 0.08), "") for mark in TABLE_MARKS]
         places += [(at(-0.1, 0.05, 0.06), ""), (at(0.1, 0.25, 0.17), "")]
         places += [(at(0.12, 0.15, 0.13), ""), (at(0, 0.15, 0.13), "")]  # the first is outside
     with open_calibration_rig(spec) as calibration_rig:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from stand_ins.lab import until
+from stand_ins.lab import wait_until
 
 from showharness import Unit
 from showharness.data.episodes import read_episodes
@@ -21,13 +21,13 @@ def slow(fr3):
 
 
 def under_way(lab, start):
-    until(lambda: lab.truth().distance_to(start)[0] > 0.002)
+    wait_until(lambda: lab.truth().distance_to(start)[0] > 0.002)
 
 
 @pytest.mark.parametrize("where", ["terminal", "desktop", "ctrl-z"])
 def test_the_stop_key_cuts_into_a_policys_move(where, slow, display, data, tmp_path):
-    with RecordSettings("sim-franka", "lift", tmp_path / "taught").open() as pilot:
-        pilot.press((Unit.MV_LEFT,))
+    with RecordSettings("sim-franka", "lift", tmp_path / "taught").open() as arbiter:
+        arbiter.press((Unit.MV_LEFT,))
     flags = f"run --task Lift --policy replay:{tmp_path}/taught/0 --rig {slow.file} --out {data}"
     (keyboard, terminal), start, shown = pty.openpty(), slow.truth(), b""
     environment = os.environ | ({"DISPLAY": display["DISPLAY"]} if where == "desktop" else {})

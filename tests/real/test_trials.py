@@ -3,7 +3,7 @@
 import csv
 
 import pytest
-from stand_ins.hosted import Raw, in_turn, serving
+from stand_ins.hosted import RawReply, reply_in_turn, serve_chat_api
 
 from showharness import Unit
 from showharness.gumi.settings import RecordSettings
@@ -14,10 +14,10 @@ TASK = "=<script>"
 @pytest.fixture
 def flags(piper, tmp_path):
     """Two policies: one moves left, and the other right."""
-    with RecordSettings("sim-piper", "lift", taught := tmp_path / "taught").open() as pilot:
+    with RecordSettings("sim-piper", "lift", taught := tmp_path / "taught").open() as arbiter:
         for unit in (Unit.MV_LEFT, Unit.MV_RIGHT):
-            pilot.press((unit,))
-            pilot.save(success=True)
+            arbiter.press((unit,))
+            arbiter.save(success=True)
     policies = "--policy", f"replay:{taught / '0'}", "--against", f"replay:{taught / '1'}"
     return (
         "--rig",
@@ -66,8 +66,8 @@ def test_nothing_moves_before_a_yes(piper, flags, refusal, answers):
 
 
 def test_a_hosted_model_that_chats_never_moves_a_real_arm(piper, cli):
-    with serving() as server:
-        server.answer = in_turn("I would MV_UP.")
+    with serve_chat_api() as server:
+        server.answer = reply_in_turn("I would MV_UP.")
         found = cli("run --yes --json --policy openai:big --task lift --rig", piper.file)
     assert (found["steps"], found["end_reason"]) == (0, "halted")
     assert not {0x155, 0x159} & set(piper.arm.heard)
@@ -76,7 +76,7 @@ def test_a_hosted_model_that_chats_never_moves_a_real_arm(piper, cli):
 def test_a_trial_that_a_servers_outage_ends_is_not_counted(piper, refusal, answers, tmp_path):
     command = "eval --policy openai:big --task lift --timeout 2 --episodes 1 --rig"
     answers("y")
-    with serving() as server:
-        server.answer = in_turn("MV_LEFT", Raw({}, 503))
+    with serve_chat_api() as server:
+        server.answer = reply_in_turn("MV_LEFT", RawReply({}, 503))
         assert "not counted" in refusal(command, piper.file, "--out", tmp_path / "out")
     assert not list(tmp_path.glob("out/trials/*.json"))

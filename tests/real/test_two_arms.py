@@ -5,8 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
-from stand_ins.memory import Person
-from stand_ins.shapes import PLUGGED_IN, shaped_rig
+from stand_ins.arm_shapes import ARMS_BY_ADDRESS, write_shaped_rig
+from stand_ins.in_memory_rig import ScriptedOperator
 from tiny_models import FIXTURES
 
 from showharness import Decision, ShowHarnessError, Unit
@@ -25,7 +25,7 @@ COMMANDS = (RUN, f"{RUN} --dry-run", "rig home", "rig park", "rig conform")
 @pytest.fixture
 def pair(tmp_path, install):
     """Two Pipers at home, facing each other. They park folded."""
-    return shaped_rig(tmp_path, install, "piper", 0.8, table_z=-0.12, park=(0.0,) * 6)
+    return write_shaped_rig(tmp_path, install, "piper", 0.8, table_z=-0.12, park=(0.0,) * 6)
 
 
 def tool_gap(left, right):
@@ -59,7 +59,7 @@ def test_one_arm_is_refused_if_the_other_cannot_be_read_or_is_in_use(pair, refus
     file, left, _ = pair
     with open_rig(file, "Try", "right"):
         assert "Another showharness" in refusal("rig home --arm left --rig", file)
-    del PLUGGED_IN[str(file.parent / "right")]
+    del ARMS_BY_ADDRESS[str(file.parent / "right")]
     for command in COMMANDS:
         assert "read where the right arm is" in refusal(command, "--arm", "left", "--rig", file)
     assert "1 check(s) failed" in refusal("rig check --arm left --rig", file)
@@ -70,7 +70,7 @@ def test_a_confirmed_step_is_not_made_if_the_other_arm_came_meanwhile(pair):
     file, left, right = pair
     near, right.joints = right.joints + REACH, right.joints + AWAY
 
-    class Meddler(Person):
+    class Meddler(ScriptedOperator):
         def choose(self, question, keys):
             if "barred" in question:
                 raise InterruptedError
@@ -104,7 +104,7 @@ def known(pair):
 
 def trade_places(file):
     one, other = (str(file.parent / name) for name in ("left", "right"))
-    PLUGGED_IN[one], PLUGGED_IN[other] = PLUGGED_IN[other], PLUGGED_IN[one]
+    ARMS_BY_ADDRESS[one], ARMS_BY_ADDRESS[other] = ARMS_BY_ADDRESS[other], ARMS_BY_ADDRESS[one]
 
 
 def test_arms_that_traded_places_fail_the_check_and_every_command(known, refusal):

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from stand_ins.memory import CHAIN, Arm, Camera, memory_rig
-from stand_ins.says import Says
+from stand_ins.in_memory_rig import FRANKA_CHAIN, InMemoryArm, InMemoryCamera, open_in_memory_rig
+from stand_ins.scripted_policy import ScriptedPolicy
 
 from showharness import Decision, Fault, Unit
 from showharness.deploy.plugins import Plugin
@@ -19,7 +19,7 @@ from showharness.interpreters.rig import open_rig, read_rig
 from showharness.interpreters.rig.calibration import write_picture
 
 UP = Decision((Unit.MV_UP,))
-AWAY = CHAIN.ready + np.radians([10, 0, 0, 0, 0, 0, 10])
+AWAY = FRANKA_CHAIN.ready + np.radians([10, 0, 0, 0, 0, 0, 10])
 
 
 def blocks(seed):
@@ -30,10 +30,10 @@ def blocks(seed):
 @pytest.fixture
 def desk(tmp_path, install, monkeypatch):
     """A rig whose cameras show `sees`, whose arm begins at `joints`, and which counts `moves`."""
-    memory_rig(tmp_path, install).close()
-    file, dice, connect = tmp_path / "memory.toml", np.random.default_rng(0), Arm.__init__
+    open_in_memory_rig(tmp_path, install).close()
+    file, rng, connect = tmp_path / "memory.toml", np.random.default_rng(0), InMemoryArm.__init__
     desk = SimpleNamespace(file=file, sees={"eye": blocks(0), "hand": blocks(1)}, moves=[])
-    desk.joints, desk.open = CHAIN.ready, lambda: open_rig(file, "Try")
+    desk.joints, desk.open = FRANKA_CHAIN.ready, lambda: open_rig(file, "Try")
     wrist = '[cameras.wrist]\ndriver = "memory"\ndevice = "hand"\nwidth = 96\nheight = 96'
     file.write_text(f"{file.read_text().replace('= 16', '= 96')}\n{wrist}\nlatency = 0")
     for name, picture in zip(("scene", "wrist"), desk.sees.values(), strict=True):
@@ -41,16 +41,18 @@ def desk(tmp_path, install, monkeypatch):
 
     def grab(camera):
         time.sleep(0.01)
-        return desk.sees[camera.device] ^ dice.integers(2, size=(96, 96, 3), dtype=np.uint8)
+        return desk.sees[camera.device] ^ rng.integers(2, size=(96, 96, 3), dtype=np.uint8)
 
     def place(arm, settings):
         connect(arm, settings)
         arm.put(desk.joints)
         arm.moves = desk.moves
 
-    monkeypatch.setattr(Camera, "__init__", lambda one, keys: setattr(one, "device", keys.device))
-    monkeypatch.setattr(Camera, "grab", grab)
-    monkeypatch.setattr(Arm, "__init__", place)
+    monkeypatch.setattr(
+        InMemoryCamera, "__init__", lambda one, keys: setattr(one, "device", keys.device)
+    )
+    monkeypatch.setattr(InMemoryCamera, "grab", grab)
+    monkeypatch.setattr(InMemoryArm, "__init__", place)
     return desk
 
 
@@ -64,7 +66,7 @@ def show(desk, rig, picture):
         time.sleep(0.01)
 
 
-@pytest.mark.parametrize("joints", [CHAIN.ready, AWAY], ids=["home", "away"])
+@pytest.mark.parametrize("joints", [FRANKA_CHAIN.ready, AWAY], ids=["home", "away"])
 def test_with_swapped_cameras_only_a_person_moves_the_arm(desk, joints, refusal):
     class CameraTestPlugin(Plugin):
         def before(self, seen):
@@ -74,7 +76,7 @@ def test_with_swapped_cameras_only_a_person_moves_the_arm(desk, joints, refusal)
     desk.joints = joints
     assert "swapped" in refusal("run --yes --task Try --policy random --rig", desk.file)
     with desk.open() as rig:
-        session, loaded = Session(rig), load_policy(Says("MV_UP"), rig)
+        session, loaded = Session(rig), load_policy(ScriptedPolicy("MV_UP"), rig)
         reviewed = replace(loaded, plugins=(CameraTestPlugin(),)).driving([session])
         for attempt in (
             lambda: session.step(UP),
@@ -100,9 +102,9 @@ def test_a_failure_at_home_stands_elsewhere_until_a_comparison_passes_at_home(de
                 return False
 
     desk.sees["eye"] = blocks(2)  # away from home, the arm and the objects could explain this
-    assert [drives(AWAY), drives(CHAIN.ready), drives(AWAY)] == [True, False, False]
+    assert [drives(AWAY), drives(FRANKA_CHAIN.ready), drives(AWAY)] == [True, False, False]
     desk.sees["eye"] = blocks(0)
-    assert [drives(AWAY), drives(CHAIN.ready), drives(AWAY)] == [False, True, True]
+    assert [drives(AWAY), drives(FRANKA_CHAIN.ready), drives(AWAY)] == [False, True, True]
     desk.sees["eye"] = np.roll(blocks(0), 3, axis=1)
     assert not drives(AWAY)
     write_picture(read_rig(desk.file).picture_path("scene"), desk.sees["eye"])  # as calibrate does
@@ -162,7 +164,7 @@ def test_a_command_accepts_a_moved_camera_by_a_question_or_its_flag(
         flags = "--rig", desk.file, "--out", tmp_path / out, *more
         return run(f"{command} --task Try --policy random --max-steps 1", *flags), len(desk.moves)
 
-    monkeypatch.setattr(loader, "RandomPolicy", lambda _: Says("MV_UP"))
+    monkeypatch.setattr(loader, "RandomPolicy", lambda _: ScriptedPolicy("MV_UP"))
     desk.sees["eye"] = blocks(2)
     message, moves = attempt(refusal, "nyy", "declined", *["--yes"] * (command == "run"))
     assert ("--accept-cameras" in message, moves) == (True, 0)

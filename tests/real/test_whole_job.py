@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from stand_ins.lab import until
+from stand_ins.lab import wait_until
 
 from showharness import Unit
 from showharness.data.episodes import read_episodes
@@ -19,15 +19,15 @@ def test_the_expert_lifts_the_cube_and_a_model_learns_from_it(lab, cli, smolvlm,
     data, adapter = tmp_path / "data", tmp_path / "adapter"
     with RigThread(RecordSettings(str(lab.file), TASK, data).open) as worker:
         while (action := lab.mirror.update().expert(StepSize())) != (Unit.DONE,):
-            move = worker.submit(lambda pilot, action=action: pilot.press(action)).result()
+            move = worker.submit(lambda arbiter, action=action: arbiter.press(action)).result()
             assert (move.result, worker.status.steps < 30) == ("ok", True)
-        worker.submit(lambda pilot: pilot.save(success=True)).result()
+        worker.submit(lambda arbiter: arbiter.save(success=True)).result()
         assert worker.status.observation.arm_states[0].holding
         assert lab.mirror.update().succeeded()
         last = worker.status.observation.images["scene"]
         assert np.abs(last - lab.mirror.rig.cameras["scene"].read().astype(int)).mean() < 1
         worker.submit(ControlArbiter.go_home).result()
-        until(lambda: worker.status.driver == "operator")
+        wait_until(lambda: worker.status.driver == "operator")
         assert worker.status.message.text == "Home."
     (episode,) = read_episodes(data)
     assert (
@@ -45,12 +45,12 @@ def test_the_expert_lifts_the_cube_and_a_model_learns_from_it(lab, cli, smolvlm,
 @pytest.fixture
 def replay(piper, tmp_path):
     """The flags that replay a whole step left, a half step left and a grasp."""
-    with RecordSettings("sim-piper", "lift", tmp_path / "taught").open() as pilot:
-        pilot.press((Unit.MV_LEFT,))
-        pilot.set_scale(0.5)
-        pilot.press((Unit.MV_LEFT,))
-        pilot.press((Unit.GRASP,))
-        pilot.save(success=True)
+    with RecordSettings("sim-piper", "lift", tmp_path / "taught").open() as arbiter:
+        arbiter.press((Unit.MV_LEFT,))
+        arbiter.set_scale(0.5)
+        arbiter.press((Unit.MV_LEFT,))
+        arbiter.press((Unit.GRASP,))
+        arbiter.save(success=True)
     return "--task", TASK, "--rig", piper.file, "--policy", f"replay:{tmp_path / 'taught' / '0'}"
 
 

@@ -115,10 +115,12 @@ def test_the_gripper_holds_a_thin_peg_and_not_air_and_does_not_turn():
 @pytest.mark.parametrize("camera", ["scene", "wrist", "corner"])
 def test_the_arrows_are_true(camera, tmp_path):
     """Against the renderer: the goal's marker is drawn where `project` says, wherever it is."""
-    with RecordSettings("metaworld", "pick-place", tmp_path).open() as pilot:
-        rig = pilot.recording.session.rig
+    with RecordSettings("metaworld", "pick-place", tmp_path).open() as arbiter:
+        rig = arbiter.recording.session.rig
         data, (arm,) = rig.simulator.env.data, rig.interpreters
-        arrows = {a.key.unit: a for a in RecorderStatus.capture(pilot).arrows if a.camera == camera}
+        arrows = {
+            a.key.unit: a for a in RecorderStatus.capture(arbiter).arrows if a.camera == camera
+        }
         for unit in arrows:
             beside = arm.target(unit, StepSize()).position + np.array([0.06, 0, -0.06])
             data.site("goal").xpos = beside
@@ -129,7 +131,7 @@ def test_the_arrows_are_true(camera, tmp_path):
         for unit in arrows:
             before = np.array(arm.arm.state().pose[:3])
             wanted = arm.target(unit, StepSize()).position - arm.setpoint.position
-            pilot.press((unit,))
+            arbiter.press((unit,))
             assert arm.arm.state().pose[:3] - before == pytest.approx(wanted, abs=0.007)
     if camera != "corner":
         assert arrows[Unit.MV_LEFT].end[0] < arrows[Unit.MV_LEFT].start[0]

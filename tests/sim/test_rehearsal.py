@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from PIL import Image
-from stand_ins.lab import until
+from stand_ins.lab import wait_until
 
 from showharness import ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
@@ -61,14 +61,14 @@ def type_calibration(monkeypatch, kind):
 
 
 def record_lift(file, data, arms):
-    with RecordSettings(str(file), TASK, data).open() as pilot:
+    with RecordSettings(str(file), TASK, data).open() as arbiter:
         for key in keys_in(rows("Record")[arms - 1][1]):
             if key in "12":
-                pilot.set_scale(int(key) / 2)
+                arbiter.set_scale(int(key) / 2)
             else:
                 action = (JOG_KEYS.get(key, Unit.GRASP), Unit.STILL)[:arms]
-                assert pilot.press(action).result == "ok"
-        pilot.save(success=True)
+                assert arbiter.press(action).result == "ok"
+        arbiter.save(success=True)
 
 
 def saved(file, name):
@@ -90,7 +90,7 @@ def connected(file, arm="arm"):
 
 def go(arm, joints, seconds=1):
     arm.move(joints, seconds)
-    until(lambda: not arm.moving())
+    wait_until(lambda: not arm.moving())
 
 
 def lowered(arm, metres):
@@ -143,7 +143,7 @@ def test_a_hold_cuts_into_a_move_and_the_next_command_finds_the_arm_there(tmp_pa
     with connected(file := new(tmp_path, "piper")) as arm:
         assert arm.joints() == pytest.approx(arm.rest, abs=1e-3)
         arm.move(arm.chain.ready, 100)
-        until(lambda: arm.joints()[1] > 0.01)
+        wait_until(lambda: arm.joints()[1] > 0.01)
         arm.hold()
         held = arm.joints()
         assert not arm.moving()
@@ -168,10 +168,10 @@ def test_deleting_its_file_lays_the_table_while_the_arm_stays(tmp_path):
     table.write_text('{"version": 1, "items": {"red cube": [0.1, 0.2, 0.0175, 1, 0, 0, 0]}}')
     with connected(file) as arm:
         go(arm, arm.chain.ready)
-        until(lambda: saved(file, "arms")["arms"]["arm"]["joints"][1] > 1)
+        wait_until(lambda: saved(file, "arms")["arms"]["arm"]["joints"][1] > 1)
         assert cube(file)[:2] == pytest.approx([0.1, 0.2], abs=0.001)
         table.unlink()
-        until(table.exists)
+        wait_until(table.exists)
         assert cube(file)[:2] == pytest.approx([-0.04, 0.1], abs=0.001)
         assert arm.joints() == pytest.approx(arm.chain.ready, abs=1e-3)
 

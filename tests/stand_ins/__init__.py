@@ -11,18 +11,18 @@ Arms with physics, which the makers' real SDKs talk to. They run in real time, s
     stand_ins.physics: The MuJoCo world in which both kinds of arm move.
     stand_ins.camera: A camera that renders that world.
     stand_ins.board: The file that shares the true state with the test, and switches faults on.
-    stand_ins.trials: Drives such an arm into things, and measures the true forces.
+    stand_ins.contact_trials: Drives such an arm into things, and measures the true forces.
 
 Arms with no physics, which reach each target at once. Prefer them where they are enough.
-    stand_ins.memory: A real rig with in-memory Frankas and a camera, and a scripted operator.
-    stand_ins.shapes: An SO-101, a Piper or a Franka that keeps its state between connections.
+    stand_ins.in_memory_rig: A real rig with in-memory Frankas, a camera and a scripted operator.
+    stand_ins.arm_shapes: An SO-101, a Piper or a Franka that keeps its state between connections.
 
 Servers.
     stand_ins.hosted: A hosted model's Chat Completions API, with scripted replies.
     stand_ins.hub: The Hugging Face Hub, with one repository.
 
 Models and policies.
-    stand_ins.says: A policy that repeats a list of actions.
+    stand_ins.scripted_policy: A policy that repeats a list of actions.
     stand_ins.planner: The hosted model that plans subtasks.
     stand_ins.reviewer: A policy that makes mistakes, and the hosted model that reviews it.
 

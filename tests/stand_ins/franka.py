@@ -1,7 +1,7 @@
 """Stands in for a Franka's control box, as a program that the real SDK connects to.
 
 Usage: `python -m stand_ins.franka BOARD HOST TASK STIFFNESS MASS TORQUE`, where the last three
-are the fields of `Estimates`.
+are the fields of `EstimateFactors`.
 
 franky-sim's server speaks the network protocol, and `FrankaBody` simulates the arm. The server is
 patched to listen only on a loopback address, to have collision reflexes at the thresholds that the
@@ -21,7 +21,7 @@ from franky_sim.franka_robot_server import FrankaRobotServer
 
 from stand_ins.board import open_board
 from stand_ins.franka_body import TICK_S, FrankaBody
-from stand_ins.physics import Estimates
+from stand_ins.physics import EstimateFactors
 
 CARTESIAN_REFLEX_ERRORS = (False,) * 7 + (True,) + (False,) * 33
 """libfranka's error flags, with only `cartesian_reflex` set."""
@@ -123,7 +123,7 @@ def patch_franky_sim(body, host):
 def main(board_path, host, task, *estimates):
     """Serve one Franka, no faster than real time, until the process is killed."""
     logging.disable()
-    body = FrankaBody(open_board(board_path), task, Estimates(*map(float, estimates)))
+    body = FrankaBody(open_board(board_path), task, EstimateFactors(*map(float, estimates)))
     patch_franky_sim(body, host)
     server = FrankaStandInServer(body, [host])
     server.init()

@@ -165,7 +165,7 @@ class _HubRequestHandler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving():
+def serve_hub():
     """Yield a running `StandInHub`."""
     with StandInHub() as hub:
         threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()

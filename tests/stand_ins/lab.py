@@ -23,16 +23,16 @@ from showharness.interpreters.rig.calibration import Calibration, write_picture
 from showharness.sim.tabletop.spec import SimSpec
 from stand_ins.board import open_board
 from stand_ins.camera import MirrorRig
-from stand_ins.physics import OUT_OF_SCENE_POSE, Estimates
+from stand_ins.physics import OUT_OF_SCENE_POSE, EstimateFactors
 
-TESTS = Path(__file__).parents[1]
-MARKS = np.array([[-0.06, 0, 0], [0.06, 0, 0]])
+TESTS_DIR = Path(__file__).parents[1]
+TABLE_MARKS = np.array([[-0.06, 0, 0], [0.06, 0, 0]])
 """The two calibration marks on the table, in metres in the world's frame."""
 LIMITS_TOML = "[limits]\nmax_speed = 0.25\nmax_joint_speed_degrees = 90\nmin_radius = 0.12\n"
-DEFAULT_ESTIMATES = Estimates()
+DEFAULT_ESTIMATES = EstimateFactors()
 
 
-def until(condition):
+def wait_until(condition):
     """Wait until `condition()` is true, and fail the test after a minute."""
     deadline = time.monotonic() + 60
     while not condition():
@@ -81,7 +81,7 @@ class StandInLab:
         fixtures = np.hstack([data.mocap_pos, data.mocap_quat])
         self.board["fixtures"][-1 - len(fixtures) :] = [*fixtures, OUT_OF_SCENE_POSE]
         self.board["lay_out"] = True
-        until(lambda: not self.board["lay_out"])
+        wait_until(lambda: not self.board["lay_out"])
 
     def write(self, arms, cameras=("scene",)):
         """Write the rig file. `arms` maps each arm's name to the TOML text of its table."""
@@ -97,7 +97,7 @@ class StandInLab:
         assert old in self.file.read_text()
         self.file.write_text(self.file.read_text().replace(old, new))
 
-    def own_frame(self, name, points):
+    def to_arm_frame(self, name, points):
         """Return world points in the frame of the arm `name`, and the rotation into that frame.
 
         Heights are not changed.
@@ -118,8 +118,8 @@ class StandInLab:
         for name, interpreter in zip(spec.arms, mirrored.interpreters, strict=True):
             arm = self.sim_spec.arms[name]
             home = interpreter.arm.state().joints
-            centre, _ = self.own_frame(name, np.array(arm.home))
-            marks, _ = self.own_frame(name, MARKS)
+            centre, _ = self.to_arm_frame(name, np.array(arm.home))
+            marks, _ = self.to_arm_frame(name, TABLE_MARKS)
             arms[name] = spec.read_calibration(name).model_copy(
                 update={
                     "park": (0.0,) * 6 if len(home) == 6 else (0.3, *home[1:]),
@@ -140,13 +140,13 @@ class StandInLab:
     def truth(self, arm=0):
         """Return the tool's pose in the arm's frame, by MuJoCo's kinematics, not the driver's."""
         tool = self.mirror.update().setpoints[arm]
-        position, world_to_arm = self.own_frame(list(self.sim_spec.arms)[arm], tool.position)
+        position, world_to_arm = self.to_arm_frame(list(self.sim_spec.arms)[arm], tool.position)
         return Setpoint(position, world_to_arm * tool.rotation, tool.closed)
 
     def wait(self, ms):
         """Wait for this many milliseconds of simulated time."""
         end = self.board["ticks"] + ms
-        until(lambda: self.board["ticks"] >= end)
+        wait_until(lambda: self.board["ticks"] >= end)
 
     def assert_held(self, closed):
         """Assert that the arm is still, powered, and at its target, with its gripper as given."""
@@ -191,7 +191,7 @@ def franka_lab(folder, cameras=("scene",), task="lift", estimates=DEFAULT_ESTIMA
     # A Franka's ports are fixed, so each test process uses a loopback address of its own.
     host = f"127.77.{os.getpid() // 250 % 250}.{os.getpid() % 250 + 1}"
     command = [sys.executable, "-m", "stand_ins.franka", lab.board_file, host, task]
-    with subprocess.Popen([*command, *map(str, astuple(estimates))], cwd=TESTS) as lab.server:
+    with subprocess.Popen([*command, *map(str, astuple(estimates))], cwd=TESTS_DIR) as lab.server:
         try:
             lab.lay_out()
             lab.write({"arm": f'driver = "franky"\nrealtime = false\naddress = "{host}"'}, cameras)

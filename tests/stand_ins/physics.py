@@ -20,7 +20,7 @@ OUT_OF_SCENE_POSE = (0, 0, -5, 1, 0, 0, 0)
 
 
 @dataclass(frozen=True)
-class Estimates:
+class EstimateFactors:
     """Factors that scale the values that nobody has measured on a real arm.
 
     Tests vary them to show that a result does not depend on a lucky estimate.

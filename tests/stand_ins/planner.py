@@ -14,7 +14,7 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from stand_ins.hosted import text_of
+from stand_ins.hosted import prompt_text
 
 PRESS = "press the button"
 RISE = "rise from the button"
@@ -24,7 +24,7 @@ LIFT = "lift the red cube"
 
 def plan(request):
     """Return the planner's reply to a request. Use this as a chat server's `answer`."""
-    text = text_of(request)
+    text = prompt_text(request)
     task, summary, last_command = (
         re.search(rf"^{name}: (.*)", text, re.M)[1] for name in ("Task", "Summary", "Last command")
     )

@@ -14,7 +14,7 @@ FAULTS = ("missed grasp", "slip", "early release", "early DONE")
 STEP = StepSize()
 
 
-def slip(rig, origin):
+def slip_item(rig, origin):
     """If the item is held high enough, put it back at `origin`. Return whether it was."""
     (hand,) = rig.simulator.task.hands
     item = rig.simulator.task.item
@@ -25,7 +25,7 @@ def slip(rig, origin):
     return slips
 
 
-class Erring:
+class FaultyExpert:
     """An expert that, with probability `chance`, makes one of `faults` in its episode.
 
     After the mistake it continues as if all were well, until a reviewer or something else
@@ -79,7 +79,7 @@ class Erring:
         holds_item = hand.holds(self.rig.simulator.task.item)
         if self.fault == "missed grasp" and unit is Unit.MV_DOWN and height < 0.08:
             return self._begin_fault(Unit.GRASP)
-        if self.fault == "slip" and slip(self.rig, self._origin):
+        if self.fault == "slip" and slip_item(self.rig, self._origin):
             return self._begin_fault(unit)
         may_release = self.fault == "early release" and holds_item and height > 0.07
         if self.fault == "early DONE" or may_release:

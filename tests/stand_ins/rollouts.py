@@ -11,11 +11,11 @@ from scipy.spatial.transform import Rotation
 from showharness.data.episodes import read_episodes
 
 TOKENS = ("MV_FWD", "MV_LEFT", "MV_BACK", "GRASP", "MV_UP")
-FLIPPED = ["MV_BACK", "MV_LEFT", "MV_FWD", "GRASP", "MV_UP"]
+FLIPPED_TOKENS = ["MV_BACK", "MV_LEFT", "MV_FWD", "GRASP", "MV_UP"]
 """`TOKENS`, with forward and back exchanged."""
 
 
-def rollout(folder, tokens=TOKENS, about=None, spin=0.15, sides=(), heading=None, **changes):
+def write_rollout(folder, tokens=TOKENS, about=None, spin=0.15, sides=(), heading=None, **changes):
     """Write one recorded rollout, with pictures of random noise, and return its folder.
 
     Args:
@@ -52,7 +52,7 @@ def rollout(folder, tokens=TOKENS, about=None, spin=0.15, sides=(), heading=None
     return folder
 
 
-def released(folder, embodiments=("franka", "piper"), tokens=TOKENS):
+def write_released_dataset(folder, embodiments=("franka", "piper"), tokens=TOKENS):
     """Write a dataset in the layout of the published one, with an episode for each embodiment.
 
     Its records are in reverse order, and its rollouts' own tokens are all MV_DOWN. A test can
@@ -61,7 +61,7 @@ def released(folder, embodiments=("franka", "piper"), tokens=TOKENS):
     records, lines = [], []
     for number, embodiment in enumerate(embodiments):
         name = f"rollout_{number:03}"
-        rollout(folder / "metadata" / name, ["MV_DOWN"] * 5)
+        write_rollout(folder / "metadata" / name, ["MV_DOWN"] * 5)
         for frame, token in (*enumerate(tokens), (4, "DONE")):
             images = [f"metadata/{name}/{view}/{frame:04}.png" for view in ("agentview", "wrist")]
             records.append({"instruction": "<image><image>", "output": token, "images": images})
@@ -70,7 +70,7 @@ def released(folder, embodiments=("franka", "piper"), tokens=TOKENS):
     (folder / "episodes.jsonl").write_text("\n".join(lines))
 
 
-def actions(folder):
+def read_actions(folder):
     """Return the actions of each episode in one of our datasets, as strings."""
     return [
         [" ".join(step.action) for step in episode.steps()] for episode in read_episodes(folder)

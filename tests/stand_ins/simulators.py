@@ -17,7 +17,7 @@ WALL_X = 0.03
 """The position of the wall, in metres."""
 
 
-class Bare(Blocks):
+class MinimalSimulator(Blocks):
     """Has only what `Simulator` requires, and pictures that are not contiguous in memory."""
 
     tasks = ()
@@ -29,7 +29,7 @@ class Bare(Blocks):
         return np.zeros((48, 64, 3), np.uint8)[::-1]
 
 
-class Walled(Blocks):
+class WalledSimulator(Blocks):
     """Stops the tool at a wall. `asked` is the last position that it was told to reach."""
 
     def move(self, targets):
@@ -38,20 +38,20 @@ class Walled(Blocks):
         super().move([Setpoint(stopped, targets[0].rotation, targets[0].closed)])
 
 
-class Pushing(Walled):
+class PushingSimulator(WalledSimulator):
     """Declares that pushing against the wall is normal, so that no step is blocked."""
 
     pushing_is_normal = True
     tolerance = 0.005, 0.02
 
 
-class Lagging(Walled):
+class LaggingSimulator(WalledSimulator):
     """Has a wide tolerance, so that a step which the wall cuts a little short is not blocked."""
 
     tolerance = 0.012, 0.02
 
 
-class Benchmark(Blocks):
+class BenchmarkSimulator(Blocks):
     """Has a suite of tasks that end at their first success. The task "Three" never succeeds."""
 
     tasks = ("one", "two", "Three")
@@ -63,7 +63,7 @@ class Benchmark(Blocks):
         return super().succeeded() and self.settings.task != "Three"
 
 
-class OnATable(Blocks):
+class TargetChangingSimulator(Blocks):
     """Changes its targets in place, as a simulator might to add the height of its table."""
 
     def move(self, targets):
@@ -71,21 +71,21 @@ class OnATable(Blocks):
         targets[0].position[2] += 0.4
 
 
-class Timed(Blocks):
+class TimeLimitedSimulator(Blocks):
     """Has a time limit of its own, which ends when the tool is above 0.15 m."""
 
     def out_of_time(self):
         return self.tool[2] > 0.15
 
 
-class Unfinished(Simulator):
+class IncompleteSimulator(Simulator):
     """Lacks most of the methods that a simulator must have."""
 
     def reset(self, seed):
         return "Wait."
 
 
-class Rise:
+class RisingPolicy:
     """A policy that moves up until the tool is above 0.17 m, and then says DONE."""
 
     def decide(self, batch):
@@ -93,7 +93,7 @@ class Rise:
         return [Decision((Unit.DONE if height > 0.17 else Unit.MV_UP,)) for height in heights]
 
 
-class Careless(Rise):
+class SideEffectPolicy(RisingPolicy):
     """A policy that also prints, and overwrites the pictures that it is given."""
 
     def decide(self, batch):
@@ -103,10 +103,10 @@ class Careless(Rise):
         return super().decide(batch)
 
 
-rise = Rise()
+rising_policy = RisingPolicy()
 """For the tests that name a policy by an object."""
 
 
-def build():
+def build_rising_policy():
     """Return a policy, for the tests that name a policy by a function."""
-    return Rise()
+    return RisingPolicy()

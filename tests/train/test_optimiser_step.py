@@ -1,9 +1,9 @@
 """The figures of a step, against transformers' own, and how far it may go."""
 
 import numpy as np
-import plain
 import pytest
 import torch
+import transformers_reference
 from accelerate import Accelerator
 from peft import get_peft_model
 
@@ -49,7 +49,9 @@ def case(qwen):
 def test_validation_gives_the_loss_of_a_token_without_dropout_and_training_has_dropout(case):
     sample = TrainingSample(case.prompt, case.tokens.encode_answer((Unit.MV_UP,)))
     with torch.no_grad():
-        summed = plain.loss(case.stock, case.spec, SEEN, (Unit.MV_UP,)).item()
+        summed = transformers_reference.answer_loss(
+            case.stock, case.spec, SEEN, (Unit.MV_UP,)
+        ).item()
     exact = pytest.approx(summed / len(sample.answer), abs=1e-4)
     for _ in range(2):
         assert case.stepper.compute_gradient([sample]).loss != exact
@@ -57,7 +59,7 @@ def test_validation_gives_the_loss_of_a_token_without_dropout_and_training_has_d
 
 
 def test_an_answer_with_one_wrong_token_is_wrong(case):
-    inputs = plain.inputs(case.stock, case.spec, SEEN)
+    inputs = transformers_reference.model_inputs(case.stock, case.spec, SEEN)
     *start, last = case.stock.model.generate(**inputs, max_new_tokens=3)[0, -3:].tolist()
     samples = [TrainingSample(case.prompt, (*start, token)) for token in (last, last ^ 1)]
     assert case.stepper.evaluate(samples).accuracy == 0.5

@@ -7,10 +7,10 @@ from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 
-import plain
 import pytest
 import torch
 import transformers as hf
+import transformers_reference
 from huggingface_hub import scan_cache_dir
 from peft import PeftModel
 from safetensors.torch import load_file
@@ -71,7 +71,7 @@ def test_a_tiny_qwen_overfits_and_then_drives_the_arms(data, rig, task, steps, q
 
     # With PEFT and `generate` alone, the adapter says the unit's name and stops.
     backbone, step = load_backbone(settings.model, CPU, 64), episodes[0].steps()[4]
-    inputs = plain.inputs(backbone, manifest.prompt, step.observation)
+    inputs = transformers_reference.model_inputs(backbone, manifest.prompt, step.observation)
     reply = PeftModel.from_pretrained(backbone.model, settings.out).generate(
         **inputs, max_new_tokens=12
     )

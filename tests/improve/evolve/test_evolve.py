@@ -7,7 +7,7 @@ from math import comb, prod
 import numpy as np
 import pytest
 from pydantic import TypeAdapter
-from stand_ins.hosted import Raw, in_turn, serving, text_of
+from stand_ins.hosted import RawReply, prompt_text, reply_in_turn, serve_chat_api
 from tiny_models import FIXTURES
 
 from showharness.deploy.batches import SeedBatch
@@ -63,8 +63,8 @@ def test_a_budget_ends_the_search_and_the_start_is_still_tested(probes, verdict,
 
 @pytest.mark.parametrize("flag", ["--policy", "--proposer"])
 def test_an_outage_is_not_scored_and_does_not_close_the_run(flag, evolve, refusal, tmp_path):
-    with serving() as server:
-        server.answer = in_turn(Raw({}, 503, {"Retry-After": "999"}))
+    with serve_chat_api() as server:
+        server.answer = reply_in_turn(RawReply({}, 503, {"Retry-After": "999"}))
         assert "run again to resume" in evolve(flag, "openai:big", run=refusal)
     assert not (tmp_path / "run" / "closed.txt").exists()
     assert len([*(tmp_path / "run" / "played").iterdir()]) == (2 if flag == "--proposer" else 0)
@@ -135,8 +135,8 @@ def test_a_models_malformed_and_forbidden_edits_are_refused_and_recorded(evolve,
         "scored already": call("submit", "Nothing"),
     }
     good = call("probe", number=200_000, steps=[["MV_UP"]]), call("edit", RULE), call("test")
-    with serving() as server:
-        server.answer = in_turn(*bad.values(), *good, call("submit", "It stops too low."))
+    with serve_chat_api() as server:
+        server.answer = reply_in_turn(*bad.values(), *good, call("submit", "It stops too low."))
         found = evolve("--proposer", "openai:big", "--rounds", 1, "--minutes", 1000)
     lines = (tmp_path / "run" / "refusals.jsonl").read_text().splitlines()
     for words, line in zip(bad, lines, strict=True):
@@ -144,7 +144,7 @@ def test_a_models_malformed_and_forbidden_edits_are_refused_and_recorded(evolve,
     assert [c["verdict"] for c in found["candidates"]] == ["start", "promoted"]
     spent = found["result"]["spent"]
     assert (spent["tokens"], spent["probes"]) == (100 * len(server.requests), 3)
-    assert "red cube at" in text_of(server.requests[-1])
+    assert "red cube at" in prompt_text(server.requests[-1])
 
 
 def test_a_version_1_run_opens_whole(cli, tmp_path):

@@ -1,8 +1,8 @@
 """Stands in for arms of three shapes: an SO-101 with five joints, a Piper and a Franka.
 
 They have kinematics but no physics. Like real hardware, each keeps its state when its driver
-disconnects. A test causes faults through the fields of `Machine`, and unplugs an arm by
-removing it from `PLUGGED_IN`.
+disconnects. A test causes faults through the fields of `ArmHardware`, and unplugs an arm by
+removing it from `ARMS_BY_ADDRESS`.
 """
 
 from dataclasses import dataclass, field
@@ -20,8 +20,8 @@ from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.calibration import Calibration, write_picture
 
 ENTRY_POINTS = {
-    "showharness.arms": {"shape": "stand_ins.shapes:ShapedArmDriver"},
-    "showharness.cameras": {"memory": "stand_ins.memory:Camera"},
+    "showharness.arms": {"shape": "stand_ins.arm_shapes:ShapedArmDriver"},
+    "showharness.cameras": {"memory": "stand_ins.in_memory_rig:InMemoryCamera"},
 }
 SO101 = Chain(  # from so101_new_calib.xml in TheRobotStudio/SO-ARM100, with the base on joint 1
     [
@@ -33,19 +33,19 @@ SO101 = Chain(  # from so101_new_calib.xml in TheRobotStudio/SO-ARM100, with the
     ],
     ready=(0, 15, 0, 75, 0),
 )
-ROLLS = frozenset({Unit.RT_ROLL_LEFT, Unit.RT_ROLL_RIGHT})
+ROLL_UNITS = frozenset({Unit.RT_ROLL_LEFT, Unit.RT_ROLL_RIGHT})
 SHAPES = {
     "so101": (SO101, ArmSettings(driver="", tool_offset=(0, 0.0079, 0.0981), base_radius=0.05)),
     "piper": (piper_chain((1, 8, 2)), PiperSettings(driver="")),
     "franka": (FrankaSettings(driver="").chain(), FrankaSettings(driver="")),
 }
 """The kinematic chain and the settings of each kind of arm."""
-PLUGGED_IN = {}
+ARMS_BY_ADDRESS = {}
 """The arm that is plugged in at each address."""
 
 
 @dataclass
-class Machine:
+class ArmHardware:
     """The state of one arm, which a test may read and change."""
 
     chain: Chain
@@ -68,10 +68,10 @@ class Machine:
 
 
 class ShapedArmDriver(Driver):
-    """A driver for the `Machine` at its address. It reaches each target at once."""
+    """A driver for the `ArmHardware` at its address. It reaches each target at once."""
 
     def __init__(self, settings):
-        machine = PLUGGED_IN.get(settings.address)
+        machine = ARMS_BY_ADDRESS.get(settings.address)
         if machine is None:
             raise Fault("The arm does not answer.")
         self.machine = machine
@@ -107,8 +107,8 @@ class ShapedArmDriver(Driver):
         return self.machine.identity
 
 
-def shaped_rig(folder, install, shape, apart=None, limits="", **calibrated):
-    """Write a calibrated rig file, and return its path and then each arm's `Machine`.
+def write_shaped_rig(folder, install, shape, apart=None, limits="", **calibrated):
+    """Write a calibrated rig file, and return its path and then each arm's `ArmHardware`.
 
     The arms start at home.
 
@@ -145,6 +145,6 @@ def shaped_rig(folder, install, shape, apart=None, limits="", **calibrated):
     write_picture(spec.picture_path("scene"), np.zeros((16, 16, 3), np.uint8))
     Calibration(arms=arms).write(spec.calibration_folder)
     opening = settings.opening
-    machines = [Machine(chain, np.array(common["home"]), opening, opening) for _ in names]
-    PLUGGED_IN.update(zip((str(folder / name) for name in names), machines, strict=True))
+    machines = [ArmHardware(chain, np.array(common["home"]), opening, opening) for _ in names]
+    ARMS_BY_ADDRESS.update(zip((str(folder / name) for name in names), machines, strict=True))
     return file, *machines

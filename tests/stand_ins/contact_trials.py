@@ -24,7 +24,7 @@ STEP = StepSize()
 
 
 @dataclass(frozen=True)
-class Touch:
+class ContactMeasurement:
     """What MuJoCo measured during one step."""
 
     result: str
@@ -33,7 +33,7 @@ class Touch:
     """The largest contact force, in newtons."""
     remaining: float
     """The contact force half a second after the step ended, in newtons."""
-    astray: float
+    path_deviation: float
     """The tool's greatest distance from the path that was checked, in metres."""
 
 
@@ -72,12 +72,12 @@ def _execute_plan(lab, rig, plan):
         return "reflex"
 
 
-def step(lab, rig, unit):
+def execute_unit(lab, rig, unit):
     """Execute one unit, and return "ok", "blocked", "refused" or "reflex"."""
     return _execute_plan(lab, rig, rig.plan((unit,), STEP))
 
 
-def watched(lab, rig, motion):
+def measure_contact(lab, rig, motion):
     """Execute a planned motion, and return the forces and the deviation that MuJoCo measured."""
     first_row = int(lab.board["ticks"]) // TRAIL_INTERVAL_MS
     lab.board["peak"] = 0
@@ -91,7 +91,7 @@ def watched(lab, rig, motion):
     waypoints = motion.poses[:, :3, 3]
     path = np.linspace(waypoints[:-1], waypoints[1:], 50).reshape(-1, 3)
     deviation = np.linalg.norm(positions[:, None] - path, axis=-1).min(axis=1).max()
-    return Touch(result, float(lab.board["peak"]), remaining_force, float(deviation))
+    return ContactMeasurement(result, float(lab.board["peak"]), remaining_force, float(deviation))
 
 
 def play_expert(lab, rig, seed):
@@ -102,7 +102,7 @@ def play_expert(lab, rig, seed):
     """
     _reset_scene(lab, rig, seed)
     while rig.interpreters[0].setpoint.closed:
-        step(lab, rig, Unit.RELEASE)
+        execute_unit(lab, rig, Unit.RELEASE)
     lab.board["peak"] = 0
     results, durations_ms = [], []
     while len(results) < lab.mirror.rig.max_steps and "reflex" not in results:
@@ -110,29 +110,29 @@ def play_expert(lab, rig, seed):
         start_ms = int(lab.board["ticks"])
         if unit is Unit.DONE:
             return lab.mirror.rig.succeeded(), results, durations_ms
-        results.append(step(lab, rig, unit))
+        results.append(execute_unit(lab, rig, unit))
         durations_ms.append(int(lab.board["ticks"]) - start_ms)
     return False, results, durations_ms
 
 
-def set_down(lab, rig, seed):
+def set_cube_down(lab, rig, seed):
     """Grasp a cube by its top, lift it, and measure a step that ends 1 to 18 mm into the table."""
     rng = np.random.default_rng(seed)
     (interpreter,) = rig.interpreters
     _reset_scene(lab, rig)
-    step(lab, rig, Unit.RELEASE)
+    execute_unit(lab, rig, Unit.RELEASE)
     simulator = lab.mirror.rig.simulator
     simulator.arms[0].place(np.array([0.04, -0.04, 0.034]))
     lab.put(simulator.world.data)
     lab.wait(150)
     rig.recover()
-    step(lab, rig, Unit.GRASP)
+    execute_unit(lab, rig, Unit.GRASP)
     lift = StepSize(rng.uniform(0.002, 0.019))
     rig.execute(rig.plan((Unit.MV_UP,), lift), lift)
-    return watched(lab, rig, interpreter.plan(Unit.MV_DOWN, STEP))
+    return measure_contact(lab, rig, interpreter.plan(Unit.MV_DOWN, STEP))
 
 
-class Obstacles:
+class ObstacleTrials:
     """Puts a rigid 5 cm cube, rotated at random, in the way of a step in a random direction."""
 
     def __init__(self, lab):
@@ -143,7 +143,7 @@ class Obstacles:
         self.cube = model.geom("obstacle").id
         self.arm_geoms = np.flatnonzero(self.physics.is_first_arm_geom & (model.geom_contype > 0))
 
-    def meet(self, rig, seed):
+    def run_trial(self, rig, seed):
         """Drive the arm into the obstacle once, and return what MuJoCo measured."""
         rng = np.random.default_rng(seed)
         board = self.lab.board
@@ -154,7 +154,7 @@ class Obstacles:
             if motion:
                 pose = self._sample_obstacle_pose(motion, rng)
         board["fixtures"][-1] = pose
-        contact = watched(self.lab, rig, motion)
+        contact = measure_contact(self.lab, rig, motion)
         board["fixtures"][-1] = OUT_OF_SCENE_POSE
         return contact
 

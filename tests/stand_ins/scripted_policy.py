@@ -3,7 +3,7 @@
 from showharness import Decision, Unit
 
 
-class Says:
+class ScriptedPolicy:
     """A policy that repeats a list of actions, whatever it observes.
 
     Args:
@@ -25,11 +25,11 @@ class Says:
         return [Decision(tuple(map(Unit, action.split())), probabilities=self.scores)] * len(batch)
 
 
-def sure_of(action):
+def confident_policy(action):
     """Return a policy that always chooses this action, and reports a probability of 1 for it."""
-    return Says(action, scores=tuple({Unit(unit): 1.0} for unit in action.split()))
+    return ScriptedPolicy(action, scores=tuple({Unit(unit): 1.0} for unit in action.split()))
 
 
-def units(moves):
+def executed_units(moves):
     """Return the units that these moves executed, joined by spaces."""
     return " ".join(unit for move in moves for unit in move.executed)

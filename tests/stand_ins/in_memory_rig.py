@@ -19,14 +19,14 @@ from showharness.interpreters.rig import read_rig
 from showharness.interpreters.rig.calibration import Calibration, write_picture
 from showharness.interpreters.rig.real import RealRig
 
-CHAIN = FrankaSettings(driver="franky").chain()
+FRANKA_CHAIN = FrankaSettings(driver="franky").chain()
 ENTRY_POINTS = {
-    "showharness.arms": {"memory": "stand_ins.memory:Arm"},
-    "showharness.cameras": {"memory": "stand_ins.memory:Camera"},
+    "showharness.arms": {"memory": "stand_ins.in_memory_rig:InMemoryArm"},
+    "showharness.cameras": {"memory": "stand_ins.in_memory_rig:InMemoryCamera"},
 }
 
 
-class Arm(DryRunDriver):
+class InMemoryArm(DryRunDriver):
     """A Franka driver that reaches each target at once.
 
     It starts with its flange at x = 0.447 m and z = 0.497 m.
@@ -38,7 +38,9 @@ class Arm(DryRunDriver):
 
     def __init__(self, settings):
         # A dry run starts from the state of a real driver, which this object imitates.
-        start = SimpleNamespace(chain=CHAIN, joints=lambda: CHAIN.ready, width=lambda: 0.08)
+        start = SimpleNamespace(
+            chain=FRANKA_CHAIN, joints=lambda: FRANKA_CHAIN.ready, width=lambda: 0.08
+        )
         start.impossible_units = frozenset()
         super().__init__(settings, start)
         self.moves = []
@@ -56,7 +58,7 @@ class Arm(DryRunDriver):
         self.powered = False
 
 
-class Camera(Source):
+class InMemoryCamera(Source):
     """A camera whose pictures are plain blue. The shade follows the clock, so each is new."""
 
     WARM_UP_S = 0
@@ -72,7 +74,7 @@ class Camera(Source):
         pass
 
 
-class Person:
+class ScriptedOperator:
     """An operator who answers yes to every question of yes or no.
 
     At other questions, they press the next of `keys`, and then Enter when none is left.
@@ -85,12 +87,12 @@ class Person:
         return "y" if keys == "yn" else next(self.keys, "\n")
 
 
-def step(rig, *units):
+def execute_step(rig, *units):
     """Plan and execute one step, with one unit for each arm."""
     return rig.execute(rig.plan(units, StepSize()), StepSize())
 
 
-def memory_rig(folder, install, arms=("arm",), table_z=0.0, latency=0):
+def open_in_memory_rig(folder, install, arms=("arm",), table_z=0.0, latency=0):
     """Write a calibrated rig file with in-memory devices, and return the opened rig.
 
     Args:
@@ -105,7 +107,7 @@ def memory_rig(folder, install, arms=("arm",), table_z=0.0, latency=0):
     file = folder / "memory.toml"
     file.write_text("\n".join(["version = 1", *tables, "[cameras.scene]", camera]))
     spec = read_rig(file)
-    ready = tuple(CHAIN.ready.tolist())
+    ready = tuple(FRANKA_CHAIN.ready.tolist())
     common = {"park": ready, "home": ready, "table_z": table_z, "heading": 0.0}
     common["workspace"] = Workspace((0.2, -0.2, 0), (0.6, 0.2, 0.7))
     calibrations = {

@@ -7,7 +7,7 @@ from showharness.units import legal_next_units
 from showharness.vlm.prompt import request_text
 
 
-def inputs(backbone, spec, observation, answer=""):
+def model_inputs(backbone, spec, observation, answer=""):
     """Return the inputs for the prompt and `answer`, from the stock template and processor."""
     text = request_text(len(observation.arm_states), spec.history, conventions=True)
     before, after = text.format(pictures="\0", **spec.fields(observation)).split("\0")
@@ -32,10 +32,10 @@ def inputs(backbone, spec, observation, answer=""):
     return batch.to(backbone.model.device)
 
 
-def loss(backbone, spec, observation, action):
+def answer_loss(backbone, spec, observation, action):
     """Return transformers' own loss, summed over the answer's tokens."""
-    start = inputs(backbone, spec, observation)["input_ids"].shape[1]
-    batch = inputs(
+    start = model_inputs(backbone, spec, observation)["input_ids"].shape[1]
+    batch = model_inputs(
         backbone, spec, observation, spec.answer_lead + " ".join(action) + spec.answer_end
     )
     labels = batch["input_ids"].clone()
@@ -50,10 +50,12 @@ def unit_probabilities(backbone, spec, observation, earlier):
     Each unit takes a whole forward pass. Each of its tokens is normalised over the legal tokens.
     """
     answer_so_far = (spec.answer_lead + " ".join(earlier)) if earlier else ""
-    start = inputs(backbone, spec, observation, answer_so_far)["input_ids"].shape[1]
+    start = model_inputs(backbone, spec, observation, answer_so_far)["input_ids"].shape[1]
     passes = {}
     for unit in legal_next_units(earlier):
-        batch = inputs(backbone, spec, observation, spec.answer_lead + " ".join((*earlier, unit)))
+        batch = model_inputs(
+            backbone, spec, observation, spec.answer_lead + " ".join((*earlier, unit))
+        )
         logits = backbone.model(**batch, use_cache=False).logits[0, start - 1 :]
         passes[unit] = batch["input_ids"][0, start:].tolist(), logits
     probabilities = dict.fromkeys(passes, 1.0)
