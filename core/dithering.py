@@ -25,8 +25,9 @@ def is_oscillating(units: Sequence[Unit]) -> bool:
 def is_same_place(arms: Sequence[ArmState], others: Sequence[ArmState]) -> bool:
     """Return True if every arm has the same pose in both, and holds something in both or none."""
     for arm, other in zip(arms, others, strict=True):
-        distance = max(abs(a - b) for a, b in zip(arm.pose, other.pose, strict=True))
-        if arm.holding != other.holding or distance >= SAME_POSE_TOLERANCE:
+        differences = [abs(a - b) for a, b in zip(arm.pose, other.pose, strict=True)]
+        is_near = all(difference < SAME_POSE_TOLERANCE for difference in differences)
+        if not is_near or arm.holding != other.holding:
             return False
     return True
 

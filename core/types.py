@@ -58,7 +58,10 @@ class ArmState:
     gripper_width: float
     """The measured distance between the fingers, in metres."""
     gripper_closed: bool
-    """True if the last command to the gripper was to close. This is not a measurement."""
+    """True if the last command to the gripper was to close.
+
+    Before the first command, a real gripper counts as closed unless it is measured to be open.
+    """
 
     @property
     def holding(self) -> bool:
