@@ -1,6 +1,7 @@
-"""Draws an episode as a video or a contact sheet, with no need for a display.
+"""Draws an episode as a video or as a sheet (a grid of pictures), with no need for a display.
 
-Each frame shows the cameras side by side, above a caption with the task and the chosen unit.
+Each frame shows the cameras side by side, above a caption with the task and the step's action,
+such as `MV_LEFT`.
 """
 
 import math
@@ -26,9 +27,9 @@ FPS = 5
 SHEET_COLUMNS = 4
 MAX_SHEET_FRAMES = 120
 SHEET_GAP = 8
-"""The space between the columns of a contact sheet, in pixels."""
+"""The space between the columns of a sheet, in pixels."""
 UNICODE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
-"""Fonts for text that is not ASCII, which Pillow's font lacks. The first one installed is used."""
+"""Fonts for the characters that Pillow's default font lacks. The first one installed is used."""
 
 
 class VideoRecorder:
@@ -47,7 +48,7 @@ class VideoRecorder:
             return
         last = _with_outcome(self._frames[-1], outcome)
         with self._path.open("wb") as file, av.open(file, "w", format="mp4") as container:
-            stream = container.add_stream("h264", FPS, {"crf": "20"})
+            stream = container.add_stream("h264", FPS, {"crf": "20"})  # a lower crf is sharper
             stream.width, stream.height = last.size
             stream.pix_fmt = "yuv420p"
             for frame in self._frames + [last] * FPS:
@@ -69,7 +70,7 @@ def save_video(episode: Episode, path: Path) -> None:
 
 
 def save_sheet(episode: Episode, path: Path) -> None:
-    """Write a picture with the steps in a grid. Of a long episode, it shows evenly spaced steps."""
+    """Write the steps as a grid of pictures. For a long episode, only evenly spaced steps fit."""
     _prepare_output(path, ".png", ".jpg", ".jpeg")
     steps = episode.steps()
     frame_count = min(len(steps), MAX_SHEET_FRAMES)
@@ -123,6 +124,7 @@ def _with_outcome(frame: Image.Image, outcome: EpisodeOutcome) -> Image.Image:
     frame = frame.copy()
     text = "success" if outcome.success else f"failed: {outcome.end_reason}"
     colour = "lightgreen" if outcome.success else "salmon"
+    # The anchor "rs" puts the right end of the text's baseline at this point.
     corner = (frame.width - 8, frame.height - 9)
     ImageDraw.Draw(frame).text(corner, text, colour, ImageFont.load_default(15), anchor="rs")
     return frame

@@ -5,29 +5,29 @@ from collections.abc import Callable
 from showharness.gumi.keys import ActionKey
 from showharness.units import Action, Unit
 
-CHORD_WINDOW_S = 0.08
+TWO_ARM_PRESS_INTERVAL_S = 0.08
 """Keys for the two arms that are pressed within this time make one step together."""
 REPEAT_DELAY_S = 0.35
 """A key starts to repeat when it has been held for this long."""
 REPEAT_INTERVAL_S = 0.15
 """The shortest time between repeats. Without it, a simulated arm would be too fast to steer."""
 MAX_KEY_DELAY_S = 0.5
-"""A press that the window handles later than this moves nothing."""
+"""A key press that has waited longer than this is ignored."""
 
 
 class KeyTimer:
     """Decides when action keys become a step.
 
-    It reads no clock: the caller gives the time as `now`, in seconds.
+    It does not read the time itself. The caller gives the time as `now`, in seconds.
 
     Args:
-        arms: The number of arms.
+        arm_count: The number of arms.
         is_down: Returns whether a key is really down. It is asked before each repeat, because the
             key's release may have been lost.
     """
 
-    def __init__(self, arms: int, is_down: Callable[[ActionKey], bool]) -> None:
-        self._arms = arms
+    def __init__(self, arm_count: int, is_down: Callable[[ActionKey], bool]) -> None:
+        self._arm_count = arm_count
         self._is_down = is_down
         self._held_since: dict[ActionKey, float] = {}
         self._waiting_key: ActionKey | None = None
@@ -50,7 +50,7 @@ class KeyTimer:
             action = self._make_action(now, earlier_key, key)
         elif earlier_key:  # the same arm again: the earlier key acts alone, and this one waits
             action = self._make_action(now, earlier_key)
-        elif self._arms == 1:  # there is no other arm to wait for
+        elif self._arm_count == 1:  # there is no other arm to wait for
             action = self.flush(now)
         self._held_since[key] = now
         return action
@@ -71,7 +71,8 @@ class KeyTimer:
     def tick(self, now: float, arm_is_idle: bool) -> Action | None:
         """Return the action that is due by now, if any. No key repeats while the arm moves."""
         if self._waiting_key:
-            return self.flush(now) if now >= self._last_press_at + CHORD_WINDOW_S else None
+            has_waited = now >= self._last_press_at + TWO_ARM_PRESS_INTERVAL_S
+            return self.flush(now) if has_waited else None
         due_at = max(self._last_press_at + REPEAT_DELAY_S, self._last_step_at + REPEAT_INTERVAL_S)
         if not arm_is_idle or now < due_at:
             return None
@@ -85,7 +86,7 @@ class KeyTimer:
         return key if now <= self._last_press_at + MAX_KEY_DELAY_S else None
 
     def _repeating_keys(self, now: float) -> list[ActionKey]:
-        """Return the keys that have been held long enough to repeat. The gripper's never does."""
+        """Return the keys that are held long enough to repeat. The gripper key never repeats."""
         return [
             key
             for key, pressed_at in self._held_since.items()
@@ -98,4 +99,4 @@ class KeyTimer:
         """Combine these keys with the repeating ones. For each arm, the latest key counts."""
         self._last_step_at = now
         unit_by_arm = {key.arm: key.unit for key in (*self._repeating_keys(now), *pressed)}
-        return tuple(unit_by_arm.get(arm, Unit.STILL) for arm in range(self._arms))
+        return tuple(unit_by_arm.get(arm, Unit.STILL) for arm in range(self._arm_count))

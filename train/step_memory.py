@@ -1,4 +1,4 @@
-"""Decides how many samples of a batch go through the model at once, so that a step fits."""
+"""Divides a batch into micro-batches, so that a training step fits in memory."""
 
 import math
 from dataclasses import dataclass
@@ -15,17 +15,23 @@ from showharness.vlm.memory import activation_bytes, free_bytes, training_bytes
 USABLE_MEMORY_SHARE = 0.8
 """The share of free memory that activations may fill. The rest is a margin for the estimate."""
 MIN_MICRO_BATCH = 4
-"""In smaller micro-batches, repeating the shared prefix costs more than gradient checkpointing."""
+"""Below this size, gradient checkpointing is faster than a smaller micro-batch.
+
+The reason is that each micro-batch computes the common start of the prompts again.
+"""
 MEASURED_SAMPLES = 50
 """The length of a prompt is estimated from at most this many samples, evenly spaced."""
 
 
 @dataclass(frozen=True)
 class MemoryPlan:
-    """How a batch is divided to fit in memory. A checkpoint stores it."""
+    """How a batch is divided to fit in memory.
+
+    It is saved with the training state, so its fields keep their names.
+    """
 
     part_size: int
-    """The number of samples in a micro-batch."""
+    """The number of samples in a micro-batch, as --micro-batch gives it."""
     recompute: bool = False
     """Whether gradient checkpointing is on."""
 
@@ -39,8 +45,8 @@ class MemoryPlan:
             return MemoryPlan(self.part_size, recompute=True)
         if self.part_size == 1:
             raise ShowHarnessError(
-                "The GPU has no room for even one sample. Stop what else uses it and add --resume, "
-                "or choose a smaller --picture-size or --model."
+                "The GPU has no room for even one sample. Stop other programs that use the GPU "
+                "and add --resume, or choose a smaller --picture-size or --model."
             )
         return MemoryPlan(math.ceil(self.part_size / 2), self.recompute)
 
@@ -48,7 +54,10 @@ class MemoryPlan:
 def choose_memory_plan(
     model: LoraModel, config: TrainConfig, samples: SampleStore, batch_size: int
 ) -> MemoryPlan:
-    """Return the plan that the user asked for, or one that fits this process's `batch_size`."""
+    """Return the plan that the user asked for, or else one that fits in the free memory.
+
+    `batch_size` is this process's share of the batch. There is one process for each GPU.
+    """
     if config.micro_batch:
         return MemoryPlan(config.micro_batch, config.gradient_checkpointing)
     stride = math.ceil(len(samples) / MEASURED_SAMPLES)
@@ -63,7 +72,7 @@ def choose_memory_plan(
         batch_size=batch_size,
         prefix_tokens=prefix_tokens,
         sample_tokens=longest - prefix_tokens,
-        recompute=config.gradient_checkpointing,
+        gradient_checkpointing=config.gradient_checkpointing,
     )
 
 
@@ -74,7 +83,7 @@ def fit_memory_plan(
     batch_size: int,
     prefix_tokens: int,
     sample_tokens: int,
-    recompute: bool,
+    gradient_checkpointing: bool,
 ) -> MemoryPlan:
     """Divide a batch evenly into the fewest micro-batches that fit in memory.
 
@@ -85,15 +94,15 @@ def fit_memory_plan(
         batch_size: The number of samples that this process takes in a step.
         prefix_tokens: The tokens before the first picture, which a micro-batch computes once.
         sample_tokens: The tokens of each sample after that prefix.
-        recompute: Whether to use gradient checkpointing even if it is not needed.
+        gradient_checkpointing: Whether to use it even if it is not needed.
     """
 
-    def samples_that_fit(recompute: bool) -> int:
-        bytes_per_token = activation_bytes(model_config, dtype, recompute)
+    def samples_that_fit(checkpointing: bool) -> int:
+        bytes_per_token = activation_bytes(model_config, dtype, checkpointing)
         tokens = USABLE_MEMORY_SHARE * available_bytes / bytes_per_token
         return max(1, int((tokens - prefix_tokens) / sample_tokens))
 
-    if samples_that_fit(recompute=False) < min(MIN_MICRO_BATCH, batch_size):
-        recompute = True
-    micro_batches = math.ceil(batch_size / samples_that_fit(recompute))
-    return MemoryPlan(math.ceil(batch_size / micro_batches), recompute)
+    if samples_that_fit(checkpointing=False) < min(MIN_MICRO_BATCH, batch_size):
+        gradient_checkpointing = True
+    micro_batches = math.ceil(batch_size / samples_that_fit(gradient_checkpointing))
+    return MemoryPlan(math.ceil(batch_size / micro_batches), gradient_checkpointing)

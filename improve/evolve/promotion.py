@@ -1,7 +1,8 @@
-"""Decides whether a candidate replaces the champion.
+"""Decides whether a candidate harness file replaces the best one so far, the champion.
 
-Candidates are chosen for their results on the development seeds, so a lead there proves nothing.
-Only the confirmation, on fresh seeds, keeps a lucky candidate from being promoted.
+Candidates are chosen for their results on the development seeds, so a better result on those seeds
+may be luck. A candidate is therefore promoted only if it also wins on unused seeds. That second
+comparison is the confirmation.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +11,11 @@ from typing import Literal
 from showharness.deploy.intervals import McNemarResult
 
 PromotionVerdict = Literal["start", "no better", "unconfirmed", "promoted"]
-"""The initial harness gets "start". An "unconfirmed" one led only on the development seeds."""
+"""The verdict on a candidate.
+
+"start" marks the initial harness. "unconfirmed" means better on the development seeds, but not
+clearly better on unused seeds.
+"""
 Successes = Sequence[bool]
 """Whether the episode succeeded, for each seed in order."""
 
@@ -19,7 +24,7 @@ SIGNIFICANCE_LEVEL = 0.05
 ENOUGH_DIFFERING_SEEDS = 8
 """Confirmation stops once the candidate and the champion differ on this many seeds."""
 MAX_CONFIRMATION_BLOCKS = 3
-"""The most blocks of fresh seeds that one candidate gets."""
+"""The most blocks of unused seeds that one candidate gets."""
 
 
 def judge_candidate(
@@ -32,24 +37,26 @@ def judge_candidate(
     Args:
         candidate: The candidate's results on the development seeds.
         champion: The champion's results on the same seeds.
-        run_block: Takes the index of a block of fresh seeds, and returns the candidate's and the
+        run_block: Takes the index of a block of unused seeds, and returns the candidate's and the
             champion's results on it.
     """
     if sum(candidate) <= sum(champion):
         return "no better", None
-    # Only the seeds on which the two differ are evidence, and near 100% success there are few. So
-    # blocks are added until enough differ. The test stays exact, because that count does not depend
-    # on who won those seeds. Stopping early when the candidate is not ahead can only promote fewer.
-    candidate_fresh: list[bool] = []
-    champion_fresh: list[bool] = []
+    # The test counts only the seeds on which exactly one of the two succeeds. Near 100% success
+    # there are few such seeds, so blocks are added until there are enough. This does not bias the
+    # test, because the number of such seeds does not show who won them. The early stop does not
+    # cause false promotions either, because it can only reject a candidate.
+    candidate_successes: list[bool] = []
+    champion_successes: list[bool] = []
     for block in range(MAX_CONFIRMATION_BLOCKS):
         candidate_block, champion_block = run_block(block)
-        candidate_fresh += candidate_block
-        champion_fresh += champion_block
-        paired = paired_test(candidate_fresh, champion_fresh)
-        if paired.only_first <= paired.only_second:
+        candidate_successes += candidate_block
+        champion_successes += champion_block
+        paired = paired_test(candidate_successes, champion_successes)
+        candidate_wins, champion_wins = paired.only_first, paired.only_second
+        if candidate_wins <= champion_wins:
             return "unconfirmed", paired
-        if paired.only_first + paired.only_second >= ENOUGH_DIFFERING_SEEDS:
+        if candidate_wins + champion_wins >= ENOUGH_DIFFERING_SEEDS:
             break
     one_sided_p_value = paired.p_value / 2
     if one_sided_p_value <= SIGNIFICANCE_LEVEL:

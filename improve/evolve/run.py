@@ -1,4 +1,7 @@
-"""Runs a whole evolution: the search, and then a single test on the held-out seeds."""
+"""Runs a whole evolution: the search, and then a single test on the held-out seeds.
+
+`__init__.py` explains the search, and terms such as champion, proposer and probe.
+"""
 
 from showharness.deploy.batches import SeedBatch
 from showharness.deploy.evaluation.plan import EvaluationPlan
@@ -43,6 +46,7 @@ def evolve(settings: EvolutionSettings) -> EvolutionSummary:
     runner = SimRunner(batch, PolicySpec(settings.policy, timeout=settings.timeout))
     require_evolvable(initial_harness)
 
+    # `development`, `confirmation` and `held_out` are each a number of seeds.
     development_seeds = range(settings.seed, settings.seed + settings.development)
     first_held_out = settings.seed + SEED_SET_SPACING
     held_out_seeds = range(first_held_out, first_held_out + settings.held_out)
@@ -101,18 +105,21 @@ def _make_plan(
     initial_harness: HarnessFile,
     held_out_seeds: range,
 ) -> EvolutionPlan:
-    """Load the policy to get its digest, and raise if it was trained on a held-out seed."""
+    """Return the run's plan, with a hash of the policy's weights.
+
+    It is an error if the policy was trained on a held-out seed.
+    """
     initial_spec = PolicySpec(settings.policy, harness=initial_harness)
-    plan = EvaluationPlan.from_batches([runner.batch], [initial_spec], max_steps=None)
+    evaluation = EvaluationPlan.from_batches([runner.batch], [initial_spec], max_steps=None)
     with runner.open_simulator() as rig:
         loaded = runner.load(initial_harness, rig)
-        plan = plan.with_weights({runner.spec.name: runner.spec.digest(loaded)})
+        evaluation = evaluation.with_weights({runner.spec.name: runner.spec.digest(loaded)})
     if loaded.training_seeds.intersection(held_out_seeds):
         raise ShowHarnessError(
             "The adapter was trained on held-out layouts. Choose another --seed."
         )
     return EvolutionPlan(
-        plan=plan,
+        plan=evaluation,
         seed=settings.seed,
         development=settings.development,
         confirmation=settings.confirmation,

@@ -35,11 +35,14 @@ from showharness.interpreters.driver_lookup import CheckResult, check_sdk
 from showharness.types import EMPTY_GRASP_M
 
 MAX_TICK_S = 0.02
-"""The most that a move's clock advances per poll, so that a pause never makes the arm jump."""
+"""The most time that one call of `moving` adds to a move, so that a pause causes no jump."""
 MAX_ACCELERATION_M_PER_S2 = 0.8
 """With a higher acceleration, the arm's own inertia would be mistaken for contact."""
 MAX_SAG_RAD = 0.01
-"""An arm this close to its last command starts its next move there, or sag would add up."""
+"""If the arm is this close to its last command, its next move starts from that command.
+
+Otherwise the small errors that gravity causes would add up, and the arm would sink.
+"""
 MAX_LAG_RAD = 0.03
 """The next waypoint is sent only when the arm is this near the last one."""
 STALL_TIMEOUT_S = 1
@@ -51,19 +54,20 @@ GRIP_STILL_M = 0.0002
 GRIP_STILL_S = 0.3
 """Fingers that have not moved for this long have stopped."""
 FORCE_UNKNOWN_DETAIL = (
-    "not known, so max_force cannot act. It is estimated once the arm is unfolded, with its motors "
-    "on and its gripper empty, and their currents fit its weight"
+    "not known, so max_force cannot stop the arm. The estimate needs an unfolded arm, motors that "
+    "are on, an empty gripper, and motor currents that match the arm's weight"
 )
 
 
 class PiperSettings(ArmSettings):
-    """A Piper's table in the rig file. Its `address` is a CAN interface, such as `can0`."""
+    """A Piper's section in the rig file. Its `address` is a CAN interface, such as `can0`."""
 
     model: ModelName = "piper"
     interface: Word = "socketcan"
     """The kind of CAN bus, as python-can names it."""
     tool_offset: Point = (0, 0, 0.126)
     opening: float = Field(default=0.07, gt=0, le=0.1)
+    """The distance between the open fingers, in metres."""
     finger_length: Length = 0.054
     hand_size: tuple[Length, Length] = (0.075, 0.15)
     base_radius: Length = 0.075
@@ -76,7 +80,7 @@ class PiperSettings(ArmSettings):
 class _JointTrajectory:
     """The waypoints of one move along a straight line in joint space, which starts and ends gently.
 
-    The timing is a smoothstep. Its peak speed is 1.5 times the mean speed, and its peak
+    The timing is a smoothstep, 3t² - 2t³. Its peak speed is 1.5 times the mean speed, and its peak
     acceleration is 6 * distance / seconds².
     """
 
@@ -109,6 +113,7 @@ class PiperDriver(Driver):
 
     Settings = PiperSettings
     rest = np.zeros(6)
+    """The joint angles of the folded arm, at which the motors can be switched off safely."""
 
     def __init__(self, settings: PiperSettings) -> None:
         self._settings = settings
@@ -152,7 +157,8 @@ class PiperDriver(Driver):
         self._link.check()
         if self._link.gripper_failed():
             raise Fault(
-                f"The Piper's gripper has tripped, and may let go. Let it cool, {THEN_RECOVER}"
+                "The Piper's gripper has switched off to protect itself, and may drop its load. "
+                f"Let it cool, {THEN_RECOVER}"
             )
         if self._commanded_joints is not None and not self._link.motors_enabled():
             raise Fault(f"A motor of the Piper has switched off. Support the arm, {THEN_RECOVER}")
@@ -167,6 +173,7 @@ class PiperDriver(Driver):
         links_at_start, links_at_end = self.chain.frames(np.array([start, joints]))[..., :3, 3]
         metres = np.linalg.norm(links_at_end - links_at_start, axis=-1).max()
         # Take long enough that the trajectory's peak speed and acceleration are both within limits.
+        # `_JointTrajectory` explains the factors 1.5 and 6.
         seconds = max(1.5 * seconds, math.sqrt(6 * metres / MAX_ACCELERATION_M_PER_S2))
         self._trajectory = _JointTrajectory(start, joints, seconds)
 
@@ -181,6 +188,7 @@ class PiperDriver(Driver):
         )
 
     def moving(self) -> bool:
+        """Send the next waypoint, and return whether the arm or the fingers are still moving."""
         self.check()
         if self.feedback_is_late():
             return True  # old feedback cannot show that anything has stopped
@@ -202,7 +210,10 @@ class PiperDriver(Driver):
         return self._trajectory is not None or self._last_width is not None
 
     def hold(self) -> None:
-        """Command the measured joints. Without feedback, raise and stay at the last waypoint."""
+        """Stop the arm by commanding its measured joint angles.
+
+        If there is no feedback, this raises a `Fault`, and the arm stays at the last waypoint.
+        """
         self._trajectory = None
         if self._commanded_joints is not None and self._link.accepts_commands():
             self._send(self._link.wait_for_joints())
@@ -256,9 +267,12 @@ class PiperDriver(Driver):
     def _describe_collision_level(self) -> str:
         levels = self._link.collision_levels()
         wanted = self._settings.collision_level
-        current = f"{levels} by joint, where 0 is no protection" if levels else "not reported"
-        change = "collision_level sets it" if wanted is None else f"the first move sets {wanted}"
-        return f"{current}; {change}"
+        current = (
+            f"{levels}, one for each joint, where 0 is no protection" if levels else "not reported"
+        )
+        if wanted is None:
+            return f"{current}; set collision_level to change it"
+        return f"{current}; the first move sets {wanted}"
 
     def _calibrate_force(self) -> None:
         """Give the force estimator one more sample of the currents that carry the arm's weight."""

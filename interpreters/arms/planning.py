@@ -24,14 +24,14 @@ IK_MARGIN_M = 0.0001
 class ArmPlanner:
     """Solves, checks and times the moves of one real arm.
 
-    Its poses are in the base's frame, but with z measured from the table. Joint angles are in
-    radians.
+    The *base frame* is the maker's frame at the arm's base. The poses here are in the *table
+    frame*, which is the same except that z is measured from the table. Joint angles are in radians.
 
     Args:
         driver: The arm's driver, which is only read.
-        settings: The arm's table in the rig file.
+        settings: The arm's section in the rig file.
         limits: The limits on each move's size and speed.
-        table_z: The height of the table in the base's own frame, in metres.
+        table_z: The height of the table in the base frame, in metres.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class ArmPlanner:
     def base_axis_points(self) -> Vector:
         """Return points on the base's axis, from the shoulder down to the table.
 
-        If the foot of the base is lower than the table, they reach down to the foot.
+        If the base is mounted lower than the table, the points continue to the bottom of the base.
         """
         top = self._shoulder - (0, 0, self.table_z)
         height = max(top[2], self._shoulder[2])
@@ -74,7 +74,7 @@ class ArmPlanner:
         if start is None:
             start = self.driver.joints()
         tool_offset = self._tool_in_last_frame[:3, 3]
-        # The chain needs the pose of its last frame, in the base's own frame.
+        # The chain needs the pose of its last frame, in the base frame.
         goal = target.matrix.copy()
         goal[:3, 3] -= goal[:3, :3] @ tool_offset
         goal[2, 3] += self.table_z
@@ -104,7 +104,8 @@ class ArmPlanner:
 
         Args:
             poses: The tool's poses along the path, of shape (waypoints, 4, 4).
-            goal: A pose that a person taught. The hand may come as near as it is there.
+            goal: A pose that a person taught. The hand may come as near to the axis as it is in
+                that pose.
         """
         tool_radii = np.hypot(
             poses[:, 0, 3] - self._shoulder[0], poses[:, 1, 3] - self._shoulder[1]
@@ -128,7 +129,7 @@ class ArmPlanner:
         )
 
     def plan_joints(self, joints: Vector) -> PlannedMotion:
-        """Return a move to the given joint angles that obeys the speed limits, and no others.
+        """Return a move to the given joint angles. No limit is checked except the speed limits.
 
         Use it only for steps that a person confirms, or to go back along a path that was checked.
         """
@@ -154,7 +155,7 @@ class ArmPlanner:
         """Sample and time the straight line in joint space from `start` to `end`."""
         frames = self._link_frames(start + WAYPOINT_FRACTIONS * (end - start))
         poses = frames[:, -1] @ self._tool_in_last_frame
-        # At each waypoint: the joints, then the fingertips, then the corners of the hand's body.
+        # At each waypoint: the positions of the joints, the fingertips and the hand's corners.
         points = np.hstack([frames[..., :3, 3], transform_points(poses, self._hand_outline)])
         seconds = self.limits.move_seconds(points, end - start)
         joints_and_tips = points[:, : -len(self.hand.corners)]

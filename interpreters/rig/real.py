@@ -31,8 +31,8 @@ class RealRig(Rig):
     Args:
         instruction: The task, in words.
         dry_run: If true, the arms are read but never commanded. They move only in memory.
-        cameras: If false, the cameras are not opened, and the directions need not be calibrated.
-            That is enough to go home and to park.
+        cameras: If false, the cameras are not opened, and the directions of the move units need
+            no calibration. That is enough to move to the home pose or the park pose.
     """
 
     physical = True
@@ -73,7 +73,7 @@ class RealRig(Rig):
         for name, interpreter in zip(self.arms, self.interpreters, strict=True):
             if refusal := interpreter.envelope.find_violation(interpreter.setpoint):
                 return Refusal(
-                    f"{name} is outside its limits, as {refusal.reason}. Run `showharness rig home`"
+                    f"{name} is outside its limits: {refusal.reason}. Run `showharness rig home`"
                 )
         return None
 
@@ -82,6 +82,7 @@ class RealRig(Rig):
         return super().plan(action, step)
 
     def sync_moved_arms(self, step: StepSize) -> None:
+        # An arm far from its setpoint was moved by hand. Its measured pose becomes the setpoint.
         for interpreter in self.interpreters:
             if not interpreter.arrived(step):
                 interpreter.sync()
@@ -107,6 +108,10 @@ class RealRig(Rig):
         return tuple(arm.driver.force() for arm in self.arms.values())
 
     def drifts(self) -> list[CameraDrift]:
+        """Compare the cameras with the calibration, and return those that have moved.
+
+        The camera monitor remembers the result.
+        """
         pictures = {name: stream.read() for name, stream in self._streams.items()}
         gripping = any(setpoint.closed for setpoint in self.setpoints)
         drifts = self.camera_monitor.compare(
@@ -140,5 +145,5 @@ class RealRig(Rig):
                 f"The calibration in {self.spec.calibration_folder} is for an arm with another "
                 "number of joints. Run `showharness rig calibrate --again`."
             )
-        limits = make_envelope(arm, calibration.workspace, arm.limits)
-        return make_interpreter(arm, limits, calibration.heading or 0)
+        envelope = make_envelope(arm, calibration.workspace, arm.limits)
+        return make_interpreter(arm, envelope, calibration.heading or 0)

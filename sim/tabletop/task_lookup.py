@@ -1,4 +1,6 @@
-"""Finds the task that `--task` names: either a class with an entry point, or a task file."""
+"""Finds the task that `--task` names: a task file, or a class in the entry point group
+`showharness.tasks`.
+"""
 
 from pathlib import Path
 
@@ -35,8 +37,10 @@ def find_task(name_or_path: str, arm_count: int) -> tuple[str, type[Task]]:
         raise unknown_name_error("task", name_or_path, choices)
     task: type[Task] = load_entry_point(entry_points[name], Task)
     if not hasattr(task, "props"):
-        raise ShowHarnessError(f"{task.__name__} must set props, a tuple of what is on the table.")
-    if task.arms != arm_count:
+        raise ShowHarnessError(
+            f"{task.__name__} must set props, a tuple of the objects on the table."
+        )
+    if task.arms != arm_count:  # `arms` is the number of arms that the task needs
         suitable = [key for key, other in built_in_tasks().items() if other.arms == arm_count]
         raise ShowHarnessError(
             f"The task {name} is for {task.arms} arm(s) and this rig has {arm_count}. Choose "

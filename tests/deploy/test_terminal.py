@@ -64,9 +64,9 @@ def test_each_end_key_stops_from_any_window_as_soon_as_that_is_promised(display)
     pytest.importorskip("Xlib")
     script = """
 import queue, subprocess
-from showharness.deploy.terminal import attended
+from showharness.deploy.terminal import open_terminal
 stops = queue.SimpleQueue()
-with attended(lambda: stops.put(0)):
+with open_terminal(lambda: stops.put(0)):
     for keys in ("End", "ctrl+alt+End", "shift+End", "87", "shift+87"):  # 87 is the keypad's End
         print(keys)
         subprocess.run(["xdotool", "key", keys], check=True)

@@ -149,7 +149,7 @@ def test_currents_that_do_not_fit_a_pipers_weight_are_not_believed(piper):
     piper.arm.current_scale = piper.arm.current_scale * (1, 4, 1, 1, 1, 1)
     piper.wait(100)
     findings = {f.name: f.detail for f in RigChecker(read_rig(piper.file)).run()}
-    assert "max_force cannot act" in findings["arm: force"]
+    assert "max_force cannot stop the arm" in findings["arm: force"]
 
 
 def test_a_pipers_collision_level_is_reported_and_set_only_where_the_rig_file_asks(piper):

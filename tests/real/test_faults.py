@@ -143,7 +143,7 @@ def test_a_franka_whose_connection_breaks(fr3, run):
         ("silent", True, "state is unknown"),
         ("mute_joints", True, "no feedback"),
         ("status", 7, "collision"),
-        ("gripper_errors", 2, "gripper has tripped"),
+        ("gripper_errors", 2, "gripper has switched off"),
     ],
 )
 def test_a_piper_that_goes_wrong(field, value, words, piper, run):
