@@ -1,4 +1,4 @@
-"""The built-in simulators. They are found by entry point, like those of any other package.
+"""The built-in simulators. They are found by entry point, like simulators of other packages.
 
 Importing this package sets up rendering, and fails with advice if MuJoCo cannot render.
 """

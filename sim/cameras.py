@@ -36,7 +36,7 @@ class MujocoCameras:
         buffer = self._model.vis.global_
         buffer.offwidth = max(buffer.offwidth, self._size)
         buffer.offheight = max(buffer.offheight, self._size)
-        max_geoms = 1000 + self._model.ngeom
+        max_geoms = 1000 + self._model.ngeom  # the model's geoms, and room for extra shapes to draw
         try:
             renderer = mujoco.Renderer(self._model, self._size, self._size, max_geoms)
         except Exception as error:  # each OpenGL binding has its own exception type

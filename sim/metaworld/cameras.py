@@ -27,12 +27,16 @@ class MetaWorldCameras:
             model.camera(name).fovy[:] = degrees
         # Meta-World's corner camera is upside down, so roll it by half a turn.
         corner_quat = model.camera("corner4").quat
-        mujoco.mju_mulQuat(corner_quat, corner_quat.copy(), np.array([0.0, 0, 0, 1]))
+        mujoco.mju_mulQuat(corner_quat, corner_quat.copy(), np.array([0.0, 0, 0, 1]))  # w, x, y, z
         model.geom_group[_arm_geom_mask(model)] = ARM_GROUP
         self._cameras = MujocoCameras(model, data)
 
     def picture(self, camera: str) -> NDArray[np.uint8]:
-        """Return an RGB picture. Only `corner` shows the arm: `scene` is often inside its base."""
+        """Return an RGB picture.
+
+        Only the `corner` camera shows the arm. It is hidden from the other cameras, because the
+        `scene` camera is often inside the arm's base.
+        """
         self._cameras.options.geomgroup[ARM_GROUP] = camera == "corner"
         return self._cameras.picture(CAMERAS[camera])
 
@@ -47,7 +51,7 @@ class MetaWorldCameras:
 
 def _arm_geom_mask(model: mujoco.MjModel) -> NDArray[np.bool_]:
     """Return a mask of the robot's visible geoms, without those of the wrist and the gripper."""
-    hand_bodies = {model.body("right_l6").id}
+    hand_bodies = {model.body("right_l6").id}  # the last link of the Sawyer arm
     for body in range(model.nbody):  # MuJoCo lists a parent before its children
         if model.body_parentid[body] in hand_bodies:
             hand_bodies.add(body)

@@ -29,7 +29,7 @@ def make_environment(task: str) -> Any:
     env._freeze_rand_vec = False
     env.seeded_rand_vec = True
     # Include the goal in the observation, which the experts read. The observation space that is
-    # already cached would clip the goal to zero, so remove it.
+    # already cached would clip the goal to zero, so remove that cached space.
     env._partially_observable = False
     vars(env).pop("sawyer_observation_space", None)
     return env
@@ -40,7 +40,8 @@ def reset_environment(env: Any, seed: int) -> None:
     env.seed(seed)
     env.reset()
     # In the stick tasks on MuJoCo 4, the arm hits the thermos on its way to the start. Meta-World
-    # puts the thermos back but leaves its speed along x, so it would slide to the goal by itself.
+    # puts the thermos back but does not reset its speed along x, so the thermos would slide to the
+    # goal by itself.
     thermos_joint = mujoco.mj_name2id(env.model, mujoco.mjtObj.mjOBJ_JOINT, "obj_slidex")
     if thermos_joint >= 0:
         env.data.joint(thermos_joint).qvel[:] = 0
@@ -48,7 +49,10 @@ def reset_environment(env: Any, seed: int) -> None:
 
 
 def _require_version() -> None:
-    """Refuse all but 3.1. Plain `pip install metaworld` picks 3.0.0, which crashes on MuJoCo 4."""
+    """Raise `ShowHarnessError` unless Meta-World 3.1 is installed.
+
+    A plain `pip install metaworld` installs 3.0.0, which crashes on MuJoCo 4.
+    """
     try:
         installed_version = version("metaworld")
     except PackageNotFoundError:

@@ -1,4 +1,9 @@
-"""Meta-World's implementation of the `Simulator` interface. Positions are in metres."""
+"""Meta-World's implementation of the `Simulator` interface. Positions are in metres.
+
+Meta-World moves the hand with a "mocap target": a MuJoCo body whose position is set directly, and
+which pulls the hand after it. An "environment step" is one call of Meta-World's `env.step`. A unit
+is one of showharness's discrete actions, such as `MV_UP`.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -21,21 +26,25 @@ TOOL_OFFSET_M = np.array([0, 0, -0.04])
 POINTING_DOWN_QUAT = (1.0, 0.0, 0.0, 0.0)
 """The hand's only orientation, as x, y, z, w."""
 PADS_THICKNESS_M = 0.012
-"""The two finger pads together. They lie between the points that Meta-World measures."""
+"""The thickness of both finger pads together. Meta-World's gripper width includes the pads."""
 ACTION_SCALE_M = 0.01
 """One environment step moves the hand's mocap target by at most this much on each axis."""
 POSITION_GAIN = 3
-"""The mocap target leads the goal by this multiple of the position error."""
+"""The mocap target is put beyond the goal by this multiple of the position error."""
 VELOCITY_GAIN = 4
-"""The lead is reduced by this multiple of the velocity, in metres per environment step."""
-MAX_LEAD_M = 0.06
-"""The most that the mocap target leads the goal, on each axis."""
+"""The mocap target is moved back by this multiple of the velocity (metres per environment step)."""
+MAX_MOCAP_OFFSET_M = 0.06
+"""The largest distance between the mocap target and the goal, on each axis."""
 MAX_SETTLING_STEPS = 6
-"""The environment steps that a move may take beyond those that its distance needs."""
+"""A move may take this many environment steps more than its distance needs."""
 MAX_GRIPPING_STEPS = 18
-"""The environment steps that opening or closing the gripper may take."""
+"""Opening or closing the gripper may take at most this many environment steps."""
 FINGERS_STOPPED_M = 0.0005
 """The fingers have stopped if their width changes by less than this in one environment step."""
+MIN_ARRIVAL_TOLERANCE_M = 0.001
+"""The tool has always arrived if it is this close to its goal, and slow enough."""
+ARRIVAL_TOLERANCE_FRACTION = 0.15
+"""For a longer move, the tolerance is this fraction of the move's length."""
 
 
 class MetaWorldSimulator(Simulator):
@@ -78,11 +87,11 @@ class MetaWorldSimulator(Simulator):
 
     def arm_states(self) -> list[ArmState]:
         # Empty fingers stop 18 mm apart, and they sink into thin objects. So the width does not
-        # show whether something is held, and only the contacts do.
+        # show whether something is held, and the contacts must be checked.
         closed_on_nothing = self._gripper_closed and not self._is_pinching()
         width = 0 if closed_on_nothing else self._gripper_width()
         pose = (*self._tool_position(), *POINTING_DOWN_QUAT)
-        joints = tuple(self.env.data.qpos[:7])
+        joints = tuple(self.env.data.qpos[:7])  # the Sawyer arm has seven joints
         return [ArmState(pose, joints, width, self._gripper_closed)]
 
     def picture(self, camera: str) -> NDArray[np.uint8]:
@@ -110,10 +119,14 @@ class MetaWorldSimulator(Simulator):
         }
 
     def snapshot(self) -> list[tuple[Vector, bool]]:
-        """Return the moves so far, for `restore` to replay: some state is outside MuJoCo."""
+        """Return the moves so far, which `restore` replays.
+
+        A copy of MuJoCo's state is not enough, because Meta-World keeps some state of its own.
+        """
         return self._moves
 
     def restore(self, snapshot: Any) -> None:
+        """Replay the moves of a snapshot. Call `reset` with the same seed first."""
         for position, closed in snapshot:
             self._move_to(np.array(position), closed)
 
@@ -136,33 +149,35 @@ class MetaWorldSimulator(Simulator):
                 return
             previous_width = self._gripper_width()
             self._step_environment(target)
-            had_time_to_start = index > 3
+            had_time_to_start = index > 3  # the fingers get four environment steps to start moving
             width_change = abs(self._gripper_width() - previous_width)
             if had_time_to_start and width_change < FINGERS_STOPPED_M:
                 return
 
     def _step_until_arrival(self, target: Vector) -> None:
         distance = self._distance_to(target)
-        tolerance = max(0.001, 0.15 * distance)
+        tolerance = max(MIN_ARRIVAL_TOLERANCE_M, ARRIVAL_TOLERANCE_FRACTION * distance)
         for _ in range(round(distance / ACTION_SCALE_M) + MAX_SETTLING_STEPS):
             if self._success or self.out_of_time():
                 return
             self._step_environment(target)
-            speed = np.abs(self._velocity).max()
+            speed = np.abs(self._velocity).max()  # in metres per environment step
             if self._distance_to(target) < tolerance and speed < 1.5 * tolerance:
                 return
 
     def _step_environment(self, target: Vector) -> None:
         """Take one Meta-World action: a change of the mocap target, and the gripper's effort.
 
-        The hand lags far behind its mocap target. So a PD controller first puts that target ahead
-        of the goal, to speed the hand up, and then behind it, to brake the hand.
+        The hand lags far behind its mocap target. So a PD controller first puts that target beyond
+        the goal, to speed the hand up, and then before the goal, to brake the hand.
         """
         position = self._tool_position()
-        lead = POSITION_GAIN * (target - position) - VELOCITY_GAIN * self._velocity
-        mocap_target = target - TOOL_OFFSET_M + lead.clip(-MAX_LEAD_M, MAX_LEAD_M)
+        mocap_offset = POSITION_GAIN * (target - position) - VELOCITY_GAIN * self._velocity
+        mocap_target = (
+            target - TOOL_OFFSET_M + mocap_offset.clip(-MAX_MOCAP_OFFSET_M, MAX_MOCAP_OFFSET_M)
+        )
         change = (mocap_target - self.env.data.mocap_pos[0]) / ACTION_SCALE_M
-        action = np.append(change.clip(-1, 1), 1 if self._gripper_closed else -1)
+        action = np.append(change.clip(-1, 1), 1 if self._gripper_closed else -1)  # 1 closes
         self._observation, _, _, _, info = self.env.step(action)
         self._success = bool(info["success"])
         self._velocity = self._tool_position() - position
@@ -189,9 +204,10 @@ class MetaWorldSimulator(Simulator):
     def _objects_pressing_on(self, pad_name: str) -> set[int]:
         """Return the ids of the root bodies that press sideways on a finger pad."""
         model, contacts = self.env.model, self.env.data.contact
-        # A contact's frame starts with its normal, and the fingers close along y.
+        # A contact's frame starts with its normal, and the fingers close along y. A normal whose
+        # y part is over 0.5 is within 60 degrees of that axis.
         is_sideways = np.abs(contacts.frame[:, 1]) > 0.5
         geom_pairs = contacts.geom[is_sideways]  # (contacts, 2)
-        # With each pair swapped, the mask of the pad picks out the other geom of its contacts.
+        # Swap each pair. The mask that marks the pad then selects the geom that the pad touches.
         other_geoms = geom_pairs[:, ::-1][geom_pairs == model.geom(pad_name).id]
         return set(model.body_rootid[model.geom_bodyid[other_geoms]])

@@ -9,7 +9,10 @@ from showharness.sim.metaworld.experts.scene import ExpertScene
 
 
 class MetaWorldTask(NamedTuple):
-    """What showharness adds to a Meta-World task: an expert and an instruction."""
+    """What showharness adds to a Meta-World task: an expert and an instruction.
+
+    The expert is a scripted policy. It reads the true scene and returns the next discrete action.
+    """
 
     expert: Callable[[ExpertScene], Unit]
     instruction: str

@@ -1,4 +1,8 @@
-"""The arm driver `rehearsal`, which drives an arm in MuJoCo in real time."""
+"""The arm driver `rehearsal`, which drives an arm in MuJoCo in real time.
+
+A rehearsal is a simulated rig on which you practise the commands for real hardware. Its arms and
+cameras share one MuJoCo world, whose state is saved in a folder.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -19,18 +23,18 @@ from showharness.sim.rehearsal.sharing import shared_world
 
 
 class RehearsalArmSettings(ArmSettings):
-    """The keys of a rehearsal arm. Its `address` is the world's folder and then the arm's name."""
+    """The keys of a rehearsal arm in the rig file. Its `address` is `WORLD_FOLDER/ARM_NAME`."""
 
     kind: RigKind
 
     @model_validator(mode="before")
     @classmethod
-    def _add_real_arm_defaults(cls, table: Any) -> Any:
-        """Give each key that the rig file leaves out the default of the real arm's driver."""
-        real_settings = FrankaSettings if table.get("kind") == "franka" else PiperSettings
+    def _add_real_arm_defaults(cls, section: Any) -> Any:
+        """Use the real arm's default for each key that the arm's section in the rig file omits."""
+        real_settings = FrankaSettings if section.get("kind") == "franka" else PiperSettings
         common_keys = set(ArmSettings.model_fields)
         defaults = real_settings(driver="rehearsal").model_dump(include=common_keys)
-        return defaults | table
+        return defaults | section
 
 
 class RehearsalArm(Driver):
@@ -44,7 +48,7 @@ class RehearsalArm(Driver):
             self.chain = FrankaSettings(driver=settings.driver).chain()
         else:
             self.chain = piper_chain(NEW_GEOMETRY_FIRMWARE)
-            self.rest = np.zeros(6)
+            self.rest = np.zeros(6)  # a Piper is folded when all six joint angles are zero
         with ExitStack() as stack:
             world, name = stack.enter_context(shared_world(settings.address, settings.kind))
             if name not in world.arms:

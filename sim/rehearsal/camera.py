@@ -1,4 +1,7 @@
-"""The camera driver `rehearsal`, which renders the rehearsal's MuJoCo world."""
+"""The camera driver `rehearsal`, which renders the rehearsal's MuJoCo world.
+
+A rehearsal is a simulated rig on which you practise the commands for real hardware.
+"""
 
 import threading
 import time
@@ -24,7 +27,7 @@ _renderer_start_lock = threading.Lock()
 
 
 class RehearsalCameraSettings(CameraSettings):
-    """The keys of a rehearsal camera. Its `device` is the world's folder and then its own name."""
+    """The keys of a rehearsal camera in the rig file. Its `device` is `WORLD_FOLDER/NAME`."""
 
     kind: RigKind
 
@@ -37,7 +40,7 @@ class RehearsalCamera(Source):
     """
 
     Settings = RehearsalCameraSettings
-    START_S = 30
+    START_S = 30  # the seconds that the camera may take to give its first picture
 
     def __init__(self, settings: RehearsalCameraSettings) -> None:
         self._frame_period_s = 1 / settings.fps
@@ -63,6 +66,7 @@ class RehearsalCamera(Source):
             self._resources = stack.pop_all()  # nothing failed, so keep them until `close`
 
     def grab(self) -> Picture:
+        """Wait until the next frame is due. During a move, return the picture from before it."""
         time.sleep(max(0, self._next_frame_time - time.monotonic()))
         self._next_frame_time = time.monotonic() + self._frame_period_s
         while self._needs_render():
@@ -100,7 +104,7 @@ class RehearsalCamera(Source):
         self._renderer.render(out=self._picture)
         # Write to a hidden file and rename it, so that a viewer never sees half a picture.
         partial_path = self._picture_path.with_name(f".{self._picture_path.name}")
-        Image.fromarray(self._picture).save(partial_path, compress_level=1)
+        Image.fromarray(self._picture).save(partial_path, compress_level=1)  # fast compression
         partial_path.replace(self._picture_path)
 
 

@@ -1,4 +1,8 @@
-"""The arms, the props and the scene camera of a rehearsal. Positions are in metres."""
+"""The arms, the props and the scene camera of a rehearsal. Positions are in metres.
+
+A rehearsal is a simulated rig on which you practise the commands for real hardware.
+A prop is an object on the table. An item is a prop that an arm can pick up.
+"""
 
 import math
 from typing import Literal
@@ -18,7 +22,7 @@ class PaintedMark(Receptacle):
 
     def add_to(self, scene: mujoco.MjSpec) -> None:
         body = scene.worldbody.add_body(name=self.name, mocap=True)
-        size = (self.radius, 0.0005, 0)
+        size = (self.radius, 0.0005, 0)  # the radius, and half the height
         body.add_geom(type=CYLINDER, size=size, rgba=(*self.colour, 1), contype=0, conaffinity=0)
 
 
@@ -35,11 +39,15 @@ BASE_POSITIONS: dict[RigKind, dict[str, Point]] = {
     "piper": {"arm": (0.25, 0, 0.12)},
     "piper-dual": {"left": (0, 0.39, 0.12), "right": (0, -0.39, 0.12)},
 }
-"""Chosen so that an unfolded arm's hand is a whole number of 2 cm steps from each item and mark."""
+"""The position of each arm's base, in the world frame.
+
+With these positions, an unfolded arm's hand is a whole number of 2 cm steps from each item and
+each mark.
+"""
 INITIAL_JOINTS_RAD = {"franka": (0, 0, 0, -2.3, 0, 2.3, math.pi / 4), "piper": (0, 0, 0, 0, 0, 0)}
 """In a new world, a Franka points down at the middle of the table, and a Piper is folded."""
 SCENE_CAMERA = CameraSpec(position=(-0.62, 0, 0.5), look_at=(0, 0, 0.14))
-"""It stands far enough back to see more of the arms than the tabletop's camera does."""
+"""This camera stands further back than the tabletop simulator's, to see more of the arms."""
 
 
 def rehearsal_spec(kind: RigKind) -> SimSpec:

@@ -1,4 +1,4 @@
-"""The motors and sensors of one arm in a rehearsal."""
+"""The motors and sensors of one arm in a rehearsal (a simulated rig for practice)."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from showharness.sim.rehearsal.state import ArmPosture
 from showharness.sim.tabletop.spec import ArmSpec
 
 SETTLE_S = 0.1
-"""The servos lag their targets by 20 ms, and have caught up this long after a ramp ends."""
+"""The wait after a ramp ends, so that the servos (which lag by 20 ms) can reach their targets."""
 GRIPPER_SPEED_M_PER_S = 0.1
 """How fast the width between the fingers changes."""
 
@@ -30,7 +30,7 @@ class TargetRamp:
 
     @property
     def duration(self) -> float:
-        """The ramp's length in seconds. A smoothstep curve peaks at 1.5 times its mean speed."""
+        """The ramp's time in seconds. Its smoothstep curve peaks at 1.5 times its mean speed."""
         return max(1.5 * self.seconds_at_peak_speed, 1e-6)
 
     def targets_at(self, time: float) -> Vector:
@@ -84,7 +84,11 @@ class ArmServos:
         return pose
 
     def move(self, joints: Vector, seconds: float) -> None:
-        """Start a move to these joint angles, never faster than a steady move of `seconds`."""
+        """Start a move to these joint angles.
+
+        Its peak speed is the speed of a constant-speed move that takes `seconds`. So the move
+        itself takes 1.5 times as long.
+        """
         self._start_ramp(self._joint_actuators, joints, seconds)
 
     def grip(self, width: float) -> None:

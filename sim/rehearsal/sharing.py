@@ -1,5 +1,6 @@
 """Gives one shared world to all the arms and cameras that name the same folder.
 
+The world is the MuJoCo simulation of a rehearsal, and the folder holds its saved state.
 A file lock keeps other processes out of that folder while the world is open.
 """
 
@@ -23,11 +24,13 @@ _user_counts = Counter[Path]()
 
 @contextmanager
 def shared_world(address: str, kind: RigKind) -> Iterator[tuple[LiveWorld, str]]:
-    """Open or join the world at an address. It closes when its last user leaves.
+    """Open or join the world at an address. The world closes when its last user leaves.
+
+    A "user" is an arm driver or a camera driver.
 
     Args:
         address: The full path of the world's folder, and then the name of an arm or a camera.
-        kind: The kind of rig. All users of a folder must give the same one.
+        kind: The kind of rig. All users of a folder must give the same kind.
 
     Yields:
         The world, and the name at the end of the address.
@@ -57,7 +60,7 @@ def shared_world(address: str, kind: RigKind) -> Iterator[tuple[LiveWorld, str]]
 
 
 def _open_world(folder: Path, kind: RigKind) -> tuple[LiveWorld, ExitStack]:
-    """Lock a folder and start its world. Return the world, and a stack that undoes both."""
+    """Lock a folder and start its world. Return the world, and a stack to close and unlock."""
     with ExitStack() as stack:
         try:
             folder.mkdir(exist_ok=True)

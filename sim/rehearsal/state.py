@@ -1,4 +1,7 @@
-"""The two JSON files that keep a rehearsal's world from one showharness command to the next."""
+"""The two JSON files that keep a rehearsal's world from one showharness command to the next.
+
+A rehearsal is a simulated rig on which you practise the commands for real hardware.
+"""
 
 from pathlib import Path
 from typing import ClassVar, Literal, Self
@@ -45,7 +48,7 @@ class ArmsFile(StateFile):
 
 
 class TableFile(StateFile):
-    """Where the loose items lie. A user deletes this file to reset the table."""
+    """Where the loose items lie. A user deletes this file to put them back at the start."""
 
     NAME = "table.json"
     items: dict[str, tuple[float, float, float, float, float, float, float]]

@@ -1,4 +1,9 @@
-"""Runs a rehearsal's physics in real time on a thread, and pauses it while nothing moves."""
+"""Runs a rehearsal's physics in real time on a thread, and pauses it while nothing moves.
+
+A rehearsal is a simulated rig on which you practise the commands for real hardware.
+A prop is an object on the table. An item is a prop that an arm can pick up. "The table's file"
+is `table.json`, which stores the poses of the items. The user deletes it to reset the items.
+"""
 
 import threading
 import time
@@ -22,7 +27,7 @@ from showharness.sim.rehearsal.state import ArmsFile, TableFile
 from showharness.sim.tabletop.world import World
 
 MAX_CATCH_UP_S = 0.02
-"""The most time to simulate in one go. On a busy computer, simulated time falls behind instead."""
+"""The most time to simulate at once. On a busy computer, the simulation runs slower instead."""
 MAX_RESTING_SPEED = 0.005
 """A joint or an item that is faster than this, in m/s or rad/s, keeps the physics running."""
 PAUSE_AFTER_S = 0.1
@@ -50,7 +55,7 @@ class LiveWorld:
             for name, arm in self.spec.arms.items()
         }
         self.command_count = 0
-        """Goes up at each command, so that a camera can tell whether one came while it drew."""
+        """Goes up at each command, so that a camera can tell whether one came during rendering."""
         self._lock = threading.Condition()
         self._closed = False
         self._error_message: str | None = None
@@ -67,7 +72,7 @@ class LiveWorld:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Keep the physics from stepping during the block. Raise `Fault` if it has failed."""
+        """Stop the physics during the `with` block. Raise a `Fault` if the physics has failed."""
         with self._lock:
             if self._error_message:
                 raise Fault(self._error_message)
@@ -75,7 +80,7 @@ class LiveWorld:
 
     @contextmanager
     def commanding(self) -> Iterator[None]:
-        """Hold the lock while the block gives an arm a command, and then wake the physics."""
+        """Hold the lock while the `with` block commands an arm, and then resume the physics."""
         with self.reading():
             yield
             self.command_count += 1
@@ -132,7 +137,7 @@ class LiveWorld:
             self._keep_running()
 
     def _keep_running(self) -> None:
-        """Put off the next pause, and wake the thread if it is paused."""
+        """Delay the next pause, and wake the thread if it is paused."""
         with self._lock:
             self._pause_time = self.data.time + PAUSE_AFTER_S
             self._lock.notify()
@@ -185,7 +190,8 @@ class LiveWorld:
                 for item in ITEM_POSITIONS
             }
         table_file = TableFile(items=poses)
-        # Write it only after a change, as a write could undo a deletion that is not yet noticed.
+        # Write the table's file only after a change, because the user may have just deleted it,
+        # and a write would undo that deletion.
         if table_file != self._saved_table:
             table_file.write(self.folder)
             self._saved_table = table_file

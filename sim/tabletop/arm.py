@@ -15,7 +15,7 @@ from showharness.sim.tabletop.world import World
 from showharness.types import ArmState
 
 MAX_JOINT_CHANGE_RAD = 1.0
-"""A larger change of a joint in one step means that the solver jumped to another posture."""
+"""A larger change of a joint in one step means that the solver jumped to another solution."""
 
 
 class SimArm:
@@ -53,7 +53,11 @@ class SimArm:
         """The distance between the open fingers, in metres."""
         self.finger_bodies = {model.body(model.jnt_bodyid[j]).name for j in slides}
         self.upright = Rotation.from_euler("xz", (math.pi, math.radians(spec.yaw_degrees)))
-        """The tool points straight down, and closes at right angles to the way the base faces."""
+        """The tool's default orientation, in the world frame.
+
+        The tool points straight down, and the fingers close at right angles to the direction that
+        the base faces.
+        """
         self._last_ik_query: object = None
         self._last_ik_solution: Vector | None = None
 
@@ -94,7 +98,7 @@ class SimArm:
         )
 
     def solve(self, target: Setpoint) -> Vector | None:
-        """Return the joint angles for a target, or None if they cannot be reached from here."""
+        """Return the joint angles for a target, or None if one move cannot reach the target."""
         start = self._world.goal[self._joint_actuators]
         # Each move is solved twice, to check it and then to make it, so keep the last solution.
         query = target.pose, start.tobytes()
@@ -107,7 +111,10 @@ class SimArm:
         return joints
 
     def set_target(self, target: Setpoint) -> None:
-        """Set the target for the next `World.advance`. Out of reach, only the gripper moves."""
+        """Set the target for the next `World.advance`.
+
+        If the target is out of reach, the arm stays where it is and only the gripper moves.
+        """
         joints = self.solve(target)
         if joints is not None:
             self._world.goal[self._joint_actuators] = joints

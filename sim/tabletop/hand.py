@@ -1,4 +1,9 @@
-"""The skills that scripted experts are built from, such as rising, sliding and picking up."""
+"""The skills that scripted experts are built from, such as rising, sliding and picking up.
+
+An expert is a policy that reads the true state of the scene. It returns the next unit, which is one
+discrete action, such as `MV_UP`. The "tool point" is between the fingertips. A prop is an object on
+the table, and an item is a prop that an arm can pick up. `slack` is extra position tolerance.
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +20,10 @@ from showharness.sim.tabletop.world import World
 from showharness.units import ROTATIONS, Unit
 
 TOLERANCE_STEPS = 0.625
-"""A smaller error is not corrected. Over half a step, so that no correction has to be undone."""
+"""An error smaller than this many steps is not corrected.
+
+The value is over half a step, so that no correction overshoots and has to be undone.
+"""
 CARRY_HEIGHT_M = 0.095
 """The height of the tool point at which a held item passes over all other props."""
 HOVER_HEIGHT_M = 0.0375
@@ -23,21 +31,26 @@ HOVER_HEIGHT_M = 0.0375
 FINGERTIP_M = 0.01
 """How far the fingers reach past the tool point."""
 PRECISE_AIM_HEIGHT_M = 0.06
-"""Higher than this above an item the aim may be rough, as a camera cannot judge millimetres."""
-SLACK_PER_HEIGHT = 0.25
+"""When the tool is more than this far above an item, the expert allows a larger horizontal error.
+
+The reason is that a camera cannot show an error of a few millimetres from that height.
+"""
+EXTRA_TOLERANCE_PER_HEIGHT = 0.25
 """The extra horizontal tolerance, in metres for each metre above `PRECISE_AIM_HEIGHT_M`."""
 WIDE_OPENING_MARGIN_M = 0.04
 """Fingers that open this much wider than a flat-sided item need a less exact aim."""
-WIDE_OPENING_SLACK_STEPS = 0.075
-"""The extra horizontal tolerance for fingers that open so wide."""
+WIDE_OPENING_TOLERANCE_STEPS = 0.075
+"""The extra horizontal tolerance, in steps, for fingers that have `WIDE_OPENING_MARGIN_M`."""
 NEAR_ITEM_M = 0.05
-"""Layouts leave this much free room around an item, so the tool may move sideways low down."""
+"""Layouts leave this much free room around an item, so the tool need not rise to move there."""
 BETWEEN_FINGERS_M = 0.02
 """An item this close to the middle of the open fingers lies between them."""
 GRASP_DEPTH_M = 0.0025
 """The tool point may go this far below the point that it is to grasp."""
 YAW_TOLERANCE_RAD = math.radians(20)
 """An item that is turned by less than this is gripped without turning the wrist."""
+MAX_LEVEL_AXIS_Z = 0.7
+"""A unit vector counts as horizontal if its z is smaller than this: a slope of about 45 degrees."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +117,8 @@ class Hand:
     def pick(self, item: Item, step: StepSize, point: Vector | None = None) -> Unit:
         """Return the next unit toward grasping an item: open, turn, slide, go down and close.
 
-        Call this only while the item is not held, as it opens a closed gripper.
+        Call this only while the item is not held, because it opens a closed gripper. Unlike the
+        other skills, it never returns None.
 
         Args:
             item: The item to grasp.
@@ -133,10 +147,10 @@ class Hand:
     def _approach_slack(self, item: Item, offset: Vector, step: StepSize) -> float:
         """Return the extra horizontal tolerance, in metres, on the way to an item at `offset`."""
         height_above_item = -offset[2]
-        slack: float = SLACK_PER_HEIGHT * max(0, height_above_item - PRECISE_AIM_HEIGHT_M)
+        slack: float = EXTRA_TOLERANCE_PER_HEIGHT * max(0, height_above_item - PRECISE_AIM_HEIGHT_M)
         flat_sided = item.symmetry_degrees != 0
         if flat_sided and self.arm.opening > WIDE_OPENING_MARGIN_M + 2 * item.half[0]:
-            slack += WIDE_OPENING_SLACK_STEPS * step.metres
+            slack += WIDE_OPENING_TOLERANCE_STEPS * step.metres
         return slack
 
     def _can_slide_low(self, item: Item, offset: Vector) -> bool:
@@ -154,7 +168,7 @@ class Hand:
             return 0
         x_axis, y_axis, _ = self.world.axes(item)
         # Follow the item's y axis, unless the item has tipped over and that axis is vertical.
-        level_axis = y_axis if abs(y_axis[2]) < 0.7 else x_axis
+        level_axis = y_axis if abs(y_axis[2]) < MAX_LEVEL_AXIS_Z else x_axis
         x, y, _ = self.arm.upright.inv().apply(level_axis)
         yaw = math.remainder(-math.atan2(y, x), math.radians(item.symmetry_degrees))
         return yaw if abs(yaw) > YAW_TOLERANCE_RAD else 0

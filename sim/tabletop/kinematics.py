@@ -30,7 +30,7 @@ class InverseKinematics:
         self._world_to_base = Rotation.from_euler("z", -spec.yaw_degrees, degrees=True)
         self._configuration = mink.Configuration(model, model.key("home").qpos)
         self._tool_task = mink.FrameTask("tool", "site", position_cost=1, orientation_cost=0.3)
-        # A weak pull toward home picks one posture where many reach the target.
+        # A weak pull toward home picks one posture when many postures reach the target.
         posture_task = mink.PostureTask(model, cost=1e-3)
         posture_task.set_target_from_configuration(self._configuration)
         self._tasks = [self._tool_task, posture_task]
@@ -51,10 +51,12 @@ class InverseKinematics:
         self._configuration.update(qpos)
 
         for _ in range(MAX_ITERATIONS):
-            # One row for the error of position, and one for that of orientation.
+            # One row for the error of position, and one for the error of orientation.
             error = self._tool_task.compute_error(self._configuration).reshape(2, 3)
             if (np.linalg.norm(error, axis=1) < POSE_TOLERANCE).all():
                 return np.asarray(self._configuration.q[self._qpos_indices])
+            # "daqp" is the solver of the quadratic program. With a time step of 1.0, the velocity
+            # equals the change of the joint angles in this iteration.
             velocity = mink.solve_ik(
                 self._configuration, self._tasks, 1.0, "daqp", damping=1e-4, limits=self._limits
             )

@@ -1,4 +1,8 @@
-"""Props: the objects on the table. Lengths are in metres."""
+"""Props: the objects on the table. Lengths are in metres, and masses are in kilograms.
+
+MuJoCo's `size` of a box is its half lengths, and that of a cylinder is its radius and half height.
+A body with `mocap=True` is fixed: the program can place it, but no force moves it.
+"""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +17,7 @@ SPHERE = mujoco.mjtGeom.mjGEOM_SPHERE
 ITEM_FRICTION = (1, 0.005, 0.002)
 """MuJoCo's coefficients of sliding, torsional and rolling friction."""
 HALF_WALL_THICKNESS_M = 0.002
-"""For the walls of a cup or a tray."""
+"""Half the thickness of the walls of a cup or a tray."""
 RECEPTACLE_FLOOR_M = 0.004
 """The height of a receptacle's floor above the table."""
 
@@ -60,13 +64,14 @@ class Cup(Item):
     def add_to(self, scene: mujoco.MjSpec) -> None:
         body = scene.worldbody.add_body(name=self.name)
         body.add_freejoint(name=self.name)
-        for axis, side in ((0, -1), (0, 1), (1, -1), (1, 1), (2, 1)):
+        for axis, side in ((0, -1), (0, 1), (1, -1), (1, 1), (2, 1)):  # four walls and the top
             size = list(self.half)
             size[axis] = HALF_WALL_THICKNESS_M
             position = [0.0, 0.0, 0.0]
             position[axis] = side * (self.half[axis] - HALF_WALL_THICKNESS_M)
             if axis == 0:
-                position[2] += 0.001  # standing on only two walls halves the number of contacts
+                # Lift two walls by 1 mm. A cup that stands on two walls has half as many contacts.
+                position[2] += 0.001
             body.add_geom(type=BOX, size=size, pos=position, rgba=(*self.colour, 1), mass=0.008)
 
 
@@ -85,8 +90,9 @@ class Button:
         base = scene.worldbody.add_body(name=self.name, mocap=True)
         base.add_geom(type=CYLINDER, size=(0.015, 0.004, 0), rgba=(0.2, 0.2, 0.2, 1))
         blue = (0.15, 0.35, 0.9, 1)
-        cap = base.add_body(pos=(0, 0, 0.046), gravcomp=1)
+        cap = base.add_body(pos=(0, 0, 0.046), gravcomp=1)  # gravity does not press the cap
         slide = mujoco.mjtJoint.mjJNT_SLIDE
+        # The spring's stiffness is in N/m, and its damping is in N s/m.
         cap.add_joint(name=self.name, type=slide, axis=(0, 0, -1), stiffness=40, damping=2)
         cap.add_geom(type=BOX, size=(0.025, 0.06, 0.004), rgba=blue, mass=0.03)
         # The stem is only drawn. It has no mass and collides with nothing.
@@ -154,7 +160,7 @@ DISTRACTORS = (
     Item("brown puck", (0.45, 0.27, 0.12), CYLINDER, (0.02, 0.02, 0.01)),
     Item("grey stone", (0.55, 0.55, 0.55), ELLIPSOID, (0.022, 0.016, 0.014)),
 )
-"""The extra items of the `distractors` shift. No instruction names them."""
+"""The extra items that `--shift distractors` puts on the table. No instruction names them."""
 SOCKET = Receptacle("grey socket", (0.4, 0.42, 0.46), radius=0.03, wall=0.022)
 PLATE = Receptacle("white plate", (0.97, 0.97, 0.97), radius=0.055)
 TRAY = Receptacle("black tray", (0.18, 0.18, 0.2), radius=0.05, wall=0.018)

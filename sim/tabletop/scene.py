@@ -1,4 +1,4 @@
-"""Builds one MuJoCo model from the table, the arms, the cameras and a task's props."""
+"""Builds one MuJoCo model from the table, the arms, the cameras and a task's props (objects)."""
 
 import math
 from collections.abc import Sequence
@@ -70,7 +70,7 @@ def _add_scene_camera(scene: mujoco.MjSpec, camera: CameraSpec) -> None:
 
 def _add_arm(scene: mujoco.MjSpec, name: str, spec: ArmSpec) -> None:
     x, y, z = spec.base
-    if z > 0:  # an arm whose base is above the table stands on a riser
+    if z > 0:  # an arm whose base is above the table stands on a block, 10 cm wide
         scene.worldbody.add_geom(
             type=mujoco.mjtGeom.mjGEOM_BOX,
             size=(0.05, 0.05, z / 2),
@@ -88,7 +88,8 @@ def _add_arm(scene: mujoco.MjSpec, name: str, spec: ArmSpec) -> None:
 def _roll_wrist_camera(quat: np.ndarray, spec: ArmSpec, heading: float) -> None:
     """Roll a wrist camera's quaternion in place, so that forward is at the top of its picture.
 
-    In an arm's own MJCF, that is true only if the arm faces the scene camera.
+    Without this roll, forward is at the top only if the arm faces the scene camera. `heading` is
+    the forward direction, in radians about z.
     """
     roll = Rotation.from_euler("z", heading + math.pi - math.radians(spec.yaw_degrees))
     quat[:] = (Rotation.from_quat(quat, scalar_first=True) * roll).as_quat(scalar_first=True)

@@ -1,4 +1,8 @@
-"""Distribution shifts: random changes of the background, the light, the cameras and the clutter."""
+"""Distribution shifts: random changes of the background, the light, the cameras and the clutter.
+
+A shift tests a policy on scenes that differ from its training data. A prop is an object on the
+table. A distractor is an extra object that the task does not use.
+"""
 
 import colorsys
 import itertools
@@ -52,7 +56,8 @@ class SceneRandomiser:
         placed = [(prop, self._world.position(prop)[:2]) for prop in props]
         for item in DISTRACTORS:
             for attempt in itertools.count():
-                # The area grows slowly, so that the search also ends on a crowded table.
+                # The area grows slowly (its width doubles in 500 attempts), so that the search
+                # also ends on a crowded table.
                 xy = rng.uniform(-DISTRACTOR_AREA_M, DISTRACTOR_AREA_M) * (1 + attempt / 500)
                 if _has_room(item, xy, placed):
                     break
@@ -60,15 +65,15 @@ class SceneRandomiser:
             placed.append((item, xy))
 
     def _randomise_background(self, rng: np.random.Generator) -> None:
-        """Put a checked cloth on the table, and give it and the floor each a muted colour."""
+        """Put a checked cloth on the table, and give the cloth and the floor each a soft colour."""
         self._model.geom("table").matid = self._model.material("cloth").id
         for surface in ("table", "floor"):
-            hsv = rng.uniform((0, 0.05, 0.5), (1, 0.45, 0.85))
+            hsv = rng.uniform((0, 0.05, 0.5), (1, 0.45, 0.85))  # hue, saturation and value
             self._model.geom(surface).rgba[:3] = colorsys.hsv_to_rgb(*hsv)
 
     def _randomise_lighting(self, rng: np.random.Generator) -> None:
-        tint = rng.uniform(0.85, 1.15, 3)
-        direction = np.array([*rng.uniform(-1, 1, 2), -1])
+        tint = rng.uniform(0.85, 1.15, 3)  # a factor for each of red, green and blue
+        direction = np.array([*rng.uniform(-1, 1, 2), -1])  # downward, with a random slant
         self._model.light_dir[0] = direction / np.linalg.norm(direction)
         self._model.light_diffuse[0] = tint * rng.uniform(0.2, 0.8)
         self._model.vis.headlight.ambient[:] = tint * rng.uniform(0.2, 0.55)

@@ -1,4 +1,8 @@
-"""The tabletop's implementation of the `Simulator` interface."""
+"""The tabletop's implementation of the `Simulator` interface.
+
+A prop is an object on the table. A shift is a random change of the scene, such as other lighting
+or extra objects ("distractors"): see `shifts.py`.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -122,6 +126,7 @@ class TabletopSimulator(Simulator):
         return {prop.name: self.world.position(prop) for prop in self.task.props}
 
     def snapshot(self) -> dict[str, Any]:
+        """Return MuJoCo's state, the actuators' goals and the task's own state ("counts")."""
         physics, goal = self.world.snapshot()
         counts = {name: getattr(self.task, name) for name in self.task.counts}
         return {"physics": physics, "goal": goal, "counts": counts}

@@ -85,7 +85,7 @@ class SimSpec(StrictConfig):
             ) from error
 
     def _with_resolved_models(self, folder: Path) -> Self:
-        """Return a copy in which each arm's model is a built-in name or a path from `folder`."""
+        """Return a copy in which each model is a built-in name or a path joined to `folder`."""
         arms = {}
         for name, arm in self.arms.items():
             if arm.model.lower() in BUILT_IN_ARMS:

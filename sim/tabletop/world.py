@@ -1,4 +1,8 @@
-"""Steps the physics, and gives the true state of the scene. Only experts and scoring read that."""
+"""Steps the physics, and gives the true state of the scene.
+
+Only the scripted experts and the success tests read the true state. A policy does not.
+A prop is an object on the table. An item is a prop that an arm can pick up.
+"""
 
 from collections.abc import Sequence
 
@@ -10,7 +14,7 @@ from showharness.interpreters.arms import Vector
 from showharness.sim.tabletop.props import Item, Prop
 
 TICKS_PER_MOVE = 50
-"""Control ticks in one move. The first half ramps the targets, and the second half settles."""
+"""Control ticks in one move. The targets change in the first half. The arms then settle."""
 PHYSICS_STEPS_PER_TICK = 5
 """With the model's time step of 2 ms, a tick lasts 10 ms and a move 0.5 s."""
 SNAPSHOT_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
@@ -69,7 +73,7 @@ class World:
             xy: The position of its centre.
             yaw: Its turn about z, in radians. Only an `Item` can be turned.
         """
-        mocap_id = self.model.body(prop.name).mocapid[0]  # a fixed prop is a mocap body
+        mocap_id = self.model.body(prop.name).mocapid[0]  # -1 unless the prop is fixed in place
         if not isinstance(prop, Item):
             self.data.mocap_pos[mocap_id] = (*xy, 0)
             return
@@ -116,7 +120,7 @@ class World:
 
 
 def _geom_owners(model: mujoco.MjModel) -> Vector:
-    """Return the id of the body that each geom counts as: an arm's link, or a whole prop."""
+    """Return the id of the body that each geom belongs to: an arm's link, or a whole prop."""
     is_arm_link = np.array(["/" in model.body(root).name for root in model.body_rootid])
     body_owners = np.where(is_arm_link, np.arange(model.nbody), model.body_rootid)
     return np.asarray(body_owners[model.geom_bodyid])

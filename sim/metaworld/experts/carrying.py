@@ -1,25 +1,56 @@
-"""Experts that reach a point, or pick something up and carry it."""
+"""Experts that reach a point, or pick something up and carry it.
+
+Each expert returns the next unit (one discrete action, such as `MV_UP`). It is built from the
+skills of `ExpertScene`. Each skill returns the next unit, or None when it is finished. So
+`a or b or c` means "do a until it is finished, then b, then c".
+
+Numbers are in metres, and are tuned for each task's objects. Index 0 of a position is x (right),
+1 is y (forward, away from the robot) and 2 is z (up), in Meta-World's world frame. "The tool" is
+the point between the fingertips. `slack` is extra position tolerance.
+"""
 
 import numpy as np
 
 from showharness import Unit
 from showharness.sim.metaworld.experts.scene import ExpertScene, Vector, offset
 
+REACH_AIM_Y_M = 0.8
+"""In `reach`, the tool moves straight forward to this y before it aims at the goal."""
+REACH_APPROACH_Z_M = 0.28
+"""In `reach`, the tool rises to this height before it moves forward."""
+PICK_PLACE_AIM_Y_M = 0.83
+"""In `pick_place`, the tool carries the puck straight forward to this y before it aims."""
+PICK_PLACE_CARRY_Z_M = 0.045
+"""In `pick_place`, the tool rises to this height before it moves forward."""
+PAST_WALL_Y_M = 0.81
+"""At this y, the tool has passed the wall."""
+ABOVE_WALL_Z_M = 0.16
+"""The tool passes over the wall at this height or above."""
+ABOVE_HOLE_Z_M = 0.07
+"""With the tool at this height, the puck is out of the hole."""
+BIN_GRIP_MIN_Y_M = 0.685
+BIN_GRIP_MAX_Y_M = 0.715
+"""Between these two values of y, the open fingers fit in the bin."""
+ABOVE_BINS_Z_M = 0.11
+"""The cube passes over the walls of the bins at this height or above."""
+HAMMER_CARRY_Z_M = 0.05
+"""The tool lifts the hammer to this height before it aims at the nail."""
+
 
 def reach(scene: ExpertScene) -> Unit:
     """Approach the goal from above, where both cameras on the hand can see it."""
-    if scene.tool[1] < 0.8:
-        return scene.rise_to(0.28) or Unit.MV_FWD
+    if scene.tool[1] < REACH_AIM_Y_M:
+        return scene.rise_to(REACH_APPROACH_Z_M) or Unit.MV_FWD
     return scene.move_to(scene.goal, "xy", slack=0.004) or scene.move_to(scene.goal) or Unit.STILL
 
 
 def pick_place(scene: ExpertScene) -> Unit:
-    """Carry the puck one axis at a time, which is easier to learn than the shortest way."""
+    """Carry the puck one axis at a time, because that is easier to learn than the shortest path."""
     pick = scene.pick(scene.item)
     if pick:
         return pick
-    if scene.tool[1] < 0.83:
-        return scene.rise_to(0.045) or Unit.MV_FWD
+    if scene.tool[1] < PICK_PLACE_AIM_Y_M:
+        return scene.rise_to(PICK_PLACE_CARRY_Z_M) or Unit.MV_FWD
     return (
         scene.carry_to(scene.goal, "x", slack=0.006)
         or scene.carry_to(scene.goal, "z")
@@ -46,8 +77,8 @@ def pick_place_wall(scene: ExpertScene) -> Unit:
 
 def _over_wall(scene: ExpertScene) -> Unit | None:
     """Rise and move forward until the tool has passed the wall."""
-    if scene.tool[1] < 0.81:
-        return scene.rise_to(0.16) or Unit.MV_FWD
+    if scene.tool[1] < PAST_WALL_Y_M:
+        return scene.rise_to(ABOVE_WALL_Z_M) or Unit.MV_FWD
     return None
 
 
@@ -55,7 +86,7 @@ def pick_out_of_hole(scene: ExpertScene) -> Unit:
     """Grasp the puck, lift it out of the hole, and carry it to the goal."""
     return (
         scene.pick(scene.item, hover_height=0.15)
-        or scene.rise_to(0.07)
+        or scene.rise_to(ABOVE_HOLE_Z_M)
         or scene.carry_to(scene.goal)
         or Unit.STILL
     )
@@ -63,20 +94,20 @@ def pick_out_of_hole(scene: ExpertScene) -> Unit:
 
 def bin_picking(scene: ExpertScene) -> Unit:
     """Grasp the cube, and set it down in the other bin."""
-    # The open fingers fit only near the middle of the bin. As they close, they pull the cube in.
-    grip_y = float(np.clip(scene.item[1], 0.685, 0.715))
+    # The open fingers fit only near the middle of the bin. Closing them pulls the cube in.
+    grip_y = float(np.clip(scene.item[1], BIN_GRIP_MIN_Y_M, BIN_GRIP_MAX_Y_M))
     grip = offset(scene.item, y=grip_y - scene.item[1])
     pick = scene.pick(grip, hover_height=0.1)
-    return pick or _set_down(scene, scene.goal, height=0.11, slack=0.01)
+    return pick or _set_down(scene, scene.goal, height=ABOVE_BINS_Z_M, slack=0.01)
 
 
 def basketball(scene: ExpertScene) -> Unit:
     """Grasp the ball, carry it above the hoop, and lower it through."""
-    hoop = offset(scene.goal, z=0.06)
+    above_hoop = offset(scene.goal, z=0.06)
     return (
         scene.pick(offset(scene.item, z=-0.012), hover_height=0.07)
-        or scene.rise_to(hoop[2])
-        or scene.carry_to(hoop, "xy")
+        or scene.rise_to(above_hoop[2])
+        or scene.carry_to(above_hoop, "xy")
         or Unit.MV_DOWN
     )
 
@@ -84,8 +115,8 @@ def basketball(scene: ExpertScene) -> Unit:
 def box_close(scene: ExpertScene) -> Unit:
     """Pick up the lid by its handle, and set it down on the box."""
     handle = offset(scene.item, z=0.03)
-    # The handle is thinner than the gap between the closed fingers. It hangs on them without
-    # being pinched, so `scene.holds_at` would be false.
+    # The handle is thinner than the gap between the closed fingers. It hangs on the fingers and
+    # is not pinched, so `scene.holds_at` would be false.
     if scene.arm.gripper_closed and scene.distance_to(handle) < 0.04:
         return _set_down(scene, scene.goal, height=scene.goal[2] + 0.02)
     return scene.open_gripper() or scene.descend_to(handle, hover_height=0.06) or Unit.GRASP
@@ -125,11 +156,11 @@ def peg_unplug_side(scene: ExpertScene) -> Unit:
 
 def hammer(scene: ExpertScene) -> Unit:
     """Grasp the hammer, line its head up with the nail, and push forward."""
-    # The head is 16 cm to the right of the point that Meta-World reports.
+    # The hammer's head is 16 cm to the right of `scene.item`, so aim 16 cm left of the nail.
     before_nail = offset(scene.goal, x=-0.16)
     return (
         scene.pick(offset(scene.item, x=-0.01, z=-0.012))
-        or scene.rise_to(0.05)
+        or scene.rise_to(HAMMER_CARRY_Z_M)
         or scene.carry_to(before_nail, "xz")
         or Unit.MV_FWD
     )

@@ -1,4 +1,8 @@
-"""What a Meta-World expert can see, and the skills that all experts share."""
+"""What a Meta-World expert can see, and the skills that all experts share.
+
+An expert is a scripted policy that reads the true state of the scene. It returns the next unit,
+which is one discrete action, such as `MV_UP`. "The tool" is the point between the fingertips.
+"""
 
 import math
 from dataclasses import dataclass
@@ -13,16 +17,17 @@ Vector = NDArray[np.float64]
 HEADING = math.pi / 2
 """The direction of `MV_FWD`, in radians about z. Forward is +y, and right is +x."""
 TOLERANCE_STEPS = 0.55
-"""A smaller error is not corrected. Over half a step, so that no correction has to be undone.
+"""A position error smaller than this many steps is not corrected.
 
-It is only just over half, because the puck slips from fingers that are 15 mm off its centre.
+The value is over half a step, so that no correction overshoots and has to be undone. It is only
+just over half, because the puck slips from fingers that are 15 mm off its centre.
 """
 MIN_TOOL_HEIGHT_M = 0.01
 """The lowest height to aim at. The table stops the tool point a little below it."""
-SLACK_PER_HEIGHT = 0.25
+EXTRA_TOLERANCE_PER_HEIGHT = 0.25
 """The extra horizontal tolerance of a descent, in metres for each metre above the hover height."""
 HOLDING_DISTANCE_M = 0.04
-"""A gripper that holds something this close to a point is taken to hold the item at that point."""
+"""`holds_at` is true if the gripper holds something and the tool is this close to the point."""
 
 
 def offset(point: Vector, x: float = 0, y: float = 0, z: float = 0) -> Vector:
@@ -34,7 +39,9 @@ def offset(point: Vector, x: float = 0, y: float = 0, z: float = 0) -> Vector:
 class ExpertScene:
     """The true state of the scene, with the skills that choose a unit from it.
 
-    A skill moves nothing itself. It returns the next unit, or None when its goal is reached.
+    A skill moves nothing itself. It returns the next unit, or None when it is finished.
+    So `a or b or c` means "do skill a until it is finished, then b, then c".
+
     Lengths are in metres, in Meta-World's world frame. Many skills take `axes`, such as "xy",
     which names the axes to look at, and `slack`, which is extra tolerance.
     """
@@ -47,6 +54,7 @@ class ExpertScene:
     second_item: Vector
     """The position of the task's second object, such as the thermos, if it has one."""
     goal: Vector
+    """The position at which Meta-World wants the item, or the tool in a reaching task."""
 
     @property
     def tool(self) -> Vector:
@@ -82,7 +90,7 @@ class ExpertScene:
         return self.reduce_error(point - self.item, axes, slack)
 
     def reduce_error(self, error: Vector, axes: str = "xyz", slack: float = 0) -> Unit | None:
-        """Move along the axis on which `error`, a goal minus a position, is largest."""
+        """Move along the axis with the largest `error`, which is the goal minus the position."""
         tolerance = TOLERANCE_STEPS * self.step_m + slack
         units = units_toward(_keep_axes(error, axes), tolerance, HEADING)
         return units[0] if units else None
@@ -96,12 +104,14 @@ class ExpertScene:
             point: Where the tool must end.
             hover_height: How far above the point the tool stays on its way there.
             slack: Extra horizontal tolerance.
-            low_radius: Within this horizontal distance, the tool may slide without rising first.
+            low_radius: Within this horizontal distance, the tool may move sideways without rising
+                to `hover_height` first.
         """
         point = np.maximum(point, (-np.inf, -np.inf, MIN_TOOL_HEIGHT_M))
         height_above_point = self.tool[2] - point[2]
-        # High up, the aim may be rough, because a camera cannot judge millimetres from there.
-        slack += SLACK_PER_HEIGHT * max(0, height_above_point - hover_height)
+        # Allow a larger error while the tool is high, because a policy that imitates this expert
+        # cannot see an error of a few millimetres from that height.
+        slack += EXTRA_TOLERANCE_PER_HEIGHT * max(0, height_above_point - hover_height)
         slide = self.move_to(point, "xy", slack)
         if slide and self.distance_to(point, "xy") > low_radius:
             return self.rise_to(point[2] + hover_height - self.step_m) or slide

@@ -12,7 +12,7 @@ from showharness.sim.tabletop.task_file.task import FileTask
 
 
 def task_from_file(path: Path, arm_count: int) -> type[FileTask]:
-    """Read a task file, and return a new subclass of `FileTask` for a rig with so many arms."""
+    """Read a task file, and return a new subclass of `FileTask` for `arm_count` arms."""
     spec = TaskSpec.read(path)
     try:
         objects = {name: FileObject.load(name, spec, path.parent) for name in spec.objects}
@@ -21,7 +21,7 @@ def task_from_file(path: Path, arm_count: int) -> type[FileTask]:
         check_hollows(item, target, inside=spec.success.inside is not None)
     except ShowHarnessError as error:
         raise ShowHarnessError(f"In {path}: {error}") from error
-    # The simulator reads a task's props and limits from its class, so each file needs a class.
+    # The simulator reads a task's objects and limits from its class, so each file needs a class.
     class_attributes = {
         "spec": spec,
         "arms": arm_count,

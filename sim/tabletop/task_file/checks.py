@@ -1,4 +1,8 @@
-"""Refuses a task file whose task is impossible, or whose success would be misleading."""
+"""Refuses a task file whose task is impossible, or whose success would be misleading.
+
+To refuse a task, a check raises `ShowHarnessError`. The "item" is the object to pick up, and the
+"target" is the object to put it on or in.
+"""
 
 import itertools
 import multiprocessing
@@ -20,7 +24,7 @@ MIN_CONTAINER_DEPTH_M = HOLLOW_DEPTH_M / 2
 
 
 def check_hollows(item: FileObject, target: FileObject | None, inside: bool) -> None:
-    """Refuse a target that cannot take the item, and warn if the item is a hollow mesh.
+    """Refuse a target that cannot hold the item, and warn if the item is a hollow mesh.
 
     Args:
         item: The object to pick up.
@@ -39,7 +43,7 @@ def check_hollows(item: FileObject, target: FileObject | None, inside: bool) -> 
     if item.hollow and is_main_process:
         _warn_once(
             f"{item.name.capitalize()} is hollow, but it collides as its convex hull. Grip it "
-            "from the outside, as a finger cannot go into it."
+            "from the outside, because a finger cannot go into it."
         )
 
 
@@ -70,12 +74,12 @@ def arms_that_reach(prop: FileObject, heights: Sequence[float], hands: Sequence[
     """Return the indices of the arms that can point down at every corner of an object's `place`.
 
     Args:
-        prop: The object.
+        prop: The object. Its `place` is the range of x and y in which it may start.
         heights: The heights of the tool point to check, in metres.
         hands: One for each arm of the rig.
 
     Raises:
-        ShowHarnessError: If no arm can.
+        ShowHarnessError: If no arm can reach all the corners.
     """
     place = prop.spec.place
     corners = np.array(list(itertools.product(place.x, place.y, heights)))
@@ -96,6 +100,7 @@ def arms_that_reach(prop: FileObject, heights: Sequence[float], hands: Sequence[
 
 
 def _check_container(item: FileObject, container: FileObject) -> None:
+    """Refuse a container that is too shallow, or too narrow for the item."""
     rim_z = container.half[2]
     if container.collision_shape.top_at(0, 0) > rim_z - MIN_CONTAINER_DEPTH_M:
         raise ShowHarnessError(
@@ -120,4 +125,5 @@ def _describe_ranges(ranges: Iterable[tuple[float, float]]) -> str:
 
 @cache
 def _warn_once(text: str) -> None:
+    """Print a warning. Because of the cache, the same text is never printed twice."""
     print_status(text)

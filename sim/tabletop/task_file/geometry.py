@@ -74,7 +74,8 @@ class CollisionShape:
             faces = part.equations
             value_at_z0 = faces[:, :2] @ (x, y) + faces[:, 3]
             faces_up = faces[:, 2] > 1e-6
-            # Only the lowest plane that faces up can be the surface, if the part is there at all.
+            # Only the lowest plane that faces up can be the top surface. The part covers (x, y)
+            # only if the point on that plane is inside all the other faces too.
             top = (-value_at_z0[faces_up] / faces[faces_up, 2]).min()
             if (value_at_z0 + faces[:, 2] * top <= 1e-6).all():
                 tops.append(top)
@@ -96,7 +97,7 @@ def horizontal_gap(first: Vector, second: Vector) -> float:
 
 
 def _surface_points(model: mujoco.MjModel, geom: int) -> Vector:
-    """Return points on the surface of a geom, in the geom's own frame."""
+    """Return points on the surface of a geom, relative to the geom's position and orientation."""
     geom_type = GeomType(int(model.geom_type[geom]))
     size = model.geom_size[geom]
     if geom_type == GeomType.mjGEOM_MESH:

@@ -24,7 +24,7 @@ TRAY_WALL_M = 0.004
 
 
 def load_model(spec: ObjectSpec, folder: Path, default_colour: Colour) -> mujoco.MjSpec:
-    """Return a scaled and coloured model of one object. Its paths are relative to `folder`."""
+    """Return a scaled and coloured model of one object. Paths in `spec` start from `folder`."""
     if spec.mjcf is not None:
         model = _read_mjcf(_find_file(folder, spec.mjcf))
     else:
@@ -78,13 +78,13 @@ def _read_mesh(path: Path) -> mujoco.MjSpec:
     if path.stat().st_size > MAX_MESH_BYTES:
         raise ShowHarnessError(f"{path} is over {MAX_MESH_BYTES // 10**6} MB. Simplify the mesh.")
     content = path.read_bytes()
-    if file_type == "obj":  # only comments and names can be non-ASCII, and neither is needed
+    if file_type == "obj":  # only comments and names can be non-ASCII, and MuJoCo needs neither
         content = content.decode("ascii", errors="ignore").encode()
     try:
         mesh = trimesh.load_mesh(io.BytesIO(content), file_type=file_type, skip_materials=True)
     except Exception as error:  # trimesh's parsers raise many types of exception
         raise ShowHarnessError(f"Cannot read the mesh {path}: {one_line(error)}.") from error
-    if not 4 <= len(mesh.faces) <= MAX_FACES:
+    if not 4 <= len(mesh.faces) <= MAX_FACES:  # the simplest solid, a tetrahedron, has 4 faces
         raise ShowHarnessError(
             f"{path} has {len(mesh.faces):,} faces. It needs 4 to {MAX_FACES:,}."
         )
@@ -113,7 +113,7 @@ def _read_mjcf(path: Path) -> mujoco.MjSpec:
         model.delete(element)
     for site in model.sites:
         site.group = HIDDEN_GROUP
-    # A model that has only hidden collision geoms would be invisible, so show those.
+    # A model that has only hidden collision geoms would be invisible, so show those geoms.
     if all(geom.group >= HIDDEN_GROUP for geom in model.geoms):
         for geom in model.geoms:
             geom.group = 0

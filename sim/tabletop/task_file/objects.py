@@ -1,4 +1,8 @@
-"""Turns an object of a task file into a prop: measures it, centres it and chooses a grip."""
+"""Turns an object of a task file into a prop: measures it, centres it and chooses a grip.
+
+A prop is an object on the table. The "tool point" is between the fingertips. The "expert" is the
+scripted policy that demonstrates the task.
+"""
 
 import math
 from dataclasses import dataclass
@@ -33,9 +37,12 @@ MAX_GRIP_DEPTH_M = 0.028
 MIN_GRIP_HEIGHT_M = 0.0145
 """The tool point stays at least this far above the table."""
 GRIP_BELOW_CENTRE_M = 0.007
-"""The expert aims low, as it may stop a step above its aim, and a ball slips if gripped high."""
+"""The expert aims this far below an item's centre.
+
+It aims low because it may stop a step above its aim, and a ball slips if it is gripped too high.
+"""
 SIMILAR_WIDTH_RATIO = 1.12
-"""A width within this ratio of the narrowest is as good to grip across."""
+"""A direction is also good for gripping if its width is under this multiple of the smallest."""
 CONTACT_DEPTH_M = 0.0005
 """Points this close to an item's outermost point count as touching the finger."""
 HOLLOW_DEPTH_M = 0.01
@@ -52,7 +59,7 @@ class FileObject(Item):
 
     spec: ObjectSpec
     model: mujoco.MjSpec
-    """The object alone, in the frame of its own mesh or MJCF file."""
+    """The object alone, in the coordinates that its mesh or MJCF file uses."""
     collision_shape: CollisionShape
     """Its shape, in the body frame."""
     grip_point: Vector
@@ -64,7 +71,7 @@ class FileObject(Item):
     model_offset: Vector
     """The translation that follows that turn."""
     hollow: bool
-    """Whether it is drawn with a hollow, seen from above, that it does not have in collisions."""
+    """Whether the object looks hollow from above, although its collision shape is filled in."""
 
     @classmethod
     def load(cls, name: str, task: TaskSpec, folder: Path) -> Self:
@@ -117,7 +124,8 @@ class FileObject(Item):
             body.add_freejoint(name=self.name)
         model = self.model.copy()
         model.option = scene.option
-        # MuJoCo's default contacts are so soft that a held item slowly slips. Use the table's.
+        # MuJoCo's default contacts are so soft that a held item slowly slips. So use the contact
+        # settings (`solref` and `solimp`) of the tabletop scene.
         for geom in model.geoms:
             geom.solref = scene.default.geom.solref
             geom.solimp = scene.default.geom.solimp
@@ -135,7 +143,7 @@ def _symmetry_degrees(widths: Vector, narrowest: int) -> int:
 
 
 def _grip_centre(points: Vector) -> Vector:
-    """Return the x and y of the middle of where fingers that close along x touch the points."""
+    """Return the x and y midway between the contacts of two fingers that close along x."""
     x = points[:, 0]
     low_x, high_x = x.min(), x.max()
     touches_finger = (x < low_x + CONTACT_DEPTH_M) | (x > high_x - CONTACT_DEPTH_M)
@@ -177,7 +185,10 @@ def _is_hollow(shape: CollisionShape, model: mujoco.MjModel, data: mujoco.MjData
     start_z = high[2] + 0.01
     depths = []
     for grid_index in np.ndindex(5, 5):
+        # The grid covers 31% to 71% of the object's length along x and along y.
         x, y = low[:2] + (high - low)[:2] * (0.31 + 0.1 * np.array(grid_index))
+        # The last four arguments: all geom groups, include static geoms, exclude no body, and
+        # do not report which geom was hit.
         distance = mujoco.mj_ray(model, data, np.array([x, y, start_z]), down, None, 1, -1, None)
         visible_z = start_z - distance if distance >= 0 else low[2]  # a negative distance is a miss
         depths.append(shape.top_at(x, y) - visible_z)

@@ -68,7 +68,7 @@ Range = Annotated[
 
 
 class PlacementSpec(StrictConfig):
-    """The ranges from which each layout draws an object's centre and turn, uniformly."""
+    """The ranges from which each layout draws an object's centre and yaw, uniformly."""
 
     x: Range
     y: Range
@@ -82,7 +82,7 @@ class PlacementSpec(StrictConfig):
 
 
 class ObjectSpec(StrictConfig):
-    """One `[objects.NAME]` table. It has exactly one of `mesh`, `mjcf` and `shape`."""
+    """One `[objects.NAME]` section. It has exactly one of `mesh`, `mjcf` and `shape`."""
 
     mesh: str | None = None
     """The path of an OBJ or STL file with z up, relative to the task file."""
@@ -157,7 +157,7 @@ class TaskSpec(StrictConfig):
     instruction: Annotated[str, Field(min_length=1), AfterValidator(clean_task)]
     success: SuccessSpec
     max_steps: int = Field(default=150, ge=1, le=10_000)
-    """An episode's budget of steps, at the default step size."""
+    """The most steps that an episode may take, at the default step size."""
     objects: dict[ObjectName, ObjectSpec] = Field(min_length=1, max_length=MAX_OBJECTS)
 
     @classmethod

@@ -1,4 +1,11 @@
-"""The layout, the success test and the general expert that all task files share."""
+"""The layout, the success test and the general expert that all task files share.
+
+A prop is an object on the table. The "item" is the prop to pick up.
+
+The scripted expert chooses units (discrete actions, such as `MV_UP`) with the skills of `Hand`.
+Each skill returns the next unit, or None when it is finished. So `a or b or c` means "do a until
+it is finished, then b, then c", and `if hand.rise(height)` means "if the tool is still too low".
+"""
 
 import itertools
 import math
@@ -24,7 +31,7 @@ from showharness.sim.tabletop.tasks.base import Task
 from showharness.units import Action, Unit
 
 ITEM_GAPS_M = (0.03, 0.001)
-"""The gaps around the item that a layout tries in turn: room for the fingers, then almost none."""
+"""The gaps to leave around the item. A layout first tries room for the fingers, and then 1 mm."""
 LAYOUT_ATTEMPTS_PER_GAP = 300
 CLEARANCE_M = 0.01
 """The expert keeps the fingers and the held item this far from the objects that it passes."""
@@ -33,6 +40,10 @@ MIN_DEPTH_BELOW_RIM_M = 0.004
 """An item is in a container if its lowest point is this far below the rim."""
 MAX_OVERSHOOT_M = 0.004
 """The expert's last step down may aim the item this far below the surface that it goes on."""
+PLACING_MARGIN_M = 0.005
+"""The extra tolerance over a target is half the spare room on the target, minus this margin."""
+MAX_PLACING_TOLERANCE_M = 0.0075
+"""The largest extra tolerance when the expert centres the item over the target."""
 
 
 class FileTask(Task):
@@ -111,7 +122,10 @@ class FileTask(Task):
         return self._pick(hand, step)
 
     def _pick(self, hand: Hand, step: StepSize) -> Unit:
-        """Grasp the item. Turn late and only if needed, as a turn rotates the wrist picture."""
+        """Grasp the item.
+
+        Turn the wrist late and only if needed, because a turn rotates the wrist camera's picture.
+        """
         item = self.item
         fits_at_any_yaw = (
             2 * (item.footprint_radius + TOLERANCE_STEPS * step.metres) <= hand.arm.opening
@@ -132,10 +146,10 @@ class FileTask(Task):
         """Carry the held item over any obstacles to the target, lower it, and let go."""
         item_position = self.world.position(self.item)
         target_position = self.world.position(target)
-        # The wider the target is than the item, the less exact the aim has to be.
+        # If the target is much wider than the item, the aim can be less exact.
         spare_room = min(target.half[:2]) - self.item.footprint_radius
-        slack = np.clip(spare_room / 2 - 0.005, 0, 0.0075)
-        slide = hand.slide(target_position - item_position, step, slack)
+        extra_tolerance = np.clip(spare_room / 2 - PLACING_MARGIN_M, 0, MAX_PLACING_TOLERANCE_M)
+        slide = hand.slide(target_position - item_position, step, extra_tolerance)
         if slide:
             obstacles = [prop for prop in self.props if prop is not self.item]
             obstacle_top = self._highest_obstacle(item_position, target_position, obstacles)
@@ -157,7 +171,7 @@ class FileTask(Task):
             return False
         touching = self.world.touching(self.item)
         touches_target = target.name in touching
-        touches_table = "world" in touching
+        touches_table = "world" in touching  # the table belongs to MuJoCo's world body
         if self.spec.success.on:
             return touches_target and not touches_table
         below_rim = self._bottom(self.item) < self._top(target) - MIN_DEPTH_BELOW_RIM_M
@@ -169,7 +183,8 @@ class FileTask(Task):
             x = rng.uniform(*place.x)
             y = rng.uniform(*place.y)
             yaw = math.radians(rng.uniform(*place.yaw_degrees))
-            # The task file gives the yaw of the object's own model, not that of its body frame.
+            # The task file gives the yaw of the mesh or MJCF model. The body frame is turned from
+            # that model's frame: see `FileObject`.
             self.world.place(prop, (x, y), yaw - prop.model_yaw)
         self.world.refresh()
 
@@ -185,9 +200,9 @@ class FileTask(Task):
         return None
 
     def _highest_obstacle(self, start: Vector, end: Vector, props: Sequence[FileObject]) -> float:
-        """Return the height of the tallest of `props` near the way from `start` to `end`, or 0.
+        """Return the height of the tallest of `props` near the path from `start` to `end`, or 0.
 
-        The arm moves along one axis at a time, so the way is a rectangle with those two corners.
+        The arm moves along one axis at a time, so it stays in the rectangle with those two corners.
         """
         corners = np.array(list(itertools.product((start[0], end[0]), (start[1], end[1]))))
         margin = max(NEAR_ITEM_M, self.item.footprint_radius + CLEARANCE_M)

@@ -1,4 +1,8 @@
-"""The base class of tabletop tasks. docs/own-task.md explains how to write one."""
+"""The base class of tabletop tasks. docs/own-task.md explains how to write one.
+
+A prop is an object on the table. The expert is a scripted policy that reads the true state of
+the scene. A unit is one discrete action of one arm, such as `MV_UP`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -28,7 +32,7 @@ class Task(ABC):
     props: ClassVar[tuple[Prop, ...]]
     """The objects on the table."""
     max_steps: ClassVar[int] = 100
-    """An episode's budget at the default step size. Allow at least twice what the expert needs."""
+    """The step limit at the default step size. Allow at least twice the steps the expert needs."""
     counts: ClassVar[tuple[str, ...]] = ()
     """The names of the attributes that `react` changes. A snapshot stores their values."""
     digest: ClassVar[str] = ""
@@ -36,7 +40,7 @@ class Task(ABC):
     instruction: str
     """What the policy is told to do. Set it on the class, or in `lay_out`."""
     item: Item
-    """The item to pick up. Leave it unset if there is none."""
+    """The item to pick up. Leave it unset if the task has no such item."""
 
     def __init__(self, world: World, hands: Sequence[Hand], rng: np.random.Generator) -> None:
         self.world = world
@@ -64,7 +68,8 @@ class Task(ABC):
     def script(self, step: StepSize) -> Action:
         """Return the expert's next unit for each arm. A task need not have an expert.
 
-        Decide from the present state alone: the expert also labels states that a policy reached.
+        Decide from the present state alone, because the expert is also asked for the right action
+        in states that a learned policy reached.
         """
         raise NotImplementedError
 
@@ -89,5 +94,8 @@ class Task(ABC):
     def other_instruction(
         self, step: StepSize, rng: np.random.Generator
     ) -> tuple[str, Action] | None:
-        """Return another instruction that fits this scene and the expert's action, or None."""
+        """Return another instruction for this scene, with the expert's action for that instruction.
+
+        Return None if the task has no other instruction.
+        """
         return None

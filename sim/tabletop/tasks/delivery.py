@@ -1,4 +1,11 @@
-"""The base class of tasks in which one arm picks up an item and puts it on or in something."""
+"""The base class of tasks in which one arm picks up an item and puts it on or in something.
+
+A prop is an object on the table.
+
+The scripted expert chooses units (discrete actions, such as `MV_UP`) with the skills of `Hand`.
+Each skill returns the next unit, or None when it is finished. So `a or b or c` means "do a until
+it is finished, then b, then c", and `if hand.rise(height)` means "if the tool is still too low".
+"""
 
 import itertools
 import math
@@ -62,7 +69,7 @@ class DeliveryTask(Task):
         """Place props at random, with room between them, and each turned by up to 15 degrees.
 
         Args:
-            radii: The props, each with the radius in metres of a circle that it has to itself.
+            radii: The props, each with the radius in metres of a circle to keep free around it.
             area: The largest distance from the origin along x and along y, in metres.
             rng: The source of all random choices.
         """

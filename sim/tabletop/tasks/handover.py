@@ -1,4 +1,9 @@
-"""The task `handover`, for two arms."""
+"""The task `handover`, for two arms.
+
+The scripted expert chooses units (discrete actions, such as `MV_UP`) with the skills of `Hand`.
+Each skill returns the next unit, or None when it is finished. So `a or b or c` means "do a until
+it is finished, then b, then c", and `if hand.rise(height)` means "if the tool is still too low".
+"""
 
 import math
 
@@ -29,7 +34,7 @@ class HandoverTask(Task):
     instruction = "Hand the orange bar from the left arm to the right arm."
 
     def lay_out(self, rng: np.random.Generator) -> None:
-        xy = rng.uniform((-0.13, 0.11), (0.13, 0.16))
+        xy = rng.uniform((-0.13, 0.11), (0.13, 0.16))  # metres, on the left arm's side
         self.world.place(BAR, xy, math.radians(rng.uniform(-10, 10)))
 
     def succeeded(self) -> bool:
@@ -69,7 +74,7 @@ class HandoverTask(Task):
         return bool(underside >= LIFTED_HEIGHT_M)
 
     def _carry_to_middle(self, step: StepSize) -> Unit | None:
-        """Carry the bar to the middle of the table, level and low enough to be taken from above."""
+        """Carry the bar to the middle of the table, level, and low enough for the right arm."""
         left = self.hands[0]
         return (
             left.rise(CARRY_HEIGHT_M)

@@ -1,4 +1,9 @@
-"""The tasks `lift`, `lift-stick` and `lift-stick-90`: pick up one item."""
+"""The tasks `lift`, `lift-stick` and `lift-stick-90`: pick up one item.
+
+The scripted expert chooses units (discrete actions, such as `MV_UP`) with the skills of `Hand`.
+Each skill returns the next unit, or None when it is finished. So `a or b or c` means "do a until
+it is finished, then b, then c", and `if hand.rise(height)` means "if the tool is still too low".
+"""
 
 import math
 from typing import ClassVar
@@ -28,7 +33,7 @@ class LiftTask(Task):
         self.world.place(self.item, xy, math.radians(self.sample_yaw_degrees(rng)))
 
     def sample_yaw_degrees(self, rng: np.random.Generator) -> float:
-        """Draw the item's turn about z."""
+        """Return a random rotation of the item about z."""
         return rng.uniform(-15, 15)
 
     def succeeded(self) -> bool:

@@ -1,6 +1,10 @@
 """The tasks `press` and `fetch`, which need memory: one picture does not show what to do next.
 
 They are meant for a planner, so their experts can also carry out one named subtask at a time.
+
+The scripted expert chooses units (discrete actions, such as `MV_UP`) with the skills of `Hand`.
+Each skill returns the next unit, or None when it is finished. So `a or b or c` means "do a until
+it is finished, then b, then c", and `if hand.rise(height)` means "if the tool is still too low".
 """
 
 from collections.abc import Callable, Mapping
@@ -43,14 +47,14 @@ class PressTask(Task):
 
     props: ClassVar[tuple[Prop, ...]] = (BUTTON,)
     max_steps = 80
-    counts: ClassVar[tuple[str, ...]] = ("presses", "down")
+    counts: ClassVar[tuple[str, ...]] = ("presses", "down")  # the attributes that snapshots store
     presses = 0
     """The number of presses so far."""
     down = False
     """Whether the button is pressed at this moment."""
 
     def lay_out(self, rng: np.random.Generator) -> None:
-        self.world.place(BUTTON, rng.uniform(-0.06, 0.06, 2))
+        self.world.place(BUTTON, rng.uniform(-0.06, 0.06, 2))  # x and y, in metres
         self.required_presses = int(rng.integers(2, 6))
         self.instruction = f"Press the button {self.required_presses} times."
 
@@ -77,7 +81,7 @@ class PressTask(Task):
         return (skill(step) or Unit.DONE,)
 
     def script_for_subtask(self, subtask: str, step: StepSize) -> Action:
-        """Do only this subtask, and then keep still. For an unknown one, do the whole task."""
+        """Do only this subtask, and then keep still. For an unknown subtask, do the whole task."""
         skill = self._skills().get(subtask)
         if skill is None:
             return self.script(step)
@@ -124,6 +128,7 @@ class FetchTask(PressTask):
 
     def lay_out(self, rng: np.random.Generator) -> None:
         self.world.place(BUTTON, (0, 0))
+        # Move each cup at random by up to 4 mm along x and y.
         self._cup_positions = CUP_POSITIONS_M + rng.uniform(-0.004, 0.004, CUP_POSITIONS_M.shape)
         index = rng.integers(len(CUPS))
         self.cup = CUPS[index]
@@ -185,6 +190,7 @@ class FetchTask(PressTask):
         slide = hand.slide(destination - position, step)
         if slide:
             return slide if self._is_raised(cup) else Unit.MV_UP
+        # Lower the cup while there is room for one more step, with a margin of 10%.
         return Unit.MV_DOWN if self._underside_height(cup) > 1.1 * step.metres else Unit.RELEASE
 
     def _held_cup(self) -> Cup | None:

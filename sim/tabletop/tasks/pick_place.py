@@ -1,4 +1,8 @@
-"""The task `pick-place`, and its variants `pick-place-swapped` and `pick-place-unseen`."""
+"""The task `pick-place`, and its variants `pick-place-swapped` and `pick-place-unseen`.
+
+A prop is an object on the table. An item is a prop to pick up, and a receptacle is a plate or a
+tray. The scripted expert is in the base class, `DeliveryTask`.
+"""
 
 import copy
 import math
@@ -43,7 +47,7 @@ class PickPlaceTask(DeliveryTask):
 
     props = (*ITEMS, *RECEPTACLES)
     max_steps = 130
-    release_slack_m = 0.0075
+    release_slack_m = 0.0075  # extra tolerance when the expert centres the item over the receptacle
     receptacle: Receptacle
 
     def lay_out(self, rng: np.random.Generator) -> None:
@@ -65,7 +69,11 @@ class PickPlaceTask(DeliveryTask):
         self.instruction = f"Put the {item.name} {preposition} the {receptacle.name}."
 
     def other_instruction(self, step: StepSize, rng: np.random.Generator) -> tuple[str, Action]:
-        """Change what decides the next move: the receptacle if the item is held, else the item."""
+        """Return an instruction with another goal, and the expert's action for that instruction.
+
+        If the item is held, the instruction names another receptacle. Otherwise it names another
+        item. In each case, that is the part of the goal that decides the next move.
+        """
         variant = copy.copy(self)
         if self.hands[0].holds(self.item):
             variant.set_goal(self.item, _previous(self.receptacle, RECEPTACLES))
@@ -110,7 +118,7 @@ class PickPlaceUnseenTask(PickPlaceTask):
         # Every item is in the MuJoCo model, so those that are not used go under the table.
         unused_items = [item for item in (*ITEMS, *HELD_OUT_ITEMS) if item not in visible_items]
         for index, item in enumerate(unused_items):
-            self.world.hide(item, (0.1 * index, 0))
+            self.world.hide(item, (0.1 * index, 0))  # 10 cm apart
         return new_item, visible_items
 
 

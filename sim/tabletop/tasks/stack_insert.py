@@ -1,4 +1,7 @@
-"""The tasks `stack` and `insert`, which allow an error of only about a centimetre."""
+"""The tasks `stack` and `insert`, which allow an error of only about a centimetre.
+
+A prop is an object on the table. The scripted expert is in the base class, `DeliveryTask`.
+"""
 
 import math
 from typing import ClassVar
@@ -61,5 +64,6 @@ class InsertTask(PrecisePlacementTask):
 
     def is_delivered(self) -> bool:
         inside = np.abs(self.item_offset_from(SOCKET)[:2]).max() < SOCKET.radius
+        # Element [2, 2] is the cosine of the angle between the peg's axis and the vertical.
         upright = self.world.axes(PEG)[2, 2] > math.cos(MAX_PEG_TILT_RAD)
         return bool(inside and upright) and super().is_delivered()
