@@ -2,7 +2,8 @@
 
 Each check starts and ends at the home pose, and needs 6 cm of free space around it. The check of
 the limits also moves up, and then back, until a step is refused. A check that fails raises
-`ShowHarnessError`. `rig conform` prints each check's name as its title.
+`ShowHarnessError`. `rig conform` prints each check's name as its title. A *unit* is one discrete
+action, such as `MV_UP`.
 """
 
 import math
@@ -30,6 +31,10 @@ STEP = StepSize()
 """Every check moves by the default step size."""
 OUTWARD_UNITS = (Unit.MV_FWD, Unit.MV_LEFT, Unit.RT_YAW_CW, Unit.MV_UP, Unit.RT_ROLL_LEFT)
 """The first half of the drift check's loop of ten moves. The second half undoes them."""
+STOP_DELAY_S = 0.15
+"""How long after the start of a move the stop check sends its stop."""
+STOP_WAIT_S = 0.5
+"""How long the stop check then waits, before it verifies that the arm has stayed still."""
 NEEDS_ROOM = "Choose a home pose with more room around it."
 
 
@@ -51,7 +56,8 @@ class Conformance:
     def the_geometry_is_right(self) -> None:
         """Check that the driver's kinematics put the tool where `truth` measures it.
 
-        A real arm that reports its flange pose is also compared with them after every move.
+        A real arm that reports its flange pose is also compared with the kinematics after every
+        move.
         """
         arm = self.rig.interpreters[self.arm].arm
         if isinstance(arm, RealArm) and arm.driver.flange() is None and self.truth is None:
@@ -120,12 +126,12 @@ class Conformance:
         plan = self._plan(Unit.MV_UP)
         if isinstance(plan, Refusal):
             raise ShowHarnessError(f"A step was refused: {plan.reason}. {NEEDS_ROOM}")
-        stop_timer = threading.Timer(0.15, separate_group.stop)
+        stop_timer = threading.Timer(STOP_DELAY_S, separate_group.stop)
         stop_timer.start()
         with suppress(Fault):  # raised for the stop, unless the arm has already arrived
             separate_group.execute([plan[self.arm]], STEP)
         stop_timer.join()
-        time.sleep(0.5)
+        time.sleep(STOP_WAIT_S)
         self._require_at(interpreter.setpoint, "after a stop")
         _require(self.rig.step_to(start, STEP), "The arm did not move again after a stop.")
 
@@ -139,8 +145,8 @@ class Conformance:
 
     def _plan(self, unit: Unit | None) -> list[PlannedMotion] | Refusal:
         """Plan a step in which this arm executes `unit`, and any other arm stays still."""
-        arms = range(len(self.rig.interpreters))
-        action = tuple(unit if unit and arm == self.arm else Unit.STILL for arm in arms)
+        arm_indices = range(len(self.rig.interpreters))
+        action = tuple(unit if unit and arm == self.arm else Unit.STILL for arm in arm_indices)
         return self.rig.plan(action, STEP)
 
     def _try_step(self, unit: Unit | None) -> Refusal | None:

@@ -22,7 +22,7 @@ class CheckResult:
 def find_driver(kind: Literal["arms", "cameras"], name: str) -> Any:
     """Return the driver class that is registered as `name` in the entry points `showharness.KIND`.
 
-    It may be one of ours, or come from another package.
+    The driver may belong to showharness, or to another package.
     """
     entry_points = find_entry_points(kind)
     entry_point = entry_points.get(name.strip().lower())

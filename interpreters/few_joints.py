@@ -1,4 +1,7 @@
-"""The interpreter for an arm with fewer than six joints, which cannot reach every orientation."""
+"""The interpreter for an arm with fewer than six joints, which cannot reach every orientation.
+
+A *unit* is one discrete action, such as `MV_LEFT` or `RT_YAW_CW`.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,7 +17,8 @@ from showharness.units import ROTATIONS, Unit
 MIN_TURN_FRACTION = 0.4
 """A rotation unit is refused if the arm would achieve less than this fraction of its angle.
 
-An arm whose nearest axis is 45° from the requested one achieves half, so it still passes.
+An arm whose nearest axis is 45° from the requested axis achieves half of the angle, so its rotation
+is still allowed.
 """
 
 
@@ -23,13 +27,14 @@ class _ReachableSetpoint(Setpoint):
     """A pose that the arm can reach, which remembers the orientation that was requested."""
 
     requested_rotation: Rotation
-    """The sum of all rotation units so far. The arm returns to it wherever it can."""
+    """The orientation that all rotation units so far ask for. The arm takes it wherever it can."""
 
 
 class FewJointsInterpreter(Interpreter):
     """An interpreter that replaces each target by the nearest pose that the arm can reach.
 
-    The setpoint is thus the pose that the arm will really take, and the limits apply to that.
+    The setpoint is therefore the pose that the arm will really take, and the limits apply to that
+    pose.
     """
 
     arm: RealArm

@@ -1,4 +1,7 @@
-"""Moves arms to their home poses with ordinary units, so that the usual limits apply."""
+"""Moves arms to their home poses with ordinary units, so that the usual limits apply.
+
+A *unit* is one discrete action, such as `MV_UP`. The *home pose* is where an episode starts.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +26,7 @@ def next_unit_toward(home: Setpoint, interpreter: Interpreter, step: StepSize) -
     metres, radians = home.distance_to(interpreter.setpoint)
 
     def progress(unit: Unit) -> float:
-        # A translation counts by distance alone, as it may also turn the hand of a five-joint arm.
+        # Judge a translation by distance alone, because it may also turn a five-joint arm's hand.
         metres_after, radians_after = home.distance_to(interpreter.target(unit, step))
         return radians - radians_after if unit.rotation else metres - metres_after
 
@@ -56,7 +59,7 @@ def next_homing_action(rig: Rig, step: StepSize, goals: Sequence[Setpoint] = ())
 
 
 def finish_homing(rig: Rig, step: StepSize) -> bool:
-    """Move the last part of a step that remains, and return whether the arms are home."""
+    """Move the remaining distance, which is under one step. Return whether the arms are home."""
     pairs = zip(rig.homes, rig.setpoints, strict=True)
     targets = [replace(home, closed=current.closed) for home, current in pairs]
     return rig.step_to(targets, step)

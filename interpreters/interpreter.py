@@ -38,8 +38,8 @@ class StepSize:
 class Interpreter:
     """Turns units into checked moves of one arm.
 
-    Each unit is added to the commanded setpoint, and not to the measured pose, so that tracking
-    errors do not accumulate.
+    A *unit* is one discrete action. Each unit is added to the *setpoint*, which is the pose that
+    was last commanded, and not to the measured pose, so that tracking errors do not accumulate.
 
     Args:
         arm: The arm to move, real or simulated.
@@ -103,14 +103,14 @@ class Interpreter:
     def plan_to(self, target: Setpoint) -> PlannedMotion | Refusal:
         """Return the checked move to a target, or why it is refused.
 
-        The target must be within one step of the setpoint. Never use this for a longer move.
+        The target must be within one step of the setpoint. Never use this method for a longer move.
         """
         if refusal := self.envelope.check(self.setpoint, target.matrix[None]):
             return refusal
         plan = self.arm.plan(target)
         if isinstance(plan, Refusal) or plan.poses is None:
             return plan
-        # A real arm also gives the poses along its path. The first is where it already is.
+        # A real arm also gives the poses along its path. The first pose is its current one.
         return self.envelope.check(self.setpoint, plan.poses[1:], PATH_SLACK_M) or plan
 
     def start(self, motion: PlannedMotion) -> None:
@@ -119,14 +119,14 @@ class Interpreter:
         self.setpoint = motion.target
 
     def arrived(self, step: StepSize) -> bool:
-        """Return whether the arm is near enough to its setpoint not to count as blocked."""
+        """Return whether the arm is so near to its setpoint that it does not count as blocked."""
         shortfall = BLOCKED_STEP_FRACTION * np.array([step.metres, step.radians])
         allowed_error = np.maximum(shortfall, self._tolerance)
         error = self.setpoint.distance_to(Setpoint.from_state(self.arm.state()))
         return bool((error <= allowed_error).all())
 
     def finish(self, step: StepSize) -> bool:
-        """Return whether a move that has ended arrived. If it was blocked, hold the arm."""
+        """After a move, return whether the arm arrived. If it was blocked, also hold it there."""
         has_arrived = self.arrived(step)
         if not has_arrived:
             self.hold()
@@ -135,8 +135,8 @@ class Interpreter:
     def keep_pushing(self) -> None:
         """End a move in which contact is normal, by clipping the setpoint to near the arm.
 
-        The setpoint stays within the tracking tolerance of the measured pose. The arm thus still
-        presses on what it touches, and a unit in the opposite direction moves it at once.
+        The setpoint stays within the tracking tolerance of the measured pose. The arm therefore
+        still presses on what it touches, and a unit in the opposite direction moves it at once.
         """
         measured = Setpoint.from_state(self.arm.state())
         tolerance_m, tolerance_rad = self._tolerance

@@ -15,7 +15,7 @@ from showharness.config import Point, StrictConfig
 from showharness.interpreters.arms import Frames, Refusal, Setpoint, Vector
 
 PATH_SLACK_M = 0.0005
-"""How far a path may pass a limit between its ends, as joints move the tool on arcs."""
+"""How far the middle of a path may go past a limit, because joints move the tool on arcs."""
 CONTACT_OVERSHOOT_M = 0.01
 """How far contact can push a hand past a limit. A hand that is further out counts as outside."""
 TILT_M_PER_RAD = 0.1
@@ -60,22 +60,23 @@ class SafetyEnvelope:
     body: Vector | None = None
     """The corners of the hand's body, in metres, in the tool's frame.
 
-    Only the workspace's floor applies to them, because it is the table. The other walls were set
-    for the fingertips.
+    Only the workspace's floor applies to them, because the floor is the table. The other sides of
+    the workspace were measured for the fingertips.
     """
 
-    def check(self, start: Setpoint, poses: Frames, slack: float = 1e-9) -> Refusal | None:
+    def check(self, start: Setpoint, poses: Frames, tolerance_m: float = 1e-9) -> Refusal | None:
         """Refuse poses that are past a limit, unless they are no further past it than `start`.
 
-        Contact can leave an arm slightly outside, and it must be able to move from there.
+        Contact can leave an arm slightly outside, and the arm must still be able to move from
+        there.
 
         Args:
             start: The pose from which the move starts.
             poses: The tool's poses to check, of shape (poses, 4, 4).
-            slack: The tolerance on every limit, in metres.
+            tolerance_m: The tolerance on every limit, in metres.
         """
         violations_at_start = np.maximum(self._violations(start.matrix[None])[0], 0)
-        return self._first_refusal(poses, violations_at_start + slack)
+        return self._first_refusal(poses, violations_at_start + tolerance_m)
 
     def find_violation(self, pose: Setpoint, by: float = CONTACT_OVERSHOOT_M) -> Refusal | None:
         """Return a refusal if a pose is past a limit by more than `by` metres."""
@@ -121,7 +122,7 @@ class SafetyEnvelope:
 
 
 class SafetyLimits(StrictConfig):
-    """The `[limits]` table of a real rig's file."""
+    """The `[limits]` section of a real rig's file."""
 
     table_clearance: float = Field(default=0.002, ge=0, le=0.5)
     """The smallest height of the fingertips and the hand's body above the table, in metres."""
@@ -145,7 +146,7 @@ class SafetyLimits(StrictConfig):
     """The largest number of steps in a policy's episode."""
 
     def with_reduced_speed(self) -> "SafetyLimits":
-        """Return a copy with lower speeds, for an arm that is outside its limits or has none."""
+        """Return a copy with lower speeds, for an arm that is uncalibrated or past a limit."""
         lower_speeds = {
             "max_speed": min(self.max_speed, 0.05),
             "max_joint_speed_degrees": min(self.max_joint_speed_degrees, 20),
@@ -176,7 +177,7 @@ class SafetyLimits(StrictConfig):
             points: Points on the arm, at evenly spaced waypoints: (waypoints, points, 3).
             joint_change: How far each joint turns, in radians.
         """
-        # Pace the whole move by the fastest point in its fastest segment.
+        # The point that travels furthest in one segment sets the speed of the whole move.
         longest_segment_m = np.linalg.norm(np.diff(points, axis=0), axis=-1).max()
         travel_m = longest_segment_m * (len(points) - 1)
         turn_degrees = np.degrees(np.abs(joint_change).max())

@@ -1,4 +1,9 @@
-"""The base class of every simulator. docs/own-simulator.md explains how to write your own."""
+"""The base class of every simulator. docs/own-simulator.md explains how to write your own.
+
+A *unit* is one discrete action, such as `MV_FWD`. The *tool point* is the point between the
+fingers. A *distribution shift* is a variation of the scene, such as different lighting. The
+*expert* is a scripted policy that reads the simulator's state.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -37,7 +42,7 @@ class Simulator(ABC):
     """
 
     tasks: ClassVar[Collection[str]] = ()
-    """The names that `--task` takes. If there are none, any text is passed on."""
+    """The names that `--task` takes. If this is empty, any text is accepted."""
     suites: ClassVar[Mapping[str, Sequence[str]]] = {}
     """Names that stand for several tasks, in `collect`, `eval` and `dagger`."""
     difficulty: ClassVar[Mapping[str, str]] = {}
@@ -54,7 +59,7 @@ class Simulator(ABC):
     tolerance: tuple[float, float] = TRACKING_TOLERANCE
     """(metres, radians): a move that ends this close to its target never counts as blocked."""
     pushing_is_normal: bool = False
-    """If true, a move that falls short is not reported as blocked, and the arm keeps pushing."""
+    """If true, a move that ends before its target is not blocked, and the arm keeps pushing."""
     ends_at_success: bool = False
     """If true, an episode ends at its first success. Otherwise the policy must say `DONE`."""
     workspaces: Sequence[Workspace] = ()
@@ -156,12 +161,12 @@ class Simulator(ABC):
 def units_toward(
     error: Vector, least: float, heading: float = 0, units: Sequence[Unit] = TRANSLATIONS
 ) -> list[Unit]:
-    """Return the units that reduce an error, starting with the one along which it is largest.
+    """Return the units that reduce an error, sorted by the error along each, largest first.
 
     Args:
         error: The goal minus the current position, in metres, in the rig's frame. For rotation
             units, it is a rotation vector in radians.
-        least: A unit is left out unless the error along it is more than this.
+        least: A unit is left out unless the error along it is more than this, in metres or radians.
         heading: The direction of `MV_FWD`, in radians about z from the x axis.
         units: The units to choose from.
     """

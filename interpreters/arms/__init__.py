@@ -67,9 +67,9 @@ class PlannedMotion:
 
     target: Setpoint
     joints: Vector | None = None
-    """The joint angles at the target, in radians. None if only the gripper moves, or nothing."""
+    """The joint angles at the target, in radians. None if the joints do not move."""
     poses: Frames | None = None
-    """A real arm's tool poses at evenly spaced waypoints, with both ends: (waypoints, 4, 4)."""
+    """A real arm's tool poses at evenly spaced waypoints, start to end: (waypoints, 4, 4)."""
     points: Vector | None = None
     """The positions of a real arm's joints and fingertips, in metres: (waypoints, points, 3)."""
     uses_gripper: bool = False
@@ -85,7 +85,7 @@ class Force:
     vector: Vector
     """In newtons, along the axes of the arm's base."""
     measured: bool
-    """True if force or torque sensors measured it. False for an estimate, as from currents."""
+    """True if force or torque sensors measured it. False if it is only an estimate."""
 
     @property
     def newtons(self) -> float:
@@ -114,6 +114,9 @@ class ArmInterface(Protocol):
 
     def moving(self) -> bool:
         """Return whether the move is still under way. Never block, so that a stop can interrupt.
+
+        The caller must keep calling this, because each call also advances a real arm's move and
+        checks for contact.
 
         Raises:
             ContactError: If a real arm has run into something.

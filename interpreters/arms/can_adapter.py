@@ -23,8 +23,8 @@ def interface_problem(channel: str) -> str | None:
 def adapter_identity(channel: str) -> str | None:
     """Return a text that identifies the adapter behind an interface, or None if there is none.
 
-    It has the serial number if that is unique. Some adapters have none, or all have the same one.
-    Those are identified by their USB port.
+    The text contains the serial number if that is unique. Some adapters have no serial number, or
+    share one with other adapters. Such an adapter is identified by its USB port.
     """
     interface = INTERFACES_DIR / channel
     device = interface / "device"

@@ -1,7 +1,7 @@
 """Forward and inverse kinematics of an arm, from its Denavit-Hartenberg table.
 
 Joint angles are in radians, and poses are 4x4 transforms in the base's frame, in metres. Only the
-table and the ready posture are given in degrees.
+Denavit-Hartenberg table and the ready posture are given in degrees.
 """
 
 from collections.abc import Sequence
@@ -19,6 +19,10 @@ MAX_ITERATION_RAD = 0.3
 """The largest joint change in one iteration, so that the solver stays near its start posture."""
 MAX_POSTURE_PULL_RAD = 0.02
 """How far each solution may move a redundant joint back toward the ready posture."""
+POSTURE_PULL_FRACTION = 0.1
+"""The fraction of the way to the ready posture by which each solution tries to move the joints."""
+DAMPING = 1e-6
+"""The damping term of the least-squares solutions, which keeps them finite at a singularity."""
 _YZX, _ZXY = [1, 2, 0], [2, 0, 1]
 """The two cyclic orders of the axes, for the cross product."""
 
@@ -33,7 +37,7 @@ class Link(NamedTuple):
     d: float
     """The distance along this joint's z axis, in metres."""
     offset: float
-    """The angle that is added to the joint's own to give the table's theta, in degrees."""
+    """The angle that is added to the joint angle to give the table's theta, in degrees."""
     low: float
     """The joint's lowest angle, in degrees."""
     high: float
@@ -88,7 +92,7 @@ class Chain:
     def from_flange(self, flange: Frames) -> Frames:
         """Convert the pose of the maker's flange to the pose of the chain's last frame.
 
-        The two must differ only by the last link's offset, which is a rotation about z.
+        The two frames must differ only by the last link's offset, which is a rotation about z.
         """
         offset_rotation = np.eye(4)
         offset_rotation[:3, :3] = Rotation.from_euler("z", self._offset[-1]).as_matrix()
@@ -101,7 +105,11 @@ class Chain:
         ranges.
         """
         joints = start
-        pull = np.clip(0.1 * (self.ready - start), -MAX_POSTURE_PULL_RAD, MAX_POSTURE_PULL_RAD)
+        pull = np.clip(
+            POSTURE_PULL_FRACTION * (self.ready - start),
+            -MAX_POSTURE_PULL_RAD,
+            MAX_POSTURE_PULL_RAD,
+        )
         for _ in range(MAX_ITERATIONS):
             frames = self.frames(joints)
             position, rotation = frames[-1, :3, 3], frames[-1, :3, :3]
@@ -112,11 +120,11 @@ class Chain:
                 return joints if faces_goal and self.within_ranges(joints, start) else None
             axes = frames[:, :3, 2]
             jacobian = np.hstack([_cross(axes, position - frames[:, :3, 3]), axes]).T
-            damped = jacobian @ jacobian.T + 1e-6 * np.eye(6)
+            damped = jacobian @ jacobian.T + DAMPING * np.eye(6)
             # Subtracting the pull's effect on the pose leaves only its part in the null space.
             change = pull + jacobian.T @ np.linalg.solve(damped, error - jacobian @ pull)
             joints = joints + _limit_change(change)
-            pull = np.zeros_like(pull)  # only the first iteration pulls
+            pull = np.zeros_like(pull)  # pull toward the ready posture only once
         return None
 
     def solve_position_first(self, goal: Frames, start: Vector, tool: Vector) -> Vector | None:
@@ -186,11 +194,11 @@ def _prioritised_change(
     rotation_error: Vector,
 ) -> Vector:
     """Return the joint change that corrects the position, and then the rotation where it can."""
-    inverse = np.linalg.pinv(position_jacobian, 1e-6)
+    inverse = np.linalg.pinv(position_jacobian, 1e-6)  # ignore relatively tiny singular values
     position_change = inverse @ position_error
     # The rotations that are possible without moving the tool point.
     null_jacobian = rotation_jacobian - rotation_jacobian @ inverse @ position_jacobian
-    damped = null_jacobian @ null_jacobian.T + 1e-6 * np.eye(3)
+    damped = null_jacobian @ null_jacobian.T + DAMPING * np.eye(3)
     remaining_error = rotation_error - rotation_jacobian @ position_change
     return np.asarray(position_change + null_jacobian.T @ np.linalg.solve(damped, remaining_error))
 

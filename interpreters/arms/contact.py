@@ -10,6 +10,8 @@ FORCE_NOISE_N = 3
 """A change of force that is smaller than this may be only noise or friction."""
 RELIEVED_FRACTION = 0.3
 """After contact, a force under this fraction of `max_force` is allowed to remain."""
+RELIEVED_MARGIN_N = 1
+"""After contact, the force may also remain this much higher than at the start of the move."""
 MAX_PATH_ERROR_M = 0.003
 """An arm that is pushed further than this off its path is in contact.
 
@@ -20,7 +22,8 @@ An obstacle can push a compliant arm that far with less than `max_force`.
 class ContactError(Exception):
     """An arm has run into something.
 
-    The caller must hold every arm at once, and then keep calling `moving`, which backs the arm off.
+    The caller must immediately call `hold` on every arm. It must then keep calling `moving`, which
+    moves this arm back from the obstacle.
     """
 
 
@@ -35,13 +38,13 @@ class ForceLimit:
     initial_force: Force | None
     """The force when the move began."""
     direction: Vector
-    """The unit vector along which the tool moves, in the base's frame, or zero if it stays."""
+    """The unit vector along which the tool moves, in the base's frame, or zero for no travel."""
 
     def is_exceeded(self, force: Force | None) -> bool:
         """Return whether the move must stop.
 
         A force that was already over the limit at the start, such as the weight of a load, does
-        not stop the move, unless the move pushes against it or it grows.
+        not stop the move, unless the move pushes against that force or the force grows.
         """
         if force is None or force.newtons <= self.max_newtons:
             return False
@@ -63,7 +66,9 @@ class ForceLimit:
         if force is None:
             return True
         initial_newtons = self.initial_force.newtons if self.initial_force else 0
-        return force.newtons < max(RELIEVED_FRACTION * self.max_newtons, initial_newtons + 1)
+        return force.newtons < max(
+            RELIEVED_FRACTION * self.max_newtons, initial_newtons + RELIEVED_MARGIN_N
+        )
 
 
 def is_off_path(position: Vector, path: Vector) -> bool:

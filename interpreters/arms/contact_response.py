@@ -2,6 +2,8 @@
 
 Each response is a generator that yields True for as long as it lasts. `RealArm.moving` advances it
 by one poll at a time, so nothing here blocks, and a stop can interrupt it.
+
+To *hold* an arm means to make its measured position its target, so that it stops pushing.
 """
 
 import time
@@ -20,7 +22,8 @@ FORCE_SETTLE_S = 0.1
 MAX_HOLDS = 3
 """The most holds in one response.
 
-Each hold lets the arm give way a little. Under a lasting force, it must not do so without end.
+Each hold lets the force move the arm a little. Without this limit, a constant force could push the
+arm further and further.
 """
 FORCE_FELL_RATIO = 0.8
 """A hold has helped if the force falls below this fraction of what it was."""
@@ -37,8 +40,8 @@ class ContactResponse:
     def hold(self) -> None:
         """Make the arm's measured position its target, if it may be pushing.
 
-        An arm that has arrived is left alone. It sags a little below each target, so holding it
-        again and again would let it sink.
+        An arm that has arrived is left alone. Gravity keeps it a little below each target, so each
+        further hold would lower it again.
         """
         if self.may_be_pushing:
             self._arm.driver.hold()
@@ -84,7 +87,7 @@ class ContactResponse:
             fraction = min(1, 2 * fraction)
 
     def give_way_to_gripper(self, limit: ForceLimit) -> Iterator[bool]:
-        """Let fingers that press on something finish, and stay where they push the arm.
+        """Let the fingers finish a move that presses on something, and let them push the arm aside.
 
         The arm itself was not moving, so there is no path to go back along.
         """

@@ -21,7 +21,7 @@ Length = Annotated[float, Field(gt=0, le=1)]
 
 
 class ArmSettings(StrictConfig):
-    """An arm's table in the rig file. Each driver can add its own keys in a subclass."""
+    """An arm's section in the rig file. Each driver can add its own keys in a subclass."""
 
     driver: Word
     """The name of the driver's entry point."""
@@ -48,13 +48,13 @@ class Driver(ABC):
     """
 
     Settings: ClassVar[type[ArmSettings]] = ArmSettings
-    """The class that validates this driver's table in the rig file."""
+    """The class that validates this driver's section in the rig file."""
     chain: Chain
     """The arm's kinematics."""
     rest: Vector | None = None
     """For an arm without brakes: the joint angles, in radians, at which it rests without power."""
     impossible_units: frozenset[Unit] = frozenset()
-    """The rotations that the arm cannot make, as seen from its base when looking at its hand."""
+    """The rotation units that the arm cannot make, as seen from its base, facing its hand."""
 
     @abstractmethod
     def __init__(self, settings: ArmSettings) -> None:
@@ -62,7 +62,10 @@ class Driver(ABC):
 
     @abstractmethod
     def joints(self) -> Vector:
-        """Return the measured joint angles in radians. Raise only if feedback is lost or stale."""
+        """Return the measured joint angles in radians.
+
+        Raise `Fault` only if the feedback is lost, or is too old to trust.
+        """
 
     @abstractmethod
     def width(self) -> float:
@@ -101,19 +104,19 @@ class Driver(ABC):
         return None
 
     def feedback_is_late(self) -> bool:
-        """Return whether the readings are too old to judge a step, but not yet lost or stale."""
+        """Return whether the readings are too old to judge a step, but are not yet a fault."""
         return False
 
     def flange(self) -> Frames | None:
-        """Return the chain's last frame as the arm's own controller reports it, if it does.
+        """Return the chain's last frame as the arm's controller reports it, or else None.
 
-        It is a 4x4 pose in the base's frame. It is used to check `chain`, so it must not be
+        The result is a 4x4 pose in the base's frame. It is used to check `chain`, so it must not be
         computed from `chain`.
         """
         return None
 
     def identity(self) -> str | None:
-        """Return a text, such as a serial number, that tells this arm from any other, if known."""
+        """Return a text, such as a serial number, that identifies this arm, or None if unknown."""
         return None
 
     def check(self) -> None:  # noqa: B027

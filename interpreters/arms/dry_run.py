@@ -5,7 +5,7 @@ from showharness.interpreters.arms.driver import ArmSettings, Driver
 
 
 class DryRunDriver(Driver):
-    """Copies the state of the driver `real` once, and never sends it a command.
+    """Copies the state of the driver `real` once, and never sends that driver a command.
 
     Every move arrives at once, and every grasp closes on nothing.
     """
@@ -33,4 +33,4 @@ class DryRunDriver(Driver):
         return False
 
     def hold(self) -> None:
-        """Do nothing, as no move is ever under way."""
+        """Do nothing, because no move is ever under way."""

@@ -32,6 +32,6 @@ def require_same_flange(driver: Driver) -> None:
         time.sleep(RETRY_S)
     raise Fault(
         f"The arm reports its flange {1000 * metres:.1f} mm and {math.degrees(radians):.1f}° from "
-        "where the driver's geometry puts it, so the limits would not hold. Check `model` in the "
-        "rig file, or the table of your own driver."
+        "where the driver's geometry puts it, so the safety limits would not be reliable. Check "
+        "`model` in the rig file, or the table of your own driver."
     )

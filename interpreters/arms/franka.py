@@ -1,4 +1,8 @@
-"""What the two Franka drivers share: the arm's geometry, its settings and libfranka's errors."""
+"""What the two Franka drivers share: the arm's geometry, its settings and libfranka's errors.
+
+*Desk* is the robot's web interface. A *reflex* is a protective stop that the robot makes by itself.
+To *home* the hand means to let it measure its full opening.
+"""
 
 import re
 import socket
@@ -70,13 +74,13 @@ MIN_HOMED_WIDTH_M = 0.01
 Such a hand reports a maximum width of 0, so a command to open it would close it.
 """
 NOT_HOMED_MESSAGE = (
-    "The Franka Hand has not been homed. With its fingers empty and clear, initialise it in Desk, "
-    f"under the end effector's settings, {THEN_RECOVER}"
+    "The Franka Hand has not been homed. Make sure that its fingers are empty and free to move. "
+    f"Initialise the hand in Desk, under the end effector's settings, {THEN_RECOVER}"
 )
 MODE_MESSAGES = {
     "Reflex": f"The Franka stopped itself with a reflex. Clear the way, {THEN_RECOVER}",
-    "UserStopped": f"The Franka's stop button is down. Release it, {THEN_RECOVER}",
-    "Guiding": f"The Franka is being guided by hand. Let go of it, {THEN_RECOVER}",
+    "UserStopped": f"The Franka's stop button is down. Release the button, {THEN_RECOVER}",
+    "Guiding": f"The Franka is being guided by hand. Let go of the arm, {THEN_RECOVER}",
 }
 """The message for each of libfranka's robot modes in which the arm cannot move."""
 REALTIME_HINT = (
@@ -86,13 +90,13 @@ REALTIME_HINT = (
 
 
 class FrankaSettings(ArmSettings):
-    """A Franka's table in the rig file."""
+    """A Franka's section in the rig file."""
 
     model: Literal["fr3", "panda"] = "fr3"
     tool_offset: Point = (0, 0, 0.1034)
     base_radius: Length = 0.16
     payload_kg: float = Field(default=0, ge=0, le=3)
-    """The mass on the flange that Desk's end effector leaves out, such as a wrist camera."""
+    """The mass on the flange that is not declared in Desk, such as a wrist camera."""
     payload_centre: Point = (0, 0, 0)
     """The payload's centre of mass, in metres, in the flange's frame."""
     realtime: bool = True
@@ -117,7 +121,7 @@ class FrankaSettings(ArmSettings):
 
         The inertia is that of a solid ball with a diameter of 10 cm.
         """
-        inertia = 0.4 * self.payload_kg * 0.05**2 * np.eye(3)
+        inertia = 0.4 * self.payload_kg * 0.05**2 * np.eye(3)  # 2/5 * mass * radius²
         return self.payload_kg, list(self.payload_centre), inertia.ravel().tolist()
 
 
@@ -179,7 +183,7 @@ def require_ready_mode(mode: str) -> None:
 def require_homed(max_width: float) -> None:
     """Raise `Fault` if the hand's maximum width, in metres, shows that it has not been homed.
 
-    The driver never homes it, because that moves the fingers through their whole stroke.
+    The driver never homes the hand, because homing moves the fingers through their whole stroke.
     """
     if max_width < MIN_HOMED_WIDTH_M:
         raise Fault(NOT_HOMED_MESSAGE)
@@ -211,6 +215,7 @@ def raise_hand(chain: Chain, joints: Vector, metres: float) -> Vector:
     frames = chain.frames(joints)
     axes, levers = frames[:, :3, 2], frames[-1, :3, 3] - frames[:, :3, 3]
     jacobian = np.hstack([np.cross(axes, levers), axes]).T
+    # Ignore singular values under 1% of the largest. Column 2 is for motion along z.
     return joints + metres * np.linalg.pinv(jacobian, 0.01)[:, 2]
 
 

@@ -1,6 +1,6 @@
 """The driver for a Franka Panda through frankx, for labs that already have frankx built.
 
-Its calls are checked against frankx's signatures, but no move has ever been run through it.
+The driver's calls are checked against frankx's signatures, but it has never moved an arm.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ STOP_RETRY_S = 0.05
 
 
 class FrankxSettings(FrankaSettings):
-    """A Panda's table in the rig file.
+    """A Panda's section in the rig file.
 
     frankx cannot set collision thresholds, and always requires a real-time kernel.
     """
@@ -45,7 +45,7 @@ class FrankxSettings(FrankaSettings):
 
 
 class FrankxDriver(Driver):
-    """A Panda, through frankx. It reports no force, as its state cannot be read during a move.
+    """A Panda, through frankx. It reports no force, because frankx cannot read during a move.
 
     frankx's calls block, so they run on a worker thread, which libfranka gives real-time priority.
     """
@@ -62,7 +62,7 @@ class FrankxDriver(Driver):
         self._jobs: list[Future[None]] = []
         franka.round_trip_ms(settings.address)  # fails quickly if the robot does not answer
         with sdk_faults(sdk):
-            # By default, frankx would clear a collision, and carry on with the move.
+            # By default, frankx would clear a collision error and continue the move.
             self._robot = self._worker.submit(
                 sdk.Robot, settings.address, repeat_on_error=False, stop_at_python_signal=False
             ).result()
@@ -100,6 +100,7 @@ class FrankxDriver(Driver):
         self._jobs.append(self._worker.submit(self._grip_blocking, closed))
 
     def moving(self) -> bool:
+        """Return whether a command is still running. Raise the `Fault` of any that has failed."""
         while self._jobs and self._jobs[0].done():
             self._jobs.pop(0).result()  # raises the job's fault, if it had one
         return bool(self._jobs)
@@ -148,7 +149,11 @@ class FrankxDriver(Driver):
                 )
 
     def _grip_blocking(self, closed: bool) -> None:
-        """Close or open the hand with `grasp`, as frankx's other calls home it after an error."""
+        """Close or open the hand with frankx's `grasp`.
+
+        After an error, frankx's other calls would home the hand, which moves the fingers through
+        their whole stroke.
+        """
         tolerance = self._settings.opening  # so that any final width counts as a good grasp
         force = self._settings.grip_force
         # A failed command is ignored here, because the caller checks the measured width.

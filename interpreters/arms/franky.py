@@ -21,13 +21,16 @@ from showharness.types import EMPTY_GRASP_M
 SDK_MODULE = "franky"
 INSTALL_HINT = 'Run `pip install ".[franka]"` in the showharness clone.'
 SPEED_FRACTION = 0.5
-"""The fraction of the allowed speed to use. At full speed, an impact would trigger a reflex."""
+"""The fraction of the allowed speed to use.
+
+At full speed, an impact would trigger a reflex, which is the robot's protective stop.
+"""
 RAMP_S = 0.1
 """The time to reach a move's top speed, which sets the acceleration limit."""
 JERK_S = 0.03
 """The time to reach full acceleration, which sets the jerk limit."""
 MIN_SPEED_RAD_PER_S = 0.02
-"""The lowest speed limit that a joint is given. With a lower one, franky's planner fails."""
+"""The lowest speed limit that a joint is given. With a lower limit, franky's planner fails."""
 HOLD_MOVE_S = 0.05
 """The duration of the move to the measured joint angles with which `hold` ends."""
 FORCE_UPDATE_S = 0.05
@@ -39,7 +42,7 @@ REST_TIMEOUT_S = 3
 MAX_PATH_ERROR_RAD = 0.01
 """How far a joint's command may go outside the range between its start and its target."""
 MAX_LOAD_N = 30
-"""The largest weight for which a target is raised."""
+"""The largest weight of a load that is compensated for, by moving each target higher."""
 STIFFNESS = 3000, 3000, 3000, 300, 300, 300
 """The Cartesian stiffness along x, y and z in N/m, and about them in Nm/rad: the maximum."""
 
@@ -66,7 +69,7 @@ class FrankyDriver(Driver):
         franka.round_trip_ms(settings.address)  # fails quickly if the robot does not answer
         realtime = sdk.RealtimeConfig.Enforce if settings.realtime else sdk.RealtimeConfig.Ignore
         self._control_thread = ThreadPoolExecutor(1)
-        """The thread that connects and starts every move, so that no other gets real-time priority.
+        """The thread that connects and starts every move, and the only one with real-time priority.
 
         libfranka gives top priority to the thread that connects, and the control loop inherits the
         priority of the thread that starts a move.
@@ -86,7 +89,7 @@ class FrankyDriver(Driver):
         self._undeclared_tool_newtons = 0.0
         """The weight on the hand at the first move, which Desk and the rig file do not declare."""
         self._load_newtons = 0.0
-        """The weight that the hand carries, for which each target is raised.
+        """The weight that the hand carries. Each target is moved higher to compensate for it.
 
         A load lowers the compliant arm by 3 mm per kilogram. Without this correction, each hold
         would lower it by as much again.
@@ -130,8 +133,8 @@ class FrankyDriver(Driver):
                 self._configure_robot()
             start = self._wait_for_rest().q_d
             load_newtons = min(self._load_newtons, max(0.0, self._downward_force()))
-            sag_m = load_newtons / STIFFNESS[2]
-            joints = franka.raise_hand(self.chain, joints, sag_m)
+            load_drop_m = load_newtons / STIFFNESS[2]
+            joints = franka.raise_hand(self.chain, joints, load_drop_m)
             self._move_bounds = np.minimum(start, joints), np.maximum(start, joints)
             # With limits in proportion to each joint's travel, all joints follow the same profile,
             # so the path is a straight line in joint space.
@@ -164,6 +167,11 @@ class FrankyDriver(Driver):
                 self._grip_future = gripper.open_async(GRIPPER_SPEED_M_PER_S)
 
     def moving(self) -> bool:
+        """Return whether the arm or the gripper is still moving.
+
+        Once the arm has stopped, this also weighs the load. While the arm moves, this raises
+        `Fault` if the arm leaves its planned path.
+        """
         with sdk_faults(self._sdk):
             if self._grip_future is not None and self._grip_future.wait(0):
                 finished_grip = self._grip_future
@@ -177,7 +185,7 @@ class FrankyDriver(Driver):
             commanded = self._robot.state.q_d
         if np.abs(commanded - np.clip(commanded, *self._move_bounds)).max() > MAX_PATH_ERROR_RAD:
             raise Fault(
-                f"The Franka left its planned path, and is held. Inspect it, {THEN_RECOVER}"
+                f"The Franka left its planned path, and is held. Inspect the arm, {THEN_RECOVER}"
             )
         return True
 
@@ -218,7 +226,8 @@ class FrankyDriver(Driver):
     def _configure_robot(self) -> None:
         """Set the payload and the stiffness, and weigh what else the hand carries.
 
-        This is done at the first move and not on connecting, as the robot refuses it in a reflex.
+        This is done at the first move and not on connecting, because the robot refuses these
+        commands after a reflex (its protective stop).
         """
         self._robot.set_load(*self._settings.payload_arguments())
         self._robot.set_cartesian_impedance(STIFFNESS)
@@ -235,11 +244,12 @@ class FrankyDriver(Driver):
     def _weigh_load(self) -> None:
         """Measure the weight that the hand carries.
 
-        Never call this for a move that was cut short: its force may be a pull on something fixed.
+        Never call this after an interrupted move. The hand may then be pulling on something fixed,
+        and that force is not a weight.
         """
         weight = self._downward_force()
         if weight > FORCE_NOISE_N and not self._is_holding_object():
-            # Any more than the tool's own weight comes from something that the hand pushes up.
+            # A force beyond the tool's weight comes from an obstacle above the hand.
             weight = min(weight, self._undeclared_tool_newtons)
         self._load_newtons = min(weight, MAX_LOAD_N) if weight > FORCE_NOISE_N else 0.0
 
@@ -258,4 +268,4 @@ class FrankyDriver(Driver):
             if np.less(np.abs([state.dq_d, state.ddq_d]).max(axis=1), REST_TOLERANCE).all():
                 return state
             if time.monotonic() > deadline:
-                raise Fault(f"The Franka does not come to rest. Inspect it, {THEN_RECOVER}")
+                raise Fault(f"The Franka does not come to rest. Inspect the arm, {THEN_RECOVER}")

@@ -24,7 +24,7 @@ class GripperController:
 
     @property
     def has_unverified_command(self) -> bool:
-        """Whether a command was started and `finish` has not checked it, as after a stop."""
+        """Whether a command was started but not checked by `finish`. A stop can cause that."""
         return self._before_command is not None
 
     def start(self, motion: PlannedMotion) -> bool:
@@ -63,12 +63,12 @@ class GripperController:
             open_width = self._opening if was_closed else min(width_before, self._opening)
             if width > open_width - MIN_TRAVEL_M:
                 self.closed = False
-                raise Fault(f"The gripper did not close. Check it, {THEN_RECOVER}")
+                raise Fault(f"The gripper did not close. Check the gripper, {THEN_RECOVER}")
         elif not self._is_open() and width < width_before + MIN_TRAVEL_M:
             self.closed = was_closed
             raise Fault(
                 f"The gripper did not open: its fingers are {1000 * width:.0f} mm apart, and "
-                f"`opening` is {1000 * self._opening:.0f} mm. Check it, {THEN_RECOVER}"
+                f"`opening` is {1000 * self._opening:.0f} mm. Check the gripper, {THEN_RECOVER}"
             )
         self._is_verified = True
         return self.closed or self._is_open()

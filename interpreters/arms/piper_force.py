@@ -23,13 +23,13 @@ MIN_NM_PER_AMPERE, MAX_NM_PER_AMPERE = 0.1, 50
 MAX_RELATIVE_FIT_ERROR = 0.3
 """A sample counts only if the currents of joints 2 and 3 fit gravity's torques this closely."""
 END_STOP_RAD = math.radians(2)
-"""Joint 2 or 3 this near to zero may rest on its end stop, which takes the load off its motor."""
+"""If joint 2 or 3 is this near to zero, its end stop may carry the load in place of its motor."""
 FOLDED_RAD = math.radians(10)
 """With joints 2 and 3 this near to zero, the arm is folded and may lie on itself."""
 MAX_SAMPLES = 15
-"""The torque constant is the median of this many samples, as a few may be taken in contact."""
+"""The torque constant is the median of this many samples, because a few may be taken in contact."""
 MIN_SAMPLE_DISTANCE_RAD = 0.003
-"""Each sample's posture must differ from the previous one's by this much."""
+"""Each sample's posture must differ from that of the previous sample by this much."""
 RELIABLE_SAMPLES = 7
 """From this many samples on, the estimate is good enough to reject samples taken in contact."""
 MAX_FREE_FORCE_N = 5
@@ -92,7 +92,8 @@ class ForceEstimator:
     def estimate(self, joints: Vector, currents: Vector, moving: bool) -> Force | None:
         """Return the filtered force on the tool.
 
-        It is None before the first good sample, and while the arm is folded or on an end stop.
+        Each call also updates the filter. The result is None before the first good sample, and
+        while the arm is folded or on an end stop.
         """
         less_unfolded, more_unfolded = sorted((joints[1], -joints[2]))
         if not self._samples or less_unfolded < END_STOP_RAD or more_unfolded < FOLDED_RAD:

@@ -2,6 +2,9 @@
 
 The SDK counts in thousandths of a degree, micrometres and milliamperes, and it only logs its
 errors. This wrapper converts to SI units, and raises `Fault`.
+
+In *teaching* mode, a person guides the arm by hand. A *leader* is an arm that a person moves in
+order to teleoperate another arm. The arm obeys no commands in either mode.
 """
 
 import re
@@ -39,7 +42,7 @@ SPEED_PERCENT = 50
 # Codes of the Piper's CAN protocol.
 ASK_COLLISION_LEVELS = 2
 CAN_CONTROL = 1
-"""The control mode in which the arm obeys commands. Higher ones include teaching and leader."""
+"""The control mode in which the arm obeys commands. Teaching and leader have higher codes."""
 JOINT_MODE = 1
 """The move mode in which targets are joint angles."""
 GRIPPER_ON = 1
@@ -50,13 +53,15 @@ EMERGENCY_STOP_STATUS = 1
 REFUSAL_STATUSES = (2, 3, 4)
 """The statuses with which the firmware refuses a target. A reachable target clears them."""
 
-LATENCY_HINT = "Give each arm an adapter of its own, not on a USB hub"
-RESTART_HINT = "Support the arm, as it falls without power, and switch it off and on."
+LATENCY_HINT = "Give each arm its own CAN adapter, and do not connect it through a USB hub"
+RESTART_HINT = (
+    "The arm will fall when its power is off. Support the arm first, and then switch it off and on."
+)
 STATUS_MESSAGES = {
     1: f"is in its emergency stop. {RESTART_HINT}",
-    2: f"found no way to its target. Choose another, {THEN_RECOVER}",
-    3: f"is at a singularity. Choose another way, {THEN_RECOVER}",
-    4: f"refused its target as out of reach. Choose another, {THEN_RECOVER}",
+    2: f"found no way to its target. Choose another target, {THEN_RECOVER}",
+    3: f"is at a singularity. Choose another path, {THEN_RECOVER}",
+    4: f"refused its target as out of reach. Choose another target, {THEN_RECOVER}",
     7: f"detected a collision. Clear the way, {THEN_RECOVER}",
     14: "is overheating. Let it cool.",
     15: "is overheating. Let it cool.",
@@ -65,9 +70,10 @@ STATUS_MESSAGES = {
 
 
 class PiperLink:
-    """Reads one Piper's feedback, and sends it commands. Creating one connects, and moves nothing.
+    """Reads one Piper's feedback, and sends it commands. Creating a link moves nothing.
 
-    Every method that reads feedback raises `Fault` if that is stale.
+    The constructor connects to the arm. Every method that reads feedback raises `Fault` if the
+    feedback is *stale*, which means older than `STALE_AGE_S`.
 
     Args:
         channel: The name of the CAN interface, such as `can0`.
@@ -91,8 +97,9 @@ class PiperLink:
             self._arm.ConnectPort()
             self._retry_until(
                 lambda: self._oldest_report_time() > opened_at,
-                "is silent, or its gripper is. Check the power, the cable, the bitrate (1000000), "
-                "that it is not set up as a leader, and that the gripper has been set up.",
+                "is silent, or its gripper is silent. Check the power, the cable and the bitrate "
+                "(1000000). Check that the arm is not set up as a leader (for teleoperation), "
+                "and that the gripper has been set up.",
             )
             self.firmware = self._read_firmware_version()
             """The firmware's version, such as (1, 6, 3)."""
@@ -123,14 +130,14 @@ class PiperLink:
         return flange
 
     def currents(self) -> Vector | None:
-        """Return the motor currents in amperes, or None if the motors are off or report none."""
+        """Return the motor currents in amperes, or None if the motors are off or send no report."""
         report = self._fresh_arm().GetArmHighSpdInfoMsgs()
         if time.time() - report.time_stamp > STALE_AGE_S or not self.motors_enabled():
             return None
         return np.array([getattr(report, f"motor_{i}").current / 1000 for i in range(1, 7)])
 
     def collision_levels(self) -> list[int] | None:
-        """Return the firmware's collision protection for each joint, where 0 is none, if known."""
+        """Return each joint's collision protection level (0 is off), or None without an answer."""
         asked_at = time.time()
         for _ in range(10):
             self._arm.ArmParamEnquiryAndConfig(ASK_COLLISION_LEVELS)
@@ -142,7 +149,7 @@ class PiperLink:
         return None
 
     def set_collision_level(self, level: int) -> None:
-        """Set the firmware's collision protection for every joint, from 0 (none) to 8."""
+        """Set the firmware's collision protection for every joint, from 0 (off) to 8."""
 
         def try_to_set() -> bool:
             self._arm.CrashProtectionConfig(*[level] * 6)
@@ -175,7 +182,7 @@ class PiperLink:
         )
 
     def accepts_commands(self) -> bool:
-        """Return False in an emergency stop, and in teaching, when a person may hold the arm."""
+        """Return False in an emergency stop, and in modes in which a person may hold the arm."""
         status = self._fresh_arm().GetArmStatus().arm_status
         return (
             int(status.ctrl_mode) <= CAN_CONTROL and int(status.arm_status) != EMERGENCY_STOP_STATUS
@@ -196,7 +203,7 @@ class PiperLink:
         """Return whether the joint angles or the width are too old to act on.
 
         Raises:
-            Fault: If they have been late for `LATE_TIMEOUT_S`.
+            Fault: If the feedback has been late for `LATE_TIMEOUT_S`, counted over repeated calls.
         """
         if self._position_age() <= LATE_AGE_S:
             self._late_for = None
@@ -206,12 +213,12 @@ class PiperLink:
             self._late_for = None
             raise Fault(
                 f"{self._name} sends its feedback more than {1000 * LATE_AGE_S:.0f} ms late, so no "
-                f"step can go on. {LATENCY_HINT}, {THEN_RECOVER}"
+                f"step can continue. {LATENCY_HINT}, {THEN_RECOVER}"
             )
         return True
 
     def latency(self) -> float:
-        """Return the age of the joint and gripper feedback in seconds, as the best of ten."""
+        """Return the age of the joint and gripper feedback in seconds (the lowest of ten)."""
         ages = []
         for _ in range(10):
             ages.append(self._position_age())
@@ -228,7 +235,8 @@ class PiperLink:
     def enable(self, joints: Vector) -> None:
         """Switch the motors on, with `joints`, in radians, as their target.
 
-        The target is sent before each try, so that the arm never heads for an earlier run's target.
+        The target is sent before each try, so that the arm never moves toward a target that remains
+        from an earlier run.
         """
 
         def try_to_enable() -> bool:

@@ -1,4 +1,4 @@
-"""The geometry of each model of Piper, from AgileX's tables and URDF files."""
+"""The geometry of each model of Piper, from AgileX's Denavit-Hartenberg tables and URDF files."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -25,7 +25,7 @@ class PiperModel:
 def _make_links(
     upper_arm: float, elbow: float, forearm: float, wrist: float, ranges: tuple[float, float]
 ) -> tuple[Link, ...]:
-    """Build a table from four lengths in metres, and the ± ranges of joints 4 and 5 in degrees."""
+    """Build the links from four lengths in metres, and the ± ranges of joints 4 and 5 (degrees)."""
     joint4_range, joint5_range = ranges
     return (
         Link(0, 0, 0.123, 0, -150, 150),

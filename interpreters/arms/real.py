@@ -36,7 +36,7 @@ FRICTION_WAIT_S = 0.04
 MIN_PROGRESS_RAD = math.radians(0.02)
 """The joints make progress when they come this much nearer to their target than before."""
 STALL_TIMEOUT_S = 0.3
-"""An arm has stopped short of its target after this long without progress."""
+"""After this long without progress, an arm counts as stopped before its target."""
 TIMEOUT_MARGIN_S = 15
 """A move is a fault if it takes this much longer than twice its planned time."""
 TOUCH_SPEED_M_PER_S = 0.04
@@ -93,7 +93,9 @@ class RealArm(ArmPlanner):
             self._current_move = self._monitor_move(motion, start_joints, limit)
 
     def moving(self) -> bool:
-        """Poll the current move once, and return whether it is still under way.
+        """Advance the current move by one poll, and return whether it is still under way.
+
+        This can send commands to the arm, for example to move back after contact.
 
         Raises:
             ContactError: If the arm or its fingers have run into something.
@@ -111,7 +113,7 @@ class RealArm(ArmPlanner):
         self._contact.hold()
 
     def recover(self) -> None:
-        """Clear a fault without moving, and check that the arm is fit to move again."""
+        """Clear a fault without moving, and check that the arm is able to move again."""
         self.driver.recover()
         self.hold()
         self.driver.check()
@@ -188,7 +190,7 @@ class RealArm(ArmPlanner):
         self._verify_move()
 
     def _is_pushed_off_path(self, motion: PlannedMotion, force: Force | None) -> bool:
-        # Only a measured force can tell a push from the ordinary lag of a servo.
+        # Only a measured force can distinguish a push from the ordinary lag of a servo.
         if motion.poses is None or force is None or not force.measured:
             return False
         if force.newtons < FORCE_NOISE_N:
@@ -198,8 +200,8 @@ class RealArm(ArmPlanner):
     def _wait_until_settled(self, target_joints: Vector | None) -> Iterator[bool]:
         """Wait until the arm has arrived, or has stopped coming nearer to its target.
 
-        The test is progress and not stillness, as fingers that skid on a table keep the joints
-        moving.
+        The test is progress and not stillness, because fingers that slide on a table keep the
+        joints moving.
         """
         if target_joints is None:
             return
@@ -220,7 +222,7 @@ class RealArm(ArmPlanner):
                 and metres < FRICTION_ERROR_M
                 and radians < FRICTION_ERROR_RAD
             )
-            # Friction is accepted only if the force is known, which tells it from contact later.
+            # Friction is accepted only if the force is known, because the force reveals contact.
             if has_arrived or (may_be_friction and self.driver.force() is not None):
                 self._contact.may_be_pushing = False
                 return

@@ -8,7 +8,7 @@ from showharness.types import Picture
 
 
 class CameraFault(Fault):
-    """A camera has failed, or does not see what it should. This is never the policy's failure."""
+    """A camera has failed, or does not see what it should. The policy is never to blame."""
 
 
 class CameraInterface(Protocol):

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from showharness.types import Picture
 
 PICTURE_PX = 192
-"""Pictures are resized to a square of this size. All other sizes in pixels refer to that."""
+"""Pictures are resized to a square of this size. All other sizes in pixels refer to that square."""
 MAX_CORNERS = 100
+MIN_CORNER_QUALITY = 0.01
+"""A corner is ignored if its score is under this fraction of the best corner's score."""
 PATCH_RADIUS_PX = 7
 """A corner's patch reaches this far from it in each direction."""
 PATCH_PX = 2 * PATCH_RADIUS_PX + 1
@@ -25,14 +27,14 @@ NOISE_STD = 1.5
 
 
 class ReferenceCorners:
-    """The corners of a reference picture, each with its patch. A blank surface has none."""
+    """The corners of a reference picture, each with its patch. A blank picture has no corners."""
 
     def __init__(self, picture: Picture) -> None:
         import cv2
 
         grey = _small_grey(picture)
         corners = cv2.goodFeaturesToTrack(
-            grey, MAX_CORNERS, 0.01, PATCH_RADIUS_PX, blockSize=PATCH_RADIUS_PX
+            grey, MAX_CORNERS, MIN_CORNER_QUALITY, PATCH_RADIUS_PX, blockSize=PATCH_RADIUS_PX
         )
         positions = np.array([] if corners is None else corners, int).reshape(-1, 2)  # (x, y)
         patches = _extract_patches(grey, positions, 0)
@@ -66,7 +68,7 @@ class ReferenceCorners:
         """Return the largest fraction of the corners that moved by one common offset.
 
         A group counts only if it spans more than half the picture's width. A camera that has moved
-        shifts such a group, but no hand or object does.
+        shifts such a group, but a moving hand or object is too small to do that.
         """
         all_corners = np.full(len(self), True)
         maps = np.array(self._correlation_maps(_small_grey(picture), all_corners))

@@ -1,9 +1,9 @@
 """Detects a camera that was bumped or swapped, by comparison with its picture from calibration.
 
 Objects and the arm move around, but some corners of the picture always stay in place, unless the
-camera has moved. That is certain only at the home pose, where the arm itself is a landmark.
-Elsewhere, missing corners prove nothing. A drift is then reported only if the corners are found in
-another camera's picture, or at another position.
+camera has moved. That is certain only at the home pose, where the arm itself is a landmark. At
+other poses, missing corners do not show that the camera has moved. A *drift* (a changed view) is
+then reported only if the corners are found in another camera's picture, or at another position.
 """
 
 from collections.abc import Collection, Mapping
@@ -17,7 +17,7 @@ from showharness.types import Picture
 MIN_FRACTION_IN_PLACE = 0.08
 """A camera has lost its reference view if a smaller fraction of the corners is in place."""
 CLEAR_MATCH_FRACTION = 2 * MIN_FRACTION_IN_PLACE
-"""A larger fraction of the corners than this does not match by chance."""
+"""If more than this fraction of the corners match, the match is not a coincidence."""
 MOVED = "has moved since calibration"
 RESIZED = "has another size or rotation than at calibration"
 
@@ -34,14 +34,14 @@ class CameraDrift:
 
     @property
     def swapped(self) -> bool:
-        """Whether the camera shows what another camera did at calibration."""
+        """Whether the camera shows the view that another camera had at calibration."""
         return self.problem not in (MOVED, RESIZED)
 
     @property
     def fix(self) -> str:
         """A sentence that tells the user how to fix the problem."""
         if self.swapped:
-            return "Exchange their `device` keys in the rig file."
+            return "Exchange the two cameras' `device` keys in the rig file."
         return "Put it back, or run `showharness rig calibrate --cameras`."
 
     def __str__(self) -> str:
@@ -93,7 +93,7 @@ def find_drifts(
 
 
 def _matches_in_any_rotation(picture: Picture, corners: ReferenceCorners) -> bool:
-    """Try all four rotations, because a swapped camera gets the other's `rotation` setting."""
+    """Try all four rotations, because a swapped camera gets the wrong `rotation` setting."""
     return any(
         corners.fraction_in_place(np.rot90(picture, quarter_turns)) > CLEAR_MATCH_FRACTION
         for quarter_turns in range(4)
@@ -103,7 +103,8 @@ def _matches_in_any_rotation(picture: Picture, corners: ReferenceCorners) -> boo
 def _match_each_other_better(a: str, b: str, in_place: Mapping[str, Mapping[str, float]]) -> bool:
     """Return whether each of two references is matched clearly better by the other camera.
 
-    Two wrist cameras see the same fingers, so even when swapped, each partly matches its own.
+    Two wrist cameras see the same fingers, so even when swapped, each camera partly matches its own
+    reference.
     """
     if b not in in_place:
         return False

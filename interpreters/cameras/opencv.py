@@ -20,7 +20,7 @@ DEVICE_LINKS_DIR = Path("/dev/v4l")
 
 
 class OpenCVSettings(CameraSettings):
-    """The table of a USB camera in the rig file."""
+    """The section of a USB camera in the rig file."""
 
     mjpg: bool = True
     """Whether the camera sends compressed pictures, which lets several share a USB bus."""
@@ -61,7 +61,7 @@ class OpenCVSource(Source):
     def devices(cls) -> list[str]:
         """Return one link for each camera: by id where it has one, and otherwise by path.
 
-        Two cameras of one model can have the same id, and then one of them has only a path.
+        Two cameras of one model can have the same id, and then one of them has only a by-path link.
         """
         # In reverse order, a camera's by-id link comes last and replaces its by-path link.
         links = sorted(DEVICE_LINKS_DIR.glob("by-*/*index0"), reverse=True)

@@ -90,4 +90,5 @@ def _configure(rs: Any, device: Any, settings: CameraSettings) -> None:
         units_per_ms = 1000 if sensor.is_depth_sensor() else 10
         sensor.set_option(rs.option.exposure, round(units_per_ms * settings.exposure_ms))
     if settings.white_balance:
+        # Round the colour temperature to a multiple of 10 kelvin.
         sensor.set_option(rs.option.white_balance, round(settings.white_balance, -1))

@@ -10,7 +10,7 @@ from showharness.types import Picture
 
 
 class CameraSettings(StrictConfig):
-    """A camera's table in the rig file. Each driver can add its own keys in a subclass."""
+    """A camera's section in the rig file. Each driver can add its own keys in a subclass."""
 
     driver: Word
     """The name of the driver's entry point."""
@@ -40,7 +40,7 @@ class Source(ABC):
     """
 
     Settings: ClassVar[type[CameraSettings]] = CameraSettings
-    """The class that validates this driver's table in the rig file."""
+    """The class that validates this driver's section in the rig file."""
     START_S: ClassVar[float] = 6
     """How long the camera may take to open and to send its first picture, in seconds."""
     WARM_UP_S: ClassVar[float] = 0

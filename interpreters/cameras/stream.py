@@ -25,7 +25,7 @@ FROZEN_FRAMES = 3
 MAX_FRAME_INTERVAL_S = 2
 """A longer gap between two pictures is a stall, and not the camera's frame rate."""
 INTERVALS_KEPT = 6
-"""How many frame intervals are remembered: more than a driver queues pictures during a stall."""
+"""How many frame intervals are remembered. It exceeds the length of a driver's picture queue."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class CameraStream:
         self._move_ended_at = time.monotonic()
 
     def read(self) -> Picture:
-        """Wait for a recent picture from after the last move, and return it with `rotation`.
+        """Wait for a recent picture from after the last move, and return it rotated as configured.
 
         Raises:
             CameraFault: If the camera has failed or is frozen.
@@ -109,7 +109,7 @@ class CameraStream:
         self._thread.join(FROZEN_TIMEOUT_S + max(0, self._start_deadline - time.monotonic()))
 
     def _longest_interval(self) -> float:
-        """Return the most seconds that a picture can have been exposed, or waited in a queue."""
+        """Return the longest time, in seconds, that a picture can have been exposed or queued."""
         exposure_s = (self.settings.exposure_ms or 0) / 1000
         return max(1 / self.settings.fps, exposure_s, *self._intervals)
 
@@ -124,7 +124,7 @@ class CameraStream:
                     picture = source.grab()
                     arrived_at = time.monotonic()
                     self._require_rgb(picture)
-                    # Sensor noise makes each real picture differ, so an equal one is a repeat.
+                    # Sensor noise makes each real picture differ, so an equal picture is a repeat.
                     if np.array_equal(picture, previous):
                         continue
                     with self._updated:

@@ -95,14 +95,14 @@ def _read_file(rig: str | Path) -> RealRigSpec | None:
         raise ShowHarnessError(
             f"The rig file {path} is not valid: {one_line(error)}. "
             "`showharness rig init` writes an example file for a real rig, with a note on each "
-            "key. The file of a simulated rig needs a [scene_camera] table, or a `base` in each "
-            "[arms.NAME] table."
+            "key. The file of a simulated rig needs a [scene_camera] section, or a `base` in "
+            "each [arms.NAME] section."
         ) from error
 
 
 def _is_simulated(document: dict[str, Any]) -> bool:
     """Return whether a rig file has a key that only a simulated rig has."""
     arms = document.get("arms")
-    tables = arms.values() if isinstance(arms, dict) else ()
-    has_base = any(isinstance(table, dict) and "base" in table for table in tables)
+    sections = arms.values() if isinstance(arms, dict) else ()
+    has_base = any(isinstance(section, dict) and "base" in section for section in sections)
     return "scene_camera" in document or has_base

@@ -63,7 +63,7 @@ class _ArmSweep:
         ):
             start_gap = self.arm.hand.distance(self.poses[:1], points[0])[0]
             gap = self.arm.hand.distance(self.poses, np.concatenate(points)).min()
-            # A hand that starts too near may move, if it comes no nearer. NaN is refused too.
+            # A hand that starts too near may move if it comes no nearer. NaN is refused too.
             if not gap >= min(min_gap, start_gap - 1e-9):
                 return Refusal(f"a hand would be {gap:.3f} m from the {description}")
         return None

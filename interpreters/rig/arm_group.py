@@ -20,7 +20,7 @@ class ArmGroup:
     """Plans and executes the moves of one or two arms.
 
     Every move of every arm goes through this class. After a fault or a stop, no arm moves until
-    `recover` is called.
+    `recover` is called. To *hold* an arm means to stop it where it is, with its motors on.
     """
 
     def __init__(self, interpreters: Sequence[Interpreter]) -> None:
@@ -106,10 +106,10 @@ class ArmGroup:
         self._fault = None
 
     def hold(self) -> None:
-        """Make every arm stay where it is. A failure to do so is stored in `fault`.
+        """Make every arm stay where it is. If that fails, the reason is stored in `fault`.
 
         Each arm has its own thread, because one arm can take seconds to stop, or can fail, and the
-        other must not wait for it.
+        other arm must not wait for it.
         """
         with defer_signals(), ThreadPoolExecutor() as pool:
             futures = [pool.submit(interpreter.hold) for interpreter in self.interpreters]
@@ -128,7 +128,7 @@ class ArmGroup:
         no_contact = True
         while True:
             try:
-                # Not `any`, which would skip an arm: polling is also how it detects contact.
+                # `any` could skip an arm, and an arm detects contact only when it is polled.
                 if not sum(interpreter.arm.moving() for interpreter in self.interpreters):
                     return no_contact
             except ContactError:
@@ -148,6 +148,6 @@ class ArmGroup:
             fault_before_hold = self._fault
             self.hold()
             if self._fault != fault_before_hold:
-                # An arm could not be held. The user must hear that before the first error.
+                # An arm could not be held. That is more urgent than the first error.
                 raise Fault(self._fault) from error
             raise

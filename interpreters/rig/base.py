@@ -18,7 +18,7 @@ from showharness.units import Action
 HOME_TOLERANCE = 0.003, 0.02
 """The distance (m) and the angle (rad) within which an arm counts as being at home.
 
-The cameras use the arm as a landmark, which works only if it is this near to its home pose.
+The cameras use the arm as a landmark, which works only if the arm is this near to its home pose.
 """
 
 
@@ -85,7 +85,10 @@ class Rig(ArmGroup, ABC):
         return ()
 
     def is_at_home(self) -> bool:
-        """Return whether every arm is at its home pose."""
+        """Return whether every arm is at its home pose.
+
+        This first resets the setpoint of any real arm that was moved by hand.
+        """
         self.sync_moved_arms(StepSize())
         pairs = zip(self.homes, self.setpoints, strict=True)
         return all(
@@ -95,8 +98,9 @@ class Rig(ArmGroup, ABC):
     def drifts(self) -> list[CameraDrift]:
         """Compare the cameras with the calibration, and return the changes that block a policy.
 
-        Away from home, only a part of the comparison is possible, so an earlier failure still
-        counts.
+        A *drift* is a camera that has moved or is swapped. On a real rig, this takes new pictures
+        and saves any failure in the calibration folder. Away from the home pose, only a part of the
+        comparison is possible, so an earlier failure still counts.
         """
         return []
 

@@ -21,7 +21,7 @@ Mark = tuple[float, float]
 
 
 class ArmCalibration(StrictConfig):
-    """The measurements of one arm, in metres and radians, in that arm's own frame.
+    """The measurements of one arm, in metres and radians, in the frame of that arm's base.
 
     A field that is None has not been measured yet.
     """
@@ -31,13 +31,13 @@ class ArmCalibration(StrictConfig):
     model: str | None = None
     """The rig file's `model` at that time, which is empty if the driver has no such key."""
     identity: str | None = None
-    """The identifier that the driver reported. It reveals another arm at the same address."""
+    """The identifier that the driver reported. It shows if the arm at an address has changed."""
     park: tuple[float, ...] | None = None
     """The joint angles at which the arm waits between uses."""
     table_z: float | None = None
     """The height of the table, measured from the arm's base."""
     marks: tuple[Mark, Mark] | None = None
-    """Two points on the table that both arms of a pair have visited. They relate the two bases."""
+    """Two points on the table that both arms of a pair have visited. They locate the two bases."""
     workspace: Workspace | None = None
     """The box that the fingertips must stay in. Its z is measured from the table."""
     home: tuple[float, ...] | None = None

@@ -1,7 +1,7 @@
 """Checks that a real rig's cameras see what they saw at calibration.
 
 A camera that has moved, or is swapped with another, has a *drift*. No policy may move the arms
-while there is one.
+while a camera has a drift.
 """
 
 import zlib
@@ -35,7 +35,7 @@ class CameraMonitor:
 
     def __init__(self, spec: RealRigSpec) -> None:
         self._spec = spec
-        # Load the idle arm's wrist picture too, as a camera in use may be swapped with that one.
+        # Also load the idle arm's wrist picture, because its camera may be swapped with one in use.
         unused = (f"wrist_{arm}" for arm in spec.idle_arms)
         names = [*spec.cameras, *(name for name in unused if spec.picture_path(name).exists())]
         self._references = {name: read_picture(spec.picture_path(name)) for name in names}
@@ -57,8 +57,8 @@ class CameraMonitor:
     def comparable_cameras(self, at_home: bool, gripping: bool) -> Collection[str]:
         """Return the names of the cameras that can be compared in full.
 
-        That needs the arms at home. A wrist camera also needs an open gripper, because the open
-        fingers are its landmarks.
+        A full comparison needs the arms at their home poses. A wrist camera also needs an open
+        gripper, because the open fingers are its landmarks.
         """
         if not at_home:
             return []
@@ -68,6 +68,8 @@ class CameraMonitor:
         self, pictures: Mapping[str, Picture], settled: Collection[str]
     ) -> list[CameraDrift]:
         """Compare pictures with the calibration, and return the drifts that are not accepted.
+
+        This also saves each new failure on the disk, and deletes each failure that has been fixed.
 
         Args:
             pictures: The current picture of each camera, by name.
@@ -99,7 +101,7 @@ class CameraMonitor:
         return self.drifts
 
     def accept(self) -> None:
-        """Accept the cameras that the last comparison found moved. Raise if any are swapped."""
+        """Accept the cameras that have moved. Raise a `CameraFault` if any cameras are swapped."""
         if self.has_swapped_cameras:
             self.require_no_drift()
         self._accepted |= {drift.camera: None for drift in self.drifts}

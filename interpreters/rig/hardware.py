@@ -54,9 +54,9 @@ def connect(
 
 
 def connect_idle_arms(spec: RealRigSpec, stack: ExitStack) -> dict[str, RealArm]:
-    """Connect to the arm that `--arm` leaves out, so that the other can keep away from it.
+    """Connect to the arm that `--arm` leaves out, so that the moving arm can avoid it.
 
-    This arm is locked too, so that no other process moves it during a step.
+    The idle arm is locked too, so that no other process moves it during a step.
     """
     try:
         return {name: stack.enter_context(connect(spec, name)) for name in spec.idle_arms}
@@ -70,7 +70,7 @@ def connect_idle_arms(spec: RealRigSpec, stack: ExitStack) -> dict[str, RealArm]
 def check_idle_arms(spec: RealRigSpec) -> list[CheckResult]:
     """Test the connection to the arm that `rig check --arm` leaves out.
 
-    There is no result until the rig file has the address of each arm.
+    The list is empty until the rig file has the address of each arm.
     """
     if spec.empty_settings(cameras=False):
         return []

@@ -35,13 +35,13 @@ def require_identity(spec: RealRigSpec, name: str, identity: str | None) -> None
         raise ShowHarnessError(
             f"The arm at {address} may not be the one that was calibrated as {name}: its identity "
             f"is {identity or 'unknown'}, and was {calibration.identity}. "
-            "Connect it as it was then. If you replaced its adapter or "
+            "Connect it as it was at calibration. If you replaced its adapter or "
             f"changed its USB port on purpose, {RUN_IDENTIFY}. "
-            "Another arm needs `showharness rig calibrate --again`."
+            "If it is a different arm, run `showharness rig calibrate --again`."
         )
     if spec.has_two_arms and calibration.park is not None:
         raise ShowHarnessError(
             f"The calibration does not say which arm is the {name} one, and two addresses can "
-            f"trade places. To confirm which arm is which, {RUN_IDENTIFY}. "
+            f"be swapped. To confirm which arm is which, {RUN_IDENTIFY}. "
             "Nothing is measured again."
         )

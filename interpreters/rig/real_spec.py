@@ -86,7 +86,7 @@ class RealRigSpec:
         return cls(path, file.arms, file.cameras, file.limits)
 
     def with_only_arm(self, arm: str) -> Self:
-        """Return the description for using one arm of two, without the other's wrist camera."""
+        """Return the description for using one arm of two, without the idle arm's wrist camera."""
         (other,) = self.arms.keys() - {arm}
         cameras = {
             name: camera for name, camera in self.cameras.items() if name != f"wrist_{other}"
@@ -144,7 +144,7 @@ class RealRigSpec:
         )
 
     def empty_settings(self, cameras: bool = True) -> list[str]:
-        """Return the addresses, and with `cameras` the devices, that are empty in the rig file."""
+        """List the rig file's empty `address` keys and, if `cameras`, its empty `device` keys."""
         addresses = [
             f"address in [arms.{name}]" for name, arm in self.all_arms.items() if not arm.address
         ]

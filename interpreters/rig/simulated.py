@@ -84,9 +84,14 @@ class SimulatedRig(Rig):
         return clean_task(instruction)
 
     def check_together(self, motions: Sequence[PlannedMotion]) -> Refusal | None:
+        """Refuse every move once the simulator has ended the episode."""
         return Refusal(ENDING_REASONS[self._ending]) if self._ending else None
 
     def execute(self, motions: Sequence[PlannedMotion], step: StepSize) -> bool:
+        """Move all arms with one call to the simulator, and return False if an arm was blocked.
+
+        A move that ends the episode never counts as blocked.
+        """
         with self._hold_on_error():
             self.require_ready()
             for interpreter, motion in zip(self.interpreters, motions, strict=True):
@@ -97,7 +102,7 @@ class SimulatedRig(Rig):
         if not self.simulator.pushing_is_normal:
             arrived = [interpreter.finish(step) for interpreter in self.interpreters]
             return all(arrived) or self._ending is not None
-        # In this simulator, an arm that stops short of its setpoint does not count as blocked.
+        # In this simulator, an arm that stops before its setpoint does not count as blocked.
         for interpreter in self.interpreters:
             interpreter.keep_pushing()
         return True
@@ -217,7 +222,7 @@ class SimulatedRig(Rig):
             return value.tolist()
         raise ShowHarnessError(
             f"A snapshot of {self.task_name} holds a {type(value).__name__}. Use only numbers, "
-            "text, lists, dicts and NumPy arrays, as it is stored as JSON."
+            "text, lists, dicts and NumPy arrays, because it is stored as JSON."
         )
 
 

@@ -1,4 +1,8 @@
-"""Finds the simulator that `--rig` names, and checks `--task` and `--shift` against it."""
+"""Finds the simulator that `--rig` names, and checks `--task` and `--shift` against it.
+
+A *shift* is a variation of the scene, such as different lighting. A *suite* is a named set of
+tasks.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""`rig calibrate`: asks for each measurement that is missing, and saves after each."""
+"""`rig calibrate`: asks for each measurement that is missing, and saves after each.
+
+The *park pose* is where an arm waits between uses, and the *home pose* is where an episode starts.
+The *marks* are two points on the table that both arms of a pair visit, to locate their bases.
+"""
 
 import math
 import shutil
@@ -87,7 +91,10 @@ def clear_calibration(spec: RealRigSpec, everything: bool) -> None:
 def calibrate(rig: CalibrationRig, operator: Operator) -> None:
     """Guide the operator through every measurement that is missing. The arms move."""
     print_status(JOG_HELP)
-    print_status("Until the directions are found, W is away from the arm's base, and A its left.")
+    print_status(
+        "Until the directions are found, W moves away from the arm's base, and A moves to the "
+        "arm's left."
+    )
     calibrators = [
         _ArmCalibrator(rig.spec, name, jogger)
         for name, jogger in prepare_joggers(rig, operator).items()
@@ -114,7 +121,7 @@ class _ArmCalibrator:
     jogger: ArmJogger
 
     def measure(self) -> None:
-        """Measure whichever is missing of park pose, table, marks, workspace and home pose."""
+        """Measure the park pose, table height, marks, workspace and home pose, if not yet known."""
         calibration = self.spec.read_calibration(self.name)
         self.jogger.table_known = calibration.table_z is not None
         if calibration.park is None:
@@ -161,8 +168,8 @@ class _ArmCalibrator:
     def _measure_table(self) -> None:
         arm = self.jogger.arm
         joints = self.jogger.steer(
-            f"Move {self.name} until a fingertip just touches the table. No limit stops it "
-            "above the table yet, so steps are 5 mm until you choose.",
+            f"Move {self.name} until a fingertip just touches the table. No limit stops the arm "
+            "above the table yet, so steps are 5 mm until you choose another size.",
             STEP_SIZES["2"],
         )
         # The fingertips' z is measured from the present `table_z`, so it is a correction to it.

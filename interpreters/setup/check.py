@@ -1,4 +1,4 @@
-"""`rig check`: tests all that can be tested without moving."""
+"""`rig check`: tests everything that can be tested without moving."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +25,7 @@ class RigChecker:
 
     spec: RealRigSpec
     pictures: dict[str, Picture] = field(default_factory=dict)
-    """The pictures that the checks took, by their label in the snapshot."""
+    """The pictures that the checks took, by their label in the saved grid of pictures."""
     _arms_at_home: set[str] = field(default_factory=set)
     _gripping: bool = False
 
@@ -37,7 +37,7 @@ class RigChecker:
             CheckResult("file", False, f"Fill in the {key}.") for key in spec.empty_settings()
         ]
         with ThreadPoolExecutor(len(spec.arms) + len(spec.cameras)) as pool:
-            # The checks are generators, so it is `list` that runs them, on the pool's threads.
+            # The checks are generators, so `list` runs them on the pool's threads.
             arms = {name: pool.submit(list, self._check_arm(name)) for name in spec.arms}
             cameras = {
                 name: pool.submit(list, camera_checker.check_camera(name)) for name in spec.cameras
@@ -93,7 +93,7 @@ class RigChecker:
             and settings.collision_force < limit + IMPACT_OVERSHOOT_N
         ):
             needed = limit + IMPACT_OVERSHOOT_N
-            advice = f"Raise collision_force to {needed:g}, or an impact can trigger it"
+            advice = f"Raise collision_force to {needed:g}, or an impact can trigger the reflex"
             yield CheckResult("reflex", True, f"at {settings.collision_force:g} N. {advice}")
 
     def _check_limits(self, name: str, arm: RealArm) -> Iterator[CheckResult]:
@@ -115,7 +115,9 @@ class RigChecker:
             fix = "Change [limits], or run `showharness rig calibrate --again`."
             yield CheckResult("limits", False, f"At home, {refusal.reason}. {fix}")
         elif limits.find_violation(pose):
-            yield CheckResult("limits", True, "the arm is outside them: `rig home` brings it in")
+            yield CheckResult(
+                "limits", True, "the arm is outside them: `rig home` moves it back inside"
+            )
         else:
             yield CheckResult("limits", True, "the arm is inside them")
 

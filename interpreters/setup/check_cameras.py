@@ -1,4 +1,7 @@
-"""The cameras' part of `rig check`."""
+"""The cameras' part of `rig check`.
+
+The *snapshot* is the image that the command saves: a grid of the pictures that it took.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -82,7 +85,7 @@ class CameraChecker:
             elif name in settled:
                 yield CheckResult(f"{name}: view", True, "as at calibration")
             else:
-                detail = "compared only in part, as the arm is not home with its gripper open"
+                detail = "compared only in part, because the arm is not home with its gripper open"
                 yield CheckResult(f"{name}: view", True, detail)
 
     def _take_picture(self, label: str, settings: CameraSettings) -> tuple[bool, str]:
@@ -102,11 +105,11 @@ def write_picture_grid(pictures: dict[str, Picture], path: Path) -> None:
     """Save the pictures as one image: a grid with a label on each picture."""
     width, height = TILE_SIZE
     rows = (len(pictures) - 1) // COLUMNS + 1
-    sheet = Image.new("RGB", (width * min(len(pictures), COLUMNS), height * rows))
+    grid = Image.new("RGB", (width * min(len(pictures), COLUMNS), height * rows))
     for i, (label, picture) in enumerate(sorted(pictures.items())):
         tile = ImageOps.pad(Image.fromarray(picture), TILE_SIZE)
         ImageDraw.Draw(tile).text(
             (8, 6), label, "white", font_size=22, stroke_width=2, stroke_fill="black"
         )
-        sheet.paste(tile, (i % COLUMNS * width, i // COLUMNS * height))
-    sheet.save(path)
+        grid.paste(tile, (i % COLUMNS * width, i // COLUMNS * height))
+    grid.save(path)

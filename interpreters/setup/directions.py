@@ -1,4 +1,7 @@
-"""Finds which way the scene camera looks, from where it sees the fingers at a few positions."""
+"""Finds which way the scene camera looks, from where it sees the fingers at a few positions.
+
+Each of these positions, one step away from the home pose, is called a *probe*.
+"""
 
 import math
 
@@ -17,12 +20,16 @@ PROBE_DISTANCE_M = 0.04
 MIN_PIXEL_CHANGE = 15
 """The smallest change of a pixel's value (0 to 255) that counts as movement, not as noise."""
 MAX_SPREAD = 0.15
-"""The largest standard deviation of the changed pixels' positions, as a share of the picture.
+"""The largest standard deviation of the changed pixels' positions, as a fraction of the picture.
 
 A change that is spread more widely does not come from the fingers alone.
 """
 MIN_TILT_SINE = 0.15
 """The sine of the smallest angle at which the camera may look down on the hand."""
+MIN_CHANGE_FRACTION = 0.25
+"""A pixel counts as changed only above this fraction of the largest change in the picture."""
+FINGERTIP_PERCENTILE = 98
+"""The percentile of the changed pixels' rows that is taken as the row of the fingertips."""
 RETRY = "and run `showharness rig calibrate --cameras`"
 
 
@@ -38,7 +45,7 @@ def find_heading(jogger: ArmJogger, camera: CameraStream) -> float:
     interpreter = jogger.interpreter
     step = StepSize(min(PROBE_DISTANCE_M, jogger.arm.limits.max_step))
     home = interpreter.setpoint
-    probes = [interpreter.target(unit, step) for unit in TRANSLATIONS[:4]]
+    probes = [interpreter.target(unit, step) for unit in TRANSLATIONS[:4]]  # the horizontal units
     positions, pixels = [], []
     for probe in probes:
         for target in (probe, home):
@@ -53,7 +60,7 @@ def find_heading(jogger: ArmJogger, camera: CameraStream) -> float:
     if len(positions) < 3:
         raise ShowHarnessError(
             f"Home needs {100 * step.metres:g} cm of room on three sides. "
-            "Run `showharness rig calibrate --again`, and choose another."
+            "Run `showharness rig calibrate --again`, and choose another home pose."
         )
     return fit_heading(np.array(positions), np.array(pixels))
 
@@ -69,7 +76,9 @@ def fit_heading(positions: Vector, pixels: Vector) -> float:
     # The fit's columns are the gradients of the pixel's column and row. Rows count downward.
     right, forward = fit[:, 0], -fit[:, 1]
     if np.linalg.norm(forward) < MIN_TILT_SINE * np.linalg.norm(right):
-        raise ShowHarnessError(f"The scene camera is level with the hand. Raise it, {RETRY}.")
+        raise ShowHarnessError(
+            f"The scene camera is level with the hand. Mount the camera higher, {RETRY}."
+        )
     if np.linalg.det([right, forward]) <= 0:
         raise ShowHarnessError(
             f"The scene camera's picture is mirrored, or it looks from below. Fix that, {RETRY}."
@@ -80,20 +89,22 @@ def fit_heading(positions: Vector, pixels: Vector) -> float:
 def locate_fingers(closed: Picture, opened: Picture) -> Vector:
     """Return the fingers' column and row, from pictures of the gripper closed and open.
 
-    The column is the mean of the pixels that changed. The row is near the lowest of them, because
-    the hand hides a varying part of the top of the fingers.
+    The column is the mean of the pixels that changed. The row is near the lowest of those pixels,
+    because the hand hides a varying part of the top of the fingers.
     """
     from scipy.ndimage import gaussian_filter
 
     change = gaussian_filter(np.abs(closed.astype(float) - opened).mean(axis=2), 1)
-    threshold = max(MIN_PIXEL_CHANGE, change.max() / 4)
+    threshold = max(MIN_PIXEL_CHANGE, MIN_CHANGE_FRACTION * change.max())
     changed_pixels = np.argwhere(change > threshold)[:, ::-1]  # as (column, row)
     if not len(changed_pixels) or changed_pixels.std(axis=0).max() > MAX_SPREAD * max(change.shape):
         raise ShowHarnessError(
             "The scene camera cannot find the fingers. It must see them at home, with nothing "
             f"else moving, and not be swapped with another. Fix that, {RETRY}."
         )
-    return np.array([changed_pixels[:, 0].mean(), np.percentile(changed_pixels[:, 1], 98)])
+    return np.array(
+        [changed_pixels[:, 0].mean(), np.percentile(changed_pixels[:, 1], FINGERTIP_PERCENTILE)]
+    )
 
 
 def _observe_fingers(jogger: ArmJogger, camera: CameraStream) -> Vector:

@@ -1,4 +1,7 @@
-"""`rig init`: writes a rig file to fill in, or a complete one for a simulated rehearsal."""
+"""`rig init`: writes a rig file to fill in, or a complete one for a simulated rehearsal.
+
+In a *rehearsal*, simulated arms and cameras run under the limits and commands of a real rig.
+"""
 
 import json
 from pathlib import Path
@@ -24,17 +27,17 @@ def write_rig_file(kind: str, out: Path, rehearsal: bool = False) -> None:
     if out.exists():
         raise ShowHarnessError(f"{out} exists already. Choose another --out, or delete it.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    tables = (
-        _rehearsal_tables(rig_kind, _create_world_folder(out))
+    sections = (
+        _rehearsal_sections(rig_kind, _create_world_folder(out))
         if rehearsal
-        else _real_tables(rig_kind)
+        else _real_sections(rig_kind)
     )
     make, _ = RIG_KINDS[rig_kind]
     limits = _fill_template("limits", min_radius=MIN_RADIUS_M[make])
-    out.write_text("\n".join([*tables, limits]), encoding="utf-8")
+    out.write_text("\n".join([*sections, limits]), encoding="utf-8")
 
 
-def _real_tables(kind: str) -> list[str]:
+def _real_sections(kind: str) -> list[str]:
     make, arms = RIG_KINDS[kind]
     return [
         _fill_template("head"),
@@ -44,8 +47,8 @@ def _real_tables(kind: str) -> list[str]:
     ]
 
 
-def _rehearsal_tables(kind: str, world: Path) -> list[str]:
-    def table(file: str, name: str) -> str:
+def _rehearsal_sections(kind: str, world: Path) -> list[str]:
+    def section(file: str, name: str) -> str:
         # A JSON string is also a valid TOML string, so this quotes the path.
         path = json.dumps(str(world / name), ensure_ascii=False)
         return _fill_template(file, name=name, kind=kind, path=path)
@@ -53,8 +56,8 @@ def _rehearsal_tables(kind: str, world: Path) -> list[str]:
     _, arms = RIG_KINDS[kind]
     return [
         _fill_template("rehearsal-head"),
-        *(table("rehearsal-arm", name) for name in arms),
-        *(table("rehearsal-camera", name) for name in ("scene", *arms.values())),
+        *(section("rehearsal-arm", name) for name in arms),
+        *(section("rehearsal-camera", name) for name in ("scene", *arms.values())),
     ]
 
 

@@ -43,7 +43,7 @@ class ArmJogger:
     """Moves one arm of a rig in slow steps, under the operator's control.
 
     The workspace does not apply. The arm still keeps away from its own base, from the other arm,
-    and from the table once its height is known.
+    and from the table once the table's height is known.
     """
 
     rig: RealRig | CalibrationRig
@@ -64,7 +64,7 @@ class ArmJogger:
         try:
             self.arm.driver.check()
         except Fault as fault:
-            self.arm.driver.joints()  # a lost link raises here, and is not recovered from
+            self.arm.driver.joints()  # raises `Fault` if the connection is lost: no recovery
             self.require_confirmation(f"{fault}\nRecover now? Nothing moves.")
             self.rig.recover()
             return True
@@ -111,7 +111,10 @@ class ArmJogger:
                 refusal = self._check_collisions(motion, full_motion)
             if refusal:
                 print_status(JOG_HELP)
-                self.steer(f"The way to {name} is barred: {refusal.reason}. Move the arm clear.")
+                self.steer(
+                    f"The way to {name} is barred: {refusal.reason}. "
+                    "Use the keys to move the arm away from the obstacle."
+                )
                 continue
             self.require_confirmation(
                 f"{steps} step(s) to {name}. The hand will {self._describe(motion)}. Go?"
@@ -168,7 +171,7 @@ class ArmJogger:
 
         Each point of the arm must keep `table_clearance` above the table. The exception is a point
         that starts lower, or that is lower at the end of `walk`, the full motion that this one is a
-        part of. Such a point may go as low as that.
+        part of. Such a point may go down to the lower of those two heights.
         """
         assert motion.poses is not None
         heights = self._heights(motion)
@@ -217,7 +220,8 @@ def prepare_joggers(rig: RealRig | CalibrationRig, operator: Operator) -> dict[s
 def offer_recovery_on_fault(rig: RealRig | CalibrationRig, operator: Operator) -> Iterator[None]:
     """If the block raises a `Fault`, offer to clear it, and then raise it again.
 
-    A Franka's fault can be cleared only while it is connected, so before the program ends.
+    A Franka's fault can be cleared only while the arm is connected, so that must happen before the
+    program ends.
     """
     try:
         yield

@@ -1,4 +1,8 @@
-"""`rig home` and `rig park`: move real arms to their home poses and to their park poses."""
+"""`rig home` and `rig park`: move real arms to their home poses and to their park poses.
+
+The *home pose* is where an episode starts. The *park pose* is where an arm waits between uses. A
+*unit* is one discrete action, such as `MV_UP`.
+"""
 
 import numpy as np
 
@@ -19,7 +23,7 @@ def go_home(rig: RealRig, operator: Operator, already_confirmed: bool = False) -
     """Move every arm to its home pose, and offer to open each closed gripper.
 
     An arm inside its limits moves by ordinary units, after one confirmation. An arm outside them,
-    or one whose way is refused, moves in slow steps that the operator confirms one by one.
+    or an arm whose path is refused, moves in slow steps that the operator confirms one by one.
 
     Args:
         already_confirmed: If true, skip the one confirmation. Slow steps are still confirmed.
@@ -71,4 +75,4 @@ def _home_by_units(rig: RealRig) -> str | None:
             return plan.reason
         if not rig.execute(plan, step):
             raise ShowHarnessError("The arm met something and is held. Clear the way.")
-    return None if finish_homing(rig, step) else "the last stretch is outside the limits"
+    return None if finish_homing(rig, step) else "the last part is outside the limits"
