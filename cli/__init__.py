@@ -1,1 +1,1 @@
-"""The `showharness` command. Commands import what they need late, so that `--help` is quick."""
+"""The `showharness` command. Slow imports are inside functions, so that `--help` is quick."""

@@ -1,7 +1,8 @@
 """Lists the commands, and runs the one that the arguments name.
 
 Each command is a dataclass with a `run` method. tyro makes a flag from each field, and the flag's
-help from the field's docstring. A command imports its work inside `run`, so that --help is quick.
+help from the field's docstring. A command imports the code that it calls inside `run`, so that
+--help is quick.
 """
 
 import sys
@@ -65,7 +66,7 @@ Commands = (
 
 
 def run(arguments: Sequence[str] | None) -> None:
-    """Parse the arguments, by default the program's own, and run their command."""
+    """Parse the arguments and run the command that they name. With None, use `sys.argv`."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words == ["--version"]:
         print(f"showharness {__version__}")

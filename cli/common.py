@@ -12,7 +12,9 @@ from typing import Any, TextIO
 from showharness.errors import require_range
 
 MAX_EPISODES = 100_000
+"""The most episodes that one command may ask for."""
 _report_stream: ContextVar[TextIO] = ContextVar("report_stream")
+"""The real standard output, while `only_the_report_on_stdout` redirects all other printing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,19 +34,23 @@ class PolicyFlags:
     """The flags of a command in which a policy drives the arm."""
 
     policy: str
-    """The policy that drives: an adapter's folder or Hub id, a policy server's URL, openai:MODEL,
-    python:MODULE:NAME, expert, random, or replay:DATA/EPISODE."""
+    """The policy that controls the arm: the folder or Hub id of a trained LoRA adapter, a policy
+    server's URL, openai:MODEL (a hosted model), python:MODULE:NAME (your own code), expert (the
+    simulated task's script), random, or replay:DATA/EPISODE (a recorded episode)."""
     harness: Path | None = None
-    """A TOML file that lists the plugins to put around the policy. By default, there are none."""
+    """A TOML file that lists the plugins, such as a planner, that run with the policy. By default,
+    no plugins are used."""
     step_size: float | None = None
-    """The length of one move, in metres. By default, that of the adapter or of the replayed
-    episode, or else 0.02."""
+    """The length of one move, in metres. By default, the step size of the adapter or of the
+    replayed episode, or else 0.02."""
     max_steps: int | None = None
     """End an episode after this many steps. By default, the task's own limit."""
     greedy: bool = False
-    """Always take a model's most likely unit, even if the arm then moves back and forth."""
+    """Always take a model's most likely unit (an action such as MV_LEFT), even if the arm then
+    moves back and forth."""
     timeout: float = 30
-    """The seconds to wait for a decision from a server, or from any policy on a real rig."""
+    """How long to wait for one decision, in seconds. This limit applies to a server, and on a real
+    rig to every policy."""
     json: bool = False
     """Print the result as one JSON object."""
 
@@ -70,9 +76,10 @@ def print_report(fields: dict[str, Any], text: str, as_json: bool) -> None:
 
 @contextmanager
 def only_the_report_on_stdout() -> Iterator[None]:
-    """Send all printing but `print_report` to standard error, so that --json gives valid JSON.
+    """Send all printing except that of `print_report` to standard error.
 
-    A user's own policy or simulator may print anything.
+    With --json, standard output must be valid JSON, but a user's own policy or simulator may print
+    anything.
     """
     token = _report_stream.set(sys.stdout)
     try:

@@ -12,36 +12,40 @@ class DaggerCommand:
     """Improve an adapter on its own mistakes, in simulation. Run the command again to resume."""
 
     rig: tuple[str, ...]
-    """One or more simulated rigs. The episodes are shared out among all combinations of rig, task
-    and shift."""
+    """One or more simulated rigs. The episodes are divided among all combinations of --rig, --task
+    and --shift."""
     task: tuple[str, ...]
     """One or more tasks that have a scripted expert, such as pick-place."""
     policy: str
-    """The adapter to start from, as a folder or a Hub id. With python:MODULE:NAME, that policy acts
-    in round 1, and a new adapter is trained."""
+    """The folder or Hub id of the LoRA adapter to start from. If you give python:MODULE:NAME
+    instead, that Python policy acts in round 1, and a new adapter is trained."""
     data: tuple[Path, ...]
-    """The datasets of demonstrations. Every round trains on them, beside the corrections."""
+    """The datasets of demonstrations. Every round trains on these datasets and on the expert's
+    corrections."""
     out: Path
-    """The folder for round N's episodes, data-N, and its adapter, round-N."""
+    """The folder to write to. Round N saves its episodes in the subfolder data-N, and its adapter
+    in the subfolder round-N."""
     shift: tuple[str, ...] = ("none",)
-    """The changes of the scene to collect under: none, background, lighting, viewpoint,
-    distractors, or several of them joined by +."""
+    """Changes to how the scene looks while episodes are collected. Each is none, background,
+    lighting, viewpoint, distractors, or several of them joined by +."""
     rounds: int = 2
     """The number of times to collect corrections and then train."""
     episodes: int = 80
-    """The number of episodes to collect in each round. A suite gets this many for each task."""
+    """The number of episodes to collect in each round. With a suite of tasks, such as mt10, this is
+    the number for each task."""
     model: str | None = None
-    """With a Python policy, the base model of the first adapter. By default, the model that
-    `showharness train` uses."""
+    """If --policy is python:MODULE:NAME, the Hub id or folder of the base model for the first
+    adapter. By default, the model that `showharness train` uses."""
     max_steps: int = 300
     """The number of optimiser steps in each round."""
     intervention_share: float = 0.15
-    """The share of each training batch, from 0.01 to 1, that is steps at which the policy was
-    wrong."""
+    """The fraction of each training batch, from 0.01 to 1, that is drawn from the steps at which
+    the policy was wrong."""
     seed: int = FIRST_EVAL_SEED // 2
-    """The seed of the first episode's layout. Later episodes count up from it."""
+    """The random seed that places the objects in the first episode. Each later episode uses the
+    next number."""
     processes: int | None = None
-    """The number of processes that simulate. By default one for each core, and at most 4."""
+    """The number of simulator processes. By default one for each CPU core, and at most 4."""
     json: bool = False
     """Print the result as one JSON object."""
 

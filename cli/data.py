@@ -26,7 +26,7 @@ class DataInfoCommand:
 
 @dataclass(frozen=True)
 class DataViewCommand:
-    """Step through episodes in a window and edit them, or write a video or a contact sheet."""
+    """Step through episodes in a window and edit them, or write a video or a grid of pictures."""
 
     data: Positional[Path]
     """The dataset's folder or Hub id. A dataset on the Hub cannot be edited."""
@@ -36,7 +36,7 @@ class DataViewCommand:
     """Write the episode to this MP4 file, and open no window. By default, no video is written."""
     sheet: Path | None = None
     """Write a grid of the episode's steps to this PNG or JPEG file, and open no window. By
-    default, no sheet is written."""
+    default, no grid is written."""
 
     def run(self) -> None:
         from showharness.data.episodes import Episode, find_episode, locate_dataset
@@ -58,7 +58,7 @@ class DataViewCommand:
 
 @dataclass(frozen=True)
 class DataRecoverCommand:
-    """Save the episodes that a crash left unfinished, marked as failed."""
+    """Save the episodes that a crash left unfinished, and mark them as failed."""
 
     data: Positional[Path]
     """The dataset's folder."""
@@ -96,12 +96,13 @@ class DataDeleteCommand:
 
 @dataclass(frozen=True)
 class DataRestoreCommand:
-    """Bring episodes back from the dataset's bin. If none is named, list what is in the bin."""
+    """Bring deleted episodes back from the bin. If you name no episode, list the bin."""
 
     data: Positional[Path]
     """The dataset's folder."""
     episodes: Positional[tuple[str, ...]] = ()
-    """The episodes to restore: their ids, or their numbers in the list of the bin."""
+    """The episodes to restore: their ids, or their numbers in the bin. To see the numbers, run this
+    command with no episodes."""
     json: bool = False
     """Print the result as one JSON object."""
 

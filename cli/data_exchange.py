@@ -36,8 +36,8 @@ class DataSplitCommand:
     out: Path
     """The folder in which to create the datasets `train` and `test`."""
     test_share: float = 0.1
-    """The share of the layouts, from 0 to 1, that go to `test`. Episodes with the same layout of
-    objects stay together, and each part gets at least one layout."""
+    """The fraction of the layouts (arrangements of the objects), from 0 to 1, that go to `test`.
+    Episodes with the same layout stay together, and each part gets at least one layout."""
     seed: int = 0
     """The random seed that decides which episodes go to `test`."""
     json: bool = False
@@ -53,17 +53,18 @@ class DataSplitCommand:
 
 @dataclass(frozen=True)
 class DataPushCommand:
-    """Upload a dataset and its card to the Hub. Episodes in the bin are removed from the Hub."""
+    """Upload a dataset and its README to the Hub, and remove deleted episodes from the Hub."""
 
     data: Positional[Path]
     """The dataset's folder."""
     repo: Positional[str]
     """The repository on the Hugging Face Hub, as OWNER/NAME. It is created if needed."""
     public: bool = False
-    """Push to a repository that anyone can see. An existing private one is never made public."""
+    """Push to a repository that anyone can see. An existing private repository is never made
+    public."""
     prefer: Literal["local", "hub"] | None = None
-    """Which version to keep of an episode that was changed both here and on the Hub. By default,
-    such a conflict stops the push."""
+    """The version to keep if an episode was changed both in the local folder and on the Hub. By
+    default, such a conflict stops the push."""
     json: bool = False
     """Print the result as one JSON object."""
 
@@ -79,18 +80,20 @@ class DataImportCommand:
     """Import the original Show-Harness's rollouts or released dataset, or our own Alpaca export."""
 
     source: Positional[Path]
-    """The folder or Hub id to import from. All its subfolders are searched for rollouts."""
+    """The folder or Hub id to import from. All its subfolders are searched for rollouts (recorded
+    episodes)."""
     out: Path
     """The folder of the dataset to import into. It may be new, or a dataset to add to."""
     robot: str | None = None
-    """The robot of the rollouts that do not name theirs: franka, piper or sim. By default, such
-    rollouts are left out."""
+    """The robot to assume for a rollout whose metadata names no robot: franka, piper or sim. By
+    default, such rollouts are left out."""
     task: str | None = None
-    """The instruction for the rollouts that have none. In it, {folder} stands for the name of the
-    folder that holds the rollout. By default, such rollouts are left out."""
+    """The instruction to use for a rollout that has no instruction. In the text, {folder} stands
+    for the name of the folder that holds the rollout. By default, such rollouts are left out."""
     table_height: float | None = None
-    """The z of the rollouts' poses, in metres, when the fingertips touch the table. By default it
-    is unknown, and a model is not shown the gripper's height."""
+    """The z coordinate of the recorded gripper pose, in metres, when the fingertips touch the
+    table. By default the table's height is unknown, and a model is not shown the gripper's
+    height."""
     json: bool = False
     """Print the result as one JSON object."""
 

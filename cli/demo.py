@@ -15,7 +15,8 @@ from showharness.types import FIRST_EVAL_SEED
 RIG = "sim-franka"
 TASK = "lift"
 NOISE = 0.3
-"""The share of the expert's steps that execute a random unit, so that the data shows recoveries."""
+"""The fraction of the scripted expert's steps that execute a random action. The data then shows how
+to recover from a mistake."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,14 @@ class DemoCommand:
     out: Path = Path("outputs/demo")
     """The folder for the dataset, the adapter and the videos."""
     model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
-    """The Hub id or folder of the base model to tune."""
+    """The Hub id or folder of the base model to fine-tune."""
     episodes: int = 140
     """The number of scripted demonstrations to learn from."""
     max_steps: int = 550
-    """The number of optimiser steps."""
+    """The number of optimiser steps in training."""
     trials: int = 20
-    """The number of unseen layouts to evaluate on."""
+    """The number of evaluation episodes. Each has an arrangement of the objects that was not in the
+    training data."""
 
     def run(self) -> None:
         from showharness.deploy.evaluation import evaluate
@@ -53,6 +55,7 @@ class DemoCommand:
         print_status(f"3 of 3: evaluating it and two baselines on {self.trials} unseen layouts")
         videos = self.out / "videos"
         tuned = evaluate(RIG, TASK, settings.out, eval_seeds, videos)
+        # With 0 steps, `train` writes an adapter that leaves the base model unchanged.
         baseline = replace(settings, out=self.out / "untuned", max_steps=0, conventions=True)
         train(baseline)
         untuned = evaluate(RIG, TASK, baseline.out, eval_seeds)
@@ -76,7 +79,7 @@ class DemoCommand:
         return self.out / "data"
 
     def _train_settings(self) -> TrainSettings:
-        """Use the shortest prompt that solves the task, as each token costs time on a CPU."""
+        """Use the shortest prompt that solves the task, because each token costs time on a CPU."""
         return TrainSettings(
             data=self._dataset,
             out=self.out / "adapter",
@@ -87,10 +90,10 @@ class DemoCommand:
             learning_rate=5e-4,
             dropout=0,
             cameras=("wrist",),
-            picture_size=128,
-            history=0,
-            conventions=False,
-            validation=0.05,
+            picture_size=128,  # pixels
+            history=0,  # the prompt lists no past moves
+            conventions=False,  # the prompt does not explain what each action does
+            validation=0.05,  # the fraction of the data that is held out
             resume=True,
         )
 
@@ -129,7 +132,7 @@ class DemoCommand:
 
 
 def _check_rig_and_model(settings: TrainSettings) -> None:
-    """Open both once, so that a missing renderer or model fails before the long work."""
+    """Open the rig and load the model, so that a missing renderer or model is reported early."""
     from showharness.interpreters.rig import open_rig
     from showharness.train.config import resolve_settings
     from showharness.vlm.loading import default_device, load_backbone
@@ -147,7 +150,11 @@ def _video_of(evaluation: Path, seed: int) -> Path | None:
 
 
 def _program() -> str:
-    """Return how to call this program again. `make demo` does not activate its environment."""
+    """Return the shell command that starts this program.
+
+    This is a full path if the program is not on the PATH, for example under `make demo`, which does
+    not activate the virtual environment.
+    """
     if shutil.which("showharness"):
         return "showharness"
     return shlex.quote(str(Path(sys.executable).with_name("showharness")))

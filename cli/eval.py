@@ -42,35 +42,38 @@ class EvalCommand(PolicyFlags):
     """The rig to run on: sim-franka, sim-piper, sim-piper-dual, metaworld, your own simulator, or
     a TOML file. Required unless you give --data."""
     task: tuple[str, ...] = ()
-    """The tasks to try: names, suites such as mt10, or task files. On a real rig, instructions."""
+    """The tasks to evaluate: task names, suites of tasks such as mt10, or task files. On a real
+    rig, give the instructions themselves, each in quotes."""
     shift: tuple[str, ...] = ("none",)
-    """The changes of the scene to try each task under: none, background, lighting, viewpoint,
-    distractors, or several of them joined by +."""
+    """Changes to how the scene looks. Every task is evaluated with each change. A change is none,
+    background, lighting, viewpoint, distractors, or several of them joined by +."""
     seed: int | None = None
-    """The seed of the first layout. By default 100000, and the seeds that an adapter was trained
-    on are skipped."""
+    """The random seed that places the objects in the first episode. By default 100000, and the
+    seeds that an adapter was trained on are skipped."""
     episodes: int = 20
-    """The number of seeds to try, for each task and shift."""
+    """The number of episodes for each combination of --task and --shift. Each episode has its own
+    seed."""
     out: Path | None = None
     """A folder for report.html, report.json, trials.csv and a video of each episode. By default,
     nothing is saved."""
     against: str | None = None
-    """A second policy to compare with on the same layouts. On a real rig, the operator is not told
-    which of the two is in control."""
+    """A second policy, in the same form as --policy, to compare with on the same arrangements of
+    the objects. On a real rig, the operator is not told which policy is in control."""
     resume: bool = False
-    """Keep the trials that are in --out, and run only the rest."""
+    """Keep the results that are already in --out, and run only the missing episodes."""
     overwrite: bool = False
-    """Replace a different simulated evaluation that is in --out."""
+    """If --out already holds a different simulated evaluation, replace that evaluation."""
     processes: int | None = None
-    """The number of processes that simulate. By default one for each core, and at most 4."""
+    """The number of simulator processes. By default one for each CPU core, and at most 4."""
     arm: str | None = None
-    """On a real rig with two arms, use only this one: left or right. By default, both."""
+    """On a real rig with two arms, the only arm to use: left or right. By default, both arms are
+    used."""
     accept_cameras: bool = False
-    """On a real rig, start although a camera has moved since calibration. Use it only if you moved
-    the camera on purpose."""
+    """On a real rig, start although a camera has moved since calibration. Use this flag only if you
+    moved the camera on purpose."""
     data: Path | None = None
-    """A dataset to score against, in place of --rig and --task. It counts how often the model
-    chooses the recorded action, and no arm moves."""
+    """A dataset to score against, in place of --rig and --task. The command then counts how often
+    the model chooses the recorded action, and no arm moves."""
 
     def run(self) -> None:
         self.check()
@@ -149,7 +152,7 @@ class EvalCommand(PolicyFlags):
 
 @dataclass(frozen=True)
 class CompareCommand:
-    """Put evaluations on one page, and compare the policies of the first two seed by seed."""
+    """Show several evaluations on one HTML page, and compare the first two, seed by seed."""
 
     runs: Positional[tuple[Path, ...]]
     """Two or more folders that `eval --out` wrote."""

@@ -1,4 +1,8 @@
-"""The `evolve` and `evolve log` commands."""
+"""The `evolve` and `evolve log` commands.
+
+A harness file is a TOML file that lists the plugins that run with a policy. `evolve` tries edited
+versions of such a file, which are called candidates, and keeps the best version.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +18,8 @@ class EvolveCommand(EvolutionSettings):
     """Improve a harness file from its failures, in simulation. Run the command again to resume."""
 
     json: bool = False
-    """Print the candidates and the result as one JSON object."""
+    """Print the candidates (the harness files that were tried) and the result as one JSON
+    object."""
 
     def run(self) -> None:
         from showharness.improve.evolve.run import evolve
@@ -30,7 +35,8 @@ class EvolveLogCommand:
     folder: Positional[Path]
     """The folder that `evolve --out` wrote."""
     json: bool = False
-    """Print the candidates and the result as one JSON object."""
+    """Print the candidates (the harness files that were tried) and the result as one JSON
+    object."""
 
     def run(self) -> None:
         from showharness.improve.evolve.folder import EvolutionSummary

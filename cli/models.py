@@ -23,12 +23,14 @@ class ServeCommand:
     """Serve a tuned model, or your own policy, to arms on other machines."""
 
     policy: str
-    """The policy to serve: an adapter's folder or Hub id, an export, or python:MODULE:NAME."""
+    """The policy to serve: an adapter's folder or Hub id, a folder that `showharness export` wrote,
+    or python:MODULE:NAME."""
     host: str = "127.0.0.1"
-    """The address to listen on. The default serves only this machine.
-    To serve others, set the variable SHOWHARNESS_TOKEN to a secret that they also have."""
+    """The address to listen on. The default serves only this machine. To serve other machines, set
+    the environment variable SHOWHARNESS_TOKEN to the same secret on this machine and on those
+    machines."""
     port: int = 8760
-    """The TCP port to listen on. 0 takes any free port."""
+    """The TCP port to listen on. With 0, any free port is used."""
 
     def run(self) -> None:
         from showharness.deploy.serving.http import TOKEN_VARIABLE
@@ -41,10 +43,13 @@ class ServeCommand:
         with serve_policy(policy, manifest, self.host, self.port, token, identity) as address:
             print(f"Serving on {address}", flush=True)
             with suppress(KeyboardInterrupt):
-                threading.Event().wait()
+                threading.Event().wait()  # blocks until Ctrl-C
 
     def _load_policy(self) -> tuple[Policy, "Manifest | None", str]:
-        """Return the policy, its manifest and its identity. A Python policy has only the first."""
+        """Return the policy, its manifest (its saved settings) and a text that identifies it.
+
+        For a Python policy, the manifest is None and the text is empty.
+        """
         from showharness.deploy.policies.python import import_policy, is_python_policy
         from showharness.vlm.manifest import locate_adapter
 
@@ -59,7 +64,7 @@ class ServeCommand:
 
 @dataclass(frozen=True)
 class ExportModelCommand:
-    """Merge an adapter into its base model, for stock transformers and vLLM."""
+    """Merge an adapter into its base model, so that plain transformers or vLLM can load it."""
 
     adapter: Positional[Path]
     """The adapter's folder or Hub id."""
@@ -97,7 +102,7 @@ class ImportAdapterCommand:
 
 @dataclass(frozen=True)
 class PushAdapterCommand:
-    """Upload an adapter, its card and its plots to the Hub."""
+    """Upload an adapter, its model card (README) and its plots to the Hub."""
 
     adapter: Positional[Path]
     """The adapter's folder."""

@@ -1,4 +1,4 @@
-"""The commands that add episodes to a dataset: `record`, `collect` and `add_twins`."""
+"""The commands that add episodes to a dataset: `record`, `collect` and `retell`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +13,8 @@ class _DatasetOutputFlags:
     out: Path
     """The folder of the dataset to write. If the dataset exists, the episodes are added to it."""
     seed: int | None = None
-    """The seed of the first episode's layout. Later episodes count up from it. By default, the
-    next seed that no episode or other recorder has used."""
+    """The random seed that places the objects in the first episode. Each later episode uses the
+    next number. By default, the next seed that no episode or other recorder has used."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,32 +24,36 @@ class RecordCommand(_DatasetOutputFlags, RigFlags):
     step_size: float | None = None
     """The length of one move, in metres. By default the policy's step size, or else 0.02."""
     policy: str | None = None
-    """A policy that drives until you press a key to correct it: an adapter's folder or Hub id, a
-    server's URL, openai:MODEL, python:MODULE:NAME, expert, random, or replay:DATA/EPISODE. By
-    default only you drive."""
+    """A policy that controls the arm until you press a key to correct it: an adapter's folder or
+    Hub id, a server's URL, openai:MODEL, python:MODULE:NAME, expert, random, or
+    replay:DATA/EPISODE. By default only you control the arm."""
     harness: Path | None = None
-    """A TOML file of plugins to put around --policy. If its reviewer names no model, you do the
-    reviews. By default no file is read."""
+    """A TOML file that lists the plugins that run with --policy. If its [reviewer] section names no
+    model, you review the policy's steps yourself. By default no file is read."""
     tasks: Path | None = None
-    """A text file with one instruction on each line. PageUp and PageDown step through them. By
-    default the instruction comes from --task."""
+    """A text file with one instruction on each line. The keys PageUp and PageDown select the
+    previous or next instruction. By default the instruction comes from --task."""
     keys: Path | None = None
-    """A TOML file that assigns other keys to moves and commands. By default the standard keys."""
+    """A TOML file that assigns other keys to moves and commands. By default the standard keys are
+    used."""
     arm: str | None = None
-    """The one arm to use on a real rig with two: left or right. By default all arms are used."""
+    """On a real rig with two arms, the only arm to use: left or right. By default all arms are
+    used."""
     shift: str = "none"
     """A change to how a simulated scene looks: none, background, lighting, viewpoint,
     distractors, or several joined by +."""
     accept_cameras: bool = False
-    """On a real rig, let a policy or an agent drive although a camera has moved since the
-    calibration. Use it only if you moved the camera on purpose."""
+    """On a real rig, let a policy or an agent control the arm although a camera has moved since the
+    calibration. Use this flag only if you moved the camera on purpose."""
     listen: bool = False
-    """Serve the operator API on 127.0.0.1, so that a program can record. Its token is
-    SHOWHARNESS_OPERATOR_TOKEN if that is set, and otherwise random."""
+    """Serve the operator API, an HTTP API through which another program can record, on 127.0.0.1.
+    The access token is the environment variable SHOWHARNESS_OPERATOR_TOKEN, or a random text if
+    that variable is not set."""
     port: int = 8765
-    """The port of the operator API, with --listen. 0 takes any free port."""
+    """The TCP port of the HTTP API that --listen serves. With 0, any free port is used."""
     window: bool = True
-    """Show the window. With --no-window, only the operator API records, so add --listen."""
+    """Show the recording window. With --no-window, you can record only through the HTTP API, so you
+    must also give --listen."""
 
     def run(self) -> None:
         from showharness.data.episodes import episode_file_names
@@ -91,14 +95,14 @@ class CollectCommand(_DatasetOutputFlags):
     """The simulated rig: sim-franka, sim-piper, sim-piper-dual, metaworld, the name of your own
     simulator, or a TOML file."""
     task: tuple[str, ...]
-    """One or several tasks: names such as lift, suites such as mt10, or task files."""
+    """One or several tasks: names such as lift, suites of tasks such as mt10, or task files."""
     step_size: float = DEFAULT_STEP_M
     """The length of one move, in metres."""
     episodes: int = 100
     """The number of episodes to add for each task."""
     noise: float = 0.0
-    """The fraction of steps, from 0 to 0.5, that execute a random unit. The data then shows how
-    to recover from a mistake."""
+    """The fraction of steps, from 0 to 0.5, that execute a random action in place of the expert's
+    action. The data then shows how to recover from a mistake."""
     shift: tuple[str, ...] = ("none",)
     """Changes to how the scene looks, which the episodes use in turn. Each is none, background,
     lighting, viewpoint, distractors, or several joined by +."""
@@ -106,7 +110,7 @@ class CollectCommand(_DatasetOutputFlags):
     """Label each step with its subtask. A model that is trained on such data needs a planner to
     give it subtasks."""
     processes: int = 1
-    """The number of processes that collect. With more than one, the order of the episodes varies
+    """The number of simulator processes. With more than one, the order of the episodes varies
     from run to run."""
     json: bool = False
     """Print the result as one JSON object."""
@@ -147,9 +151,11 @@ class RetellCommand:
     data: Path
     """The folder or Hub id of the dataset that has the episodes."""
     out: Path
-    """The folder of the dataset to add the twins to. A second run adds only the missing ones."""
+    """The folder of the dataset to add the twins to. A twin is a copy of an episode with the same
+    pictures, but with other instructions and labels. A second run adds only the missing twins."""
     processes: int | None = None
-    """The number of processes that replay episodes. By default one for each core, up to 4."""
+    """The number of processes that replay episodes. By default one for each CPU core, and at most
+    4."""
     json: bool = False
     """Print the result as one JSON object."""
 

@@ -29,7 +29,8 @@ class RigInitCommand:
     out: Path
     """The TOML file to write."""
     rehearsal: bool = False
-    """Fill it in with simulated arms and cameras, to try every command with no hardware."""
+    """Fill in the rig file with simulated arms and cameras, to try every command with no
+    hardware."""
 
     def run(self) -> None:
         from showharness.interpreters.setup.init import write_rig_file
@@ -62,7 +63,7 @@ class _RealRigCommand:
 @dataclass(frozen=True, kw_only=True)
 class _ArmCommand(_RealRigCommand):
     arm: str | None = None
-    """On a rig with two arms, use only this one: left or right. By default, all are used."""
+    """On a rig with two arms, the only arm to use: left or right. By default, all arms are used."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,14 +98,17 @@ class RigCheckCommand(_ArmCommand):
 
 @dataclass(frozen=True, kw_only=True)
 class RigCalibrateCommand(_RealRigCommand):
-    """Measure the table, the workspace, home, park and the directions: whichever are missing."""
+    """Measure what is missing: table height, workspace, home and park poses, move directions."""
 
     cameras: bool = False
-    """Measure the directions and take the reference pictures again, after a camera has moved."""
+    """Use this flag after a camera has moved. It measures again in which direction each move goes,
+    and takes new reference pictures, which are used to detect a moved camera."""
     again: bool = False
-    """Discard the calibration and measure everything again. A complete one is backed up first."""
+    """Discard the calibration and measure everything again. A complete calibration is backed up
+    first."""
     identify: bool = False
-    """Confirm which arm is which, as after replacing an adapter. Only the grippers move."""
+    """Confirm which physical arm is at each address, for example after you replace a USB-to-CAN
+    adapter. Only the grippers move."""
 
     def run(self) -> None:
         from showharness.interpreters.setup.calibrate import (
@@ -137,7 +141,7 @@ class RigCalibrateCommand(_RealRigCommand):
 
 @dataclass(frozen=True, kw_only=True)
 class RigHomeCommand(_ArmCommand):
-    """Recover from a fault, and bring the arms to where episodes start."""
+    """Recover from a fault, and move the arms to their home poses, where episodes start."""
 
     def run(self) -> None:
         from showharness.interpreters.rig.real import RealRig
@@ -153,7 +157,7 @@ class RigHomeCommand(_ArmCommand):
 
 @dataclass(frozen=True, kw_only=True)
 class RigParkCommand(_ArmCommand):
-    """Bring the arms to their park poses, where a Piper's motors can be switched off."""
+    """Move the arms to their park (resting) poses, where a Piper's motors can be switched off."""
 
     def run(self) -> None:
         from showharness.interpreters.rig.real import RealRig
@@ -193,7 +197,7 @@ class RigConformCommand(_ArmCommand):
 
 @contextmanager
 def _operator_terminal(rig: "RealRig | CalibrationRig") -> Iterator[Operator]:
-    """Open the operator's terminal with its stop key, and offer to recover from a fault."""
+    """Open the terminal, in which a key stops the rig. After a fault, offer to recover."""
     from showharness.deploy.terminal import open_terminal
     from showharness.interpreters.setup.jog import offer_recovery_on_fault
 

@@ -20,16 +20,17 @@ class RunCommand(PolicyFlags, RigFlags):
     out: Path | None = None
     """The folder of a dataset to add the episode to. By default the episode is not saved."""
     seed: int | None = None
-    """The seed of the scene's layout. By default it is that of the replayed episode, or else the
-    next seed that --out has not used, or else 100000."""
+    """The random seed that places the objects. By default it is the seed of the replayed episode,
+    or else the next seed that --out has not used, or else 100000."""
     arm: str | None = None
-    """On a real rig with two arms, use only this one: left or right. By default both are used."""
+    """On a real rig with two arms, the only arm to use: left or right. By default both arms are
+    used."""
     shift: str = "none"
-    """How to change a simulated scene: background, lighting, viewpoint or distractors. Join several
-    with +."""
+    """A change to how a simulated scene looks: none, background, lighting, viewpoint, distractors,
+    or several joined by +."""
     yes: bool = False
-    """On a real rig, do not ask before the first move, and do not ask whether the task
-    succeeded."""
+    """On a real rig, do not ask for confirmation before the first move, and do not ask whether the
+    task succeeded."""
     confirm: bool = False
     """Ask for your approval before each step."""
     accept_cameras: bool = False

@@ -22,7 +22,8 @@ from showharness.errors import ShowHarnessError
 from showharness.files import move_durably
 
 BACKUP_SUFFIX = "-untrimmed"
-"""Ends the name of the copy that is made before a trim or a repeated import changes an episode."""
+"""The end of a backup's file name. A backup is made before an episode is changed by trimming, or by
+importing it again."""
 _VERSION_SUFFIX = re.compile(rf"({BACKUP_SUFFIX}|-version-\d+)$")
 
 
@@ -42,7 +43,7 @@ def delete_episodes(folder: Path, names: Sequence[str]) -> list[str]:
 
 
 def restore_episodes(folder: Path, names: Sequence[str]) -> list[str]:
-    """Move episodes from the bin back to the dataset, and return the names that they had there.
+    """Move episodes from the bin back to the dataset, and return their names in the bin.
 
     If the dataset has another version of an episode, that version goes to the bin.
     """

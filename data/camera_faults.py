@@ -25,7 +25,7 @@ DARK_LEVEL = 16
 BLACK_SHARE = 0.99
 """A picture is black if at least this share of its pixels is dark."""
 FROZEN_MOVES = 3
-"""A camera is frozen if its picture stays the same during this many moves in a row."""
+"""A camera is frozen if its picture stays the same during this many arm moves in a row."""
 _MOVES = {*TRANSLATIONS, *ROTATIONS}
 
 
@@ -46,7 +46,7 @@ def camera_warnings(episodes: Sequence[Episode]) -> Iterator[str]:
 
 
 def _bytes_by_camera(episode: Episode) -> tuple[int, dict[str, int]]:
-    """Return the number of steps and each camera's stored bytes, from the file's footer alone."""
+    """Return the number of steps and each camera's stored bytes, from only the Parquet footer."""
     footer = pq.read_metadata(episode.path)
     by_camera = dict.fromkeys(episode.header.setup.cameras, 0)
     for index in range(footer.num_columns):
@@ -58,10 +58,13 @@ def _bytes_by_camera(episode: Episode) -> tuple[int, dict[str, int]]:
 
 
 def _most_compressed(steps_and_bytes: Sequence[tuple[int, int]]) -> list[int]:
-    """Return the numbers of the episodes with the fewest bytes per step, up to both limits."""
+    """Return the numbers of the episodes with the fewest bytes per step.
+
+    `MAX_EPISODES` and `MAX_BYTES` limit how many are returned.
+    """
     steps, stored_bytes = np.array(steps_and_bytes).T
     order = np.argsort(stored_bytes / np.maximum(steps, 1))[:MAX_EPISODES]
-    # The episode that crosses the limit is included, so at least one is always checked.
+    # The episode that crosses `MAX_BYTES` is included, so at least one is always checked.
     count = 1 + np.searchsorted(stored_bytes[order].cumsum(), MAX_BYTES)
     return [int(number) for number in order[:count]]
 
@@ -71,19 +74,19 @@ def _find_fault(episode: Episode, camera: str) -> str | None:
     rows = episode.table([f"image_{camera}", "executed", "result"]).to_pydict()
     files = [picture["bytes"] for picture in rows[f"image_{camera}"]]
     with explain_read_errors(episode.path):
-        # If any picture is black, it is the one that compressed best.
+        # If any picture is black, the smallest file is. Mode "L" is greyscale, from 0 to 255.
         brightness = np.asarray(Image.open(io.BytesIO(min(files, key=len))).convert("L"))
     if (brightness < DARK_LEVEL).mean() >= BLACK_SHARE:
         return "black"
 
     arms = episode.header.setup.arms_seen_by(camera)
-    unseen_moves = 0
+    moves_with_same_picture = 0
     steps = zip(pairwise(files), rows["executed"], rows["result"], strict=False)
     for (before, after), executed, result in steps:
         if before != after:
-            unseen_moves = 0
+            moves_with_same_picture = 0
         elif result == "ok" and any(executed[arm] in _MOVES for arm in arms):
-            unseen_moves += 1
-        if unseen_moves >= FROZEN_MOVES:
+            moves_with_same_picture += 1
+        if moves_with_same_picture >= FROZEN_MOVES:
             return "frozen"
     return None

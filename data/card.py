@@ -32,13 +32,13 @@ configs:
 """
 """Lines in the cards that version 0.1.0 wrote, which must be removed.
 
-With them, `load_dataset` keys its cache only by the folder's name and the card. It then returns
-the rows of an earlier call, or of another folder with the same name.
+With these lines, `datasets.load_dataset` identifies its cached data only by the folder's name and
+the card. It then returns the rows of an earlier call, or of another folder with the same name.
 """
 
 
 def write_card(folder: Path) -> None:
-    """Write the default card if the dataset has none, or remove the obsolete lines from its own."""
+    """Write the default card if the dataset has none, or remove obsolete lines from its card."""
     path = folder / "README.md"
     stored = path.read_bytes() if path.exists() else None
     card = DEFAULT_CARD.encode() if stored is None else stored

@@ -1,8 +1,9 @@
 """Writes and reads Parquet files with checksums, so that a damaged file gives an error.
 
-Parquet's own checksums cover the values in each page, which is enough when only a few columns are
-read. They do not cover the page headers, or the footer, which holds the column names and the
-episode's outcome. So we add two checksums to the footer: one of all pages, and one of the footer.
+Parquet stores each column in blocks that it calls pages. Its own checksums cover the values in each
+page, which is enough when only a few columns are read. Those checksums do not cover the page
+headers, or the footer, which holds the column names and the episode's outcome. So we add two
+checksums to the footer: one of all pages, and one of the footer.
 """
 
 import io
@@ -19,7 +20,8 @@ from PIL import Image
 
 CHECKSUM_KEY = b"showharness_crc32"
 PLACEHOLDER = b"pages:00000000 footer:00000000"
-"""Written where the checksums will go. The footer's checksum is computed with this in place."""
+"""The text that is first written where the checksums will go. The footer's checksum is computed
+while the footer holds this text."""
 BLOCK_BYTES = 2**20
 """How much of a file is read at a time to compute its checksum."""
 
@@ -62,7 +64,8 @@ def open_checked(path: Path, whole: bool = False) -> Iterator[pq.ParquetFile]:
 def verify_pictures(rows: pa.Table | pa.RecordBatch) -> None:
     """Raise `ValueError` if a picture is damaged.
 
-    A PNG has its own checksums, so this also works for a journal and for a file without ours.
+    A PNG has its own checksums, so this also works for files that `write_checked` did not write,
+    such as the journal of an unfinished episode.
     """
     picture_columns = [name for name in rows.column_names if name.startswith("image_")]
     for name in picture_columns:

@@ -1,4 +1,7 @@
-"""Merges and splits datasets. Both copy whole episodes, and never change their sources."""
+"""Merges and splits datasets, by copying whole episodes. The source datasets never change.
+
+`data/__init__.py` defines the terms layout, shift, twin and bin.
+"""
 
 import filecmp
 import shutil
@@ -46,7 +49,8 @@ def merge_datasets(datasets: Sequence[Path], out: Path) -> int:
 def split_dataset(dataset: Path, out: Path, test_share: float, seed: int) -> dict[str, int]:
     """Copy the episodes at random to `out/train` and `out/test`, and return how many each got.
 
-    Episodes that share a layout stay together, so `test_share` is a share of the layouts.
+    Episodes that have the same layout of objects stay together, so `test_share` is a fraction of
+    the layouts, and not of the episodes.
     """
     require_range("--test-share", test_share, 0.001, 0.999)
     require_range("--seed", seed, 0, 2**32)
@@ -78,7 +82,10 @@ def require_same_version(first: Path, second: Path) -> None:
 
 
 def _count_repeated_layouts(episodes: Sequence[Episode]) -> int:
-    """Count the simulated episodes with the task, shift and seed of another. Twins do not count."""
+    """Count the simulated episodes that repeat another episode's task, shift and seed.
+
+    Twins are not counted, because they are deliberate copies.
+    """
     layouts = [
         (episode.header.task_name, episode.header.shift, episode.header.seed)
         for episode in episodes
@@ -88,7 +95,10 @@ def _count_repeated_layouts(episodes: Sequence[Episode]) -> int:
 
 
 def _copy_episodes(episodes: Sequence[Episode], out: Path) -> int:
-    """Copy the new episodes, and return how many. If any two conflict, nothing is copied."""
+    """Copy the new episodes, and return how many.
+
+    If two files of the same episode differ, raise an error and copy nothing.
+    """
     require_one_setup(episodes)
     source_by_target: dict[Path, Path] = {}
     for episode in episodes:

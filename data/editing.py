@@ -24,7 +24,10 @@ def relabel(episode: Episode, task: str) -> Episode:
 
 
 def mark_outcome(episode: Episode, success: bool) -> Episode:
-    """Mark the episode as a success or a failure. An imported success also gets a `DONE` step."""
+    """Mark the episode as a success or a failure.
+
+    An imported episode that is marked as a success also gets a final `DONE` step.
+    """
     table = episode.table()
     outcome = replace(episode.header.outcome, success=success)
     header = episode.header.model_copy(update={"outcome": outcome})
@@ -33,7 +36,10 @@ def mark_outcome(episode: Episode, success: bool) -> Episode:
 
 
 def exclude_step(episode: Episode, step: int, excluded: bool = True) -> Episode:
-    """Leave a step out of training, or include it again. It stays in later steps' history."""
+    """Leave a step out of training, or include it again.
+
+    An excluded step still appears among the past moves that later steps show to a model.
+    """
     table = episode.table()
     flags = table["excluded"].to_pylist()
     flags[step] = excluded
@@ -41,12 +47,12 @@ def exclude_step(episode: Episode, step: int, excluded: bool = True) -> Episode:
 
 
 def trim(episode: Episode, keep: slice) -> Episode:
-    """Cut steps off either end. A copy of the untrimmed episode goes to the bin."""
+    """Keep only the steps in the slice `keep`. The untrimmed episode is backed up in the bin."""
     table = episode.table()[keep]
     if not table:
         raise ShowHarnessError("That would leave no step. Delete the episode instead.")
     back_up_episode(episode.path)
-    # A step's history cannot reach back past the new first step.
+    # The column `history` is the number of past moves. It must not count the removed steps.
     history = [min(length, index) for index, length in enumerate(table["history"].to_pylist())]
     return rewrite(episode, with_columns(table, step=range(len(table)), history=history))
 

@@ -18,11 +18,12 @@ from showharness.hub import is_hub_id, resolve_folder
 EPISODES_FOLDER = "data"
 """The subfolder for saved episodes."""
 JOURNAL_FOLDER = ".journal"
-"""The subfolder for episodes that are being recorded. Hidden, so `load_dataset` ignores it."""
+"""The subfolder for episodes that are being recorded. It is hidden, so `datasets.load_dataset`
+ignores it."""
 BIN_FOLDER = ".bin"
-"""The subfolder for deleted episodes. Hidden, so `load_dataset` ignores it."""
+"""The subfolder for deleted episodes. It is hidden, so `datasets.load_dataset` ignores it."""
 TWIN_SUFFIX = "-retold"
-"""Ends the id of a twin: an episode with the pictures of another, but a different instruction."""
+"""The end of a twin's id. A twin has the pictures of another episode, but other instructions."""
 EPISODE_PATTERN = f"{EPISODES_FOLDER}/[!.]*.parquet"
 """Matches the saved episodes, relative to the dataset's folder or Hub repository."""
 
@@ -50,7 +51,7 @@ class Episode:
             return _read_columns(file, columns)
 
     def steps(self, pictures: bool = True) -> list[Step]:
-        """Read all steps. With `pictures=False` they have no pictures, which is much faster."""
+        """Read all steps. With `pictures=False` no picture is read, which is much faster."""
         with explain_read_errors(self.path), open_checked(self.path, whole=pictures) as file:
             columns = file.schema_arrow.names
             if not pictures:
@@ -88,7 +89,7 @@ def _read_columns(file: pq.ParquetFile, columns: Sequence[str] | None) -> pa.Tab
 
 
 def episode_file_names(folder: Path, subfolder: str = EPISODES_FOLDER) -> list[str]:
-    """Return the names of the episode files, oldest first, as an id begins with its time."""
+    """Return the names of the episode files, oldest first. Each name begins with its time."""
     if not (folder / subfolder).is_dir():
         return []
     names = os.listdir(folder / subfolder)  # noqa: PTH208 - faster than `iterdir`

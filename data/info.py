@@ -24,7 +24,8 @@ class DatasetInfo:
     unfinished: int
     """The number of episodes that a crash left unsaved."""
     actions: dict[str, int]
-    """How often each unit is a label, over all arms."""
+    """How often each unit (an action such as `MV_LEFT`) is a training label, summed over all
+    arms."""
     tasks: dict[str, int]
     """The number of episodes for each instruction."""
     sources: dict[str, int]

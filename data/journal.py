@@ -63,7 +63,7 @@ class EpisodeWriter:
         """The byte offset at which each step begins in the journal."""
 
     def add(self, step: Step) -> None:
-        """Append a step. It is on the disk when this returns."""
+        """Append a step. The step is on the disk when this method returns."""
         row = to_row(self.id, len(self._step_offsets), step)
         self._append(pa.RecordBatch.from_pylist([row], self._schema))
 
@@ -78,7 +78,7 @@ class EpisodeWriter:
         self._close(EPISODES_FOLDER, outcome)
 
     def discard(self) -> None:
-        """Save the episode to the bin, from which `resume` can take it back."""
+        """Save the episode to the bin (the folder of deleted episodes). `resume` takes it back."""
         self._close(BIN_FOLDER, EpisodeOutcome(success=False, end_reason="abandoned"))
 
     def resume(self) -> None:
@@ -124,21 +124,22 @@ class EpisodeWriter:
             yield
         except OSError as error:
             raise StorageError(
-                f"Recording stopped, as {self._folder} cannot be written: "
+                f"Recording stopped, because {self._folder} cannot be written: "
                 f"{error.strerror or error}. The episodes saved so far are safe, and so are the "
-                f"{len(self._step_offsets)} step(s) of this one. Free some space, then run "
+                f"{len(self._step_offsets)} step(s) of this episode. Free some space, then run "
                 "`showharness data recover` on the folder."
             ) from error
 
 
 def unfinished_journals(folder: Path) -> list[Path]:
     """Return the journals that crashed recorders left behind."""
-    orphans = []
+    unfinished = []
     for journal in list_journals(folder):
+        # `Timeout` means that a running recorder holds the lock.
         with suppress(Timeout), _journal_lock(journal):
             if journal.exists():  # its recorder may have saved it since it was listed
-                orphans.append(journal)
-    return orphans
+                unfinished.append(journal)
+    return unfinished
 
 
 def recover_episodes(folder: Path) -> int:
@@ -149,20 +150,21 @@ def recover_episodes(folder: Path) -> int:
         lock = _journal_lock(journal)
         # A running recorder either still holds the lock, or has just saved and removed its journal.
         with suppress(Timeout, FileNotFoundError), lock:
-            steps, is_damaged = _count_readable_steps(journal)
+            step_count, is_damaged = _count_readable_steps(journal)
             name = f"{journal.stem}.parquet"
             # A crash can also come between saving the episode and removing its journal.
             is_saved = (folder / EPISODES_FOLDER / name).exists() or (
                 folder / BIN_FOLDER / name
             ).exists()
-            if steps and not is_saved:
+            if step_count and not is_saved:
                 outcome = EpisodeOutcome(success=False, end_reason="crashed")
-                _save_as_episode(journal, steps, EPISODES_FOLDER, outcome)
+                _save_as_episode(journal, step_count, EPISODES_FOLDER, outcome)
                 saved += 1
             if is_damaged:
                 damaged_file = journal.replace(journal.with_suffix(".damaged"))
                 print_status(
-                    f"A journal is unreadable after {steps} step(s). It is kept as {damaged_file}."
+                    f"A journal is unreadable after {step_count} step(s). "
+                    f"It is kept as {damaged_file}."
                 )
             _remove_journal(journal, lock)
     return saved
@@ -170,24 +172,26 @@ def recover_episodes(folder: Path) -> int:
 
 def _count_readable_steps(journal: Path) -> tuple[int, bool]:
     """Return the number of readable steps, and whether unreadable data follows them."""
-    steps = 0
+    step_count = 0
     with journal.open("rb") as file:
         with suppress(*READ_ERRORS):
             for step in pa.ipc.open_stream(file):
                 step.validate(full=True)
-                from_rows(step.to_pylist())  # a power cut can leave zeros in an entry's body
+                from_rows(step.to_pylist())  # a power cut can leave zeros in a step's data
                 verify_pictures(step)
-                steps += 1
-            return steps, bool(file.read(1))
-        return steps, journal.stat().st_size > 0
+                step_count += 1
+            return step_count, bool(file.read(1))
+        return step_count, journal.stat().st_size > 0
 
 
-def _save_as_episode(journal: Path, steps: int, subfolder: str, outcome: EpisodeOutcome) -> None:
-    """Write the first `steps` steps of a journal as an episode file in the given subfolder."""
+def _save_as_episode(
+    journal: Path, step_count: int, subfolder: str, outcome: EpisodeOutcome
+) -> None:
+    """Write the first `step_count` steps of a journal as an episode file in the subfolder."""
     with pa.OSFile(str(journal)) as file, pa.ipc.open_stream(file) as stream:
         header = read_header(stream.schema).model_copy(update={"outcome": outcome})
         target = journal.parents[1] / subfolder / f"{journal.stem}.parquet"
-        write_episode(target, with_header(stream.schema, header), islice(stream, steps))
+        write_episode(target, with_header(stream.schema, header), islice(stream, step_count))
 
 
 def _journal_lock(journal: Path) -> FileLock:

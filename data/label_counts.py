@@ -1,4 +1,7 @@
-"""Counts a dataset's labels, and warns of those that would spoil training."""
+"""Counts a dataset's labels, and warns of labels that would harm training.
+
+A step's label is one unit for each arm. A unit is a discrete action, such as `MV_LEFT`.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,11 +12,12 @@ from showharness.units import ROTATIONS, TRANSLATIONS, Unit
 
 COLUMNS = ("task", "action", "executed", "step_m", "result", "source")
 MAX_OSCILLATING_SHARE = 0.02
-"""Of all steps. A careful operator corrects an overshoot, but seldom corrects the correction."""
+"""A warning is given if more than this fraction of all steps go back and forth. A careful operator
+corrects an overshoot, but seldom has to correct the correction."""
 
 
 class LabelCounter:
-    """Counts over a dataset. It takes one episode at a time, so its memory use stays low."""
+    """Counts the labels of a dataset, one episode at a time, so that memory use stays low."""
 
     def __init__(self) -> None:
         self.units = Counter[str]()
@@ -21,6 +25,7 @@ class LabelCounter:
         self.sources = Counter[str]()
         self.results = Counter[str]()
         self.failed: list[int] = []
+        """The numbers of the failed episodes."""
         self._without_done: list[int] = []
         self._oscillations = Counter[int]()
         self._step_sizes = Counter[float]()
@@ -38,7 +43,8 @@ class LabelCounter:
         elif not any(Unit.DONE in action for action in rows["action"]):
             self._without_done.append(number)
         for arm in range(episode.header.setup.arms):
-            # A step that `collect --noise` replaced is no mistake of the demonstrator.
+            # If `collect --noise` executed a random unit in place of the label, the demonstrator
+            # made no mistake. So such a step counts as `STILL`.
             units = [
                 Unit(label[arm]) if label == executed else Unit.STILL
                 for label, executed in zip(rows["action"], rows["executed"], strict=True)
@@ -50,7 +56,7 @@ class LabelCounter:
         warnings = []
         if self.failed:
             failed = describe_episodes(self.failed)
-            warnings.append(f"Training skips all but the corrections in failed {failed}.")
+            warnings.append(f"Training uses only the corrections in failed {failed}.")
         if Unit.DONE not in self.units:
             warnings.append("No step is DONE, so a policy cannot learn to stop.")
         elif self._without_done:
@@ -67,7 +73,7 @@ class LabelCounter:
         if len(self._step_sizes) > 1:
             counts = self._step_sizes.most_common()
             sizes = ", ".join(f"{100 * size:g} cm ({count:,})" for size, count in counts)
-            warnings.append(f"Step sizes are mixed, and a policy runs at one: {sizes}.")
+            warnings.append(f"Step sizes are mixed, but a policy uses only one size: {sizes}.")
         optional = (Unit.DONE, Unit.STILL)
         missing = [unit for unit in Unit if unit not in self.units and unit not in optional]
         if missing:
@@ -76,14 +82,17 @@ class LabelCounter:
 
 
 def describe_episodes(numbers: Sequence[int], most: int = 8) -> str:
-    """Name some episodes for a message, as in `episodes 1, 4 and 12 more`."""
+    """Return a text such as `episodes 1, 4 and 12 more`, which lists at most `most` numbers."""
     noun = "episode" if len(numbers) == 1 else "episodes"
     rest = f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
     return f"{noun} {', '.join(map(str, numbers[:most]))}{rest}"
 
 
 def _count_oscillations(units: Sequence[Unit]) -> int:
-    """Count the runs of three such as left, right, left. A second try at a grasp is not one."""
+    """Count the sequences of three moves such as left, right, left.
+
+    Grasp, release, grasp is not counted, because that is a second try at a grasp.
+    """
     triples = zip(units, units[1:], units[2:], strict=False)
     return sum(
         1 for triple in triples if triple[0] in TRANSLATIONS + ROTATIONS and is_oscillating(triple)

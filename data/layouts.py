@@ -1,6 +1,9 @@
 """Finds the episodes that share a layout, which is the arrangement of the objects in the scene.
 
 Such episodes must stay on the same side of a train/test split, or the test score is too high.
+
+A twin is a copy of an episode with other instructions. A shift is a change to how a simulated scene
+looks, such as other lighting.
 """
 
 import hashlib
@@ -27,7 +30,8 @@ def group_by_layout(episodes: Sequence[Episode]) -> list[list[Episode]]:
     """
     from scipy.cluster.hierarchy import DisjointSet  # slow to import
 
-    # An episode can have two keys, and so link two groups. A union-find structure follows that.
+    # An episode can have two keys, and so link two groups. A union-find structure finds the groups
+    # that are linked in this way.
     linked = DisjointSet(episodes)
     first_with_key: dict[Hashable, Episode] = {}
     for episode in episodes:
@@ -45,7 +49,10 @@ def shuffle_episodes(episodes: Sequence[Episode], seed: int) -> list[Episode]:
 
 
 def was_trained_on(group: Sequence[Episode], manifest: Manifest) -> bool:
-    """True if an adapter, or one that it was continued from, was trained on the group's layout."""
+    """True if the manifest's adapter was trained on the layout of this group of episodes.
+
+    This includes the training of any earlier adapter that this adapter was continued from.
+    """
     original_ids = {episode.id.removesuffix(TWIN_SUFFIX) for episode in group}
     ids = original_ids | {original_id + TWIN_SUFFIX for original_id in original_ids}
     return bool(
@@ -58,7 +65,7 @@ def _layout_keys(episode: Episode) -> Iterable[Hashable]:
     seeds = simulated_seeds([episode])
     if seeds:
         return seeds
-    # A copy that was renamed or trimmed keeps the id in its rows. One that was imported again
+    # A copy that was renamed or trimmed keeps the id in its rows. A copy that was imported again
     # keeps its pictures.
     column = f"image_{episode.header.setup.cameras[0]}"
     rows = episode.table(["episode_id", column]).to_pydict()

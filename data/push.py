@@ -1,7 +1,10 @@
 """Uploads a dataset to the Hub, without undoing anyone else's changes there.
 
-Like a version control system, it compares three states of each file: here, on the Hub, and at the
-last push. That shows on which side the file was changed.
+Like a version control system, it compares three versions of each file: the local version, the
+version on the Hub, and the version at the last push. The comparison shows on which side the file
+was changed. It uses digests, which are SHA-256 hashes of the files.
+
+The card is the dataset's README.md. The bin is the hidden folder of its deleted episodes.
 """
 
 import hashlib
@@ -41,9 +44,10 @@ class PushReport:
     uploaded: list[str]
     removed: list[str]
     kept: list[str]
-    """The episodes that someone edited, removed or restored on the Hub. They were not changed."""
+    """The episodes that someone edited, removed or restored on the Hub. The push left them as they
+    were."""
     card_kept: bool
-    """True if someone edited the card on the Hub, so that ours was not uploaded."""
+    """True if someone edited the card on the Hub, so the local card was not uploaded."""
 
     def summary(self) -> str:
         """Return the text to show to the user."""
@@ -65,7 +69,7 @@ def push_dataset(
     """Upload the card and the episodes, and remove the episodes in the bin, all in one commit.
 
     Args:
-        prefer: Which version to keep of an episode that was changed both here and on the Hub.
+        prefer: The version to keep if an episode was changed both locally and on the Hub.
             With None, such a conflict is an error.
     """
     episodes = require_episodes(dataset)
@@ -85,11 +89,13 @@ def push_dataset(
 
     with open_for_push(repo, "dataset", public) as hub:
         on_hub = sorted(name for name in hub.files if fnmatchcase(name, EPISODE_PATTERN))
-        # A repository without episodes may have been created again, so the record does not apply.
+        # A repository without episodes may have been deleted and created again, so the record of
+        # the last push is ignored.
         last_pushed = record.get(hub.name.lower(), {}) if on_hub else {}
         _require_same_setup(hub, [name for name in on_hub if name not in files], setup)
 
-        # A pushed file that is gone from here may only have been removed to free space.
+        # A pushed file that is no longer in the local folder may have been removed only to free
+        # disk space. So by default it stays on the Hub.
         missing = [name for name in on_hub if last_pushed.get(name) and name not in local]
         if prefer == "local":
             local |= dict.fromkeys(missing, None)
@@ -195,7 +201,7 @@ def _card_to_upload(folder: Path) -> bytes:
 
 
 def _card_was_edited(hub: HubRepository, last_pushed_digest: str | None) -> bool:
-    """True if the Hub has a card that is neither the one last pushed nor the default."""
+    """True if the Hub has a card that is neither the last pushed card nor the default card."""
     if hub.digest(CARD_NAME) in (None, last_pushed_digest):
         return False
     return not _is_default_card(hub.download(CARD_NAME))

@@ -11,16 +11,17 @@ from showharness.files import read_json
 
 PUSH_RECORD = ".pushed.json"
 Digests = dict[str, str | None]
-"""The SHA-256 of each file, by its path in the repository. None means a deleted episode."""
+"""The SHA-256 of each file (its digest), by its path in the repository. None means a deleted
+episode."""
 _SCHEMA = TypeAdapter(dict[Literal["v1"], dict[str, Digests]])
 
 
 def read_push_record(folder: Path) -> dict[str, Digests]:
-    """Return the digests at the last push to each repository, by its name in lower case."""
+    """Return the digests at the last push to each repository, by lower-case repository name."""
     path = folder / PUSH_RECORD
     if not path.exists():
         return {}
-    return read_json(_SCHEMA, path, "Remove it").get("v1", {})
+    return read_json(_SCHEMA, path, "Remove it").get("v1", {})  # v1 is the format's version
 
 
 def update_push_record(folder: Path, repo: str, digests: Mapping[str, str | None]) -> None:

@@ -64,11 +64,12 @@ class EpisodeHeader(BaseModel):
     # None is left out of the JSON. Merging and pushing compare episode files byte by byte, so a
     # `"table_z": null` would make a new import of a rollout conflict with a stored import of it.
     table_z: float | None = Field(default=None, exclude_if=lambda z: z is None)
-    """The table's z in an imported episode's source, in metres, subtracted from every pose."""
+    """For an imported episode, the z of the table top in the robot's base frame, in metres. This
+    value was subtracted from the z of every pose."""
 
     @property
     def has_table_heights(self) -> bool:
-        """True if a pose's z is the height above the table, as it is on every live rig."""
+        """True if a pose's z is the height above the table, as in all episodes that we record."""
         return self.seed is not None or self.table_z is not None
 
 
@@ -80,17 +81,19 @@ class Step:
     """Unix seconds, when the observation was taken."""
     observation: Observation
     action: Action
-    """The training label, one unit per arm. It may differ from what was executed."""
+    """The training label: one unit (a discrete action such as `MV_LEFT`) for each arm. The label
+    may differ from what was executed."""
     source: DecisionSource
     """Who chose the label."""
     move: Move
     """What was executed, and its result."""
     setpoint_poses: tuple[tuple[float, ...], ...]
-    """The pose that this step commanded for each arm, in the layout of `ArmState.pose`."""
+    """The pose that this step commanded for each arm, in the same format as `ArmState.pose`."""
     setpoint_closed: tuple[bool, ...]
     """For each arm, True if the gripper is commanded to be closed after this step."""
     excluded: bool = False
-    """True if the step is left out of training. It stays in the history of later steps."""
+    """True if the step is left out of training. The step still appears among the past moves of
+    later steps."""
     probabilities: tuple[Mapping[Unit, float], ...] = field(default=(), compare=False)
     """For each arm, the probability that a model gave to each unit. This is not stored."""
 
@@ -114,7 +117,7 @@ def arrow_schema(header: EpisodeHeader) -> pa.Schema:
         result=text,
         reason=text,
         source=text,
-        history=Value("int32"),
+        history=Value("int32"),  # the number of past moves in the observation
         excluded=flag,
         state_pose=List(List(number)),
         state_joints=List(List(number)),
@@ -211,7 +214,7 @@ def _from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
 def encode_png(picture: Picture) -> bytes:
     """Encode a picture as PNG, which is lossless, so training sees what a live policy sees."""
     file = io.BytesIO()
-    PILImage.fromarray(picture).save(file, "PNG", compress_level=3)
+    PILImage.fromarray(picture).save(file, "PNG", compress_level=3)  # 1 is fastest, 9 is smallest
     return file.getvalue()
 
 

@@ -1,4 +1,9 @@
-"""Assigns seeds, so that recorders which write to the same dataset get different layouts."""
+"""Assigns seeds, so that recorders which write to the same dataset get different layouts.
+
+A layout is the arrangement of the objects in a simulated scene, and the seed decides it. The seeds
+from `FIRST_EVAL_SEED` upwards are meant for evaluation. The "end" of a range of seeds is the number
+after its last seed.
+"""
 
 import secrets
 from collections.abc import Iterator
@@ -65,7 +70,10 @@ class SeedClaim:
         return first
 
     def _claimed_ends(self) -> Iterator[int]:
-        """Yield the end of each range that another running recorder has claimed."""
+        """Yield the end of each range that another running recorder has claimed.
+
+        This also deletes the claim files of processes that have died.
+        """
         for claim in (self._folder / JOURNAL_FOLDER).glob("[0-9]*.claim"):
             try:
                 with FileLock(claim, blocking=False):
@@ -75,15 +83,16 @@ class SeedClaim:
                 yield int(claim.name.partition(".")[0])
 
     def _recorded_ends(self) -> Iterator[int]:
-        """Yield the seed after that of each saved episode."""
+        """Yield each saved episode's seed plus one."""
         seeds = (_read_seed(self._folder, name) for name in episode_file_names(self._folder))
         return (seed + 1 for seed in seeds if seed is not None)
 
 
 def finished_seeds(folder: Path) -> set[int | None]:
-    """Return the seeds that a resumed collection can skip, as their episodes are complete.
+    """Return the seeds that a resumed collection can skip: those of the complete episodes.
 
-    Episodes that were cut short are moved to the bin, so that their seeds are recorded again.
+    This also changes the dataset. It moves interrupted and crashed episodes to the bin (the folder
+    of deleted episodes), so that their seeds are recorded again.
     """
     episodes = read_episodes(folder) if episode_file_names(folder) else []
     cut_short = [episode.id for episode in episodes if episode.header.outcome.is_cut_short]
@@ -94,5 +103,5 @@ def finished_seeds(folder: Path) -> set[int | None]:
 
 @lru_cache(maxsize=2**16)
 def _read_seed(folder: Path, name: str) -> int | None:
-    """Return an episode's seed. No edit changes it, so it is safe to cache."""
+    """Return an episode's seed. No edit changes the seed, so it is safe to cache."""
     return Episode.open(folder / EPISODES_FOLDER / name).header.seed

@@ -1,4 +1,7 @@
-"""Creates dataset folders, and writes files into them atomically."""
+"""Creates dataset folders, and writes files into them atomically.
+
+`data/__init__.py` defines the terms set-up, card and journal.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
@@ -25,9 +28,9 @@ from showharness.files import atomic_write
 from showharness.types import Setup
 
 READ_ERRORS = (pa.ArrowException, OSError, ValueError)
-"""What reading a damaged or half-written journal can raise."""
+"""The errors that can occur when a damaged or half-written journal is read."""
 STEPS_PER_ROW_GROUP = 100
-"""The steps that are in memory at once while an episode is written, however long it is."""
+"""The most steps that are in memory at once while an episode is written."""
 
 
 def prepare_dataset(folder: Path, setup: Setup, origin: str = "the rig") -> None:
@@ -78,8 +81,8 @@ def write_episode(target: Path, schema: pa.Schema, steps: Iterable[pa.RecordBatc
 def atomic_dataset_write(folder: Path, target: Path) -> AbstractContextManager[BinaryIO]:
     """Open a file that replaces `target`, in the dataset `folder`, once it is fully written.
 
-    Until then it is in the hidden journal folder, where readers of the dataset do not look. The
-    dataset's card is also brought up to date.
+    Until then the new file is in the hidden journal folder, where readers of the dataset do not
+    look. The dataset's card is also brought up to date.
     """
     write_card(folder)
     return atomic_write(target, staging=folder / JOURNAL_FOLDER)

@@ -2,6 +2,8 @@
 
 The records hold only prompts, answers and the paths of pictures. The rest of each episode goes in
 a second file, `showharness.jsonl`, so that the episodes can be rebuilt.
+
+`data/exchange/__init__.py` defines the terms rollout and unit.
 """
 
 import json
@@ -57,7 +59,7 @@ class ExportedEpisode(BaseModel):
 
     version: Literal[1] = 1
     id: str = Field(pattern=r"^\w[\w -]*$")
-    """It becomes a file name on import, so it may hold no dot or slash."""
+    """The id becomes a file name on import, so it must not contain a dot or a slash."""
     header: EpisodeHeader
     rows: list[dict[str, Any]] = Field(min_length=1)
 
@@ -121,7 +123,8 @@ def _read_episode(folder: Path, line: Any, raw_records: Sequence[Any]) -> Episod
     columns = [f"image_{camera}" for camera in setup.cameras]
     rows = []
     for row in episode.rows:
-        # Loading the JSON put the row's keys in lower case, but a camera's name may not be.
+        # Loading the JSON put the row's keys in lower case, but a camera's name may have capital
+        # letters.
         paths = {column: resolve_picture(folder, row[column.lower()]) for column in columns}
         action = label_by_picture.get(paths[columns[0]], row["action"])
         if not is_legal(tuple(map(Unit, action)), setup.arms):
@@ -142,7 +145,7 @@ def _default_prompt_spec(setup: Setup) -> PromptSpec:
         answer_lead="",
         answer_end="",
         cameras=setup.cameras,
-        picture_size=256,
+        picture_size=256,  # pixels
         history=HISTORY_LENGTH,
     )
 

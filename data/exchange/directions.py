@@ -1,4 +1,8 @@
-"""Converts the original Show-Harness's tokens, whose directions depend on the robot, to units."""
+"""Converts the original Show-Harness's tokens, whose directions depend on the robot, to units.
+
+A token is an action's name in the original Show-Harness code ("the original"), such as `ROTATE_CW`.
+A unit is one of our own discrete actions, such as `RT_YAW_CW`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -28,9 +32,10 @@ class TokenDirections:
     frame: Literal["base", "maybe_wrist", "likely_wrist"] = "base"
     """The frame of the horizontal moves.
 
-    With `base`, the tokens are trusted. Otherwise the moves may follow the gripper's heading, so
-    their directions are measured from the poses. Where the poses show no direction, `maybe_wrist`
-    trusts the tokens, and `likely_wrist` refuses the rollout unless both frames are the same.
+    With `base`, the tokens are trusted. Otherwise the moves may be relative to the horizontal
+    direction in which the gripper points, so their directions are measured from the poses. Where
+    the poses show no direction, `maybe_wrist` trusts the tokens, and `likely_wrist` refuses the
+    rollout unless the gripper's frame is aligned with the base frame.
     """
 
     def convert(self, tokens: Sequence[str], states: Sequence[ArmState]) -> list[Unit]:

@@ -13,22 +13,24 @@ DONE_DELAY_SECONDS = 0.001
 
 
 def with_done_step(table: pa.Table) -> pa.Table:
-    """Make an imported, successful episode end with one `DONE`. Return any other unchanged.
+    """Make an imported, successful episode end with one `DONE`. Other episodes do not change.
 
     No picture was taken after the last action. So the `DONE` step repeats the picture from before
     that action, together with the state that the action commanded.
     """
     header = read_header(table.schema)
+    # Only an imported episode has no seed.
     if header.seed is not None or not header.outcome.success:
         return table
 
-    # Only the end can change: the `DONE`, the last action, and the action before it.
+    # Only the last 3 rows are needed: the `DONE`, the last action, and the action before it.
     tail_start = max(0, len(table) - 3)
     rows = table[tail_start:].to_pylist()
     if Unit.DONE not in rows[-1]["action"]:
         done = _done_row_after(rows[-1])
     elif len(rows) > 1 and _has_same_time_and_pictures(rows[-1], rows[-2]):
-        # The released dataset's `DONE` copies the last action's row, so its state is out of date.
+        # In the dataset that the original Show-Harness released, `DONE` is a copy of the last
+        # action's row, so its state is out of date.
         done = rows.pop()
     else:
         return table

@@ -11,7 +11,8 @@ from showharness.data.store import require_empty_folder, require_outside
 from showharness.errors import ShowHarnessError, unknown_name_error
 
 EXPORTERS = {"lerobot": export_lerobot, "alpaca": export_alpaca}
-"""For each format, a function that writes episodes to a folder and returns the steps written."""
+"""For each format, a function that writes episodes to a folder and returns the number of steps
+written."""
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,11 @@ def with_table_heights(rows: pa.Table, table_z: float | None) -> pa.Table:
     """Return an imported episode's rows with z measured from the table.
 
     Args:
-        table_z: The z of the table in the source's frame, in metres. It replaces any value that
+        table_z: The table's z in the robot's base frame, in metres. It replaces any value that
             was applied before. With None, nothing changes.
     """
     header = read_header(rows.schema)
+    # An episode with a seed was not imported, so its z is already the height above the table.
     if table_z is None or table_z == header.table_z or header.seed is not None:
         return rows
     offset = table_z - (header.table_z or 0)

@@ -1,4 +1,8 @@
-"""Finds rollouts in a folder tree and adds them to a dataset. This is `showharness data import`."""
+"""Finds rollouts in a folder tree and adds them to a dataset. This is `showharness data import`.
+
+A rollout is one episode as another tool recorded it. The "released dataset" is the dataset that the
+authors of the original Show-Harness published. The bin is the folder of deleted episodes.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -31,7 +35,7 @@ from showharness.progress import print_status, track_progress
 from showharness.text import clean_task
 
 MALFORMED_ERRORS = (ValueError, TypeError, AttributeError, OverflowError)
-"""What converting a rollout can raise when its JSON holds values of the wrong type or range."""
+"""The errors that can occur when a rollout's JSON holds values of the wrong type or range."""
 
 
 @dataclass
@@ -47,11 +51,13 @@ class ImportReport:
     already_there: int = 0
     """The number of rollouts that were already in the dataset or in its bin."""
     updated: int = 0
-    """How many of the episodes already there got a `DONE`, a task or the table's height."""
+    """How many of the episodes that were already in the dataset got a `DONE`, a task or the table's
+    height."""
     other_task: int = 0
-    """How many of the episodes already there keep a task other than the source's or the user's."""
+    """How many of the episodes that were already in the dataset keep an instruction that differs
+    from the instruction that this import would give them."""
     bad: dict[str, str] = field(default_factory=dict)
-    """For the folder of each rollout that was left out, the reason."""
+    """The reason why each bad rollout was left out, by the rollout's folder."""
 
     @contextmanager
     def catch_errors(self, folder: Path) -> Iterator[None]:
@@ -104,15 +110,15 @@ def import_rollouts(
 
     Args:
         source: A folder or a Hub id.
-        robot: The robot, for rollouts that do not name theirs.
-        task: The instruction, for rollouts that have none.
+        robot: The robot to assume for a rollout that names no robot.
+        task: The instruction to use for a rollout that has no instruction.
         table_height: The table's z in metres, for rollouts that did not record it.
     """
     if robot:
         robot = robot.strip().lower()
     if robot and robot not in ROBOT_DIRECTIONS:
         raise unknown_name_error("robot", robot, ROBOT_DIRECTIONS)
-    require_range("--table-height", table_height or 0, -2, 2)
+    require_range("--table-height", table_height or 0, -2, 2)  # metres
     defaults = ImportDefaults(clean_task(task or ""), table_height)
     root = resolve_folder(source, "dataset", ["*"])
 
@@ -127,7 +133,7 @@ def import_rollouts(
             "unpack any archive. For the released dataset, give the whole folder `real` or `sim`."
         )
     if table_height is not None:
-        _require_one_robot_make(rollouts)
+        _require_one_robot_type(rollouts)
     for rollout in track_progress(rollouts, "Importing"):
         _import_rollout(rollout, defaults, out, report)
     return report
@@ -147,12 +153,12 @@ def _rollouts_in(folder: Path, robot: str | None) -> list[SourceRollout]:
     return [open_rollout(folder, robot)]
 
 
-def _require_one_robot_make(rollouts: Sequence[SourceRollout]) -> None:
-    # The make is the first word of the name: `piper-dual` and `piper_sim` are both `piper`.
-    makes = {re.split("[-_]", rollout.robot.lower())[0] for rollout in rollouts} - {""}
-    if len(makes) > 1:
+def _require_one_robot_type(rollouts: Sequence[SourceRollout]) -> None:
+    # The type is the first word of the name: `piper-dual` and `piper_sim` are both `piper`.
+    types = {re.split("[-_]", rollout.robot.lower())[0] for rollout in rollouts} - {""}
+    if len(types) > 1:
         raise ShowHarnessError(
-            f"The rollouts are from {' and '.join(sorted(makes))}, and one --table-height does not "
+            f"The rollouts are from {' and '.join(sorted(types))}, and one --table-height does not "
             "fit several robots. Import each robot's folder on its own, or leave the flag out."
         )
 
@@ -160,7 +166,7 @@ def _require_one_robot_make(rollouts: Sequence[SourceRollout]) -> None:
 def _import_rollout(
     rollout: SourceRollout, defaults: ImportDefaults, out: Path, report: ImportReport
 ) -> None:
-    """Import one rollout. An error in reading skips it, but an error in writing is raised."""
+    """Import one rollout. A read error skips the rollout, but a write error is raised."""
     pending = None
     with report.catch_errors(rollout.folder):
         pending = _prepare_write(rollout, defaults, out, report)
@@ -183,7 +189,11 @@ def _import_rollout(
 def _prepare_write(
     rollout: SourceRollout, defaults: ImportDefaults, out: Path, report: ImportReport
 ) -> tuple[Path, pa.Table] | None:
-    """Return the path and the rows to write for a rollout, or None if nothing must be written."""
+    """Return the path and the rows to write for a rollout, or None if no write is needed.
+
+    This also counts in `report` a rollout that was imported before, and creates the dataset `out`
+    if needed.
+    """
     draft = _read_rollout(rollout, out)
     folder_name = rollout.folder.absolute().parent.name
     target = out / EPISODES_FOLDER / f"{draft.id}.parquet"

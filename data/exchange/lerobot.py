@@ -35,9 +35,14 @@ QUATERNION = slice(3, 7)
 
 
 def export_lerobot(episodes: Sequence[Episode], out: Path) -> int:
-    """Write each continuous segment as a LeRobot episode, and return the number of frames."""
+    """Write each continuous segment as a LeRobot episode, and return the number of frames.
+
+    A continuous segment is a part of an episode in which each step leads to the next step's state.
+    "Frame" is LeRobot's word for a step.
+    """
     writer = LeRobotWriter(out)
-    # The first exported episode with heights from the table (True), and the first without (False).
+    # The id of the first exported episode whose z is the height above the table (key True), and the
+    # id of the first whose z is not (key False).
     first_id: dict[bool, str] = {}
     for episode in track_progress(episodes, "Exporting"):
         for steps in continuous_segments(episode):
@@ -55,7 +60,7 @@ def export_lerobot(episodes: Sequence[Episode], out: Path) -> int:
 
 
 class LeRobotWriter:
-    """Writes a LeRobot dataset: one data file per episode, and then the metadata of them all."""
+    """Writes a LeRobot dataset: one data file per episode, then the metadata of all episodes."""
 
     def __init__(self, out: Path) -> None:
         self.frame_count = 0
@@ -66,7 +71,8 @@ class LeRobotWriter:
         self._samples: dict[str, list[Array]] = defaultdict(list)
         """For each feature, one array per episode of the values that its statistics come from."""
         self._reference_quaternions: Array | None = None
-        """Each arm's first orientation, shape (arms, 4). Every episode takes its sign from this."""
+        """Each arm's first orientation, shape (arms, 4). The quaternions of every episode get the
+        sign that is closest to this orientation."""
 
     def add_episode(self, episode: Episode, steps: Sequence[Step]) -> None:
         """Write `steps`, a continuous segment of `episode`, as the next LeRobot episode."""
@@ -222,18 +228,18 @@ def _align_quaternion_signs(values: Array, reference: Array) -> None:
     """
     previous = reference
     for state_and_action in values:
-        for arms in state_and_action:
-            is_flipped = (arms[:, QUATERNION] * previous).sum(axis=1) < 0
-            arms[is_flipped, QUATERNION] *= -1
-            previous = arms[:, QUATERNION]
+        for arm_values in state_and_action:
+            is_flipped = (arm_values[:, QUATERNION] * previous).sum(axis=1) < 0
+            arm_values[is_flipped, QUATERNION] *= -1
+            previous = arm_values[:, QUATERNION]
 
 
-def _dimension_names(feature_name: str, dtype: str, arms: int) -> list[str] | None:
+def _dimension_names(feature_name: str, dtype: str, arm_count: int) -> list[str] | None:
     if dtype == "image":
         return ["height", "width", "channels"]
     if feature_name not in ARM_DIMENSIONS:
         return None
-    prefixes = [""] if arms == 1 else ["left_", "right_"]
+    prefixes = [""] if arm_count == 1 else ["left_", "right_"]
     return [prefix + name for prefix in prefixes for name in ARM_DIMENSIONS[feature_name]]
 
 

@@ -15,7 +15,8 @@ NOISE_SHARE = 0.1
 POSE_SCALE = (DEFAULT_STEP_M,) * 3 + (math.sin(DEFAULT_STEP_RAD / 2),) * 4
 """How much one step changes x, y and z, and each of the four numbers of the quaternion."""
 ARM_SCALES = {"observation.state": (*POSE_SCALE, DEFAULT_STEP_M), "action": (*POSE_SCALE, 0.5)}
-"""The size of a real change in each of one arm's numbers. The last is that of the gripper."""
+"""The size of a real change (not noise) in each of one arm's numbers. The last number is the
+gripper's width in metres for a state, and its closed flag, 0 or 1, for an action."""
 PICTURE_SCALE = 0.1
 """The size of a real change in a pixel, whose values run from 0 to 1."""
 
@@ -31,9 +32,9 @@ def feature_statistics(name: str, samples: Array, frames: int) -> dict[str, Any]
 def safe_statistics(values: Array, frames: int, scale: Array | float) -> dict[str, Any]:
     """Return statistics along the first axis, widened where they would magnify noise.
 
-    LeRobot divides by the standard deviation, or by the width of a range, however small it is. So
-    a dimension that hardly varies gets `scale` as its spread. And two percentiles that are too
-    close, as when the gripper seldom turns, are replaced by the next wider range.
+    LeRobot divides by the standard deviation, or by the width of a range, even if that number is
+    tiny. So a dimension that hardly varies gets `scale` as its spread. And two percentiles that are
+    too close, as when the gripper seldom turns, are replaced by the next wider range.
 
     Args:
         frames: The number of frames that the values were sampled from.

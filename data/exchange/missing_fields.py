@@ -23,11 +23,11 @@ class ImportDefaults:
     task: str
     """The instruction, or empty. `{folder}` stands for the folder that holds the rollout."""
     table_z: float | None
-    """The z of the table in the source's frame, in metres."""
+    """The z of the table top in the robot's base frame, in metres."""
 
 
 def choose_task(draft: EpisodeDraft, defaults: ImportDefaults, folder_name: str) -> str:
-    """Return the rollout's own instruction, or else the user's. It is empty if both are."""
+    """Return the rollout's own instruction, or else the user's default, which may be empty."""
     recorded_task = draft.steps[0].observation.task
     return recorded_task or clean_task(defaults.task.replace("{folder}", folder_name))
 

@@ -1,4 +1,7 @@
-"""The files of a rollout from the original Show-Harness: `metadata.json` and `actions.jsonl`."""
+"""The files of a rollout from the original Show-Harness: `metadata.json` and `actions.jsonl`.
+
+A rollout is one recorded episode. A token is the name of an action, such as `MV_FWD`.
+"""
 
 import math
 from dataclasses import dataclass
@@ -56,7 +59,7 @@ class ArmRow(BaseModel):
 
         Args:
             assume_closed: The gripper's state, for a row that does not record it.
-            scalar_first: Whether the recorded quaternion is w, x, y, z. Ours is x, y, z, w.
+            scalar_first: Whether the recorded quaternion is w, x, y, z. We use x, y, z, w.
         """
         pose = self.ee_pose or (math.nan,) * 7
         if scalar_first:

@@ -1,4 +1,7 @@
-"""Converts a rollout folder of the original Show-Harness, with one arm or two, to an episode."""
+"""Converts a rollout folder of the original Show-Harness, with one arm or two, to an episode.
+
+`data/exchange/__init__.py` defines the terms rollout, token, unit and "the original".
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -26,7 +29,7 @@ from showharness.types import ArmState, DecisionSource, Move, Observation, Setup
 from showharness.units import DEFAULT_STEP_M, DEFAULT_STEP_RAD, Unit, is_legal
 
 ORIGINAL_TURN_RAD = 0.15
-"""The angle of one turn in the original, for a rollout that does not record its own."""
+"""The angle of one rotation step in the original. It is used if a rollout records no angle."""
 
 
 class ArmTransition(NamedTuple):
@@ -113,7 +116,7 @@ def _convert_steps(
     transitions_by_arm = []
     for arm in range(len(rows[0].arms)):
         arm_rows = [row.arms[arm] for row in rows]
-        # The original's scripts write quaternions as w, x, y, z, unlike its recorders.
+        # The original's scripts write quaternions as w, x, y, z. Its recorders write x, y, z, w.
         transitions_by_arm.append(_convert_arm(arm_rows, directions, scalar_first=is_scripted))
 
     has_turns = any(
@@ -137,7 +140,7 @@ def _convert_steps(
             action=action,
             source=source,
             move=move,
-            # The original records no setpoints, so the states that were reached stand in for them.
+            # The original records no setpoints, so the states that the arms reached are used.
             setpoint_poses=tuple(arm.after.pose for arm in arms),
             setpoint_closed=tuple(arm.after.gripper_closed for arm in arms),
         )
@@ -149,7 +152,7 @@ def _convert_steps(
 def _convert_arm(
     rows: Sequence[ArmRow], directions: TokenDirections, scalar_first: bool
 ) -> list[ArmTransition]:
-    """Convert one arm's rows. No pose follows the last row, so it ends where it began."""
+    """Convert one arm's rows. The last step ends at its start pose, because no row follows."""
     states = []
     closed_after = []
     closed = False

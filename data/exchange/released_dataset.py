@@ -1,7 +1,8 @@
 """Reads the dataset that the authors of the original Show-Harness released.
 
-Its labels are Alpaca records, which point to pictures in rollout folders. The file
-`episodes.jsonl` gives each rollout's task and robot.
+Its labels are Alpaca records (prompt and answer pairs for LLaMA-Factory), which name pictures in
+rollout folders. A rollout is one recorded episode. The file `episodes.jsonl` gives each rollout's
+task and robot.
 """
 
 import re
@@ -33,8 +34,8 @@ def find_released_rollouts(folder: Path) -> Iterator[SourceRollout]:
     index_file = find_entry(folder, "episodes.jsonl")
     if not index_file.exists():
         raise ShowHarnessError(
-            "Its tasks and directions are unknown, as rollouts.json has neither the original's "
-            "episodes.jsonl nor our showharness.jsonl beside it. Copy the whole folder."
+            "Its tasks and directions are unknown, because rollouts.json has neither the "
+            "original's episodes.jsonl nor our showharness.jsonl beside it. Copy the whole folder."
         )
     entries = {_last_number(str(entry["episode"])): entry for entry in load_json_lines(index_file)}
     is_simulated = folder.absolute().name.lower() == "sim"
@@ -76,7 +77,10 @@ def _read_rollout(
 
 
 def _step_order(record: AlpacaRecord) -> tuple[bool, int]:
-    """Sort by the picture's number, with `DONE` last, as it repeats the last action's picture."""
+    """Sort by the picture's number, with `DONE` last.
+
+    `DONE` needs its own rule, because it repeats the picture of the last action.
+    """
     return record.action == [Unit.DONE], _last_number(record.images[0])
 
 

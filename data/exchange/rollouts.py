@@ -1,4 +1,7 @@
-"""The types that the reader of each format hands to the importer."""
+"""The types that the reader of each format passes to the importer.
+
+`data/exchange/__init__.py` defines the terms rollout, token, unit and "the original".
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +20,7 @@ class EpisodeDraft:
     header: EpisodeHeader
     steps: list[Step]
     table_z: float | None = None
-    """The z of the table in the source's frame, in metres, if the source recorded it."""
+    """The z of the table top in the robot's base frame, in metres, if the source recorded it."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class SourceRollout:
 
     folder: Path
     read: Callable[[], EpisodeDraft]
-    """Reads and converts it. This is deferred so that only one rollout is in memory at a time."""
+    """Reads and converts the rollout. The importer calls it later, so that only one rollout is in
+    memory at a time."""
     robot: str = ""
     """The original's name for the robot, or empty if it is not known."""
 
@@ -34,7 +38,7 @@ class SourceRollout:
 class TokenConversionError(ShowHarnessError):
     """A rollout's tokens cannot be converted to units.
 
-    It carries the episode's id, so that an earlier import of the same rollout can be found.
+    The error holds the episode's id, so that an earlier import of the same rollout can be found.
     """
 
     def __init__(self, cause: ShowHarnessError, episode_id: str) -> None:

@@ -1,7 +1,7 @@
 """Cuts an episode into continuous segments, in which each step leads to the next step's state.
 
-A policy with continuous actions needs this. An episode is not continuous where, for example, a step
-was excluded or the operator moved the arm without recording.
+A policy with continuous actions needs such segments for training. An episode is not continuous
+where, for example, a step was excluded or the operator moved the arm without recording.
 """
 
 from dataclasses import replace
@@ -13,19 +13,22 @@ from showharness.data.episodes import Episode
 from showharness.data.schema import Step
 
 ARRIVAL_TOLERANCE_STEPS = 0.3
-"""An arm has reached its setpoint if it is within this share of the step size."""
+"""An arm has reached its setpoint if its distance from the setpoint is at most this fraction of one
+step size."""
 MAX_GAP_STEPS = 2
-"""An arm that is more step sizes than this from its setpoint was moved without recording."""
+"""If an arm is further from its setpoint than this number of step sizes, the arm was moved without
+recording."""
 TRACKING_ERROR_M = 0.002
-"""An error in position that is always allowed, however small the step size is."""
+"""An error in position that is always allowed, even if the step size is very small."""
 TRACKING_ERROR_RAD = 0.017
-"""An error in orientation that is always allowed, however small the step size is."""
+"""An error in orientation that is always allowed, even if the step size is very small."""
 
 
 def continuous_segments(episode: Episode) -> list[list[Step]]:
     """Return the continuous segments that have at least one step to learn from.
 
-    If an arm stopped short of its setpoint, the step's setpoint becomes the pose that it reached.
+    If an arm stopped before it reached its setpoint, the step's setpoint becomes the pose that it
+    reached.
     """
     segments: list[list[Step]] = [[]]
     steps = episode.steps()
@@ -91,8 +94,8 @@ def _is_idle(step: Step) -> bool:
 def _is_demonstration(episode: Episode, step: Step) -> bool:
     """True if the executed move is one to imitate.
 
-    In a successful episode, that includes noise and a plugin's steps. In a failed episode, it is
-    only the corrections that were executed as labelled.
+    In a successful episode, that includes the random moves of `collect --noise` and the steps that
+    a plugin chose. In a failed episode, it includes only the corrections whose label was executed.
     """
     if not episode.header.outcome.success:
         return not episode.skip_reason(step) and step.action == step.move.executed

@@ -1,7 +1,9 @@
 """Converts moves that were recorded in the gripper's frame to units in the base's frame.
 
-In the original Show-Harness, a Piper's horizontal moves may follow the heading of its gripper. Our
-units never do. Rollouts do not record this setting, so it is measured from the poses.
+In the original Show-Harness, a Piper's horizontal moves may be relative to the heading of its
+gripper, which is the horizontal direction in which the gripper points. Our units (discrete actions
+such as `MV_LEFT`) are always in the base's frame. Rollouts do not record which frame was used, so
+the frame is measured from the poses.
 
 Horizontal vectors are complex numbers here, with forward as 1 and left as i, as in a Piper's base
 frame. Multiplying by i turns a vector a quarter turn to the left, and dividing one vector by
@@ -25,13 +27,15 @@ HORIZONTAL = {
 }
 """The direction of each unit that moves horizontally."""
 MAX_ANGLE_ERROR_RAD = 0.3
-"""How far a move may be off a unit's direction. It then ends 30% of a step from where it should."""
+"""The largest allowed angle between a move and a unit's direction. At this angle, the move ends 30%
+of a step away from its target."""
 MIN_TRAVEL_M = 0.01
-"""Moves show their frame only if together they cover at least this distance."""
+"""The frame of a group of moves is measured only if their vector sum is at least this long."""
 MIN_AGREEMENT = 0.7
-"""Moves show their frame only if their sum is at least this share of their total length."""
+"""The frame of a group of moves is measured only if the length of their vector sum is at least this
+fraction of the sum of their lengths."""
 MIN_TILT = 0.1
-"""A gripper whose tilt from vertical has a smaller sine has no heading.
+"""If the sine of the gripper's tilt from vertical is below this, the gripper has no heading.
 
 The original then moves in the base's frame.
 """
@@ -85,8 +89,8 @@ def _displacement(states: Sequence[ArmState], index: int) -> complex:
 def _measure_rotation(relative_moves: Sequence[complex]) -> complex | None:
     """Return the turn from the named directions to the measured ones, or None if it is unclear.
 
-    The turn is 1 for none, i for a quarter turn to the left, or -i for one to the right. Any other
-    turn is an error, because no unit makes such a move.
+    The result is 1 for no turn, i for a quarter turn to the left, or -i for a quarter turn to the
+    right. Any other turn is an error, because no unit makes such a move.
     """
     total = sum(relative_moves, 0j)
     path_length = sum(abs(move) for move in relative_moves)
