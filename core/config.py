@@ -1,4 +1,8 @@
-"""Parses and checks the TOML files that users write: rigs, harnesses, tasks and key maps."""
+"""Parses and checks the TOML files that users write: rigs, harnesses, tasks and key maps.
+
+A *rig* file describes a robot's arms and cameras. A *harness* file lists the plugins that run
+around a policy. In this module, a *table* is a TOML table (a section of the file).
+"""
 
 import tomllib
 from difflib import get_close_matches
@@ -9,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 T = TypeVar("T")
 Point = tuple[float, float, float]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
-"""The name of an arm, a camera or an object. It is safe in a file's or a column's name."""
+"""The name of an arm, a camera or an object. It is safe to use in file and column names."""
 Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 """A keyword that may be typed in any letter case."""
 

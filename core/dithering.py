@@ -1,7 +1,8 @@
 """Detects an arm that moves without making progress.
 
-There are two signs. An arm *oscillates* when its units alternate, as in left, right, left. It
-*dithers* when it reaches no new place for `DITHERING_STEPS` steps, by whatever path.
+There are two signs. An arm *oscillates* when its units (the actions in `showharness.units`)
+alternate, as in left, right, left. An arm *dithers* when it reaches no new place for
+`DITHERING_STEPS` steps, whatever path it takes. `is_same_place` defines a place.
 """
 
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ def is_oscillating(units: Sequence[Unit]) -> bool:
 
 
 def is_same_place(arms: Sequence[ArmState], others: Sequence[ArmState]) -> bool:
-    """Return True if every arm has the same pose in both, and holds something in both or none."""
+    """Return True if each arm has the same pose and the same `holding` value in both lists."""
     for arm, other in zip(arms, others, strict=True):
         differences = [abs(a - b) for a, b in zip(arm.pose, other.pose, strict=True)]
         is_near = all(difference < SAME_POSE_TOLERANCE for difference in differences)

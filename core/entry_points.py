@@ -1,6 +1,6 @@
 """Finds the arms, cameras, simulators, tasks and plugins that installed packages register.
 
-Ours are registered in the same way as those of other packages: as Python entry points.
+The built-in ones are registered in the same way as those of other packages: as Python entry points.
 """
 
 from importlib.metadata import EntryPoint, entry_points
@@ -31,7 +31,7 @@ def is_built_in(point: EntryPoint) -> bool:
 def load_entry_point(point: EntryPoint, base: type = object) -> Any:
     """Import and return what an entry point names.
 
-    If `base` is given, it must be a subclass of `base` that defines every abstract method.
+    If `base` is given, the result must be a subclass of `base` that defines every abstract method.
     """
     label = f"{point.name} in {point.group}"
     try:

@@ -1,4 +1,4 @@
-"""Errors that the user can fix, and helpers that word their messages."""
+"""Errors that the user can fix, and helpers that write their messages."""
 
 from collections.abc import Iterable
 

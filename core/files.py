@@ -22,7 +22,7 @@ MAX_JSON_BYTES = 100_000_000
 def atomic_write(target: Path, staging: Path | None = None) -> Iterator[BinaryIO]:
     """Open a file that replaces `target` when the block ends, and only if it ends without error.
 
-    Until then it is a hidden file in the folder `staging`, by default the target's own.
+    Until then it is a hidden file in the folder `staging`, which by default is the target's folder.
     """
     partial = (staging or target.parent) / f".{target.stem[:100]}.{secrets.token_hex(4)}.partial"
     partial.parent.mkdir(exist_ok=True)

@@ -108,7 +108,8 @@ class _CachedRepository:
             _write_to_cache(self._file_list_path(commit), json.dumps(names))
         folder = self._snapshot(commit, offline=False)
         self._require_files(names, folder)
-        # The branch is moved last, so that offline mode uses the old copy until this is complete.
+        # The cached branch name is updated last, so that offline mode uses the old copy until
+        # this download is complete.
         if revision != commit:
             _write_to_cache(self._root / "refs" / revision, commit)
         return folder
@@ -116,7 +117,7 @@ class _CachedRepository:
     def find_offline(self, revision: str) -> Path:
         """Return the folder of the copy that was last downloaded."""
         folder = self._snapshot(revision, offline=True)
-        # A copy that another program downloaded has no list. Only the Hub client checks that one.
+        # A copy that another program downloaded has no file list, so only the Hub client checks it.
         self._require_files(self._read_file_list(folder.name) or [], folder)
         return folder
 
@@ -183,7 +184,7 @@ def list_files(repo: str, repo_type: RepoType, commit: str) -> dict[str, str | N
 
 
 def _write_to_cache(path: Path, text: str) -> None:
-    """Write atomically, as other programs may read the cache at the same time."""
+    """Write atomically, because other programs may read the cache at the same time."""
     with suppress(OSError):  # a shared cache may be read-only
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:

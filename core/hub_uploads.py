@@ -145,7 +145,7 @@ def upload_folder(
         removed = [name for name in stale if name not in protected]
         hub.commit_changes(written, removed)
     for name in removed:
-        print_status(f"Removed {name} from {repo}, as it belonged to an earlier push.")
+        print_status(f"Removed {name} from {repo}, because it belonged to an earlier push.")
     for name in sorted(protected):
         print_status(
             f"{name} was edited on the Hub, and stays. If it is out of date, remove it there."

@@ -1,4 +1,4 @@
-"""Puts questions to the person who operates the robot, in a terminal or in a window."""
+"""Asks questions of the person who operates the robot, in a terminal or in a graphical window."""
 
 from typing import Protocol
 

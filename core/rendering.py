@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def prepare_rendering() -> None:
-    """Choose MuJoCo's renderer, and keep it from clashing with torch's libraries.
+    """Choose MuJoCo's renderer, and prevent a conflict between it and torch's libraries.
 
     Call this before a simulator or a window is opened. It does nothing outside Linux.
     """
@@ -22,9 +22,9 @@ def _import_triton() -> None:
     """Import Triton, if it is installed, so that it uses its own copy of LLVM.
 
     Mesa (the OpenGL library) and Triton (torch's kernel compiler) each bring a version of LLVM.
-    Triton crashes the process if it binds to Mesa's, and torch imports it only when it is needed.
-    So we import it before Mesa is loaded. If Mesa's LLVM is loaded already, RTLD_DEEPBIND makes
-    Triton prefer its own symbols.
+    Triton crashes the process if it binds to Mesa's LLVM. torch imports Triton late, when it first
+    needs it, so we import Triton before Mesa is loaded. If Mesa's LLVM is loaded already,
+    RTLD_DEEPBIND makes Triton prefer its own symbols.
     """
     if "triton" in sys.modules:
         return

@@ -11,7 +11,7 @@ from showharness.errors import ShowHarnessError
 TERMINATION_SIGNALS = [
     number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGQUIT")
 ]
-"""The signals that are treated like Ctrl-C. They are found by name, as Windows lacks some."""
+"""The signals that are treated like Ctrl-C. They are found by name because Windows lacks some."""
 INTERRUPTED_EXIT_CODE = 130
 """The shell's convention for a program that Ctrl-C has ended."""
 

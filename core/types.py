@@ -1,4 +1,9 @@
-"""The data types that pass between rigs, policies, datasets and the trainer."""
+"""The data types that pass between rigs, policies, datasets and the trainer.
+
+A *rig* is the arms and cameras of one robot, real or simulated. A *unit* is one action of one arm,
+such as `MV_LEFT` (see `showharness.units`). The *tool point* is the point between the fingertips.
+An *adapter* is the set of LoRA weights that training produces.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,6 +37,7 @@ class Setup:
     """
 
     arms: int
+    """The number of arms."""
     cameras: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -39,7 +45,7 @@ class Setup:
         return f"{arms} and cameras {', '.join(self.cameras)}"
 
     def arms_seen_by(self, camera: str) -> range:
-        """Return the indices of the arms that a camera shows. A wrist camera shows only its own."""
+        """Return the indices of the arms that a camera shows. A wrist camera shows only its arm."""
         if self.arms == 2 and camera == "wrist_left":
             return range(1)
         if self.arms == 2 and camera == "wrist_right":
@@ -97,7 +103,7 @@ class Observation:
     task: str
     """The instruction, such as "Lift the red cube"."""
     subtask: str
-    """The part of the task to do next. It is empty if there is none."""
+    """The part of the task to do next. It is empty if the task has no subtasks."""
     images: Mapping[str, Picture]
     """One picture for each camera, by the camera's name."""
     arm_states: tuple[ArmState, ...]
@@ -115,15 +121,15 @@ class Decision:
     action: Action
     source: DecisionSource = "policy"
     label: Action | None = None
-    """The action to learn from this step, if it differs from `action`, as it does under noise."""
+    """The action to learn from this step, if it is not `action` (as when noise was added)."""
     probabilities: tuple[Mapping[Unit, float], ...] = ()
     """For each arm, the probability that the policy gave to each legal unit."""
     scale: float = 1
     """Multiplies the session's step size, for a fine or a coarse step."""
     halt: str = ""
-    """Why the episode cannot go on, if it cannot. Nothing is executed then."""
+    """The reason why the episode must stop, or "". If there is a reason, nothing is executed."""
     step_size: tuple[float, float] | None = field(default=None, compare=False)
-    """The policy's step size, in metres and radians. A session uses it if it was given none."""
+    """The policy's step size, in metres and radians. It is the default for the session."""
 
 
 class Policy(Protocol):

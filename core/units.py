@@ -1,4 +1,8 @@
-"""The 16 units: the actions that a person or a model chooses, and an interpreter executes."""
+"""The 16 units: the actions that a person or a model chooses, and an interpreter executes.
+
+An *interpreter* is the code that turns a unit into the motion of one kind of arm. The *tool point*
+is the point between the fingertips.
+"""
 
 from enum import StrEnum
 from typing import Self
@@ -55,7 +59,7 @@ class Unit(StrEnum):
 
     @property
     def opposite(self) -> "Unit | None":
-        """The unit that undoes this one. `STILL` and `DONE` have none."""
+        """The unit that undoes this one. It is None for `STILL` and `DONE`."""
         if self in (Unit.STILL, Unit.DONE):
             return None
         # The units are declared in pairs of opposites.
@@ -76,7 +80,7 @@ ROTATIONS = tuple(unit for unit in Unit if unit.rotation)
 def legal_next_units(earlier: Action) -> tuple[Unit, ...]:
     """Return the units that the next arm may choose, given those of the arms before it.
 
-    The only rule is that either all arms choose `DONE`, or none does.
+    The only rule is that either all arms choose `DONE`, or no arm chooses it.
     """
     if not earlier:
         return tuple(Unit)

@@ -1,4 +1,8 @@
-"""Saves and restores a run. A run that is killed at any moment leaves whole files, and resumes."""
+"""Saves and restores a training run, so that it can be resumed after being killed at any moment.
+
+A *checkpoint* is one file with the LoRA weights, the optimiser's state and a `TrainState`. The
+*manifest* is the file that records an adapter's base model, prompt and data.
+"""
 
 import os
 import shutil
@@ -41,7 +45,7 @@ class TrainState(BaseModel):
     manifest: Manifest
     """The manifest as it was when the run began."""
     samples: str
-    """A digest of every prompt and answer in the training samples."""
+    """A SHA-256 hash of every prompt and answer in the training samples."""
     budget: MemoryPlan
     """How each batch is divided to fit in memory."""
     history: list[TrainScore] = []
@@ -57,8 +61,8 @@ class TrainState(BaseModel):
     @property
     def best_step(self) -> int | None:
         """The step with the highest validation accuracy. The lower loss breaks a tie."""
-        merit = {step: (score.accuracy, -score.loss) for step, score in self.validations.items()}
-        return max(merit, key=lambda step: merit[step], default=None)
+        order = {step: (score.accuracy, -score.loss) for step, score in self.validations.items()}
+        return max(order, key=lambda step: order[step], default=None)
 
     def recent_score(self) -> TrainScore:
         """Return the mean training score of the last few steps."""

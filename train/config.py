@@ -2,10 +2,12 @@
 
 Each value comes from the first of these that has one:
 
-1. The settings that the user gave. One that contradicts the parent adapter is refused.
+1. The settings that the user gave. A setting that contradicts the parent adapter is refused.
 2. The parent adapter, which is the one that --from-adapter names.
 3. The small recipe, if it applies.
 4. The defaults of `TrainConfig`, which are the paper's recipe.
+
+A *recipe* is a named set of default settings. "The paper" is the original Show-Harness paper.
 """
 
 from collections.abc import Mapping
@@ -37,7 +39,7 @@ SMALL_RECIPE: dict[str, Any] = {
     "vision_layers": 1,
     "language_layers": 4,
 }
-"""The values in which the small recipe differs from the paper's."""
+"""The values in which the small recipe differs from the paper's recipe."""
 SMOLVLM_MODEL_TYPE = "idefics3"
 """What transformers calls SmolVLM's architecture."""
 
@@ -88,7 +90,7 @@ class ParentAdapter:
     folder: Path
     manifest: Manifest
     settings: dict[str, Any]
-    """The settings that a run which starts from it must keep."""
+    """The settings that a run must keep if it starts from this adapter."""
 
 
 def resolve_settings(
@@ -131,7 +133,7 @@ def _default_recipe(model: str, max_steps: int | None) -> RecipeName:
     if max_steps == 0:
         return "paper"  # an untuned baseline needs the whole model
     if model == DEFAULT_MODEL:
-        return "paper"  # it is a Qwen, so there is no need to ask the Hub
+        return "paper"  # the default is a Qwen model, so there is no need to ask the Hub
     model_config, _ = load_config(model)
     return "small" if model_config.model_type == SMOLVLM_MODEL_TYPE else "paper"
 
@@ -169,8 +171,8 @@ def read_parent(settings: TrainSettings) -> ParentAdapter | None:
 def stored_settings(manifest: Manifest) -> dict[str, Any]:
     """Return the settings that an adapter was trained with.
 
-    An imported adapter stores none, and an old one lacks the newer settings. Both were trained
-    with the paper's recipe, so that fills the gaps.
+    An imported adapter stores no settings, and an old adapter lacks the newer settings. Both were
+    trained with the paper's recipe, so the missing values are taken from that recipe.
     """
     paper_recipe = TrainConfig(data=Path(), out=Path()).for_manifest()
     known = {"model": manifest.base_model, "position": manifest.prompt.has_position}

@@ -1,4 +1,4 @@
-"""Exports a tuned model as one plain checkpoint, for transformers and vLLM."""
+"""Exports a tuned model as an ordinary model folder, which transformers and vLLM can load."""
 
 from pathlib import Path
 
@@ -31,9 +31,10 @@ def export_merged(adapter: Path, out: Path) -> None:
     )
 
     def write(staging: Path) -> None:
+        # The shard size is larger than any model, so that all the weights go into one file.
         backbone.model.save_pretrained(staging, max_shard_size="1000GB")
         backbone.processor.save_pretrained(staging)
-        backbone.processor.image_processor.save_pretrained(staging)  # as older readers expect it
+        backbone.processor.image_processor.save_pretrained(staging)  # older loaders need this file
         _restore_mtp_tensors(base, staging / MERGED_WEIGHTS_FILE)
         without_local_path(manifest).model_copy(update={"merged": True}).write(staging)
 

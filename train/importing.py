@@ -1,4 +1,8 @@
-"""Imports an adapter that the original Show-Harness released, by giving it a manifest."""
+"""Imports an adapter that the original Show-Harness released, by giving it a manifest.
+
+The *manifest* is our file that records an adapter's base model and prompt. "The original" is the
+code that was published with the Show-Harness paper.
+"""
 
 import shutil
 from pathlib import Path
@@ -28,7 +32,7 @@ UNIT_NAMES = [unit.value for unit in (*TRANSLATIONS, Unit.GRASP, Unit.RELEASE, U
 
 
 def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: Path) -> None:
-    """Copy a released adapter to `out`, with a manifest that lets it run like any other.
+    """Copy a released adapter to `out`, with a manifest that lets it run like our adapters.
 
     Args:
         source: A folder or a Hub id.
@@ -91,7 +95,7 @@ def _read_request(prompt: Path) -> str:
 
 
 def _render_chat(chat: Path, request: str) -> str:
-    """Wrap the request in the adapter's own chat template. Unlike Qwen's, it has no think block."""
+    """Wrap the request in the adapter's chat template, which lacks Qwen's `<think>` block."""
     content = [*[{"type": "image"}] * len(CAMERAS), {"type": "text", "text": request}]
     try:
         text = render_jinja_template(

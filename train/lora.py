@@ -14,7 +14,7 @@ from showharness.train.settings import TrainSettings
 
 def run(settings: TrainSettings) -> None:
     """Train an adapter, and print where it is."""
-    from showharness.train.trainer import train  # torch is slow to import, and --help needs none
+    from showharness.train.trainer import train  # imported late, so that --help is fast
 
     train(settings)
     if os.environ.get("RANK", "0") == "0":  # of several processes, only the first prints

@@ -12,7 +12,7 @@ from showharness.vlm.fast.kernels import fast_matmul
 MASK_OFFSETS = 2**18
 """The number of places in the pool of random bits at which a dropout mask can start."""
 MASK_ALIGNMENT = 16
-"""A mask starts at a multiple of this many elements, as aligned memory is faster to read."""
+"""A mask starts at a multiple of this many elements, because aligned memory is faster to read."""
 
 
 class FusedLora(lora.Linear):
@@ -46,7 +46,7 @@ def dropout_mask(like: Tensor, probability: float) -> Tensor:
     return pool[start : start + size].view_as(like)
 
 
-@lru_cache(8)
+@lru_cache(maxsize=8)
 def _bit_pool(
     max_size: int, probability: float, dtype: torch.dtype, device: torch.device
 ) -> Tensor:

@@ -48,8 +48,9 @@ class LoraModel(nn.Module):
         """Make PEFT refuse to load this adapter on a model with more layers.
 
         An adapter for a shortened model would answer wrongly on the whole model. So the first
-        layers that were left out are added to its targets. They match nothing in the shortened
-        model. In a deeper one PEFT raises an error, because it cannot adapt a whole layer.
+        layers that were left out are added to the adapter's `target_modules`. Those names match
+        nothing in the shortened model. In a deeper model they do match, and PEFT raises an error,
+        because it cannot adapt a whole layer.
         """
         config: Any = self.peft.active_peft_config
         config.target_modules = {*config.target_modules, *self.backbone.next_layer_names()}
@@ -69,7 +70,7 @@ class LoraModel(nn.Module):
         pairs = [(token, index) for index, answer in enumerate(answers) for token in answer]
         targets, sample_indices = torch.tensor(pairs, device=self.backbone.model.device).unbind(1)
 
-        # Logits are computed only where there is a target, as the vocabulary is large.
+        # Logits are computed only where there is a target, because the vocabulary is large.
         hidden = self.fast_forward.forward_train(prompts, answers)  # (answer tokens, hidden size)
         logits = self.backbone.model.get_output_embeddings()(hidden).float()
         loss = nn.functional.cross_entropy(logits, targets, reduction="sum")

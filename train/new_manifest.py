@@ -1,4 +1,7 @@
-"""Builds the manifest of a new adapter: its prompt, and what it must record of its data."""
+"""Builds the manifest of a new adapter: the file that records its base model, prompt and data.
+
+The *parent* is the adapter that --from-adapter names, whose weights the run starts from.
+"""
 
 from typing import Literal
 
@@ -28,7 +31,7 @@ def create_manifest(
     step_m, step_rad = selection.survey.step_size()
     learnt_seeds = simulated_seeds(selection.training)
 
-    # What the parent records of its data counts too, unless this run learns from all of that data.
+    # The parent's step sizes and seeds count too, unless this run learns from all of its data.
     inherited = selection.parent if "inherited" in episode_ids else None
     if inherited:
         step_m = min(step_m, inherited.step_m)
@@ -85,8 +88,8 @@ def _subtask_use(selection: EpisodeSelection, inherited: Manifest | None) -> Sub
     """Return whether the training episodes have subtasks."""
     shares = [selection.survey.subtask_shares[episode.id] for episode in selection.training]
     use: SubtaskUse
-    # A few steps before the first subtask do not teach a model to work without one.
-    if min(shares) > 0.5:
+    # A few steps before the first subtask do not teach a model to work without a subtask.
+    if min(shares) > 0.5:  # in every episode, most steps have a subtask
         use = "always"
     elif any(shares):
         use = "sometimes"
@@ -102,5 +105,5 @@ def _position_range(
     inherited_corners = inherited.positions if inherited else ()
     if inherited_corners is None or not selection.survey.corners:
         return None
-    corners = np.round([*selection.survey.corners, *inherited_corners], 3)
+    corners = np.round([*selection.survey.corners, *inherited_corners], 3)  # to millimetres
     return tuple(corners.min(axis=0).tolist()), tuple(corners.max(axis=0).tolist())

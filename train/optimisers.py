@@ -14,11 +14,14 @@ NEWTON_SCHULZ_STEPS = 5
 NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)
 """Keller Jordan's coefficients, which bring singular values to between 0.7 and 1.2."""
 ADAMW_UPDATE_RMS = 0.2
-"""The usual size of AdamW's update. Muon's is scaled to it, so that learning rates compare."""
+"""The usual root mean square of AdamW's update.
+
+Muon's update is scaled to this size, so that a learning rate means the same for both optimisers.
+"""
 
 
 def scheduled_learning_rate(peak: float, step: int, total_steps: int) -> float:
-    """Return the learning rate of a step, from 0: a linear warm-up, and then a cosine decay."""
+    """Return the learning rate of a step (counted from 0): linear warm-up, then cosine decay."""
     warm_up = int(WARM_UP_SHARE * total_steps)
     if step < warm_up:
         return peak * step / warm_up
@@ -55,7 +58,8 @@ class AdamW:
 class Muon:
     """Muon: momentum SGD whose update is orthogonalised by Newton-Schulz iteration.
 
-    torch's own Muon always multiplies in bfloat16, which most CPUs lack. This one uses `precision`.
+    torch's own Muon always multiplies in bfloat16, which most CPUs do not support. This class
+    multiplies in the dtype `precision`.
     """
 
     def __init__(self, matrices: Sequence[Tensor], precision: torch.dtype) -> None:

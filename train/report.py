@@ -1,4 +1,7 @@
-"""Writes the report of a finished run: two plots, a table of its history and a model card."""
+"""Writes the report of a finished run: two plots, a CSV file of its history and a model card.
+
+A *unit* is one action of one arm, such as `MV_LEFT`. A *label* is the unit that a sample teaches.
+"""
 
 import csv
 import math
@@ -61,7 +64,7 @@ def write_report(folder: Path, state: TrainState, counts: ChoiceCounts) -> None:
 
 
 def _plot_curves(state: TrainState) -> Figure:
-    figure = Figure((9, 3.5), layout="constrained")
+    figure = Figure((9, 3.5), layout="constrained")  # width and height in inches
     loss_axes, accuracy_axes = figure.subplots(1, 2)
     steps = np.arange(1, state.step + 1)
     window = max(1, state.step // 30)  # the steps in each point of the moving average
@@ -69,6 +72,7 @@ def _plot_curves(state: TrainState) -> Figure:
     for axes, metric in ((loss_axes, "loss"), (accuracy_axes, "accuracy")):
         values = [getattr(score, metric) for score in state.history]
         moving_average = np.convolve(values, np.ones(window) / window, "valid")
+        # "C0" and "C1" are the first two of matplotlib's default colours.
         axes.plot(steps, values, color="C0", alpha=0.2)
         axes.plot(window_centres, moving_average, color="C0", label="training")
         if state.validations:
@@ -85,7 +89,7 @@ def _plot_confusion(counts: ChoiceCounts, title: str) -> Figure:
     units = [unit for unit in Unit if any(unit in pair for pair in counts)]
     table = np.array([[counts[label, choice] for choice in units] for label in units])
     shares = table / table.sum(axis=1, keepdims=True).clip(1)
-    figure = Figure((7, 6.5), layout="constrained")
+    figure = Figure((7, 6.5), layout="constrained")  # width and height in inches
     axes = figure.subplots()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(table):

@@ -1,4 +1,8 @@
-"""Finds an earlier run in the output folder, and checks that it can be resumed."""
+"""Finds an earlier run in the output folder, and checks that it can be resumed.
+
+A *checkpoint* is the saved state of an unfinished run. A *parent* is the adapter that
+--from-adapter names. A *manifest* records an adapter's base model, settings and data.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path

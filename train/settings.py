@@ -13,7 +13,10 @@ DEFAULT_MODEL = "Qwen/Qwen3.5-2B"
 MAX_HISTORY = 100
 """The most past moves that a prompt can show."""
 NOT_IN_MANIFEST = {"in_manifest": False}
-"""Marks a path, which is private, or a flag that a resumed run may change."""
+"""Marks a setting that is left out of the settings in the adapter's manifest (showharness.json).
+
+Such a setting is a path, which is private, or a flag that a resumed run may change.
+"""
 
 RecipeName = Literal["paper", "small"]
 PromptStyle = Literal["chat", "compact"]
@@ -97,13 +100,14 @@ class TrainSettings:
     checkpoint_seconds: float = field(
         default=300, metadata=NOT_IN_MANIFEST | {"range": (0, 1_000_000)}
     )
-    """The time between checkpoints, in seconds."""
+    """The time between checkpoints (the saved states that --resume continues from), in seconds."""
     trackers: tuple[Literal["tensorboard", "wandb"], ...] = field(
         default=(), metadata=NOT_IN_MANIFEST
     )
-    """The experiment trackers that log each step. By default, none."""
+    """The experiment trackers that log each step. By default, no tracker is used."""
     recipe: RecipeName | None = field(default=None, metadata={"choices": get_args(RecipeName)})
     """The set of defaults for the flags that are left out.
+    The paper recipe follows the Show-Harness paper. The small recipe trains a shortened model.
     By default, small for SmolVLM, and paper for Qwen and for --max-steps 0."""
     prompt: PromptStyle | None = field(default=None, metadata={"choices": get_args(PromptStyle)})
     """The style of the prompt. A compact one has no chat markup and does not explain the units.

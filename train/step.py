@@ -15,7 +15,8 @@ from showharness.train.step_memory import MemoryPlan
 
 MAX_GRADIENT_NORM = 1.0
 
-# The places in a tensor of totals. It is one tensor so that one call sums it over the processes.
+# The indices into a tensor of totals. The totals share one tensor, so that one call sums them all
+# over the processes.
 LOSS, RIGHT_ANSWERS, TOKEN_COUNT, SAMPLE_COUNT = range(4)
 
 
@@ -70,7 +71,9 @@ class OptimiserStepper:
         return {"weights": self.weights, **self._optimiser.state}
 
     def compute_gradient(self, samples: Sequence[TrainingSample]) -> TrainScore:
-        """Set `gradient` to that of the whole batch, and return the whole batch's score.
+        """Store the whole batch's gradient in `gradient`, and return the whole batch's score.
+
+        If memory runs out, this shrinks `memory_plan` and tries again.
 
         Args:
             samples: This process's share of the batch. Every process must call this method, even

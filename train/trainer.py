@@ -114,7 +114,7 @@ def _training_loop(run: TrainingRun) -> None:
         run.seed_dropout(step)
         score = run.stepper.compute_gradient(next(batches))  # forward and backward passes
         run.require_finite(score)
-        run.save_if_due()  # before the update, as only these weights are known to be good
+        run.save_if_due()  # before the update, because only these weights are known to be good
 
         learning_rate = scheduled_learning_rate(run.config.learning_rate, step, run.total_steps)
         with defer_signals():  # Ctrl-C must not come between the update and its record
@@ -128,7 +128,7 @@ def _training_loop(run: TrainingRun) -> None:
 def _load_base_model(
     config: TrainConfig, device: torch.device, pinned: Manifest | None
 ) -> Backbone:
-    """Load the base model. With `pinned`, it must be the very one that the manifest records."""
+    """Load the base model. If `pinned` is given, it must be the model that `pinned` records."""
     revision = pinned.base_revision if pinned else None
     backbone = load_backbone(
         config.model, device, config.picture_size, config.rank, revision, config.depth
@@ -165,7 +165,9 @@ def _print_summary(
     if len(selection.survey.step_sizes) > 1:
         print_status(f"Step sizes are mixed. The adapter will run at {100 * manifest.step_m:g} cm.")
     if not selection.has_table_heights:
-        print_status("The prompt has no height, as episodes were imported without --table-height.")
+        print_status(
+            "The prompt has no height, because episodes were imported without --table-height."
+        )
     if parent:
         inherited = format_flags({name: getattr(config, name) for name in parent.settings})
         print_status(f"Starting from {config.from_adapter}, with its {inherited}.")

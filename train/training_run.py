@@ -1,4 +1,7 @@
-"""What the training loop works with: its batches, its validation and its checkpoints."""
+"""What the training loop works with: its batches, its validation and its checkpoints.
+
+A *checkpoint* is the saved state of an unfinished run, which --resume continues from.
+"""
 
 import math
 import time
@@ -26,7 +29,7 @@ from showharness.train.step_memory import MemoryPlan, choose_memory_plan
 from showharness.vlm.manifest import Manifest
 
 MAX_VALIDATIONS = 10
-"""A run validates after each epoch, or less often if that would be more than this many times."""
+"""The most validations in a run. A run validates after each epoch, if this limit allows it."""
 
 
 class NonFiniteLossError(ShowHarnessError):
@@ -36,9 +39,9 @@ class NonFiniteLossError(ShowHarnessError):
 class TrainingRun:
     """One process's part in a training run, from its start or from a checkpoint.
 
-    Every process holds the same weights, so the main one saves without asking the others. All
+    Every process holds the same weights, so the main process can save them by itself. All
     randomness follows from the seed and the step's number, so a resumed run ends with the same
-    weights as one that was never stopped.
+    weights as a run that was never stopped.
     """
 
     def __init__(
@@ -127,7 +130,8 @@ class TrainingRun:
         score = self.stepper.evaluate(samples)
         self.require_finite(score)
         if self.folder.replacing:
-            # The first write deletes the old adapter, so it must be a new adapter, not only `best`.
+            # With --overwrite, the first write deletes the old adapter. So that write must save a
+            # new adapter in the output folder itself, and not only in its `best` subfolder.
             self._save()
         with defer_signals():
             self.state.validations[step] = score
@@ -166,7 +170,7 @@ class TrainingRun:
         )
 
     def _require_same_samples(self) -> None:
-        """Check that the samples are those of the checkpoint, and of every other process."""
+        """Check that the checkpoint and every other process have the same samples as this one."""
         digest = self._training.digest.hexdigest()
         if self.state.samples != digest:
             raise changed_data_error(self.config.out)

@@ -27,7 +27,7 @@ from showharness.vlm.tokens import PromptTokenizer
 def load_merged_model(folder: Path, manifest: Manifest, device: torch.device) -> Backbone:
     """Load a tuned model for inference, with its LoRA weights merged into the base weights.
 
-    `folder` holds either an adapter or an export, which is merged already.
+    `folder` holds either an adapter or an export. An export is a whole model, already merged.
     """
     picture_size = manifest.prompt.picture_size
     if manifest.merged:
@@ -52,7 +52,7 @@ def load_merged_model(folder: Path, manifest: Manifest, device: torch.device) ->
 class _RequiredLoraKeys(BaseModel):
     """The keys that a LoRA configuration must have.
 
-    PEFT would silently use its own default for a missing one, which changes every answer.
+    PEFT would silently use its own default for a missing key, which changes every answer.
     """
 
     peft_type: Literal["LORA"]

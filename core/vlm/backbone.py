@@ -47,7 +47,7 @@ class Backbone(ABC):
     @staticmethod
     @abstractmethod
     def pixels_per_token_of(config: Any) -> int:
-        """Return the `pixels_per_token` of a model, which is supported only if it matches ours."""
+        """Return a model's `pixels_per_token`. It must equal this class's value to be supported."""
 
     @staticmethod
     @abstractmethod
@@ -68,20 +68,20 @@ class Backbone(ABC):
 
     @abstractmethod
     def attention_of(self, layer: Any) -> Attention:
-        """Return the fast path's attention function for one layer of the language model."""
+        """Return the function in `showharness.vlm.fast` that computes one layer's attention."""
 
     def positions(self, is_picture: bytes, picture_tokens: int) -> Tensor:
         """Return the position ids of a prompt, shaped (..., tokens).
 
         Args:
-            is_picture: One byte for each token: 1 for a picture's, 0 for text. Bytes are
+            is_picture: One byte for each token: 1 for a picture, 0 for text. Bytes are
                 hashable, so the result can be cached.
             picture_tokens: The number of tokens in one picture.
         """
         return torch.arange(len(is_picture))
 
     def lora_targets(self) -> list[str]:
-        """Return the names of the layers that LoRA adapts: all the language model's linear ones."""
+        """Return the names of the layers that LoRA adapts: the language model's linear layers."""
         linears = {m for m in self.language_model.modules() if isinstance(m, nn.Linear)}
         return [name for name, module in self.model.named_modules() if module in linears]
 

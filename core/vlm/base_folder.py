@@ -1,7 +1,8 @@
 """Handles a base model that is a local folder, and not a repository on the Hub.
 
-Such a folder raises two problems. Its files may change after training, so the manifest stores a
-fingerprint of them. And its path may be private, so a shared manifest names it only as `./NAME`.
+Such a folder causes two problems. Its files may change after training, so the adapter's manifest
+(see `manifest.py`) stores a fingerprint, which is a hash of those files. And its path may be
+private, so a shared manifest names the folder only as `./NAME`.
 """
 
 import hashlib
@@ -25,7 +26,7 @@ def cache_root() -> Path:
 
 
 def model_fingerprint(model: str) -> str | None:
-    """Return a hash of a local model's files. A Hub id gives None, as its commit identifies it."""
+    """Return a hash of a local model's files, or None for a Hub id, which a commit identifies."""
     folder = Path(model)
     if not folder.is_dir():
         return None

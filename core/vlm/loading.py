@@ -1,4 +1,4 @@
-"""Loads a base model from the Hub or a folder, after checking that it is supported and fits."""
+"""Loads a base model from the Hub or a folder, after checking that this machine can run it."""
 
 import os
 import sys
@@ -80,8 +80,8 @@ def load_backbone(
         name: A Hub id, with an optional @REVISION, or a local folder.
         device: Where to put the weights.
         picture_size: The side of the square pictures that the model will get, in pixels.
-        training_rank: The LoRA rank that it will be trained with, or 0 for inference. It is used
-            only to check that training is possible.
+        training_rank: The LoRA rank that the model will be trained with, or 0 for inference. It
+            is used only to check that training is possible.
         revision: A branch, tag or commit. It overrides a revision in `name`.
         depth: How many vision and language layers to keep.
     """
@@ -123,7 +123,7 @@ def load_backbone(
         )
     model, report = loaded
     missing = sorted(report["missing_keys"])
-    if missing:  # transformers has filled them with random numbers
+    if missing:  # transformers has filled these weights with random numbers
         raise ShowHarnessError(
             f"The model {name} lacks {len(missing)} of its weights, such as {missing[0]}. "
             "Download or copy it again."

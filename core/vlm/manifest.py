@@ -1,4 +1,8 @@
-"""The manifest: the file in an adapter's folder that records its base model, prompt and data."""
+"""The manifest: the file in an adapter's folder that records its base model, prompt and data.
+
+An *adapter* is a set of trained LoRA weights. An *export* is a whole model with an adapter merged
+into it. A *parent* is the adapter whose weights training started from.
+"""
 
 import hashlib
 from dataclasses import replace
@@ -42,8 +46,9 @@ def _omitted_if_none() -> Any:
 
     An adapter's identity is a hash of its manifest's JSON. If a field that older adapters lack
     were written as null, their identities would change. `eval --resume` would then refuse them,
-    and a reviewer would lose its memory of them. So every new field must be omitted while it has
-    its default. We cannot hash the file instead, as a manifest that is built in memory has none.
+    and the reviewer plugin would lose what it has stored about them. So every new field must be
+    omitted while it has its default. We cannot hash the file instead, because a manifest that is
+    built in memory has no file.
     """
     return Field(default=None, exclude_if=lambda value: value is None)
 
@@ -66,6 +71,7 @@ class Manifest(BaseModel):
     merged: bool = False
     """True if the folder is an export: a whole model, and not an adapter."""
     arms: int = Field(ge=1, le=2)
+    """The number of arms."""
     step_m: float = Field(gt=0)
     """The default step size of a translation when the adapter runs, in metres."""
     step_rad: float = Field(gt=0)
@@ -76,7 +82,7 @@ class Manifest(BaseModel):
     settings: dict[str, JsonValue] = {}
     """The trainer's settings that affect the weights."""
     episodes: dict[str, list[str]] = {}
-    """Episode ids under `training`, `validation` and `inherited` (used by a parent alone)."""
+    """Episode ids under `training`, `validation` and `inherited` (used only by a parent)."""
     seeds: dict[str, list[int]] | None = _omitted_if_none()
     """Simulator seeds under `learnt` (trained on, here or by a parent) and `validation`."""
     data_digest: str | None = _omitted_if_none()
@@ -84,7 +90,7 @@ class Manifest(BaseModel):
     subtasks: Literal["always", "sometimes", "never"] | None = _omitted_if_none()
     """How often the training episodes had subtasks."""
     positions: tuple[tuple[float, float], tuple[float, float]] | None = _omitted_if_none()
-    """The lowest (x, y) and the highest (x, y) in training, in metres, if the prompt shows them."""
+    """The tool point's lowest and highest (x, y) in training, in metres, if the prompt has them."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -103,7 +109,7 @@ class Manifest(BaseModel):
         (folder / MANIFEST_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     def require_compatible(self, rig: Setup) -> None:
-        """Refuse a rig that has another number of arms, or lacks one of the adapter's cameras."""
+        """Refuse a rig that has a different number of arms, or lacks a camera of the adapter."""
         if rig.arms != self.arms or not set(self.prompt.cameras) <= set(rig.cameras):
             raise ShowHarnessError(
                 f"The adapter is for {Setup(self.arms, self.prompt.cameras)}, but the rig has "
@@ -124,7 +130,7 @@ class Manifest(BaseModel):
         """Return the observation without its subtask, if the adapter never saw one in training.
 
         Raises:
-            ShowHarnessError: If the adapter always had a subtask, and the observation has none.
+            ShowHarnessError: If training always had a subtask, but the observation has no subtask.
         """
         if self.subtasks == "always" and not observation.subtask:
             raise ShowHarnessError(

@@ -19,7 +19,7 @@ FLOAT32_BYTES = 4
 def free_bytes(device: torch.device) -> int:
     """Return how much more memory this process can use on a device."""
     if device.type == "cuda":
-        # The driver counts what torch has reserved as used, although torch can still use it.
+        # The driver reports torch's reserved memory as taken, although torch can still use it.
         unused_reserve = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + unused_reserve
     # psutil reports the host's memory, and a container may be allowed much less.

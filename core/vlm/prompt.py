@@ -1,6 +1,9 @@
 """Turns an observation into the text and the pictures that a tuned model sees.
 
 Training and deployment both use this code, so the model gets the same input in both.
+
+A *unit* is one action of one arm, such as `MV_LEFT`. The *tool point* is the point between the
+fingertips.
 """
 
 import math
@@ -80,7 +83,7 @@ class PromptSpec(BaseModel):
     history: int = Field(ge=0)
     """How many past moves are shown, newest first."""
     subtask: str = " Now: {subtask}"
-    """The template for a subtask. It is left out when there is none."""
+    """The template for a subtask. It is left out when there is no subtask."""
     arm_state: str = "Height {height} cm, {gripper}"
     """The template for one arm. It may have {gripper}, and {x}, {y} and {height} in centimetres."""
     gripper_words: tuple[str, str, str] = ("open", "closed", "holding")
@@ -126,7 +129,7 @@ class PromptSpec(BaseModel):
         return "{height}" in self.arm_state and "{state}" in self.template
 
     def without_height(self) -> Self:
-        """Return a copy that shows no height, for data that does not measure it from the table."""
+        """Return a copy that shows no height, for data whose z is not measured from the table."""
         arm_state = self.arm_state.replace("Height {height} cm,", "Gripper")
         return self.model_copy(update={"arm_state": arm_state.replace("{height} ", "")})
 
@@ -177,7 +180,7 @@ def _format_centimetres(metres: float) -> str:
 def fill_template(template: str, **fields: str) -> str:
     """Replace each `{name}` in a template by its field. Unknown names are left as they are.
 
-    `str.format` is not used, as it would let a downloaded template read attributes of objects.
+    `str.format` is not used, because it would let a downloaded template read objects' attributes.
     """
     return re.sub(r"\{(\w+)\}", lambda match: fields.get(match[1], match[0]), template)
 

@@ -1,6 +1,8 @@
 """Computes the probability of each legal unit, with one forward pass for each arm.
 
-A unit's name is several tokens long, and generating it would take one pass for each token.
+A *unit* is one action of one arm, such as `MV_LEFT`. Its name is several tokens long, and
+generating the name would take one pass for each token.
+
 Instead, the names are arranged in a prefix tree. With tokens such as `MV`, `_`, `LEFT`:
 
     (root) ─┬─ MV ─ _ ─┬─ LEFT
@@ -8,7 +10,7 @@ Instead, the names are arranged in a prefix tree. With tokens such as `MV`, `_`,
             └─ GRASP
 
 A *fork* is a node with several children: here the root and `MV _`. At each fork, the model's
-logits are normalised over the children alone, so no answer but a legal unit can come out. A
+logits are normalised over the children alone, so the answer is always a legal unit. A
 unit's probability is the product over the forks on its path.
 
 A *stem* is the path to a fork that has no fork below it: here `MV _`. The stems together pass
@@ -59,7 +61,7 @@ class UnitTree:
 
         Args:
             hidden: The hidden states after each token of each stem, shaped (tokens, width). For
-                the first arm, the state after the prompt comes before them.
+                the first arm, the first row is the state after the prompt.
         """
         logits = (hidden.float() @ self._lm_head.T).cpu().double().numpy()
         if not np.isfinite(logits).all():
@@ -69,7 +71,8 @@ class UnitTree:
         nodes: list[TokenIds] = [()]
         for stem in self.stems:
             nodes += _path_to(stem)
-        # Paired from the end, as a later arm has no row for the root, which is then not a fork.
+        # Nodes and rows are paired from the end, because a later arm has no row for the root.
+        # That arm needs no such row, because its root is not a fork.
         logits_at = dict(zip(reversed(nodes), reversed(logits), strict=False))
 
         # The probability of each child of a fork, given the fork. For any other node it is 1.

@@ -1,4 +1,7 @@
-"""Random changes to a picture that keep its label true. Nothing is mirrored or rotated."""
+"""Random changes to a picture after which its recorded action is still right.
+
+A picture is never mirrored or rotated.
+"""
 
 import numpy as np
 from PIL import Image, ImageEnhance

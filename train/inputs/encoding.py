@@ -1,4 +1,8 @@
-"""Turns the selected episodes into samples, and fills the feature cache with their pictures."""
+"""Turns the selected episodes into samples, and fills the feature cache with their pictures.
+
+The *feature cache* stores the vision tower's output on disk (see `feature_cache.py`). A *block* is
+the pictures whose features share one file of that cache.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -19,7 +23,10 @@ from showharness.vlm.backbone import Backbone
 from showharness.vlm.tokens import PromptTokenizer
 
 GPU_DECODING_THREADS = 8
-"""The threads that decode pictures for a GPU. A CPU gets one, as its cores run the model."""
+"""The number of threads that decode pictures when the model is on a GPU.
+
+When the model is on a CPU, only one thread decodes, because the model needs the cores.
+"""
 
 
 @contextmanager
@@ -30,7 +37,7 @@ def encode_samples(
     selection: EpisodeSelection,
     accelerator: Accelerator,
 ) -> Iterator[tuple[SampleStore, SampleStore]]:
-    """Give the training and the validation samples, which can be read until the block ends."""
+    """Yield the training and the validation samples, which can be read until the block ends."""
     cache = FeatureCache(backbone, config.picture_size, cache_folder())
     with (
         closing(SampleStore(tokens, cache, config.augment, config.camera_dropout)) as training,
@@ -63,7 +70,7 @@ def encode_samples(
 
 
 def _fill_cache(cache: FeatureCache, blocks: Iterable[ImageBlock], threads: int) -> None:
-    """Encode the blocks that the cache lacks. Meanwhile, threads decode the next ones."""
+    """Encode the blocks that the cache lacks. Meanwhile, threads decode the next blocks."""
 
     def decode_if_missing(block: ImageBlock) -> tuple[Path, list[Picture]]:
         pictures = [] if cache.is_valid(block.path) else block.decode(cache.picture_size)

@@ -19,7 +19,7 @@ from showharness.vlm.base_folder import cache_root
 from showharness.vlm.fast.encoder import VisionEncoder
 
 CACHE_VERSION = 1
-"""Raise this when pictures are encoded in another way, so that no older file is used."""
+"""Increase this when pictures are encoded in another way, so that no older file is used."""
 PIXELS_PER_BATCH = {"cpu": 4 * 256**2, "cuda": 64 * 256**2}
 """The number of pixels that the vision tower is given at once, on each kind of device."""
 
@@ -36,7 +36,8 @@ class FeatureCache:
         self._backbone = backbone
         self.picture_size = picture_size
         self.folder = folder
-        # Hash everything but the pictures that decides the features. The language model does not.
+        # Hash everything that affects the features, except the pictures, which `path` adds. The
+        # language model does not affect the features.
         preprocessing = backbone.processor.image_processor.to_json_string()
         self._model_hash = hashlib.sha256(
             f"{CACHE_VERSION} {picture_size} {preprocessing}".encode()
@@ -48,7 +49,7 @@ class FeatureCache:
         folder.mkdir(parents=True, exist_ok=True)
 
     def path(self, sources: Iterable[bytes]) -> Path:
-        """Return the file for some pictures. `sources` must determine them, as their PNGs do."""
+        """Return the cache file for the pictures that `sources` identify, such as their PNGs."""
         key = self._model_hash.copy()
         for source in sources:
             key.update(len(source).to_bytes(8) + source)
@@ -94,6 +95,7 @@ def read_features(path: Path, index: int) -> Tensor:
 
 
 def _integrity_metadata(path: Path, features: Tensor) -> dict[str, str]:
+    """Return the metadata that `is_valid` checks. Its key, `seal`, holds a name and a checksum."""
     checksum = zlib.crc32(_raw_bytes(features))
     return {"seal": f"{path.name} {features.dtype} {tuple(features.shape)} {checksum}"}
 

@@ -1,4 +1,7 @@
-"""Stores recorded steps as samples. They stay on disk, so memory does not grow with the data."""
+"""Stores recorded steps as samples. They stay on disk, so memory does not grow with the data.
+
+A picture's *features* are the vision tower's output for it. `feature_cache.py` stores them on disk.
+"""
 
 import hashlib
 import json
@@ -87,9 +90,9 @@ class SampleStore:
         self._variant_count = 1 + augment
         self._camera_dropout = camera_dropout
         self._rows = tempfile.TemporaryFile(dir=cache.folder)  # noqa: SIM115 - see `close`
-        self._row_offsets = array("Q")
+        self._row_offsets = array("Q")  # unsigned 64-bit integers
         self._lock = threading.Lock()  # the training loop reads ahead on another thread
-        self.is_correction = array("B")
+        self.is_correction = array("B")  # one byte for each sample
         """For each sample, whether it is an operator's correction."""
         self.digest = hashlib.sha256()
         """A hash of every prompt and answer."""
@@ -100,7 +103,10 @@ class SampleStore:
         return len(self._row_offsets)
 
     def add(self, steps: Sequence[Step]) -> Iterator[ImageBlock]:
-        """Add a sample for each step, and yield the blocks of pictures that the samples need."""
+        """Add a sample for each step, and yield the blocks of pictures that the samples need.
+
+        This is a generator, so the samples are added only while the caller iterates over it.
+        """
         for start in range(0, len(steps), STEPS_PER_BLOCK):
             block_steps = steps[start : start + STEPS_PER_BLOCK]
             feature_files = []

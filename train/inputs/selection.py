@@ -1,4 +1,8 @@
-"""Chooses the episodes to train on, and those to hold out for validation."""
+"""Chooses the episodes to train on, and those to hold out for validation.
+
+The *parent* is the adapter that --from-adapter names. A *layout* is one starting arrangement of the
+scene, which several episodes may share (see `showharness.data.layouts`).
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -70,8 +74,8 @@ def select_episodes(
     """Read the datasets, check that they can be learnt from, and split their episodes.
 
     Args:
-        settings: No recipe affects the selection, so these need not be resolved. That lets a
-            caller check its data before there is a model.
+        settings: The user's flags. The selection uses no flag that a recipe fills in, so a caller
+            can check its data before there is a model.
         parent: The manifest of the adapter that the run starts from.
         resumed: The manifest of the run that is being resumed, whose split is kept.
     """
@@ -116,13 +120,14 @@ def _split(
     parent: Manifest | None,
     resumed: Manifest | None,
 ) -> tuple[list[Episode], list[Episode]]:
-    """Return the training and the validation episodes. Each layout stays on one side.
+    """Return the training and the validation episodes. No layout is in both lists.
 
-    What the parent learnt is never held out, and what it held out stays held out.
+    Episodes that the parent was trained on are never held out for validation. Episodes that the
+    parent held out stay held out.
     """
     parent_learnt = parent.trained_episode_ids if parent else set()
     parent_held_out = set(parent.episodes.get("validation", ())) if parent else set()
-    # Validation takes from the front, so what the parent held out comes first.
+    # Validation episodes are taken from the front, so those that the parent held out come first.
     ordered = shuffle_episodes(episodes, settings.seed)
     ordered.sort(
         key=lambda episode: (episode.id in parent_learnt, episode.id not in parent_held_out)
@@ -132,7 +137,8 @@ def _split(
     elif settings.validation:
         layouts = group_by_layout(ordered)
         unlearnt = [layout for layout in layouts if not (parent and was_trained_on(layout, parent))]
-        count = int(settings.validation * len(unlearnt) + 1e-9)  # or 0.29 * 100 would give 28
+        # Without the 1e-9, floating-point error would make int(0.29 * 100) equal 28.
+        count = int(settings.validation * len(unlearnt) + 1e-9)
         count = max(count, sum(layout[0].id in parent_held_out for layout in unlearnt))
         count = min(count, len(layouts) - 1)  # one layout must be left to train on
         held_out = {episode.id for episode in chain(*unlearnt[:count])}

@@ -21,7 +21,7 @@ class DataSurvey:
     """Statistics of the steps that can be learnt from, for the user and for the manifest.
 
     Args:
-        cameras: The cameras whose pictures go into the digest.
+        cameras: The cameras whose pictures go into the hash `digest`.
         policy_steps: Whether steps that a policy chose can be learnt from.
     """
 
@@ -68,9 +68,10 @@ class DataSurvey:
             self._add_to_digest(step)
 
     def step_size(self) -> MoveSize:
-        """Return the size that the adapter will run at.
+        """Return the step size that the adapter will run at.
 
-        It is the commonest size, but no larger than any move that led to a `GRASP` or a `RELEASE`.
+        It is the most common size, but no larger than any move that came last before a `GRASP` or
+        a `RELEASE`.
         """
         commonest, _ = self.step_sizes.most_common(1)[0]
         metres, radians = zip(commonest, *self._approach_sizes, strict=True)

@@ -1,7 +1,7 @@
 """The fast path: our own forward pass of the VLM, for both training and deciding.
 
 It uses the weights of the transformers model, and gives the same results. The tests in
-tests/core/test_fast_path.py hold its loss, gradients and unit probabilities to those of
+tests/core/test_fast_path.py compare its loss, gradients and unit probabilities with those of
 transformers. It is faster because our prompts are all alike:
 
     [ explanation of the units | task | pictures | arm state, past moves ] -> answer
@@ -28,6 +28,7 @@ Start reading at `FastForward` in forward.py. The data flows like this:
 
 Terms:
 
+- A *unit* is one action of one arm, such as `MV_LEFT`. To *decide* is to choose the next units.
 - *Prefill* is the pass over a whole prompt, before any token of the answer.
 - The *KV cache* is what each layer keeps of earlier tokens, so that later tokens can attend to
   them. A layer with linear attention keeps a recurrent state in place of keys and values.

@@ -2,6 +2,9 @@
 
 Each public function takes transformers' own attention module, for its weights, and computes what
 that module would. See `Attention` for the other arguments and the result.
+
+`layout.py` explains packed tokens, rows and branches. A *stem* is the first few tokens of a
+possible answer (see `showharness.vlm.scoring`).
 """
 
 import math
@@ -49,7 +52,7 @@ def gated_attention(
     layout: TokenLayout,
     past: Sequence[LayerCache],
 ) -> AttentionResult:
-    """Compute attention with a sigmoid gate on its output, as every fourth Qwen3.5 layer does."""
+    """Compute attention with a sigmoid gate on its output, for every fourth Qwen3.5 layer."""
     # One projection gives both the query and the gate, each (tokens, heads, head_dim).
     query, gate = _split_heads(module.q_proj(hidden), 2 * module.head_dim).chunk(2, dim=2)
     key = _split_heads(module.k_proj(hidden), module.head_dim)  # (tokens, kv_heads, head_dim)
@@ -105,7 +108,7 @@ def _causal_attention(
     """Run causal grouped-query attention on rows that all continue from one cache.
 
     Args:
-        cache: Earlier keys and values, each (1, kv_heads, cached, head_dim), or () for none.
+        cache: Earlier keys and values, each (1, kv_heads, cached, head_dim), or () if empty.
         query: Shaped (rows, length, heads, head_dim).
         key: Shaped (rows, length, kv_heads, head_dim).
         value: Shaped like `key`.
@@ -124,7 +127,8 @@ def _causal_attention(
     # one longer sequence, so that the keys need not be copied for each of them.
     grouped = query.unflatten(2, (kv_heads, -1))  # (rows, length, kv_heads, group, head_dim)
     grouped = grouped.permute(0, 2, 3, 1, 4)  # (rows, kv_heads, group, length, head_dim)
-    # A GPU makes a new mask, as a CUDA graph would go on reading a cached one after it was freed.
+    # On a GPU the mask is not cached, because a CUDA graph would continue to read a cached mask
+    # after that mask was freed.
     make_mask = _cached_causal_mask if query.is_cpu else _causal_mask
     group = grouped.shape[2]
     mask = make_mask(group, length, key.shape[2], stem_lengths, query.dtype, query.device)
@@ -154,7 +158,7 @@ def _causal_mask(
     return mask.flatten(0, 1)
 
 
-_cached_causal_mask = lru_cache(32)(_causal_mask)
+_cached_causal_mask = lru_cache(maxsize=32)(_causal_mask)
 
 
 def _delta_rule(
@@ -176,8 +180,8 @@ def _delta_rule(
     context = module.conv_kernel_size - 1
     earlier = cache[0] if cache else qkv.new_zeros(1, context, channels)
     qkv = torch.cat([earlier.expand(rows, -1, -1), qkv], dim=1)  # (rows, context + length, ...)
-    # The 1-D convolution runs as a 2-D one on an image of height 1. That one accepts the channels
-    # last in memory, where they are already, so no transposed copy is made.
+    # The 1-D convolution runs as a 2-D one on an image of height 1. `conv2d` accepts a tensor
+    # whose channels come last in memory, as they do here, so no transposed copy is made.
     image = qkv[:, None].permute(0, 3, 1, 2)  # (rows, channels, 1, context + length)
     convolved = functional.conv2d(image, module.conv1d.weight[:, :, None], groups=channels)
     activated = functional.silu(convolved.permute(0, 2, 3, 1)[:, 0])  # (rows, length, channels)

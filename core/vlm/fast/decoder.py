@@ -1,4 +1,7 @@
-"""Runs the layers of the language model on a packed list of tokens."""
+"""Runs the layers of the language model on a packed list of tokens.
+
+`layout.py` explains how several prompts are packed into one list, and what a branch is.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -44,7 +47,7 @@ class PackedDecoder:
             the KV cache at the end of each branch.
         """
         model = self._backbone.language_model
-        cos, sin = model.rotary_emb(embeddings, positions.unsqueeze(-2))  # as a batch of one
+        cos, sin = model.rotary_emb(embeddings, positions.unsqueeze(-2))  # adds a batch axis
         run_layer = partial(self._run_layer, RotaryEmbedding(cos[0], sin[0]), layout)
         if self.gradient_checkpointing:
             run_layer = partial(checkpoint, run_layer, use_reentrant=False)

@@ -20,8 +20,8 @@ class VisionEncoder:
         Args:
             backbone: The model.
             size: The side of each picture, in pixels.
-            use_cuda_graphs: Whether a GPU replays the tower as a CUDA graph. This pays when the
-                same small number of pictures is encoded many times, as when a policy runs.
+            use_cuda_graphs: Whether a GPU replays the tower as a CUDA graph. This saves time
+                when every call has the same small number of pictures, such as when a policy runs.
         """
         self._backbone = backbone
         self._tower = backbone.tower_class(backbone.model, size)

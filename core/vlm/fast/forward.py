@@ -1,4 +1,9 @@
-"""Packs a batch of prompts so that their shared prefix runs once, and runs the language model."""
+"""Packs a batch of prompts so that their shared prefix runs once, and runs the language model.
+
+The *shared prefix* is the tokens at the start that are the same in all prompts of a batch. A *stem*
+is the first few tokens of a possible answer (see `showharness.vlm.scoring`). `layout.py` explains
+packing, rows and branches, and this package's `__init__.py` gives an overview.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +22,10 @@ from showharness.vlm.fast.layout import TokenBranch, TokenLayout
 from showharness.vlm.tokens import TokenIds
 
 MAX_CACHED_PREFIXES = 16
-"""One is not enough: a prefix includes as much of the task as a batch shares, so it varies."""
+"""The most shared prefixes whose KV caches are kept.
+
+A prefix includes the part of the task's text that a batch shares, so it differs between batches.
+"""
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,9 @@ class PrefilledPrompt:
 
 
 class FastForward:
-    """The language model's forward pass: `forward_train` trains, `prefill` and `extend` decide.
+    """The language model's forward pass: for training and for choosing actions.
+
+    Training calls `forward_train`. Choosing an action calls `prefill`, and then `extend`.
 
     Set `frozen` if the weights will not change. The KV cache of the shared prefix is then kept
     between calls, and a GPU uses CUDA graphs.
@@ -95,7 +105,7 @@ class FastForward:
             add_branch(group, slice(group_prefix, None), parent)
 
         rows = [sequences[i].ids[span] for i, span in spans]
-        # Where each sequence ends in the packed list. If it has several rows, the last one wins.
+        # Where each sequence ends in the packed list. If it has several rows, its last row is used.
         row_ends = accumulate(map(len, rows))
         sequence_ends = {i: end for (i, _), end in zip(spans, row_ends, strict=True)}
         output_tokens: list[int] = []
@@ -127,12 +137,12 @@ class FastForward:
         next_positions = []
         for prompt in prompts:
             prompt_positions = self._prompt_positions(prompt)[..., prefix_length:]
-            # Not the prompt's length: in Qwen, the tokens of a picture share position ids.
+            # This is not the prompt's length, because in Qwen a picture's tokens share positions.
             next_position = int(prompt_positions.max()) + 1
             next_positions.append(next_position)
             positions += [prompt_positions, *self._text_positions(next_position, stems)]
             rows += [prompt.ids[prefix_length:], *stems]
-            # Cache 0 is the prefix's. So the cache of the newest branch is number len(branches).
+            # Cache 0 belongs to the prefix, so the newest branch has cache number len(branches).
             branches.append(TokenBranch((prompt_positions.shape[-1],), parent=0))
             if stems:
                 branches.append(TokenBranch(stem_lengths, parent=len(branches)))
@@ -177,16 +187,17 @@ class FastForward:
     def _decoder_for(
         self, batch_size: int
     ) -> PackedDecoder | CudaGraphRunner[..., tuple[Tensor, list[KVCache]]]:
-        """Use CUDA graphs for a single prompt only. Larger batches come in too many shapes."""
+        """Use CUDA graphs only for a single prompt, because larger batches have too many shapes."""
         return self.graphs if self.graphs and batch_size == 1 else self.decoder
 
     def _shared_prefix_length(self, prompts: Sequence[EncodedPrompt]) -> int:
         """Return how many leading tokens all the prompts share.
 
-        The count stops at the first picture. Its placeholders are equal, but its features are not.
+        The count stops at the first picture, because pictures differ although their token ids are
+        equal.
         """
         first_picture = prompts[0].ids.index(self._backbone.image_token)
-        # What the first and the last in sorted order share, all those between them share too.
+        # A prefix that the first and the last prompt in sorted order share is shared by all.
         first = min(prompt.ids for prompt in prompts)
         last = max(prompt.ids for prompt in prompts)
         for i in range(first_picture):
@@ -197,8 +208,9 @@ class FastForward:
     def _group_by_task(self, prompts: Sequence[EncodedPrompt]) -> list[list[int]]:
         """Return the indices of the prompts, in groups that are equal up to the first picture.
 
-        Each group shares more tokens, but costs more attention calls. That pays only on a CPU,
-        and with at least two prompts in a group on average. Otherwise all form one group.
+        Each group shares more tokens, but costs more attention calls. Grouping saves time only on a
+        CPU, and only if the average group has at least two prompts. Otherwise all the prompts form
+        one group.
         """
         groups = defaultdict(list)
         for i, prompt in enumerate(prompts):
@@ -210,7 +222,7 @@ class FastForward:
 
     def _prefill_prefix(self, ids: TokenIds) -> KVCache:
         """Run a prefix that has no pictures, and return its KV cache."""
-        # The output of token 0 is not used. It only keeps the last MLP's input from being empty.
+        # The output of token 0 is not used. It is requested so that the last MLP has an input.
         layout = TokenLayout((TokenBranch((len(ids),)),), (0,), self._device)
         positions = self._pack_positions(self._text_positions(0, [ids]))
         _, caches = self.decoder(self._embed([ids], ()), positions, layout)

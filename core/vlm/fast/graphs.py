@@ -39,7 +39,8 @@ class CudaGraphRunner(Generic[P, R]):
     """Wraps a pure function: records it once for each shape of its arguments, then replays it.
 
     The arguments must be tensors or hashable values, which may be nested in lists and tuples. A
-    graph is used only if it reproduces the direct call. If one does not, no more are recorded.
+    graph is used only if it gives the same result as the direct call. After a graph has failed
+    that check, no more graphs are recorded.
     """
 
     def __init__(self, function: Callable[P, R]) -> None:
@@ -49,7 +50,7 @@ class CudaGraphRunner(Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         leaves = tree_leaves((args, kwargs))
-        # The key also keeps the other arguments alive, as the graph may read tensors in them.
+        # The key also keeps the other arguments alive, because the graph may read tensors in them.
         key = tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)
         if key in self._graphs:
             recorded = self._graphs[key]
@@ -100,7 +101,7 @@ def capture(
 
 @cache
 def _capture_stream() -> torch.cuda.Stream:
-    """Return the one stream that records all graphs. Only then can they share memory."""
+    """Return the one stream that records all graphs. Graphs need that to share memory."""
     return torch.cuda.Stream()
 
 

@@ -39,7 +39,7 @@ class FrozenLinear(nn.Module):
         return cls(weight, bias, gelu)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if self._use_onednn:  # it computes the activation in the same kernel
+        if self._use_onednn:  # oneDNN computes the activation in the same kernel
             activation, approximation = ("gelu", "tanh") if self._gelu else ("none", "")
             outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
                 inputs, self._weight, self._bias, activation, [], approximation

@@ -60,9 +60,9 @@ class TokenLayout:
         """Run `attention` on each branch in turn, starting from the cache of its parent.
 
         Args:
-            attention: It must be causal. Rows are padded on the right, so no real token then
-                sees the padding.
-            inputs: Its packed inputs, such as queries, keys and values, each (tokens, ...).
+            attention: A causal attention function. Rows are padded on the right, so causal
+                attention never lets a real token see the padding.
+            inputs: The packed inputs, such as queries, keys and values, each (tokens, ...).
             past: This layer's caches from earlier passes.
 
         Returns:
@@ -88,7 +88,7 @@ class TokenLayout:
 
     @cached_property
     def _padded_slots(self) -> list[Tensor | None]:
-        """For each branch, its tokens' indices in the padded rows, or None if none is padded."""
+        """For each branch, its tokens' indices in the padded rows, or None if no row is padded."""
         slots = []
         for branch in self.branches:
             lengths = torch.tensor(branch.lengths)

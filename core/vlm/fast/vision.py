@@ -40,7 +40,7 @@ class VisionBlock:
         attended = dot_product_attention(  # (pictures, heads, patches, head_dim)
             query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
         )
-        # The residuals are added in place, which is safe as nothing here needs gradients.
+        # The residuals are added in place, which is safe because nothing here needs gradients.
         hidden = self.attention_out(attended.transpose(1, 2).flatten(2)).add_(hidden)
         output: Tensor = self.mlp_down(self.mlp_up(self.mlp_norm(hidden))).add_(hidden)
         return output
