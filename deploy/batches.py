@@ -1,4 +1,7 @@
-"""Batches of seeds of simulated tasks, in a form that can be sent to a worker process."""
+"""Batches of seeds of simulated tasks, in a form that can be sent to a worker process.
+
+A seed determines the layout of a scene. A shift is a change to the scene's look, such as lighting.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +32,7 @@ class SeedBatch:
     task_name: str = ""
     """The task's name in datasets and reports."""
     task_digest: str = ""
-    """Changes when the user edits the task's definition."""
+    """A hash of the task's definition. It changes when the user edits the definition."""
 
     @classmethod
     def from_names(cls, rig: str, task: str, shift: str) -> Self:
@@ -60,7 +63,8 @@ def assign_seeds(
     """Assign the seeds in turn to the combinations of rig, task and shift, with a batch for each.
 
     A name in `tasks` may be a suite of tasks. Each task of a suite gets as many seeds as the whole
-    suite was assigned. They are offset by a multiple of `len(seeds)`, so no seed is used twice.
+    suite was assigned. Each task's seeds are offset by a multiple of `len(seeds)`, so that no seed
+    is used twice.
     """
     combinations = list(product(rigs, tasks, shifts))
     conditions = []
@@ -79,7 +83,7 @@ def assign_seeds(
 
 
 def _require_distinct_names(batches: Sequence[SeedBatch]) -> None:
-    """Refuse two different tasks with one name, as a report could not tell them apart."""
+    """Refuse two different tasks with one name, because a report could not tell them apart."""
     digests = {batch.task_name: batch.task_digest for batch in batches}
     for batch in batches:
         if digests[batch.task_name] != batch.task_digest:

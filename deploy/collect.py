@@ -1,4 +1,8 @@
-"""Records demonstrations of a simulated task's scripted expert."""
+"""Records demonstrations of a simulated task's scripted expert.
+
+The expert is a hand-written policy that reads the simulator's state. A unit is one discrete action
+of one arm, such as `MV_UP`.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -81,14 +85,14 @@ def reserve_seeds_and_collect(
 
 @dataclass(frozen=True)
 class _SubtaskLabeller:
-    """Runs an expert, and tells the session which subtask to record with each step."""
+    """Runs an expert. Each `decide` also sets the subtask that the session records."""
 
     expert: ExpertPolicy
     session: Session
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         self.session.subtask = self.expert.rig.subtask()
-        # Given a subtask, the expert would do only that, instead of the whole task.
+        # Given a subtask, the expert would do only that subtask, instead of the whole task.
         return self.expert.decide([replace(observation, subtask="") for observation in batch])
 
 
@@ -116,7 +120,7 @@ def _demonstrate(
     for seed in seeds:
         session = Session(rig, seed, expert.step_size, out)
         policy = _SubtaskLabeller(expert, session) if subtasks else expert
-        # Noise costs twice: a random step makes no progress, and another step must undo it.
+        # The factor is squared because a random step makes no progress, and another must undo it.
         budget = round(step_budget(session) / (1 - noise) ** 2)
         outcomes += rollout([session], policy, min(budget, MAX_STEPS))
     return outcomes

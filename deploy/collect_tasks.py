@@ -28,8 +28,8 @@ def collect_tasks(
 
     Args:
         tasks: Names of tasks or suites, or task files. Each task of a suite counts as one task.
-        shifts: Changes to the scene's look. The episodes of a task use them in turn.
-        noise: The fraction of steps that execute a random unit.
+        shifts: Changes to the scene's look. The episodes of a task use the shifts in turn.
+        noise: The fraction of steps that execute a random action instead of the expert's.
         subtasks: Whether to label each step with its subtask.
         first_seed: The first episode's seed. None takes seeds that the dataset has not used.
     """

@@ -21,7 +21,8 @@ class DeadlineError(Exception):
 def call_with_deadline(seconds: float, function: Callable[[], T], check: Callable[[], object]) -> T:
     """Call `function` on another thread, and return its result or raise its exception.
 
-    Python cannot kill a thread, so after an early exit the call goes on and its result is ignored.
+    Python cannot kill a thread, so if the wait ends early, `function` continues to run and its
+    result is ignored.
 
     Args:
         check: Called regularly while waiting. It raises an exception to end the wait.

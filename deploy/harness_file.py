@@ -1,4 +1,8 @@
-"""Reads a harness file: TOML with a table for each plugin. The file is data, and holds no code."""
+"""Reads a harness file, which is TOML with a section for each plugin.
+
+A harness is the set of plugins around a policy (see the `plugins` module). The file is data, and
+holds no code. In this module, "table" always means a TOML table, which is a section of the file.
+"""
 
 import hashlib
 import json
@@ -31,9 +35,12 @@ class HarnessFile:
 
     @classmethod
     def read(cls, path: str | Path | None) -> Self:
-        """Read a file, and check all that does not depend on the policy. None gives no plugins."""
+        """Read a file, and make every check that does not depend on the policy.
+
+        If `path` is None, the harness has no plugins.
+        """
         harness = cls(read_text(Path(path)), Path(path)) if path else cls()
-        # Both calls raise an error for a bad table.
+        # Both calls raise an error for a bad section.
         harness.hosted_settings()
         harness.plugins()
         return harness
@@ -54,11 +61,11 @@ class HarnessFile:
 
     @property
     def needs_episode_order(self) -> bool:
-        """Whether episodes must run one after another, as a plugin learns from earlier ones."""
+        """Whether episodes must run in order, because a plugin learns from earlier episodes."""
         return any(plugin.learns_across_episodes for plugin in self.plugins().values())
 
     def hosted_settings(self) -> HostedSettings:
-        """Return the settings in the `[hosted]` table."""
+        """Return the settings in the `[hosted]` section."""
         table = self._tables().get("hosted", {})
         with self._explain_errors("hosted"):
             return HostedSettings.model_validate(table, context=self.path.parent)
@@ -100,7 +107,7 @@ class HarnessFile:
         return tuple(plugins.values())
 
     def document(self) -> dict[str, Any]:
-        """Return the parsed tables and the list of `rules`, with all names in lower_snake_case."""
+        """Return the parsed sections and the list of `rules`, with names in lower_snake_case."""
         with self._explain_errors():
             tables = _with_canonical_keys(parse_toml(self.text))
             tables.pop("version", None)
@@ -116,7 +123,7 @@ class HarnessFile:
             return document
 
     def _tables(self) -> dict[str, dict[str, Any]]:
-        """Return a table for each name. The list of rules becomes its plugin's `each` setting."""
+        """Return the sections by name. The list of rules becomes its plugin's `each` setting."""
         tables = self.document()
         if "rules" in tables:
             tables["rules"] = {"each": tables["rules"]}
@@ -124,7 +131,7 @@ class HarnessFile:
 
     @contextmanager
     def _explain_errors(self, table: str = "") -> Iterator[None]:
-        """Turn an error in the block into one that names the file and the table."""
+        """Turn an error in the block into one that names the file and the section."""
         try:
             yield
         except (ValueError, RuntimeError) as error:

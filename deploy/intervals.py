@@ -17,7 +17,7 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class McNemarResult:
-    """McNemar's test of two runs, on the layouts that both of them tried."""
+    """McNemar's test of two runs, on the layouts (starting scenes) that both of them tried."""
 
     pairs: int
     """The number of layouts that both runs tried."""

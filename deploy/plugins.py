@@ -1,6 +1,8 @@
 """The base class of plugins, the context that they are given, and helpers for writing one.
 
 A plugin never gets a simulator's state, so what works in simulation also works on a real rig.
+A hosted model is a large model behind an OpenAI-compatible API. An adapter is the set of tuned
+weights that `showharness train` writes, and its manifest describes the inputs it was trained on.
 """
 
 from collections.abc import Callable, Sequence
@@ -63,7 +65,10 @@ class Plugin(StrictConfig):
     changes_prompt: ClassVar[bool] = False
     """Whether it changes what a model is shown. Such a plugin cannot be used with an adapter."""
     stack_position: ClassVar[int] = 0
-    """The lowest is outermost: its `before` runs first and its `after` last. Ours start at 1."""
+    """The plugin with the lowest position is outermost: its `before` runs first, its `after` last.
+
+    The positions of the built-in plugins start at 1.
+    """
     gives_subtasks: ClassVar[bool] = False
     """Whether it is a planner. A harness may have only one."""
     learns_across_episodes: ClassVar[bool] = False
@@ -80,7 +85,7 @@ class Plugin(StrictConfig):
         return decision
 
     def corrected(self) -> None:
-        """Called when a person has moved the arms."""
+        """React to a correction. This is called after a person has moved the arms."""
 
     def resume(self) -> None:
         """Called when a person hands control back, or a key press cancels the last decision."""
@@ -89,7 +94,7 @@ class Plugin(StrictConfig):
         """Check that the plugin suits the policy and the rig. Called once, before any episode.
 
         Raises:
-            ValueError: If it does not. The message is shown to the user.
+            ValueError: If the plugin does not suit them. The message is shown to the user.
         """
         if self.changes_prompt and context.manifest:
             raise ValueError(
@@ -117,7 +122,7 @@ def last_step_failed(observation: Observation) -> bool:
 def is_idle(decision: Decision) -> bool:
     """Return whether every arm chose `STILL` or `DONE`.
 
-    Under a planner, that ends the subtask and not the episode.
+    If the harness has a planner, such a decision ends the subtask and not the episode.
     """
     return set(decision.action) <= {Unit.STILL, Unit.DONE}
 
@@ -128,7 +133,7 @@ def plugin_decision(
     """Return a plugin's decision in which some arms execute `unit`, and the others stay still.
 
     Args:
-        arms: The indices of the arms that execute it. By default all do.
+        arms: The indices of the arms that execute `unit`. By default every arm executes it.
     """
     all_arms = range(len(observation.arm_states))
     if arms is None:

@@ -27,14 +27,14 @@ class PolicySpec:
     """A user's own policy object. If it is given, `name` is only a label."""
 
     def __post_init__(self) -> None:
-        # The name appears in reports, so a URL must lose its password.
+        # The name appears in reports, so remove any password from a URL.
         object.__setattr__(self, "name", policy_name(self.name))
 
     def load(self, rig: Rig) -> LoadedPolicy:
         """Load the policy for a rig.
 
-        A tuned model or a `python:` policy may be slow to load, so the last one is cached. The
-        others load quickly, and a scripted policy works only on the rig that it was made for.
+        A tuned model or a `python:` policy may be slow to load, so the last one is cached. Other
+        policies load quickly, and a scripted policy works only on the rig that it was made for.
         """
         if self in _model_cache:
             return _model_cache[self]
@@ -73,7 +73,7 @@ _model_cache: dict[PolicySpec, LoadedPolicy] = {}
 
 @contextmanager
 def model_cache_scope() -> Iterator[None]:
-    """Clear the model cache when the block ends, as the same name may later mean other weights."""
+    """Clear the model cache when the block ends, because a name may later mean other weights."""
     try:
         yield
     finally:

@@ -13,10 +13,10 @@ class StepRecorder(Protocol):
         """Record a step that has been executed, refused or interrupted."""
 
     def finish(self, outcome: EpisodeOutcome) -> None:
-        """Complete the record, as the episode has ended."""
+        """Complete the record, because the episode has ended."""
 
     def discard(self) -> None:
-        """Drop the record, as the episode has been abandoned."""
+        """Drop the record, because the episode has been abandoned."""
 
 
 class StepPrinter:
@@ -31,7 +31,7 @@ class StepPrinter:
         print_status(f"{number:>4}  {' '.join(step.action)}  {remark}".rstrip())
 
     def finish(self, outcome: EpisodeOutcome) -> None:
-        """Do nothing, as the caller reports the outcome."""
+        """Do nothing, because the caller reports the outcome."""
 
     def discard(self) -> None:
-        """Do nothing, as nothing was stored."""
+        """Do nothing, because nothing was stored."""

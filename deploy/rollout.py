@@ -35,14 +35,16 @@ def rollout(
     each decision has a deadline.
 
     Args:
-        max_steps: The most steps in an episode. By default it is the rig's budget for the task.
-        judge: Called at `DONE` to say whether the episode succeeded. A real rig cannot tell.
+        max_steps: The most steps in an episode. By default it is the rig's limit for the task.
+        judge: Called at `DONE` to say whether the episode succeeded. A real rig cannot detect
+            success by itself.
         operator: A person who must approve each action before it is executed.
     """
     require_step_limit(max_steps)
     real_sessions = [session for session in sessions if session.rig.physical]
     real_rigs = [session.rig for session in real_sessions]
-    if real_rigs and not isinstance(policy, HarnessedPolicy):  # that has its own deadline
+    # A `HarnessedPolicy` has its own deadline.
+    if real_rigs and not isinstance(policy, HarnessedPolicy):
         timeout = min(session.safeguards.timeout for session in real_sessions)
         policy = DeadlinePolicy(policy, real_rigs, timeout)
     with stop_key_listener(*real_rigs) if real_rigs else nullcontext():
@@ -60,7 +62,7 @@ def rollout(
                         _confirm_step(operator, session, decision)
                     _advance(session, decision, max_steps, judge)
         except BaseException:
-            # Hold every arm before saving any episode, as saving can be slow or can fail.
+            # Hold every arm before saving any episode, because saving can be slow or can fail.
             for session in sessions:
                 session.rig.hold()
             for session in sessions:
@@ -91,7 +93,7 @@ def _advance(
     if end_reason:
         session.finish(end_reason)
     elif max(session.steps, len(session.past)) >= step_budget(session, max_steps):
-        # `past` is the longer one in an episode that was restored from a snapshot.
+        # In an episode that was restored from a snapshot, `len(past)` is greater than `steps`.
         session.finish("max_steps")
 
 
@@ -114,7 +116,8 @@ def step_budget(session: Session, max_steps: int | None = None) -> int:
     """Return the most steps that the session's episode may take.
 
     A real rig's budget is a safety limit, so `max_steps` can only lower it. In simulation
-    `max_steps` replaces the task's budget, which otherwise grows when the steps are smaller.
+    `max_steps` replaces the task's budget. Without `max_steps`, the budget of a simulated task
+    grows when the step size is smaller than the default.
     """
     rig_budget = session.rig.max_steps
     if session.rig.physical:

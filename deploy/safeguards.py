@@ -1,4 +1,4 @@
-"""Two checks before a policy moves a real arm: the cameras are sound, and the decision is fresh."""
+"""Two checks before a policy moves a real arm: the cameras work, and the decision is not late."""
 
 import time
 
@@ -8,7 +8,7 @@ from showharness.interpreters.rig import Rig
 from showharness.types import Decision, DecisionSource
 
 HUMAN_SOURCES: tuple[DecisionSource, ...] = ("human", "intervention")
-"""The sources of a person's key presses. These skip the checks, as the person sees the scene."""
+"""The sources of a person's decisions, which skip the checks because the person sees the scene."""
 
 
 def late_decision_fault(seconds: float) -> Fault:
@@ -43,7 +43,11 @@ class Safeguards:
         self._cameras_compared = True
 
     def check_decision(self, decision: Decision) -> None:
-        """Raise a `Fault` if the decision must not be executed."""
+        """Raise a `Fault` if the decision must not be executed.
+
+        A person's decision always passes. It also makes the next `require_cameras` compare the
+        pictures with the calibration again.
+        """
         if decision.source in HUMAN_SOURCES:
             self._cameras_compared = False  # Compare again when a policy next takes control.
         elif self._rig.physical:

@@ -14,8 +14,9 @@ from showharness.types import FIRST_EVAL_SEED
 def choose_seed(rig: Rig, requested: int | None, dataset: Path | None) -> Iterator[int]:
     """Yield the seed for one episode, which is `requested` unless that is None.
 
-    An episode that is not saved gets the first evaluation seed. One that is saved may be trained
-    on, so it must avoid the evaluation seeds, and gets the dataset's next unused seed.
+    An episode that is not saved gets the first of the seeds that are reserved for evaluation. A
+    saved episode may be used for training, so it must avoid those seeds. It gets the dataset's
+    next unused seed.
 
     Args:
         dataset: Where the episode will be saved, if anywhere. It is created if necessary, and no

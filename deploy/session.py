@@ -1,4 +1,7 @@
-"""One episode on one rig: observe, execute and record one step at a time."""
+"""One episode on one rig: observe, execute and record one step at a time.
+
+A unit is one discrete action of one arm, such as `MV_UP`. An action has one unit for each arm.
+"""
 
 import time
 from collections.abc import Sequence
@@ -36,9 +39,9 @@ class Session:
 
     Args:
         seed: Determines the layout of a simulated scene.
-        step_size: By default it is that of the loaded policy that drives the session, or else 2 cm.
+        step_size: By default, the step size of the loaded policy that drives the session, or 2 cm.
         out: The dataset to save the episode in. By default the episode is not saved.
-        recorders: They also receive each step, and the outcome.
+        recorders: Objects that also receive each step, and the outcome.
 
     Attributes:
         instruction: The instruction that the rig gave at its reset.
@@ -126,7 +129,7 @@ class Session:
     def step_unrecorded(self, decision: Decision) -> Move:
         """Execute a decision without recording it.
 
-        If an arm moves, `past` is cleared, as it no longer explains where the arms are.
+        If an arm moves, `past` is cleared, because it no longer explains where the arms are.
         """
         motions, move = self._plan(decision)
         if motions:
@@ -182,14 +185,14 @@ class Session:
         return self.outcome
 
     def discard(self) -> None:
-        """End the episode, and move it to the dataset's bin of deleted episodes."""
+        """End the episode, and move it to where the dataset keeps its deleted episodes."""
         if self.outcome is None:
             self.outcome = EpisodeOutcome(success=False, end_reason="abandoned")
             while self._recorders:
                 self._recorders.pop().discard()
 
     def resume(self) -> None:
-        """Continue an episode that was discarded."""
+        """Continue an episode that was discarded. Only the dataset records the later steps."""
         for writer in self._writers:
             writer.resume()
         self.outcome = None

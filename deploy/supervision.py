@@ -1,4 +1,4 @@
-"""A person's supervision of a policy: the stop key, and the questions that they are asked."""
+"""A person's supervision of a policy: the stop key, and the questions to the person."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,7 +17,7 @@ from showharness.progress import print_status
 DECLINED_MESSAGE = "Stopped, because you answered no. The arm is held."
 
 _open_terminals: dict[tuple[Rig, ...], TerminalOperator] = {}
-"""The terminals that are listening, each under the rigs that its stop key stops."""
+"""The terminals that are listening, by the rigs that each terminal's stop key stops."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ def supervise(
     A simulated rig needs no supervision, so for it nothing happens unless `confirm_steps` is set.
 
     Args:
-        ask: On a real rig, ask the person whether to go home first, whether to start, whether the
-            episode succeeded and, after a fault, whether to recover.
+        ask: On a real rig, ask the person whether to move to the home pose first, whether to
+            start, whether the episode succeeded and, after a fault, whether to recover.
         confirm_steps: Ask before each step, instead of once before the first.
         accept_cameras: Run even though a camera has moved since calibration.
 
@@ -70,7 +70,7 @@ def supervise(
 def stop_key_listener(*rigs: Rig) -> Iterator[TerminalOperator]:
     """Stop the rigs when the stop key is pressed, and yield the terminal that listens for it.
 
-    Nested blocks for the same rigs share one terminal, as two would take each other's keys.
+    Nested blocks for the same rigs share one terminal, because two would take each other's keys.
     """
 
     def stop() -> None:

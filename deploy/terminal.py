@@ -20,11 +20,13 @@ STOP_KEYS = (b" ", b"\0", b"\x1b")
 POLL_S = 0.02
 """The seconds that one read of the terminal waits for a key."""
 KEY_REPEAT_S = 0.15
-"""A key that arrives again within these seconds is being held down. There is no other sign."""
+"""A key that arrives again within these seconds is held down. A terminal reports no key release."""
 MAX_READ_GAP_S = 0.5
-"""After a longer gap between two reads, in seconds, the keys may be old, and are no answer."""
+"""If two reads are further apart than these seconds, the keys may be old, and are not answers."""
 LISTENER_START_S = 3
 """The seconds to wait for the desktop-wide key listener to start."""
+MAX_READ_BYTES = 4096
+"""The most bytes that one read takes from the terminal."""
 
 
 class TerminalOperator:
@@ -132,7 +134,7 @@ class TerminalOperator:
         if not readable:
             return b""
         with suppress(OSError):
-            return os.read(sys.stdin.fileno(), 4096) or None
+            return os.read(sys.stdin.fileno(), MAX_READ_BYTES) or None
         return None
 
 
@@ -165,7 +167,11 @@ def _is_in_foreground() -> bool:
 
 
 def _listen_in_all_windows(stop: Callable[[], None], stack: ExitStack) -> bool:
-    """Listen for End on the whole desktop until `stack` closes. Return whether that is reliable."""
+    """Listen for the End key on the whole desktop until `stack` closes.
+
+    Returns:
+        Whether the listener will reliably receive the key.
+    """
     try:
         from pynput import keyboard
     except ImportError:  # pynput also raises this where there is no display.

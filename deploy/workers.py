@@ -19,7 +19,7 @@ from showharness.progress import track_progress
 T = TypeVar("T")
 
 MAX_DEFAULT_PROCESSES = 4
-"""The most processes unless the user asks for more. Each holds a model, and a GPU fits few."""
+"""The default limit on processes. Each holds a model, and only a few models fit on a GPU."""
 MAX_PROCESSES = 64
 """The most processes that the user may ask for."""
 
@@ -37,7 +37,7 @@ class WorkerPool:
         processes: How many to use. By default there is one for each core, up to
             `MAX_DEFAULT_PROCESSES`, and no more than there is memory for. With one, the jobs run in
             this process.
-        limit: An upper bound on that, such as the number of jobs.
+        limit: An upper bound on the number of processes, such as the number of jobs.
     """
 
     def __init__(self, processes: int | None, limit: int = MAX_PROCESSES) -> None:
@@ -52,7 +52,8 @@ class WorkerPool:
         # The workers load their own copies of the model, so free this process's copy.
         clear_model_cache()
         gc.collect()
-        # loky sees a model's growing buffers as a leak, and replaces the worker. No job is lost.
+        # loky, joblib's process pool, mistakes a model's growing buffers for a memory leak, and
+        # replaces the worker. No job is lost, so hide its warning.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         self._started = True
         with joblib.parallel_config(
@@ -100,7 +101,7 @@ def _start_worker(parent_pid: int) -> None:
     sys.stdout = sys.stderr  # What a user's code prints must not mix with the command's JSON.
 
     def exit_with_parent() -> None:
-        """Without this, a killed command would leave its workers behind, each with a model."""
+        """End this worker when its parent ends, so that a killed command leaves no workers."""
         psutil.Process(parent_pid).wait()
         os._exit(1)
 

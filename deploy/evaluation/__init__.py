@@ -6,9 +6,13 @@ There are three kinds of evaluation:
 - `real_rig` runs it on a real rig, where an operator sets the scene and judges each trial.
 - `offline` compares its choices with recorded episodes, and moves no arm.
 
-A trial is one episode of an evaluation. `plan` says which trials to run, `trial_recorder` watches
-each of them, and `results` stores them. `report` sums them up, `page` and `summaries` write the
-report's files, and `compare` puts several evaluations on one page.
+A trial is one episode of an evaluation. A layout is the starting scene, which a seed determines in
+simulation. A shift is a change to the scene's look, such as lighting. An outage is a failure of a
+server or a camera, and a trial that an outage ends is not counted.
+
+`plan` says which trials to run, `trial_recorder` watches each trial, and `results` stores the
+trials. `report` summarises them, `page` and `summaries` write the report's files, and `compare`
+puts several evaluations on one page.
 """
 
 from collections.abc import Sequence

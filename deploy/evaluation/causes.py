@@ -20,6 +20,8 @@ def diagnose(
 ) -> Cause:
     """Return the first cause that applies, so that an early mistake is named and not its result.
 
+    "dithering" means that the arms kept returning to places where they had already been.
+
     Args:
         states: The arms' states before each step.
         wrong_object: Whether an arm took an object that the task did not ask for.

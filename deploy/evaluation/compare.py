@@ -13,10 +13,12 @@ from showharness.files import write_text_atomically
 
 MAX_FOLDERS = 20
 """The most evaluations that one page compares."""
+TITLE_SEARCH_BYTES = 1000
+"""How much of the start of an HTML file is searched for its title."""
 
 
 def compare_evaluations(folders: Sequence[Path], out: Path) -> EvaluationReport:
-    """Write the HTML page `out` for all folders, and return the first compared with the second."""
+    """Write the HTML page `out` for all folders, and return a comparison of the first two."""
     require_range("The number of folders", len(folders), 2, MAX_FOLDERS)
     if out.suffix.lower() != ".html" or out.is_dir():
         raise ShowHarnessError(f"Cannot write {out}. Name a file that ends in .html.")
@@ -37,7 +39,7 @@ def compare_evaluations(folders: Sequence[Path], out: Path) -> EvaluationReport:
 def _is_comparison_page(page: Path) -> bool:
     """Return whether a comparison may have written this file, so that it is safe to replace."""
     with page.open("rb") as file:
-        has_our_title = b"<title>showharness evaluation</title>" in file.read(1000)
+        has_our_title = b"<title>showharness evaluation</title>" in file.read(TITLE_SEARCH_BYTES)
     # An evaluation's own page has the same title, but it has its JSON file beside it.
     is_evaluation_page = page.name == PAGE_FILE and page.with_name(JSON_FILE).exists()
     return has_our_title and not is_evaluation_page

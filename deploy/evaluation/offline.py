@@ -1,4 +1,7 @@
-"""Scores a model by how often it chooses the action of a recorded episode. No arm moves."""
+"""Scores a model by how often it chooses the action of a recorded episode. No arm moves.
+
+A layout is the starting scene of an episode. Several episodes may have the same layout.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -31,7 +34,7 @@ from showharness.vlm.manifest import Manifest
 BOOTSTRAP_RESAMPLES = 2000
 """The number of resamples from which the accuracy's confidence interval is estimated."""
 UNSUPPORTED_POLICIES = ("expert", "random", "replay", "openai")
-"""The kinds of policy that can only be loaded for a rig, so that a dataset cannot score them."""
+"""The kinds of policy that can be loaded only for a rig, and so cannot be scored on a dataset."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class OfflineScore:
     def from_episodes(
         cls, scores: list[EpisodeScore], traces: Sequence[StepTrace], layouts: Mapping[str, int]
     ) -> Self:
-        """Sum up the episodes' scores.
+        """Combine the episodes' scores.
 
         Args:
             traces: The steps of all episodes.
@@ -174,13 +177,14 @@ def _bootstrap_interval(
 ) -> tuple[float, float]:
     """Return the accuracy's 95% confidence interval.
 
-    It resamples whole layouts and not steps, because a layout's steps go right or wrong together.
+    It resamples whole layouts and not steps, because the errors within one layout are correlated.
     """
-    counts = np.zeros((max(layouts.values()) + 1, 2), int)  # a row a layout: (right, steps)
+    # One row for each layout: (correct steps, all steps).
+    counts = np.zeros((max(layouts.values()) + 1, 2), int)
     for score in scores:
         counts[layouts[score.episode]] += score.right, score.steps
     counts = counts[counts[:, 1] > 0]
-    if len(counts) == 1:  # one layout says nothing about other layouts
+    if len(counts) == 1:  # One layout cannot show how much the accuracy varies between layouts.
         return 0.0, 1.0
     rng = np.random.default_rng(0)
     totals = np.array(

@@ -20,18 +20,18 @@ from showharness.deploy.evaluation.trial_recorder import StepTrace, TrialRecord
 from showharness.deploy.intervals import McNemarResult
 
 MAX_VIDEO_BYTES = 50_000_000
-"""The most video that one page embeds. The videos of failures have priority."""
+"""The limit on the total size of one page's videos. The videos of failures have priority."""
 
 
 @dataclass(frozen=True)
 class EvaluationRun:
-    """All that the page shows of one evaluation."""
+    """Everything that the page shows of one evaluation."""
 
     plan: EvaluationPlan
     trials: list[tuple[TrialRecord, Path | None]]
     """Each trial's record, with the path of its video."""
     outages: int
-    """The number of trials that were lost to an outage."""
+    """The number of trials that were not counted, because a server or a camera failed."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class PlayerClip:
     instruction: str
     success: bool
     verdict: str
-    """A few words on how it ended, such as the cause of a failure."""
+    """A few words on how the episode ended, such as the cause of a failure."""
     steps: list[StepTrace]
     video: Path | None
 

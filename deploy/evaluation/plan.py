@@ -1,4 +1,8 @@
-"""The plan of an evaluation: which policies it tries, on which tasks, and with which settings."""
+"""The plan of an evaluation: which policies it tries, on which tasks, and with which settings.
+
+A shift is a change to the scene's look, such as lighting. A digest is a short hash, which shows
+whether a policy or a file has changed.
+"""
 
 import hashlib
 import json
@@ -49,7 +53,7 @@ class EvaluationPlan(BaseModel):
     max_steps: int | None
     greedy: bool
     harness: str = ""
-    """The names of the harness file's tables, and its digest."""
+    """The names of the harness file's sections, and its digest."""
     task_digests: dict[str, str] = {}
     """The digest of each task file, so that trials from before and after an edit never mix."""
     rig_digest: str = ""
@@ -117,7 +121,7 @@ class EvaluationPlan(BaseModel):
     def trial_name(self, condition: TrialCondition, seed: int) -> str:
         """Return the name of a trial's files, without a suffix.
 
-        The condition appears as a number, so that no text of a user's becomes part of a path.
+        The condition appears as a number, so that text from the user never becomes part of a path.
         """
         conditions = self.conditions
         number = conditions.index(condition) + 1

@@ -54,7 +54,7 @@ def evaluate_real(
     Args:
         tasks: The instructions to try.
         specs: The policy, and optionally a second one to compare it with.
-        seeds: One for each layout that the operator sets up.
+        seeds: One for each layout (starting scene) that the operator sets up.
         arm: "left" or "right", to use one arm of two.
         accept_cameras: Accept a camera that has moved between calibration and the first trial.
     """
@@ -76,7 +76,7 @@ def evaluate_real(
 
 @dataclass(frozen=True)
 class RealRigEvaluation:
-    """Leads the operator through the trials.
+    """Guides the operator through the trials.
 
     The comparison is blind: nothing that the operator is told or asked depends on which policy
     controls the arm.
@@ -87,7 +87,7 @@ class RealRigEvaluation:
     operator: Operator
     store: TrialStore
     accept_cameras: bool = False
-    """Accept a camera that has moved before the first trial. The operator decides on later ones."""
+    """Accept a camera that moved before the first trial. Later, the operator is asked instead."""
 
     def run(self, seeds: range) -> None:
         """Run each trial that the store does not have yet."""
@@ -151,7 +151,7 @@ class RealRigEvaluation:
             ) from outage
         finally:
             # A trial that is stopped counts as a failure. Otherwise an operator who stops the bad
-            # trials would raise the policy's success rate.
+            # trials would increase the policy's success rate.
             has_started = bool(recorder.steps or verdict)
             if has_started and verdict != REPEAT:
                 recorder.took_wrong_object = verdict == WRONG_OBJECT

@@ -1,4 +1,7 @@
-"""The report of an evaluation. The fields of these classes are the keys of its JSON."""
+"""The report of an evaluation. The fields of these classes are the keys of its JSON.
+
+The package's docstring defines "trial", "shift" and "outage".
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -34,7 +37,7 @@ class TrialResult:
     request_seconds: float = 0
     """The time that those requests took."""
     reviews: int = 0
-    """The number of times that the harness's reviewer checked the episode."""
+    """The number of times that the reviewer plugin checked the episode."""
     halt: str = ""
     """Why the harness halted the episode, if it did."""
     difficulty: str = ""
@@ -46,6 +49,7 @@ class SuccessSummary:
     """The success rate of a set of trials, and how they ended."""
 
     episodes: int
+    """The number of trials."""
     successes: int
     success_rate: float
     interval: tuple[float, float]
@@ -89,7 +93,7 @@ class EvaluationReport(SuccessSummary):
     group_mean: float | None = None
     """The mean success rate of the difficulty groups that were tried, each with equal weight."""
     outages: list[str] = field(default_factory=list)
-    """For each trial of either policy that was lost to an outage and is not counted, the cause."""
+    """The cause of each outage that ended a trial of either policy. Such trials are not counted."""
 
     @classmethod
     def from_trials(cls, all_trials: Sequence[TrialResult]) -> Self:

@@ -1,4 +1,8 @@
-"""The folder of an evaluation. Each trial is written to it as soon as the trial has ended."""
+"""The folder of an evaluation. Each trial is written to it as soon as the trial has ended.
+
+An outage is a failure of a server or a camera. A trial that an outage ends is "lost": it is not
+counted, and `--resume` runs it again.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +24,7 @@ from showharness.text import read_text
 PLAN_FILE = "evaluation.json"
 TRIALS_FOLDER = "trials"
 OUTAGE_SUFFIX = ".outage"
-"""The suffix of the file that says why a trial was lost. It stands in for the trial's JSON file."""
+"""The suffix of the file that says why a trial was lost. It replaces the trial's JSON file."""
 DIGEST_CHANGES = {
     "weights": "other weights or code",
     "task_digests": "another version of the task file",
@@ -41,7 +45,7 @@ class TrialStore:
     records: dict[tuple[TrialCondition, int], TrialRecord] = field(default_factory=dict)
     """The finished trials, by condition and seed."""
     outages: dict[str, str] = field(default_factory=dict)
-    """The cause of each outage that ended a trial, by the trial's name. Resuming repeats these."""
+    """The cause of each outage that ended a trial, by the trial's name."""
 
     @classmethod
     def read(cls, out: Path) -> Self:
@@ -106,7 +110,7 @@ class TrialStore:
                 if resume:
                     return earlier
         else:
-            # With no plan beside them, these files are a user's own or an offline evaluation's.
+            # With no plan beside them, these files belong to the user or to an offline evaluation.
             foreign_files = [*old_files, *out.glob("episode-*.mp4")]
             if foreign_files:
                 raise ShowHarnessError(
@@ -175,6 +179,7 @@ class TrialStore:
         return bool(self.outages) and len(scored_policies) < len(self.plan.policy)
 
     def _write_report(self, out: Path) -> None:
+        """Replace the trials in memory with those in the folder, and write their summaries."""
         stored = self.read(out)  # the folder also has the trials that worker processes added
         self.records, self.outages = stored.records, stored.outages
         if self.records and not self._outages_left_a_policy_unscored():
@@ -188,7 +193,7 @@ class TrialStore:
     def _require_same_evaluation(
         self, plan: EvaluationPlan, seeds: Sequence[int], resume: bool
     ) -> None:
-        """Raise unless the new evaluation would continue the stored one, or repeat it exactly."""
+        """Raise an error unless the new evaluation continues or exactly repeats the stored one."""
         changed_field = plan.first_difference(self.plan)
         if changed_field:
             flag = "--" + changed_field.replace("_", "-")

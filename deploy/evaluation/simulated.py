@@ -1,4 +1,4 @@
-"""Closed-loop evaluation in simulation."""
+"""Closed-loop evaluation in simulation. The package's docstring defines the terms."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -53,7 +53,7 @@ def evaluate_simulated(
     with batches[plan.task[0], plan.shift[0]].open() as opened_rig:
         for camera in opened_rig.cameras.values():
             camera.read()
-        # Only the last model that was loaded stays in memory, and the first policy runs first.
+        # Load in reverse, because only the last model stays in memory and `specs[0]` runs first.
         for spec in reversed(specs):
             digests[spec.name], policy_seeds = _inspect_policy(spec, opened_rig, bool(out))
             training_seeds |= policy_seeds
@@ -80,7 +80,7 @@ def evaluate_simulated(
 
 
 def _inspect_policy(spec: PolicySpec, rig: Rig, needs_digest: bool) -> tuple[str, set[int]]:
-    """Load a policy, and return its digest (or "") and the seeds that it was trained on."""
+    """Load a policy, and return its hash (or "") and the seeds that it was trained on."""
     loaded = spec.load(rig)
     digest = spec.digest(loaded) if needs_digest else ""
     return digest, loaded.training_seeds
@@ -107,7 +107,7 @@ def _progress_text(store: TrialStore) -> str:
 
 
 def _run_batch(spec: PolicySpec, batch: SeedBatch, store: TrialStore) -> TrialStore:
-    """Run a trial for each of the batch's seeds, add each to `store` as it ends, and return it."""
+    """Run a trial for each of the batch's seeds, add each to `store`, and return `store`."""
     condition = TrialCondition(spec.name, batch.task_name, batch.shift)
 
     def store_trial(seed: int, recorder: TrialRecorder) -> None:

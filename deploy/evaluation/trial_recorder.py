@@ -41,7 +41,7 @@ class TrialRecord:
 
     trial: TrialResult
     beats: list[StepTrace]
-    """The trial's steps."""
+    """The trial's steps. `beats` is the key under which the JSON file stores them."""
 
 
 class TrialRecorder:
@@ -66,7 +66,7 @@ class TrialRecorder:
         self._outages: list[str] = []
 
     def attach(self, policy: HarnessedPolicy, session: Session) -> None:
-        """Follow the episode's plugins, to learn of their requests to hosted models."""
+        """Remember the instruction, and start to track the episode's requests to hosted models."""
         self._instruction = session.task
         # These are references and not copies: they are updated while the episode runs.
         self._usage = policy.usage_of(session)
@@ -89,7 +89,7 @@ class TrialRecorder:
             self._on_finish(self)
 
     def discard(self) -> None:
-        """Do nothing, as this recorder writes no file."""
+        """Do nothing, because this recorder writes no file."""
 
     def make_record(self, seed: int, policy: str, task: str) -> TrialRecord:
         """Return the trial's record. The episode must have finished."""

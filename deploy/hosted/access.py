@@ -13,7 +13,7 @@ ACCOUNT_VARIABLES = (KEY_VARIABLE, "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_
 HEADERS_VARIABLE = "OPENAI_CUSTOM_HEADERS"
 """The environment variable from which the `openai` package reads extra headers, one per line."""
 MIN_SECRET_LENGTH = 8
-"""A shorter value, such as the key `none`, is not hidden, as that would garble ordinary words."""
+"""A shorter value, such as the key `none`, is not hidden, because it may be an ordinary word."""
 
 
 def may_use_proxy(address: str) -> bool:

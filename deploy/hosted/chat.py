@@ -1,6 +1,7 @@
 """Asks a hosted model a question, and retries within limits until the answer is valid.
 
-The functions here import the client only when they run, as the `openai` package is slow to import.
+The functions here import the client only when they run, because importing `openai` is slow.
+A dialect is one form of request. Servers differ in which dialects they accept.
 """
 
 import json
@@ -28,6 +29,8 @@ TOKENS_PER_PICTURE = 1000
 """An estimate of a picture's cost, for when the server reports no token count."""
 CHARACTERS_PER_TOKEN = 4
 """An estimate for text, for when the server reports no token count."""
+MIN_REQUEST_S = 0.001
+"""The shortest timeout of a request, in seconds. It keeps the timeout above zero."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class HostedChat:
     """Called regularly while waiting. It raises an exception to end the wait."""
     usage: EpisodeUsage = field(default_factory=EpisodeUsage)
     outages: list[str] = field(default_factory=list)
-    """The messages of the halts that the server caused, as opposed to the model."""
+    """The message of each `Halt` that the server caused, and not the model."""
 
     def ask_structured(
         self,
@@ -146,8 +149,8 @@ class HostedChat:
             raise Halt(f"The episode has used its {self.settings.episode_tokens:,} episode_tokens.")
         started = time.monotonic()
         client = connect(question.model)
-        seconds = max(0.001, min(self.settings.request_seconds, deadline - started))
-        # The client's own timeout is a second longer, so that ours comes first.
+        seconds = max(MIN_REQUEST_S, min(self.settings.request_seconds, deadline - started))
+        # The client's own timeout is a second longer, so that `call_with_deadline` ends first.
         send = partial(client.complete, self._request_body(question, dialect), seconds + 1)
         entry: dict[str, Any] = {"model": question.model, "request": question.text, "tokens": 0}
         try:

@@ -31,8 +31,12 @@ from showharness.types import Picture
 
 MAX_PICTURE_SIDE = 768
 """A picture is scaled down until neither side is longer than this, in pixels."""
-RETRY_STATUSES = (408, 409, 429)
-"""The HTTP statuses below 500 that are worth a retry. All from 500 up are too."""
+JPEG_QUALITY = 90
+"""The quality of the pictures that are sent, on Pillow's scale from 0 to 100."""
+MAX_EXCERPT_LENGTH = 300
+"""The most characters of a server's or a model's text that a message quotes."""
+RETRY_STATUSES = (408, 409, 429)  # Request Timeout, Conflict, Too Many Requests
+"""The HTTP statuses below 500 that allow a retry. Every status from 500 up also allows one."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ class CompletionsClient:
         """Send one request with the body `fields`, and wait up to `seconds` for the reply.
 
         Raises:
-            BusyError: If a retry may work.
+            ServerBusyError: If a retry may work.
             RejectedRequestError: If only another request may work.
             ShowHarnessError: If the model's name, the key or the account is at fault.
         """
@@ -103,7 +107,7 @@ class CompletionsClient:
         status = error.status_code
         body = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
         cause = f"the server answered {status} ({safe_excerpt(str(body))})"
-        if status in (400, 422):
+        if status in (400, 422):  # Bad Request, Unprocessable Content
             return RejectedRequestError(cause)
         is_temporary = status >= 500 or status in RETRY_STATUSES
         if not is_temporary or error.code == "insufficient_quota":
@@ -137,11 +141,12 @@ def _cached_client(model: str, address: str, key: str) -> CompletionsClient:
     options: dict[str, Any] = {}
     try:
         if not may_use_proxy(address):
-            # `trust_env=False` turns off SSL_CERT_FILE with the proxies. The context restores it.
+            # `trust_env=False` turns off the proxies, but also SSL_CERT_FILE. The default SSL
+            # context reads that variable again.
             options = {"trust_env": False, "verify": ssl.create_default_context()}
         # Follow no redirects, so that the pictures go only to the address that the user gave.
         http = openai.DefaultHttpxClient(auth=login, follow_redirects=False, **options)
-    except Exception as error:  # Its message is left out, as it may hold the proxy's password.
+    except Exception as error:  # Omit its message, because it may hold the proxy's password.
         raise ShowHarnessError(
             f"The client cannot use this machine's proxy or certificates ({type(error).__name__}). "
             "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY and SSL_CERT_FILE."
@@ -165,7 +170,10 @@ def request_body(
 
 
 def message_content(text: str, pictures: Mapping[str, Picture]) -> list[dict[str, Any]]:
-    """Return the parts of a message. The text is first, so a server can cache the shared prefix."""
+    """Return the parts of a message.
+
+    The text comes first, so that a server can cache the start that successive requests share.
+    """
     content: list[dict[str, Any]] = [{"type": "text", "text": text}]
     for camera, picture in pictures.items():
         content.append({"type": "text", "text": f"The camera {camera}:"})
@@ -175,7 +183,7 @@ def message_content(text: str, pictures: Mapping[str, Picture]) -> list[dict[str
 
 def redact_secrets(text: str) -> str:
     """Replace every secret in the text with `[key]`. A server may repeat what it was sent."""
-    # Longest first, as one secret may contain another.
+    # Longest first, because one secret may contain another.
     for secret in sorted(known_secrets(), key=len, reverse=True):
         pattern = re.escape(secret)
         if len(secret) < MIN_SECRET_LENGTH:  # A short password is hidden only as a whole word.
@@ -186,14 +194,14 @@ def redact_secrets(text: str) -> str:
 
 def safe_excerpt(text: str) -> str:
     """Return the start of a server's or a model's text, with no secrets or control characters."""
-    return "".join(filter(str.isprintable, redact_secrets(text)))[:300]
+    return "".join(filter(str.isprintable, redact_secrets(text)))[:MAX_EXCERPT_LENGTH]
 
 
 def _jpeg_data_url(picture: Picture) -> str:
     image = Image.fromarray(picture)
     image.thumbnail((MAX_PICTURE_SIDE, MAX_PICTURE_SIDE))
     jpeg = io.BytesIO()
-    image.save(jpeg, "JPEG", quality=90)
+    image.save(jpeg, "JPEG", quality=JPEG_QUALITY)
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
 
 

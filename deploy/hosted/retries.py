@@ -14,7 +14,8 @@ JITTER_RANGE = (0.75, 1.25)
 class RetrySchedule:
     """The retries of one question.
 
-    A bad reply is the model's failure, and uses up one attempt. A busy server uses up only time.
+    A bad reply is the model's failure, and counts as one attempt. A request to a busy server does
+    not count as an attempt, but its time counts towards the timeout.
 
     Args:
         attempts: The number of bad replies after which to give up.
@@ -67,6 +68,6 @@ class RetrySchedule:
         delay = not_before - time.monotonic()
         if delay > 0:
             return f"{cause}. --timeout leaves no time to wait {delay:.1f} s and ask again", True
-        # The cause is whichever of the two used most of the time.
+        # The server is the cause, unless bad replies took at least half of the timeout.
         is_outage = self._bad_reply_seconds < self._timeout / 2
         return f"{cause}. --timeout leaves no time to ask again", is_outage

@@ -18,7 +18,7 @@ from showharness.vlm.tokens import PromptTokenizer
 
 
 class AdapterPolicy:
-    """Chooses units with a tuned vision-language model.
+    """Chooses units (discrete actions, such as `MV_UP`) with a tuned vision-language model.
 
     Args:
         backbone: The model, with the adapter's weights merged in. It is changed in place for fast

@@ -1,4 +1,7 @@
-"""A policy wrapped in its plugins. To `rollout`, it is a policy like any other."""
+"""A policy wrapped in its plugins. To `rollout`, it is a policy like any other.
+
+The `deploy.plugins` module explains plugins and their hooks, `before` and `after`.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -25,23 +28,24 @@ if TYPE_CHECKING:
 class HarnessedPolicy:
     """A policy with a stack of plugins for each of the given sessions.
 
-    It can drive only these sessions. A batch has one observation for each of them that is still
-    running, in their order. The inner policy decides for all of them at once.
+    It can drive only these sessions. A batch has one observation for each session that is still
+    running, in the order of `sessions`. The inner policy decides for the whole batch at once.
     """
 
     def __init__(self, loaded: "LoadedPolicy", sessions: Sequence[Session]) -> None:
         self._stacks = [PluginStack(loaded, session) for session in sessions]
         self._policy = loaded.policy
         real_rigs = [session.rig for session in sessions if session.rig.physical]
-        if real_rigs and not isinstance(loaded.policy, HostedPolicy):  # It has its own deadline.
+        # A `HostedPolicy` has its own deadline.
+        if real_rigs and not isinstance(loaded.policy, HostedPolicy):
             self._policy = DeadlinePolicy(loaded.policy, real_rigs, loaded.timeout)
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         started = time.monotonic()
         running = [stack for stack in self._stacks if stack.session.outcome is None]
         for stack in running:
-            # `Session.step` skips this check for a person's steps, and a reviewer's corrections
-            # are recorded as a person's.
+            # `Session.step` skips this check for a person's steps, and the corrections of the
+            # reviewer plugin are recorded as a person's steps.
             stack.session.safeguards.require_cameras()
         decisions: dict[PluginStack, Decision] = {}
         undecided: dict[PluginStack, Observation] = {}
@@ -86,7 +90,7 @@ class HarnessedPolicy:
             return []
         if not isinstance(self._policy, HostedPolicy):
             return get_decisions(self._policy, list(observations.values()))
-        # Ask through each episode's own chat, so that each is charged for its own tokens.
+        # Ask through each episode's own chat, so that each episode counts its own tokens.
         return [
             replace(self._policy, chat=stack.chat).decide([observation])[0]
             for stack, observation in observations.items()
@@ -117,7 +121,10 @@ class PluginStack:
         self._entered: list[tuple[Plugin, Observation]] = []
 
     def run_before_hooks(self, observation: Observation) -> Observation | Decision:
-        """Return the observation for the policy, or the decision of the first plugin with one."""
+        """Return the observation for the policy, or the first decision that a plugin makes.
+
+        This also sets the subtask that the session records.
+        """
         self._entered = []
         for plugin in self.plugins:
             result = _call_hook(plugin.before, (Observation, Decision), observation)

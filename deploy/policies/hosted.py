@@ -1,4 +1,7 @@
-"""A hosted model as a zero-shot policy. It knows the units only from their written descriptions."""
+"""A hosted model as a zero-shot policy.
+
+The model knows the units (discrete actions, such as `MV_UP`) only from their written descriptions.
+"""
 
 import re
 import string
@@ -51,7 +54,7 @@ class HostedPolicy:
     def _prompt(self, observation: Observation, names: dict[Unit, str]) -> str:
         settings = self.chat.settings
         unit_lines = [f"{unit}: {unit.effect}" if settings.conventions else unit for unit in Unit]
-        if settings.symbols:  # Sort them, as the usual order would reveal the pairs of opposites.
+        if settings.symbols:  # Sort, because the usual order reveals the pairs of opposites.
             unit_lines = sorted(_rename_units(line, names) for line in unit_lines)
         robot = _describe_robot(len(observation.arm_states))
         lines = [f"You control {robot}, one small step at a time. The units:", *unit_lines]

@@ -1,4 +1,8 @@
-"""Loads the policy that `--policy` names, together with its harness."""
+"""Loads the policy that `--policy` names, together with its harness (the plugins around it).
+
+An adapter is the set of tuned weights that `showharness train` writes. Its manifest describes the
+inputs and the step size that it was trained with.
+"""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, replace
@@ -66,11 +70,11 @@ class LoadedPolicy:
     timeout: float = DEFAULT_TIMEOUT_S
     """The seconds that a decision may take."""
     digest: str = ""
-    """Identifies a tuned or a served model. It changes when the model is trained further."""
+    """A hash of a tuned or served model. It changes when the model is trained further."""
     seed: int | None = None
     """For a replay of a simulated episode, the seed that the episode had."""
     requested_step_size: StepSize | None = None
-    """The step size if the user gave one. Otherwise a session follows the policy's decisions."""
+    """The step size that the user gave. If it is None, the policy's decisions set the step size."""
 
     @property
     def training_seeds(self) -> set[int]:

@@ -1,4 +1,4 @@
-"""Keeps a model from moving an arm back and forth for ever."""
+"""Stops a model that moves an arm back and forth endlessly."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +8,17 @@ from showharness.types import Decision, Observation, Policy
 from showharness.units import Unit
 
 OSCILLATION_STEPS = 4
-"""The rule acts after the arm has gone there and back twice."""
+"""The number of past steps that must oscillate: the arm has moved back and forth twice."""
 MIN_PROBABILITY = 0.1
 """Only a unit that the model finds at least this likely may replace its first choice."""
 SAFE_UNITS = frozenset(
     {Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT, Unit.MV_UP}
     | {Unit.RT_YAW_CW, Unit.RT_YAW_CCW, Unit.STILL}
 )
-"""They keep the grip, and lower no part of the hand. A roll or a pitch lowers one side of it."""
+"""The units (discrete actions) that do not open or close the gripper, and lower no part of it.
+
+Roll and pitch are left out, because they lower one side of the gripper.
+"""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ def is_python_policy(name: str) -> bool:
 def policy_name(policy: str | Path | Policy) -> str:
     """Return the name of a policy in reports.
 
-    A URL loses its login and its query, which may hold secrets and are never sent to the server.
+    The login and the query are removed from a URL. They may hold secrets, and are never sent to
+    the server.
     """
     if isinstance(policy, str | Path):
         return _URL.sub(r"\g<scheme>\g<location>", str(policy))
@@ -67,7 +68,7 @@ def require_policy(policy: object) -> Policy:
         raise ShowHarnessError(f"{policy.__name__} is a class. Pass {policy.__name__}().")
     if not callable(getattr(policy, "decide", None)):
         raise ShowHarnessError(
-            f"A {type(policy).__name__} is not a policy, as it has no method decide(batch)."
+            f"A {type(policy).__name__} is not a policy, because it has no method decide(batch)."
         )
     return cast(Policy, policy)
 
@@ -85,7 +86,8 @@ def _import_module(name: str) -> ModuleType:
 
 
 def _call_factory(factory: Callable[[], object], name: str) -> object:
-    # Check the signature first, so that a TypeError inside the user's code is not reported as this.
+    # Check the signature first, so that a TypeError inside the user's code is not mistaken for a
+    # missing argument.
     try:
         inspect.signature(factory).bind()
     except (TypeError, ValueError) as error:

@@ -20,9 +20,9 @@ SYSTEM_FOLDERS = (sys.prefix, sys.base_prefix, "/dev", "/etc", "/proc", "/sys", 
 """Files in these folders are never a policy's own data."""
 
 _files_read: dict[str, set[Path]] = defaultdict(set)
-"""The data files of each policy name. Never cleared, as a module runs only at its first import."""
+"""The data files of each policy name. Never cleared, because a module is imported only once."""
 _names_loading: list[str] = []
-"""The names of the policies that are being built. A file belongs to the last one."""
+"""The names of the policies that are being built. An opened file belongs to the last policy."""
 
 
 @contextmanager
@@ -67,6 +67,8 @@ def _source_file(module_name: str) -> Path:
 
 @cache  # An audit hook cannot be removed, so install it only once.
 def _install_audit_hook() -> None:
+    """Make Python report each file that is opened, through `sys.addaudithook`."""
+
     def record_open(event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" or not _names_loading:
             return
@@ -82,7 +84,10 @@ def _install_audit_hook() -> None:
 
 
 def _is_user_data(path: Path) -> bool:
-    """Code and caches do not count, because whether they are read depends on what ran before."""
+    """Return whether a file is the user's own data.
+
+    Code and caches do not count, because whether they are read depends on what ran before.
+    """
     is_installed = "site-packages" in path.parts or any(map(path.is_relative_to, SYSTEM_FOLDERS))
     return not (is_installed or path.suffix in (".py", ".pyc") or ".cache" in path.parts)
 
@@ -93,7 +98,7 @@ class _StateHasher(NumpyHasher):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.tensor_digests: list[str] = []
-        """Needed because safetensors reads its files natively, unseen by the audit hook."""
+        """A hash of each tensor. The audit hook cannot see the files that safetensors reads."""
         self.is_incomplete = False
         """Whether a part was skipped, such as a lock or a connection."""
 

@@ -1,4 +1,7 @@
-"""Policies that need no model: the expert, a random policy and a replay."""
+"""Policies that need no model: the expert, a random policy and a replay.
+
+A unit is one discrete action of one arm, such as `MV_UP`.
+"""
 
 import zlib
 from collections.abc import Sequence
@@ -13,7 +16,10 @@ from showharness.types import Decision, Observation
 from showharness.units import TRANSLATIONS, Action, Unit, legal_next_units
 
 NOISE_UNITS = (*TRANSLATIONS, *TRANSLATIONS, Unit.GRASP, Unit.RELEASE)
-"""What noise draws from. Moves appear twice, as a learner's mistakes are mostly wrong moves."""
+"""The units that noise chooses from.
+
+Moves appear twice, because most mistakes of a trained model are wrong moves.
+"""
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class RandomPolicy:
 
 @dataclass(frozen=True)
 class ReplayPolicy:
-    """Repeats an episode's actions without using the pictures. After the last, it stays still."""
+    """Repeats an episode's actions without using the pictures, and then keeps the arms still."""
 
     actions: Sequence[Action]
     scales: Sequence[float] = ()

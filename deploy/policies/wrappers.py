@@ -10,7 +10,10 @@ from showharness.types import Decision, Observation, Policy
 from showharness.vlm.manifest import Manifest
 
 MAX_START_OFFSET_M = 0.15
-"""A rig that starts further than this outside the training positions must use another frame."""
+"""How far outside the training positions the tool may start, in metres.
+
+A larger distance means that the rig uses a different coordinate frame from the training data.
+"""
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class ManifestPolicy:
         )
 
     def _require_same_frame(self, observation: Observation) -> None:
-        """At an episode's first step, refuse a tool position far from all in the training data."""
+        """At an episode's first step, refuse a tool position far outside the training range."""
         if observation.past or not self.manifest.positions:
             return
         low, high = np.array(self.manifest.positions)  # Each is (x, y), in metres.

@@ -35,11 +35,12 @@ class _ManifestReply(BaseModel):
 class RemotePolicy:
     """A policy that gets its decisions from a server.
 
-    Each request has its own connection, so a late reply cannot be taken for the next one. A server
-    that cannot be reached raises `ServerOutage`, and an invalid reply raises `Fault`.
+    Each request has its own connection, so a late reply cannot be mistaken for the next reply.
+    Creating the policy sends a first request, for the server's manifest. A request raises
+    `ServerOutage` if the server cannot be reached, and `Fault` if the reply is invalid.
 
     Args:
-        timeout: The seconds that one request may take in all.
+        timeout: The seconds that one request may take in total.
     """
 
     def __init__(self, url: str, timeout: float) -> None:
@@ -115,7 +116,7 @@ class RemotePolicy:
 def _socket_deadline(deadline: float, connection: socket.socket) -> Iterator[None]:
     """Shut the socket down at the deadline, and raise `TimeoutError` if the block ends after it.
 
-    A socket's own timeout is not enough, as it starts again with each byte that arrives.
+    A socket's own timeout is not enough, because it starts again with each byte that arrives.
     """
 
     def shut_down() -> None:

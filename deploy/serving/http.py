@@ -99,7 +99,7 @@ class _WholeLineReader(io.BufferedReader):
 
 class _JsonRequestHandler(BaseHTTPRequestHandler):
     server: _JsonServer
-    timeout = 3  # The seconds for which a silent client keeps its connection.
+    timeout = 3  # The seconds after which a client that sends nothing is disconnected.
     disable_nagle_algorithm = True  # Send small replies without delay.
     rbufsize = 0  # `setup` adds its own buffer.
 
@@ -115,7 +115,7 @@ class _JsonRequestHandler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
-        if status in (411, 413):  # These are sent without reading the request's body.
+        if status in (411, 413):  # With these statuses, the request's body has not been read.
             self._discard_body()
 
     do_POST = do_GET
@@ -138,7 +138,7 @@ class _JsonRequestHandler(BaseHTTPRequestHandler):
             return error_response(
                 411, "Send the body whole, with a Content-Length, and not in chunks."
             )
-        # The digits are counted first, as `int` raises an error for a very long number.
+        # The digits are counted first, because `int` raises an error for a very long number.
         if not (length.isdecimal() and len(length) < 10 and int(length) <= max_bytes):
             return error_response(413, f"Send a Content-Length of at most {max_bytes} bytes.")
         body = self.rfile.read(int(length))
@@ -157,7 +157,7 @@ class _JsonRequestHandler(BaseHTTPRequestHandler):
         return secrets.compare_digest(given.encode(), f"Bearer {self.server.token}".encode())
 
     def _is_from_another_site(self) -> bool:
-        """Return whether the request may come from a web page, as any page can reach loopback."""
+        """Return whether the request may come from a web page. Any page can reach 127.0.0.1."""
         host = self.headers.get("Host", LOOPBACK).strip().lower()
         origin = self.headers.get("Origin", f"http://{host}").strip().lower()
         if origin != f"http://{host}":

@@ -32,7 +32,7 @@ from showharness.vlm.manifest import Manifest
 
 
 def require_token(host: str, token: str) -> None:
-    """Refuse to listen on an address that other machines can reach without a long enough token."""
+    """Require a long enough token if other machines can reach the address `host`."""
     if host not in (LOOPBACK, "localhost", "::1") and len(token) < MIN_TOKEN_LENGTH:
         raise ShowHarnessError(
             f"Others can reach {host or 'every address'}, so set {TOKEN_VARIABLE} to a secret of "
@@ -58,7 +58,8 @@ def serve_policy(
         port: 0 takes any free port.
         token: Unless it is empty, every request must carry it as a bearer token.
         identity: Lets a client notice that the policy has been replaced. By default it comes from
-            the manifest. Without one it is random, as the code may differ at each start.
+            the manifest. Without a manifest it is random, because the policy's code may differ
+            each time that the server starts.
     """
     if not identity:
         identity = manifest.identity() if manifest else secrets.token_hex(8)
@@ -134,5 +135,6 @@ class _PolicyRoutes:
 
 def _warm_up_observation(manifest: Manifest) -> Observation:
     images = dict.fromkeys(manifest.prompt.cameras, np.zeros((1, 1, 3), np.uint8))
+    # A pose has 7 numbers: x, y, z and a quaternion.
     arm = ArmState(pose=(0,) * 7, joints=(), gripper_width=0, gripper_closed=False)
     return Observation("Wait.", "", images, (arm,) * manifest.arms)

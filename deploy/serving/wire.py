@@ -1,4 +1,8 @@
-"""The JSON messages of `POST /decide`, and their conversion to observations and decisions."""
+"""The JSON messages of `POST /decide`, and their conversion to observations and decisions.
+
+A manifest describes the inputs that a tuned model was trained on. A unit is one discrete action of
+one arm, such as `MV_UP`.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Generic, Self, TypeVar
@@ -44,7 +48,7 @@ class PromptObservation(_WireMessage):
     task: TaskText
     subtask: TaskText = ""
     pictures: list[bytes]
-    """Letterboxed RGB bytes, in the order of the manifest's cameras."""
+    """The RGB bytes of each picture, padded to a square, in the order of the manifest's cameras."""
     arm_states: ArmStates
     past: list[Action] = []
     """The recent actions that the prompt shows."""
@@ -145,7 +149,7 @@ class DecideReply(_WireMessage):
 
     decisions: list[DecisionMessage]
     timing: dict[str, float]
-    """In milliseconds: `waiting_ms` behind other requests, and `deciding_ms`."""
+    """In milliseconds: `waiting_ms` in the queue of requests, and `deciding_ms` in the policy."""
 
     def to_decisions(self, batch: Sequence[Observation], tuned: bool) -> list[Decision]:
         """Return one decision for each observation in `batch`, or raise `ValueError`.
