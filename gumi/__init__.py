@@ -3,11 +3,12 @@
 The package has two programs. `app.run_recorder` is `showharness record`, and `viewer` is
 `showharness data view`. The recorder uses three kinds of thread.
 
-The main thread runs the window. It never waits for the arm, so the stop key always works.
+The main thread runs the desktop window. This thread never waits for the arm, so the stop key always
+works.
 
 - `window`: the event loop, which turns keys into jobs for the rig's thread.
 - `keys`: which key does what.
-- `key_events`, `x11`: tell a new key press from a repeated or a delayed one.
+- `key_events`, `x11`: distinguish a new key press from a repeated or a delayed one.
 - `key_timing`: joins the keys of two arms into one step, and repeats a held key.
 - `screen`, `camera_views`, `widgets`, `canvas`, `display`: the drawing, from the whole layout
   down to pygame.
@@ -18,19 +19,20 @@ The rig's thread is the only one that uses the rig and writes the dataset.
 - `settings`: opens the rig, the policy and the dataset.
 - `arbiter`: decides who controls the arms: the operator, a policy, or the move to the home pose.
 - `recording`: records, saves, undoes and discards steps and episodes.
-- `status`, `message`: the frozen snapshot that this thread publishes for the others to read.
+- `status`, `message`: the frozen snapshot of the recorder's state, which the other threads read.
 
 With `--listen`, the threads of an HTTP server let a program record.
 
-- `api`: checks each request, and queues it for the rig's thread as the window queues a key.
-- `api_requests`: the body of each route, and what it does once it is on the rig's thread.
+- `api`: checks each request, and queues it for the rig's thread, in the same way as a key press.
+- `api_requests`: the JSON body of each route, and the work that the rig's thread does for it.
 
 The viewer has only the main thread. `viewer` is its window, and `dataset_editor` makes its edits.
 """
 
 import os
 
-# pygame reads these when it is imported.
+# These must be set before pygame is imported. They hide pygame's greeting, leave signals such as
+# Ctrl-C to Python, and give the window its class name on X11.
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
 os.environ.setdefault("SDL_VIDEO_X11_WMCLASS", "showharness-gumi")

@@ -1,4 +1,7 @@
-"""The operator API, through which a program records. It is JSON over HTTP, on loopback only."""
+"""The operator API, through which a program moves the arms and records episodes.
+
+It is JSON over HTTP. It listens on the loopback address, so only this computer can reach it.
+"""
 
 import os
 import secrets
@@ -29,7 +32,7 @@ OPERATOR_TOKEN_VARIABLE = "SHOWHARNESS_OPERATOR_TOKEN"
 def operator_token() -> str:
     """Return the API's token: the one in the environment, or else a random one.
 
-    This token can move the arm, so it must differ from the one that is sent to a policy server.
+    This token can move the arm, so it must differ from the token that is sent to a policy server.
     """
     token = os.environ.get(OPERATOR_TOKEN_VARIABLE, "").strip() or secrets.token_urlsafe(24)
     if len(token) < MIN_TOKEN_LENGTH or token == os.environ.get(TOKEN_VARIABLE, "").strip():
@@ -61,11 +64,12 @@ def _handle_request(rig_thread: RigThread, method: str, path: str, body: bytes) 
         return error_response(400, one_line(invalid_body))
 
     future = rig_thread.submit(request.apply, moves=isinstance(request, StepRequest | UndoRequest))
-    # If the rig's thread has ended, the future never finishes, so do not wait for it blindly.
+    # If the rig's thread has ended, the future never finishes, so check that thread every 0.2 s.
     while not wait([future], timeout=0.2).done:
         if rig_thread.stopped.is_set() and not future.done():
             return error_response(503, "The recorder has stopped.")
     failure = future.exception()
     if failure:
+        # 507 is HTTP's "Insufficient Storage", and 409 is "Conflict".
         return error_response(507 if isinstance(failure, StorageError) else 409, str(failure))
     return 200, future.result() | observation_json(rig_thread.status)

@@ -50,7 +50,10 @@ class StartRequest(ApiRequest):
 
 
 class StepRequest(ApiRequest):
-    """Executes one action. `DONE` saves the episode as a success."""
+    """Executes one action. `DONE` saves the episode as a success.
+
+    An action has one unit for each arm. A unit is a named step, such as `MV_UP` or `GRASP`.
+    """
 
     action: Annotated[Action, BeforeValidator(_parse_unit_names)]
     scale: float = Field(1, ge=0.1, le=2)
@@ -59,12 +62,14 @@ class StepRequest(ApiRequest):
 
     def apply(self, arbiter: ControlArbiter) -> JsonObject:
         session = arbiter.recording.session
-        arms = session.rig.setup.arms
-        if not is_legal(self.action, arms):
+        arm_count = session.rig.setup.arms
+        if not is_legal(self.action, arm_count):
             raise ShowHarnessError(
-                f"Give {arms} unit(s), one for each arm. DONE must be for all arms or for none."
+                f"Give {arm_count} unit(s), one for each arm. "
+                "DONE must be for all arms or for none."
             )
-        session.step_size.scaled(self.scale)  # raises for a bad size, before anything changes
+        # This raises an error for a size outside the limits, before anything has changed.
+        session.step_size.scaled(self.scale)
         if Unit.DONE not in self.action:
             arbiter.require_cameras()
         if self.subtask is not None:
@@ -90,13 +95,13 @@ class UndoRequest(ApiRequest):
     """Removes the last step, and moves the arms back."""
 
     def apply(self, arbiter: ControlArbiter) -> JsonObject:
-        arbiter.require_cameras()  # an undo moves the arm, as a step does
+        arbiter.require_cameras()  # because an undo also moves the arm
         arbiter.undo()
         return {}
 
 
 class DiscardRequest(ApiRequest):
-    """Moves the episode to the dataset's bin."""
+    """Moves the episode to the dataset's bin, the folder for deleted episodes."""
 
     def apply(self, arbiter: ControlArbiter) -> JsonObject:
         arbiter.discard()

@@ -27,9 +27,10 @@ def run_recorder(
 
     Args:
         keys_file: A TOML file that changes the default keys.
-        api_port: The port of the operator API, or None to serve no API. 0 takes any free port.
-        accept_cameras: Whether a policy or an agent may drive a real rig although a camera has
-            moved since the calibration.
+        api_port: The port of the operator API, or None to serve no API. With 0, any free port is
+            used.
+        accept_cameras: Whether a policy or an agent (a program that uses the operator API) may move
+            a real arm although a camera has moved since the calibration.
     """
     # Mistakes in the token or the key map are reported before a real arm is connected.
     token = "" if api_port is None else operator_token()
@@ -51,7 +52,7 @@ def run_recorder(
         if api_port is not None:
             address = stack.enter_context(serve_api(rig_thread, api_port, token))
             print(f"Listening on {address} with the token {token}", flush=True)
-        # On a real arm, the policy starts only when the operator presses its key.
+        # On a real arm, the policy starts only when the operator presses the policy key.
         if settings.policy and not rig_thread.physical:
             rig_thread.submit(ControlArbiter.toggle_policy)
 
@@ -59,7 +60,7 @@ def run_recorder(
             RecorderWindow(rig_thread, keys).run()
         else:
             with suppress(KeyboardInterrupt):  # with no window, Ctrl-C is the normal way to quit
-                while not rig_thread.stopped.wait(0.2):
+                while not rig_thread.stopped.wait(0.2):  # seconds
                     pass
 
 

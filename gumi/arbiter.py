@@ -18,14 +18,17 @@ from showharness.units import Action, Unit
 
 ControlMode = Literal["operator", "policy", "home"]
 CAMERA_CHECK_INTERVAL_S = 1.0
-"""How often a moved camera is checked again. Keys must wait during a check, so it is not more."""
+"""The time between two checks of a camera that has moved.
+
+Checks are not more frequent, because key presses must wait during a check.
+"""
 
 
 class ControlArbiter:
     """Gives control of the arms to one driver at a time. Only the rig's thread may use it.
 
-    The operator can take over at any step, and gets control back whenever a policy or the move
-    home finishes or goes wrong.
+    A driver is the operator, a policy, or the automatic move to the home pose. The operator can
+    take control at any step, and gets control back whenever another driver finishes or fails.
     """
 
     def __init__(self, recording: DatasetRecording, policy: LoadedPolicy | None = None) -> None:
@@ -38,7 +41,7 @@ class ControlArbiter:
         self._operator_source: DecisionSource = "intervention" if policy else "human"
         """The source that is recorded with the operator's steps."""
         self._done_source: DecisionSource | None = None
-        """Who has declared the task done, while that waits for the operator to save."""
+        """Who has declared the task done. It is set until the operator saves or continues."""
         self._policy_steps_left = 0
         self._harnessed: HarnessedPolicy | None = None
 
@@ -46,8 +49,8 @@ class ControlArbiter:
         self.drifts = rig.drifts()
         """The cameras that differ from the calibration.
 
-        They are checked at the start, at the home pose and before a policy drives, and then
-        repeatedly until none differs.
+        The cameras are checked at the start, at the home pose and before a policy drives, and then
+        repeatedly for as long as any camera differs.
         """
         self._cameras_checked_at = time.monotonic()
         if self.drifts:
@@ -59,15 +62,15 @@ class ControlArbiter:
 
     def press(self, keys: Action) -> Move:
         """Execute the operator's keys, one for each arm. `GRASP` opens a gripper that is closed."""
-        arms = self.recording.session.observe().arm_states
+        arm_states = self.recording.session.observe().arm_states
         action = tuple(
             Unit.RELEASE if unit is Unit.GRASP and arm.gripper_closed else unit
-            for unit, arm in zip(keys, arms, strict=True)
+            for unit, arm in zip(keys, arm_states, strict=True)
         )
         return self.step(Decision(action, self._operator_source, scale=self.scale))
 
     def step(self, decision: Decision) -> Move:
-        """Execute one step. The plugins are told if it is not the policy's."""
+        """Execute one step. If the operator has control, tell the plugins of the correction."""
         self._done_source = None
         if self.driver == "operator":
             for plugin in self._plugins():
@@ -75,7 +78,10 @@ class ControlArbiter:
         return self.recording.step(decision)
 
     def save(self, success: bool, source: DecisionSource | None = None) -> None:
-        """Save the episode. If the policy said `DONE` first, that step is recorded as its own."""
+        """Save the episode.
+
+        If the policy has said `DONE`, the policy is recorded as the source of that last step.
+        """
         self.recording.save(success, self._done_source or source or self._operator_source)
         self._done_source = None
 
@@ -85,13 +91,13 @@ class ControlArbiter:
         self.recording.undo()
 
     def discard(self) -> None:
-        """Move the episode to the dataset's bin."""
+        """Move the episode to the dataset's bin, the folder for deleted episodes."""
         self._done_source = None
         self.recording.discard()
 
     def set_scale(self, scale: float) -> None:
         """Set the factor on the size of the operator's steps."""
-        self.recording.session.step_size.scaled(scale)  # raises for a size outside the limits
+        self.recording.session.step_size.scaled(scale)  # raises an error if outside the limits
         self.scale = scale
 
     def take_over(self) -> bool:
@@ -122,7 +128,10 @@ class ControlArbiter:
             self._return_control("The policy is paused.")
 
     def require_cameras(self) -> None:
-        """Raise `Fault` if the cameras do not allow a policy or an agent to move the arm."""
+        """Raise `Fault` if the cameras do not allow a policy or an agent to move the arm.
+
+        An agent is a program that uses the operator API. A refusal also updates `drifts`.
+        """
         try:
             self.recording.session.safeguards.require_cameras()
         except Fault:
@@ -132,14 +141,20 @@ class ControlArbiter:
             raise
 
     def accept_cameras(self) -> None:
-        """Accept a moved camera. Only a person may do this, so no API route must lead here."""
+        """Accept a moved camera.
+
+        Only a person may do this, so the API must never call this method.
+        """
         rig = self.recording.session.rig
         rig.accept_cameras()
         self.drifts = rig.drifts()
         self.recording.message = StatusMessage("The moved camera is accepted until you quit.")
 
     def recover(self) -> None:
-        """Clear a stop or a fault. If there is none, recover the episodes that a crash left."""
+        """Clear a stop or a fault.
+
+        If the rig has neither, recover the episodes that a crash left unfinished.
+        """
         rig = self.recording.session.rig
         if rig.fault:
             self._return_control("Ready. The arm goes on from where it is.")
@@ -148,16 +163,18 @@ class ControlArbiter:
             self.recording.recover_unfinished()
 
     def go_home(self) -> None:
-        """Start the move to the home pose. `advance` takes its steps."""
+        """Start the move to the home pose. Later calls of `advance` execute its steps."""
         self.driver = "home"
         self._done_source = None
 
     def advance(self, overruled: Callable[[], bool]) -> None:
-        """Take the next step of the policy or of the move home, if either has control.
+        """Take the next step of the policy or of the move to the home pose, if either has control.
+
+        While a camera differs from the calibration, this also checks the cameras again.
 
         Args:
-            overruled: Returns whether the operator has pressed a key. The policy's decision is
-                then dropped.
+            overruled: Returns whether the operator has pressed a key. If so, the policy's decision
+                is not executed.
         """
         if self.drifts and time.monotonic() >= self._cameras_checked_at + CAMERA_CHECK_INTERVAL_S:
             self._check_cameras()
@@ -174,12 +191,15 @@ class ControlArbiter:
                     self._step_policy(decision)
         except StorageError:
             raise
-        except Exception as error:  # whatever a policy raises, the operator can continue
+        except Exception as error:  # after any error in a policy, the operator can continue
             self.recording.session.rig.hold()
             self._return_control(f"Stopped driving: {one_line(error)}.", warn=True)
 
     def _harnessed_policy(self, policy: LoadedPolicy) -> HarnessedPolicy:
-        """Return the policy inside its plugins. Each episode gets new copies of the plugins."""
+        """Return the policy with its plugins around it.
+
+        Each episode gets new copies of the plugins.
+        """
         session = self.recording.session
         if not self._harnessed or not self._harnessed.drives(session):
             self._harnessed = policy.driving([session])
@@ -195,7 +215,7 @@ class ControlArbiter:
             plugin.resume()
 
     def _step_policy(self, decision: Decision) -> None:
-        """Execute the policy's decision, and return control if the policy cannot continue."""
+        """Execute the policy's decision, and give the operator control if it cannot continue."""
         if decision.halt:
             self._return_control(decision.halt, warn=True)
             return
@@ -240,7 +260,10 @@ class ControlArbiter:
             self.recording.message = StatusMessage("The cameras match the calibration again.")
 
     def _describe_drift(self) -> str:
-        """Name the worst camera problem and its fix. A swap is worse: it cannot be accepted."""
+        """Return a message that names the worst camera problem and its fix.
+
+        Two swapped cameras are worse than a moved camera, because a swap cannot be accepted.
+        """
         worst = max(self.drifts, key=lambda drift: drift.swapped)
         fix = worst.fix if worst.swapped else "Put it back, or a person accepts it in the window."
         return f"{worst} No policy or agent moves the arm. {fix}"

@@ -20,16 +20,19 @@ from showharness.interpreters.arms import Force
 from showharness.types import ArmState, Picture
 from showharness.units import Unit
 
-# Distances from the tool point, in layout units.
+# Distances from the tool point (the point between the fingertips), in the canvas's layout units.
 ARROW_START = 16
 ARROW_END = 46
 ARROW_LABEL = 58
 VERTICAL_ARROW_OFFSET = 86
-"""The up and down arrows are drawn this far to one side, or they would cover forward and back."""
+"""The up and down arrows are drawn this far to one side.
+
+Otherwise they would cover the forward and back arrows.
+"""
 
 
 def draw_views(canvas: Canvas, images: Mapping[str, Picture], area: FRect) -> dict[str, FRect]:
-    """Draw the pictures side by side, as large as fits, and return each camera's rectangle."""
+    """Draw the pictures side by side, as large as possible, and return their rectangles."""
     aspects = {name: picture.shape[1] / picture.shape[0] for name, picture in images.items()}
     gaps = MARGIN * (len(images) - 1)
     height = min(area.height, (area.width - gaps) / sum(aspects.values()))
@@ -58,14 +61,15 @@ def draw_arrows(
         frame_size = Vector2(frame.size).elementwise()
         direction = ((Vector2(arrow.end) - arrow.start) * frame_size).normalize()
         tool_point = frame.topleft + Vector2(arrow.start) * frame_size
-        # Near an edge, move the centre inwards so that all arrows stay inside the picture.
+        # Near an edge, move the centre inwards so that all arrows stay inside the picture. The 24
+        # leaves room for the labels.
         inner_frame = frame.inflate(-2 * VERTICAL_ARROW_OFFSET - 24, -2 * ARROW_LABEL - 24)
         centre = Vector2(FRect(tool_point, (0, 0)).clamp(inner_frame).center)
 
         if arrow.key.unit in (Unit.MV_UP, Unit.MV_DOWN):
             centre.x += VERTICAL_ARROW_OFFSET if arrow.key.arm else -VERTICAL_ARROW_OFFSET
             colour = GREEN
-            # There is no tool to leave room for here, so the two arrows almost touch.
+            # These two arrows cannot hide the tool, so they start almost at the same point.
             start, end, label = 3, ARROW_END - ARROW_START, ARROW_LABEL - ARROW_START
         else:
             colour = ARM_COLOURS[arrow.key.arm]
@@ -75,7 +79,11 @@ def draw_arrows(
 
 
 def describe_force(force: Force | None, limit_newtons: float) -> tuple[str, str]:
-    """Return the force in words, and a colour that warns from two thirds of the limit."""
+    """Return the force in words, and a colour for the text.
+
+    The colour is green below two thirds of the limit, red at or above the limit, and orange
+    between.
+    """
     if force is None:
         return "No force is reported", WARNING
     fraction = force.newtons / limit_newtons

@@ -1,7 +1,8 @@
 """Draws text, boxes, pictures and arrows on the window.
 
-Positions and sizes are in layout units. The window is always at least 1280 by 720 of them, so a
-unit is one pixel at the default size, and grows or shrinks with the window.
+Positions and sizes are in layout units. The window always measures at least 1280 by 720 layout
+units. One layout unit is one pixel at the default window size, and it grows or shrinks with the
+window.
 """
 
 import warnings
@@ -22,10 +23,10 @@ WARNING = "#ffb454"
 RED = "#ff7b72"
 GREEN = "#7ee2a0"
 ARM_COLOURS = ("#8ab4f8", "#f6a6e0")
-"""For the left or only arm, then for the right arm."""
+"""The colour of the left or only arm, then the colour of the right arm."""
 MARGIN = 14
 FIRST_NON_LATIN_LETTER = "\u0180"
-"""pygame's own font is used only for text whose letters all come before this one."""
+"""pygame's own font is used only for text whose letters all come before this one in Unicode."""
 FALLBACK_FONTS = (
     "notosanscjksc,pingfangsc,microsoftyahei,wenquanyimicrohei,droidsansfallback,arialunicodems,"
     "dejavusans"
@@ -34,7 +35,7 @@ FALLBACK_FONTS = (
 
 
 class Canvas:
-    """One frame of the window. Creating it clears the window."""
+    """Draws the window's contents once. Creating a `Canvas` clears the window."""
 
     def __init__(self) -> None:
         self._surface = pygame.display.get_surface() or pygame.Surface(WINDOW_SIZE)
@@ -52,6 +53,7 @@ class Canvas:
         """Draw one line of text, and return the rectangle that it covers.
 
         Args:
+            size: The size of the font, in layout units.
             width: Text that is wider than this is shortened, and ends in "...".
             anchor: One of pygame's rectangle attributes, such as `midleft=(x, y)`.
         """
@@ -64,7 +66,7 @@ class Canvas:
     def badge(self, text: str, size: int, colour: str, fill: str, **anchor: Point) -> FRect:
         """Draw text on a box of the colour `fill`, and return the text's rectangle."""
         rect = self.text(text, size, colour, self.area.width, **anchor)  # only to measure it
-        self.box(rect.inflate(0.7 * size, 0.35 * size), fill)
+        self.box(rect.inflate(0.7 * size, 0.35 * size), fill)  # the padding grows with the font
         return self.text(text, size, colour, self.area.width, **anchor)
 
     def box(self, rect: FRect, colour: str, radius: float = 5) -> None:
@@ -83,6 +85,7 @@ class Canvas:
         """Draw an arrow with a dark outline, so that it shows on any picture."""
         forward = (end - start).normalize()
         sideways = forward.rotate(90)
+        # In layout units, the head is 9 long and 12 wide, and the shaft is 3 wide.
         head_base = end - 9 * forward
         outline = [
             start + 1.5 * sideways,
@@ -95,7 +98,7 @@ class Canvas:
         ]
         points = [point * self.scale for point in outline]
         pygame.draw.polygon(self._surface, colour, points)
-        pygame.draw.aalines(self._surface, BACKGROUND, True, points)
+        pygame.draw.aalines(self._surface, BACKGROUND, True, points)  # True closes the outline
 
     def _to_pixels(self, rect: FRect) -> pygame.Rect:
         return pygame.Rect([round(value * self.scale) for value in rect])
@@ -110,7 +113,7 @@ def _render_line(text: str, size: int, colour: str, max_width: int) -> pygame.Su
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     while len(text) > 4 and font.size(text)[0] > max_width:
         fitting_letters = len(text) * max_width // font.size(text)[0]
-        # Remove at least four letters, since the dots add three.
+        # Remove at least four letters, because the dots add three.
         text = text[: max(1, min(fitting_letters, len(text) - 4))] + "..."
     return font.render(text or " ", True, colour)
 

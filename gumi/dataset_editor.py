@@ -25,7 +25,10 @@ class DatasetEditor:
         """Each function reverses one edit, and returns the episode to show afterwards."""
         self.message = StatusMessage()
         self.is_deleted = False
-        """Whether the shown episode is in the bin. It stays shown if the dataset has no other."""
+        """Whether the shown episode is in the bin, the dataset's folder for deleted episodes.
+
+        A deleted episode is still shown if the dataset has no other episode.
+        """
         self._show(episode, 0)
 
     @property
@@ -41,7 +44,7 @@ class DatasetEditor:
         names = episode_file_names(self._folder)
         if not names:
             return
-        # The index changes first, so that the next call gets past an episode that cannot be read.
+        # The index changes first, so that the next call can skip an episode that cannot be read.
         self.episode_index = min(max(self.episode_index + offset, 0), len(names) - 1)
         self._show(Episode.open(self._folder / EPISODES_FOLDER / names[self.episode_index]), 0)
 
@@ -73,7 +76,7 @@ class DatasetEditor:
             self._trim(slice(-count), count)
 
     def delete_episode(self) -> None:
-        """Move the episode to the dataset's bin, and show the one that takes its place."""
+        """Move the episode to the dataset's bin, and show the episode that takes its place."""
         self._require_editable()
         episode = self.episode
         delete_episodes(self._folder, [episode.id])
@@ -95,8 +98,10 @@ class DatasetEditor:
         self._show(reverse_edit(), self.step_index)
         self.message = StatusMessage("Undone.")
 
-    def _trim(self, steps_to_keep: slice, removed: int) -> None:
-        self._edit(f"Cut {removed} step(s).", lambda episode: editing.trim(episode, steps_to_keep))
+    def _trim(self, steps_to_keep: slice, removed_count: int) -> None:
+        self._edit(
+            f"Cut {removed_count} step(s).", lambda episode: editing.trim(episode, steps_to_keep)
+        )
 
     def _edit(self, message: str, change: Callable[[Episode], Episode]) -> None:
         self._require_editable()

@@ -13,7 +13,7 @@ from showharness.rendering import prepare_rendering
 WINDOW_SIZE = (1280, 720)
 """The width and height of a new window, in pixels."""
 SHORTCUT_MODIFIERS = pygame.KMOD_CTRL | pygame.KMOD_ALT | pygame.KMOD_GUI
-"""A key that is pressed together with one of these is a shortcut of the desktop, and not ours."""
+"""A key pressed together with one of these is a shortcut of the desktop, so GUMI ignores it."""
 
 
 @contextmanager
@@ -36,7 +36,8 @@ def open_display(otherwise: str) -> Iterator[None]:
     except pygame.error as error:
         raise no_display from error
     try:
-        # With no display, SDL silently picks a driver that shows nothing.
+        # With no display, SDL (the library under pygame) silently picks a driver that shows
+        # nothing.
         is_invisible = pygame.display.get_driver() in ("offscreen", "dummy")
         if is_invisible and "SDL_VIDEODRIVER" not in os.environ:
             raise no_display
@@ -51,11 +52,12 @@ def open_window(title: str) -> None:
     desktop = pygame.Rect((0, 0), pygame.display.get_desktop_sizes()[0])
     pygame.display.set_caption(title)
     pygame.display.set_mode(pygame.Rect((0, 0), WINDOW_SIZE).clip(desktop).size, pygame.RESIZABLE)
-    pygame.key.stop_text_input()  # otherwise an input method, as for Chinese, takes the letter keys
+    # Otherwise an input method, such as one for Chinese, would take the letter keys.
+    pygame.key.stop_text_input()
 
 
 def wait_for_events(timeout_ms: int) -> list[pygame.Event]:
-    """Return all waiting events. If there is none, wait up to `timeout_ms` for one."""
+    """Return all waiting events. If no event is waiting, wait up to `timeout_ms` for one."""
     first = pygame.event.wait(timeout_ms)
     if first.type == pygame.NOEVENT:
         return []

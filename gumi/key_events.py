@@ -1,9 +1,12 @@
 """Reads the window's events, and works out which key presses may move the arm.
 
-A step needs a new press by the operator, or a key that is down at this moment. SDL's events alone
-do not tell that. VNC repeats a held key as pairs of release and press, a key can be pressed in
-another window, and a release is lost while another program has the keyboard. On X11, the X server
-supplies the missing facts. All times are seconds by `time.monotonic`.
+A step needs a new press by the operator, or a key that is down at this moment. The events of SDL,
+the library under pygame, are not enough to know this. VNC (a remote desktop) repeats a held key as
+pairs of release and press, a key can be pressed in another window, and a release is lost while
+another program has the keyboard. On X11, the X server supplies the missing facts.
+
+A *scancode* is SDL's number for a key, and a *keycode* is X's number for it. During a *grab*,
+another program takes all keys. All times are in seconds, from `time.monotonic`.
 """
 
 import math
@@ -19,16 +22,16 @@ from showharness.gumi.key_timing import MAX_KEY_DELAY_S
 from showharness.gumi.widgets import ScreenKeyboard
 
 REPEAT_GAP_S = 0.03
-"""A press this soon after the same key's release is a repeat. No finger is that fast."""
+"""A press this soon after the same key's release is a repeat. A person cannot press that fast."""
 LONG_PRESS_S = 0.2
 """A key that has been down for longer than this may be repeating."""
 LONG_PRESS_REPEAT_GAP_S = 0.12
 """Replaces `REPEAT_GAP_S` after a long press, because a network can delay the repeated press."""
 SHIFT_KEYS = (pygame.KSCAN_LSHIFT, pygame.KSCAN_RSHIFT)
 KEYBOARD_LOST = pygame.event.custom_type()
-"""The type of the event that says that keys go to another program from this moment."""
+"""The event type that means that all later keys go to another program."""
 END_KEY_DURING_GRAB = pygame.event.custom_type()
-"""The type of the event that says that End is down while another program takes all keys."""
+"""The event type that means that End, the stop key, is down during a grab."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,11 @@ class _EventTime:
 
 @dataclass(frozen=True)
 class _PendingRelease:
-    """A `KEYUP` that is held back, since a press within `gap_s` would show it to be a repeat."""
+    """A `KEYUP` that is not passed on yet.
+
+    If the same key is pressed within `gap_s`, the release and the press were only an automatic
+    repeat.
+    """
 
     event: pygame.Event
     happened_at: float
@@ -56,8 +63,9 @@ class KeyEventReader:
 
     - `happened_at` is the earliest time at which the event can have happened.
     - `late` is True if the window was stalled, so that the operator could not see the key's effect.
-    - `fresh`, on a `KEYDOWN`, is False if the press only repeats a held key, was made in another
-      window, or came with the focus.
+    - `fresh`, on a `KEYDOWN`, is True for a new press by the operator. It is False if the press
+      only repeats a held key, was made in another window, or arrived just as the window got the
+      focus.
     """
 
     def __init__(self, keyboard: ScreenKeyboard, x_server: x11.XConnection | None) -> None:
@@ -66,13 +74,13 @@ class KeyEventReader:
         self._press_times: dict[int, _EventTime] = {}
         """When each key that is down was pressed, by scancode."""
         self._pending_releases: dict[int, _PendingRelease] = {}
-        """By scancode."""
+        """The releases that are not passed on yet, by scancode."""
         self._keycodes_pressed_elsewhere: set[int] = set()
         """The keys that were already down when the window got the keyboard."""
         self._polled_at = time.monotonic()
         self._focused_at = -math.inf
         self._unfocused = False
-        """X may still send keys to an unfocused window, if the pointer is over it."""
+        """Whether the window has lost the focus. X may still send keys, if the pointer is on it."""
         self._grabbed = False
         """Whether another program, such as an open menu, takes all keys."""
 
@@ -86,7 +94,7 @@ class KeyEventReader:
         return True
 
     def poll(self, timeout_ms: int) -> list[pygame.Event]:
-        """Return the new events. If there is none, wait up to `timeout_ms` for one."""
+        """Return the new events. If no event is waiting, wait up to `timeout_ms` for one."""
         previous_poll = self._polled_at
         self._polled_at = time.monotonic()
         events = list(self._interpret(wait_for_events(timeout_ms), previous_poll))
@@ -111,7 +119,11 @@ class KeyEventReader:
     def _interpret(
         self, events: list[pygame.Event], previous_poll: float
     ) -> Iterator[pygame.Event]:
-        """Yield the events to pass on. On X11, each comes after a `SYSWMEVENT` with its time."""
+        """Yield the events to pass on.
+
+        On X11, each of pygame's events comes after a `SYSWMEVENT`, which holds the raw X event and
+        its time.
+        """
         server_ms = self._x_server.time_ms() if self._x_server and events else 0
         now = time.monotonic()
         since_previous_poll = _EventTime(previous_poll, now)
@@ -142,7 +154,7 @@ class KeyEventReader:
     def _on_x_event(self, kind: int, raw: bytes, event_time: _EventTime) -> Iterator[pygame.Event]:
         """Track what SDL hides: a grab, and the keys that were pressed in another window.
 
-        SDL reports the repeat of such a key as a new press.
+        When a key that was pressed in another window repeats, SDL reports a new press.
         """
         if kind in (x11.FOCUS_IN, x11.FOCUS_OUT):
             mode = x11.FocusEvent.from_buffer_copy(raw).mode
@@ -156,7 +168,11 @@ class KeyEventReader:
             self._keycodes_pressed_elsewhere -= {event_time.keycode}
 
     def _on_press(self, event: pygame.Event, event_time: _EventTime) -> Iterator[pygame.Event]:
-        """Yield the press, after the same key's pending release if that was a real one."""
+        """Yield the press.
+
+        If the same key has a pending release that was not part of a repeat, yield that release
+        first.
+        """
         code = event.scancode
         is_repeat = False
         release = self._pending_releases.get(code)
@@ -167,7 +183,7 @@ class KeyEventReader:
             else:
                 yield self._confirm_release(code)
 
-        # SDL invents a press, with no X event behind it, for a Shift key that it finds down.
+        # When SDL finds that a Shift key is down, it reports a press although X sent no event.
         is_invented = self._x_server and code in SHIFT_KEYS and event_time.keycode is None
         came_with_focus = (
             not event_time.keycode and event_time.earliest < self._focused_at + REPEAT_GAP_S
@@ -193,7 +209,7 @@ class KeyEventReader:
         return self._pending_releases.pop(code).event
 
     def _lose_keyboard(self) -> pygame.Event:
-        """Mark all keys as up, since their releases will go to another program."""
+        """Mark all keys as up, because their releases will go to another program."""
         self._press_times.clear()
         self._keyboard.pressed.clear()
         return pygame.Event(KEYBOARD_LOST)

@@ -1,6 +1,7 @@
 """The key map: which key moves which arm, and which key gives which command.
 
-A key is identified by its position (its scancode), and named as on a US keyboard.
+A key is identified by its position (its scancode), and has the name that it has on a US keyboard. A
+*unit* is one named step of one arm, such as `MV_UP`. SDL is the library under pygame.
 """
 
 import tomllib
@@ -30,7 +31,10 @@ class ActionKey:
 
 
 class KeyCommand(StrEnum):
-    """The meaning of any other key. The values are the names in a key map's `[commands]`."""
+    """The meaning of a key that is not an `ActionKey`.
+
+    The values are the names in the `[commands]` section of a key map file.
+    """
 
     SAVE = "save"
     UNDO = "undo"
@@ -158,7 +162,7 @@ def load_key_map(arms: int, file: Path | None = None) -> KeyMap:
 
 def _parse_changes(document: dict[str, Any]) -> dict[Binding, str]:
     """Return the keys that a key map file assigns."""
-    bindings_by_table: dict[str, dict[str, Binding]] = {
+    bindings_by_section: dict[str, dict[str, Binding]] = {
         "left": {unit.lower(): ActionKey(0, unit) for unit in DEFAULT_ACTION_KEYS},
         "right": {unit.lower(): ActionKey(1, unit) for unit in DEFAULT_ACTION_KEYS},
         "commands": {command.value: command for command in KeyCommand},
@@ -166,13 +170,17 @@ def _parse_changes(document: dict[str, Any]) -> dict[Binding, str]:
     document = {name.strip().lower(): value for name, value in document.items()}
     document.pop("version", None)
     changes = {}
-    for table, entries in document.items():
-        if table not in bindings_by_table or not isinstance(entries, dict):
-            raise unknown_name_error("table", table, (f"[{name}]" for name in bindings_by_table))
+    for section, entries in document.items():
+        if section not in bindings_by_section or not isinstance(entries, dict):
+            raise unknown_name_error(
+                "table", section, (f"[{name}]" for name in bindings_by_section)
+            )
         for name, key in entries.items():
-            binding = bindings_by_table[table].get(name.strip().lower())
+            binding = bindings_by_section[section].get(name.strip().lower())
             if binding is None:
-                raise unknown_name_error(f"entry of [{table}]", name, bindings_by_table[table])
+                raise unknown_name_error(
+                    f"entry of [{section}]", name, bindings_by_section[section]
+                )
             changes[binding] = str(key).strip()
     return changes
 

@@ -20,7 +20,7 @@ END_MESSAGES = {
         "The simulator's time is up. Discard the episode, or save it as failed.", is_warning=True
     ),
 }
-"""What to tell the operator, for each reason that a simulator has to end an episode."""
+"""What to tell the operator, for each reason why a simulator can end an episode."""
 
 
 def read_tasks(file: Path) -> list[str]:
@@ -39,9 +39,9 @@ class DatasetRecording:
 
     Args:
         out: The dataset's folder.
-        seed: The first episode's seed, from which the later ones count up. With None, each episode
+        seed: The first episode's seed, from which the later seeds count up. With None, each episode
             gets the next seed that is not used yet.
-        tasks: Instructions that the operator can step through.
+        tasks: A list of instructions that the operator can choose from.
     """
 
     session: Session
@@ -58,7 +58,10 @@ class DatasetRecording:
         """Whether steps move the arms without being recorded."""
         self.message = StatusMessage("The first step starts an episode.")
         self._task = tasks[0] if tasks else ""
-        """The instruction for new episodes. If it is empty, they get the rig's own."""
+        """The instruction for new episodes.
+
+        If it is empty, they get the rig's default instruction.
+        """
         self._last_discard: tuple[Session, Callable[[], None]] | None = None
         """The episode that was just discarded, and a function that restores its scene."""
         self._begin_episode(rig, seed or 0, step_size)
@@ -89,7 +92,8 @@ class DatasetRecording:
 
         Args:
             success: The outcome to store, even if the simulator disagrees.
-            source: Who is recorded for the `DONE` step. Only a success ends with that step.
+            source: Who is recorded as the source of the `DONE` step. Only a success ends with that
+                step.
         """
         session = self.session
         if not session.steps:
@@ -107,20 +111,25 @@ class DatasetRecording:
         self._begin_next_episode()
 
     def discard(self) -> None:
-        """Move the episode to the dataset's bin and begin the next one."""
-        steps = self.session.steps
-        if steps:
+        """Move the episode to the bin (the folder for deleted episodes), and begin the next one."""
+        step_count = self.session.steps
+        if step_count:
             restore_scene = self.session.rig.snapshot()
             self._last_discard = (self.session, restore_scene) if restore_scene else None
-            way_back = "Undo" if restore_scene else "`showharness data restore`"
-            self.message = StatusMessage(f"Discarded {steps} step(s). {way_back} brings them back.")
+            how_to_restore = "Undo" if restore_scene else "`showharness data restore`"
+            self.message = StatusMessage(
+                f"Discarded {step_count} step(s). {how_to_restore} brings them back."
+            )
         else:
             self.message = StatusMessage("There was nothing to discard. This is the next layout.")
         self.session.discard()
         self._begin_next_episode()
 
     def undo(self) -> None:
-        """Remove the last step and move back. Directly after a discard, resume that episode."""
+        """Remove the last step, and move the arms back.
+
+        Directly after a discard, resume the discarded episode instead.
+        """
         if self._last_discard:
             session, restore_scene = self._last_discard
             self._last_discard = None
@@ -145,9 +154,10 @@ class DatasetRecording:
         self.message = StatusMessage(text)
 
     def set_task(self, text: str) -> None:
-        """Set the instruction. An empty text brings back the rig's own.
+        """Set the instruction. An empty text brings back the rig's default instruction.
 
-        An episode has only one instruction, so one that already has steps is not changed.
+        An episode has only one instruction, so an episode that already has steps is not changed.
+        The new instruction then applies from the next episode.
         """
         self._task = clean_task(text)
         if self.session.steps:
@@ -175,7 +185,7 @@ class DatasetRecording:
         self.unfinished = 0
 
     def close(self) -> None:
-        """Hold the arms still, and save an episode that is under way as a failure."""
+        """Hold the arms still, and save an unfinished episode as a failure."""
         self.session.rig.hold()
         self.session.finish("interrupted")
         self._seed_claim.close()

@@ -22,11 +22,21 @@ T = TypeVar("T")
 STATUS_INTERVAL_S = 1 / 15
 """When no job comes for this long, the status is refreshed, so that the pictures stay live."""
 AUTOMATIC_STEP_INTERVAL_S = 0.25
-"""The shortest time between steps of a policy or of the move home, so that a person can react."""
+"""The shortest time between steps of a policy or of the move to the home pose.
+
+It gives a person time to react.
+"""
 MAX_MOVE_WAIT_S = 0.25
-"""A move that has waited longer than this for the arm is dropped, so that presses never pile up."""
+"""A move that has waited longer than this for the arm is dropped.
+
+So key presses cannot collect in the queue and move the arm later.
+"""
 MAX_HANDOVER_WAIT_S = 2.0
-"""The same limit for a move that takes over, and for starting a policy or the move home."""
+"""Replaces `MAX_MOVE_WAIT_S` for a job that changes who controls the arms.
+
+Such a job is a move that gives the operator control, or the start of a policy or of the move to the
+home pose.
+"""
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class _QueuedJob:
 
 
 class RigThread:
-    """Opens the rig on a thread of its own, and runs there the jobs that other threads submit.
+    """Opens the rig on a separate thread, which then runs the jobs that other threads submit.
 
     Use it in a `with` block. Leaving the block holds the arms still, saves the open episode, and
     raises any exception that ended the thread.
@@ -57,7 +67,7 @@ class RigThread:
 
     def __init__(self, open_arbiter: Callable[[], AbstractContextManager[ControlArbiter]]) -> None:
         self._jobs = queue.SimpleQueue[_QueuedJob | None]()
-        """None tells the thread to end."""
+        """The jobs that are waiting. An entry of None tells the thread to end."""
         self._ready = threading.Event()
         self.stopped = threading.Event()
         """Is set when the thread has ended."""
@@ -69,7 +79,7 @@ class RigThread:
     def __enter__(self) -> Self:
         self._thread.start()
         self._ready.wait()
-        if self.stopped.is_set():  # the rig did not open, and this raises the reason
+        if self.stopped.is_set():  # the rig did not open, and `__exit__` raises the error
             self.__exit__()
         return self
 
@@ -88,14 +98,17 @@ class RigThread:
         return self._rig is not None and self._rig.physical
 
     def stop(self) -> None:
-        """Stop the arms at once, from any thread. Nothing moves until the operator recovers."""
+        """Stop the arms at once, from any thread.
+
+        Nothing moves until the operator clears the stop.
+        """
         self._stop_requested_at = time.monotonic()
         if self._rig:
             self._rig.stop()
 
     @contextmanager
     def stopping_at_exit(self) -> Iterator[None]:
-        """Stop a real arm when the block ends, so that it is still while other things close."""
+        """Stop a real arm when the block ends, so that it does not move during the shutdown."""
         try:
             yield
         finally:
@@ -111,13 +124,13 @@ class RigThread:
     ) -> Future[T]:
         """Queue a job for the rig's thread. When its future is done, `status` shows its effect.
 
-        Jobs run in order. One that moves the arm or starts a motion is dropped if it waits too
-        long, because the operator no longer expects it.
+        Jobs run in order. A job that moves the arm or starts a motion is dropped if it waits too
+        long, because the operator no longer expects the motion.
 
         Args:
             takes_over: Whether to give control to the operator first.
             moves: Whether the job moves the arm.
-            starts_motion: Whether the job starts a policy or the move home.
+            starts_motion: Whether the job starts a policy or the move to the home pose.
         """
         queued = _QueuedJob(job, takes_over, moves, starts_motion, time.monotonic(), Future())
         self._jobs.put(queued)
@@ -137,7 +150,10 @@ class RigThread:
             self._ready.set()
 
     def _serve_jobs(self, arbiter: ControlArbiter) -> None:
-        """Run jobs as they come. A policy or the move home advances only when there is none."""
+        """Run the jobs in order.
+
+        A policy or the move to the home pose takes a step only when no job is waiting.
+        """
         next_step_at = 0.0
         while True:
             try:
@@ -176,6 +192,7 @@ class RigThread:
         try:
             return job.function(arbiter)
         finally:
-            # If this job was a recovery, it must not clear a stop that was requested after it.
+            # If this job was a recovery, it must not clear a stop that was requested after the job
+            # was submitted.
             if self._stop_requested_at > job.submitted_at:
                 arbiter.recording.session.rig.stop()

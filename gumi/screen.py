@@ -1,7 +1,8 @@
 """Draws the recorder's window.
 
-From the top, it has a header, the camera views or the help, a message, each arm's state above its
-keys, and a row of command keys. Sizes are in the canvas's layout units.
+From top to bottom, the window has a header, the camera views or the help, a message, each arm's
+state above its keys, and a row of command keys. Most bare numbers are font sizes and distances in
+layout units, which `canvas` defines.
 """
 
 import math
@@ -69,7 +70,7 @@ def draw_recorder(
     text_input: TextInput | None,
     show_help: bool,
 ) -> None:
-    """Draw one frame and show it."""
+    """Draw the whole window once, and show it."""
     canvas = Canvas()
     area = canvas.area
     # The rows are laid out from the bottom up, and the camera views get the space that is left.
@@ -130,9 +131,11 @@ def _mode_and_colour(status: RecorderStatus) -> tuple[str, str]:
 
 
 def _draw_cameras(canvas: Canvas, status: RecorderStatus, keys: KeyMap, area: FRect) -> None:
-    """Draw each camera's picture, with a warning on any that differs from the calibration."""
+    """Draw each camera's picture, with a warning if the camera differs from the calibration."""
     images = dict(status.observation.images)
-    if status.at_home:  # the calibration's pictures were taken there, so the two can be overlaid
+    # The calibration's pictures were taken at the home pose, so only at that pose can they be drawn
+    # over the live pictures.
+    if status.at_home:
         images |= {drift.camera: drift.overlay for drift in status.drifts}
     frames = draw_views(canvas, images, area)
     draw_arrows(canvas, status.arrows, frames, keys)
@@ -145,7 +148,7 @@ def _draw_cameras(canvas: Canvas, status: RecorderStatus, keys: KeyMap, area: FR
 
 
 def _draw_message(canvas: Canvas, status: RecorderStatus, keys: KeyMap, row: FRect) -> None:
-    """Draw the fault or the message. On its right, name the recover key if that would help."""
+    """Draw the fault or the message. To the right, name the recover key if it is needed."""
     recover_key = keys[KeyCommand.RECOVER]
     hint = ""
     if status.fault:
@@ -163,15 +166,17 @@ def _draw_message(canvas: Canvas, status: RecorderStatus, keys: KeyMap, row: FRe
     canvas.text(text, 15, colour, right - row.x - MARGIN, midleft=row.midleft)
 
 
-def _arm_panels(area: FRect, arms: int) -> list[FRect]:
+def _arm_panels(area: FRect, arm_count: int) -> list[FRect]:
     """Return a rectangle for each arm's keys, side by side in the centre of `area`."""
-    width = min(MAX_ARM_PANEL_WIDTH, (area.width + MARGIN) / arms - MARGIN)
-    left = area.centerx - (arms * (width + MARGIN) - MARGIN) / 2
-    return [FRect(left + arm * (width + MARGIN), area.y, width, area.height) for arm in range(arms)]
+    width = min(MAX_ARM_PANEL_WIDTH, (area.width + MARGIN) / arm_count - MARGIN)
+    left = area.centerx - (arm_count * (width + MARGIN) - MARGIN) / 2
+    return [
+        FRect(left + arm * (width + MARGIN), area.y, width, area.height) for arm in range(arm_count)
+    ]
 
 
 def _draw_arm_state(canvas: Canvas, status: RecorderStatus, arm: int, panel: FRect) -> None:
-    """Draw one arm's height, gripper, force and latest units on the line above its panel."""
+    """Draw one arm's height, gripper, force and latest moves on the line above its panel."""
     y = panel.y - LINE_HEIGHT / 2 - 2
     state = describe_arm(status.observation.arm_states[arm])
     right = canvas.text(state, 13, ARM_COLOURS[arm], midleft=(panel.x, y)).right
@@ -236,6 +241,7 @@ def _command_keys(status: RecorderStatus, keys: KeyMap) -> list[ScreenKey]:
     row.insert(1, ScreenKey(keys[KeyCommand.SAVE], "save as failed", with_shift=True))
     has_swap = any(drift.swapped for drift in status.drifts)
     if status.drifts and not status.fault and not has_swap:
+        # The position -2 is before the keys for help and quit.
         row.insert(-2, ScreenKey(keys[KeyCommand.RECOVER], "accept", WARNING, with_shift=True))
     return row
 

@@ -1,4 +1,4 @@
-"""The settings of a recording, which open its rig, its policy and its dataset."""
+"""The settings of a recording, and the method that opens its rig, its policy and its dataset."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -22,16 +22,21 @@ class RecordSettings:
     out: Path
     """The dataset's folder."""
     seed: int | None = None
-    """The first episode's seed. None takes the next seed that is not used yet."""
+    """The first episode's seed. With None, the next unused seed is taken."""
     step_m: float | None = None
-    """The length of one move in metres. None takes the policy's, or else the default."""
+    """The length of one move in metres.
+
+    With None, the policy's step length is used, or the default length if there is no policy.
+    """
     policy: str | None = None
     tasks: Sequence[str] = ()
-    """Instructions that the operator can step through."""
+    """A list of instructions that the operator can choose from."""
     arm: str | None = None
     """`left` or `right`, to use only one arm of a real rig that has two."""
     harness: Path | None = None
+    """The harness file, which lists the plugins to put around the policy."""
     shift: str = "none"
+    """A change of the simulated scene, such as other lighting or another background."""
 
     @contextmanager
     def open(self) -> Iterator[ControlArbiter]:

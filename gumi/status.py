@@ -24,7 +24,7 @@ PicturePoint = tuple[float, float]
 
 @dataclass(frozen=True)
 class KeyArrow:
-    """The move of the tool point that a key would cause, as one camera sees it."""
+    """The move of the tool point that a key would cause, in the picture of one camera."""
 
     camera: str
     key: ActionKey
@@ -45,6 +45,7 @@ class RecorderStatus:
     unfinished: int
     """The number of episodes that a crash left unfinished."""
     driver: ControlMode
+    """Who controls the arms."""
     free_drive: bool
     """Whether steps move the arms without being recorded."""
     has_policy: bool
@@ -53,7 +54,7 @@ class RecorderStatus:
     step_size: StepSize
     """The size of the operator's steps, with `scale` applied."""
     task_number: int
-    """The instruction's position in the list of tasks, from 1. It is 0 if it is not listed."""
+    """The instruction's position in the list of tasks, from 1, or 0 if it is not in the list."""
     task_count: int
     message: StatusMessage
     fault: str | None
@@ -62,7 +63,7 @@ class RecorderStatus:
     """The cameras that differ from the calibration."""
     at_home: bool
     forces: tuple[Force | None, ...]
-    """The force on each real arm's tool, or None if its driver reports none."""
+    """The force on each real arm's tool, or None for an arm that reports no force."""
     max_force: float | None
     """A real rig's force limit, in newtons. It is None in simulation."""
 
@@ -99,7 +100,8 @@ def _key_arrows(rig: Rig, step_size: StepSize) -> Iterator[KeyArrow]:
     """Yield an arrow for each translation that a camera can show."""
     for name, camera in rig.cameras.items():
         units = list(TRANSLATIONS)
-        if name.startswith("wrist"):  # it looks down, so up and down have no direction in it
+        # A wrist camera looks down, so moves up and down have no direction in its picture.
+        if name.startswith("wrist"):
             units = [unit for unit in units if unit not in (Unit.MV_UP, Unit.MV_DOWN)]
         for arm in rig.setup.arms_seen_by(name):
             interpreter = rig.interpreters[arm]

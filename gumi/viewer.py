@@ -1,4 +1,8 @@
-"""The window of `showharness data view`, which plays and edits a dataset's episodes."""
+"""The window of `showharness data view`, which plays and edits a dataset's episodes.
+
+The bare numbers in the drawing code are font sizes and distances in layout units, which `canvas`
+defines.
+"""
 
 import time
 from collections.abc import Callable
@@ -30,7 +34,7 @@ from showharness.gumi.widgets import KEY_HEIGHT, ScreenKey, ScreenKeyboard, Text
 REPEAT_DELAY_S = 0.35
 """The Left or Right key starts to repeat when it has been held for this long."""
 REPEAT_INTERVAL_S = 0.05
-"""The time between those repeats."""
+"""The time between two repeats of the Left or Right key."""
 
 
 def view_episode(episode: Episode, editable: bool) -> None:
@@ -51,6 +55,7 @@ class ViewerWindow:
         self._next_step_at = 0.0
         """When playback or a held key shows the next step, by `time.monotonic`."""
         self._timeline_pixels = FRect()
+        """Where the timeline was last drawn, in pixels. A click on it goes to a step."""
         self._key_handlers: dict[ScreenKey, Callable[[], None]] = {
             ScreenKey("Left", "step back"): lambda: editor.seek(editor.step_index - 1),
             ScreenKey("Right", "step on"): lambda: editor.seek(editor.step_index + 1),
@@ -199,7 +204,11 @@ def _draw_step_summary(canvas: Canvas, editor: DatasetEditor, timeline: FRect) -
 
 
 def _draw_timeline(canvas: Canvas, editor: DatasetEditor, timeline: FRect) -> None:
-    """Draw a mark for each step: grey if training skips it, and orange for an intervention."""
+    """Draw a mark for each step of the episode.
+
+    The mark is grey if training skips the step, orange if the step corrected a policy (an
+    intervention), and otherwise blue.
+    """
     step_width = timeline.width / len(editor.steps)
     for index, step in enumerate(editor.steps):
         if editor.episode.skip_reason(step):

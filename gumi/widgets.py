@@ -26,22 +26,23 @@ class ScreenKey:
     """What the key does."""
     colour: str = TEXT
     active: bool = False
-    """Whether it is lit even when it is not pressed, to show a mode that is on."""
+    """Whether the key is highlighted even when it is not pressed, to show that a mode is on."""
     with_shift: bool = False
+    """Whether it stands for the real key together with Shift."""
 
 
 class ScreenKeyboard:
-    """Draws keys, lights the pressed ones, and turns a click on one into a key event."""
+    """Draws keys, highlights the pressed keys, and turns a click on a key into a key event."""
 
     def __init__(self) -> None:
         self.pressed: set[tuple[int, bool]] = set()
         """The scancode of each key that is down, and whether left Shift was held with it."""
         self._layout: list[tuple[FRect, ScreenKey]] = []
-        """The keys of the last frame, each with its rectangle in pixels."""
+        """The keys that were last drawn, each with its rectangle in pixels."""
         self._clicked_code = 0
 
     def clear_layout(self) -> None:
-        """Forget where the keys were. Call this before drawing the keys of a new frame."""
+        """Forget where the keys were. Call this each time before the window is drawn again."""
         self._layout.clear()
 
     def draw(self, canvas: Canvas, keys: Sequence[ScreenKey], row: FRect) -> None:
@@ -90,7 +91,7 @@ class ScreenKeyboard:
 
 
 class TextInput:
-    """A line to type text in. While it is open, the window sends it the key events.
+    """A line to type text in. While the line is open, it gets the window's key events.
 
     Args:
         old_text: The text that the Up key recalls.
@@ -103,7 +104,10 @@ class TextInput:
         self._on_enter = on_enter
         self._text = ""
         self._composition = ""
-        """Text that an input method, as for Chinese, has not finished. It then owns the keys."""
+        """Text that an input method, such as one for Chinese, has not finished.
+
+        While there is such text, all keys belong to the input method.
+        """
         pygame.key.start_text_input()
 
     def handle(self, event: pygame.Event) -> bool:

@@ -29,7 +29,7 @@ from showharness.units import Action
 POLL_TIMEOUT_MS = 5
 """The longest wait for an event before the loop checks for key repeats and a new status."""
 MOVING_COMMANDS = (KeyCommand.UNDO, KeyCommand.HOME, KeyCommand.POLICY)
-"""These can move the arm, so they are refused if they arrive late, as action keys are."""
+"""These commands can move the arm. Like action keys, they are refused if they arrive late."""
 
 
 class RecorderWindow:
@@ -49,7 +49,10 @@ class RecorderWindow:
         self._pending_move: Future[Move] | None = None
         self._text_input: TextInput | None = None
         self._pending_shift: ActionKey | None = None
-        """The action of a Shift key that is down. It waits, as Shift may be meant for Enter."""
+        """The action of a Shift key that is down.
+
+        The action is delayed, because the operator may be about to press Shift+Enter.
+        """
         self._show_help = False
         self._should_quit = False
 
@@ -93,7 +96,11 @@ class RecorderWindow:
             self._on_key_down(event)
 
     def _is_stop_key(self, event: pygame.Event) -> bool:
-        """Return whether this is a stop key. It counts with any modifier, and while typing."""
+        """Return whether this is a stop key.
+
+        A stop key works with any modifier key, and (with one exception) also while the operator
+        types a text.
+        """
         if event.type == END_KEY_DURING_GRAB:
             return True
         if event.type != pygame.KEYDOWN:
@@ -118,8 +125,9 @@ class RecorderWindow:
     def _on_key_down(self, event: pygame.Event) -> None:
         """Handle a new press.
 
-        Shift can be an action key, but it is also needed for Shift+Enter and `?`. So it acts only
-        when it is released alone, or when it is pressed together with another action key.
+        Shift can be an action key, but it is also needed for Shift+Enter and `?`. So the action of
+        Shift is executed only when Shift is released with no other key pressed, or when it is
+        pressed together with another action key.
         """
         binding = self._bindings.get(event.scancode)
         pending_shift = self._pending_shift
@@ -135,14 +143,19 @@ class RecorderWindow:
         self._press(binding, event.mod, event.late)
 
     def _press(self, binding: Binding | None, modifiers: int, late: bool) -> None:
-        """Do what a key is bound to."""
+        """Do what a key is bound to.
+
+        `late` means that the window was stalled and got the key late. Such a key never moves the
+        arm.
+        """
         if late and (isinstance(binding, ActionKey) or binding in MOVING_COMMANDS):
             self._rig_thread.submit(_refuse_late_key)  # this still takes control from a policy
         elif isinstance(binding, ActionKey):
             self._show_help = False
             self._submit_action(self._key_timer.key_down(binding, time.monotonic()))
         elif binding:
-            # An action key that still waits for the other arm was pressed first, so it goes first.
+            # An action key may still be waiting for a key of the other arm. It was pressed before
+            # this command, so it is executed first.
             self._submit_action(self._key_timer.flush(time.monotonic()))
             if binding not in STEP_SCALES:
                 self._key_timer.release_all()
@@ -165,7 +178,8 @@ class RecorderWindow:
             case KeyCommand.HOME:
                 submit(ControlArbiter.go_home, starts_motion=True)
             case KeyCommand.POLICY if status.driver == "policy":
-                # A toggle would restart a policy that has stopped by itself since this status.
+                # Do not toggle here. If the policy has stopped by itself after `status` was taken,
+                # a toggle would start it again.
                 submit(ControlArbiter.pause_policy, takes_over=False)
             case KeyCommand.POLICY:
                 submit(ControlArbiter.toggle_policy, takes_over=False, starts_motion=True)
@@ -187,7 +201,8 @@ class RecorderWindow:
                 )
             case KeyCommand.HELP if not help_was_open:
                 self._show_help = True
-                # No policy may drive behind the help: it hides the cameras, and Esc only closes it.
+                # A policy must not move the arm while the help is open, because the help hides the
+                # camera views, and Esc then only closes the help.
                 submit(ControlArbiter.take_over)
             case KeyCommand.QUIT if not help_was_open:
                 self._should_quit = True
@@ -198,7 +213,8 @@ class RecorderWindow:
         def on_enter(text: str) -> None:
             self._rig_thread.submit(lambda arbiter: set_text(arbiter.recording, text))
 
-        # While the operator types, no action key could take over from a policy.
+        # Take control from a policy first, because the action keys cannot do so while the operator
+        # types.
         self._rig_thread.submit(ControlArbiter.take_over)
         self._text_input = TextInput(title, old_text, on_enter)
 
@@ -209,7 +225,10 @@ class RecorderWindow:
             )
 
     def _poll_move(self) -> bool:
-        """Return whether the arm is idle. If its move has just failed, stop all key repeats."""
+        """Return whether the arm is idle, and forget a move that has finished.
+
+        If that move failed, this also stops all key repeats.
+        """
         if self._pending_move and self._pending_move.done():
             error = self._pending_move.exception()
             refused_or_blocked = not error and self._pending_move.result().result != "ok"
@@ -220,7 +239,7 @@ class RecorderWindow:
 
 
 def _bindings_by_scancode(keys: KeyMap) -> dict[int, Binding]:
-    """Return the key map by scancode, with a few extra keys if the map leaves them free."""
+    """Return the key map by scancode, with a few extra keys if the map does not use them."""
     bindings = {scancode(key): binding for binding, key in keys.items()}
     if pygame.KSCAN_RETURN in bindings:
         bindings.setdefault(pygame.KSCAN_KP_ENTER, bindings[pygame.KSCAN_RETURN])

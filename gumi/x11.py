@@ -1,6 +1,7 @@
 """Asks the X server what SDL does not pass on: when a key was pressed, and whether it is down.
 
-The numbers and the structures are those of Xlib's headers.
+SDL is the library under pygame. The numbers and the structures here come from the C headers of
+Xlib, the X server's client library. A *keycode* is X's number for a key.
 """
 
 import ctypes
@@ -21,9 +22,9 @@ FOCUS_OUT = 10
 KEYMAP_NOTIFY = 11
 
 GRAB_MODE = 1
-"""The mode of a `FOCUS_OUT` when another program takes all keys, as an open menu does."""
+"""The mode of a `FOCUS_OUT` when another program takes all keys, for example an open menu."""
 END_KEYSYMS = (0xFF57, 0xFF9C)
-"""The End key, and the keypad's End key."""
+"""X's symbols for the End key and for the keypad's End key."""
 _PROPERTY_CHANGE_MASK = 1 << 22
 _WM_NAME_ATOM = 39
 _STRING_ATOM = 31
@@ -43,7 +44,7 @@ FocusEvent = _event_structure(mode=c_int)
 KeymapEvent = _event_structure(bits=c_ubyte * 32)
 """Lists the keys that are already down when a window gets the keyboard."""
 _PropertyEvent = _event_structure(atom=c_ulong, time=c_ulong, padding=c_long * 24)
-"""Xlib writes into this one, so it is padded to the size of the largest event."""
+"""Xlib writes into this structure, so it is padded to the size of the largest event."""
 
 
 def decode_keycodes(bits: bytes) -> set[int]:
@@ -52,7 +53,10 @@ def decode_keycodes(bits: bytes) -> set[int]:
 
 
 class XConnection:
-    """A second connection to the X server, beside SDL's. Each query waits for the reply."""
+    """A second connection to the X server, in addition to SDL's.
+
+    Each query waits for the reply.
+    """
 
     def __init__(self) -> None:
         xlib = ctypes.CDLL("libX11.so.6")  # SDL has loaded it already
@@ -66,7 +70,8 @@ class XConnection:
         self._xlib = xlib
         self._display = display
 
-        # A window of one pixel that is never shown. `time_ms` needs it.
+        # A window of one pixel that is never shown. `time_ms` needs it. The five numbers are its x,
+        # y, width, height and border width.
         root = c_ulong(xlib.XDefaultRootWindow(display))
         black = c_ulong(0)
         self._window = c_ulong(xlib.XCreateSimpleWindow(display, root, 0, 0, 1, 1, 0, black, black))
@@ -83,8 +88,9 @@ class XConnection:
 
     def time_ms(self) -> int:
         """Return the time on the server's clock, which is the clock of its events."""
-        # X gives the time only inside an event, so cause one by setting our window's name.
+        # X gives the time only inside an event, so cause an event by setting our window's name.
         name, string = c_ulong(_WM_NAME_ATOM), c_ulong(_STRING_ATOM)
+        # The last four arguments are: 8 bits per item, the mode "replace", the data, its length.
         self._xlib.XChangeProperty(
             self._display, self._window, name, string, 8, 0, c_char_p(b""), 0
         )
@@ -107,7 +113,8 @@ def connect_to_x_server() -> Iterator[XConnection | None]:
     if pygame.display.get_driver() != "x11":
         yield None
         return
-    pygame.event.set_allowed(None)  # allows all: naming SYSWMEVENT has no effect in pygame 2.5
+    # None allows all event types. Allowing only SYSWMEVENT by name has no effect in pygame 2.5.
+    pygame.event.set_allowed(None)
     connection = XConnection()
     try:
         yield connection

@@ -18,7 +18,8 @@ class AdaptiveStep(Plugin):
     """A long step must end at least this many metres above the table."""
 
     def after(self, observation: Observation, decision: Decision) -> Decision:
-        # Leave alone a step that is scaled already, and a plugin's step, such as part of a chunk.
+        # Do not change a step that is scaled already, or a step that another plugin chose, such as
+        # a move that `chunking` repeats.
         if decision.scale != 1 or decision.source == "plugin":
             return decision
         step_size = self._episode.step_size

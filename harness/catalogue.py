@@ -30,8 +30,9 @@ class CommandCatalogue:
         """Read the catalogue from a dataset.
 
         Args:
-            manifest: The adapter's, if the policy is one. Only the episodes that it was trained on
-                then count, so that it is never given a command that it has not seen.
+            manifest: The description of the adapter (the fine-tuned weights), or None if the policy
+                is not an adapter. With a manifest, only the episodes that the adapter was trained
+                on are used, so that the adapter is never given a command that it has not seen.
 
         Raises:
             ValueError: If there are no commands, or too many.
@@ -43,7 +44,7 @@ class CommandCatalogue:
                 continue
             observations = [step.observation for step in episode.steps(pictures=False)]
             labels = [observation.subtask for observation in observations if observation.subtask]
-            commands = [label for label, _ in groupby(labels)]  # one for each run of equal labels
+            commands = [label for label, _ in groupby(labels)]  # merges equal labels in a row
             if commands:
                 sequences.setdefault(observations[0].task, []).append(commands)
 
@@ -67,11 +68,12 @@ class CommandCatalogue:
     def candidates(self, task: str, previous: str, excluded: str = "") -> list[str]:
         """Return the likeliest next commands, best first.
 
-        Three rankings are fused: the commands with the same first word as `previous`, those that
-        followed `previous` in the data, and all commands by frequency.
+        Three rankings are combined by reciprocal-rank fusion: the commands with the same first word
+        as `previous`, those that followed `previous` in the data, and all commands by frequency.
 
         Args:
-            task: The instruction. Only its own episodes are used, if it has any.
+            task: The instruction. If the catalogue has episodes with this instruction, only those
+                are used.
             previous: The last command, or "" at the start of an episode.
             excluded: A command to leave out.
         """
@@ -84,7 +86,7 @@ class CommandCatalogue:
         same_verb: Counter[str] = Counter()
         for command in frequency:
             if command.split()[:1] == previous.split()[:1]:
-                same_verb[command] = 2 if command == previous else 1
+                same_verb[command] = 2 if command == previous else 1  # `previous` ranks first
 
         scores = dict.fromkeys(frequency, 0.0)
         for counts in (same_verb, successors, frequency):

@@ -1,4 +1,7 @@
-"""The `chunking` plugin, which repeats a move without asking the policy while the target is far."""
+"""The `chunking` plugin, which repeats a move without asking the policy while the target is far.
+
+A *chunk* is one move that the policy chose, together with its repeats.
+"""
 
 from pydantic import Field
 
@@ -17,7 +20,10 @@ class ActionChunking(Plugin):
     _action: Action = ()
     _repeats_left: int = 0
     _next_step_index: int = 0
-    """The step that continues the chunk. At any other, something else has moved the arm."""
+    """The index of the step that continues the chunk.
+
+    If the episode is at another step, something else has moved the arm, and the chunk ends.
+    """
 
     def before(self, observation: Observation) -> Observation | Decision:
         if self._repeats_left and len(observation.past) == self._next_step_index:

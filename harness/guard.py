@@ -1,4 +1,9 @@
-"""The `guard` plugin, which nudges an arm that makes no progress."""
+"""The `guard` plugin, which nudges an arm that makes no progress.
+
+A *place* is a pose of the arms, together with whether each holds something. The arms make no
+progress while they only return to earlier places. A *nudge* is one move that replaces the policy's
+move. A *unit* is a named step of one arm, such as `MV_UP`.
+"""
 
 from dataclasses import replace
 
@@ -15,12 +20,15 @@ class Guard(Plugin):
 
     stack_position = 9
     patience: int = Field(default=DITHERING_STEPS, ge=2, le=100)
-    """The steps without a new place before a nudge. The policy gets a note after half of them."""
+    """The number of steps without a new place before a nudge.
+
+    After half as many steps, a warning is added to a hosted policy's prompt.
+    """
     tries: int = Field(default=10, ge=1, le=100)
-    """The nudges after which the guard halts the episode."""
+    """The most nudges. If one more is needed, the guard halts the episode."""
     _stall: StallTracker = PrivateAttr(default_factory=StallTracker)
     _moves_taken: frozenset[tuple[int, int, Unit]] = frozenset()
-    """Each entry is a place's index, an arm, and a unit that the arm took there."""
+    """Each entry is a place's index, an arm, and a unit that the arm executed at that place."""
     _nudges: int = 0
     _subtask: str = ""
 
@@ -42,8 +50,8 @@ class Guard(Plugin):
                 raise Halt(f"The arm makes no progress, after {self.tries} nudges.")
             self._nudges += 1
             self._stall.stalled_steps = 0
-            arms = range(len(observation.arm_states))
-            action = tuple(self._nudge(decision, arm, blocked) for arm in arms)
+            arm_indices = range(len(observation.arm_states))
+            action = tuple(self._nudge(decision, arm, blocked) for arm in arm_indices)
             decision = replace(decision, action=action, source="plugin", label=None, scale=1)
         place = self._stall.place_index
         self._moves_taken |= {(place, arm, unit) for arm, unit in enumerate(decision.action)}
@@ -57,7 +65,8 @@ class Guard(Plugin):
     def _nudge(self, decision: Decision, arm: int, blocked: bool) -> Unit:
         """Return the likeliest translation that the arm has not tried from this place.
 
-        Up is the safe direction when the arm is blocked, or the policy gives no probabilities.
+        If the arm is blocked, or the policy gives no probabilities, return `MV_UP`, because up is
+        the safe direction.
         """
         if blocked or not decision.probabilities:
             return Unit.MV_UP

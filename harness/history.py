@@ -9,7 +9,10 @@ from showharness.types import Observation
 class MoveHistory(Plugin):
     stack_position = 8
     moves: int = Field(default=5, ge=0, le=100)
-    """The number of past moves to show. An adapter accepts only the number it was trained with."""
+    """The number of past moves to show.
+
+    An adapter (a fine-tuned policy) accepts only the number that it was trained with.
+    """
 
     def prepare(self, context: PolicyContext) -> None:
         if not context.manifest:

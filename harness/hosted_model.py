@@ -1,4 +1,4 @@
-"""The base class of the plugins that ask a hosted model."""
+"""The base class of the plugins that ask a hosted model, which is a model behind a chat API."""
 
 from showharness.deploy.hosted.chat import require_server
 from showharness.deploy.hosted.settings import ModelName

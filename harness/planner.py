@@ -1,8 +1,9 @@
 """The `planner` plugin: a hosted model with a memory gives commands, and the policy executes them.
 
-It follows SERA (Du and others, 2026). The policy, called the executor, sees only the present. It
-gets each command as its subtask for a *stretch* of a few steps. The model then judges the result,
-rewrites a summary that is its only memory, and gives the next command.
+It follows SERA (Du and others, 2026). The policy, called the executor, has no memory. Each command
+is the policy's subtask for a few steps, which are called a *stretch*. The hosted model then judges
+the result, rewrites a summary that is its only memory, and gives the next command. A stretch has
+*stalled* if the model says that it failed, or if the arms end where they began.
 """
 
 from dataclasses import replace
@@ -46,9 +47,12 @@ class MemoryPlanner(HostedModelPlugin):
     stretch: int = Field(default=8, ge=1, le=100)
     """The most steps between two calls of the model."""
     patience: int = Field(default=3, ge=1, le=20)
-    """After this many stalled stretches the command must change. Twice as many halt the episode."""
+    """After this many stalled stretches in a row, the model must give another command.
+
+    After twice as many, the episode halts.
+    """
     summary: bool = True
-    """False withholds the summary from the model, to measure how much it helps."""
+    """With False, the model is not shown its summary. This measures how much the summary helps."""
     guidance: GuidanceText = ""
     """The user's advice on how to plan."""
     criteria: GuidanceText = ""
@@ -78,7 +82,7 @@ class MemoryPlanner(HostedModelPlugin):
     def after(self, observation: Observation, decision: Decision) -> Decision:
         if not is_idle(decision):
             return decision
-        # The policy's DONE ends only its command. The model decides when the task is done.
+        # The policy's DONE ends only the present command. The model decides when the task is done.
         self._steps_left = 0
         self._policy_was_idle = True
         return plugin_decision(observation, Unit.STILL)
@@ -88,7 +92,7 @@ class MemoryPlanner(HostedModelPlugin):
         self._stalled_stretches = 0
 
     def _plan_next_stretch(self, observation: Observation) -> str:
-        """Ask the model for a command and start a stretch with it. Return it, or `DONE`."""
+        """Ask the model for a command and start a stretch. Return the command, or `DONE`."""
         if self._stalled_stretches >= 2 * self.patience:
             raise Halt(f"The planner's last {self._stalled_stretches} commands made no progress.")
         forbidden_command = self._command if self._stalled_stretches == self.patience else ""

@@ -12,7 +12,7 @@ class GraspRecovery(Plugin):
 
     stack_position = 3
     width: float = Field(default=EMPTY_GRASP_M, gt=0, le=0.02)
-    """A closed gripper that is narrower than this many metres counts as empty."""
+    """A closed gripper counts as empty if its fingers are less than this many metres apart."""
     rise: int = Field(default=1, ge=0, le=5)
     """The number of steps to move up after opening."""
     tries: int = Field(default=3, ge=1, le=20)

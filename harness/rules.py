@@ -1,4 +1,9 @@
-"""The `rules` plugin, which runs a few fixed units when a condition on the arm's state holds."""
+"""The `rules` plugin, which runs a few fixed units when a condition on the arm is true.
+
+A *unit* is a named step of one arm, such as `MV_UP`. In a `Rule`, `do` gives the units, and `times`
+limits how often they run. The fields from `proposes` on are conditions, and all of those that are
+given must be true.
+"""
 
 from dataclasses import replace
 from typing import Annotated, Any
@@ -17,7 +22,8 @@ MAX_RULE_UNITS = 8
 MAX_RULES = 50
 
 
-# These three tidy a string from the file. Any other value passes through, for pydantic to check.
+# These three functions normalise a string from the harness file. Any other value passes through,
+# for pydantic to check.
 def _upper_case(value: Any) -> Any:
     return value.strip().upper() if isinstance(value, str) else value
 
@@ -53,13 +59,15 @@ class Rule(StrictConfig):
     gripper: AnyCaseGrip | None = None
     """The gripper must be in this state."""
     above: float = -10
-    """The tool point must be higher than this, in metres."""
+    """The tool point must be higher than this, in metres. The default sets no limit."""
     below: float = 10
-    """The tool point must be lower than this, in metres."""
+    """The tool point must be lower than this, in metres. The default sets no limit."""
     blocked: bool = False
     """If True, the last step must have been blocked or refused."""
     idle: int = Field(default=0, ge=0)
-    """At least this many steps must have passed since the arms reached a new place or a rule began.
+    """At least this many steps must have passed without progress.
+
+    The count starts again when the arms reach a new place, and when a rule begins.
     """
 
     def model_post_init(self, _: object) -> None:
@@ -69,7 +77,7 @@ class Rule(StrictConfig):
             raise ValueError("above must be less than below. Swap them")
 
     def matches(self, observation: Observation, decision: Decision, stalled_steps: int) -> bool:
-        """Return whether all of the rule's conditions hold."""
+        """Return whether all of the rule's conditions are true."""
         arm = observation.arm_states[self.arm]
         return (
             self.proposes in (None, decision.action[self.arm])
@@ -85,7 +93,7 @@ class RuleRunner(Plugin):
 
     stack_position = 2
     each: tuple[Rule, ...] = Field(max_length=MAX_RULES)
-    """The `[[rules]]` tables of the harness file, in order."""
+    """The `[[rules]]` sections of the harness file, in order."""
     _started_rules: tuple[int, ...] = ()
     """The index of a rule, for each time that one was started in this episode."""
     _queued_steps: tuple[Decision, ...] = ()
@@ -93,14 +101,14 @@ class RuleRunner(Plugin):
 
     @model_validator(mode="before")
     @classmethod
-    def _check_each_rule(cls, table: dict[str, Any]) -> dict[str, Any]:
+    def _check_each_rule(cls, section: dict[str, Any]) -> dict[str, Any]:
         """Validate the rules one by one, so that an error counts them from 1 and not from 0."""
-        for number, rule in enumerate(table["each"], start=1):
+        for number, rule in enumerate(section["each"], start=1):
             try:
                 Rule.model_validate(rule)
             except ValueError as error:
                 raise ValueError(f"in rule {number}, {one_line(error)}") from error
-        return table
+        return section
 
     def prepare(self, context: PolicyContext) -> None:
         if any(rule.arm >= context.setup.arms for rule in self.each):

@@ -1,4 +1,8 @@
-"""The `situated_planning` plugin. It is `subtasks`, but with a new plan after every subtask."""
+"""The `situated_planning` plugin. It is `subtasks`, but with a new plan after every subtask.
+
+The hosted model plans only for what it can see. Each new plan can use what the last subtask has
+made visible.
+"""
 
 from showharness.harness.subtasks import Subtask, SubtaskPlanner
 
@@ -7,6 +11,7 @@ class SituatedPlanning(SubtaskPlanner):
     """Plans only as far as it can see, and again from what each subtask has brought to light."""
 
     def _plan_after_completion(self, plan: tuple[Subtask, ...]) -> None:
+        # None drops the rest of the plan, so that the model plans again.
         return None
 
     def _instructions(self) -> str:

@@ -1,6 +1,7 @@
 """The `subtasks` plugin: a hosted model splits the task, and checks when each part is complete.
 
-The policy gets one subtask at a time. If a subtask runs out of steps, the model makes a new plan.
+The policy gets one subtask at a time. If a subtask is not complete within its limit of steps, the
+model makes a new plan.
 """
 
 from dataclasses import replace
@@ -42,7 +43,10 @@ class SubtaskPlanner(HostedModelPlugin):
     stack_position = 4
     gives_subtasks = True
     catalogue: HarnessRelativePath | None = None
-    """A dataset whose subtasks are the only commands allowed. An adapter needs one."""
+    """A dataset whose subtasks are the only commands allowed.
+
+    It is required if the policy is an adapter (a fine-tuned model).
+    """
     steps: int = Field(default=40, ge=1, le=1000)
     """The most steps for one subtask."""
     check_every: int = Field(default=4, ge=1, le=100)
@@ -52,7 +56,7 @@ class SubtaskPlanner(HostedModelPlugin):
     guidance: GuidanceText = ""
     """The user's advice on how to plan."""
     _allowed_commands: frozenset[str] = frozenset()
-    """If it is empty, any command is allowed."""
+    """The commands in the catalogue. If the set is empty, any command is allowed."""
     _plan: tuple[Subtask, ...] | None = None
     """The subtasks that are left, with the present one first. None means that a plan is needed."""
     _outcome_lines: tuple[str, ...] = ()
@@ -157,7 +161,10 @@ class SubtaskPlanner(HostedModelPlugin):
         return tuple(plan.subtasks)
 
     def _require_valid(self, plan: SubtaskPlan) -> None:
-        """Raise `ValueError` for a plan that cannot be used. The model reads it and tries again."""
+        """Raise `ValueError` for a plan that cannot be used.
+
+        The model is shown the error's message, and tries again.
+        """
         if len(plan.subtasks) > MAX_SUBTASKS:
             raise ValueError(f"it has over {MAX_SUBTASKS} subtasks")
         for subtask in plan.subtasks:

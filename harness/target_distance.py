@@ -4,7 +4,7 @@ from showharness.types import Decision, Observation
 from showharness.units import Unit
 
 MIN_PROBABILITY = 0.9
-"""A policy that gives its unit a lower probability than this may be near the target."""
+"""If the policy gives its chosen move a lower probability than this, the target may be near."""
 
 
 def is_target_far(
@@ -18,7 +18,8 @@ def is_target_far(
     - It has not moved the opposite way since its gripper last opened or closed.
     - The policy is confident, if it gives probabilities.
     - It would end at least `min_height_m` above the table.
-    - It does not move up. An adapter cannot come back from above the heights in its training data.
+    - It does not move up. An adapter (a fine-tuned policy) cannot bring the arm back down from a
+      height that is above all heights in its training data.
     """
     moving_arms = [arm for arm, unit in enumerate(decision.action) if unit is not Unit.STILL]
     if not moving_arms or not observation.past or observation.past[-1].result != "ok":
@@ -44,7 +45,7 @@ def _is_far_for_arm(
 
 
 def _units_since_gripper_acted(observation: Observation, arm: int) -> list[Unit]:
-    """Return the arm's units since its last `GRASP` or `RELEASE`, newest first."""
+    """Return the arm's units (named steps) since its last `GRASP` or `RELEASE`, newest first."""
     units = []
     for move in reversed(observation.past):
         if move.executed[arm] in (Unit.GRASP, Unit.RELEASE):

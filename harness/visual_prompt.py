@@ -1,4 +1,8 @@
-"""The `visual_prompt` plugin, which draws a dot where the gripper should next make contact."""
+"""The `visual_prompt` plugin, which draws a dot where the gripper should next make contact.
+
+A hosted model chooses the point. It chooses again when the subtask changes, and when an arm picks
+something up or releases it.
+"""
 
 from dataclasses import replace
 
@@ -12,7 +16,7 @@ from showharness.harness.hosted_model import HostedModelPlugin
 from showharness.types import Observation
 
 COORDINATE_RANGE = 1000
-"""The model gives x and y from 0 to this, whatever the picture's size."""
+"""The model gives x and y from 0 to this number, for a picture of any size."""
 
 
 class ContactPoint(ReplySchema, title="Point"):
@@ -26,7 +30,10 @@ class VisualPrompt(HostedModelPlugin):
     stack_position = 5
     changes_prompt = True
     camera: str = "scene"
-    """The camera whose picture gets the dot. It must be a fixed one, as the dot stays in place."""
+    """The camera whose picture gets the dot.
+
+    The camera must not move, because the dot stays at the same position in the picture.
+    """
     _point: ContactPoint | None = None
     _stage_of_point: tuple[str, list[bool]] | None = None
     """The subtask, and whether each arm was holding something, when the point was chosen."""
@@ -44,7 +51,8 @@ class VisualPrompt(HostedModelPlugin):
         image = Image.fromarray(observation.images[self.camera])
         x = self._point.x * image.width / COORDINATE_RANGE
         y = self._point.y * image.height / COORDINATE_RANGE
-        ImageDraw.Draw(image).circle((x, y), image.height / 60, fill="magenta", outline="white")
+        radius = image.height / 60
+        ImageDraw.Draw(image).circle((x, y), radius, fill="magenta", outline="white")
         marked = replace(observation, images={**observation.images, self.camera: np.array(image)})
         return add_notes(marked, f"The magenta dot in {self.camera} is where to make contact next.")
 

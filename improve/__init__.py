@@ -1,5 +1,6 @@
 """Ways to improve a policy in simulation.
 
-`dagger`, `dagger_rounds` and the twins of episodes make better training data, and so change the
-weights. `evolve` leaves the weights frozen, and changes the harness file around them.
+`dagger` and `dagger_rounds` collect corrections from an expert. `twins` copies episodes with other
+instructions. Both methods make better training data, and so change the policy's weights. `evolve`
+does not change the weights. It changes the harness file, which lists the plugins around the policy.
 """

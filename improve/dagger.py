@@ -1,7 +1,8 @@
 """Collects DAgger's data: a policy acts, and the task's expert labels each state that it reaches.
 
 DAgger (Dataset Aggregation, Ross et al. 2011) teaches a policy to recover from its own mistakes,
-which demonstrations do not show. `dagger_rounds` alternates this collection with training.
+which demonstrations do not show. The *expert* is a scripted policy that reads the simulator's true
+state. `dagger_rounds` alternates this collection with training.
 """
 
 from collections.abc import Sequence
@@ -18,9 +19,9 @@ from showharness.types import Decision, Observation, Policy
 from showharness.units import Unit
 
 POLICY_CONTROL_STEPS = 4
-"""Control alternates: this many steps execute the policy's action, then as many the expert's.
+"""The policy controls the arm for this many steps, then the expert does, and so on.
 
-Without the expert's turns, a policy that is lost would fill the data with a single place, and
+Without the expert's turns, a policy that is stuck would record the same state many times, and would
 never reach the later stages of the task.
 """
 
@@ -36,7 +37,7 @@ class DaggerPolicy:
     sessions: Sequence[Session]
     """The sessions of the rollout, whose rigs provide the expert."""
     gives_subtasks: bool = False
-    """Whether the expert also names the present subtask, for a policy that needs one."""
+    """Whether the expert also names the present subtask, for a policy that needs a subtask."""
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         # A rollout's batch has one observation for each session that has not ended, in order.
@@ -63,7 +64,7 @@ def _label_decision(session: Session, decision: Decision) -> Decision:
     if tuple(decision.action) == label:
         return Decision(label, "expert")
     is_policy_turn = (session.steps // POLICY_CONTROL_STEPS) % 2 == 0
-    # DONE ends the episode, so the expert always decides when that happens.
+    # DONE ends the episode, so only the expert may decide when DONE is executed.
     involves_done = Unit.DONE in decision.action or Unit.DONE in label
     action = decision.action if is_policy_turn and not involves_done else label
     return Decision(action, "intervention", label)

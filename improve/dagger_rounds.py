@@ -1,4 +1,8 @@
-"""DAgger's loop: collect corrections, train on all the data so far, and repeat."""
+"""DAgger's loop: collect corrections, train on all the data so far, and repeat.
+
+`dagger` explains the method. Each round trains an *adapter*, which is a set of fine-tuned weights
+for a base model.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,13 +44,14 @@ class DaggerRounds:
     rigs: Sequence[str]
     tasks: Sequence[str]
     shifts: Sequence[str]
+    """The changes of the scene to collect under, such as other lighting."""
     out: Path
     """The folder for round N's episodes, `data-N`, and its adapter, `round-N`."""
     rounds: int
     max_steps: int
     """The number of optimiser steps in each round."""
     intervention_share: float
-    """The share of each training batch that is steps at which the policy was wrong."""
+    """The fraction of each training batch that is taken from steps where the policy was wrong."""
     processes: int | None
 
     def __post_init__(self) -> None:
@@ -63,21 +68,22 @@ class DaggerRounds:
         Args:
             policy: The adapter to start from, or "python:MODULE:NAME" to act in the first round.
             model: With a Python policy, the first adapter's base model, or None for the default.
-            datasets: The demonstrations, which every round trains on beside the corrections.
-            seeds: The layouts of all rounds. Each round takes the next equal share of them.
+            datasets: The demonstrations, which every round trains on in addition to the
+                corrections.
+            seeds: The seeds of all rounds. They are divided equally between the rounds, in order.
         """
         from showharness.train.trainer import train  # imports torch, which is slow
 
         policy = policy_name(policy)
         adapter = None if is_python_policy(policy) else Path(policy).expanduser()
         settings = self._training_settings(adapter, model, datasets)
-        episodes = len(seeds) // self.rounds
+        episodes_per_round = len(seeds) // self.rounds
         for number in range(1, self.rounds + 1):
             acting_policy = str(adapter or policy)
             print_status(f"Round {number} of {self.rounds}: running {acting_policy}")
             corrections = self.out / f"data-{number}"
             new_adapter = self.out / f"round-{number}"
-            round_seeds = seeds[(number - 1) * episodes : number * episodes]
+            round_seeds = seeds[(number - 1) * episodes_per_round : number * episodes_per_round]
             batches = assign_seeds(self.rigs, self.tasks, self.shifts, round_seeds)
             self._require_resumable(batches, corrections, new_adapter)
             self._collect(acting_policy, batches, corrections)
@@ -123,9 +129,10 @@ class DaggerRounds:
         return inherited | settings
 
     def _require_resumable(self, batches: Sequence[SeedBatch], data: Path, adapter: Path) -> None:
-        """Raise if an earlier run left episodes in `data` that do not match this round's.
+        """Raise an error if an earlier run left episodes in `data` that do not fit this round.
 
-        They must all be among the requested ones. If training has begun, none may be missing.
+        Every stored episode must be one that this round requests. If training has begun, every
+        requested episode must also be stored already.
         """
         episodes = read_episodes(data) if episode_file_names(data) else []
         headers = [episode.header for episode in episodes]
@@ -159,13 +166,13 @@ class DaggerRounds:
 
 
 def _mistakes_are_common(data: Path) -> bool:
-    """Print how often the expert disagreed, and return whether it did in most episodes."""
+    """Print how often the expert disagreed, and return whether that happened in most episodes."""
     total_steps = 0
-    mistakes = []  # the count of each episode
+    mistake_counts = []  # one count for each episode
     for episode in read_episodes(data):
         steps = episode.steps(pictures=False)
         total_steps += len(steps)
-        mistakes.append(sum(step.source == "intervention" for step in steps))
-    print_status(f"The expert disagreed at {sum(mistakes):,} of {total_steps:,} steps.")
-    episodes_with_mistakes = sum(count > 0 for count in mistakes)
-    return episodes_with_mistakes > len(mistakes) / 2
+        mistake_counts.append(sum(step.source == "intervention" for step in steps))
+    print_status(f"The expert disagreed at {sum(mistake_counts):,} of {total_steps:,} steps.")
+    episodes_with_mistakes = sum(count > 0 for count in mistake_counts)
+    return episodes_with_mistakes > len(mistake_counts) / 2

@@ -1,8 +1,10 @@
 """Makes twins of simulated episodes: the same pictures, with other instructions and their labels.
 
 In a demonstration, the arm is nearly always closest to the object that the instruction names, so a
-model can fit the data without reading the instruction. With twins it has to read. They add little
-training time, because their pictures are already in the feature cache.
+model can fit the data without reading the instruction. A *twin* is a copy of an episode in which
+each step has another instruction, and as its label the action that the scripted expert would choose
+for that instruction. With twins, the model has to read the instruction. Twins add little training
+time, because the features of their pictures are already in the training cache.
 """
 
 from collections.abc import Sequence
@@ -35,9 +37,9 @@ from showharness.types import Decision, Observation
 from showharness.units import Action
 
 EPISODES_PER_JOB = 32
-"""The number of episodes that share one set of opened rigs, as opening a rig is slow."""
+"""The number of episodes that share one set of opened rigs, because opening a rig is slow."""
 JOINT_TOLERANCE_RAD = 1e-3
-"""A replay matches its episode while no joint is further than this from its recorded angle."""
+"""A replay matches its episode if every joint angle is within this of the recorded angle."""
 
 
 def add_twins(data: Path, rigs: Sequence[str], out: Path, processes: int | None = None) -> int:
@@ -58,7 +60,8 @@ def add_twins(data: Path, rigs: Sequence[str], out: Path, processes: int | None 
             f"that {' or '.join(rigs)} can run."
         )
     prepare_dataset(out, episodes[0].header.setup)
-    # The bin counts too, so that a twin that the user deleted is not made again.
+    # Also look in the bin (the folder for deleted episodes), so that a twin that the user deleted
+    # is not made again.
     existing = {*episode_file_names(out), *episode_file_names(out, BIN_FOLDER)}
     pending = [
         episode
@@ -86,7 +89,7 @@ def _has_other_instructions(rig_names: Sequence[str], task: str) -> bool:
 
 
 def _write_twins(episodes: Sequence[Episode], rig_names: Sequence[str], out: Path) -> int:
-    """Write the twin of each episode, and return how many that was."""
+    """Write the twin of each episode, and return the number of twins written."""
     scenes = {(episode.header.task_name, episode.header.shift) for episode in episodes}
     with ExitStack() as stack:
         rigs = {}
@@ -127,13 +130,13 @@ def _relabel(episode: Episode, rigs: Sequence[SimulatedRig]) -> list[tuple[str, 
 def _replay_and_relabel(
     rig: SimulatedRig, seed: int, steps: Sequence[Step]
 ) -> list[tuple[str, Action]]:
-    """Replay the steps, asking the expert at each for another instruction and its action.
+    """Replay the steps, and at each step ask the expert for another instruction and its action.
 
     Returns:
         An (instruction, label) for each step, or [] if the arm leaves the recorded path.
     """
     cameras = rig.cameras
-    rig.cameras = {}  # the twin keeps the recorded pictures, so none need to be rendered
+    rig.cameras = {}  # the twin keeps the recorded pictures, so nothing needs to be rendered
     try:
         session = Session(rig, seed)
         rng = np.random.default_rng(seed)

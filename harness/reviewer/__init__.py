@@ -1,7 +1,9 @@
 """The `reviewer` plugin: a hosted model or a person checks the policy, and corrects its errors.
 
 It follows FastHarness (arXiv 2610.31427). A review names the *stage* of the task, such as "reach",
-and judges the policy. The better the policy has done in a stage, the less often it is reviewed.
+and judges the policy. The better the policy has done in a stage, the less often it is reviewed. A
+review is usually possible only after each *chunk*, which is a fixed number of steps. An *alert* is
+an empty grasp or a failed step.
 
 - `schedule` decides when a review is due.
 - `verdicts` has the prompt and the reply of a review by a model.
@@ -37,11 +39,17 @@ class PolicyReviewer(ReviewSchedule):
     stack_position = 1
     learns_across_episodes = True
     model: ModelName | None = None
-    """The hosted model that reviews. With None, the policy pauses for the person at GUMI."""
+    """The hosted model that reviews.
+
+    With None, the policy pauses, and the person at the recording window (GUMI) reviews.
+    """
     memory: HarnessRelativePath = Path("reviewer-memory.json")
     """The file that keeps the results of reviews."""
     repairs: int = Field(default=2, ge=0, le=10)
-    """The corrections to try before returning to the last good pose, and again after that."""
+    """The number of corrections to try before the arms return to the last good pose.
+
+    After the return, the same number is tried again, and then the episode halts.
+    """
     criteria: GuidanceText = ""
     """The user's advice on how to judge."""
     _experience: TaskExperience
@@ -50,7 +58,7 @@ class PolicyReviewer(ReviewSchedule):
     _unreviewed_steps: int = 0
     _had_alert: bool = False
     _awaiting_person: Observation | None = None
-    """The observation that a person was asked to review, until their answer is known."""
+    """The observation that a person was asked to review, until the person's answer is known."""
 
     def prepare(self, context: PolicyContext) -> None:
         ReviewerMemory.read(self.memory)  # refuses a damaged file before any episode starts
@@ -84,7 +92,7 @@ class PolicyReviewer(ReviewSchedule):
             replacement = self._review_by_model(self.model, observation, decision, reason)
         else:
             replacement = self._pause_for_person(observation, decision, reason)
-        # If the policy's own step goes ahead, it is the first one after this review.
+        # If the policy's step is executed, it counts as the first unreviewed step.
         self._unreviewed_steps = 0 if replacement else 1
         return replacement or decision
 
@@ -96,7 +104,11 @@ class PolicyReviewer(ReviewSchedule):
         self._repair.abandon()
 
     def _review_reason(self, observation: Observation, decision: Decision) -> str:
-        """Return why a review is due, in the words that the reviewer is shown, or "" if none is."""
+        """Return why a review is due, or "" if no review is due.
+
+        The reviewer is shown these words. This also stores whether there is an alert, so call it
+        only once for each step.
+        """
         alert = has_alert(observation)
         is_new_alert = alert and not self._had_alert
         self._had_alert = alert
@@ -124,16 +136,16 @@ class PolicyReviewer(ReviewSchedule):
     def _review_by_model(
         self, model: str, observation: Observation, decision: Decision, reason: str
     ) -> Decision | None:
-        """Ask the model, and return the decision that replaces the policy's, if there is one."""
+        """Ask the model, and return a decision to execute instead of the policy's, or None."""
         stages = self._experience.stages
         prompt = build_review_prompt(observation, decision, reason, stages, self.criteria)
-        arms = len(decision.action)
+        arm_count = len(decision.action)
         verdict = self._episode.chat.ask_structured(
             model,
             prompt,
             observation.images,
             ReviewVerdict,
-            lambda reply: reply.require_valid(arms),
+            lambda reply: reply.require_valid(arm_count),
         )
         if verdict.outcome == "unsure":
             self._stage = ""  # with no known stage, the next chunk is reviewed too
@@ -155,7 +167,7 @@ class PolicyReviewer(ReviewSchedule):
     def _pause_for_person(
         self, observation: Observation, decision: Decision, reason: str
     ) -> Decision:
-        """Return a decision at which GUMI gives control to the person."""
+        """Return a decision that makes the recording window (GUMI) give control to the person."""
         self._awaiting_person = observation
         if Unit.DONE in decision.action:  # GUMI pauses at DONE anyway
             return decision
@@ -168,7 +180,10 @@ class PolicyReviewer(ReviewSchedule):
         self._repair.errors_in_a_row = 0 if ok else 1
 
     def _remember_review(self, observation: Observation, stage: str, ok: bool) -> None:
-        """Store a review's result. One during a repair says little about the policy, so skip it."""
+        """Store a review's result in the memory file.
+
+        A review during a repair is not stored, because it says little about the policy.
+        """
         self._stage = stage
         if not self._repair.errors_in_a_row:
             with update_experience(self.memory, self._episode.kind) as experience:
@@ -177,7 +192,7 @@ class PolicyReviewer(ReviewSchedule):
 
 
 def _infer_stage(observation: Observation) -> str:
-    """Return a stage's name for a review by a person, who is not asked for one."""
+    """Return a stage's name for a review by a person, who is not asked to name the stage."""
     if observation.subtask:
         return observation.subtask
     return " ".join("holding" if arm.holding else "empty" for arm in observation.arm_states)

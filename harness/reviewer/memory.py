@@ -1,4 +1,7 @@
-"""The reviewer's memory: the results of past reviews, in a JSON file that outlives an episode."""
+"""The reviewer's memory: the results of past reviews, in a JSON file that is kept between episodes.
+
+A *stage* is a named part of a task, such as "reach".
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,13 +22,17 @@ Features = list[float]
 MAX_EXAMPLES = 128
 """The most feature vectors that are kept for a stage, and for the errors."""
 MAX_STAGES = 32
-"""The most stages that are kept for a task. The one that was reviewed longest ago is dropped."""
+"""The most stages that are kept for a task. The stage that was reviewed longest ago is dropped."""
 THUMBNAIL_SIZE = (4, 4)
 """Each picture is reduced to this many pixels."""
 JOINT_SCALE_RAD = 4
-"""A change of this size in every joint counts as much as all pictures going from black to white."""
+"""Joint angles are divided by this.
+
+A change of this size in every joint angle then gives the same distance as a change of all pictures
+from black to white.
+"""
 GRIPPER_SCALE_M = 0.08
-"""A gripper's width is divided by this, so that it runs from about 0 to 1."""
+"""A gripper's width is divided by this, so that the result is between about 0 and 1."""
 
 
 def compute_features(observation: Observation) -> Features:
@@ -79,7 +86,7 @@ class TaskExperience(_MemoryModel):
     """The results of the reviews of one policy, at one task, on one set-up."""
 
     stages: dict[str, StageRecord] = {}
-    """By name, with the most recently reviewed stage last."""
+    """The record of each stage by its name, with the most recently reviewed stage last."""
     errors: list[Features] = []
     """The latest situations in which a review found an error."""
 
@@ -103,11 +110,15 @@ class ReviewerMemory(_MemoryModel):
 
     version: Literal[1] = 1
     kinds: dict[str, TaskExperience] = {}
-    """One entry for each policy, task and set-up, so that trust in one is not given to another."""
+    """One entry for each combination of policy, task and set-up.
+
+    The key is `EpisodeContext.kind`. Good results in one combination therefore never reduce the
+    reviews in another.
+    """
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read the file, or return an empty memory if there is none."""
+        """Read the file, or return an empty memory if the file does not exist."""
         if not path.exists():
             return cls()
         return read_json(TypeAdapter(cls), path, "Delete it to start with an empty memory")
@@ -117,7 +128,7 @@ class ReviewerMemory(_MemoryModel):
 def update_experience(path: Path, kind: str) -> Iterator[TaskExperience]:
     """Yield one entry of the memory file, and write the file back after the block.
 
-    The file is locked meanwhile, because several runs may share it.
+    The file is locked during the block, because several runs may share it.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):

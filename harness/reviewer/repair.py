@@ -1,7 +1,8 @@
 """What the arms do after a review has found an error.
 
-They first run the reviewer's corrections. If errors continue, they return to a *waypoint*, which
-is a pose at which a review found no error. If corrections fail from there too, the episode halts.
+The arms first execute the reviewer's corrections. If errors continue, they return to a *waypoint*,
+which is a pose at which a review found no error. If corrections also fail after that return, the
+episode halts.
 """
 
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from showharness.units import Action, Unit
 
 Waypoint = tuple[ArmState, ...]
 MAX_RETURN_STEPS = 40
-"""The return to a waypoint is given up after this many steps."""
+"""The most steps that the return to a waypoint may take."""
 
 
 @dataclass
@@ -21,9 +22,12 @@ class ErrorRepair:
     """Keeps one episode's waypoints, and gives the steps of a repair one at a time."""
 
     errors_in_a_row: int = 0
-    """The number of reviews in a row that found an error. Above 0, every chunk is reviewed."""
+    """The number of reviews in a row that found an error.
+
+    While it is above 0, there is a review after every chunk (a fixed number of steps).
+    """
     queued_actions: list[Action] = field(default_factory=list)
-    """The rest of the reviewer's correction."""
+    """The steps of the reviewer's correction that have not been executed yet."""
     waypoints: list[Waypoint] = field(default_factory=list)
     goal: Waypoint = ()
     """The waypoint that the arms are returning to, if any."""
@@ -32,16 +36,20 @@ class ErrorRepair:
     """Whether the last step was part of a repair."""
 
     def on_ok(self, observation: Observation) -> None:
-        """Take a review that found no error. Outside a repair, the pose becomes a waypoint."""
+        """Handle a review that found no error.
+
+        If the previous review found no error either, the present pose becomes a waypoint.
+        """
         if not self.errors_in_a_row:
             self.waypoints.append(observation.arm_states)
         self.errors_in_a_row = 0
 
     def on_error(self, observation: Observation, correction: list[Action], repairs: int) -> None:
-        """Take a review that found an error, and choose the repair.
+        """Handle a review that found an error, and choose the repair.
 
         Args:
-            repairs: The corrections to try before returning to a waypoint, and again after that.
+            repairs: The number of corrections to try before the return to a waypoint. After the
+                return, the same number is tried again, and then `Halt` is raised.
         """
         self.errors_in_a_row += 1
         if self.errors_in_a_row > 2 * repairs + 1:
@@ -54,7 +62,7 @@ class ErrorRepair:
             self.queued_actions = correction
 
     def next_step(self, observation: Observation, episode: EpisodeContext) -> Decision | None:
-        """Return the repair's next step, or None if there is none."""
+        """Remove the repair's next step and return it, or return None if no step is left."""
         if self.is_running and last_step_failed(observation):
             self.abandon()  # the arms are not where the remaining steps expect them
         self.is_running = True
@@ -77,7 +85,7 @@ class ErrorRepair:
     def _last_usable_waypoint(self, observation: Observation) -> Waypoint:
         """Return the latest waypoint at which the same arms were holding something, or ().
 
-        Any other is of no use, because moving back does not pick up a dropped object.
+        Any other waypoint is useless, because moving back does not pick up a dropped object.
         """
         holding = [arm.holding for arm in observation.arm_states]
         for waypoint in reversed(self.waypoints):
@@ -86,7 +94,10 @@ class ErrorRepair:
         return ()
 
     def _step_to_goal(self, observation: Observation, episode: EpisodeContext) -> Decision | None:
-        """Return a step towards the goal, or None on arrival. Grippers that were open go first."""
+        """Return a step towards the goal, or None on arrival.
+
+        If a gripper was open at the goal and is closed at present, the first step opens it.
+        """
         arms_to_open = [
             index
             for index, (arm, goal) in enumerate(zip(observation.arm_states, self.goal, strict=True))

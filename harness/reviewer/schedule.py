@@ -1,4 +1,9 @@
-"""Decides when a review is due. Most reasons are checked only after each *chunk* of a few steps."""
+"""Decides when a review is due.
+
+Most reasons for a review are checked only after each *chunk*, which is a fixed number of steps. A
+*stage* is a named part of the task, such as "reach". A *situation* is an observation, described by
+the feature vector that `memory` computes.
+"""
 
 import math
 import random
@@ -20,10 +25,17 @@ MIN_STREAK = 2
 SUCCESSES_PER_CHUNK = 4
 """A stage needs this many successful reviews for each chunk of the interval between reviews."""
 EXPECTED_ERRORS_PER_INTERVAL = 3
-"""The interval is this many chunks divided by the stage's error rate. It is above 1 because errors
-force reviews, so the rate among reviewed chunks is higher than the true one."""
+"""The interval between reviews, in chunks, is this number divided by the stage's error rate.
+
+The number is above 1 because errors cause extra reviews, so the error rate among the reviewed
+chunks is higher than the true error rate.
+"""
 STAGE_CHANGE_RATIO = 0.5
-"""The stage has changed if another one is nearer than this fraction of the distance to it."""
+"""Decides when the stage has changed.
+
+It has changed if the distance to another stage's examples is less than this fraction of the
+distance to the present stage's examples.
+"""
 
 
 class ReviewSchedule(Plugin):
@@ -34,13 +46,16 @@ class ReviewSchedule(Plugin):
     step_limit: int = Field(default=24, ge=1, le=1000)
     """The most steps without a review, however well the policy has done."""
     audit: float = Field(default=0.03, ge=0, le=1)
-    """The probability of a review after a chunk that has no other reason for one."""
+    """The probability of a review after a chunk, when there is no other reason for a review."""
     unknown: float = Field(default=0.12, gt=0)
     """A situation that is farther than this from every stored success is reviewed."""
     near_error: float = Field(default=0.015, ge=0)
     """A situation that is nearer than this to a stored error is reviewed."""
     every: int | None = Field(default=None, ge=1, le=1000)
-    """If it is set, the only reviews are after this many steps each, and at the end."""
+    """A fixed number of steps between reviews.
+
+    If it is set, it replaces all other settings here. The end of the episode is still reviewed.
+    """
 
 
 @dataclass(frozen=True)
@@ -48,7 +63,7 @@ class ChunkEnd:
     """The situation at the end of a chunk."""
 
     audit_seed: str
-    """Seeds the random audit, so that an episode can be repeated exactly."""
+    """The seed for the random review, so that an episode can be repeated exactly."""
     features: Features
     stage: str
     """The stage that the last review named."""

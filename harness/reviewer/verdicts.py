@@ -26,10 +26,13 @@ class ReviewVerdict(ReplySchema, title="Verdict"):
     """The model's name for the present stage of the task."""
     outcome: Literal["ok", "error", "unsure"]
     correction: list[list[Unit]]
-    """The steps that correct an error. Each has one unit for each arm."""
+    """The steps that correct an error. Each step has one unit, such as `MV_UP`, for each arm."""
 
     def require_valid(self, arms: int) -> None:
-        """Raise `ValueError` if the verdict cannot be used. The model reads it and tries again."""
+        """Raise `ValueError` if the verdict cannot be used.
+
+        The model is shown the error's message, and tries again. `arms` is the number of arms.
+        """
         if not 0 < len(self.stage.strip()) <= MAX_STAGE_NAME:
             raise ValueError(f"the stage needs a name of at most {MAX_STAGE_NAME} characters")
         if self.correction and self.outcome != "error":

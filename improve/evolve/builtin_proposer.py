@@ -1,4 +1,9 @@
-"""The proposer that needs no model. It probes standard fixes, and proposes the best of them."""
+"""The proposer that needs no model. It probes standard fixes, and proposes the best of them.
+
+A *probe* is a short run from a snapshot of the simulator just before a failure. A *candidate* is
+one version of the harness file, and its *parent* is the candidate that it was made from. The
+docstring of the `evolve` package explains the whole search.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,20 +17,27 @@ from showharness.improve.evolve.suggestions import CandidateEdit, suggest_edits
 from showharness.progress import print_status
 
 MAX_PARENTS = 3
-"""The number of best candidates that it tries to build on, before it gives up."""
+"""The number of best candidates that are tried as the parent, before the proposer stops."""
 EDITS_PER_GROUP = 4
-"""The number of edits that are compared. Further edits are probed only if none of these helps."""
+"""The number of edits that are compared at a time.
+
+The next group is probed only if no edit in this group helps.
+"""
 MAX_PROBED_FAILURES = 8
 """The most failures that one harness is probed on."""
 UNPROBED_GAIN = 0.5
-"""The gain assumed for an edit that cannot be probed: between no fixed failure and one."""
+"""The gain (the number of failures fixed) that is assumed for an edit that cannot be probed.
+
+Such an edit ranks above an edit that fixes nothing, and below an edit that fixes one failure.
+"""
 
 
 @dataclass(frozen=True)
 class BuiltInProposer:
     """Proposes the suggested edit that fixes the most failures in probes.
 
-    If the simulator takes no snapshots, or no probes are left, it proposes the edits in order.
+    If the simulator takes no snapshots, or the budget for probes is used up, it proposes the edits
+    in order.
     """
 
     def propose(self, context: ProposerContext) -> Proposal | None:
@@ -85,8 +97,8 @@ def _estimate_gain(
     if not sample:
         return UNPROBED_GAIN
     try:
-        # Plugins start afresh in a probe, and that alone can fix a failure. So the unchanged
-        # parent is probed too, as the control.
+        # A probe resets the state of the plugins, and that alone can fix a failure. So the
+        # unchanged parent is probed too, as the control experiment.
         control_results = context.scorer.probe(context.harness_of(parent), sample)
         edit_results = context.scorer.probe(harness, sample)
     except BudgetExhausted as error:

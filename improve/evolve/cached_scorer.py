@@ -1,4 +1,8 @@
-"""Runs episodes and probes within the budgets, and stores each result so that none is run twice."""
+"""Runs episodes and probes within the budgets, and stores each result so that nothing runs twice.
+
+A *probe* tries an idea on one failed seed, usually from a snapshot just before the failure. The
+docstring of the `evolve` package explains the whole search.
+"""
 
 import hashlib
 import math
@@ -23,7 +27,11 @@ _RESULT_ADAPTER = TypeAdapter(EpisodeResult)
 _START_ADAPTER = TypeAdapter(EpisodeStart)
 
 Purpose = Literal["episodes", "probes", "test"]
-"""Why an episode is run. It begins the name of the cached file, and names the budget that pays."""
+"""Why an episode is run.
+
+The value is the first word in the name of the cached file. It also names the budget that the run
+counts against, but "test" has no budget.
+"""
 
 
 class SearchCosts(BaseModel):
@@ -68,7 +76,10 @@ class CachedScorer:
         return self._results("episodes", harness, [EpisodeStart(seed) for seed in seeds])
 
     def probe(self, harness: HarnessFile, starts: Sequence[EpisodeStart]) -> list[EpisodeResult]:
-        """Return the result of each probe. They are cached apart, so none counts toward a score."""
+        """Return the result of each probe.
+
+        Probes are cached separately from whole episodes, so a probe never counts towards a score.
+        """
         return self._results("probes", harness, starts)
 
     def test_held_out(self, harness: HarnessFile, seeds: range) -> list[EpisodeResult]:
@@ -82,8 +93,10 @@ class CachedScorer:
     def require_budget(self, **needed: int) -> None:
         """Raise `BudgetExhausted` unless the `needed` episodes or probes are left.
 
-        The steps, tokens and minutes that work will take are not known in advance. So any amount
-        of those is enough to start, and their budgets can be exceeded by one piece of work.
+        The steps, tokens and minutes that work will take are not known in advance. So work may
+        start if anything is left of those three budgets, and one piece of work can exceed them.
+
+        This also adds the time since the last charge to what is spent.
         """
         self.charge()
         for resource, amount in ({"steps": 1, "tokens": 1, "minutes": 1e-9} | needed).items():
@@ -124,7 +137,11 @@ class CachedScorer:
         return self.folder / CACHE_FOLDER / f"{purpose}-{start.seed}-{key[:16]}.json"
 
     def _split_into_jobs(self, starts: list[EpisodeStart]) -> list[list[EpisodeStart]]:
-        """Split the starts evenly, into jobs of at most one batch and as many for each process."""
+        """Split the starts evenly into jobs.
+
+        A job has at most one batch of starts, and each process gets the same number of jobs if
+        there are enough starts.
+        """
         processes = self.workers.count
         jobs_per_process = math.ceil(len(starts) / (processes * MODEL_BATCH_SIZE))
         job_count = min(processes * jobs_per_process, len(starts))

@@ -1,6 +1,8 @@
 """Edits a harness file, and limits what a proposer may change in it.
 
-The file format itself has no key for code, for a safety limit or for the simulator's state.
+A *proposer* is the program or the hosted model that suggests a new harness file. No edit can add
+code, change a safety limit or read the simulator's state, because the file format has no key for
+those.
 """
 
 from dataclasses import replace
@@ -17,7 +19,7 @@ from showharness.entry_points import find_entry_points, is_built_in, load_entry_
 from showharness.errors import ShowHarnessError
 
 HarnessChange = dict[str, Any]
-"""A part of a harness file, as parsed TOML: tables by name, or a list of rules under "rules"."""
+"""A part of a harness file, as parsed TOML: sections by name, or a list of rules under "rules"."""
 
 MAX_CHARACTERS = 20_000
 """The longest harness file that a proposer may write."""
@@ -42,7 +44,7 @@ def our_plugins() -> dict[str, type[Plugin]]:
 
 
 def require_evolvable(harness: HarnessFile) -> None:
-    """Raise if the harness carries state from one episode to the next."""
+    """Raise an error if the harness carries state from one episode to the next."""
     if harness.needs_episode_order:
         raise ShowHarnessError(
             "With [reviewer], an episode depends on those before it, so no two scores compare. "
@@ -51,7 +53,7 @@ def require_evolvable(harness: HarnessFile) -> None:
 
 
 def check_edit(initial: HarnessFile, text: str) -> HarnessFile:
-    """Return a proposer's text as a harness, or raise if it changes what is protected.
+    """Return a proposer's text as a harness, or raise an error if it changes a protected value.
 
     This only parses the text, so it never loads a plugin that the proposer has named.
     """
@@ -68,16 +70,16 @@ def check_edit(initial: HarnessFile, text: str) -> HarnessFile:
 
 
 def apply_change(harness: HarnessFile, change: HarnessChange) -> HarnessFile:
-    """Return the harness with each table of `change` enabled and updated, and its rules added."""
+    """Return the harness with the sections of `change` enabled and updated, and its rules added."""
     document: dict[str, Any] = {"version": 1} | harness.document()
     for name, addition in change.items():
         if name == "rules":
             rules = document.get(name, [])
             document[name] = [*rules, *(rule for rule in addition if rule not in rules)]
         else:
-            table = dict(document.get(name, {}))
-            table.pop("enabled", None)  # a table is enabled by default
-            document[name] = table | addition
+            section = dict(document.get(name, {}))
+            section.pop("enabled", None)  # a section is enabled by default
+            document[name] = section | addition
     return replace(harness, text=tomli_w.dumps(document))
 
 
@@ -85,12 +87,12 @@ def relocate_text(harness: HarnessFile, folder: Path) -> str:
     """Return the harness's text for a file in `folder`, with its relative paths adjusted."""
     document = harness.document()
     has_relative_path = False
-    for name, table in document.items():
+    for name, section in document.items():
         if name != "hosted" and name not in our_plugins():
-            continue  # in another package's table, these keys may not be paths
+            continue  # in another package's section, these keys may not be paths
         for key in PATH_KEYS:
-            if key in table and not Path(table[key]).expanduser().is_absolute():
-                table[key] = relpath(harness.path.parent / table[key], folder)
+            if key in section and not Path(section[key]).expanduser().is_absolute():
+                section[key] = relpath(harness.path.parent / section[key], folder)
                 has_relative_path = True
     if document and not has_relative_path:
         return harness.text  # as it is, with its comments
@@ -100,12 +102,12 @@ def relocate_text(harness: HarnessFile, folder: Path) -> str:
 def _protected_settings(harness: HarnessFile) -> dict[str, Any]:
     """Return the values that a proposer may not change, by the name to use in a message."""
     protected = {}
-    for name, table in harness.document().items():
+    for name, section in harness.document().items():
         if name not in our_plugins():
             # `[hosted]` and other packages' plugins can also reach files and servers.
-            protected[f"[{name}]"] = table
+            protected[f"[{name}]"] = section
         elif name != "rules":
             for key in PROTECTED_KEYS:
-                if key in table:
-                    protected[f"{key} in [{name}]"] = table[key]
+                if key in section:
+                    protected[f"{key} in [{name}]"] = section[key]
     return protected

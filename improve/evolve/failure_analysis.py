@@ -1,6 +1,7 @@
 """Finds where a failed episode first went wrong.
 
-This reads the simulator's true state, which a harness can never do.
+This module reads the simulator's true state, which a harness can never do. It compares the policy
+with the *expert*, a scripted policy for the task. A *unit* is a named step, such as `MV_UP`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,10 +28,21 @@ Symptom = Literal[
     "dithering",
     "slow",
 ]
+"""The kind of mistake. `_find_mistakes` has the condition for each kind except "slow".
+
+"dithering" means that the arms only return to places where they have been. "slow" means that no
+other mistake was found.
+"""
 MOTOR_SYMPTOMS = ("missed grasp", "blocked", "dithering", "slow")
-"""The policy had the right goal, and moved badly. In the others, it misjudged the task's state."""
+"""With these symptoms, the policy had the right goal but moved badly.
+
+With the other symptoms, the policy misjudged the state of the task.
+"""
 SNAPSHOT_LEAD_STEPS = 2
-"""A failure's snapshot is from this many steps before the mistake, so a probe can avoid it."""
+"""A failure's snapshot is taken this many steps before the mistake.
+
+A probe, which is a new run from that snapshot, can then avoid the mistake.
+"""
 
 
 def _upgrade_snapshot(snapshot: Any) -> Any:
@@ -58,7 +70,7 @@ class FailurePoint:
     wanted: Unit | None
     """The unit that the expert would have chosen, or None if the task has no expert."""
     snapshot: Annotated[SimState | None, BeforeValidator(_upgrade_snapshot)]
-    """The simulator's state shortly before the step, or None if it takes no snapshots."""
+    """The simulator's state shortly before the step, or None if the simulator has no snapshots."""
     past: tuple[Move, ...]
     """The episode's moves up to the snapshot."""
 
@@ -89,7 +101,7 @@ class _Mistake(NamedTuple):
 
 
 class FailureAnalyser:
-    """A session's recorder that keeps the ground truth around each step.
+    """A session's recorder that keeps the simulator's true state before and after each step.
 
     Call `record_ground_truth` before the first step, and `find_failure` after a failed episode.
     """
@@ -125,16 +137,16 @@ class FailureAnalyser:
         """Do nothing. The caller decides whether to call `find_failure`."""
 
     def discard(self) -> None:
-        """Do nothing, as this recorder writes no file."""
+        """Do nothing, because this recorder writes no file."""
 
     def find_failure(self) -> FailurePoint | None:
-        """Return the mistake that the episode did not recover from, or None if it has no steps."""
+        """Return the mistake that the episode did not recover from, or None if no step ran."""
         if not self._steps:
             return None
         mistake = self._first_lasting_mistake()
         lead_steps = SNAPSHOT_LEAD_STEPS
         if mistake.symptom == "dithering":
-            lead_steps += DITHERING_STEPS  # it began this many steps before it was noticed
+            lead_steps += DITHERING_STEPS  # dithering is detected this many steps after it begins
         snapshot_step = max(0, mistake.step - lead_steps)
         step = self._steps[mistake.step]
         arm_state = step.observation.arm_states[mistake.arm]
@@ -153,7 +165,8 @@ class FailureAnalyser:
     def _first_lasting_mistake(self) -> _Mistake:
         """Return the first mistake since the episode last reached a new subtask.
 
-        It recovered from the mistakes before that. If there is none since, it was only slow.
+        The episode recovered from all earlier mistakes. If there is no mistake after that point,
+        the symptom is "slow".
         """
         subtasks = [truth.subtask for truth in self._truths[:-1]]
         last_progress = max(subtasks.index(subtask) for subtask in subtasks)
@@ -169,7 +182,7 @@ def _find_mistakes(steps: Sequence[Step], truths: Sequence[_GroundTruth]) -> Ite
     for index, step in enumerate(steps):
         before, after = truths[index], truths[index + 1]
         stall.visit(step.observation.arm_states)
-        next_step = steps[min(index + 1, len(steps) - 1)]  # the last step stands in for its next
+        next_step = steps[min(index + 1, len(steps) - 1)]  # after the last step, use it again
         for arm, (unit, wanted) in enumerate(zip(step.action, before.expert_action, strict=True)):
             gripper = step.observation.arm_states[arm].grip
             holds_afterwards = next_step.observation.arm_states[arm].holding

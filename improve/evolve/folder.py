@@ -1,4 +1,7 @@
-"""The files in a run's folder that say how the run began and how it ended."""
+"""The files in a run's folder that say how the run began and how it ended.
+
+The docstring of the `evolve` package defines *candidate*, *champion* and the three sets of seeds.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +21,8 @@ RESULT_FILE = "result.json"
 CLOSED_FILE = "closed.txt"
 """Says why the search ended. Once this file exists, the run never searches again.
 
-It is written before the held-out test, so that nothing is ever chosen after seeing those seeds.
+It is written before the held-out test, so that the results on the held-out seeds can never
+influence which candidate is chosen.
 """
 
 
@@ -29,13 +33,13 @@ class EvolutionPlan(BaseModel):
 
     version: Literal[1, 2] = 2
     plan: EvaluationPlan
-    """The rig, the task, the shift, the policy and the initial harness."""
+    """The rig, the task, the shift (a change of the scene), the policy and the initial harness."""
     seed: int
     """The first development seed."""
     development: int
     """The number of development seeds."""
     confirmation: int
-    """The number of seeds in a block for confirmation."""
+    """The number of seeds in each block of confirmation seeds."""
     held_out: int
     """The number of held-out seeds."""
 
@@ -64,14 +68,16 @@ class EvolutionPlan(BaseModel):
 
 
 class HeldOutResult(BaseModel):
-    """The champion's test on the held-out seeds, beside that of the initial harness."""
+    """The results of the champion and of the initial harness on the held-out seeds."""
 
     why: str
     """Why the search ended."""
     champion: int
     """The champion's number among the candidates."""
     episodes: int
+    """The number of held-out seeds."""
     successes: int
+    """The champion's successes on the held-out seeds."""
     interval: tuple[float, float]
     """The 95% Wilson confidence interval of the champion's success rate."""
     start_successes: int

@@ -1,4 +1,8 @@
-"""Stores every candidate as a commit, in a bare Git repository inside the run's folder."""
+"""Stores every candidate as a commit, in a bare Git repository inside the run's folder.
+
+A *candidate* is one version of the harness file, and the *champion* is the best candidate so far.
+The docstring of the `evolve` package explains the probes and the sets of seeds.
+"""
 
 import os
 import shutil
@@ -35,9 +39,9 @@ class Proposal(BaseModel):
     harness: str
     """The text of the file."""
     hypothesis: str
-    """One line on why it should do better."""
+    """One line that says why this file should do better than its parent."""
     evidence: list[str]
-    """The failures and the probes that led to it."""
+    """The failures and the probe results on which the proposal is based."""
 
 
 class Candidate(Proposal):
@@ -51,7 +55,7 @@ class Candidate(Proposal):
     episodes: int
     """The number of development seeds."""
     confirmation: McNemarResult | None
-    """Its paired test against the champion on fresh seeds, if it had one."""
+    """Its paired test against the champion on the confirmation seeds, or None if not tested."""
     verdict: PromotionVerdict
 
 
@@ -59,7 +63,7 @@ class CandidateHistory:
     """A run's candidates. Each is on a branch `candidate-N`, and `champion` points to the best."""
 
     def __init__(self, folder: Path) -> None:
-        """Read the repository in the run's `folder`, creating it if there is none."""
+        """Read the repository in the run's `folder`, or create it if it does not exist."""
         if not shutil.which("git"):
             raise ShowHarnessError("`evolve` keeps its candidates in Git. Install git.")
         self._path = (folder / REPOSITORY_FOLDER).absolute()
@@ -69,7 +73,7 @@ class CandidateHistory:
 
     @property
     def champion(self) -> Candidate:
-        """The last candidate that was promoted or, if none was, the initial one."""
+        """The last candidate that was promoted, or the initial candidate before any promotion."""
         champions = [
             candidate for candidate in self.candidates if candidate.verdict in ("start", "promoted")
         ]
@@ -92,7 +96,10 @@ class CandidateHistory:
         self._git("update-ref", "refs/heads/champion", f"candidate-{self.champion.number}")
 
     def _write_tree(self, files: dict[str, str]) -> str:
-        """Store texts by file name, and return the id of their tree. This needs no checkout."""
+        """Store texts by file name, and return the id of their Git tree.
+
+        This needs no working copy.
+        """
         listing = ""
         for name, text in files.items():
             blob = self._git("hash-object", "-w", "--stdin", stdin=text)

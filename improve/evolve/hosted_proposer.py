@@ -1,4 +1,9 @@
-"""The proposer that asks a hosted model. The model calls one tool in each reply."""
+"""The proposer that asks a hosted model. The model calls one tool in each reply.
+
+The model edits a *draft* of the harness file, which starts as a copy of an earlier candidate, the
+*parent*. A *probe* runs the draft from a snapshot just before one of the parent's failures. The
+docstring of the `evolve` package explains the whole search.
+"""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -42,7 +47,6 @@ The units: {"; ".join(f"{unit}: {unit.effect}" for unit in Unit)}."""
 # One call of a tool, as `PROMPT` explains it. The class's schema is sent to the model, so a
 # docstring or another name would change what the model reads.
 class ToolCall(ReplySchema, title="Call"):
-    # One reply of the model. A docstring here would be sent to the model with the schema.
     tool: Literal["history", "probe", "edit", "test", "submit"]
     number: int
     steps: list[list[Unit]]
@@ -68,7 +72,7 @@ class HostedProposer:
         raise Halt(f"{self.model} submitted nothing in {MAX_TOOL_CALLS} calls.")
 
     def _ask_for_call(self, context: ProposerContext, tools: "_ProposerTools") -> ToolCall:
-        """Send the model the round so far, and return its next call of a tool."""
+        """Send the model the results of this round so far, and return its next call of a tool."""
 
         def parse_reply(reply: str) -> ToolCall:
             try:
@@ -110,7 +114,7 @@ class _ProposerTools:
     """The result of each call so far."""
 
     def execute(self, call: ToolCall) -> Proposal | None:
-        """Run a tool and log its result. Return a proposal only if it was a valid `submit`."""
+        """Run a tool and log its result. Return a proposal only for a valid `submit`."""
         try:
             match call.tool:
                 case "submit":
@@ -133,7 +137,8 @@ class _ProposerTools:
         from showharness.deploy.hosted.client import redact_secrets
 
         why = redact_secrets(why)[:MAX_REFUSAL_CHARACTERS]
-        # It may become part of a commit message, which can hold neither invalid Unicode nor NUL.
+        # The reason may become part of a commit message, which can hold neither invalid Unicode nor
+        # NUL.
         why = why.encode(errors="replace").decode().replace("\0", "")
         self.log.append(f"Refused {what}: {why}")
         entry = {"round": len(self.context.candidates), "refused": what, "why": why}
@@ -157,9 +162,9 @@ class _ProposerTools:
         if not start.failure.snapshot:
             raise ShowHarnessError("This simulator takes no snapshots. Use test, and not probe.")
         actions = tuple(tuple(units) for units in steps)
-        arms = len(start.failure.snapshot.setpoints)
+        arm_count = len(start.failure.snapshot.setpoints)
         if len(actions) > MAX_RULE_UNITS or not all(
-            is_legal(action, arms) and Unit.DONE not in action for action in actions
+            is_legal(action, arm_count) and Unit.DONE not in action for action in actions
         ):
             raise ShowHarnessError(
                 f"Give at most {MAX_RULE_UNITS} steps of one unit an arm, but DONE."
@@ -171,7 +176,7 @@ class _ProposerTools:
         harness = check_edit(self.context.initial_harness, text)
         runner = self.context.scorer.runner
         with runner.open_simulator() as rig:
-            runner.load(harness, rig)  # raises if a plugin refuses its settings
+            runner.load(harness, rig)  # raises an error if a plugin refuses its settings
         self.draft = harness
         return f"The draft is now:\n{text}"
 
@@ -215,16 +220,16 @@ def _describe_candidate(candidate: Candidate) -> str:
 
 
 def _describe_harness_keys() -> str:
-    """Return a line for each table that the model may write, with its description and its keys."""
-    tables: dict[str, type[BaseModel]] = {
+    """Return a line for each TOML section that the model may write, with its meaning and keys."""
+    sections: dict[str, type[BaseModel]] = {
         f"[{name}]": plugin
         for name, plugin in our_plugins().items()
         if name not in ("rules", "reviewer")
     }
-    tables["[[rules]]"] = Rule
+    sections["[[rules]]"] = Rule
     lines = []
-    for heading, table in tables.items():
-        schema = table.model_json_schema()
+    for heading, section in sections.items():
+        schema = section.model_json_schema()
         description = schema.get("description", "")
         lines.append(f"{heading} {description} Keys: {json.dumps(schema['properties'])}")
     return "\n".join(lines)

@@ -1,4 +1,7 @@
-"""Formats a run as text: the tree of its candidates, each round's score, and its result."""
+"""Formats a run as text: the tree of its candidates, each round's score, and its result.
+
+The docstring of the `evolve` package defines *candidate*, *probe* and the three sets of seeds.
+"""
 
 from collections.abc import Iterator
 
@@ -19,7 +22,10 @@ def format_log(summary: EvolutionSummary) -> str:
 
 
 def _tree_lines(candidates: list[Candidate], parent: int | None, indent: str) -> Iterator[str]:
-    """Yield a line for each descendant of `parent`. A star marks those that were promoted."""
+    """Yield a line for each descendant of `parent`.
+
+    A star marks each candidate that was promoted, which means that it became the best candidate.
+    """
     children = [candidate for candidate in candidates if candidate.parent == parent]
     for child in children:
         if parent is None:
@@ -34,8 +40,8 @@ def _tree_lines(candidates: list[Candidate], parent: int | None, indent: str) ->
 
 
 def _score_line(candidate: Candidate) -> str:
-    filled = round(BAR_WIDTH * candidate.successes / candidate.episodes)
-    bar = ("#" * filled).ljust(BAR_WIDTH, ".")
+    filled_width = round(BAR_WIDTH * candidate.successes / candidate.episodes)
+    bar = ("#" * filled_width).ljust(BAR_WIDTH, ".")
     score = f"{candidate.successes} of {candidate.episodes}, {candidate.verdict}"
     line = f"{candidate.number:>5}  {bar} {score}"
     paired = candidate.confirmation

@@ -1,4 +1,8 @@
-"""The interface of a proposer, which suggests the next candidate."""
+"""The interface of a proposer, which suggests the next candidate.
+
+A *candidate* is one version of the harness file. The docstring of the `evolve` package also defines
+*champion*, *probe* and the three sets of seeds.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -11,20 +15,26 @@ from showharness.improve.evolve.sim_runner import EpisodeStart
 
 @dataclass(frozen=True)
 class ProposerContext:
-    """All that a proposer works with. It is shown the development seeds, and no others."""
+    """Everything that a proposer works with. A proposer is shown only the development seeds."""
 
     scorer: CachedScorer
     initial_harness: HarnessFile
     development_seeds: range
     candidates: list[Candidate]
-    """The history's own list, which grows with each round."""
+    """The same list object as `CandidateHistory.candidates`, so it grows with each round."""
 
     def harness_of(self, proposal: Proposal) -> HarnessFile:
-        """Return the harness of a proposal or a candidate. Its paths work as the initial file's."""
+        """Return the harness of a proposal or a candidate.
+
+        Relative paths in it start from the folder of the initial harness file.
+        """
         return replace(self.initial_harness, text=proposal.harness)
 
     def failed_starts(self, candidate: Candidate) -> list[EpisodeStart]:
-        """Return the start of a probe for each development seed that the candidate failed on."""
+        """Return the start of a probe for each development seed that the candidate failed on.
+
+        If the candidate's results are not in the cache, this runs its episodes.
+        """
         results = self.scorer.score(self.harness_of(candidate), self.development_seeds)
         return [EpisodeStart(result.seed, result.failure) for result in results if result.failure]
 
@@ -35,9 +45,12 @@ class ProposerContext:
         )
 
     def ranked_candidates(self) -> list[Candidate]:
-        """Return the candidates by development score, best first, and the earlier first in a tie.
+        """Return the candidates by development score, best first.
 
-        So a candidate that beat the champion but was not confirmed is the first to be built on.
+        In a tie, the earlier one is first.
+
+        So a candidate that beat the champion but was not confirmed is the first that a proposer
+        uses as a parent.
         """
         return sorted(
             self.candidates, key=lambda candidate: (-candidate.successes, candidate.number)

@@ -1,6 +1,7 @@
 """The loop over rounds: ask the proposer for a harness, score it, judge it, and store it.
 
-A candidate cannot change while it is scored, and no proposer sees the confirmation seeds.
+A candidate cannot change while it is scored, and no proposer sees the confirmation seeds. The
+docstring of the `evolve` package defines *candidate*, *champion* and the three sets of seeds.
 """
 
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from showharness.progress import print_status
 SEED_SET_SPACING = 10_000
 """The distance from the first development seed to the first held-out seed.
 
-The confirmation seeds begin the same distance further on.
+The first confirmation seed is the same distance above the first held-out seed.
 """
 
 
@@ -32,7 +33,7 @@ class HarnessSearch:
     context: ProposerContext
     history: CandidateHistory
     block_size: int
-    """The number of seeds in a block for confirmation."""
+    """The number of seeds in each block of confirmation seeds."""
 
     def run(self, proposer: Proposer, rounds: int) -> str:
         """Continue from the history's last candidate, and return why the search ended."""
@@ -63,8 +64,8 @@ class HarnessSearch:
         number = len(self.history.candidates)
 
         def run_block(block: int) -> tuple[Successes, Successes]:
-            fresh_seeds = self._confirmation_seeds(number, block)
-            return self._successes(proposal, fresh_seeds), self._successes(champion, fresh_seeds)
+            block_seeds = self._confirmation_seeds(number, block)
+            return self._successes(proposal, block_seeds), self._successes(champion, block_seeds)
 
         try:
             champion_successes = self._successes(champion, seeds)

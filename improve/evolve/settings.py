@@ -1,4 +1,7 @@
-"""The settings of an evolution. They are also the flags of `showharness evolve`."""
+"""The settings of an evolution. They are also the flags of `showharness evolve`.
+
+The docstring of the `evolve` package explains the search and its three sets of seeds.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +9,7 @@ from pathlib import Path
 from showharness.errors import require_range
 
 MAX_SEEDS = 1000
-"""The most seeds in the development set, in the held-out set, or in a block for confirmation."""
+"""The most seeds in the development set, in the held-out set, or in one confirmation block."""
 MIN_CONFIRMATION_SEEDS = 2
 """With fewer seeds in a block, a candidate could win all blocks and still not be promoted."""
 MAX_ROUNDS = 200
@@ -31,17 +34,17 @@ class EvolutionSettings:
     """The change of the scene to run under: none, background, lighting, viewpoint, distractors, or
     several of them joined by +."""
     harness: Path | None = None
-    """The harness file to start from. By default, an empty one."""
+    """The harness file to start from. By default, the search starts with no plugins."""
     proposer: str = "built-in"
     """Who proposes edits: built-in, or openai:MODEL for a hosted model."""
     seed: int = 200_000
     """The first development seed. The held-out seeds begin 10,000 above it, and the confirmation
     seeds 20,000 above it."""
     development: int = 32
-    """The number of seeds that every candidate is scored on."""
+    """The number of seeds that every candidate (a version of the harness file) is scored on."""
     confirmation: int = 32
-    """The number of fresh seeds in a block. A candidate that beats the best so far must confirm
-    its lead on up to three blocks."""
+    """The number of new seeds in a confirmation block. A candidate that beats the best harness so
+    far must beat it again on up to three such blocks."""
     held_out: int = 50
     """The number of seeds for the single test at the end."""
     rounds: int = 8
@@ -63,7 +66,7 @@ class EvolutionSettings:
     """The number of processes that simulate. By default one for each core, and at most 4."""
 
     def check(self) -> None:
-        """Raise if a number is out of its range."""
+        """Raise an error if a number is out of its range."""
         require_range("--seed", self.seed, 0, 2**32)
         require_range("--timeout", self.timeout, 0.1, 600)
         require_range("--rounds", self.rounds, 0, MAX_ROUNDS)

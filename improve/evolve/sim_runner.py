@@ -1,4 +1,8 @@
-"""Runs episodes and probes of the policy in a given harness, on simulators that it opens itself."""
+"""Runs episodes and probes of the policy in a given harness, on simulators that it opens itself.
+
+A *probe* tries an idea on one failed seed, usually from a snapshot just before the failure. A
+*harness* is the set of plugins around the policy.
+"""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -43,7 +47,10 @@ class EpisodeResult:
     state: str
     """In words, where the objects and the arms were when the policy took control."""
     failure: FailurePoint | None
-    """Where it first went wrong. None if it succeeded, or was halted before its first step."""
+    """Where the episode first went wrong.
+
+    It is None if the episode succeeded, or was halted before its first step.
+    """
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class SimRunner:
     """Runs one policy on one task, in whichever harness it is given. Any process can use it."""
 
     batch: SeedBatch
-    """The rig, the task and the shift. Its seeds are not used."""
+    """The rig, the task and the shift (a change of the scene). The batch's seeds are not used."""
     spec: PolicySpec
     """The policy without a harness, so that one copy of the model serves all candidates."""
 
@@ -77,9 +84,10 @@ class SimRunner:
 
 
 def require_no_outage(outages: Sequence[str]) -> None:
-    """Raise if a hosted model's server was down.
+    """Raise an error if a hosted model's server was down.
 
-    An outage says nothing about a harness, so it must not be scored, and must not close the search.
+    An outage says nothing about a harness, so it must not be scored, and must not end the search
+    permanently.
     """
     if outages:
         raise ShowHarnessError(f"{outages[0]} Once the server is back, run again to resume.")

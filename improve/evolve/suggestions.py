@@ -1,4 +1,8 @@
-"""Suggests edits of a harness that might fix a set of failures: plugins to turn on, and rules."""
+"""Suggests edits of a harness that might fix a set of failures: plugins to turn on, and rules.
+
+A *rule* belongs to the `rules` plugin. It runs a few fixed *units* (named steps, such as `MV_UP`)
+when its conditions are true. `failure_analysis` defines the symptoms.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -30,11 +34,11 @@ class CandidateEdit:
     change: HarnessChange
 
     def __str__(self) -> str:
-        ((name, table),) = self.change.items()
+        ((name, section),) = self.change.items()
         if name == "rules":
-            name, table = "a rule", table[0]
+            name, section = "a rule", section[0]
         settings = []
-        for key, value in table.items():
+        for key, value in section.items():
             text = " ".join(value) if key == "do" else value
             settings.append(f"{key} {text}")
         return f"Against {self.symptom}: {name} ({', '.join(settings) or 'on'})"
@@ -75,7 +79,7 @@ def _edits_for_group(failures: Sequence[FailurePoint]) -> list[CandidateEdit]:
 
 
 def _rule_actions(failures: Sequence[FailurePoint]) -> Iterator[list[Unit]]:
-    """Yield sequences of units for a rule to execute, mostly from what the expert wanted."""
+    """Yield sequences of units for a rule to execute, mostly from the scripted expert's choices."""
     symptom = failures[0].symptom
     if symptom == "dithering" or failures[0].wanted is None:
         # From another height the policy sees other pictures, and it may choose better.
@@ -93,14 +97,14 @@ def _rule_actions(failures: Sequence[FailurePoint]) -> Iterator[list[Unit]]:
         is_translation = bool(unit.translation)
         if is_translation:
             grasp_again = [Unit.GRASP] if symptom == "missed grasp" else []
-            for repeats in (1, 2, 4):
+            for repeats in (1, 2, 4):  # the number of steps in the expert's direction
                 yield [unit] * repeats + grasp_again
         else:
             yield [unit]
 
 
 def _rule_trigger(failures: Sequence[FailurePoint]) -> dict[str, Any]:
-    """Return the conditions under which a rule should fire, or {} if no rule can detect these.
+    """Return the conditions that start a rule, or {} if no rule can detect these failures.
 
     The conditions use only what a real arm could measure too.
     """
@@ -119,6 +123,6 @@ def _rule_trigger(failures: Sequence[FailurePoint]) -> dict[str, Any]:
         case "blocked":
             return {"blocked": True}
         case "dithering":
-            return {"idle": 3, "above": lowest}
+            return {"idle": 3, "above": lowest}  # 3 steps without reaching a new place
         case _:
             return {}
