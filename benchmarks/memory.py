@@ -53,7 +53,7 @@ def main() -> None:
         batch_size=BATCH_SIZE,
         prefix_tokens=prefix_tokens,
         sample_tokens=longest - prefix_tokens,
-        recompute=False,
+        gradient_checkpointing=False,
     )
     stepper = OptimiserStepper(model, Accelerator(), plan)
     stepper.compute_gradient(samples)

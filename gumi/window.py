@@ -43,7 +43,7 @@ class RecorderWindow:
         self._bindings = _bindings_by_scancode(keys)
         self._keyboard = ScreenKeyboard()
         self._key_timer = KeyTimer(
-            arms=len(rig_thread.status.observation.arm_states),
+            arm_count=len(rig_thread.status.observation.arm_states),
             is_down=lambda key: self._key_reader.is_down(scancode(keys[key])),
         )
         self._pending_move: Future[Move] | None = None

@@ -33,5 +33,5 @@ def require_same_flange(driver: Driver) -> None:
     raise Fault(
         f"The arm reports its flange {1000 * metres:.1f} mm and {math.degrees(radians):.1f}° from "
         "where the driver's geometry puts it, so the safety limits would not be reliable. Check "
-        "`model` in the rig file, or the table of your own driver."
+        "`model` in the rig file, or the `Chain` of your own driver."
     )

@@ -124,6 +124,8 @@ class RigChecker:
 
 def _check_force(driver: Driver) -> CheckResult:
     if (force := driver.force()) is None:
-        return CheckResult("force", True, "the driver reports none, so max_force cannot act")
+        return CheckResult(
+            "force", True, "the driver reports none, so max_force cannot stop the arm"
+        )
     source = "measured" if force.measured else "estimated"
     return CheckResult("force", True, f"{source}, and {force.newtons:.1f} N now")

@@ -51,7 +51,7 @@ def test_each_free_camera_is_listed_once_with_its_picture(tmp_path, cli, refusal
 @pytest.mark.parametrize(
     ("force", "own", "told"),
     [
-        (None, [], "the driver reports none, so max_force cannot act"),
+        (None, [], "the driver reports none, so max_force cannot stop the arm"),
         (Force(np.array([3.0, 0, 4]), measured=True), [], "measured, and 5.0 N now"),
         (Force(np.zeros(3), measured=False), [], "estimated, and 0.0 N now"),
         (None, [CheckResult("force", True, "in its own words")], "in its own words"),

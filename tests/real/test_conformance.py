@@ -67,7 +67,7 @@ def test_the_suite_fails_a_wrong_table(right_at_home, tmp_path, install, refusal
     backward = SimpleNamespace(frames=lambda joints: frames(joints * (1, 1, 1, 1, 1, -1)))
     machine.true_chain = backward if right_at_home else piper_chain((1, 8, 2), "piper-l")
     answers("y")
-    assert "the table of your own driver" in refusal("rig conform --rig", file)
+    assert "the `Chain` of your own driver" in refusal("rig conform --rig", file)
     assert bool(machine.commands) == right_at_home
 
 
