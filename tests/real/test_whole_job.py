@@ -63,11 +63,8 @@ def test_nothing_moves_on_connecting_in_a_dry_run_or_without_a_yes(
 ):
     open_rig(piper.file, TASK).close()
     cli("rig check --rig", piper.file)
-    assert cli("run --dry-run --json", *replay) == {
-        "steps": 4,
-        "success": False,
-        "end_reason": "done",
-    }
+    result = cli("run --dry-run --json", *replay)
+    assert (result["steps"], result["success"], result["end_reason"]) == (4, False, "done")
     answers("n")
     assert "you answered no" in refusal("run", *replay)
     answers("")
