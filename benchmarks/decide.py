@@ -68,7 +68,7 @@ def measure_slowdowns(
     steps: Sequence[LabelledObservation],
 ) -> dict[str, float]:
     """Return how many times longer a decision takes with each optimisation turned off in turn."""
-    forward = policy.choose.forward
+    forward = policy.scorer.forward
 
     @torch.no_grad()
     def stock_vision_tower(pictures: Sequence[Picture]) -> torch.Tensor:
@@ -91,7 +91,7 @@ def measure_slowdowns(
             return time_decision(policy, step)
 
     def without_cuda_graphs(step: LabelledObservation) -> float:
-        with patched(policy.encode, "graphs", None), patched(forward, "graphs", None):
+        with patched(policy.encoder, "graphs", None), patched(forward, "graphs", None):
             return time_decision(policy, step)
 
     ablations = {

@@ -159,6 +159,7 @@ def patched(owner: object, name: str, value: object) -> Iterator[None]:
 
 
 def min_and_max(values: Sequence[float]) -> list[float]:
+    """Return the smallest and the largest value."""
     return [min(values), max(values)]
 
 

@@ -55,7 +55,8 @@ class DemoCommand:
         print_status(f"3 of 3: evaluating it and two baselines on {self.trials} unseen layouts")
         videos = self.out / "videos"
         tuned = evaluate(RIG, TASK, settings.out, eval_seeds, videos)
-        # With 0 steps, `train` writes an adapter that leaves the base model unchanged.
+        # With 0 steps, `train` writes an adapter that leaves the base model unchanged. An untuned
+        # model needs the `conventions`, which explain the units in its prompt.
         baseline = replace(settings, out=self.out / "untuned", max_steps=0, conventions=True)
         train(baseline)
         untuned = evaluate(RIG, TASK, baseline.out, eval_seeds)

@@ -1,8 +1,6 @@
 """The commands for a real rig: `rig init`, `check`, `calibrate`, `home`, `park` and `conform`."""
 
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,13 +9,9 @@ from tyro.conf import Positional
 
 from showharness.cli.common import print_report
 from showharness.errors import ShowHarnessError
-from showharness.operator_input import Operator, confirm
-from showharness.progress import print_status
 
 if TYPE_CHECKING:
-    from showharness.interpreters.rig.real import RealRig
     from showharness.interpreters.rig.real_spec import RealRigSpec
-    from showharness.interpreters.setup.calibration_rig import CalibrationRig
 
 
 @dataclass(frozen=True)
@@ -111,28 +105,12 @@ class RigCalibrateCommand(_RealRigCommand):
     adapter. Only the grippers move."""
 
     def run(self) -> None:
-        from showharness.interpreters.setup.calibrate import (
-            calibrate,
-            clear_calibration,
-            open_calibration_rig,
-        )
-        from showharness.interpreters.setup.identify import identify
+        from showharness.deploy.rig_setup import complete_calibration, identify_arms
 
         spec = self.spec()
         if self.identify:
-            with (
-                open_calibration_rig(spec, any_identity=True, cameras=False) as rig,
-                _operator_terminal(rig) as terminal,
-            ):
-                identify(rig, terminal)
-        if self.cameras or self.again or spec.missing_calibration():
-            with (
-                open_calibration_rig(spec, any_identity=self.again) as rig,
-                _operator_terminal(rig) as terminal,
-            ):
-                if self.cameras or self.again:
-                    clear_calibration(spec, everything=self.again)
-                calibrate(rig, terminal)
+            identify_arms(spec)
+        complete_calibration(spec, redo_cameras=self.cameras, redo_everything=self.again)
         print(
             f"The calibration in {spec.calibration_folder} is complete. "
             "--cameras and --again redo it."
@@ -144,14 +122,11 @@ class RigHomeCommand(_ArmCommand):
     """Recover from a fault, and move the arms to their home poses, where episodes start."""
 
     def run(self) -> None:
-        from showharness.interpreters.rig.real import RealRig
+        from showharness.deploy.rig_setup import open_supervised_rig
         from showharness.interpreters.setup.poses import go_home
 
-        with (
-            RealRig(self.spec(self.arm), cameras=False) as rig,
-            _operator_terminal(rig) as terminal,
-        ):
-            go_home(rig, terminal)
+        with open_supervised_rig(self.spec(self.arm)) as (rig, operator):
+            go_home(rig, operator)
         print("Home.")
 
 
@@ -160,14 +135,11 @@ class RigParkCommand(_ArmCommand):
     """Move the arms to their park (resting) poses, where a Piper's motors can be switched off."""
 
     def run(self) -> None:
-        from showharness.interpreters.rig.real import RealRig
+        from showharness.deploy.rig_setup import open_supervised_rig
         from showharness.interpreters.setup.poses import park
 
-        with (
-            RealRig(self.spec(self.arm), cameras=False) as rig,
-            _operator_terminal(rig) as terminal,
-        ):
-            park(rig, terminal)
+        with open_supervised_rig(self.spec(self.arm)) as (rig, operator):
+            park(rig, operator)
         print("Parked.")
 
 
@@ -176,30 +148,9 @@ class RigConformCommand(_ArmCommand):
     """Run the conformance suite, which every arm's driver must pass. The arms move."""
 
     def run(self) -> None:
-        from showharness.interpreters.conformance import CHECKS, Conformance
-        from showharness.interpreters.rig.real import RealRig
-        from showharness.interpreters.setup.jog import DECLINED_MESSAGE
-        from showharness.interpreters.setup.poses import go_home
+        from showharness.deploy.rig_setup import open_supervised_rig
+        from showharness.interpreters.setup.conform import run_conformance_suite
 
-        with (
-            RealRig(self.spec(self.arm), cameras=False) as rig,
-            _operator_terminal(rig) as terminal,
-        ):
-            go_home(rig, terminal)
-            if not confirm(terminal, "Each arm will make about 170 moves. Is the table clear?"):
-                raise ShowHarnessError(DECLINED_MESSAGE)
-            for index, name in enumerate(rig.arms):
-                for check in CHECKS:
-                    print_status(f"{name}: {check.__name__.replace('_', ' ')}")
-                    check(Conformance(rig, index))
+        with open_supervised_rig(self.spec(self.arm)) as (rig, operator):
+            run_conformance_suite(rig, operator)
         print("Every check passed.")
-
-
-@contextmanager
-def _operator_terminal(rig: "RealRig | CalibrationRig") -> Iterator[Operator]:
-    """Open the terminal, in which a key stops the rig. After a fault, offer to recover."""
-    from showharness.deploy.terminal import open_terminal
-    from showharness.interpreters.setup.jog import offer_recovery_on_fault
-
-    with open_terminal(rig.stop) as terminal, offer_recovery_on_fault(rig, terminal):
-        yield terminal

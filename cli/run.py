@@ -81,7 +81,7 @@ def _summary(
 
     verdict = "Succeeded" if outcome.success else "Failed"
     if not is_judged:
-        verdict = "Ended, unjudged,"
+        verdict = "Finished (success was not judged)"
     headline = f"{verdict} after {len(session.past)} step(s), ended by: {outcome.end_reason}"
     if outcome.end_reason in ("refused", "blocked"):
         headline += f" ({session.past[-1].reason}). The arm is held."

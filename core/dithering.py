@@ -56,4 +56,5 @@ class StallTracker:
 
     @property
     def is_dithering(self) -> bool:
+        """Whether the arms have reached no new place for `DITHERING_STEPS` steps."""
         return self.stalled_steps >= DITHERING_STEPS

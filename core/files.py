@@ -67,12 +67,26 @@ def sync_folder(folder: Path) -> None:
 
 def read_json(schema: TypeAdapter[T], path: Path, fix: str = "Restore it") -> T:
     """Read and check a JSON file. `fix` tells the user what to do if it is damaged."""
-    try:
+    with explain_invalid(path, fix):
         return schema.validate_json(read_text(path, MAX_JSON_BYTES))
-    except ValueError as error:
+
+
+@contextmanager
+def explain_invalid(
+    source: Path | str, fix: str = "Restore it", *also: type[Exception]
+) -> Iterator[None]:
+    """Turn a failure to parse stored data into an error that names the data and the fix.
+
+    Args:
+        also: The types of error that mean such a failure, besides `ValueError`.
+    """
+    failures = (ValueError, *also)
+    try:
+        yield
+    except failures as error:
         raise ShowHarnessError(
-            f"{path} is not valid: {one_line(error)[:200]}. {fix} or, if a later showharness wrote "
-            "it, upgrade."
+            f"{source} is not valid: {one_line(error)[:200]}. {fix} or, if a later showharness "
+            "wrote it, upgrade."
         ) from error
 
 

@@ -43,6 +43,7 @@ class Episode:
 
     @property
     def id(self) -> str:
+        """The episode's id, which is its file's name without the suffix."""
         return self.path.stem
 
     def table(self, columns: Sequence[str] | None = None) -> pa.Table:
@@ -74,6 +75,7 @@ class Episode:
             return f"chosen by a {step.source}"
         if step.move.result in ("refused", "interrupted"):
             return step.move.result
+        # An operator's corrections are good examples, even if the episode failed in the end.
         if not self.header.outcome.success and step.source != "intervention":
             return "in failed episodes"
         return None

@@ -33,6 +33,7 @@ class DatasetEditor:
 
     @property
     def at_last_step(self) -> bool:
+        """Whether the step that is shown is the episode's last."""
         return self.step_index == len(self.steps) - 1
 
     def seek(self, step_index: int) -> None:

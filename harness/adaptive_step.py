@@ -11,6 +11,8 @@ from showharness.types import Decision, Observation
 
 
 class AdaptiveStep(Plugin):
+    """Takes longer steps while the target is far."""
+
     stack_position = 10
     scale: float = Field(default=2, ge=1, le=2)
     """The factor on the step size while the target is far."""

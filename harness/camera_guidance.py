@@ -12,7 +12,7 @@ SCENE_CAMERA_NOTE = "shows the scene. Use it to find the target, and to judge he
 
 
 class CameraGuidance(Plugin):
-    """Says what each picture is good for."""
+    """Tells a hosted policy what to use each camera's picture for."""
 
     stack_position = 6
     changes_prompt = True

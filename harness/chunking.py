@@ -12,6 +12,8 @@ from showharness.units import Action
 
 
 class ActionChunking(Plugin):
+    """Repeats a move without asking the policy, while the target is far."""
+
     stack_position = 11
     moves: int = Field(default=3, ge=2, le=5)
     """The number of moves in a chunk, including the one that the policy chose."""

@@ -16,7 +16,7 @@ from showharness.units import TRANSLATIONS, Unit
 
 
 class Guard(Plugin):
-    """Arms that have been nowhere new for `patience` steps take a move that is new from here."""
+    """If the arms reach no new place for `patience` steps, tries a move not yet tried there."""
 
     stack_position = 9
     patience: int = Field(default=DITHERING_STEPS, ge=2, le=100)

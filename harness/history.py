@@ -7,6 +7,8 @@ from showharness.types import Observation
 
 
 class MoveHistory(Plugin):
+    """Shows a hosted policy its last moves."""
+
     stack_position = 8
     moves: int = Field(default=5, ge=0, le=100)
     """The number of past moves to show.

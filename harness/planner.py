@@ -31,6 +31,7 @@ what is in doubt. Then give the next command word for word, or the last one agai
 it, or DONE when the whole task is complete."""
 
 
+# What the planning model replies after each stretch of steps.
 class PlannerReply(ReplySchema, title="Turn"):
     last_command: Literal["none", "complete", "under way", "failed"]
     """The model's judgement of the command that has just run."""
@@ -40,6 +41,8 @@ class PlannerReply(ReplySchema, title="Turn"):
 
 
 class MemoryPlanner(HostedModelPlugin):
+    """Lets a hosted model with a memory give the policy one command at a time."""
+
     stack_position = 4
     gives_subtasks = True
     catalogue: HarnessRelativePath

@@ -5,6 +5,8 @@ from showharness.types import ArmState, Observation
 
 
 class Proprioception(Plugin):
+    """Tells a hosted policy the arms' states and the step size."""
+
     stack_position = 7
     changes_prompt = True
 

@@ -46,7 +46,10 @@ UnitSequence = Annotated[
 
 
 class Rule(StrictConfig):
-    """When all that is given holds, the units `do` run in place of the policy's, up to `times`."""
+    """When all its conditions are true, the units in `do` replace the policy's action.
+
+    This happens at most `times` times.
+    """
 
     do: UnitSequence
     """The units to run, one for each step."""

@@ -8,7 +8,7 @@ from showharness.harness.subtasks import Subtask, SubtaskPlanner
 
 
 class SituatedPlanning(SubtaskPlanner):
-    """Plans only as far as it can see, and again from what each subtask has brought to light."""
+    """Plans only for what the pictures show now, and plans again after each subtask."""
 
     def _plan_after_completion(self, plan: tuple[Subtask, ...]) -> None:
         # None drops the rest of the plan, so that the model plans again.

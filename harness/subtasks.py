@@ -22,6 +22,7 @@ from showharness.units import Unit
 MAX_SUBTASKS = 20
 
 
+# One part of the task.
 class Subtask(ReplySchema):
     command: str
     """What the policy is told to do."""
@@ -31,15 +32,19 @@ class Subtask(ReplySchema):
     """A condition that can be checked in the pictures."""
 
 
+# The model's plan: the subtasks, in order.
 class SubtaskPlan(ReplySchema, title="Plan"):
     subtasks: list[Subtask]
 
 
+# The model's answer to whether the present subtask is complete.
 class CompletionReply(ReplySchema, title="Test"):
     complete: bool
 
 
 class SubtaskPlanner(HostedModelPlugin):
+    """Lets a hosted model split the task into subtasks, and check when each is complete."""
+
     stack_position = 4
     gives_subtasks = True
     catalogue: HarnessRelativePath | None = None

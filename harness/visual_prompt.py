@@ -19,13 +19,14 @@ COORDINATE_RANGE = 1000
 """The model gives x and y from 0 to this number, for a picture of any size."""
 
 
+# The point that the model chose in the picture.
 class ContactPoint(ReplySchema, title="Point"):
     x: int = Field(ge=0, le=COORDINATE_RANGE)
     y: int = Field(ge=0, le=COORDINATE_RANGE)
 
 
 class VisualPrompt(HostedModelPlugin):
-    """A model points again whenever the subtask changes, or what is held."""
+    """Draws a dot on the picture, where a hosted model wants the gripper to make contact."""
 
     stack_position = 5
     changes_prompt = True

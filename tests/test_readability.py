@@ -26,6 +26,19 @@ def test_no_two_classes_share_a_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
+def test_every_public_class_and_function_is_explained():
+    """A `ReplySchema` has a comment instead, because its docstring would be sent to a model."""
+    unexplained = []
+    for path, tree in modules(PACKAGE).items():
+        lines = path.read_text(encoding="utf-8").splitlines()
+        for node in tree.body:
+            if not isinstance(node, ast.ClassDef | ast.FunctionDef) or node.name.startswith("_"):
+                continue
+            if not (ast.get_docstring(node) or lines[node.lineno - 2].startswith("#")):
+                unexplained.append(f"{path}: {node.name}")
+    assert unexplained == []
+
+
 def test_no_message_sends_the_user_to_the_docs_folder():
     offenders = []
     for path, tree in modules(PACKAGE).items():

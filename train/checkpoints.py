@@ -18,7 +18,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from showharness.errors import ShowHarnessError, one_line
-from showharness.files import move_durably
+from showharness.files import explain_invalid, move_durably
 from showharness.train.step import OptimiserStepper, TrainScore
 from showharness.train.step_memory import MemoryPlan
 from showharness.vlm.manifest import ADAPTER_FILES, MANIFEST_FILE, REPORT_FILES, Manifest
@@ -84,15 +84,11 @@ class TrainState(BaseModel):
     @classmethod
     def read(cls, out: Path) -> Self:
         """Read the state from the checkpoint in the folder `out`."""
-        try:
-            with safe_open(out / CHECKPOINT, "pt") as file:
-                metadata = file.metadata() or {}
-                return cls.model_validate_json(metadata.get("showharness", ""))
-        except (SafetensorError, ValueError) as error:
-            raise ShowHarnessError(
-                f"Cannot read {out / CHECKPOINT}: {one_line(error)}. If a later showharness wrote "
-                "it, upgrade. Or start from the weights, with --from-adapter and another --out."
-            ) from error
+        path = out / CHECKPOINT
+        fix = "Start from the weights, with --from-adapter and another --out,"
+        with explain_invalid(path, fix, SafetensorError), safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            return cls.model_validate_json(metadata.get("showharness", ""))
 
 
 class RunFolder:

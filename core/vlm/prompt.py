@@ -130,6 +130,7 @@ class PromptSpec(BaseModel):
 
     def without_height(self) -> Self:
         """Return a copy that shows no height, for data whose z is not measured from the table."""
+        # The first replacement is for the chat prompt, and the second for the compact prompt.
         arm_state = self.arm_state.replace("Height {height} cm,", "Gripper")
         return self.model_copy(update={"arm_state": arm_state.replace("{height} ", "")})
 

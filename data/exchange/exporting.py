@@ -9,6 +9,7 @@ from showharness.data.exchange.alpaca import export_alpaca
 from showharness.data.exchange.lerobot import export_lerobot
 from showharness.data.store import require_empty_folder, require_outside
 from showharness.errors import ShowHarnessError, unknown_name_error
+from showharness.files import move_durably
 
 EXPORTERS = {"lerobot": export_lerobot, "alpaca": export_alpaca}
 """For each format, a function that writes episodes to a folder and returns the number of steps
@@ -39,6 +40,6 @@ def export_dataset(dataset: Path, format: str, out: Path) -> ExportReport:
                 f"{dataset} has no step to learn from. `showharness data info` says what it holds."
             )
         for entry in list(Path(staging).iterdir()):
-            entry.replace(out / entry.name)
+            move_durably(entry, out / entry.name)
     total = sum(len(episode.table(["step"])) for episode in episodes)
     return ExportReport(steps=written, skipped=total - written)

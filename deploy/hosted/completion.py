@@ -32,6 +32,7 @@ class ChatCompletion(BaseModel):
 
     @property
     def text(self) -> str:
+        """The text of the reply."""
         return self.choices[0].message.content or ""
 
     @property
@@ -44,7 +45,7 @@ class ChatCompletion(BaseModel):
         message = self.choices[0].message
         finish_reason = self.choices[0].finish_reason
         if finish_reason == "length":
-            raise ValueError("it was cut off at reply_tokens, or at the last of episode_tokens")
+            raise ValueError("it was cut off, because it reached reply_tokens or episode_tokens")
         if message.refusal:
             raise ValueError(f"the model declined: {message.refusal}")
         if finish_reason != "stop" or message.tool_calls or message.function_call:

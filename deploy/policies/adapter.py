@@ -29,8 +29,8 @@ class AdapterPolicy:
         freeze_linears(backbone.language_model.eval())
         self._spec = spec
         self._tokens = PromptTokenizer(backbone.processor.tokenizer, spec)
-        self.encode = VisionEncoder(backbone, spec.picture_size, use_cuda_graphs=True)
-        self.choose = UnitScorer(backbone, self._tokens, arms, frozen=True)
+        self.encoder = VisionEncoder(backbone, spec.picture_size, use_cuda_graphs=True)
+        self.scorer = UnitScorer(backbone, self._tokens, arms, frozen=True)
 
     @classmethod
     def load(cls, folder: Path, manifest: Manifest) -> Self:
@@ -44,9 +44,9 @@ class AdapterPolicy:
         for observation in batch:
             pictures.extend(self._spec.pictures(observation))
         # Encode all pictures in one pass, and then split the features by observation.
-        features = self.encode(pictures).split(len(self._spec.cameras))
+        features = self.encoder(pictures).split(len(self._spec.cameras))
         prompts = [
             EncodedPrompt(self._tokens.encode_prompt(observation), observation_features)
             for observation, observation_features in zip(batch, features, strict=True)
         ]
-        return self.choose(prompts)
+        return self.scorer(prompts)

@@ -44,8 +44,8 @@ class HarnessedPolicy:
         started = time.monotonic()
         running = [stack for stack in self._stacks if stack.session.outcome is None]
         for stack in running:
-            # `Session.step` skips this check for a person's steps, and the corrections of the
-            # reviewer plugin are recorded as a person's steps.
+            # Check that no camera has moved. `Session.step` skips this check for a person's steps,
+            # and the corrections of the reviewer plugin are recorded as a person's steps.
             stack.session.safeguards.require_cameras()
         decisions: dict[PluginStack, Decision] = {}
         undecided: dict[PluginStack, Observation] = {}
@@ -113,6 +113,7 @@ class PluginStack:
         self.is_cancelled: Callable[[], bool] = lambda: False
         """Once this returns true, the wait for a hosted model ends."""
         rig = session.rig
+        # Episodes with the same task, policy and rig share this text.
         kind = f"{rig.task_name or session.task}; {loaded.digest or loaded.name}; {rig.setup}"
         action_toward = partial(next_homing_action, rig, session.step_size)
         episode = EpisodeContext(session.seed, kind, session.step_size, self.chat, action_toward)

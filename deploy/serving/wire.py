@@ -55,6 +55,7 @@ class PromptObservation(_WireMessage):
 
     @classmethod
     def from_observation(cls, observation: Observation, manifest: Manifest) -> Self:
+        """Take the parts of an observation that the adapter with this manifest uses."""
         return cls(
             task=observation.task,
             subtask=observation.subtask,
@@ -89,9 +90,11 @@ class RawImage(_WireMessage):
 
     @classmethod
     def from_picture(cls, picture: Picture) -> Self:
+        """Pack a picture for sending."""
         return cls(height=picture.shape[0], width=picture.shape[1], rgb=picture.tobytes())
 
     def to_picture(self) -> Picture:
+        """Unpack the picture, and check that it has the stated size."""
         if len(self.rgb) != 3 * self.height * self.width:
             raise ShowHarnessError("Send height x width x 3 bytes of RGB.")
         return _to_picture(self.rgb, self.height, self.width)
@@ -108,12 +111,14 @@ class FullObservation(_WireMessage):
 
     @classmethod
     def from_observation(cls, observation: Observation) -> Self:
+        """Pack an observation for sending."""
         images = {
             camera: RawImage.from_picture(picture) for camera, picture in observation.images.items()
         }
         return cls.model_validate(vars(observation) | {"images": images})
 
     def to_observation(self) -> Observation:
+        """Unpack the observation."""
         images = {camera: image.to_picture() for camera, image in self.images.items()}
         return Observation(self.task, self.subtask, images, self.arm_states, self.past)
 

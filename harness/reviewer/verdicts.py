@@ -21,6 +21,7 @@ correct it, each a list of one unit for each arm, left first. Otherwise give non
 The units: {UNIT_EFFECTS}."""
 
 
+# The model's judgement of the episode so far.
 class ReviewVerdict(ReplySchema, title="Verdict"):
     stage: str
     """The model's name for the present stage of the task."""

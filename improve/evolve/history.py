@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from showharness.deploy.intervals import McNemarResult
 from showharness.errors import ShowHarnessError, one_line
+from showharness.files import explain_invalid
 from showharness.improve.evolve.promotion import PromotionVerdict
 
 REPOSITORY_FOLDER = "history.git"
@@ -107,14 +108,9 @@ class CandidateHistory:
         return self._git("mktree", stdin=listing)
 
     def _read(self, number: int) -> Candidate:
-        try:
+        with explain_invalid(f"candidate-{number} in {self._path}"):
             text = self._git("show", f"candidate-{number}:{CANDIDATE_FILE}")
             return Candidate.model_validate_json(text)
-        except ValueError as error:
-            raise ShowHarnessError(
-                f"candidate-{number} in {self._path} is not valid: {one_line(error)}. "
-                "Restore it or, if a later showharness wrote it, upgrade."
-            ) from error
 
     def _git(self, *arguments: str, stdin: str = "") -> str:
         """Run a Git command, and return its output."""

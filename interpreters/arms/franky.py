@@ -35,8 +35,10 @@ HOLD_MOVE_S = 0.05
 """The duration of the move to the measured joint angles with which `hold` ends."""
 FORCE_UPDATE_S = 0.05
 """How long the robot's estimate of the force takes to follow a change of payload."""
-REST_TOLERANCE = 0.001, 0.01
-"""(rad/s, rad/s²): a joint whose commanded speed and acceleration are both lower is at rest."""
+REST_SPEED = 0.001
+"""A joint is at rest only if its commanded speed is lower than this, in rad/s."""
+REST_ACCELERATION = 0.01
+"""A joint is at rest only if its commanded acceleration is lower than this, in rad/s²."""
 REST_TIMEOUT_S = 3
 """How long to wait for the arm to come to rest."""
 MAX_PATH_ERROR_RAD = 0.01
@@ -219,6 +221,7 @@ class FrankyDriver(Driver):
         yield from franka.check_computer(settings, needs_realtime=settings.realtime)
 
     def findings(self) -> Iterator[CheckResult]:
+        # libfranka refuses to connect if the firmware does not fit, so here it always fits.
         yield CheckResult("firmware", True, "fits this franky-control")
         with sdk_faults(self._sdk):
             yield franka.check_hand(self._gripper.max_width)
@@ -265,7 +268,9 @@ class FrankyDriver(Driver):
         deadline = time.monotonic() + REST_TIMEOUT_S
         while True:
             state = self._robot.state
-            if np.less(np.abs([state.dq_d, state.ddq_d]).max(axis=1), REST_TOLERANCE).all():
+            speed = np.abs(state.dq_d).max()  # libfranka's `_d` means desired, or commanded
+            acceleration = np.abs(state.ddq_d).max()
+            if speed < REST_SPEED and acceleration < REST_ACCELERATION:
                 return state
             if time.monotonic() > deadline:
                 raise Fault(f"The Franka does not come to rest. Inspect the arm, {THEN_RECOVER}")

@@ -121,7 +121,7 @@ def test_unit_scores(model, data, request):
 def test_after_the_first_a_decision_is_one_pass_without_the_prefix(model, lift_data, monkeypatch):
     models, lengths, run = ModelPair(model, lift_data), [], PackedDecoder.__call__
     policy, ids = models.policy(), models.tokens.encode_prompt(models.observations[0])
-    policy.choose.forward.graphs = None
+    policy.scorer.forward.graphs = None
     monkeypatch.setattr(PackedDecoder, "__call__", lambda *a: lengths.append(len(a[1])) or run(*a))
     assert policy.decide(models.observations[:1]) == policy.decide(models.observations[:1])
     shared = ids.index(models.ours.image_token)

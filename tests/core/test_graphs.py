@@ -41,7 +41,7 @@ def test_replayed_decisions_are_the_plain_ones(model, data, request, monkeypatch
     backbone = loading.load_backbone(model, loading.default_device(), 64)
     setup, observations = episode.header.setup, [step.observation for step in episode.steps()]
     policy = AdapterPolicy(backbone, backbone.prompt_spec(setup, 64, 0, True), setup.arms)
-    encoder, forward = policy.encode, policy.choose.forward
+    encoder, forward = policy.encoder, policy.scorer.forward
     encoder.graphs = forward.graphs = None
     plain = [policy.decide([observation])[0] for observation in observations]
     if not torch.cuda.is_available():

@@ -87,8 +87,8 @@ def test_an_adapter_that_needs_subtasks_never_runs_without(untuned, cli, refusal
     for command in (RUN, RUN.replace("run", "eval --processes 1")):
         assert "only from steps with a subtask" in refusal(command, told.out)
     dagger = "dagger --rig sim-franka --task press --rounds 1 --episodes 1 --max-steps 1 --policy"
-    cli(dagger, told.out, "--data", told.data, "--out", tmp_path / "coached")
-    (episode,) = read_episodes(tmp_path / "coached" / "data-1")
+    cli(dagger, told.out, "--data", told.data, "--out", tmp_path / "after-dagger")
+    (episode,) = read_episodes(tmp_path / "after-dagger" / "data-1")
     assert all(step.observation.subtask for step in episode.steps(pictures=False))
     both = replace(untuned, data=(told.data, untuned.data), overwrite=True)
     assert train(both).subtasks == "sometimes"
