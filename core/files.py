@@ -80,7 +80,7 @@ def explain_invalid(
     Args:
         also: The types of error that mean such a failure, besides `ValueError`.
     """
-    failures = (ValueError, *also)
+    failures: tuple[type[Exception], ...] = (ValueError, *also)
     try:
         yield
     except failures as error:

@@ -24,6 +24,19 @@ gc.set_threshold(100_000)  # with torch loaded, each full collection takes a thi
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
+MARKS_OF_FIXTURES = {
+    "hardware": {"piper", "pipers", "fr3", "lab"},
+    "slow": {"adapter", "display", "launch"},
+}
+"""A test that uses one of these fixtures gets the mark, and so `make quick` leaves it out."""
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for mark, fixtures in MARKS_OF_FIXTURES.items():
+            if fixtures.intersection(item.fixturenames):
+                item.add_marker(mark)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _environment(tmp_path_factory):

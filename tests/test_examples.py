@@ -1,8 +1,11 @@
 """Each example does what its README says."""
 
+import pytest
+
 from showharness.data.episodes import read_episodes
 
 
+@pytest.mark.slow
 def test_the_task_file_is_collected_in_two_processes_trained_on_and_scored(
     cli, examples, smolvlm, tmp_path
 ):
@@ -17,10 +20,12 @@ def test_the_task_file_is_collected_in_two_processes_trained_on_and_scored(
     assert (trial["task"], trial["instruction"]) == ("mug.toml", "Put the mug on the shelf.")
 
 
+@pytest.mark.slow
 def test_the_task_class_has_a_working_expert(cli, examples):
     assert cli("run --rig sim-franka --task two-cubes --policy expert --json")["success"]
 
 
+@pytest.mark.slow
 def test_the_policy_lifts_the_cube(cli, examples, monkeypatch):
     monkeypatch.chdir(examples.parent)
     command = "eval --rig sim-franka --task lift --episodes 2 --processes 1 --json --policy"

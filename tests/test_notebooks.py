@@ -1,11 +1,13 @@
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
 
+@pytest.mark.slow
 def test_the_notebooks_run_in_order_at_a_small_size(smolvlm, tmp_path):
     small = f"EPISODES, STEPS, TRIALS, MODEL = 2, 2, 1, {smolvlm!r}"
     assert len(NOTEBOOKS) == 3

@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-import pytest
-
 from showharness.data.episodes import read_episodes
 
 PAGE = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text(encoding="utf-8")
@@ -40,7 +38,6 @@ def without_figures(line):
     return " ".join(re.sub(r"\d[\d.,]*", "N", line).split())
 
 
-@pytest.mark.slow
 def test_the_tutorial_can_be_followed(launch, display, smolvlm, tmp_path):
     def finish(command, shown):
         process = launch(display, *make_small(command, smolvlm).split(), cwd=tmp_path).process

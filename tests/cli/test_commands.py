@@ -9,6 +9,8 @@ from tiny_models import FIXTURES
 from showharness.data.episodes import read_episodes
 from showharness.vlm import memory
 
+pytestmark = pytest.mark.slow
+
 LIFT = "--rig sim-franka --task lift"
 TORCH_FREE = """
 import sys

@@ -75,6 +75,7 @@ class ModelPair:
             torch.testing.assert_close(ours, theirs, atol=TOLERANCE, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", ["lift_data", "handover_data"])
 @pytest.mark.parametrize("same_task", [True, False])
 def test_loss_and_gradients(model, data, same_task, request, tmp_path):
@@ -86,6 +87,7 @@ def test_loss_and_gradients(model, data, same_task, request, tmp_path):
     models.assert_training_matches(tmp_path)
 
 
+@pytest.mark.slow
 def test_loss_and_gradients_when_tasks_share_a_prefix_each(model, lift_data, tmp_path):
     models = ModelPair(model, lift_data)
     others = [
@@ -99,10 +101,12 @@ def test_loss_and_gradients_when_tasks_share_a_prefix_each(model, lift_data, tmp
     models.assert_training_matches(tmp_path)
 
 
+@pytest.mark.slow
 def test_loss_and_gradients_with_smolvlms_real_weights(lift_data, tmp_path):
     ModelPair(SMOLVLM, lift_data).assert_training_matches(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", ["lift_data", "handover_data"])
 def test_unit_scores(model, data, request):
     models = ModelPair(model, request.getfixturevalue(data))
@@ -118,6 +122,7 @@ def test_unit_scores(model, data, request):
             assert decision.action[arm] == max(slow, key=slow.get)
 
 
+@pytest.mark.slow
 def test_after_the_first_a_decision_is_one_pass_without_the_prefix(model, lift_data, monkeypatch):
     models, lengths, run = ModelPair(model, lift_data), [], PackedDecoder.__call__
     policy, ids = models.policy(), models.tokens.encode_prompt(models.observations[0])
@@ -129,6 +134,7 @@ def test_after_the_first_a_decision_is_one_pass_without_the_prefix(model, lift_d
     assert 0 < lengths[1] - (len(ids) - shared) < 40
 
 
+@pytest.mark.slow
 def test_gradient_checkpointing_changes_nothing_even_with_dropout(model, lift_data, tmp_path):
     models, gradients = ModelPair(model, lift_data), []
     samples = models.samples(tmp_path)
@@ -164,6 +170,7 @@ def test_fused_dropout_is_pefts_with_the_same_mask(qwen, lift_data):
     torch.testing.assert_close(*both, atol=1e-5, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_estimate_of_memory_is_above_what_is_kept(model, lift_data, tmp_path):
     models, kept = ModelPair(model, lift_data, size=256), {}
     samples = models.samples(tmp_path)

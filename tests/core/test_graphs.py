@@ -35,6 +35,7 @@ def rerun(call, share_memory_with):
     return SimpleNamespace(replay=replay), outputs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", ["lift_data", "handover_data"])
 def test_replayed_decisions_are_the_plain_ones(model, data, request, monkeypatch):
     episode = read_episodes(request.getfixturevalue(data))[0]

@@ -63,6 +63,7 @@ def test_a_task_that_looks_like_markup_stays_text(backbone, tokens, franka):
     assert task in tokenizer.decode(odd)
 
 
+@pytest.mark.slow
 def test_history_is_the_last_five_executed_newest_first(tokens, franka):
     session = Session(franka)
     for unit in ("MV_UP", "MV_LEFT", "MV_RIGHT", "MV_FWD", "MV_BACK", "GRASP"):
@@ -72,6 +73,7 @@ def test_history_is_the_last_five_executed_newest_first(tokens, franka):
     assert fields["state"].endswith("closed")
 
 
+@pytest.mark.slow
 def test_a_noisy_episode_with_a_refusal_reloads_to_the_same_tokens(tokens, franka, tmp_path):
     session, expert, live = (
         Session(franka, 3, out=tmp_path),

@@ -24,6 +24,7 @@ def learnt(folder):
     return [s for e in read_episodes(folder) for s in e.steps() if not e.skip_reason(s)]
 
 
+@pytest.mark.slow
 def test_alpaca_makes_the_round_trip(cli, data, tmp_path):
     out, back = tmp_path / "alpaca", tmp_path / "back"
     cli("data export --format alpaca", data, "--out", out)

@@ -93,6 +93,7 @@ def test_a_push_is_private_and_its_id_then_works_as_a_folder(hub, data, cli, ref
     assert "the Hub did not give a dataset" in refusal("data info lab/none")
 
 
+@pytest.mark.slow
 def test_an_adapter_is_pushed_privately_and_then_runs_by_its_id(hub, lift_data, qwen, cli):
     out = Path("adapter").resolve()
     train(TrainSettings(lift_data, out, qwen, max_steps=1, picture_size=64, validation=0.34))

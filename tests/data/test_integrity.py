@@ -62,6 +62,7 @@ def test_a_version_1_card_is_fixed_by_any_write_and_keeps_its_edits(write, newli
     assert text.endswith("Données de Léa\n")
 
 
+@pytest.mark.slow
 def test_no_flipped_bit_is_read_as_other_data(tmp_path):
     """The file is mostly labels, page headers and footer, which a picture's own checks miss."""
     data = shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "data")

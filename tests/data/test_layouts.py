@@ -24,6 +24,7 @@ def seeds(episodes):
     return [episode.header.seed for episode in episodes]
 
 
+@pytest.mark.slow
 def test_two_days_of_the_same_seeds_stay_together_in_both_splits(cli, tmp_path):
     for day in ("monday", "tuesday"):
         cli(COLLECT, 4, "--out", tmp_path / day)
@@ -117,6 +118,7 @@ def test_a_collection_under_way_keeps_its_seeds_and_a_dead_one_does_not(tmp_path
     other.close()
 
 
+@pytest.mark.slow
 def test_run_saves_new_layouts_and_none_of_evals(cli, tmp_path):
     for flags in ("", "--seed 100000", "", "--seed 99999", ""):
         cli(f"run --rig blocks --task lift --policy expert {flags} --out", tmp_path)

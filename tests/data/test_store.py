@@ -31,6 +31,7 @@ os._exit(9)
 """
 
 
+@pytest.mark.slow
 def test_load_dataset_opens_it_with_none_of_our_code(lift_data, franka, tmp_path):
     data = shutil.copytree(lift_data, tmp_path / "test données")
     Session(franka, out=data).step(Decision((Unit.MV_UP,)))  # a journal, which must not show
@@ -56,6 +57,7 @@ def test_no_file_holds_a_local_path(lift_data):
     assert not any(str(lift_data.parent).encode() in file.read_bytes() for file in files)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("torn", "kept"), [(0, 3), (100, 2)])
 def test_a_crash_loses_no_whole_step(torn, kept, franka, tmp_path):
     subprocess.run([sys.executable, "-c", CRASH, tmp_path], check=False)

@@ -40,6 +40,7 @@ def test_the_interval_follows_wilsons_formula(successes, failures):
         assert wilson_interval(successes, trials) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_each_episode_leaves_a_video(tmp_path):
     report = evaluate("sim-piper", "lift", "expert", range(5, 7), tmp_path)
     assert json.loads((tmp_path / "report.json").read_text())["successes"] == 2
@@ -80,6 +81,7 @@ def scripts():
         yield rig, *found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cause", "units"),
     [
@@ -100,6 +102,7 @@ def test_each_failure_is_given_its_cause(scripts, cause, units):
     assert recorder.make_record(0, "", "").trial.cause == cause
 
 
+@pytest.mark.slow
 def test_tasks_and_shifts_each_get_a_group_and_each_trial_a_row(cli, tmp_path):
     flags = "stack --shift none Lighting+viewpoint --policy expert --against random --episodes 1"
     found = cli(f"{LIFT} {flags} --processes 1 --json --out", tmp_path)
@@ -113,6 +116,7 @@ def test_tasks_and_shifts_each_get_a_group_and_each_trial_a_row(cli, tmp_path):
     assert all((tmp_path / row["video"]).is_file() for row in rows)
 
 
+@pytest.mark.slow
 def test_processes_and_interruptions_change_no_result(tmp_path, monkeypatch):
     asked, play, played = ("sim-franka", "lift", "random", range(10)), simulated._run_batch, []
     whole = evaluate(*asked, max_steps=4, processes=2)
@@ -151,6 +155,7 @@ def is_alive(process):
         return False
 
 
+@pytest.mark.slow
 def test_a_trial_is_kept_as_it_ends_and_never_without_its_plan(tmp_path, monkeypatch):
     asked, decide = ("sim-franka", "lift", "expert", range(3), tmp_path), ExpertPolicy.decide
 

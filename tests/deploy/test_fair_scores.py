@@ -51,6 +51,7 @@ def test_copies_of_one_layout_give_no_narrow_interval(cli, tmp_path):
     assert (found["episodes"], found["interval"]) == (2, [0, 1])
 
 
+@pytest.mark.slow
 def test_trials_are_replaced_only_on_request_or_by_their_repetition(cli, refusal, tmp_path):
     first = cli(EVAL, "--policy", "expert", "--out", tmp_path)
     (tmp_path / "seed-100000-slowed.mp4").write_text("mine")
@@ -88,6 +89,7 @@ def test_a_second_evaluation_cannot_enter_the_folder_meanwhile(refusal, tmp_path
     assert evaluate("blocks", "lift", Intruding(), range(1), tmp_path).episodes == 1
 
 
+@pytest.mark.slow
 def test_a_trial_lost_to_an_outage_is_left_out_until_it_is_played_again(cli, refusal, tmp_path):
     command, busy = f"{EVAL} --policy openai:big --timeout 1 --out", RawReply({}, 429)
     with serve_chat_api() as server:
@@ -116,6 +118,7 @@ def test_resuming_notices_other_weights_under_the_same_manifest(adapter, tmp_pat
         evaluate(*asked, max_steps=1, resume=True)
 
 
+@pytest.mark.slow
 def test_resuming_notices_an_edited_rig_file(tmp_path):
     text = (files("showharness.sim.tabletop") / "rigs" / "sim-franka.toml").read_text()
     asked = rig, *_ = tmp_path / "rig.toml", "lift", "expert", range(1), tmp_path / "out"
@@ -129,12 +132,12 @@ def test_resuming_notices_an_edited_rig_file(tmp_path):
 
 LOADING = """
 import random, threading, numpy, safetensors.torch
-from stand_ins.simulators import Rise
+from stand_ins.simulators import RisingPolicy
 
 def build():
     bias = numpy.load("bias.npy")
 
-    class Loading(Rise):
+    class Loading(RisingPolicy):
         def decide(self, batch):
             return super().decide(batch[: len(bias)])
 

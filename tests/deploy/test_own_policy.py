@@ -64,6 +64,7 @@ def test_evaluate_and_load_policy_take_an_object():
             load_policy(Answers, rig)
 
 
+@pytest.mark.slow
 def test_an_object_is_copied_to_other_processes_if_it_can_be():
     from stand_ins.simulators import RisingPolicy
 
@@ -125,6 +126,7 @@ def test_serve_takes_a_python_policy(cli, launch):
     assert cli(RUN, server.process.stdout.readline().split()[-1])["steps"] == 4
 
 
+@pytest.mark.slow
 def test_it_is_scored_against_a_dataset_and_drives_daggers_first_round(cli, smolvlm, tmp_path):
     cli("collect --rig blocks --task lift --episodes 1 --out", data := tmp_path / "data")
     actions = [step.action for step in read_episodes(data)[0].steps()]

@@ -40,6 +40,7 @@ def test_a_request_that_is_cut_off_anywhere_does_nothing(server):
     assert bodies == [b'{"success": false}']
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("token", "headers", "status"),
     [
@@ -70,6 +71,7 @@ def test_the_policys_token_does_not_move_the_arm(refusal, monkeypatch, tmp_path)
     assert operator_token() == "o" * 16
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("simulators")
 def test_a_password_in_a_url_reaches_no_file_and_no_message(cli, refusal, lift_data, tmp_path):
     from stand_ins.simulators import RisingPolicy

@@ -63,6 +63,7 @@ def stock_answer(model, processor, spec, seen):
     return processor.decode(reply[0, inputs["input_ids"].shape[1] :]).split(spec.answer_end)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_denormals")
 @pytest.mark.parametrize(
     ("family", "data", "rig", "task"),
@@ -102,6 +103,7 @@ def test_served_local_and_exported_choose_alike(family, data, rig, task, request
         assert stock_answer(*stock, spec, one).split() == list(decision.action)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fate", "message"),
     [(signal.SIGKILL, "No usable answer"), (signal.SIGSTOP, "no answer within")],
@@ -153,6 +155,7 @@ def test_a_reply_that_trickles_in_late_is_not_taken():
         thread.join()
 
 
+@pytest.mark.slow
 def test_the_client_refuses_another_rig_another_policy_and_an_illegal_action(franka, refusal):
     seen = [Session(franka).observe()]
     with serve_policy(confident_policy("MV_UP MV_UP"), MANIFEST) as url:
@@ -171,6 +174,7 @@ def test_the_client_refuses_another_rig_another_policy_and_an_illegal_action(fra
     assert "names no host" in refusal("run --rig sim-franka --task lift --policy http://")
 
 
+@pytest.mark.slow
 def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
     seen = PromptObservation.from_observation(Session(franka).observe(), MANIFEST)
 
@@ -207,6 +211,7 @@ def test_routes_limits_and_the_token(franka, refusal, monkeypatch):
         assert RemotePolicy(url, 30).manifest == MANIFEST
 
 
+@pytest.mark.slow
 def test_a_remote_policy_imports_no_torch():
     script = (
         "import sys; from showharness.cli.main import main; main(sys.argv[1:]); "
@@ -218,6 +223,7 @@ def test_a_remote_policy_imports_no_torch():
     assert report["end_reasons"] == {"done": 2}
 
 
+@pytest.mark.slow
 def test_an_evaluation_does_not_resume_on_a_server_with_other_weights(tmp_path):
     def resume(url):
         evaluate("sim-franka", "lift", url, range(1), tmp_path, max_steps=1, resume=True)

@@ -19,6 +19,7 @@ def dual():
         yield rig
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "action", [(), (Unit.MV_UP,), ("MV_UP", "JUMP"), (Unit.DONE, Unit.MV_UP), (Unit.MV_UP,) * 3]
 )
@@ -68,6 +69,7 @@ def test_an_interrupted_move_is_held_and_recorded(franka, tmp_path, monkeypatch)
     assert [step.move.result for step in read_episodes(tmp_path)[0].steps()] == ["interrupted"]
 
 
+@pytest.mark.slow
 def test_a_batch_runs_as_its_episodes_do_alone(franka):
     with open_rig("sim-franka", "lift") as other:
         together = [Session(franka, 1), Session(other, 2)]

@@ -42,6 +42,7 @@ def test_a_tap_answers(desk):
     assert answer(desk, [b"", b"", b"Y"]) == "y"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("typed", [[b"y"] * 10, [b"", b"yyy"], [b"", b"yes\n"]])
 def test_a_held_or_buffered_key_is_no_answer(typed, desk):
     assert answer(desk, typed) == "n"

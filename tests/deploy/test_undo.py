@@ -19,6 +19,7 @@ def gap(rig, setpoint):
     return np.linalg.norm(arm.pose[:3] - setpoint.position)
 
 
+@pytest.mark.slow
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(

@@ -94,6 +94,7 @@ def test_a_disk_that_takes_no_more_stops_the_recorder_and_loses_nothing(headless
     assert not list(data.glob(".journal/*"))
 
 
+@pytest.mark.slow
 def test_killed_recorders_lose_no_step_that_they_reported():
     script = Path(__file__).parents[2] / "benchmarks" / "kills.py"
     output = subprocess.check_output([sys.executable, script, "--kills", "4"], text=True)

@@ -58,6 +58,7 @@ def test_presses_do_not_queue_behind_a_slow_arm_but_a_save_does(data, monkeypatc
     assert recorded(data) == [("MV_UP", "human"), ("DONE", "human")]
 
 
+@pytest.mark.slow
 def test_a_key_overrules_a_policy_that_is_still_thinking(data):
     gate = Gate()
 
@@ -78,6 +79,7 @@ def test_a_key_overrules_a_policy_that_is_still_thinking(data):
     assert recorded(data) == [("MV_UP", "intervention")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("decide", "message"),
     [

@@ -184,6 +184,7 @@ def test_the_next_run_offers_to_recover(gumi, headless, data):
     assert actions(read_episodes(data)[0]) == ["MV_UP"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_with_no_display_it_says_so(tmp_path):
     bare = {k: v for k, v in os.environ.items() if "DISPLAY" not in k and not k.startswith("SDL")}

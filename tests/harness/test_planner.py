@@ -37,6 +37,7 @@ def turn(command, last="under way", summary=""):
     return {"last_command": last, "summary": summary, "command": command}
 
 
+@pytest.mark.slow
 def test_with_its_summary_it_counts_and_its_commands_are_recorded(
     server, press, play, table, tmp_path
 ):
@@ -58,6 +59,7 @@ def test_without_it_the_requests_after_any_two_presses_are_the_same(server, pres
     assert prompt_text(server.requests[2]) == prompt_text(server.requests[4])
 
 
+@pytest.mark.slow
 def test_it_fetches_what_it_saw(server, play, table):
     server.answer = planner.plan
     with open_rig("sim-franka", "fetch") as rig:
@@ -87,6 +89,7 @@ def test_searching_under_the_cups_fails_and_a_snapshot_takes_it_back():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "bad", [turn("dance"), turn("press the button."), turn(planner.PRESS, summary="x" * 1601)]
 )
@@ -117,6 +120,7 @@ def test_candidates_fuse_three_rankings():
     assert "wave" in catalogue.candidates("new", "")
 
 
+@pytest.mark.slow
 def test_a_tuned_executor_that_learnt_the_subtasks_takes_commands(
     server, labelled, smolvlm, press, play, table, tmp_path
 ):

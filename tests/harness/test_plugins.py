@@ -69,6 +69,7 @@ def test_the_guard_nudges_a_ditherer_somewhere_new_and_then_halts(franka, play):
     assert policy.seen[4].notes
 
 
+@pytest.mark.slow
 def test_the_model_free_plugins_let_the_expert_finish(franka, play):
     assert all(play(franka, MODEL_FREE, seed=seed)[0].success for seed in range(3))
 
@@ -189,6 +190,7 @@ def test_a_file_as_people_save_it_means_the_same(tmp_path):
     assert (typed.plugins(), typed.digest) == (clean.plugins(), clean.digest)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -209,6 +211,7 @@ def test_a_bad_file_is_refused_with_the_mend(text, message, harness, refusal):
     assert message in refusal(run, harness(text))
 
 
+@pytest.mark.slow
 def test_an_evaluation_resumes_only_with_its_harness(cli, refusal, harness, tmp_path):
     run = "eval --rig sim-franka --task lift --policy random --episodes 1 --max-steps 2 --out"
     cli(run, tmp_path / "out", "--harness", harness("[guard]"))

@@ -36,6 +36,7 @@ def remembered(folder):
     return experience
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_review_mends_a_fault_that_fails_alone(fault, server, play):
     with open_rig("sim-franka", "pick-place") as rig:
@@ -46,6 +47,7 @@ def test_a_review_mends_a_fault_that_fails_alone(fault, server, play):
             assert play(rig, text, executor, seed=1)[0].success == bool(text)
 
 
+@pytest.mark.slow
 def test_reviews_thin_out_with_experience_and_return_in_another_scene(server, franka, play):
     server.answer = reply_in_turn(verdict())
     counts = [play(franka, TABLE + "chunk = 1", seed=seed)[2].reviews for seed in range(4)]
@@ -79,6 +81,7 @@ def test_what_forces_a_review(now, stage, steps, settings, why):
     )
 
 
+@pytest.mark.slow
 @given(st.lists(st.booleans(), max_size=300))
 def test_a_success_never_shortens_the_interval_and_an_error_ends_it(outcomes):
     past = TaskExperience()
@@ -136,6 +139,7 @@ def test_an_alert_does_not_wait_for_the_chunks_end(server, franka, play):
     assert reasons(server) == ["an alert"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "bad", [verdict("ok", "MV_UP"), verdict("error", "DONE"), verdict("error", *["MV_UP"] * 7)]
 )

@@ -10,6 +10,7 @@ def rules(*each):
     return "".join(f"[[rules]]\n{rule.replace('; ', chr(10))}\n" for rule in each)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("each", "says", "ran"),
     [

@@ -88,6 +88,7 @@ def motionless(monkeypatch):
     monkeypatch.setattr(SimArm, "set_target", lambda *_: pytest.fail("the arm moved"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BAD)
 def test_a_bad_reply_never_moves_the_arm_and_is_reported(name, server, cli, motionless):
     server.answer = reply_in_turn(BAD[name])
@@ -96,6 +97,7 @@ def test_a_bad_reply_never_moves_the_arm_and_is_reported(name, server, cli, moti
     assert "of 3 attempt(s)" in found["halt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NO_REPLY)
 def test_a_failing_server_never_moves_the_arm_and_is_reported(name, server, cli, motionless, clock):
     server.answer = reply_in_turn(NO_REPLY[name])
@@ -148,6 +150,7 @@ def test_tokens_that_were_spent_on_no_reply_are_an_outage(server):
     assert chat.outages
 
 
+@pytest.mark.slow
 def test_a_reply_that_drips_in_is_given_up(server, cli, motionless):
     server.answer = reply_in_turn(RawReply(completion_reply("MV_UP").body, pause=0.2))
     found = cli(RUN, "--timeout", 0.5)
@@ -206,6 +209,7 @@ def test_a_server_without_structured_output_is_asked_plainly_from_then_on(server
     assert ["max_tokens" in request for request in server.requests[3:]] == [True, True]
 
 
+@pytest.mark.slow
 def test_a_request_that_is_rejected_is_not_repeated(server, cli, refusal):
     rejected = [
         RawReply({"error": {"message": why}}, 400) for why in ("No such model", "No max_tokens")
@@ -221,6 +225,7 @@ def test_a_redirect_is_not_followed(server, refusal):
     assert ("307" in refusal(RUN), len(server.requests)) == (True, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "wait",
     [
@@ -235,6 +240,7 @@ def test_a_wait_that_outlasts_the_deadline_is_kept_by_later_episodes(wait, serve
     assert len(server.requests) == 1
 
 
+@pytest.mark.slow
 def test_each_episode_has_its_budget_and_the_report_says_so(server, cli, harness, tmp_path):
     server.answer = reply_in_turn("MV_UP")
     flags = "--harness", harness("[hosted]\nepisode_tokens = 150"), "--out", tmp_path / "out"
@@ -276,6 +282,7 @@ def test_a_missing_key_is_named_before_anything_is_sent(monkeypatch, refusal):
     assert "needs OPENAI_API_KEY" in refusal(RUN)
 
 
+@pytest.mark.slow
 def test_transformers_serve_understands_the_request(smolvlm, cli, harness, monkeypatch, tmp_path):
     """Its model has random weights, and babbles."""
     smolvlm = shutil.copytree(smolvlm, tmp_path / "model")

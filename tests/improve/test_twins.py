@@ -1,3 +1,5 @@
+import pytest
+
 from showharness import Decision
 from showharness.data.episodes import read_episodes
 from showharness.deploy.collect import collect
@@ -7,6 +9,7 @@ from showharness.interpreters.rig import open_rig
 from showharness.sim.tabletop.tasks.pick_place import ITEMS, RECEPTACLES
 
 
+@pytest.mark.slow
 def test_a_twin_has_the_same_pictures_and_the_label_for_its_own_instruction(cli, refusal, tmp_path):
     flags = "--data", tmp_path / "data", "--out", tmp_path / "twins"
     with open_rig("sim-piper", "pick-place") as rig:

@@ -41,6 +41,7 @@ def press(session, *units):
     return [session.step(Decision((unit,))) for unit in units][-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "task"), RIGS)
 @pytest.mark.parametrize("metres", [0.01, 0.02, 0.04])
 def test_a_random_walk_stays_within_2_mm_and_1_degree_of_its_units(name, task, metres):
@@ -78,6 +79,7 @@ def red_blob(picture):
     return columns.mean(), rows.mean(), len(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sim-franka", "sim-piper"])
 @pytest.mark.parametrize("camera", ["[-0.46, 0.0, 0.42]", "[0.03, 0.5, 0.42]"])
 def test_left_is_left_and_forward_is_away_in_the_pictures(name, camera, tmp_path):

@@ -25,6 +25,7 @@ def press(session, *units):
     return [session.step(Decision((unit,))).result for unit in units]
 
 
+@pytest.mark.slow
 def test_the_required_methods_are_enough_to_record_run_eval_and_evolve(cli, tmp_path):
     with RecordSettings("bare", "Any text", tmp_path / "data").open() as arbiter:
         arbiter.press((Unit.MV_UP,))
@@ -93,6 +94,7 @@ def test_a_simulators_own_time_limit_ends_the_episode(cli):
     assert (found["steps"], found["end_reason"]) == (2, "max_steps")
 
 
+@pytest.mark.slow
 def test_a_suite_gives_each_task_the_episodes_and_eval_the_mean_of_the_groups(
     cli, refusal, tmp_path
 ):
@@ -115,6 +117,7 @@ def test_a_suite_gives_each_task_the_episodes_and_eval_the_mean_of_the_groups(
     assert "is a suite" in refusal("run --rig benchmark --task all --policy expert")
 
 
+@pytest.mark.slow
 def test_noise_differs_between_episodes_that_start_from_one_pose(tmp_path):
     with open_rig("blocks", "lift") as rig:
         collect(rig, range(12), tmp_path, noise=0.5)
@@ -161,6 +164,7 @@ def test_a_wrong_name_is_refused(flags, message, refusal):
     assert message in refusal(f"run --policy random {flags}")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux" or not find_spec("triton"), reason="needs Triton")
 def test_triton_still_loads_after_a_renderer_that_was_opened_before_us():
     program = """

@@ -20,6 +20,7 @@ from showharness.interpreters.rig import open_rig
 from showharness.sim.tabletop.spec import BUILT_IN_RIGS
 
 
+@pytest.mark.slow
 def test_red_stays_red_and_upright_through_opencv_until_it_is_unplugged(tmp_path, monkeypatch):
     """The real OpenCV, on a video file in place of a device."""
     rng, path = np.random.default_rng(0), tmp_path / "camera.avi"
@@ -51,6 +52,7 @@ def test_red_stays_red_and_upright_through_opencv_until_it_is_unplugged(tmp_path
         stream.CameraStream("scene", settings.model_copy(update={"width": 640})).read()
 
 
+@pytest.mark.slow
 def test_no_picture_is_from_before_the_move_ended(monkeypatch):
     class Delayed(Source):
         """Each picture shows how many moves had ended when it was taken, two pictures ago."""
@@ -79,6 +81,7 @@ def test_no_picture_is_from_before_the_move_ended(monkeypatch):
     camera.close()
 
 
+@pytest.mark.slow
 def test_other_objects_and_light_are_no_drift_but_a_nudge_is(tmp_path):
     def views(rig, seeds):
         with open_rig(rig, "pick-place") as opened:

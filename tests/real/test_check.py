@@ -15,6 +15,7 @@ from showharness.interpreters.rig import read_rig
 from showharness.interpreters.setup.check import RigChecker
 
 
+@pytest.mark.slow
 def test_each_free_camera_is_listed_once_with_its_picture(tmp_path, cli, refusal, monkeypatch):
     def start(camera, settings):
         if "busy" in settings.device:

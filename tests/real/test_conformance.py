@@ -20,6 +20,7 @@ from showharness.interpreters.rig import open_rig, read_rig
 from showharness.interpreters.rig.calibration import Calibration, write_picture
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sim-franka", "sim-piper"])
 def test_a_simulated_arm_conforms(name):
     with open_rig(name, "lift") as rig:
@@ -90,6 +91,7 @@ class Controller(socketserver.StreamRequestHandler):
             self.wfile.write(json.dumps(state | {"busy": False}).encode() + b"\n")
 
 
+@pytest.mark.slow
 def test_the_manuals_example_arm_passes_rig_conform(plugins, tmp_path, cli, answers):
     page = (TESTS_DIR.parent / "docs" / "own-arm.md").read_text()
     (plugins / "example_arm.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])

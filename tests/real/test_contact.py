@@ -10,6 +10,8 @@ from showharness import Unit
 from showharness.interpreters.rig import read_rig
 from showharness.interpreters.setup.check import RigChecker
 
+pytestmark = pytest.mark.hardware
+
 HOME_Z, FINGERTIP_M = 0.13, 0.009
 
 

@@ -60,6 +60,7 @@ def tilt_degrees(pose):
     return math.degrees(math.acos(min(1, -pose.matrix[2, 2])))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tilt", [TICK, 0.5])
 def test_a_tilted_hand_moves_sideways_exactly_and_comes_back_as_it_was(tilt, start):
     session = start(tilt=tilt)
@@ -70,6 +71,7 @@ def test_a_tilted_hand_moves_sideways_exactly_and_comes_back_as_it_was(tilt, sta
     assert before.distance_to(measured(session)) == pytest.approx((0, 0), abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("heading", "impossible", "dry_run"),
     [(0.0, "RT_ROLL", True), (0.7, "RT_ROLL", False), (-math.pi / 2, "RT_PITCH", False)],
@@ -100,6 +102,7 @@ def test_the_tilt_that_a_high_hand_cannot_help_is_held_to_the_limit(start):
     assert "cannot make this turn from here" in step(session, Unit.RT_PITCH_BACK).reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("heading", [0.0, 0.7])
 def test_random_units_keep_to_the_limits_and_undo_and_homing_take_them_back(heading, start):
     session, rng, size = start(heading=heading), np.random.default_rng(0), StepSize()
@@ -129,6 +132,7 @@ def test_calibration_steers_it_and_says_which_key_it_cannot_follow(so101, capsys
     assert machine.commands.count("move") == 2
 
 
+@pytest.mark.slow
 def test_it_passes_rig_conform_with_a_tilted_home_and_a_turned_camera(so101, cli, answers):
     answers("y")
     assert cli("rig conform --rig", so101(0.1, heading=1.0)[0]) == "Every check passed.\n"

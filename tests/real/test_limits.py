@@ -45,6 +45,7 @@ def margins(target, settings, box, limits):
     return np.array([*low, *(box.high - tips.max(axis=0)), radius, tilt / 10])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "chain", "table_z", "box", "radius"),
     [
@@ -116,6 +117,7 @@ def test_the_tool_is_where_mujoco_has_it_and_no_part_exceeds_the_speed(name, set
         assert np.degrees(np.abs(change).max()) / seconds <= 45.001
 
 
+@pytest.mark.hardware
 @pytest.mark.parametrize(("firmware", "flag"), [((1, 6, 2), 0), ((1, 6, 3), 1)])
 def test_each_firmwares_table_is_the_sdks(firmware, flag):
     from piper_sdk import C_PiperForwardKinematics

@@ -57,6 +57,7 @@ def test_a_new_rig_file_has_no_address_and_runs_nothing(kind, cli, refusal, tmp_
     assert "exists already" in refusal("rig init", kind, "--out", file)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -107,6 +107,7 @@ def trade_places(file):
     ARMS_BY_ADDRESS[one], ARMS_BY_ADDRESS[other] = ARMS_BY_ADDRESS[other], ARMS_BY_ADDRESS[one]
 
 
+@pytest.mark.slow
 def test_arms_that_traded_places_fail_the_check_and_every_command(known, refusal):
     file, left, right = known
     assert not failures(file)
@@ -117,6 +118,7 @@ def test_arms_that_traded_places_fail_the_check_and_every_command(known, refusal
     assert left.commands == right.commands == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("identity", ["adapter new", None])
 def test_a_new_adapter_is_used_once_a_person_has_identified_its_arm(identity, known, cli, answers):
     file, left, right = known

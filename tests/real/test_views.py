@@ -66,6 +66,7 @@ def show(desk, rig, picture):
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("joints", [FRANKA_CHAIN.ready, AWAY], ids=["home", "away"])
 def test_with_swapped_cameras_only_a_person_moves_the_arm(desk, joints, refusal):
     class CameraTestPlugin(Plugin):
@@ -91,6 +92,7 @@ def test_with_swapped_cameras_only_a_person_moves_the_arm(desk, joints, refusal)
         assert session.step(Decision(UP.action, "human")).result == "ok"
 
 
+@pytest.mark.slow
 def test_a_failure_at_home_stands_elsewhere_until_a_comparison_passes_at_home(desk):
     def drives(joints):
         desk.joints = joints
@@ -154,6 +156,7 @@ def test_a_blank_view_and_a_hand_that_has_moved_are_no_drift():
     assert find_drifts({"scene": np.roll(table, 3, 1)}, {"scene": table}, [], ["scene"]) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "eval --episodes 1"])
 def test_a_command_accepts_a_moved_camera_by_a_question_or_its_flag(
     command, desk, cli, refusal, answers, tmp_path, monkeypatch

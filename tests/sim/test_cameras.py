@@ -17,6 +17,7 @@ def test_a_wrong_size_or_camera_is_named():
         MujocoCameras(model, mujoco.MjData(model)).project("scene", (0, 0, 0))
 
 
+@pytest.mark.slow
 def test_a_large_picture_is_drawn_and_an_unclosed_renderer_ends_quietly():
     program = f"""
 from showharness.sim.cameras import MujocoCameras, mujoco

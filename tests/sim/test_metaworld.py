@@ -43,6 +43,7 @@ def test_the_suites_and_groups_are_the_benchmarks():
     assert len({task.instruction for task in TASKS.values()}) == 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_each_expert_succeeds_on_two_of_three_seeds(task):
     with blind(task) as rig:
@@ -85,6 +86,7 @@ def test_an_episode_ends_at_meta_worlds_own_step_limit():
         assert rig.simulator.env.curr_path_length == 500
 
 
+@pytest.mark.slow
 def test_a_seed_gives_one_layout_and_a_snapshot_one_future():
     def pictures(seed):
         return np.array(list(Session(rig, seed).observe().images.values()))
@@ -112,6 +114,7 @@ def test_the_gripper_holds_a_thin_peg_and_not_air_and_does_not_turn():
         assert session.observe().arm_states[0].holding
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("camera", ["scene", "wrist", "corner"])
 def test_the_arrows_are_true(camera, tmp_path):
     """Against the renderer: the goal's marker is drawn where `project` says, wherever it is."""
@@ -139,6 +142,7 @@ def test_the_arrows_are_true(camera, tmp_path):
         assert arrows[Unit.MV_UP].end[1] < arrows[Unit.MV_UP].start[1]
 
 
+@pytest.mark.slow
 def test_collect_train_and_eval(cli, smolvlm, tmp_path):
     data, adapter, on = tmp_path / "data", tmp_path / "adapter", "--rig metaworld --task"
     assert cli(f"collect {on} drawer-close --episodes 2 --json --out", data)["successes"] == 2

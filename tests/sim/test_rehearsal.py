@@ -99,6 +99,7 @@ def lowered(arm, metres):
     return arm.chain.solve(goal, arm.joints())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["franka", "piper-dual"])
 def test_the_whole_job(kind, cli, refusal, monkeypatch, tmp_path):
     file, data = tmp_path / "rig.toml", tmp_path / "data"
@@ -127,6 +128,7 @@ def test_the_whole_job(kind, cli, refusal, monkeypatch, tmp_path):
         assert arm["joints"] == pytest.approx(read_rig(file).read_calibration(name).park, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "name"), [("franka", "arm"), ("piper-dual", "right")])
 def test_the_flange_and_the_force_are_in_the_bases_frame(kind, name, tmp_path):
     with connected(new(tmp_path, kind), name) as arm:
@@ -139,6 +141,7 @@ def test_the_flange_and_the_force_are_in_the_bases_frame(kind, name, tmp_path):
         assert arm.force().vector[2] > max(20, arm.force().newtons / 2)
 
 
+@pytest.mark.slow
 def test_a_hold_cuts_into_a_move_and_the_next_command_finds_the_arm_there(tmp_path):
     with connected(file := new(tmp_path, "piper")) as arm:
         assert arm.joints() == pytest.approx(arm.rest, abs=1e-3)
@@ -190,6 +193,7 @@ def test_a_new_file_gets_a_new_world_even_under_an_old_name(tmp_path):
         assert second.joints() == pytest.approx(second.rest, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_another_process_cannot_open_the_other_arm_of_a_world_in_use(tmp_path):
     check = [sys.executable, "-m", "showharness.cli", "rig", "check", "--arm", "right", "--rig"]
     with connected(file := new(tmp_path, "piper-dual"), "left"):

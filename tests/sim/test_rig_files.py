@@ -19,6 +19,7 @@ def write(folder, text):
     return folder / "rig.toml"
 
 
+@pytest.mark.slow
 def test_a_rig_file_may_name_its_own_mjcf(tmp_path):
     longer = (MJCF_FOLDER / "franka.xml").read_text().replace('pos="0 0 0.333"', 'pos="0 0 0.4"')
     (tmp_path / "bras élevé.xml").write_text(longer)
@@ -55,6 +56,7 @@ def test_a_bad_rig_file_names_its_fault(old, new, message, tmp_path):
         open_rig(write(tmp_path, VERSION_1.replace(old, new)), "lift")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="EGL is for Linux")
 def test_a_missing_render_driver_is_named_with_its_fix():
     result = subprocess.run(

@@ -12,6 +12,7 @@ def scene(rig, seed):
     return (instruction, layout), rig.cameras["scene"].read().astype(int)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SHIFT_KINDS)
 def test_a_shift_changes_the_picture_by_the_seed_and_leaves_the_layout(kind):
     with open_rig("sim-franka", "pick-place") as rig:
@@ -27,6 +28,7 @@ def test_a_shift_changes_the_picture_by_the_seed_and_leaves_the_layout(kind):
     assert (np.abs(shifted - usual).max(axis=2) > 10).sum() > 300
 
 
+@pytest.mark.slow
 def test_shifts_take_turns_in_a_collection(cli, tmp_path):
     flags = "--shift none distractors+background --episodes 3 --processes 2"
     found = cli(f"collect --rig sim-franka --task lift {flags} --json --out", tmp_path)

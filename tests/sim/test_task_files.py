@@ -54,6 +54,7 @@ def successes(rig, file, seeds=range(2)):
     return sum(outcome.success for outcome in outcomes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rig", "changes"),
     [
@@ -179,6 +180,7 @@ def test_files_as_people_save_them_give_the_same_object(changes, task, tmp_path)
     assert found[1] == pytest.approx(found[0], abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -220,6 +222,7 @@ def test_two_arms_that_share_the_reach_can_be_driven_but_have_no_expert(task, cl
     assert "No single arm reaches both" in refusal("run --policy expert", *on)
 
 
+@pytest.mark.slow
 def test_an_evaluation_does_not_resume_after_the_file_was_edited(task, tmp_path):
     flags = {"out": tmp_path / "eval", "max_steps": 1, "resume": True}
     evaluate("sim-franka", task(), "random", range(1), **flags)

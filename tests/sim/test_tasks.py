@@ -33,6 +33,7 @@ def play(rig, policy, seed, step_size=None):
     return rollout([session], policy)[0].success, [move.executed for move in session.past]
 
 
+@pytest.mark.slow
 def test_the_expert_succeeds_and_policies_that_do_not_look_fail(rig):
     wins, scripts = zip(*(play(rig, ExpertPolicy(rig, StepSize()), s) for s in SEEDS), strict=True)
     assert np.mean(wins) >= 0.98
@@ -41,6 +42,7 @@ def test_the_expert_succeeds_and_policies_that_do_not_look_fail(rig):
     assert np.mean([play(rig, RandomPolicy(rig), s)[0] for s in SEEDS]) < 0.05
 
 
+@pytest.mark.slow
 def test_the_expert_recovers_from_random_units_at_any_stage(rig):
     units, expert = [unit for unit in Unit if unit is not Unit.DONE], ExpertPolicy(rig, StepSize())
     for seed in range(8):
@@ -54,12 +56,14 @@ def test_the_expert_recovers_from_random_units_at_any_stage(rig):
         assert rollout([session], expert, len(session.past) + rig.max_steps)[0].success, seed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metres", [0.01, 0.03])
 def test_the_expert_works_at_other_step_sizes(rig, metres):
     step = StepSize(metres)
     assert play(rig, ExpertPolicy(rig, step), 0, step)[0]
 
 
+@pytest.mark.slow
 def test_success_is_judged_only_at_done(franka):
     _, script = play(franka, ExpertPolicy(franka, StepSize()), 0)
     assert not play(franka, ReplayPolicy(script[:-1]), 0)[0]
@@ -67,6 +71,7 @@ def test_success_is_judged_only_at_done(franka):
     assert not play(franka, ReplayPolicy([*script[:-1], (Unit.RELEASE,), (Unit.DONE,)]), 0)[0]
 
 
+@pytest.mark.slow
 def test_pick_place_wants_the_named_item_in_the_named_receptacle():
     with open_rig("sim-franka", "pick-place") as rig:
         assert len({rig.reset(seed) for seed in range(40)}) == len(ITEMS) * len(RECEPTACLES)
@@ -80,6 +85,7 @@ def test_pick_place_wants_the_named_item_in_the_named_receptacle():
                 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["pick-place-unseen", "stack", "insert", "lift-stick-90"])
 def test_the_experiments_tasks_can_be_done_but_not_blindly(task):
     for name, step in (("sim-franka", StepSize(0.01)), ("sim-piper", StepSize())):
@@ -92,6 +98,7 @@ def test_the_experiments_tasks_can_be_done_but_not_blindly(task):
             assert not play(rig, ReplayPolicy(scripts[0]), 2, step)[0]
 
 
+@pytest.mark.slow
 def test_the_stick_cannot_be_lifted_without_turning():
     with open_rig("sim-franka", "lift-stick-90") as rig:
         won, script = play(rig, ExpertPolicy(rig, StepSize()), 0)
@@ -101,6 +108,7 @@ def test_the_stick_cannot_be_lifted_without_turning():
         )[0]
 
 
+@pytest.mark.slow
 def test_held_out_items_are_asked_for_only_in_the_unseen_task():
     for task, items in (("pick-place", ITEMS), ("pick-place-unseen", HELD_OUT_ITEMS)):
         with open_rig("sim-franka", task) as rig:

@@ -63,6 +63,7 @@ def test_a_base_model_with_other_weights_is_refused(own_base, refusal, tmp_path)
         train(replace(settings, from_adapter=settings.out, out=tmp_path / "next"))
 
 
+@pytest.mark.slow
 def test_what_is_shared_names_no_local_path_and_still_runs(
     own_base, cli, refusal, tmp_path, monkeypatch
 ):
@@ -80,6 +81,7 @@ def test_what_is_shared_names_no_local_path_and_still_runs(
     assert "1 step" in cli(RUN, pushed)
 
 
+@pytest.mark.slow
 def test_an_adapter_that_needs_subtasks_never_runs_without(untuned, cli, refusal, tmp_path):
     cli("collect --rig sim-franka --task press --subtasks --episodes 1 --out", tmp_path / "told")
     told = replace(untuned, data=tmp_path / "told")
@@ -99,6 +101,7 @@ def test_an_adapter_that_never_saw_a_subtask_is_shown_none(adapter, franka):
     assert policy.decide([replace(seen, subtask="go left")]) == policy.decide([seen])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "metres"),
     [

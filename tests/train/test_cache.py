@@ -32,6 +32,7 @@ def test_a_file_is_named_by_pictures_size_and_vision_weights(qwen, tmp_path):
     assert name(b"ab", b"c") != first
 
 
+@pytest.mark.slow
 def test_a_partial_corrupt_or_misplaced_file_is_rebuilt(quick, tmp_path, monkeypatch):
     monkeypatch.setenv("SHOWHARNESS_CACHE", str(tmp_path / "cache"))
     train(quick := replace(quick, overwrite=True))

@@ -35,6 +35,7 @@ def test_rank_64_trains_67_million_weights_all_in_the_language_model():
     assert all(".language_model." in name and "lora_" in name for name in trained)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(free_bytes(torch.device("cpu")) < 15e9, reason="needs 15 GB of memory")
 def test_it_takes_a_training_step(lift_data):
     torch.manual_seed(0)

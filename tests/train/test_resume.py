@@ -57,6 +57,7 @@ def interrupt(monkeypatch, owner, name, at):
     monkeypatch.setattr(owner, name, interrupted)
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(varied, tmp_path):
     train(whole := replace(varied, out=tmp_path / "whole"))
     more = flags(varied, "max_steps", "learning_rate", "camera_dropout", "augment")
@@ -74,6 +75,7 @@ def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(varied, tmp_path
     assert not (varied.out / CHECKPOINT).exists()
 
 
+@pytest.mark.slow
 def test_a_crash_between_any_two_renames_resumes(varied, tmp_path, monkeypatch):
     varied, moves, move = replace(varied, max_steps=2, resume=True), [], checkpoints.move_durably
 
@@ -95,6 +97,7 @@ def test_a_crash_between_any_two_renames_resumes(varied, tmp_path, monkeypatch):
         assert_same_run(broken.out, whole.out)
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_wherever_it_lands(varied, tmp_path, monkeypatch):
     varied = replace(varied, max_steps=9, checkpoint_seconds=1000, resume=True)
     train(whole := replace(varied, out=tmp_path / "whole"))
@@ -117,6 +120,7 @@ def test_ctrl_c_saves_wherever_it_lands(varied, tmp_path, monkeypatch):
     assert_same_run(varied.out, whole.out)
 
 
+@pytest.mark.slow
 def test_an_overwritten_adapter_goes_only_for_one_that_runs_and_resumes(varied, monkeypatch):
     train(replace(varied, max_steps=0))
     compute_gradient, seen = OptimiserStepper.compute_gradient, []
@@ -164,6 +168,7 @@ torch.save(seen, f"{asked.out}.{__import__('os').environ['RANK']}")
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(torch.cuda.is_available(), reason="of processes on a CPU")
 def test_two_processes_give_the_gradients_of_one(quick, tmp_path, monkeypatch):
     """Batches are odd, and the last has one sample, so one process has none."""

@@ -79,6 +79,7 @@ def test_none_means_not_given_and_only_unused_options_stay_none():
     assert still_none == {"max_steps", "intervention_share", "from_adapter", "micro_batch"}
 
 
+@pytest.mark.slow
 def test_settings_train_alike_after_a_json_round_trip(lift_data, smolvlm, tmp_path):
     settings = TrainSettings(
         lift_data, tmp_path / "a", smolvlm, recipe="small", max_steps=1, cameras=("wrist",)
@@ -92,6 +93,7 @@ def test_settings_train_alike_after_a_json_round_trip(lift_data, smolvlm, tmp_pa
     assert copy == settings == schema.validate_json(schema.dump_json(settings))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DEFAULT_AND_OTHER)
 def test_with_from_adapter_a_given_default_is_used_or_refused(name, child):
     default = DEFAULT_AND_OTHER[name][0]

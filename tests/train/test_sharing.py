@@ -18,6 +18,8 @@ from showharness.deploy.session import Session
 from showharness.train.trainer import train
 from showharness.vlm.manifest import MANIFEST_FILE, WEIGHTS_FILE
 
+pytestmark = pytest.mark.slow
+
 PROMPT = "Task: {task}\nRecent moves: {recent_moves}\nAnswer with one token."
 
 

@@ -21,6 +21,7 @@ from showharness.vlm.manifest import FULL_DEPTH, Manifest, ModelDepth, weights_d
 from showharness.vlm.prompt import fill_template
 
 
+@pytest.mark.slow
 def test_smolvlm_takes_it_for_the_flags_that_are_left_out(cli, lift_data, smolvlm, tmp_path):
     def trained(name, *flags):
         cli("train --data", lift_data, "--out", tmp_path / name, *flags)
@@ -44,6 +45,7 @@ def test_smolvlm_takes_it_for_the_flags_that_are_left_out(cli, lift_data, smolvl
         assert Unit.GRASP.effect in paper.prompt.template
 
 
+@pytest.mark.slow
 def test_a_run_from_before_there_were_recipes_resumes(quick, smolvlm):
     manifest = train(replace(quick, model=smolvlm, recipe="paper"))
     new = {"recipe", "prompt", "optimiser", "vision_layers", "language_layers"}
@@ -57,6 +59,7 @@ def test_more_layers_than_the_model_has_are_refused(quick):
         train(replace(quick, language_layers=4))
 
 
+@pytest.mark.slow
 @torch.no_grad()
 @pytest.mark.parametrize("data", ["lift_data", "handover_data"])
 def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp_path, request):
@@ -91,6 +94,7 @@ def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp
                 text += f" {spec.spellings[decision.action[arm]]}"
 
 
+@pytest.mark.slow
 def test_qwen_takes_each_part_and_resumes_with_muon(quick, tmp_path, monkeypatch):
     parts = {"prompt": "compact", "optimiser": "muon", "language_layers": 2, "resume": True}
     quick, step, calls = replace(quick, **parts), Muon.step, []

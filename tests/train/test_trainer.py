@@ -49,6 +49,7 @@ def with_final_norm(source, folder, weight):
     return str(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_denormals")
 @pytest.mark.parametrize(
     ("data", "rig", "task", "steps"),
@@ -79,6 +80,7 @@ def test_a_tiny_qwen_overfits_and_then_drives_the_arms(data, rig, task, steps, q
     assert said == " ".join(step.action) + "<|im_end|>"
 
 
+@pytest.mark.slow
 def test_the_defaults_are_the_papers_recipe(lift_data, qwen, tmp_path):
     settings = TrainSettings(lift_data, tmp_path, qwen, max_steps=1)
     manifest = train(settings)
@@ -92,6 +94,7 @@ def test_the_defaults_are_the_papers_recipe(lift_data, qwen, tmp_path):
     assert all(f"{unit}: {unit.effect}" in manifest.prompt.template for unit in Unit)
 
 
+@pytest.mark.slow
 def test_bfloat16_learns_as_float32_does(quick, model, monkeypatch):
     settings = replace(quick, model=model, max_steps=6, learning_rate=2e-3, overwrite=True)
     exact = train(settings).training["loss"]
@@ -100,6 +103,7 @@ def test_bfloat16_learns_as_float32_does(quick, model, monkeypatch):
     assert evaluate("sim-franka", "lift", settings.out, range(1), max_steps=2).episodes == 1
 
 
+@pytest.mark.slow
 def test_a_batch_taken_in_parts_gives_the_same_adapter(quick, tmp_path, monkeypatch):
     train(quick)
     monkeypatch.setattr(step_memory, "free_bytes", lambda _: 0)
@@ -107,6 +111,7 @@ def test_a_batch_taken_in_parts_gives_the_same_adapter(quick, tmp_path, monkeypa
     torch.testing.assert_close(weights(tmp_path / "parts"), weights(quick.out), atol=2e-5, rtol=0)
 
 
+@pytest.mark.slow
 def test_accelerate_launch_gives_the_same_adapter(quick, tmp_path):
     train(quick)
     flags = f"--max-steps 3 --batch-size 6 --picture-size 64 --dropout 0 --model {quick.model}"
@@ -116,6 +121,7 @@ def test_accelerate_launch_gives_the_same_adapter(quick, tmp_path):
     torch.testing.assert_close(weights(tmp_path / "b"), weights(quick.out), atol=2e-5, rtol=0)
 
 
+@pytest.mark.slow
 def test_validation_is_split_by_episode(quick):
     settings = replace(quick, validation=0.34)
     chosen = select_episodes(settings)
@@ -146,6 +152,7 @@ def test_only_what_a_teacher_meant_is_learnt(quick, franka, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_an_adapter_is_replaced_only_when_asked(quick):
     train(quick)
     with pytest.raises(ShowHarnessError, match="--overwrite"):
@@ -158,6 +165,7 @@ def test_an_adapter_is_replaced_only_when_asked(quick):
         train(replace(quick, out=merged, overwrite=True))
 
 
+@pytest.mark.slow
 def test_the_base_models_commit_is_recorded_and_loaded(quick):
     manifest = train(replace(quick, model=SMOLVLM, max_steps=0, rank=1))
     commits = {
@@ -170,6 +178,7 @@ def test_the_base_models_commit_is_recorded_and_loaded(quick):
     assert load_merged_model(quick.out, manifest, CPU).revision == manifest.base_revision
 
 
+@pytest.mark.slow
 def test_later_runs_keep_to_the_first_ones_split(quick, cli, tmp_path):
     cli(
         "collect --rig sim-piper --task lift --episodes 2 --seed 3 --out", more := tmp_path / "more"
@@ -208,6 +217,7 @@ def test_corrections_fill_their_share_of_each_batch(share):
     assert (sum(counts), max(counts) - min(counts) <= 1) == (round(1600 * share), True)
 
 
+@pytest.mark.slow
 def test_the_share_decides_what_is_learnt(quick, franka, tmp_path):
     """With the same picture labelled both ways, the model takes the side that weighs more."""
     data = tmp_path / "data"
@@ -224,6 +234,7 @@ def test_the_share_decides_what_is_learnt(quick, franka, tmp_path):
         train(replace(quick, intervention_share=0.5, overwrite=True))
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_makes_the_parts_smaller(quick, tmp_path, monkeypatch):
     train(quick)
     forward = LoraModel.forward
@@ -257,6 +268,7 @@ def test_the_schedule_is_that_of_transformers():
     assert ours == pytest.approx([0.5 * share(step) for step in range(57)])
 
 
+@pytest.mark.slow
 def test_a_run_leaves_its_report_its_best_adapter_and_tensorboards_events(quick):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -276,6 +288,7 @@ def test_a_run_leaves_its_report_its_best_adapter_and_tensorboards_events(quick)
     assert quick.model not in card
 
 
+@pytest.mark.slow
 def test_several_datasets_and_going_on_from_an_adapter(
     quick, handover_data, cli, refusal, tmp_path
 ):

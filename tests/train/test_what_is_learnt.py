@@ -98,6 +98,7 @@ def read(backbone):
     return text
 
 
+@pytest.mark.slow
 def test_the_label_is_learnt_and_not_the_unit_that_was_executed(run, read):
     answers = {read(sample)[1] for sample in run.learnt}
     assert ("MV_RIGHT" in answers, "MV_LEFT" in answers) == (True, False)

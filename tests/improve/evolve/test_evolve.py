@@ -21,6 +21,7 @@ from showharness.improve.evolve.sim_runner import EpisodeResult, EpisodeStart, S
 RULE = '[[rules]]\nproposes = "DONE"\nbelow = 0.08\ndo = ["MV_UP"]\n'
 
 
+@pytest.mark.slow
 def test_it_fixes_a_fault_resumes_after_a_kill_and_tests_once(evolve, cli, monkeypatch, tmp_path):
     played, play, out = [], SimRunner.run, tmp_path / "run"
 
@@ -50,6 +51,7 @@ def test_it_fixes_a_fault_resumes_after_a_kill_and_tests_once(evolve, cli, monke
     assert f"{best['number']}* Against early DONE" in cli("evolve log", out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("probes", "verdict"), [(0, "no better"), (8, "unconfirmed")])
 def test_a_budget_ends_the_search_and_the_start_is_still_tested(probes, verdict, evolve, refusal):
     summary = evolve("--episodes", 5, "--probes", probes)
@@ -61,6 +63,7 @@ def test_a_budget_ends_the_search_and_the_start_is_still_tested(probes, verdict,
     assert "between 2 and" in evolve("--confirmation", 1, run=refusal)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--policy", "--proposer"])
 def test_an_outage_is_not_scored_and_does_not_close_the_run(flag, evolve, refusal, tmp_path):
     with serve_chat_api() as server:
@@ -70,6 +73,7 @@ def test_an_outage_is_not_scored_and_does_not_close_the_run(flag, evolve, refusa
     assert len([*(tmp_path / "run" / "played").iterdir()]) == (2 if flag == "--proposer" else 0)
 
 
+@pytest.mark.slow
 def test_the_winners_paths_lead_where_the_starts_did(evolve, tmp_path):
     (start := tmp_path / "start.toml").write_text('[hosted]\ntranscript = "told.jsonl"')
     evolve("--harness", start, "--rounds", 0)
@@ -77,6 +81,7 @@ def test_the_winners_paths_lead_where_the_starts_did(evolve, tmp_path):
     assert found.resolve() == tmp_path / "told.jsonl"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chance", [0.2, 0.5, 0.7])
 def test_noise_is_promoted_in_at_most_5_percent_of_400_trials(chance):
     rng = np.random.default_rng(0)
@@ -92,6 +97,7 @@ def test_noise_is_promoted_in_at_most_5_percent_of_400_trials(chance):
     assert sum(promoted(0.3) for _ in range(100)) > 60
 
 
+@pytest.mark.slow
 def test_noise_is_rare_exactly_and_not_only_in_a_sample():
     """Every way in which blocks can differ on one, three or five seeds each, with its chance."""
     for sizes in product((1, 3, 5), repeat=MAX_CONFIRMATION_BLOCKS):
@@ -118,6 +124,7 @@ def call(tool, text="", number=0, steps=()):
     return {"tool": tool, "number": number, "steps": steps, "text": text}
 
 
+@pytest.mark.slow
 def test_a_models_malformed_and_forbidden_edits_are_refused_and_recorded(evolve, tmp_path):
     bad = {
         "not the JSON": "I would add a rule.",
@@ -163,6 +170,7 @@ def test_a_version_1_run_opens_whole(cli, tmp_path):
     assert plan.model_dump(mode="json", exclude_unset=True) == json.loads(stored)
 
 
+@pytest.mark.slow
 def test_a_stored_failure_of_either_version_is_probed_from_the_same_state():
     runner = SimRunner(SeedBatch("sim-franka", "lift", "none", ()), PolicySpec("expert"))
     folders = (FIXTURES / "evolution-played" / version for version in ("v1", "v2"))

@@ -9,6 +9,7 @@ from showharness.interpreters.rig import open_rig
 from showharness.interpreters.rig.simulated import SimState
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("until", "planted", "late", "symptom", "motor"),
     [
