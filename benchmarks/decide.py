@@ -87,7 +87,7 @@ def measure_slowdowns(
         return time_decision(policy, step) + (all_tokens_seconds - first_token_seconds)
 
     def without_own_vision_tower(step: LabelledObservation) -> float:
-        with patched(policy, "encode", stock_vision_tower):
+        with patched(policy, "encoder", stock_vision_tower):
             return time_decision(policy, step)
 
     def without_cuda_graphs(step: LabelledObservation) -> float:

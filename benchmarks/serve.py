@@ -25,8 +25,8 @@ PROMPT_SPEC = PromptSpec(
     cameras=("scene", "wrist"),
     picture_size=256,
     history=5,
-    # No model reads the prompt, so its texts are empty.
-    template="",
+    # No model reads the prompt, so it has only the fields that every prompt needs.
+    template="{task} {pictures} {history}",
     picture="",
     answer_lead="",
     answer_end="",

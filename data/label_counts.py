@@ -56,7 +56,7 @@ class LabelCounter:
         warnings = []
         if self.failed:
             failed = describe_episodes(self.failed)
-            warnings.append(f"Training uses only the corrections in failed {failed}.")
+            warnings.append(f"Training skips failed {failed}, except for any corrections.")
         if Unit.DONE not in self.units:
             warnings.append("No step is DONE, so a policy cannot learn to stop.")
         elif self._without_done:

@@ -104,9 +104,11 @@ class DatasetRecording:
         simulator_disagrees = success and session.rig.succeeded() is False  # None means unknown
         session.finish("done" if success else "abandoned", success)
 
-        text = f"Saved {session.steps} step(s)" + ("." if success else " as failed.")
+        text = f"Saved {session.steps} step(s)"
         if simulator_disagrees:
-            text += " The simulator did not see the task done."
+            text += " as a success, although the simulator says that the task is not done."
+        else:
+            text += "." if success else " as failed."
         self.message = StatusMessage(text, is_warning=simulator_disagrees)
         self._begin_next_episode()
 
@@ -116,7 +118,7 @@ class DatasetRecording:
         if step_count:
             restore_scene = self.session.rig.snapshot()
             self._last_discard = (self.session, restore_scene) if restore_scene else None
-            how_to_restore = "Undo" if restore_scene else "`showharness data restore`"
+            how_to_restore = "The undo key" if restore_scene else "`showharness data restore`"
             self.message = StatusMessage(
                 f"Discarded {step_count} step(s). {how_to_restore} brings them back."
             )

@@ -97,6 +97,10 @@ def draw_recorder(
     pygame.display.flip()
 
 
+def _count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def _draw_header(canvas: Canvas, status: RecorderStatus) -> None:
     """Draw the task and the subtask on the left, and the mode and the counts on the right."""
     area = canvas.area
@@ -104,7 +108,7 @@ def _draw_header(canvas: Canvas, status: RecorderStatus) -> None:
     canvas.badge(mode, 16, BACKGROUND, colour, topright=(area.right - 6, area.y))
     step_size = status.step_size
     counts = (
-        f"{status.steps} steps   |   {status.episodes} episodes saved   |   "
+        f"{_count(status.steps, 'step')}   |   {_count(status.episodes, 'episode')} saved   |   "
         f"step {100 * step_size.metres:g} cm, {math.degrees(step_size.radians):.3g}°"
     )
     counts_left = canvas.text(counts, 14, TEXT, topright=(area.right, area.y + 27)).left
@@ -187,7 +191,7 @@ def _draw_arm_state(canvas: Canvas, status: RecorderStatus, arm: int, panel: FRe
     if recent_moves:
         units = "  ".join(move.executed[arm] for move in reversed(recent_moves))
         free_width = panel.right - right - 20
-        canvas.text(f"Last: {units}", 12, FAINT, free_width, midright=(panel.right, y))
+        canvas.text(f"Newest first: {units}", 12, FAINT, free_width, midright=(panel.right, y))
 
 
 def _draw_arm_keys(
