@@ -34,7 +34,9 @@ def test_every_public_class_and_function_is_explained():
         for node in tree.body:
             if not isinstance(node, ast.ClassDef | ast.FunctionDef) or node.name.startswith("_"):
                 continue
-            if not (ast.get_docstring(node) or lines[node.lineno - 2].startswith("#")):
+            is_reply = "ReplySchema" in map(ast.unparse, getattr(node, "bases", ()))
+            has_comment = lines[node.lineno - 2].startswith("#")
+            if not (ast.get_docstring(node) or (is_reply and has_comment)):
                 unexplained.append(f"{path}: {node.name}")
     assert unexplained == []
 

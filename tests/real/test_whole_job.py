@@ -63,8 +63,16 @@ def test_nothing_moves_on_connecting_in_a_dry_run_or_without_a_yes(
 ):
     open_rig(piper.file, TASK).close()
     cli("rig check --rig", piper.file)
-    result = cli("run --dry-run --json", *replay)
-    assert (result["steps"], result["success"], result["end_reason"]) == (4, False, "done")
+    assert cli("run --dry-run --json", *replay) == {
+        "steps": 4,
+        "success": False,
+        "end_reason": "done",
+        "requests": 0,
+        "tokens": 0,
+        "request_seconds": 0,
+        "reviews": 0,
+        "halt": "",
+    }
     answers("n")
     assert "you answered no" in refusal("run", *replay)
     answers("")
