@@ -2,6 +2,9 @@
 
 from typing import Protocol
 
+DECLINED_MESSAGE = "Stopped, because you answered no. The arm is held."
+"""The error for an operator who does not confirm a move."""
+
 
 class Operator(Protocol):
     """A person who answers questions by pressing a key."""

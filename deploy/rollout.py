@@ -10,9 +10,9 @@ from showharness.deploy.decisions import get_decisions
 from showharness.deploy.policies.deadline import DeadlinePolicy
 from showharness.deploy.policies.harnessed import HarnessedPolicy
 from showharness.deploy.session import MAX_STEPS, Session
-from showharness.deploy.supervision import DECLINED_MESSAGE, stop_key_listener
+from showharness.deploy.supervision import stop_key_listener
 from showharness.errors import Fault, require_range
-from showharness.operator_input import Operator, confirm
+from showharness.operator_input import DECLINED_MESSAGE, Operator, confirm
 from showharness.progress import print_status
 from showharness.types import Decision, Policy
 from showharness.units import DEFAULT_STEP_M, Unit

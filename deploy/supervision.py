@@ -11,10 +11,8 @@ from showharness.interpreters.rig import Rig
 from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup.jog import offer_recovery_on_fault
 from showharness.interpreters.setup.poses import go_home
-from showharness.operator_input import Operator, confirm
+from showharness.operator_input import DECLINED_MESSAGE, Operator, confirm
 from showharness.progress import print_status
-
-DECLINED_MESSAGE = "Stopped, because you answered no. The arm is held."
 
 _open_terminals: dict[tuple[Rig, ...], TerminalOperator] = {}
 """The terminals that are listening, by the rigs that each terminal's stop key stops."""

@@ -3,9 +3,8 @@
 from showharness.errors import ShowHarnessError
 from showharness.interpreters.conformance import CHECKS, Conformance
 from showharness.interpreters.rig.real import RealRig
-from showharness.interpreters.setup.jog import DECLINED_MESSAGE
 from showharness.interpreters.setup.poses import go_home
-from showharness.operator_input import Operator, confirm
+from showharness.operator_input import DECLINED_MESSAGE, Operator, confirm
 from showharness.progress import print_status
 
 

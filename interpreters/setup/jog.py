@@ -17,7 +17,7 @@ from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.limits import PATH_SLACK_M, transform_points
 from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup.calibration_rig import CalibrationRig
-from showharness.operator_input import Operator, confirm
+from showharness.operator_input import DECLINED_MESSAGE, Operator, confirm
 from showharness.progress import print_status
 from showharness.units import ROTATIONS, TRANSLATIONS, Unit
 
@@ -29,7 +29,6 @@ JOG_HELP = (
     "One press is one slow step. W S A D R F move, and Z X Q E T G turn. 1, 2 and 3 choose 2 mm, "
     "5 mm and 2 cm. Y unfolds the arm, and Space stops. A Franka can also be guided by hand."
 )
-DECLINED_MESSAGE = "Stopped, because you answered no. The arm is held."
 MAX_WALK_STEP_RAD = math.radians(15)
 """The most that a joint turns in one step of `walk`."""
 MAX_WALK_STEP_M = 0.08
