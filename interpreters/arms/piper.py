@@ -4,7 +4,6 @@ The arm has no brakes. The SDK's emergency stop, its reset and its disable all l
 driver stops the arm by commanding the position where it is.
 """
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -31,13 +30,10 @@ from showharness.interpreters.arms.piper_models import (
     ModelName,
     piper_chain,
 )
+from showharness.interpreters.arms.piper_trajectory import JointTrajectory
 from showharness.interpreters.driver_lookup import CheckResult, check_sdk
 from showharness.types import EMPTY_GRASP_M
 
-MAX_TICK_S = 0.02
-"""The most time that one call of `moving` adds to a move, so that a pause causes no jump."""
-MAX_ACCELERATION_M_PER_S2 = 0.8
-"""With a higher acceleration, the arm's own inertia would be mistaken for contact."""
 MAX_SAG_RAD = 0.01
 """If the arm is this close to its last command, its next move starts from that command.
 
@@ -45,8 +41,6 @@ Otherwise the small errors that gravity causes would add up, and the arm would s
 """
 MAX_LAG_RAD = 0.03
 """The next waypoint is sent only when the arm is this near the last one."""
-STALL_TIMEOUT_S = 1
-"""How long a move waits for an arm that lags, before it ends."""
 MAX_OVERRUN_RAD = 0.05
 """The joints of a folded arm can read up to this far past their ranges."""
 GRIP_STILL_M = 0.0002
@@ -77,33 +71,6 @@ class PiperSettings(ArmSettings):
     """The firmware's own collision protection, from 0 (none) to 8. None leaves it unchanged."""
 
 
-class _JointTrajectory:
-    """The waypoints of one move along a straight line in joint space, which starts and ends gently.
-
-    The timing is a smoothstep, 3t² - 2t³. Its peak speed is 1.5 times the mean speed, and its peak
-    acceleration is 6 * distance / seconds².
-    """
-
-    def __init__(self, start: Vector, end: Vector, seconds: float) -> None:
-        self._start = start
-        self._end = end
-        self._seconds = seconds
-        self._phase = 0.0
-        """The fraction of the move's time that has passed."""
-        self._elapsed = PolledClock(MAX_TICK_S)
-        self._since_waypoint = PolledClock()
-
-    def next_waypoint(self) -> Vector:
-        """Return the joint angles to command next, in radians."""
-        self._since_waypoint.restart()
-        self._phase = phase = min(1, self._elapsed.poll() / self._seconds)
-        return self._start + (self._end - self._start) * phase**2 * (3 - 2 * phase)
-
-    def is_over(self) -> bool:
-        """Return whether the last waypoint was given, or the arm has lagged for too long."""
-        return self._phase == 1 or self._since_waypoint.poll() > STALL_TIMEOUT_S
-
-
 class PiperDriver(Driver):
     """An AgileX Piper, on a CAN bus.
 
@@ -123,7 +90,7 @@ class PiperDriver(Driver):
         self._estimator = ForceEstimator(self.chain, settings.tool_offset, torque_ratio)
         self._commanded_joints: Vector | None = None
         """The joint angles last sent. It is None until this driver has switched the motors on."""
-        self._trajectory: _JointTrajectory | None = None
+        self._trajectory: JointTrajectory | None = None
         self._commanded_width: float | None = None
         """The width last sent to the gripper, in metres."""
         self._last_width: float | None = None
@@ -172,10 +139,7 @@ class PiperDriver(Driver):
         self._send(start)
         links_at_start, links_at_end = self.chain.frames(np.array([start, joints]))[..., :3, 3]
         metres = np.linalg.norm(links_at_end - links_at_start, axis=-1).max()
-        # Take long enough that the trajectory's peak speed and acceleration are both within limits.
-        # `_JointTrajectory` explains the factors 1.5 and 6.
-        seconds = max(1.5 * seconds, math.sqrt(6 * metres / MAX_ACCELERATION_M_PER_S2))
-        self._trajectory = _JointTrajectory(start, joints, seconds)
+        self._trajectory = JointTrajectory(start, joints, seconds, metres)
 
     def grip(self, closed: bool) -> None:
         self._ensure_motors_on()
