@@ -19,7 +19,7 @@ import tyro
 
 from showharness import Decision, Observation, Policy, Unit
 from showharness.deploy.batches import SeedBatch
-from showharness.deploy.collect import collect_batches
+from showharness.deploy.collect import Demonstrator, collect_batches
 from showharness.deploy.evaluation.simulated import evaluate_simulated
 from showharness.deploy.harness_file import HarnessFile
 from showharness.deploy.intervals import McNemarResult, wilson_interval
@@ -145,7 +145,7 @@ def planner_table(seeds: range, scratch: Path, server: hosted.ScriptedChatServer
     for task in ("press", "fetch"):
         # The subtasks in this dataset are the catalogue of commands that the planner chooses from.
         batches = [SeedBatch(RIG, task, "none", tuple(range(12)))]
-        collect_batches(batches, scratch / task, processes=1, subtasks=True)
+        collect_batches(batches, scratch / task, Demonstrator(subtasks=True), processes=1)
         cells = []
         for summary in ("true", "false"):
             text = (

@@ -12,7 +12,7 @@ from typing import Any
 
 from showharness.cli.dagger import DaggerCommand
 from showharness.deploy.batches import SeedBatch
-from showharness.deploy.collect import collect_batches
+from showharness.deploy.collect import DemonstrationStyle, Demonstrator, collect_batches
 from showharness.deploy.evaluation import EvaluationReport
 from showharness.deploy.evaluation.simulated import evaluate_simulated
 from showharness.deploy.policy_spec import PolicySpec
@@ -55,6 +55,7 @@ class StageRunner:
         tasks: Sequence[str],
         episodes: int,
         noise: float = 0.2,
+        style: DemonstrationStyle = "expert",
     ) -> Path:
         """Collect `episodes` demonstrations for each rig and task, and return the dataset."""
         data = self.out / name
@@ -64,7 +65,7 @@ class StageRunner:
             seeds = range(first_seed, first_seed + self._scaled(episodes))
             batches.append(SeedBatch(rig, task, "none", tuple(seeds)).without_done_seeds(data))
         with self._timed(name):
-            collect_batches(batches, data, noise)
+            collect_batches(batches, data, Demonstrator(style, noise))
         return data
 
     def make_twins(self, name: str, data: Path, rigs: Sequence[str]) -> Path:

@@ -122,14 +122,14 @@ class DemoCommand:
     def _collect(self, training_seeds: range, adapter: Path) -> None:
         """Collect the missing demonstrations, unless training on them has begun."""
         from showharness.deploy.batches import SeedBatch
-        from showharness.deploy.collect import collect_batches
+        from showharness.deploy.collect import Demonstrator, collect_batches
         from showharness.vlm.manifest import MANIFEST_FILE
 
         if (adapter / MANIFEST_FILE).exists():
             return
         batch = SeedBatch(RIG, TASK, "none", tuple(training_seeds))
         missing = batch.without_done_seeds(self._dataset)
-        collect_batches([missing], self._dataset, NOISE, processes=1)
+        collect_batches([missing], self._dataset, Demonstrator(noise=NOISE), processes=1)
 
 
 def _check_rig_and_model(settings: TrainSettings) -> None:

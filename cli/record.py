@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from showharness.cli.common import RigFlags, print_report, seed_range
 from showharness.errors import ShowHarnessError
@@ -109,6 +110,9 @@ class CollectCommand(_DatasetOutputFlags):
     noise: float = 0.0
     """The fraction of steps, from 0 to 0.5, that execute a random action in place of the expert's
     action. The data then shows how to recover from a mistake."""
+    style: Literal["expert", "keyboard"] = "expert"
+    """With keyboard, the script has a person's faults: it holds one key at a time, takes the axes
+    in any order, overshoots and sometimes misses a grasp. Its labels are what it executed."""
     shift: tuple[str, ...] = ("none",)
     """Changes to how the scene looks, which the episodes use in turn. Each is none, background,
     lighting, viewpoint, distractors, or several joined by +."""
@@ -122,6 +126,7 @@ class CollectCommand(_DatasetOutputFlags):
     """Print the result as one JSON object."""
 
     def run(self) -> None:
+        from showharness.deploy.collect import Demonstrator
         from showharness.deploy.collect_tasks import collect_tasks
         from showharness.interpreters.interpreter import StepSize
         from showharness.interpreters.rig import require_simulated
@@ -129,7 +134,7 @@ class CollectCommand(_DatasetOutputFlags):
         require_simulated(self.rig, "collect", "Use `showharness record`.")
         if not self.task:
             raise ShowHarnessError("--task names no task. Give one, such as lift.")
-        step_size = StepSize(self.step_size)
+        demonstrator = Demonstrator(self.style, self.noise, StepSize(self.step_size), self.subtasks)
         seed_range(self.seed or 0, self.episodes)  # raises if --seed or --episodes is out of range
         outcomes = collect_tasks(
             self.rig,
@@ -137,9 +142,7 @@ class CollectCommand(_DatasetOutputFlags):
             self.out,
             episodes_per_task=self.episodes,
             shifts=self.shift,
-            noise=self.noise,
-            step_size=step_size,
-            subtasks=self.subtasks,
+            demonstrator=demonstrator,
             first_seed=self.seed,
             processes=self.processes,
         )

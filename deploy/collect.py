@@ -10,19 +10,72 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Literal, get_args
 
 from showharness.data.schema import EpisodeOutcome
 from showharness.data.seeds import SeedClaim
 from showharness.deploy.batches import SeedBatch
-from showharness.deploy.policies.scripted import ExpertPolicy
+from showharness.deploy.policies.keyboard_style import KeyboardDemonstrator, require_snapshot
+from showharness.deploy.policies.scripted import MAX_NOISE, ExpertPolicy
 from showharness.deploy.rollout import rollout, step_budget
 from showharness.deploy.session import MAX_STEPS, Session
 from showharness.deploy.workers import require_processes, run_in_processes
-from showharness.errors import ShowHarnessError
+from showharness.errors import ShowHarnessError, require_range, unknown_name_error
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
 from showharness.progress import track_progress
-from showharness.types import Decision, Observation
+from showharness.types import Decision, Observation, Policy
+
+DemonstrationStyle = Literal["expert", "keyboard"]
+
+
+@dataclass(frozen=True)
+class Demonstrator:
+    """How scripted demonstrations are made."""
+
+    style: DemonstrationStyle = "expert"
+    """`keyboard` adds the faults of a person at the keyboard, and labels what was executed."""
+    noise: float = 0
+    """The fraction of the expert's steps that execute a random unit."""
+    step_size: StepSize = StepSize()  # noqa: RUF009 - it is frozen
+    subtasks: bool = False
+    """Whether each step also records the subtask that the expert is working on."""
+
+    def __post_init__(self) -> None:
+        if self.style not in get_args(DemonstrationStyle):
+            raise unknown_name_error("style", self.style, get_args(DemonstrationStyle))
+        require_range("--noise", self.noise, 0, MAX_NOISE)
+        if self.style == "keyboard" and self.noise:
+            raise ShowHarnessError("--style keyboard makes its own mistakes. Leave out --noise.")
+
+    def require_fit(self, rig: Rig) -> None:
+        """Refuse a rig on which these demonstrations cannot be made."""
+        rig.require_expert("Use `showharness record`.")
+        if self.subtasks and not rig.subtask():
+            raise ShowHarnessError(
+                f"The expert of {rig.task_name} names no subtasks. Remove --subtasks."
+            )
+        if self.style == "keyboard":
+            require_snapshot(rig)
+
+    def record(self, rig: Rig, seeds: Iterable[int], out: Path) -> list[EpisodeOutcome]:
+        """Add one episode to the dataset `out` for each seed."""
+        self.require_fit(rig)
+        outcomes = []
+        for seed in seeds:
+            session = Session(rig, seed, self.step_size, out)
+            # The factor is squared: a random step makes no progress, and another must undo it.
+            budget = round(step_budget(session) / (1 - self.noise) ** 2)
+            outcomes += rollout([session], self._policy(session), min(budget, MAX_STEPS))
+        return outcomes
+
+    def _policy(self, session: Session) -> Policy:
+        policy: Policy
+        if self.style == "keyboard":
+            policy = KeyboardDemonstrator(session.rig, self.step_size, session.seed)
+        else:
+            policy = ExpertPolicy(session.rig, self.step_size, self.noise)
+        return _SubtaskLabeller(policy, session) if self.subtasks else policy
 
 
 def collect(
@@ -34,24 +87,19 @@ def collect(
         noise: The fraction of steps, up to 0.5, that execute a random unit. The label is still the
             expert's unit, so the data shows how to recover.
     """
-    return _demonstrate(rig, track_progress(seeds, "Collecting"), Path(out), noise, step_size)
+    demonstrator = Demonstrator(noise=noise, step_size=step_size or StepSize())
+    return demonstrator.record(rig, track_progress(seeds, "Collecting"), Path(out))
 
 
 def collect_batches(
     batches: Sequence[SeedBatch],
     out: Path,
-    noise: float = 0,
-    step_size: StepSize | None = None,
+    demonstrator: Demonstrator,
     processes: int | None = None,
-    subtasks: bool = False,
 ) -> list[EpisodeOutcome]:
-    """Do what `collect` does in several processes, each of which opens its own rigs.
-
-    Args:
-        subtasks: Also record the subtask that the expert is working on at each step.
-    """
+    """Do what `collect` does in several processes, each of which opens its own rigs."""
     jobs = [
-        partial(_collect_batch, part, out, noise, step_size, subtasks)
+        partial(_collect_batch, part, out, demonstrator)
         for batch in batches
         for part in batch.split()
     ]
@@ -61,10 +109,8 @@ def collect_batches(
 def reserve_seeds_and_collect(
     batches: Sequence[SeedBatch],
     out: Path,
-    noise: float,
-    step_size: StepSize,
+    demonstrator: Demonstrator,
     processes: int,
-    subtasks: bool,
     first_seed: int | None,
 ) -> list[EpisodeOutcome]:
     """Reserve a range of seeds in the dataset `out`, and run `collect_batches` on them.
@@ -75,63 +121,31 @@ def reserve_seeds_and_collect(
     """
     require_processes(processes)
     with batches[0].open() as rig:  # Refuse bad arguments before a dataset is created.
-        _make_expert(rig, noise, step_size, subtasks)
+        demonstrator.require_fit(rig)
     count = sum(len(batch.seeds) for batch in batches)
     with closing(SeedClaim(out)) as claim:
         start = claim.take(count, first_seed or 0, exact=first_seed is not None).start
         offset_batches = [_offset_seeds(batch, start) for batch in batches]
-        return collect_batches(offset_batches, out, noise, step_size, processes, subtasks)
+        return collect_batches(offset_batches, out, demonstrator, processes)
 
 
 @dataclass(frozen=True)
 class _SubtaskLabeller:
-    """Runs an expert. Each `decide` also sets the subtask that the session records."""
+    """Runs a scripted policy. Each `decide` also sets the subtask that the session records."""
 
-    expert: ExpertPolicy
+    policy: Policy
     session: Session
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
-        self.session.subtask = self.expert.rig.subtask()
+        self.session.subtask = self.session.rig.subtask()
         # Given a subtask, the expert would do only that subtask, instead of the whole task.
-        return self.expert.decide([replace(observation, subtask="") for observation in batch])
+        return self.policy.decide([replace(observation, subtask="") for observation in batch])
 
 
 def _offset_seeds(batch: SeedBatch, offset: int) -> SeedBatch:
     return replace(batch, seeds=tuple(offset + seed for seed in batch.seeds))
 
 
-def _collect_batch(
-    batch: SeedBatch, out: Path, noise: float, step_size: StepSize | None, subtasks: bool
-) -> list[EpisodeOutcome]:
+def _collect_batch(batch: SeedBatch, out: Path, demonstrator: Demonstrator) -> list[EpisodeOutcome]:
     with batch.open() as rig:
-        return _demonstrate(rig, batch.seeds, out, noise, step_size, subtasks)
-
-
-def _demonstrate(
-    rig: Rig,
-    seeds: Iterable[int],
-    out: Path,
-    noise: float,
-    step_size: StepSize | None,
-    subtasks: bool = False,
-) -> list[EpisodeOutcome]:
-    expert = _make_expert(rig, noise, step_size, subtasks)
-    outcomes = []
-    for seed in seeds:
-        session = Session(rig, seed, expert.step_size, out)
-        policy = _SubtaskLabeller(expert, session) if subtasks else expert
-        # The factor is squared because a random step makes no progress, and another must undo it.
-        budget = round(step_budget(session) / (1 - noise) ** 2)
-        outcomes += rollout([session], policy, min(budget, MAX_STEPS))
-    return outcomes
-
-
-def _make_expert(
-    rig: Rig, noise: float, step_size: StepSize | None, subtasks: bool
-) -> ExpertPolicy:
-    rig.require_expert("Use `showharness record`.")
-    if subtasks and not rig.subtask():
-        raise ShowHarnessError(
-            f"The expert of {rig.task_name} names no subtasks. Remove --subtasks."
-        )
-    return ExpertPolicy(rig, step_size or StepSize(), noise)
+        return demonstrator.record(rig, batch.seeds, out)

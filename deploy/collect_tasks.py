@@ -5,8 +5,7 @@ from pathlib import Path
 
 from showharness.data.schema import EpisodeOutcome
 from showharness.deploy.batches import SeedBatch, assign_seeds
-from showharness.deploy.collect import reserve_seeds_and_collect
-from showharness.interpreters.interpreter import StepSize
+from showharness.deploy.collect import Demonstrator, reserve_seeds_and_collect
 
 
 def collect_tasks(
@@ -16,9 +15,7 @@ def collect_tasks(
     *,
     episodes_per_task: int,
     shifts: Sequence[str],
-    noise: float,
-    step_size: StepSize,
-    subtasks: bool,
+    demonstrator: Demonstrator,
     first_seed: int | None,
     processes: int,
 ) -> list[EpisodeOutcome]:
@@ -29,8 +26,6 @@ def collect_tasks(
     Args:
         tasks: Names of tasks or suites, or task files. Each task of a suite counts as one task.
         shifts: Changes to the scene's look. The episodes of a task use the shifts in turn.
-        noise: The fraction of steps that execute a random action instead of the expert's.
-        subtasks: Whether to label each step with its subtask.
         first_seed: The first episode's seed. None takes seeds that the dataset has not used.
     """
     batches: list[SeedBatch] = []
@@ -38,6 +33,4 @@ def collect_tasks(
         # These seeds count from 0. `reserve_seeds_and_collect` adds the real first seed.
         offset = sum(len(batch.seeds) for batch in batches)
         batches += assign_seeds([rig], [task], shifts, range(offset, offset + episodes_per_task))
-    return reserve_seeds_and_collect(
-        batches, out, noise, step_size, processes, subtasks, first_seed
-    )
+    return reserve_seeds_and_collect(batches, out, demonstrator, processes, first_seed)

@@ -15,6 +15,7 @@ from showharness.interpreters.rig import Rig
 from showharness.types import Decision, Observation
 from showharness.units import TRANSLATIONS, Action, Unit, legal_next_units
 
+MAX_NOISE = 0.5
 NOISE_UNITS = (*TRANSLATIONS, *TRANSLATIONS, Unit.GRASP, Unit.RELEASE)
 """The units that noise chooses from.
 
@@ -35,7 +36,7 @@ class ExpertPolicy:
     """
 
     def __post_init__(self) -> None:
-        require_range("--noise", self.noise, 0, 0.5)
+        require_range("--noise", self.noise, 0, MAX_NOISE)
 
     def decide(self, batch: Sequence[Observation]) -> list[Decision]:
         if len(batch) != 1:

@@ -5,7 +5,7 @@ from stand_ins.hosted import prompt_text, reply_in_turn
 from showharness import Decision, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.batches import SeedBatch
-from showharness.deploy.collect import collect_batches
+from showharness.deploy.collect import Demonstrator, collect_batches
 from showharness.deploy.policies import load_policy
 from showharness.deploy.session import Session
 from showharness.harness.catalogue import CommandCatalogue
@@ -18,7 +18,8 @@ from showharness.train.trainer import train
 @pytest.fixture(scope="module")
 def labelled(tmp_path_factory):
     batches = [SeedBatch("sim-franka", task, "none", (2,)) for task in ("press", "fetch")]
-    collect_batches(batches, out := tmp_path_factory.mktemp("labelled"), processes=1, subtasks=True)
+    out = tmp_path_factory.mktemp("labelled")
+    collect_batches(batches, out, Demonstrator(subtasks=True), processes=1)
     return out
 
 
