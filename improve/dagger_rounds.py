@@ -31,6 +31,8 @@ INHERITED_SETTINGS = (
     "dropout",
     "validation",
     "augment",
+    "hindsight",
+    "mirror",
     "camera_dropout",
     "policy_steps",
 )

@@ -4,7 +4,7 @@ Each value comes from the first of these that has one:
 
 1. The settings that the user gave. A setting that contradicts the parent adapter is refused.
 2. The parent adapter, which is the one that --from-adapter names.
-3. The small recipe, if it applies.
+3. The small recipe, if it applies. A run that continues another takes that run's values for it.
 4. The defaults of `TrainConfig`, which are the paper's recipe.
 
 A *recipe* is a named set of default settings. "The paper" is the original Show-Harness paper.
@@ -18,6 +18,7 @@ from typing import Any
 from showharness.errors import ShowHarnessError
 from showharness.train.settings import (
     DEFAULT_MODEL,
+    OnOrOff,
     OptimiserName,
     PromptStyle,
     RecipeName,
@@ -40,8 +41,11 @@ SMALL_RECIPE: dict[str, Any] = {
     "prompt": "compact",
     "vision_layers": 1,
     "language_layers": 4,
+    "augment": 0,
+    "hindsight": "off",
+    "mirror": "off",
 }
-"""The values in which the small recipe differs from the paper's recipe."""
+"""The defaults of the small recipe."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,9 @@ class TrainConfig(TrainSettings):
     prompt: PromptStyle = "chat"
     conventions: bool = True
     position: bool = False
+    augment: int = 0
+    hindsight: OnOrOff = "off"
+    mirror: OnOrOff = "off"
     history: int = 5
     picture_size: int = 256
     cameras: tuple[str, ...] = ()
@@ -108,8 +115,8 @@ def resolve_settings(
             given for a run that continues nothing.
     """
     values = {name: value for name, value in asdict(settings).items() if value is not None}
+    continued = parent.manifest if parent else resumed
     if settings.base_model:
-        continued = parent.manifest if parent else resumed
         if continued is None:
             raise unused_base_model_error()
         values["model"] = locate_base_model(continued, settings.base_model)
@@ -131,8 +138,16 @@ def resolve_settings(
     if "recipe" not in values:
         values["recipe"] = _default_recipe(values["model"], settings.max_steps)
     if values["recipe"] == "small":
-        values = SMALL_RECIPE | values
+        values = _small_recipe_of(resumed or continued) | values
     return TrainConfig(**values)
+
+
+def _small_recipe_of(continued: Manifest | None) -> dict[str, Any]:
+    """Return the small recipe's defaults. An adapter that has this recipe keeps its own values."""
+    stored = stored_settings(continued) if continued else {}
+    if stored.get("recipe") != "small":
+        return SMALL_RECIPE
+    return {name: stored[name] for name in SMALL_RECIPE}
 
 
 def _default_recipe(model: str, max_steps: int | None) -> RecipeName:

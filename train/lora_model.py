@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import accumulate
+from typing import Any, NamedTuple, Self
 
 import torch
 from peft import LoraConfig
 from torch import Tensor, nn
 
+from showharness.train.auxiliary_loss import auxiliary_loss
 from showharness.vlm.backbone import Backbone, EncodedPrompt
 from showharness.vlm.tokens import TokenIds
 
@@ -18,6 +20,19 @@ class TrainingSample:
 
     prompt: EncodedPrompt
     answer: TokenIds
+    auxiliary_target: Tensor | None = None
+    """See `auxiliary_loss.py`. Either all samples of a batch have one, or none has."""
+
+
+class BatchLoss(NamedTuple):
+    """The sums over some samples."""
+
+    cross_entropy: Tensor
+    """Summed over all answer tokens."""
+    right_answers: Tensor
+    """An answer is right only if each of its tokens is the most likely one."""
+    auxiliary: Tensor
+    """Each sample's auxiliary loss counts once for each token of its answer."""
 
 
 def lora_config(backbone: Backbone, rank: int, dropout: float) -> LoraConfig:
@@ -59,20 +74,28 @@ class LoraModel(nn.Module):
         """Return LoRA's matrices."""
         return [weight for weight in self.parameters() if weight.requires_grad]
 
-    def forward(self, samples: Sequence[TrainingSample]) -> tuple[Tensor, Tensor]:
-        """Return the cross-entropy summed over all answer tokens, and the number of right answers.
-
-        An answer is right only if each of its tokens is the most likely one.
-        """
+    def forward(self, samples: Sequence[TrainingSample]) -> BatchLoss:
+        """Return the samples' losses, and the number of right answers."""
         prompts = [sample.prompt for sample in samples]
         answers = [sample.answer for sample in samples]
         # For each answer token of the batch: its id, and the index of its sample.
         pairs = [(token, index) for index, answer in enumerate(answers) for token in answer]
         targets, sample_indices = torch.tensor(pairs, device=self.backbone.model.device).unbind(1)
 
-        logits = self.backbone.answer_logits(prompts, answers).float()
-        loss = nn.functional.cross_entropy(logits, targets, reduction="sum")
+        logits, states = self.backbone.answer_outputs(prompts, answers)
+        loss = nn.functional.cross_entropy(logits.float(), targets, reduction="sum")
 
         is_wrong = (logits.argmax(1) != targets).long()  # (answer tokens,)
         mistakes = is_wrong.new_zeros(len(samples)).index_add(0, sample_indices, is_wrong)
-        return loss, (mistakes == 0).sum()
+        return BatchLoss(loss, (mistakes == 0).sum(), _summed_auxiliary_loss(samples, states))
+
+
+def _summed_auxiliary_loss(samples: Sequence[TrainingSample], states: Tensor) -> Tensor:
+    """Return `BatchLoss.auxiliary`, given the hidden state before each answer token."""
+    targets = [sample.auxiliary_target for sample in samples if sample.auxiliary_target is not None]
+    if not targets:
+        return states.new_zeros((), dtype=torch.float32)
+    lengths = [len(sample.answer) for sample in samples]
+    first_tokens = list(accumulate(lengths[:-1], initial=0))
+    losses = auxiliary_loss(states[first_tokens], torch.stack(targets).to(states.device))
+    return losses @ losses.new_tensor(lengths)

@@ -21,6 +21,7 @@ Such a setting is a path, which is private, or a flag that a resumed run may cha
 RecipeName = Literal["paper", "small"]
 PromptStyle = Literal["chat", "compact"]
 OptimiserName = Literal["adamw", "muon"]
+OnOrOff = Literal["on", "off"]
 
 
 def _switch(value: bool) -> PrimitiveConstructorSpec[bool | None]:
@@ -91,8 +92,9 @@ class TrainSettings:
     Give a folder or a Hub id. By default, a new adapter is trained."""
     camera_dropout: float = field(default=0, metadata={"range": (0, 0.9)})
     """The share of samples in which one camera's picture is black. The paper's option is 0.15."""
-    augment: int = field(default=0, metadata={"range": (0, 32)})
-    """The number of extra variants of each picture, with other lighting and a slight crop."""
+    augment: int | None = field(default=None, metadata={"range": (0, 32)})
+    """The number of extra variants of each picture, with another background, other lighting and a
+    slightly moved camera. By default, there are none."""
     micro_batch: int | None = field(default=None, metadata=NOT_IN_MANIFEST | {"range": (1, 4096)})
     """The number of samples that go through the model at once. By default, as many as fit."""
     gradient_checkpointing: bool = field(default=False, metadata=NOT_IN_MANIFEST)
@@ -127,6 +129,11 @@ class TrainSettings:
     base_model: str | None = field(default=None, metadata=NOT_IN_MANIFEST)
     """With --resume or --from-adapter, the folder or Hub id of the base model, if it has moved.
     It must be the same model, and it overrides --model. By default, the model has not moved."""
+    hindsight: OnOrOff | None = field(default=None, metadata={"choices": get_args(OnOrOff)})
+    """Also learn where each arm is going, and draw more often the steps that choose an object.
+    By default, off."""
+    mirror: OnOrOff | None = field(default=None, metadata={"choices": get_args(OnOrOff)})
+    """Also learn from each step's mirror image. By default, off."""
 
     def __post_init__(self) -> None:
         self._normalise()

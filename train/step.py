@@ -115,9 +115,9 @@ class OptimiserStepper:
         remaining = iter(samples)
         totals = self.weights.new_zeros(4)
         while micro_batch := list(islice(remaining, self.memory_plan.part_size)):
-            loss, right_answers = self.model(micro_batch)
+            loss, right_answers, auxiliary_loss = self.model(micro_batch)
             if needs_gradient:
-                loss.backward()
+                (loss + auxiliary_loss).backward()
             totals[LOSS] += loss.detach()
             totals[RIGHT_ANSWERS] += right_answers
             totals[TOKEN_COUNT] += sum(len(sample.answer) for sample in micro_batch)

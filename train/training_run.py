@@ -102,6 +102,7 @@ class TrainingRun:
             self._batch_size,
             self.config.seed,
             self.config.intervention_share,
+            self._training.repeats,
         )
         remaining = islice(enumerate(batches), self.state.step, self.total_steps)
         return prefetch(lambda numbered: self._read_batch(*numbered), remaining)

@@ -9,7 +9,7 @@ A *stem* is the first few tokens of a possible answer (see `scoring`).
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from peft import LoraConfig, PeftModel
 from torch import Tensor, nn
@@ -27,6 +27,15 @@ class EncodedPrompt:
     """Its tokens, with the placeholders of each picture."""
     features: Tensor
     """What `Backbone.encode` gave for its pictures, shaped (pictures, ...)."""
+
+
+class AnswerOutputs(NamedTuple):
+    """The model's outputs at some tokens."""
+
+    logits: Tensor
+    """Shaped (tokens, vocabulary)."""
+    states: Tensor
+    """The hidden states that the logits are computed from, shaped (tokens, width)."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,7 @@ and each result has one more row at its start: the logits right after the prompt
 class Backbone(ABC):
     """A transformers model and its processor, for square pictures of one size.
 
-    Its two operations are `answer_logits`, for the loss, and `stem_scorer`, for the units' scores.
+    Its two operations are `answer_outputs`, for the loss, and `stem_scorer`, for the units' scores.
     """
 
     shares_prefix: ClassVar[bool]
@@ -75,10 +84,10 @@ class Backbone(ABC):
         """Return the weights that the result of `encode` depends on."""
 
     @abstractmethod
-    def answer_logits(
+    def answer_outputs(
         self, prompts: Sequence[EncodedPrompt], answers: Sequence[TokenIds]
-    ) -> Tensor:
-        """Return the logits that predict each token of each answer: (answer tokens, vocabulary)."""
+    ) -> AnswerOutputs:
+        """Return what the model computes to predict each token of each answer."""
 
     @abstractmethod
     def stem_scorer(self, prompts: Sequence[EncodedPrompt]) -> StemScorer:

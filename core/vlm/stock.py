@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from showharness.types import Picture
-from showharness.vlm.backbone import Backbone, EncodedPrompt, StemQuery, StemScorer
+from showharness.vlm.backbone import AnswerOutputs, Backbone, EncodedPrompt, StemQuery, StemScorer
 from showharness.vlm.chat_format import chat_inputs
 from showharness.vlm.tokens import TokenIds
 
@@ -30,9 +30,9 @@ class StockBackbone(Backbone):
     def encoder_weights(self) -> list[Tensor]:
         return []
 
-    def answer_logits(
+    def answer_outputs(
         self, prompts: Sequence[EncodedPrompt], answers: Sequence[TokenIds]
-    ) -> Tensor:
+    ) -> AnswerOutputs:
         sequences, positions = [], []
         for row, (prompt, answer) in enumerate(zip(prompts, answers, strict=True)):
             sequences.append(EncodedPrompt(prompt.ids + answer[:-1], prompt.features))
@@ -40,7 +40,7 @@ class StockBackbone(Backbone):
         # Without autocast, PEFT computes LoRA in float32, which is slower and needs more memory.
         in_bfloat16 = self.model.dtype == torch.bfloat16
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=in_bfloat16):
-            return self._logits(sequences, positions)
+            return self._outputs(sequences, positions)
 
     def stem_scorer(self, prompts: Sequence[EncodedPrompt]) -> StemScorer:
         return lambda queries: list(map(self._stem_logits, prompts, queries))
@@ -62,21 +62,23 @@ class StockBackbone(Backbone):
         positions = [(0, len(prompt.ids) - 1)]
         for row, stem in enumerate(stems):
             positions += [(row, len(prompt.ids) + i) for i in range(len(stem))]
-        return self._logits(sequences, positions)[:, list(query.tokens)]
+        return self._outputs(sequences, positions).logits[:, list(query.tokens)]
 
-    def _logits(
+    def _outputs(
         self, sequences: Sequence[EncodedPrompt], positions: Sequence[TokenPosition]
-    ) -> Tensor:
-        """Return the logits that follow each of `positions`, shaped (positions, vocabulary)."""
+    ) -> AnswerOutputs:
+        """Return the outputs at each of `positions`."""
         rows, columns = torch.tensor(positions, device=self.model.device).unbind(1)
+        kept_states = []
 
         # The vocabulary is large, so the output layer gets only the hidden states that are needed.
         def keep_positions(_: nn.Module, arguments: tuple[Tensor]) -> Tensor:
-            return arguments[0][None, rows, columns]
+            kept_states.append(arguments[0][rows, columns])
+            return kept_states[0][None]
 
         with self.model.get_output_embeddings().register_forward_pre_hook(keep_positions):
             logits: Tensor = self.model(**self._model_inputs(sequences), use_cache=False).logits
-        return logits[0]
+        return AnswerOutputs(logits[0], kept_states[0])
 
     def _model_inputs(self, sequences: Sequence[EncodedPrompt]) -> dict[str, Any]:
         """Return the model's keyword arguments for the sequences, which are padded on the right.

@@ -4,6 +4,7 @@ With `is_cpu` false, a CPU takes the GPU's branches with real numbers. With the 
 `meta` device, which has shapes but no numbers, a tensor that was left on the CPU shows.
 """
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from showharness.deploy.policies.adapter import AdapterPolicy
+from showharness.train.auxiliary_loss import CODE_LENGTH
 from showharness.train.lora_model import LoraModel, lora_config
 from showharness.train.step import OptimiserStepper
 from showharness.train.step_memory import MemoryPlan
@@ -103,6 +105,7 @@ def test_a_training_step_mixes_no_devices(
     samples, backbone = models.samples(tmp_path), load_on_meta(model, models)
     for sample in samples:  # the cache holds features in the model's precision
         sample.prompt.features.data = sample.prompt.features.bfloat16()
+    samples = [replace(sample, auxiliary_target=torch.zeros(CODE_LENGTH + 3)) for sample in samples]
     learner = LoraModel(backbone, lora_config(backbone, 4, dropout=0.1))
     generator = torch.Generator()  # `meta` has none of its own
     monkeypatch.setattr(torch, "Generator", lambda _: generator)

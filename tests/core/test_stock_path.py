@@ -42,7 +42,7 @@ def test_gradient_checkpointing_saves_less_and_changes_nothing(stock_model, lift
             return tensor
 
         with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
-            loss, _ = models.learner(samples)
+            loss = models.learner(samples).cross_entropy
         gradients.append(grad(loss, models.learner.trainable_parameters()))
     torch.testing.assert_close(*gradients)
     assert saved[0] < saved[1] / 2
@@ -82,7 +82,7 @@ def test_bfloat16_gives_nearly_the_same_loss(lift_data, tmp_path, monkeypatch):
     for dtype in ("float32", "bfloat16"):
         monkeypatch.setenv("SHOWHARNESS_DTYPE", dtype)
         models = ModelPair(model, lift_data, size=64)
-        loss, _ = models.learner(models.samples(tmp_path)[:1])
+        loss = models.learner(models.samples(tmp_path)[:1]).cross_entropy
         assert all(g.isfinite().all() for g in grad(loss, models.learner.trainable_parameters()))
         losses.append(loss.item())
     assert 0 < abs(losses[1] / losses[0] - 1) < 0.03

@@ -51,7 +51,7 @@ def test_it_takes_a_training_step(lift_data):
         LoraModel(backbone, lora_config(backbone, 64, 0)),
         [TrainingSample(prompt, tokens.encode_answer(step.action))],
     )
-    before, _ = learner(batch)
+    before = learner(batch).cross_entropy
     before.backward()
     assert all(weight.grad.isfinite().all() for weight in learner.trainable_parameters())
     torch.optim.AdamW(learner.trainable_parameters(), 1e-5).step()

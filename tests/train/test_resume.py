@@ -29,6 +29,7 @@ SCRIPT = Path(__file__).parents[2] / "train" / "lora.py"
 def varied(quick):
     """With every source of chance, and validation."""
     chances = {"dropout": 0.1, "camera_dropout": 0.3, "augment": 1, "validation": 0.34}
+    chances |= {"hindsight": "on", "mirror": "on"}
     return replace(quick, max_steps=20, learning_rate=2e-3, checkpoint_seconds=0, **chances)
 
 
@@ -58,7 +59,9 @@ def interrupt(monkeypatch, owner, name, at):
 @pytest.mark.slow
 def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(varied, tmp_path):
     train(whole := replace(varied, out=tmp_path / "whole"))
-    more = flags(varied, "max_steps", "learning_rate", "camera_dropout", "augment")
+    more = flags(
+        varied, "max_steps", "learning_rate", "camera_dropout", "augment", "hindsight", "mirror"
+    )
     command = [sys.executable, SCRIPT, *more, "--checkpoint-seconds=0", "--resume"]
     rng = random.Random(0)
     for step in sorted(rng.sample(range(1, 15), 2)):

@@ -37,6 +37,8 @@ DEFAULT_AND_OTHER = {
     "vision_layers": (0, 1),
     "language_layers": (0, 2),
     "position": (False, True),
+    "hindsight": ("off", "on"),
+    "mirror": ("off", "on"),
 }
 """For each setting that decides the weights: its default, and what the `unusual` run has."""
 FIXED_BY_AN_ADAPTER = {
@@ -147,7 +149,7 @@ def test_resuming_a_run_from_before_recipes_refuses_settings_that_it_lacked(chan
         train(replace(settings, **change))
 
 
-@pytest.mark.parametrize("name", ["recipe", "prompt", "optimiser"])
+@pytest.mark.parametrize("name", ["recipe", "prompt", "optimiser", "hindsight", "mirror"])
 def test_an_unknown_choice_is_refused(name):
     with pytest.raises(ShowHarnessError, match=f"Unknown {name} 'other'"):
         TrainSettings("data", "out", **{name: "other"})

@@ -11,6 +11,7 @@ from showharness import ArmState, Observation, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_model
+from showharness.train.config import SMALL_RECIPE
 from showharness.train.exporting import export_merged
 from showharness.train.optimisers import MUON_MOMENTUM, Muon
 from showharness.train.settings import TrainSettings
@@ -52,6 +53,23 @@ def test_a_run_from_before_there_were_recipes_resumes(quick, smolvlm):
     older = {name: value for name, value in manifest.settings.items() if name not in new}
     manifest.model_copy(update={"settings": older}).write(quick.out)
     assert train(replace(quick, model=smolvlm, resume=True)).depth == FULL_DEPTH
+
+
+@pytest.mark.slow
+def test_a_small_run_keeps_its_settings_when_the_recipe_changes(
+    lift_data, smolvlm, tmp_path, monkeypatch
+):
+    settings = TrainSettings(lift_data, tmp_path / "old", smolvlm, max_steps=1, resume=True)
+    manifest = train(settings)
+    # Version 0.1.0 did not store these two.
+    stored = {k: v for k, v in manifest.settings.items() if k not in ("hindsight", "mirror")}
+    manifest.model_copy(update={"settings": stored}).write(settings.out)
+    changes = {"batch_size": 8, "language_layers": 2, "augment": 1, "hindsight": "on"}
+    monkeypatch.setattr("showharness.train.config.SMALL_RECIPE", SMALL_RECIPE | changes)
+
+    assert train(settings).settings == stored
+    child = train(replace(settings, out=tmp_path / "child", from_adapter=settings.out))
+    assert child.settings == manifest.settings | {"cameras": ["scene", "wrist"]}
 
 
 def test_more_layers_than_the_model_has_are_refused(quick):

@@ -11,7 +11,7 @@ from itertools import islice
 
 from showharness.files import atomic_write
 from showharness.train.inputs.feature_cache import FeatureCache
-from showharness.train.inputs.samples import ImageBlock
+from showharness.train.inputs.image_block import ImageBlock
 from showharness.train.processes import Processes
 
 BLOCKS_PER_ROUND = 16

@@ -7,7 +7,7 @@ the pictures whose features share one file of that cache.
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 from showharness.progress import track_progress
@@ -15,8 +15,10 @@ from showharness.train.agreement import require_same_tokens, require_same_vision
 from showharness.train.config import TrainConfig
 from showharness.train.inputs.cache_exchange import fill_caches_together
 from showharness.train.inputs.feature_cache import FeatureCache, cache_folder
+from showharness.train.inputs.hindsight import look_back
+from showharness.train.inputs.image_block import ImageBlock
 from showharness.train.inputs.order import prefetch
-from showharness.train.inputs.samples import ImageBlock, SampleStore
+from showharness.train.inputs.samples import SampleStore
 from showharness.train.inputs.selection import EpisodeSelection
 from showharness.train.processes import Processes
 from showharness.types import Picture
@@ -40,8 +42,9 @@ def encode_samples(
 ) -> Iterator[tuple[SampleStore, SampleStore]]:
     """Yield the training and the validation samples, which can be read until the block ends."""
     cache = FeatureCache(backbone, cache_folder())
+    random_changes = config.augment, config.camera_dropout, config.mirror == "on"
     with (
-        closing(SampleStore(tokens, cache, config.augment, config.camera_dropout)) as training,
+        closing(SampleStore(tokens, cache, *random_changes)) as training,
         closing(SampleStore(tokens, cache)) as validation,
     ):
         jobs = [(episode, training) for episode in selection.training]
@@ -51,12 +54,14 @@ def encode_samples(
             yield training.black_block
             tracked = track_progress(jobs, "Encoding pictures") if processes.index == 0 else jobs
             for episode, store in tracked:
-                usable_steps = [
-                    step
-                    for step in episode.steps()
-                    if not episode.skip_reason(step, config.policy_steps)
-                ]
-                yield from store.add(usable_steps)
+                steps = episode.steps()
+                is_usable = [not episode.skip_reason(step, config.policy_steps) for step in steps]
+                hindsight = []
+                if config.hindsight == "on" and store is training:
+                    hindsight = look_back(steps, episode.header.outcome.success)
+                yield from store.add(
+                    list(compress(steps, is_usable)), list(compress(hindsight, is_usable))
+                )
 
         # Every process adds every sample, but only one process encodes each block.
         require_same_vision(processes, training)

@@ -14,7 +14,11 @@ R = TypeVar("R")
 
 
 def shuffled_batches(
-    is_correction: Sequence[int], batch_size: int, seed: int, correction_share: float | None = None
+    is_correction: Sequence[int],
+    batch_size: int,
+    seed: int,
+    correction_share: float | None = None,
+    repeats: Sequence[int] | int = 1,
 ) -> Iterator[list[int]]:
     """Yield full batches of sample indices, without end.
 
@@ -24,13 +28,15 @@ def shuffled_batches(
         seed: The seed of the shuffle.
         correction_share: The share of each batch that corrections fill. With None, they are
             treated like any other sample.
+        repeats: How many times each sample is in one shuffle.
     """
     mask = np.array(is_correction, dtype=bool)
     if correction_share is None or mask.all() or not mask.any():
         correction_share = 0
         mask = np.zeros_like(mask)
-    corrections = _shuffled_epochs(np.flatnonzero(mask), seed)
-    others = _shuffled_epochs(np.flatnonzero(~mask), seed)
+    indices = np.repeat(np.arange(len(mask)), repeats)
+    corrections = _shuffled_epochs(indices[mask[indices]], seed)
+    others = _shuffled_epochs(indices[~mask[indices]], seed)
     per_batch = correction_share * batch_size
     for step in count():
         # Round the running total, so that a fraction of a sample comes out right on average.

@@ -9,61 +9,47 @@ import tempfile
 import threading
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from showharness.data.schema import EncodedPictures, Step, encode_png
-from showharness.train.inputs.augment import augment_picture
+from showharness.data.schema import Step, encode_png
+from showharness.train.auxiliary_loss import InstructionCodes, auxiliary_target
 from showharness.train.inputs.feature_cache import FeatureCache, read_features
+from showharness.train.inputs.hindsight import Hindsight
+from showharness.train.inputs.image_block import ImageBlock
+from showharness.train.inputs.mirror import mirror_action, mirror_words
 from showharness.train.lora_model import TrainingSample
-from showharness.types import Picture
+from showharness.types import Observation
 from showharness.units import Action, Unit
 from showharness.vlm.backbone import EncodedPrompt
-from showharness.vlm.prompt import letterbox
 from showharness.vlm.tokens import PromptTokenizer, TokenIds, common_length
 
 STEPS_PER_BLOCK = 64
 """The most steps whose features share one file of the cache."""
 
 
-@dataclass(frozen=True)
-class ImageBlock:
-    """One camera's pictures of consecutive steps, whose features share one file of the cache."""
+class _SampleSide(NamedTuple):
+    """A sample as it was recorded, or its mirror image."""
 
-    path: Path
-    """The file in the feature cache."""
-    camera: str
-    files: Sequence[bytes]
-    """The pictures, compressed as the dataset stores them."""
-    variant: int
-    """0 for the pictures as they were recorded, or the number of an augmented variant."""
-
-    def decode(self, picture_size: int) -> list[Picture]:
-        """Return the pictures as the vision tower is given them."""
-        return [letterbox(self._decode_one(file), picture_size) for file in self.files]
-
-    def _decode_one(self, file: bytes) -> Picture:
-        picture = EncodedPictures({self.camera: file})[self.camera]
-        if self.variant == 0:
-            return picture
-        # The picture itself is the seed, so a variant is the same in every run and can be cached.
-        rng = np.random.default_rng([self.variant, *hashlib.sha256(file).digest()])
-        return augment_picture(picture, rng)
+    prompt: Sequence[int]
+    answer: Sequence[int]
+    feature_files: list[list[str]]
+    """For each camera, the name of the cache file of each variant."""
 
 
 class _SampleRow(NamedTuple):
     """One sample, as a line of JSON in the store's temporary file."""
 
-    prompt: Sequence[int]
-    answer: Sequence[int]
+    sides: Sequence[_SampleSide]
     action: Sequence[str]
     index_in_block: int
-    feature_files: list[list[str]]
-    """For each camera, the name of the cache file of each variant."""
+    instruction: str
+    offsets: Sequence[Sequence[float]] | None
+    """See `Hindsight.offsets`. It is None if there is no hindsight."""
 
 
 class SampleStore:
@@ -76,6 +62,7 @@ class SampleStore:
         cache: The feature cache.
         augment: The number of augmented variants of each picture.
         camera_dropout: The share of samples in which one camera's picture is black.
+        mirror: Whether each sample also has a mirror image.
     """
 
     def __init__(
@@ -84,49 +71,59 @@ class SampleStore:
         cache: FeatureCache,
         augment: int = 0,
         camera_dropout: float = 0,
+        mirror: bool = False,
     ) -> None:
         self._tokens = tokens
         self._cache = cache
         self._variant_count = 1 + augment
         self._camera_dropout = camera_dropout
+        self._is_mirrored = (False, True) if mirror else (False,)
+        self._instructions: set[str] = set()
         self._rows = tempfile.TemporaryFile(dir=cache.folder)  # noqa: SIM115 - see `close`
         self._row_offsets = array("Q")  # unsigned 64-bit integers
         self._lock = threading.Lock()  # the training loop reads ahead on another thread
         self.is_correction = array("B")  # one byte for each sample
         """For each sample, whether it is an operator's correction."""
+        self.repeats = array("B")
+        """For each sample, how often it is drawn, against once for an ordinary sample."""
         self.common_start: TokenIds = ()
         """The tokens that every prompt begins with."""
         self.longest = 0
         """The most tokens in a sample, prompt and answer together."""
         self.digest = hashlib.sha256()
         """A hash of every prompt and answer."""
-        self.black_block = self._block("", [encode_png(np.zeros((1, 1, 3), np.uint8))], variant=0)
+        self.black_block = self._block("", [encode_png(np.zeros((1, 1, 3), np.uint8))], 0, False)
         """The one black picture that camera dropout uses."""
 
     def __len__(self) -> int:
         return len(self._row_offsets)
 
-    def add(self, steps: Sequence[Step]) -> Iterator[ImageBlock]:
+    def add(
+        self, steps: Sequence[Step], hindsight: Sequence[Hindsight] = ()
+    ) -> Iterator[ImageBlock]:
         """Add a sample for each step, and yield the blocks of pictures that the samples need.
 
         This is a generator, so the samples are added only while the caller iterates over it.
+
+        Args:
+            hindsight: What is known of each step from the rest of its episode, if that is used.
         """
         for start in range(0, len(steps), STEPS_PER_BLOCK):
             block_steps = steps[start : start + STEPS_PER_BLOCK]
-            feature_files = []
-            for camera in self._tokens.spec.cameras:
-                files = [step.observation.images.files[camera] for step in block_steps]  # type: ignore[attr-defined]
-                blocks = [self._block(camera, files, n) for n in range(self._variant_count)]
-                feature_files.append([block.path.name for block in blocks])
-                yield from blocks
-            for index_in_block, step in enumerate(block_steps):
-                self._append(step, index_in_block, feature_files)
+            blocks = [self._blocks(block_steps, mirrored) for mirrored in self._is_mirrored]
+            for side in blocks:
+                yield from chain(*side)
+            files = [[[block.path.name for block in row] for row in side] for side in blocks]
+            for index, step in enumerate(block_steps):
+                self._append(step, hindsight[start + index] if hindsight else None, index, files)
 
     def read(self, index: int, rng: np.random.Generator | None = None) -> TrainingSample:
-        """Return a sample as recorded or, given `rng`, with augmentation and camera dropout."""
+        """Return a sample as recorded or, given `rng`, with all its random changes."""
         row = self._read_row(index)
+        mirrored = bool(rng and len(row.sides) == 2 and rng.integers(2))
+        side = _SampleSide(*row.sides[mirrored])
         features = []
-        for variant_files in row.feature_files:
+        for variant_files in side.feature_files:
             variant = rng.integers(len(variant_files)) if rng else 0
             path = self._cache.folder / variant_files[variant]
             features.append(read_features(path, row.index_in_block))
@@ -135,7 +132,12 @@ class SampleStore:
         stacked = torch.stack(features)  # (cameras, ...)
         if torch.cuda.is_available():
             stacked = stacked.pin_memory()  # for a faster copy to the GPU
-        return TrainingSample(EncodedPrompt(tuple(row.prompt), stacked), tuple(row.answer))
+        target = None
+        if row.offsets:
+            offsets = np.multiply(row.offsets, (1, -1 if mirrored else 1, 1))
+            target = auxiliary_target(offsets, self._codes(row.instruction))
+        prompt = EncodedPrompt(tuple(side.prompt), stacked)
+        return TrainingSample(prompt, tuple(side.answer), target)
 
     def label(self, index: int) -> Action:
         """Return the action that a sample teaches."""
@@ -145,21 +147,57 @@ class SampleStore:
         """Delete the temporary file that holds the samples."""
         self._rows.close()
 
-    def _block(self, camera: str, files: Sequence[bytes], variant: int) -> ImageBlock:
-        path = self._cache.path([str(variant).encode(), *files])
-        return ImageBlock(path, camera, files, variant)
+    @cached_property
+    def _codes(self) -> InstructionCodes:
+        return InstructionCodes(self._instructions)
 
-    def _append(self, step: Step, index_in_block: int, feature_files: list[list[str]]) -> None:
-        prompt = self._tokens.encode_prompt(step.observation)
-        answer = self._tokens.encode_answer(step.action)
-        self.digest.update(repr((prompt, answer)).encode())
-        shared = common_length(self.common_start, prompt) if len(self) else len(prompt)
-        self.common_start = prompt[:shared]
-        self.longest = max(self.longest, len(prompt) + len(answer))
-        row = _SampleRow(prompt, answer, step.action, index_in_block, feature_files)
+    def _blocks(self, steps: Sequence[Step], mirrored: bool) -> list[list[ImageBlock]]:
+        """Return, for each camera, the block of each variant."""
+        blocks = []
+        for camera in self._tokens.spec.cameras:
+            files = [step.observation.images.files[camera] for step in steps]  # type: ignore[attr-defined]
+            variants = range(self._variant_count)
+            blocks.append([self._block(camera, files, n, mirrored) for n in variants])
+        return blocks
+
+    def _block(
+        self, camera: str, files: Sequence[bytes], variant: int, mirrored: bool
+    ) -> ImageBlock:
+        path = self._cache.path([f"{variant} {mirrored}".encode(), *files])
+        return ImageBlock(path, camera, files, variant, mirrored)
+
+    def _append(
+        self,
+        step: Step,
+        hindsight: Hindsight | None,
+        index_in_block: int,
+        feature_files: list[list[list[str]]],
+    ) -> None:
+        observation = step.observation
+        sides = [self._tokenise(observation, step.action, feature_files[0])]
+        if len(feature_files) == 2:
+            action = mirror_action(step.action)
+            sides.append(self._tokenise(mirror_words(observation), action, feature_files[1]))
+        instruction = f"{observation.task} {observation.subtask}"
+        self._instructions.add(instruction)
+        offsets = hindsight.offsets.tolist() if hindsight else None
+        row = _SampleRow(sides, step.action, index_in_block, instruction, offsets)
         self._row_offsets.append(self._rows.tell())
         self._rows.write(json.dumps(row).encode() + b"\n")
         self.is_correction.append(step.source == "intervention")
+        self.repeats.append(hindsight.repeats if hindsight else 1)
+
+    def _tokenise(
+        self, observation: Observation, action: Action, feature_files: list[list[str]]
+    ) -> _SampleSide:
+        """Tokenise one side of a sample, and add it to the store's hash and lengths."""
+        prompt = self._tokens.encode_prompt(observation)
+        answer = self._tokens.encode_answer(action)
+        self.digest.update(repr((prompt, answer)).encode())
+        shared = common_length(self.common_start, prompt) if self.longest else len(prompt)
+        self.common_start = prompt[:shared]
+        self.longest = max(self.longest, len(prompt) + len(answer))
+        return _SampleSide(prompt, answer, feature_files)
 
     def _read_row(self, index: int) -> _SampleRow:
         with self._lock:

@@ -10,7 +10,7 @@ from peft import LoraConfig, PeftModel
 from torch import Tensor, nn
 
 from showharness.types import Picture
-from showharness.vlm.backbone import Backbone, EncodedPrompt, StemQuery, StemScorer
+from showharness.vlm.backbone import AnswerOutputs, Backbone, EncodedPrompt, StemQuery, StemScorer
 from showharness.vlm.fast.allocator import keep_freed_memory
 from showharness.vlm.fast.attention import Attention, gated_attention, llama_attention
 from showharness.vlm.fast.decoder import PackedDecoder
@@ -66,12 +66,11 @@ class FastBackbone(Backbone):
         language_weights = set(self.language_model.parameters())
         return [w for w in self.model.model.parameters() if w not in language_weights]
 
-    def answer_logits(
+    def answer_outputs(
         self, prompts: Sequence[EncodedPrompt], answers: Sequence[TokenIds]
-    ) -> Tensor:
+    ) -> AnswerOutputs:
         hidden = self.forward.forward_train(prompts, answers)
-        logits: Tensor = self.model.get_output_embeddings()(hidden)
-        return logits
+        return AnswerOutputs(self.model.get_output_embeddings()(hidden), hidden)
 
     def stem_scorer(self, prompts: Sequence[EncodedPrompt]) -> StemScorer:
         """Run the prompts with the first arm's stems. A later arm continues from the KV caches."""

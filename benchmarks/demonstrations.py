@@ -1,0 +1,133 @@
+"""Measure what a shortened SmolVLM learns from as many demonstrations as a person can record.
+
+The task is pick-place, and the demonstrations are scripted with a person's faults. The trainer
+gets only what a real rig records. Run the same command again to resume:
+
+    python benchmarks/demonstrations.py seeds shifts first-release counts parts
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import tyro
+from stages import DEVELOPMENT_SEED, FRANKA, SMOLVLM, StageRunner, format_success
+
+from showharness.signals import exit_on_error
+from showharness.sim.tabletop.shifts import SHIFT_KINDS
+from showharness.types import FIRST_EVAL_SEED
+
+ExperimentName = Literal["seeds", "shifts", "first-release", "counts", "parts"]
+EPISODES = 200
+EPISODE_COUNTS = (25, 50, 100, 200, 400)
+TRIALS = 100
+FLAGS = {
+    "steps": 3000,
+    "batch_size": 32,
+    "learning_rate": 5e-3,
+    "language_layers": 2,
+    "augment": 2,
+    "hindsight": "on",
+    "mirror": "on",
+    "validation": 0.05,
+}
+FIRST_RELEASE_FLAGS = {
+    "steps": 1500,  # of twice as many samples
+    "batch_size": 64,
+    "learning_rate": 2e-3,
+    "language_layers": 4,
+    "augment": 0,
+    "hindsight": "off",
+    "mirror": "off",
+}
+"""The small recipe of version 0.1.0."""
+PART_FLAGS: dict[str, dict[str, Any]] = {
+    "no-hindsight": {"hindsight": "off"},
+    "no-mirror": {"mirror": "off"},
+    "no-augment": {"augment": 0},
+    "adamw": {"optimiser": "adamw", "learning_rate": 1e-3},
+    "history": {"history": 3},
+    "64-pixels": {"picture_size": 64},
+}
+
+
+@dataclass(frozen=True)
+class DemonstrationExperiments:
+    """The experiments to run, and their settings."""
+
+    names: tyro.conf.Positional[tuple[ExperimentName, ...]]
+    """The experiments to run. `counts` and `parts` are evaluated on development seeds."""
+    out: Path = Path("outputs/demonstrations")
+    """The folder for the datasets, the adapters and the trials."""
+    scale: float = 1
+    """A factor on every count of episodes and steps, for a quick trial."""
+
+    def run(self) -> None:
+        """Run the named experiments, and print each row as soon as it is measured."""
+        experiments = {
+            "seeds": self._seed_rows,
+            "shifts": lambda: self._shift_rows("seed-0", {}),
+            "first-release": self._first_release_rows,
+            "counts": self._count_rows,
+            "parts": self._part_rows,
+        }
+        print(
+            "| Adapter | Shift | Successes | Failures | Minutes of training |\n" + "|---" * 5 + "|"
+        )
+        for name in self.names:
+            for row in experiments[name]():
+                print(row, flush=True)
+
+    def _seed_rows(self) -> Iterator[str]:
+        for seed in range(3):
+            yield self._row(f"seed-{seed}", {"seed": seed})
+
+    def _shift_rows(self, name: str, flags: dict[str, Any]) -> Iterator[str]:
+        for shift in SHIFT_KINDS:
+            yield self._row(name, flags, shift=shift, trials=TRIALS // len(SHIFT_KINDS))
+
+    def _first_release_rows(self) -> Iterator[str]:
+        yield self._row("first-release", FIRST_RELEASE_FLAGS)
+        yield from self._shift_rows("first-release", FIRST_RELEASE_FLAGS)
+
+    def _count_rows(self) -> Iterator[str]:
+        for count in EPISODE_COUNTS:
+            name = "seed-0" if count == EPISODES else f"episodes-{count}"
+            yield self._row(name, {}, count, first_seed=DEVELOPMENT_SEED)
+
+    def _part_rows(self) -> Iterator[str]:
+        for name, flags in ({"seed-0": {}} | PART_FLAGS).items():
+            yield self._row(name, flags, first_seed=DEVELOPMENT_SEED)
+
+    @cached_property
+    def _stages(self) -> StageRunner:
+        return StageRunner(self.out, SMOLVLM, self.scale)
+
+    def _row(
+        self,
+        name: str,
+        flags: dict[str, Any],
+        episodes: int = EPISODES,
+        shift: str = "none",
+        trials: int = TRIALS,
+        first_seed: int = FIRST_EVAL_SEED,
+    ) -> str:
+        """Collect, train and evaluate, as far as that is still to do."""
+        stages = self._stages
+        data = stages.collect(
+            f"data-{episodes}", [FRANKA], ["pick-place"], episodes, noise=0, style="keyboard"
+        )
+        adapter = stages.train(f"adapters/{name}", data, **(FLAGS | flags))
+        report = stages.evaluate(
+            f"trials/{name}-{shift}", adapter, first_seed, trials, shifts=[shift]
+        )
+        causes = ", ".join(f"{cause} {count}" for cause, count in report.causes.items())
+        minutes = stages.total_minutes(f"adapters/{name}")
+        return f"| {name} | {shift} | {format_success(report)} | {causes} | {minutes:.0f} |"
+
+
+if __name__ == "__main__":
+    with exit_on_error():
+        tyro.cli(DemonstrationExperiments, description=__doc__).run()
