@@ -24,17 +24,17 @@ EPISODES = 200
 EPISODE_COUNTS = (25, 50, 100, 200, 400)
 TRIALS = 100
 FLAGS = {
-    "steps": 3000,
+    "steps": 1500,
     "batch_size": 32,
     "learning_rate": 5e-3,
     "language_layers": 2,
-    "augment": 2,
+    "augment": 0,
     "hindsight": "on",
     "mirror": "on",
     "validation": 0.05,
 }
 FIRST_RELEASE_FLAGS = {
-    "steps": 1500,  # of twice as many samples
+    "steps": 1500,
     "batch_size": 64,
     "learning_rate": 2e-3,
     "language_layers": 4,
@@ -46,7 +46,7 @@ FIRST_RELEASE_FLAGS = {
 PART_FLAGS: dict[str, dict[str, Any]] = {
     "no-hindsight": {"hindsight": "off"},
     "no-mirror": {"mirror": "off"},
-    "no-augment": {"augment": 0},
+    "augment": {"augment": 2},
     "adamw": {"optimiser": "adamw", "learning_rate": 1e-3},
     "history": {"history": 3},
     "64-pixels": {"picture_size": 64},

@@ -93,8 +93,8 @@ class TrainSettings:
     camera_dropout: float = field(default=0, metadata={"range": (0, 0.9)})
     """The share of samples in which one camera's picture is black. The paper's option is 0.15."""
     augment: int | None = field(default=None, metadata={"range": (0, 32)})
-    """The number of extra variants of each picture, with another background, other lighting and a
-    slightly moved camera. By default, there are none."""
+    """The number of extra variants of each picture, with other lighting and a slight crop.
+    By default, there are none."""
     micro_batch: int | None = field(default=None, metadata=NOT_IN_MANIFEST | {"range": (1, 4096)})
     """The number of samples that go through the model at once. By default, as many as fit."""
     gradient_checkpointing: bool = field(default=False, metadata=NOT_IN_MANIFEST)
