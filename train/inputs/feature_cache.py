@@ -19,7 +19,7 @@ from showharness.types import Picture
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.base_folder import cache_root
 
-CACHE_VERSION = 2
+CACHE_VERSION = 1
 """Increase this when pictures are encoded in another way, so that no older file is used."""
 PIXELS_PER_BATCH = {"cpu": 4 * 256**2, "cuda": 64 * 256**2}
 """The number of pixels that the vision tower is given at once, on each kind of device."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from showharness.data.schema import EncodedPictures
 from showharness.train.inputs.augment import augment_picture
@@ -29,17 +28,15 @@ class ImageBlock:
 
     def decode(self, picture_size: int) -> list[Picture]:
         """Return the pictures as the vision tower is given them."""
-        return [
-            letterbox(self._decode_one(file, picture_size), picture_size) for file in self.files
-        ]
-
-    def _decode_one(self, file: bytes, picture_size: int) -> Picture:
-        picture = EncodedPictures({self.camera: file})[self.camera]
+        pictures = map(self._decode_one, self.files)
         if self.mirrored:
-            picture = picture[:, ::-1].copy()
+            pictures = map(np.fliplr, pictures)
+        return [letterbox(np.ascontiguousarray(picture), picture_size) for picture in pictures]
+
+    def _decode_one(self, file: bytes) -> Picture:
+        picture = EncodedPictures({self.camera: file})[self.camera]
         if self.variant == 0:
             return picture
         # The picture itself is the seed, so a variant is the same in every run and can be cached.
-        rng = np.random.default_rng([self.variant, self.mirrored, *hashlib.sha256(file).digest()])
-        small = ImageOps.contain(Image.fromarray(picture), (picture_size, picture_size))
-        return augment_picture(np.array(small), rng)
+        rng = np.random.default_rng([self.variant, *hashlib.sha256(file).digest()])
+        return augment_picture(picture, rng)

@@ -163,7 +163,8 @@ class SampleStore:
     def _block(
         self, camera: str, files: Sequence[bytes], variant: int, mirrored: bool
     ) -> ImageBlock:
-        path = self._cache.path([f"{variant} {mirrored}".encode(), *files])
+        name = f"{variant} mirrored" if mirrored else str(variant)
+        path = self._cache.path([name.encode(), *files])
         return ImageBlock(path, camera, files, variant, mirrored)
 
     def _append(
