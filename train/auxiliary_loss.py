@@ -1,8 +1,11 @@
-"""Two extra training targets for the hidden state from which the model chooses its unit.
+"""Extra training targets for the hidden state from which the model chooses its unit.
 
 The state must also give the offset to each arm's waypoint (see `inputs/hindsight.py`), and the
 instruction. An offset says far more about a picture than one unit does. A state that holds the
 instruction lets the model find out early that the words decide which object matters.
+
+The third target is the product of the two. Without it, the offset alone first teaches where all the
+objects are on average, and a model can take thousands of steps to tell them apart.
 
 The targets are read from the state by a fixed projection, so they add no weight to the adapter.
 """
@@ -17,13 +20,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from showharness.train.inputs.hindsight import Offsets
+from showharness.train.inputs.route import Offsets
 
 OFFSET_WEIGHT = 3
 OFFSET_SCALE_M = 0.025
 """Offsets count linearly up to about this size, and logarithmically above it."""
 CODE_LENGTH = 32
 """The number of values that stand for an instruction."""
+ARM_LENGTH = 3 + 2 * CODE_LENGTH
+"""The number of values for each arm: an offset, and the code times its two level parts."""
 
 
 class InstructionCodes:
@@ -42,9 +47,11 @@ class InstructionCodes:
 
 
 def auxiliary_target(offsets: Offsets, code: NDArray[np.float64]) -> Tensor:
-    """Return one sample's target: its instruction's code, and then its offsets."""
-    values = np.concatenate([code, np.arcsinh(offsets.flatten() / OFFSET_SCALE_M)])
-    return torch.from_numpy(values).float()
+    """Return one sample's target: its instruction's code, then each arm's offset and products."""
+    parts = [code]
+    for offset in np.arcsinh(offsets / OFFSET_SCALE_M):
+        parts += [offset, np.outer(offset[:2], code).flatten() / np.sqrt(2)]
+    return torch.from_numpy(np.concatenate(parts)).float()
 
 
 def auxiliary_loss(states: Tensor, targets: Tensor) -> Tensor:
@@ -58,11 +65,14 @@ def auxiliary_loss(states: Tensor, targets: Tensor) -> Tensor:
     projection = _projection(width, targets.shape[1]).to(states.device)
     errors = functional.rms_norm(states.float(), [width]) @ projection - targets.nan_to_num()
     errors = errors * targets.isfinite()
-    code_errors, offset_errors = errors[:, :CODE_LENGTH], errors[:, CODE_LENGTH:]
+    code, arms = errors[:, :CODE_LENGTH], errors[:, CODE_LENGTH:].unflatten(1, (-1, ARM_LENGTH))
+    offsets, products = arms[..., :3], arms[..., 3:]
     offset_loss = functional.smooth_l1_loss(
-        offset_errors, torch.zeros_like(offset_errors), reduction="none", beta=0.5
+        offsets, torch.zeros_like(offsets), reduction="none", beta=0.5
     )
-    return code_errors.square().mean(1) + OFFSET_WEIGHT * offset_loss.sum(1)
+    arm_losses = offset_loss.sum(2) + products.square().mean(2)
+    losses: Tensor = code.square().mean(1) + OFFSET_WEIGHT * arm_losses.sum(1)
+    return losses
 
 
 def _sum_of_words(instruction: str) -> NDArray[np.float64]:

@@ -44,6 +44,7 @@ SMALL_RECIPE: dict[str, Any] = {
     "augment": 0,
     "hindsight": "off",
     "mirror": "off",
+    "connector": "off",
 }
 """The defaults of the small recipe."""
 
@@ -70,6 +71,7 @@ class TrainConfig(TrainSettings):
     augment: int = 0
     hindsight: OnOrOff = "off"
     mirror: OnOrOff = "off"
+    connector: OnOrOff = "off"
     history: int = 5
     picture_size: int = 256
     cameras: tuple[str, ...] = ()
@@ -185,6 +187,7 @@ def read_parent(settings: TrainSettings) -> ParentAdapter | None:
         "position": manifest.prompt.has_position,
         "vision_layers": manifest.depth.vision,
         "language_layers": manifest.depth.language,
+        "connector": stored["connector"],
         "recipe": stored["recipe"],
     }
     return ParentAdapter(folder, manifest, inherited)

@@ -1,4 +1,4 @@
-"""The model that is trained: a frozen base model with LoRA on its language layers, and the loss."""
+"""The model that is trained: a frozen base model with LoRA layers, and the loss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,9 @@ import torch
 from peft import LoraConfig
 from torch import Tensor, nn
 
+from showharness.errors import ShowHarnessError
 from showharness.train.auxiliary_loss import auxiliary_loss
+from showharness.train.connector import CONNECTOR_ALPHA, CONNECTOR_RANK, share_across_patches
 from showharness.vlm.backbone import Backbone, EncodedPrompt
 from showharness.vlm.tokens import TokenIds
 
@@ -35,10 +37,27 @@ class BatchLoss(NamedTuple):
     """Each sample's auxiliary loss counts once for each token of its answer."""
 
 
-def lora_config(backbone: Backbone, rank: int, dropout: float) -> LoraConfig:
-    """Return PEFT's configuration for LoRA on every linear layer of the language model."""
+def lora_config(
+    backbone: Backbone, rank: int, dropout: float, connector: bool = False
+) -> LoraConfig:
+    """Return PEFT's configuration for LoRA on every linear layer of the language model.
+
+    With `connector`, the connector gets a LoRA too (see `connector.py`).
+    """
+    connector_layers = []
+    if connector:
+        if backbone.family is None:
+            raise ShowHarnessError(
+                "The connector can be trained only in Qwen3.5 and SmolVLM. Leave out --connector."
+            )
+        connector_layers.append(backbone.family.connector_layer)
     return LoraConfig(
-        r=rank, lora_alpha=2 * rank, lora_dropout=dropout, target_modules=backbone.lora_targets()
+        r=rank,
+        lora_alpha=2 * rank,
+        lora_dropout=dropout,
+        target_modules=backbone.lora_targets() + connector_layers,
+        rank_pattern=dict.fromkeys(connector_layers, CONNECTOR_RANK),
+        alpha_pattern=dict.fromkeys(connector_layers, CONNECTOR_ALPHA),
     )
 
 
@@ -52,10 +71,13 @@ class LoraModel(nn.Module):
         super().__init__()
         self.backbone = backbone
         self.peft = backbone.add_lora(config)
+        if backbone.connector_lora:
+            backbone.connector_lora.eval()  # it has no dropout
+            share_across_patches(backbone)
         self.trainable_count = sum(weight.numel() for weight in self.trainable_parameters())
 
     def train(self, mode: bool = True) -> Self:
-        """Turn dropout on or off in the language model. The vision tower never trains."""
+        """Turn dropout on or off in the language model."""
         self.backbone.language_model.train(mode)
         return self
 

@@ -93,7 +93,7 @@ class TrainSettings:
     camera_dropout: float = field(default=0, metadata={"range": (0, 0.9)})
     """The share of samples in which one camera's picture is black. The paper's option is 0.15."""
     augment: int | None = field(default=None, metadata={"range": (0, 32)})
-    """The number of extra variants of each picture, with other lighting and a slight crop.
+    """The number of extra variants of each picture, with another view, background and light.
     By default, there are none."""
     micro_batch: int | None = field(default=None, metadata=NOT_IN_MANIFEST | {"range": (1, 4096)})
     """The number of samples that go through the model at once. By default, as many as fit."""
@@ -130,10 +130,13 @@ class TrainSettings:
     """With --resume or --from-adapter, the folder or Hub id of the base model, if it has moved.
     It must be the same model, and it overrides --model. By default, the model has not moved."""
     hindsight: OnOrOff | None = field(default=None, metadata={"choices": get_args(OnOrOff)})
-    """Also learn where each arm is going, and draw more often the steps that choose an object.
+    """Also learn from where each arm went next, and draw the deciding steps more often.
     By default, off."""
     mirror: OnOrOff | None = field(default=None, metadata={"choices": get_args(OnOrOff)})
     """Also learn from each step's mirror image. By default, off."""
+    connector: OnOrOff | None = field(default=None, metadata={"choices": get_args(OnOrOff)})
+    """Also put LoRA on the layer that turns a picture's patches into tokens.
+    By default, off."""
 
     def __post_init__(self) -> None:
         self._normalise()

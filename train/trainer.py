@@ -101,9 +101,9 @@ def _run_stages(
 
 
 def _add_lora(backbone: Backbone, config: TrainConfig, parent: ParentAdapter | None) -> LoraModel:
-    """Put LoRA on every linear layer of the language model, with new or the parent's weights."""
+    """Add the LoRA layers, with new or the parent's weights."""
     set_seed(config.seed)
-    lora = lora_config(backbone, config.rank, config.dropout)  # alpha is twice the rank
+    lora = lora_config(backbone, config.rank, config.dropout, config.connector == "on")
     if parent:
         lora.lora_alpha = read_lora_config(parent.folder).lora_alpha
     model = LoraModel(backbone, lora)

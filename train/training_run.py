@@ -29,6 +29,12 @@ from showharness.vlm.manifest import Manifest
 
 MAX_VALIDATIONS = 10
 """The most validations in a run. A run validates after each epoch, if this limit allows it."""
+UNAUGMENTED_SHARE = 0.4
+"""The first part of a run uses no augmented pictures.
+
+A variant's random background tells which episode it is from. A model that has not yet learnt which
+object the instruction names would learn those backgrounds by heart instead.
+"""
 
 
 class NonFiniteLossError(ShowHarnessError):
@@ -173,9 +179,10 @@ class TrainingRun:
     def _read_batch(self, step: int, indices: list[int]) -> list[TrainingSample]:
         # The last batch is cut short, so that the run ends where its last epoch ends.
         indices = indices[: self._total_samples - step * self._batch_size]
+        augment = step >= UNAUGMENTED_SHARE * self.total_steps
         # The extra 1 keeps these generators apart from those of `seed_dropout`.
         return [
-            self._training.read(indices[position], self._rng(step, position, 1))
+            self._training.read(indices[position], self._rng(step, position, 1), augment)
             for position in self._process_share(len(indices))
         ]
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from peft import LoraConfig, PeftModel
+from peft.tuners import lora
 from torch import Tensor, nn
 
 from showharness.types import Picture
@@ -106,8 +107,14 @@ class Backbone(ABC):
         config.base_model_name_or_path = self.model.name_or_path
         return PeftModel(self.model, config)
 
+    @property
+    def connector_lora(self) -> lora.Linear | None:
+        """The LoRA layer on the connector (see `ModelFamily.connector_layer`), if there is one."""
+        layer = self.family and self.model.get_submodule(self.family.connector_layer)
+        return layer if isinstance(layer, lora.Linear) else None
+
     def lora_targets(self) -> list[str]:
-        """Return the names of the layers that LoRA adapts: the language model's linear layers."""
+        """Return the names of the language model's linear layers, which LoRA always adapts."""
         linears = {m for m in self.language_model.modules() if isinstance(m, nn.Linear)}
         return [name for name, module in self.model.named_modules() if module in linears]
 

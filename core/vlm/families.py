@@ -17,10 +17,16 @@ class ModelFamily(ABC):
     """The key of the vision tower's number of layers, in the model's configuration."""
     needs_picture_markers: ClassVar[bool]
     """Whether a picture's placeholders must stand between the model's special tokens."""
+    connector_layer: ClassVar[str]
+    """The name of the connector's first linear layer, which reads all the patches of one token."""
 
     @abstractmethod
+    def patches_per_token(self, config: Any) -> int:
+        """Return the side of the square of patches that becomes one token."""
+
     def pixels_per_token(self, config: Any) -> int:
         """Return the side of the square of pixels that becomes one token."""
+        return int(config.vision_config.patch_size * self.patches_per_token(config))
 
     @abstractmethod
     def fix_picture_size(self, processor: Any, config: Any, size: int) -> None:
@@ -32,9 +38,10 @@ class SmolVLMFamily(ModelFamily):
 
     vision_depth_key = "num_hidden_layers"
     needs_picture_markers = False
+    connector_layer = "model.connector.modality_projection.proj"
 
-    def pixels_per_token(self, config: Any) -> int:
-        return int(config.vision_config.patch_size * config.scale_factor)
+    def patches_per_token(self, config: Any) -> int:
+        return int(config.scale_factor)
 
     def fix_picture_size(self, processor: Any, config: Any, size: int) -> None:
         image_processor = processor.image_processor
@@ -50,9 +57,10 @@ class QwenFamily(ModelFamily):
 
     vision_depth_key = "depth"
     needs_picture_markers = True
+    connector_layer = "model.visual.merger.linear_fc1"
 
-    def pixels_per_token(self, config: Any) -> int:
-        return int(config.vision_config.patch_size * config.vision_config.spatial_merge_size)
+    def patches_per_token(self, config: Any) -> int:
+        return int(config.vision_config.spatial_merge_size)
 
     def fix_picture_size(self, processor: Any, config: Any, size: int) -> None:
         # Despite their names, Qwen reads these two as the least and the most pixels in a picture.

@@ -69,3 +69,19 @@ def test_augmentation_and_camera_dropout_draw_from_the_cache(qwen, lift_data, tm
     assert not dark.all(axis=1).any()
     assert len({pair[0].numpy().tobytes() for pair in drawn}) == 4  # as recorded, varied, black
     samples.close()
+
+
+def test_a_run_begins_without_augmented_pictures(quick, monkeypatch):
+    read, is_varied = SampleStore.read, []
+
+    def watched(store, index, rng=None, augment=True):
+        sample = read(store, index, rng, augment)
+        if rng:
+            is_varied.append(
+                not torch.equal(sample.prompt.features, read(store, index).prompt.features)
+            )
+        return sample
+
+    monkeypatch.setattr(SampleStore, "read", watched)
+    train(replace(quick, max_steps=5, augment=1))
+    assert np.reshape(is_varied, (5, -1)).any(axis=1).tolist() == [False, False, True, True, True]

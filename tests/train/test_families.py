@@ -13,6 +13,7 @@ import torch
 import transformers as hf
 import transformers_reference
 
+from showharness import ShowHarnessError
 from showharness.deploy.policies import load_policy
 from showharness.deploy.policies.adapter import AdapterPolicy
 from showharness.deploy.serving.server import serve_policy
@@ -46,6 +47,11 @@ def train_with_a_stop(settings, monkeypatch):
         patch.setattr(OptimiserStepper, "update", stopping)
         train(settings)
     return train(replace(settings, resume=True))
+
+
+def test_an_unknown_connector_is_refused(stock_model, quick):
+    with pytest.raises(ShowHarnessError, match="connector can be trained only in"):
+        train(replace(quick, model=stock_model, connector="on"))
 
 
 def test_a_family_trains_resumes_runs_serves_and_exports(

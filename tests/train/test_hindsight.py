@@ -79,9 +79,10 @@ def test_the_moves_that_choose_a_goal_are_drawn_most_often(episode):
     carried = [i for i, step in enumerate(steps) if step.observation.arm_states[0].holding]
     first_crossing = next(i for i in carried if steps[i].action != (Unit.MV_UP,))
     assert (repeats[:3], repeats[first_crossing - 1 : first_crossing + 2]) == (
-        [34, 18, 10],
-        [1, 18, 10],
+        [33, 17, 9],
+        [1, 17, 9],
     )
+    assert (repeats[carried[0] - 1], repeats[carried[0]]) == (4, 4)  # the grasp, and the rise
     batches = shuffled_batches([False] * len(steps), 1, seed=0, repeats=repeats)
     assert Counter(chain(*islice(batches, sum(repeats)))) == dict(enumerate(repeats))
 

@@ -1,5 +1,6 @@
 """A mirrored sample is a true sample of the mirrored scene."""
 
+from collections import Counter
 from contextlib import closing
 
 import numpy as np
@@ -53,9 +54,10 @@ def test_pictures_words_label_and_offset_are_mirrored_together(qwen, lift_data, 
 
     text = backbone.processor.decode(mirrored[0].prompt.ids)
     assert ("Mirrored." in text, unit.opposite in text, unit in text) == (True, True, False)
-    assert mirrored[0].answer == tokens.encode_answer((unit.opposite,))
+    answers = Counter(sample.answer for sample in mirrored)
+    assert max(answers, key=answers.get) == tokens.encode_answer((unit.opposite,))
     flipped = [picture[:, ::-1].copy() for picture in spec.pictures(steps[index].observation)]
     torch.testing.assert_close(mirrored[0].prompt.features, backbone.encode(flipped))
-    offset = recorded.auxiliary_target[CODE_LENGTH:].numpy()
+    offset = recorded.auxiliary_target[CODE_LENGTH:][:3].numpy()
     assert offset[1] * unit.translation[1] > 0
-    np.testing.assert_allclose(mirrored[0].auxiliary_target[CODE_LENGTH:], MIRROR @ offset)
+    np.testing.assert_allclose(mirrored[0].auxiliary_target[CODE_LENGTH:][:3], MIRROR @ offset)

@@ -39,10 +39,11 @@ DEFAULT_AND_OTHER = {
     "position": (False, True),
     "hindsight": ("off", "on"),
     "mirror": ("off", "on"),
+    "connector": ("off", "on"),
 }
 """For each setting that decides the weights: its default, and what the `unusual` run has."""
 FIXED_BY_AN_ADAPTER = {
-    *("model", "rank", "recipe", "vision_layers", "language_layers"),
+    *("model", "rank", "recipe", "vision_layers", "language_layers", "connector"),
     *("prompt", "cameras", "picture_size", "history", "conventions", "position"),
 }
 FREE_TO_CHANGE = {
@@ -149,7 +150,9 @@ def test_resuming_a_run_from_before_recipes_refuses_settings_that_it_lacked(chan
         train(replace(settings, **change))
 
 
-@pytest.mark.parametrize("name", ["recipe", "prompt", "optimiser", "hindsight", "mirror"])
+@pytest.mark.parametrize(
+    "name", ["recipe", "prompt", "optimiser", "hindsight", "mirror", "connector"]
+)
 def test_an_unknown_choice_is_refused(name):
     with pytest.raises(ShowHarnessError, match=f"Unknown {name} 'other'"):
         TrainSettings("data", "out", **{name: "other"})

@@ -61,10 +61,10 @@ def test_a_small_run_keeps_its_settings_when_the_recipe_changes(
 ):
     settings = TrainSettings(lift_data, tmp_path / "old", smolvlm, max_steps=1, resume=True)
     manifest = train(settings)
-    # Version 0.1.0 did not store these two.
-    stored = {k: v for k, v in manifest.settings.items() if k not in ("hindsight", "mirror")}
+    later = {"hindsight", "mirror", "connector"}  # version 0.1.0 did not store these
+    stored = {name: value for name, value in manifest.settings.items() if name not in later}
     manifest.model_copy(update={"settings": stored}).write(settings.out)
-    changes = {"batch_size": 8, "language_layers": 2, "augment": 1, "hindsight": "on"}
+    changes = {"batch_size": 8, "language_layers": 2, "augment": 1} | dict.fromkeys(later, "on")
     monkeypatch.setattr("showharness.train.config.SMALL_RECIPE", SMALL_RECIPE | changes)
 
     assert train(settings).settings == stored
@@ -83,7 +83,9 @@ def test_more_layers_than_the_model_has_are_refused(quick):
 def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp_path, request):
     data, out = request.getfixturevalue(data), tmp_path / "adapter"
     with torch.enable_grad():
-        spec = train(TrainSettings(data, out, smolvlm, max_steps=3, batch_size=4)).prompt
+        spec = train(
+            TrainSettings(data, out, smolvlm, max_steps=3, batch_size=4, connector="on")
+        ).prompt
     export_merged(out, tmp_path / "export")
     config, processor = (k.from_pretrained(smolvlm) for k in (hf.AutoConfig, hf.AutoProcessor))
     config.vision_config.num_hidden_layers, config.text_config.num_hidden_layers = 1, 4

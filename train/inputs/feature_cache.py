@@ -1,6 +1,7 @@
 """Stores the vision tower's output on disk. The tower is frozen, so a picture is encoded once.
 
-On the stock path the tower runs in every step, and the cache holds the decoded pictures.
+If the connector is trained, the cache holds its input. On the stock path the tower runs in every
+step, and the cache holds the decoded pictures.
 """
 
 import hashlib

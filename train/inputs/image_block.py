@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from showharness.data.schema import EncodedPictures
-from showharness.train.inputs.augment import augment_picture
+from showharness.train.inputs.augment import augment_picture, background_colour
 from showharness.types import Picture
 from showharness.vlm.prompt import letterbox
 
@@ -28,15 +29,21 @@ class ImageBlock:
 
     def decode(self, picture_size: int) -> list[Picture]:
         """Return the pictures as the vision tower is given them."""
-        pictures = map(self._decode_one, self.files)
+        pictures = [EncodedPictures({self.camera: file})[self.camera] for file in self.files]
+        if self.variant:
+            pictures = self._augment([_shrink(picture, picture_size) for picture in pictures])
         if self.mirrored:
-            pictures = map(np.fliplr, pictures)
-        return [letterbox(np.ascontiguousarray(picture), picture_size) for picture in pictures]
+            pictures = [np.ascontiguousarray(np.fliplr(picture)) for picture in pictures]
+        return [letterbox(picture, picture_size) for picture in pictures]
 
-    def _decode_one(self, file: bytes) -> Picture:
-        picture = EncodedPictures({self.camera: file})[self.camera]
-        if self.variant == 0:
-            return picture
-        # The picture itself is the seed, so a variant is the same in every run and can be cached.
-        rng = np.random.default_rng([self.variant, *hashlib.sha256(file).digest()])
-        return augment_picture(picture, rng)
+    def _augment(self, pictures: Sequence[Picture]) -> list[Picture]:
+        # The pictures are the seed, so a variant is the same in every run and can be cached.
+        digest = hashlib.sha256(b"".join(self.files)).digest()
+        rng = np.random.default_rng([self.variant, self.mirrored, *digest])
+        background = background_colour(pictures)
+        return [augment_picture(picture, background, rng) for picture in pictures]
+
+
+def _shrink(picture: Picture, size: int) -> Picture:
+    """Scale a picture as `letterbox` does. Augmenting a small picture takes less time."""
+    return np.array(ImageOps.contain(Image.fromarray(picture), (size, size)))

@@ -8,7 +8,7 @@ import json
 import tempfile
 import threading
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -36,7 +36,8 @@ class _SampleSide(NamedTuple):
     """A sample as it was recorded, or its mirror image."""
 
     prompt: Sequence[int]
-    answer: Sequence[int]
+    answers: Sequence[Sequence[int]]
+    """The recorded action, and then the other labels of its `Hindsight`."""
     feature_files: list[list[str]]
     """For each camera, the name of the cache file of each variant."""
 
@@ -46,6 +47,8 @@ class _SampleRow(NamedTuple):
 
     sides: Sequence[_SampleSide]
     action: Sequence[str]
+    shares: Sequence[float]
+    """The share of the draws that each answer gets."""
     index_in_block: int
     instruction: str
     offsets: Sequence[Sequence[float]] | None
@@ -117,14 +120,19 @@ class SampleStore:
             for index, step in enumerate(block_steps):
                 self._append(step, hindsight[start + index] if hindsight else None, index, files)
 
-    def read(self, index: int, rng: np.random.Generator | None = None) -> TrainingSample:
-        """Return a sample as recorded or, given `rng`, with all its random changes."""
+    def read(
+        self, index: int, rng: np.random.Generator | None = None, augment: bool = True
+    ) -> TrainingSample:
+        """Return a sample as recorded or, given `rng`, with its random changes.
+
+        Without `augment`, the changes do not include the augmented variants of its pictures.
+        """
         row = self._read_row(index)
         mirrored = bool(rng and len(row.sides) == 2 and rng.integers(2))
         side = _SampleSide(*row.sides[mirrored])
         features = []
         for variant_files in side.feature_files:
-            variant = rng.integers(len(variant_files)) if rng else 0
+            variant = rng.integers(len(variant_files)) if rng and augment else 0
             path = self._cache.folder / variant_files[variant]
             features.append(read_features(path, row.index_in_block))
         if rng and rng.random() < self._camera_dropout:
@@ -136,8 +144,8 @@ class SampleStore:
         if row.offsets:
             offsets = np.multiply(row.offsets, (1, -1 if mirrored else 1, 1))
             target = auxiliary_target(offsets, self._codes(row.instruction))
-        prompt = EncodedPrompt(tuple(side.prompt), stacked)
-        return TrainingSample(prompt, tuple(side.answer), target)
+        answer = side.answers[rng.choice(len(row.shares), p=row.shares) if rng else 0]
+        return TrainingSample(EncodedPrompt(tuple(side.prompt), stacked), tuple(answer), target)
 
     def label(self, index: int) -> Action:
         """Return the action that a sample teaches."""
@@ -163,8 +171,10 @@ class SampleStore:
     def _block(
         self, camera: str, files: Sequence[bytes], variant: int, mirrored: bool
     ) -> ImageBlock:
-        name = f"{variant} mirrored" if mirrored else str(variant)
-        path = self._cache.path([name.encode(), *files])
+        name = f"variant {variant}" if variant else "0"
+        path = self._cache.path(
+            [f"{name} mirrored".encode() if mirrored else name.encode(), *files]
+        )
         return ImageBlock(path, camera, files, variant, mirrored)
 
     def _append(
@@ -175,30 +185,33 @@ class SampleStore:
         feature_files: list[list[list[str]]],
     ) -> None:
         observation = step.observation
-        sides = [self._tokenise(observation, step.action, feature_files[0])]
+        labels = {step.action: 0.0} | (hindsight.labels if hindsight else {step.action: 1})
+        sides = [self._tokenise(observation, labels, feature_files[0])]
         if len(feature_files) == 2:
-            action = mirror_action(step.action)
-            sides.append(self._tokenise(mirror_words(observation), action, feature_files[1]))
+            mirrored = map(mirror_action, labels)
+            sides.append(self._tokenise(mirror_words(observation), mirrored, feature_files[1]))
         instruction = f"{observation.task} {observation.subtask}"
         self._instructions.add(instruction)
         offsets = hindsight.offsets.tolist() if hindsight else None
-        row = _SampleRow(sides, step.action, index_in_block, instruction, offsets)
+        row = _SampleRow(
+            sides, step.action, [*labels.values()], index_in_block, instruction, offsets
+        )
         self._row_offsets.append(self._rows.tell())
         self._rows.write(json.dumps(row).encode() + b"\n")
         self.is_correction.append(step.source == "intervention")
         self.repeats.append(hindsight.repeats if hindsight else 1)
 
     def _tokenise(
-        self, observation: Observation, action: Action, feature_files: list[list[str]]
+        self, observation: Observation, labels: Iterable[Action], feature_files: list[list[str]]
     ) -> _SampleSide:
         """Tokenise one side of a sample, and add it to the store's hash and lengths."""
         prompt = self._tokens.encode_prompt(observation)
-        answer = self._tokens.encode_answer(action)
-        self.digest.update(repr((prompt, answer)).encode())
+        answers = [self._tokens.encode_answer(action) for action in labels]
+        self.digest.update(repr((prompt, *answers)).encode())
         shared = common_length(self.common_start, prompt) if self.longest else len(prompt)
         self.common_start = prompt[:shared]
-        self.longest = max(self.longest, len(prompt) + len(answer))
-        return _SampleSide(prompt, answer, feature_files)
+        self.longest = max(self.longest, len(prompt) + max(map(len, answers)))
+        return _SampleSide(prompt, answers, feature_files)
 
     def _read_row(self, index: int) -> _SampleRow:
         with self._lock:

@@ -16,7 +16,8 @@ It saves work in these ways:
 3. The last layer's MLP and the output layer run only on the tokens that predict the answer
    (`decoder`).
 4. All pictures have one size, so the vision tower's position embeddings are constants (`vision`).
-   The tower is frozen, so training encodes each picture once and caches the result.
+   The tower is frozen, so training encodes each picture once and caches the result. If the
+   connector is trained, its input is cached instead.
 5. On a CPU, frozen weights are rearranged once for oneDNN, torch's library of CPU kernels
    (`kernels`). On a GPU, a decision is replayed as a CUDA graph (`graphs`).
 6. A frozen layer, its LoRA and its dropout are one operation (`lora`), and so is a norm (`norm`).

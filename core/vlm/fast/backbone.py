@@ -58,22 +58,31 @@ class FastBackbone(Backbone):
 
     @torch.no_grad()
     def encode(self, pictures: Sequence[Picture]) -> Tensor:
-        """Return the vision tower's output, shaped (pictures, tokens, width)."""
-        pixels = self.pixel_inputs(pictures)["pixel_values"]
-        return (self.tower_graphs or self.tower)(pixels.to(self.model.device, self.model.dtype))
+        """Return the vision tower's output, shaped (pictures, tokens, width).
+
+        While the connector is trained, this is its input instead. That is many times larger, so it
+        is rounded to bfloat16.
+        """
+        pixels = self.pixel_inputs(pictures)["pixel_values"].to(self.model.device, self.model.dtype)
+        if self.connector_lora:
+            return self.tower.encode_patches(pixels).bfloat16()
+        return (self.tower_graphs or self.tower)(pixels)
 
     def encoder_weights(self) -> list[Tensor]:
-        language_weights = set(self.language_model.parameters())
-        return [w for w in self.model.model.parameters() if w not in language_weights]
+        later_weights = set(self.language_model.parameters())
+        if self.connector_lora:
+            later_weights.update(self.connector_lora.parameters())
+        return [w for w in self.model.model.parameters() if w not in later_weights]
 
     def answer_outputs(
         self, prompts: Sequence[EncodedPrompt], answers: Sequence[TokenIds]
     ) -> AnswerOutputs:
-        hidden = self.forward.forward_train(prompts, answers)
+        hidden = self.forward.forward_train(self._connected(prompts), answers)
         return AnswerOutputs(self.model.get_output_embeddings()(hidden), hidden)
 
     def stem_scorer(self, prompts: Sequence[EncodedPrompt]) -> StemScorer:
         """Run the prompts with the first arm's stems. A later arm continues from the KV caches."""
+        prompts = self._connected(prompts)
         prefilled: list[PrefilledPrompt] = []
 
         def score(queries: Sequence[StemQuery]) -> list[Tensor]:
@@ -101,6 +110,15 @@ class FastBackbone(Backbone):
     def add_lora(self, config: LoraConfig) -> PeftModel:
         config._register_custom_module({nn.Linear: FusedLora})
         return super().add_lora(config)
+
+    def _connected(self, prompts: Sequence[EncodedPrompt]) -> Sequence[EncodedPrompt]:
+        """Put the prompts' features through the connector, if `encode` has left that out."""
+        if not self.connector_lora:
+            return prompts
+        on_device = [prompt.features.to(self.model.device, non_blocking=True) for prompt in prompts]
+        patches = torch.stack(on_device).to(self.model.dtype)  # (prompts, pictures, tokens, ...)
+        features = self.tower.connect(patches.flatten(0, 2)).unflatten(0, patches.shape[:3])
+        return list(map(EncodedPrompt, (prompt.ids for prompt in prompts), features))
 
     def _select_output_weights(self, tokens: TokenIds) -> Tensor:
         """Return the output layer's rows for `tokens`, which are a few of a large vocabulary."""

@@ -47,15 +47,27 @@ class VisionBlock:
 
 
 class VisionTower(ABC):
-    """Turns pictures into features that have the language model's width."""
+    """Turns pictures into features that have the language model's width.
+
+    Its last part is the *connector*, which merges each square of patches into one token.
+    """
 
     @abstractmethod
     def __init__(self, model: Any, size: int) -> None:
         """Take the weights of a transformers model, for pictures of `size` by `size` pixels."""
 
-    @abstractmethod
     def __call__(self, pixels: Tensor) -> Tensor:
         """Turn the processor's `pixel_values` into features shaped (pictures, tokens, width)."""
+        patches = self.encode_patches(pixels)
+        return self.connect(patches.flatten(0, 1)).view(*patches.shape[:2], -1)
+
+    @abstractmethod
+    def encode_patches(self, pixels: Tensor) -> Tensor:
+        """Return the connector's input, shaped (pictures, tokens, patches * vision width)."""
+
+    @abstractmethod
+    def connect(self, patches: Tensor) -> Tensor:
+        """Turn (tokens, patches * vision width) into (tokens, width). Gradients can pass."""
 
 
 class SmolVLMVisionTower(VisionTower):
@@ -76,7 +88,7 @@ class SmolVLMVisionTower(VisionTower):
         self._constant_embeddings = tower.embeddings(zeros, all_patches).contiguous()
         self._blocks = [self._convert_layer(layer) for layer in tower.encoder.layers]
 
-    def __call__(self, pixels: Tensor) -> Tensor:
+    def encode_patches(self, pixels: Tensor) -> Tensor:
         pictures = pixels[0]  # (pictures, 3, size, size)
         # (pictures, 3, side, patch_size, side, patch_size)
         grid = pictures.unflatten(3, (-1, self._patch_size)).unflatten(2, (-1, self._patch_size))
@@ -85,7 +97,12 @@ class SmolVLMVisionTower(VisionTower):
         hidden = self._embed_patches(patches) + self._constant_embeddings
         for block in self._blocks:
             hidden = block(hidden)
-        features: Tensor = self._connector(self._final_norm(hidden))
+        connector = self._connector
+        merged: Tensor = connector.pixel_shuffle(self._final_norm(hidden), connector.scale_factor)
+        return merged
+
+    def connect(self, patches: Tensor) -> Tensor:
+        features: Tensor = self._connector.modality_projection(patches)
         return features
 
     @staticmethod
@@ -112,15 +129,19 @@ class QwenVisionTower(VisionTower):
         self._constant_embeddings, self._rotary = _qwen_constants(tower, size // tower.patch_size)
         self._blocks = [self._convert_layer(layer) for layer in tower.blocks]
 
-    def __call__(self, pixels: Tensor) -> Tensor:
+    def encode_patches(self, pixels: Tensor) -> Tensor:
         # Qwen's processor has cut the patches already: `pixels` is (pictures * patches, values).
         patches_per_picture = len(self._constant_embeddings)
         hidden = self._embed_patches(pixels).unflatten(0, (-1, patches_per_picture))
         hidden = hidden + self._constant_embeddings  # (pictures, patches, vision width)
         for block in self._blocks:
             hidden = block(hidden, self._rotary)
-        merged = self._merger(hidden.flatten(0, 1))  # (pictures * tokens, width)
-        features: Tensor = merged.unflatten(0, (len(hidden), -1))
+        merged: Tensor = self._merger.norm(hidden).view(len(hidden), -1, self._merger.hidden_size)
+        return merged
+
+    def connect(self, patches: Tensor) -> Tensor:
+        merger = self._merger
+        features: Tensor = merger.linear_fc2(merger.act_fn(merger.linear_fc1(patches)))
         return features
 
     @staticmethod

@@ -1,0 +1,75 @@
+"""Labels that are improved with what happened later in the episode."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from showharness import ArmState, Move, Observation, Unit
+from showharness.train.inputs.hindsight import look_back
+
+KEYS = dict(zip("fblrud", Unit, strict=False)) | {
+    "G": Unit.GRASP,  # takes hold of something
+    "g": Unit.GRASP,  # closes on nothing
+    "R": Unit.RELEASE,
+    ".": Unit.DONE,
+}
+
+
+def steps_of(keys):
+    position, holding, steps = np.zeros(3), False, []
+    for key in keys:
+        unit, arm = KEYS[key], ArmState((*position, 1, 0, 0, 0), (), 0.04, holding)
+        move = Move((unit,), 0.02, 0.26, "ok")
+        steps.append(
+            SimpleNamespace(observation=Observation("", "", {}, (arm,)), action=(unit,), move=move)
+        )
+        position = position + 0.02 * np.array(unit.translation or (0, 0, 0))
+        holding = {"G": True, "R": False}.get(key, holding)
+    return steps
+
+
+def labels_of(keys, succeeded=True):
+    names = {(unit,): key for key, unit in reversed(KEYS.items())}
+    return [
+        {names[action]: share for action, share in known.labels.items()}
+        for known in look_back(steps_of(keys), succeeded)
+    ]
+
+
+def first_choices(keys):
+    return "".join(max(labels, key=labels.get) for labels in labels_of(keys))
+
+
+def test_the_other_axis_and_the_end_of_an_overshoot_get_a_share():
+    labels = labels_of("llffdG.")
+    assert labels[0] == pytest.approx({"l": 0.8, "f": 0.2})
+    assert labels[2:] == [{key: 1} for key in "ffdG."]
+    assert labels_of("lllrdG.")[2] == pytest.approx({"l": 0.6, "d": 0.4})
+
+
+@pytest.mark.parametrize(
+    ("recorded", "repaired"),
+    [("ddgRddGu.", "dddRddGu."), ("lddddgRufdGu.", "ldffffRufdGu.")],
+    ids=["too high", "too near"],
+)
+def test_a_missed_grasp_teaches_the_way_to_the_grasp_that_held(recorded, repaired):
+    assert first_choices(recorded) == repaired
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ["lffffrdG.", "dgffRudG.", "dgRllllldG.", "dgRf."],
+    ids=["a detour", "a push", "a grasp far away", "nothing is ever held"],
+)
+def test_what_may_be_on_purpose_stays_the_first_choice(keys):
+    assert first_choices(keys) == keys.replace("g", "G")
+
+
+def test_the_recorded_move_keeps_most_of_any_label_and_a_failure_keeps_all():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        keys = "".join(rng.choice(list("fblrud"), 12)) + "G."
+        assert first_choices(keys) == keys
+        assert [sum(labels.values()) for labels in labels_of(keys)] == pytest.approx([1] * 14)
+        assert labels_of(keys, succeeded=False) == [{key: 1} for key in keys]
