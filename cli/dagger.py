@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.cli.common import print_report, seed_range
+from showharness.train.threads import sleep_while_waiting
 from showharness.types import FIRST_EVAL_SEED
 
 
@@ -53,6 +54,7 @@ class DaggerCommand:
     """Print the result as one JSON object."""
 
     def run(self) -> None:
+        sleep_while_waiting()
         from showharness.improve.dagger_rounds import DaggerRounds
 
         loop = DaggerRounds(

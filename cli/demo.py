@@ -10,6 +10,7 @@ from showharness.cli.common import MAX_EPISODES, seed_range
 from showharness.errors import ShowHarnessError, require_range
 from showharness.progress import print_status
 from showharness.train.settings import TrainSettings
+from showharness.train.threads import sleep_while_waiting
 from showharness.types import FIRST_EVAL_SEED
 
 RIG = "sim-franka"
@@ -36,6 +37,7 @@ class DemoCommand:
     training data."""
 
     def run(self) -> None:
+        sleep_while_waiting()
         from showharness.deploy.evaluation import evaluate
         from showharness.train.trainer import train
 

@@ -10,10 +10,12 @@ import tyro
 
 from showharness.signals import exit_on_error
 from showharness.train.settings import TrainSettings
+from showharness.train.threads import sleep_while_waiting
 
 
 def run(settings: TrainSettings) -> None:
     """Train an adapter, and print where it is."""
+    sleep_while_waiting()
     from showharness.train.trainer import train  # imported late, so that --help is fast
 
     train(settings)
