@@ -24,14 +24,15 @@ EPISODES = 200
 EPISODE_COUNTS = (25, 50, 100, 200, 400)
 TRIALS = 100
 FLAGS = {
-    "steps": 1500,
+    "steps": 1800,
     "batch_size": 32,
     "learning_rate": 5e-3,
     "language_layers": 2,
-    "augment": 0,
+    "augment": 1,
     "hindsight": "on",
     "mirror": "on",
-    "validation": 0.05,
+    "connector": "on",
+    "validation": 0.04,
 }
 FIRST_RELEASE_FLAGS = {
     "steps": 1500,
@@ -41,12 +42,14 @@ FIRST_RELEASE_FLAGS = {
     "augment": 0,
     "hindsight": "off",
     "mirror": "off",
+    "connector": "off",
 }
 """The small recipe of version 0.1.0."""
 PART_FLAGS: dict[str, dict[str, Any]] = {
     "no-hindsight": {"hindsight": "off"},
     "no-mirror": {"mirror": "off"},
-    "augment": {"augment": 2},
+    "no-augment": {"augment": 0},
+    "no-connector": {"connector": "off"},
     "adamw": {"optimiser": "adamw", "learning_rate": 1e-3},
     "history": {"history": 3},
     "64-pixels": {"picture_size": 64},

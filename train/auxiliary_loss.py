@@ -1,6 +1,6 @@
 """Extra training targets for the hidden state from which the model chooses its unit.
 
-The state must also give the offset to each arm's waypoint (see `inputs/hindsight.py`), and the
+The state must also give the offset to each arm's waypoint (see `inputs/route.py`), and the
 instruction. An offset says far more about a picture than one unit does. A state that holds the
 instruction lets the model find out early that the words decide which object matters.
 

@@ -32,8 +32,8 @@ MAX_VALIDATIONS = 10
 UNAUGMENTED_SHARE = 0.4
 """The first part of a run uses no augmented pictures.
 
-A variant's random background tells which episode it is from. A model that has not yet learnt which
-object the instruction names would learn those backgrounds by heart instead.
+A variant's random background tells which step it is from. A model that has not yet learnt which
+object the instruction names can learn those backgrounds by heart instead.
 """
 
 

@@ -16,24 +16,26 @@ KEYS = dict(zip("fblrud", Unit, strict=False)) | {
 }
 
 
-def steps_of(keys):
+def steps_of(keys, source="human"):
     position, holding, steps = np.zeros(3), False, []
     for key in keys:
         unit, arm = KEYS[key], ArmState((*position, 1, 0, 0, 0), (), 0.04, holding)
-        move = Move((unit,), 0.02, 0.26, "ok")
-        steps.append(
-            SimpleNamespace(observation=Observation("", "", {}, (arm,)), action=(unit,), move=move)
-        )
+        steps.append(step_of((unit,), (arm,), source))
         position = position + 0.02 * np.array(unit.translation or (0, 0, 0))
         holding = {"G": True, "R": False}.get(key, holding)
     return steps
 
 
-def labels_of(keys, succeeded=True):
+def step_of(action, arms, source="human"):
+    seen, move = Observation("", "", {}, arms), Move(action, 0.02, 0.26, "ok")
+    return SimpleNamespace(observation=seen, action=action, move=move, source=source)
+
+
+def labels_of(keys, succeeded=True, source="human"):
     names = {(unit,): key for key, unit in reversed(KEYS.items())}
     return [
         {names[action]: share for action, share in known.labels.items()}
-        for known in look_back(steps_of(keys), succeeded)
+        for known in look_back(steps_of(keys, source), succeeded)
     ]
 
 
@@ -48,13 +50,35 @@ def test_the_other_axis_and_the_end_of_an_overshoot_get_a_share():
     assert labels_of("lllrdG.")[2] == pytest.approx({"l": 0.6, "d": 0.4})
 
 
+@pytest.mark.parametrize("keys", ["dGulrR.", "fb.", "dlrG."])
+def test_an_overshoot_never_teaches_the_gripper_or_done(keys):
+    assert labels_of(keys) == [{key: 1} for key in keys]
+
+
 @pytest.mark.parametrize(
     ("recorded", "repaired"),
-    [("ddgRddGu.", "dddRddGu."), ("lddddgRufdGu.", "ldffffRufdGu.")],
-    ids=["too high", "too near"],
+    [
+        ("ddgRddGu.", "dddRddGu."),
+        ("ddddgRfGu.", "dffffRfGu."),
+        ("ddddgRuufddGu.", "dffuuRuufddGu."),
+    ],
+    ids=["too high", "too near", "no level move lower than the person's"],
 )
 def test_a_missed_grasp_teaches_the_way_to_the_grasp_that_held(recorded, repaired):
     assert first_choices(recorded) == repaired
+
+
+def test_two_arms_that_miss_together_are_both_repaired():
+    steps = [
+        step_of(a.action + b.action, a.observation.arm_states + b.observation.arm_states)
+        for a, b in zip(steps_of("dgRfG."), steps_of("dgRlG."), strict=True)
+    ]
+    assert look_back(steps, succeeded=True)[1].labels == {(Unit.MV_FWD, Unit.MV_LEFT): 1}
+
+
+@pytest.mark.parametrize("source", ["intervention", "policy"])
+def test_an_episode_in_which_a_policy_drove_keeps_its_labels(source):
+    assert labels_of("llffdG.", source=source) == [{key: 1} for key in "llffdG."]
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ BACKGROUND_TOLERANCE = 0.05
 """A pixel is background if no channel differs more from its colour. Channels run from 0 to 1."""
 MAX_LOG_BRIGHTNESS = 0.35
 MAX_LOG_TINT = 0.1
+MAX_BRIGHTNESS_OFFSET = 0.05
 
 Pixels = NDArray[np.floating]
 """A picture shaped (height, width, 3), with values from 0 to 1."""
@@ -43,7 +44,7 @@ def augment_picture(picture: Picture, background: Pixels, rng: np.random.Generat
     if rng.random() < BACKGROUND_CHANCE:
         pixels = _replace_background(pixels, background, rng)
     log_gain = MAX_LOG_BRIGHTNESS * rng.uniform(-1, 1) + MAX_LOG_TINT * rng.uniform(-1, 1, 3)
-    pixels = pixels * np.exp(log_gain) + rng.uniform(-0.05, 0.05)
+    pixels = pixels * np.exp(log_gain) + MAX_BRIGHTNESS_OFFSET * rng.uniform(-1, 1)
     return (255 * pixels).round().clip(0, 255).astype(np.uint8)
 
 

@@ -22,24 +22,32 @@ MAX_MISS_M = 0.06
 """An empty grasp is a miss only if the arm then took hold of something within this distance."""
 REPAIRED_DESCENT_STEPS = 3
 """How many steps of the descent before a miss are repaired."""
+DEMONSTRATORS = ("human", "expert", "agent")
+"""The sources of the steps of a demonstration."""
 
 Labels = dict[Action, float]
 """The actions that a step teaches, each with the share of the draws in which it is the answer."""
 
 
 def improve_labels(steps: Sequence[Step], offsets: Offsets) -> list[Labels]:
-    """Return the labels of each step of a successful episode, given its `waypoint_offsets`."""
-    labels = [_with_alternatives(steps, offsets, index) for index in range(len(steps))]
+    """Return the labels of each step of an episode, given its `waypoint_offsets`.
+
+    A step keeps its label if its offset is not known, or if that label is a correction.
+    """
+    labels: list[Labels] = [{step.action: 1} for step in steps]
+    if any(step.source not in DEMONSTRATORS for step in steps):
+        return labels  # a policy chose a part of the route, so the route is no example
+    repaired = [step.action for step in steps]
     for arm in range(offsets.shape[1]):
-        for index in _steps_of_misses(steps, offsets, arm):
-            step = steps[index]
-            if unit := _unit_toward(offsets[index, arm], step.move.step_m):
-                labels[index] = {_with_unit(step.action, arm, unit): 1}
-    # A label that is not what was executed comes from the expert, which knows best.
-    return [
-        label if step.action == step.move.executed else {step.action: 1}
-        for step, label in zip(steps, labels, strict=True)
-    ]
+        for index, unit in _repairs(steps, offsets, arm).items():
+            repaired[index] = _with_unit(repaired[index], arm, unit)
+    for index, (step, action) in enumerate(zip(steps, repaired, strict=True)):
+        if step.action == step.move.executed:  # otherwise the expert has corrected a noisy step
+            is_repaired = action != step.action
+            labels[index] = (
+                {action: 1} if is_repaired else _with_alternatives(steps, offsets, index)
+            )
+    return labels
 
 
 def _with_alternatives(steps: Sequence[Step], offsets: Offsets, index: int) -> Labels:
@@ -54,9 +62,13 @@ def _with_alternatives(steps: Sequence[Step], offsets: Offsets, index: int) -> L
             end += 1
         gap = offsets[index, arm] - offsets[end, arm]
         closing = closing_units(gap, step.move.step_m)
-        if np.linalg.norm(gap) < step.move.step_m / 2 and len(step.action) == 1:
-            closing = {steps[end].action[arm]: 1}  # the arm is there already, and overshoots
-        weights |= {_with_unit(step.action, arm, other): gap for other, gap in closing.items()}
+        is_there = np.linalg.norm(gap) < step.move.step_m / 2
+        following = steps[end].move.executed[arm]
+        if is_there and step.move.result == "ok" and following.translation:
+            closing = {following: step.move.step_m / 2}  # this step begins an overshoot
+        for other, metres in closing.items():
+            action = _with_unit(step.action, arm, other)
+            weights[action] = weights.get(action, 0) + metres
     labels: Labels = defaultdict(float, {step.action: 1 - ALTERNATIVE_SHARE if weights else 1})
     for action, weight in weights.items():
         labels[action] += ALTERNATIVE_SHARE * weight / sum(weights.values())
@@ -69,29 +81,38 @@ def _is_crossing(step: Step, following: Step, arm: int) -> bool:
     return step.move.executed[arm] in LEVEL_UNITS and before.holding == after.holding
 
 
-def _steps_of_misses(steps: Sequence[Step], offsets: Offsets, arm: int) -> list[int]:
-    """Return the indices of an arm's missed grasps, and of the descent just before each."""
+def _repairs(steps: Sequence[Step], offsets: Offsets, arm: int) -> dict[int, Unit]:
+    """Return better units for an arm's missed grasps and the descent before each, by step index."""
     units = [step.move.executed[arm] for step in steps]
     holding = [step.observation.arm_states[arm].holding for step in steps]
-    indices: list[int] = []
-    for index in range(len(steps) - 1):
-        is_empty = units[index : index + 2] == [Unit.GRASP, Unit.RELEASE] and not holding[index + 1]
-        is_near = np.linalg.norm(offsets[index, arm]) < MAX_MISS_M
-        if is_empty and is_near and any(holding[index + 1 :]):
-            first = index
-            while (
-                first > max(0, index - REPAIRED_DESCENT_STEPS) and units[first - 1] is Unit.MV_DOWN
-            ):
-                first -= 1
-            indices += range(first, index + 1)
-    return indices
+    repairs = {}
+    for miss in range(len(steps) - 1):
+        is_empty = units[miss : miss + 2] == [Unit.GRASP, Unit.RELEASE] and not holding[miss + 1]
+        is_near = np.linalg.norm(offsets[miss, arm]) < MAX_MISS_M
+        if not (is_empty and is_near and any(holding[miss + 1 :])):
+            continue
+        retry = range(miss, holding.index(True, miss + 1))
+        level_heights = [-offsets[index, arm, 2] for index in retry if units[index] in LEVEL_UNITS]
+        safe_height = min(level_heights, default=np.inf)
+        for index in range(miss, max(-1, miss - REPAIRED_DESCENT_STEPS - 1), -1):
+            if index < miss and units[index] is not Unit.MV_DOWN:
+                break
+            if unit := _unit_toward(offsets[index, arm], safe_height, steps[index].move.step_m):
+                repairs[index] = unit
+    return repairs
 
 
-def _unit_toward(offset: Offsets, step_m: float) -> Unit | None:
-    """Return the next move of an approach from above, or None if no move is needed."""
+def _unit_toward(offset: Offsets, safe_height: float, step_m: float) -> Unit | None:
+    """Return the next move of an approach from above, or None if no move is needed.
+
+    `safe_height` is the least height above the waypoint at which the demonstrator made a level
+    move. Lower down, the fingers could hit the object.
+    """
+    height = -offset[2]
     if closing := closing_units(offset, step_m):
-        return max(closing, key=closing.__getitem__)
-    return Unit.MV_DOWN if offset[2] < -step_m / 2 else None
+        is_safe = height > safe_height - step_m / 2
+        return max(closing, key=closing.__getitem__) if is_safe else Unit.MV_UP
+    return Unit.MV_DOWN if height > step_m / 2 else None
 
 
 def _with_unit(action: Action, arm: int, unit: Unit) -> Action:

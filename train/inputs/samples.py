@@ -5,6 +5,7 @@ A picture's *features* are the vision tower's output for it. `feature_cache.py` 
 
 import hashlib
 import json
+import math
 import tempfile
 import threading
 from array import array
@@ -111,8 +112,12 @@ class SampleStore:
         Args:
             hindsight: What is known of each step from the rest of its episode, if that is used.
         """
-        for start in range(0, len(steps), STEPS_PER_BLOCK):
-            block_steps = steps[start : start + STEPS_PER_BLOCK]
+        if not steps:
+            return
+        # The blocks are about equally long, because augmentation finds the background in each.
+        length = math.ceil(len(steps) / math.ceil(len(steps) / STEPS_PER_BLOCK))
+        for start in range(0, len(steps), length):
+            block_steps = steps[start : start + length]
             blocks = [self._blocks(block_steps, mirrored) for mirrored in self._is_mirrored]
             for side in blocks:
                 yield from chain(*side)
