@@ -15,10 +15,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from showharness.deploy.policies.adapter import AdapterPolicy
-from showharness.train.auxiliary_loss import CODE_LENGTH
+from showharness.train.auxiliary_loss import ARM_LENGTH, CODE_LENGTH
 from showharness.train.lora_model import LoraModel, lora_config
 from showharness.train.step import OptimiserStepper
 from showharness.train.step_memory import MemoryPlan
+from showharness.vlm.fast.backbone import SmolVLMBackbone
 from showharness.vlm.loading import load_backbone
 
 pytestmark = pytest.mark.slow
@@ -105,8 +106,14 @@ def test_a_training_step_mixes_no_devices(
     samples, backbone = models.samples(tmp_path), load_on_meta(model, models)
     for sample in samples:  # the cache holds features in the model's precision
         sample.prompt.features.data = sample.prompt.features.bfloat16()
-    samples = [replace(sample, auxiliary_target=torch.zeros(CODE_LENGTH + 3)) for sample in samples]
-    learner = LoraModel(backbone, lora_config(backbone, 4, dropout=0.1))
+    target = torch.zeros(CODE_LENGTH + ARM_LENGTH)
+    samples = [replace(sample, auxiliary_target=target) for sample in samples]
+    # Qwen's vision tower, which holds its connector, cannot be built on `meta`.
+    with_connector = optimiser == "muon" and isinstance(backbone, SmolVLMBackbone)
+    learner = LoraModel(backbone, lora_config(backbone, 4, 0.1, with_connector))
+    if connector := backbone.connector_lora:  # the cache then holds its input
+        for features in (sample.prompt.features for sample in samples):
+            features.data = features.new_zeros(*features.shape[:2], connector.in_features)
     generator = torch.Generator()  # `meta` has none of its own
     monkeypatch.setattr(torch, "Generator", lambda _: generator)
     with OneDeviceMode():
