@@ -73,6 +73,8 @@ Action = tuple[Unit, ...]
 
 TRANSLATIONS = tuple(unit for unit in Unit if unit.translation)
 """The six `MV_` units."""
+LEVEL_UNITS = (Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT)
+"""The four moves that keep the height."""
 ROTATIONS = tuple(unit for unit in Unit if unit.rotation)
 """The six `RT_` units."""
 

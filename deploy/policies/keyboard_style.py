@@ -15,7 +15,7 @@ from showharness.interpreters.arms import Refusal
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
 from showharness.types import Decision, Observation
-from showharness.units import Action, Unit
+from showharness.units import LEVEL_UNITS, Action, Unit
 
 OVERSHOOT_CHANCE = 0.3
 """The chance that a key which is held for two steps or more is let go one or two steps late."""
@@ -24,7 +24,6 @@ MISSED_GRASP_CHANCE = 0.15
 MISJUDGED_STEPS = 2
 """The size of that error."""
 MAX_STAGE_STEPS = 40
-LEVEL_UNITS = frozenset({Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT, Unit.STILL})
 
 
 class KeyboardDemonstrator:
@@ -103,4 +102,4 @@ def require_snapshot(rig: Rig) -> Callable[[], None]:
 
 
 def _is_same_stage(first: Action, action: Action) -> bool:
-    return action == first or LEVEL_UNITS.issuperset(first + action)
+    return action == first or {*LEVEL_UNITS, Unit.STILL}.issuperset(first + action)

@@ -7,8 +7,8 @@ import numpy as np
 
 from showharness.data.schema import Step
 from showharness.train.inputs.labels import Labels, improve_labels
-from showharness.train.inputs.route import LEVEL_UNITS, Offsets, waypoint_offsets
-from showharness.units import Action
+from showharness.train.inputs.route import Offsets, waypoint_offsets
+from showharness.units import LEVEL_UNITS, Action
 
 FIRST_MOVE_REPEATS = 32
 """The extra draws of an episode's first level move. Each further one gets half as many.

@@ -1,7 +1,7 @@
 """The pictures whose features share one file of the feature cache (see `feature_cache.py`)."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +29,13 @@ class ImageBlock:
 
     def decode(self, picture_size: int) -> list[Picture]:
         """Return the pictures as the vision tower is given them."""
-        pictures = [EncodedPictures({self.camera: file})[self.camera] for file in self.files]
+        # Generators, so that only one picture at a time is in memory at its full size.
+        pictures: Iterable[Picture]
+        pictures = (EncodedPictures({self.camera: file})[self.camera] for file in self.files)
         if self.variant:
             pictures = self._augment([_shrink(picture, picture_size) for picture in pictures])
         if self.mirrored:
-            pictures = [np.ascontiguousarray(np.fliplr(picture)) for picture in pictures]
+            pictures = (np.ascontiguousarray(np.fliplr(picture)) for picture in pictures)
         return [letterbox(picture, picture_size) for picture in pictures]
 
     def _augment(self, pictures: Sequence[Picture]) -> list[Picture]:

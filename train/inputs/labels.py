@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from showharness.data.schema import Step
-from showharness.train.inputs.route import LEVEL_UNITS, Offsets, closing_units
-from showharness.units import Action, Unit
+from showharness.train.inputs.route import Offsets, closing_units
+from showharness.units import LEVEL_UNITS, Action, Unit
 
 ALTERNATIVE_SHARE = 0.4
 """The share of a level move's label that goes to the moves that would have closed the gap.

@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from showharness.data.schema import Step
-from showharness.units import Unit
-
-LEVEL_UNITS = (Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT)
+from showharness.units import LEVEL_UNITS, Unit
 
 Offsets = NDArray[np.float64]
 """Metres (forward, left, up), shaped (..., 3). NaN means that an offset is not known."""
