@@ -90,6 +90,10 @@ class World:
         self.place(item, xy)
         self.data.joint(item.name).qpos[2] += self.model.geom("floor").pos[2]
 
+    def paint(self, item: Item, colour: Sequence[float] | Vector) -> None:
+        """Give an item another colour: red, green and blue, each from 0 to 1."""
+        self.model.geom_rgba[self.model.geom_bodyid == self.model.body(item.name).id, :3] = colour
+
     def position(self, prop: Prop) -> Vector:
         """Return the position of a prop's body. For an item, that is its centre."""
         return np.array(self.data.body(prop.name).xpos)

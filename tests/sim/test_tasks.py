@@ -9,6 +9,7 @@ from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
+from showharness.sim.tabletop.tasks.named_items import COLOUR_FAMILIES
 from showharness.sim.tabletop.tasks.pick_place import HELD_OUT_ITEMS, ITEMS, RECEPTACLES
 
 PAIRS = [
@@ -123,3 +124,30 @@ def test_the_swapped_task_differs_only_in_what_is_asked():
             seen.append(rig.cameras["scene"].read())
     assert all(one != other for one, other in zip(seen[0], seen[2], strict=True))
     assert np.array_equal(seen[1], seen[3])
+
+
+@pytest.mark.slow
+def test_the_new_items_are_named_in_turn_on_the_same_layout():
+    seen = []
+    for task in ("pick-place-new", "pick-place-new-swapped"):
+        with open_rig("sim-franka", task) as rig:
+            seen.append((rig.reset(4), rig.cameras["scene"].read()))
+            assert play(rig, ExpertPolicy(rig, StepSize()), 4)[0]
+    (first, picture), (second, other_picture) = seen
+    assert np.array_equal(picture, other_picture)
+    assert sorted(item.name in first for item in HELD_OUT_ITEMS) == [False, True]
+    assert all((item.name in first) != (item.name in second) for item in HELD_OUT_ITEMS)
+
+
+@pytest.mark.slow
+def test_coloured_items_look_as_they_are_named_and_use_no_held_out_word():
+    colours = {name: code for family in COLOUR_FAMILIES for name, code in family.items()}
+    held_out = {word for item in HELD_OUT_ITEMS for word in item.name.split()}
+    with open_rig("sim-franka", "pick-place-colours") as rig:
+        model = rig.simulator.world.model
+        for seed in range(30):
+            words = rig.reset(seed).split()
+            assert held_out.isdisjoint(words)
+            shown = model.geom_rgba[model.body(rig.simulator.task.item.name).geomadr[0], :3]
+            assert f"#{bytes(round(255 * part) for part in shown).hex()}" == colours[words[2]]
+        assert play(rig, ExpertPolicy(rig, StepSize()), 0)[0]

@@ -7,7 +7,7 @@ tray. The scripted expert is in the base class, `DeliveryTask`.
 import copy
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from showharness.units import Action
 T = TypeVar("T")
 ITEMS = (CUBE, CAN, BALL)
 HELD_OUT_ITEMS = (LEMON, BLOCK)
-"""The items that only `pick-place-unseen` shows."""
+"""The items that only `pick-place-unseen` and `pick-place-new` show, to test new objects."""
 RECEPTACLES = (PLATE, TRAY)
 LAYOUT_RANGE_M = np.array([0.09, 0.18])
 """The props lie at most this far from the origin, along x and along y."""
@@ -45,7 +45,7 @@ RELEASE_HEIGHT_M = 0.035
 class PickPlaceTask(DeliveryTask):
     """Put one of three items into one of two receptacles. The instruction says which."""
 
-    props = (*ITEMS, *RECEPTACLES)
+    props: ClassVar[tuple[Prop, ...]] = (*ITEMS, *RECEPTACLES)
     max_steps = 130
     release_slack_m = 0.0075  # extra tolerance when the expert centres the item over the receptacle
     receptacle: Receptacle
@@ -109,7 +109,7 @@ class PickPlaceSwappedTask(PickPlaceTask):
 class PickPlaceUnseenTask(PickPlaceTask):
     """Asks for an item that `pick-place` never shows. Two familiar items lie beside it."""
 
-    props = (*ITEMS, *HELD_OUT_ITEMS, *RECEPTACLES)  # type: ignore[assignment]
+    props = (*ITEMS, *HELD_OUT_ITEMS, *RECEPTACLES)
 
     def choose_items(self, rng: np.random.Generator) -> tuple[Item, Sequence[Item]]:
         new_item = HELD_OUT_ITEMS[rng.integers(len(HELD_OUT_ITEMS))]
