@@ -1,16 +1,24 @@
-"""Stops a model that moves an arm back and forth endlessly."""
+"""Stops a model that repeats the same few steps endlessly.
 
-from collections.abc import Mapping, Sequence
+A *place* is where the arms are, and whether their grippers are closed. It is worked out from the
+units that were executed, so an object that the arm has pushed a little does not hide a loop.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from showharness.dithering import is_oscillating
-from showharness.types import Decision, Observation, Policy
-from showharness.units import Unit
+import numpy as np
 
-OSCILLATION_STEPS = 4
-"""The number of past steps that must oscillate: the arm has moved back and forth twice."""
-MIN_PROBABILITY = 0.1
+from showharness.types import Decision, Move, Observation, Policy
+from showharness.units import Action, Unit
+
+MAX_REPEATS = 2
+"""How often an action may be executed at one place before it is replaced."""
+RECENT_STEPS = 24
+"""Only repeats within this many steps count."""
+MIN_PROBABILITY = 0.01
 """Only a unit that the model finds at least this likely may replace its first choice."""
+GRIPPER_UNITS = (Unit.GRASP, Unit.RELEASE)
 SAFE_UNITS = frozenset(
     {Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT, Unit.MV_UP}
     | {Unit.RT_YAW_CW, Unit.RT_YAW_CCW, Unit.STILL}
@@ -23,10 +31,11 @@ Roll and pitch are left out, because they lower one side of the gripper.
 
 @dataclass(frozen=True)
 class OscillationBreaker:
-    """Wraps a policy, and replaces a unit that would continue an oscillation.
+    """Wraps a policy, and replaces an action that would continue a loop.
 
-    A model that undoes its own move sees the same picture again, and so would repeat itself for
-    ever. The replacement is the model's next likeliest safe unit, and its source is `plugin`.
+    A model that comes back to a place sees the same picture again, and so would repeat itself for
+    ever. The replacement is the model's likeliest safe unit that it has not tried at this place,
+    and its source is `plugin`.
     """
 
     policy: Policy
@@ -37,21 +46,48 @@ class OscillationBreaker:
 
 
 def _break_oscillation(observation: Observation, decision: Decision) -> Decision:
+    tried = _actions_at_present_place(observation.past)
+    if tried.count(decision.action) < MAX_REPEATS:
+        return decision
     action = list(decision.action)
     for arm, probabilities in enumerate(decision.probabilities):
-        recent = [move.executed[arm] for move in observation.past[-OSCILLATION_STEPS:]]
-        if len(recent) == OSCILLATION_STEPS and is_oscillating([*recent, action[arm]]):
-            action[arm] = _second_choice(probabilities, action[arm])
+        if action[arm] is not Unit.STILL:  # an arm may wait for as long as it likes
+            units = {earlier[arm] for earlier in tried}
+            action[arm] = _next_choice(probabilities, units) or action[arm]
     if action == list(decision.action):
         return decision
     return replace(decision, action=tuple(action), source="plugin")
 
 
-def _second_choice(probabilities: Mapping[Unit, float], first: Unit) -> Unit:
-    """Return the likeliest safe unit other than `first`, or `first` if none is likely enough."""
+def _actions_at_present_place(past: Sequence[Move]) -> list[Action]:
+    """Return the recent actions that were executed at the place where the arms are now."""
+    recent = past[-RECENT_STEPS:]
+    if not recent:
+        return []
+    # For each arm: three distances, three angles, and 1 if the gripper is closed.
+    place = np.zeros((len(recent[0].executed), 7))
+    place[:, 6] = [_was_closed(past[: -len(recent)], arm) for arm in range(len(place))]
+    visits = []
+    for move in recent:
+        visits.append((place.copy(), move.executed))
+        for arm, unit in enumerate(move.executed):
+            place[arm, :3] += np.multiply(unit.translation or 0, move.step_m)
+            place[arm, 3:6] += np.multiply(unit.rotation or 0, move.step_rad)
+            if unit in GRIPPER_UNITS:
+                place[arm, 6] = unit is Unit.GRASP
+    return [action for visited, action in visits if np.allclose(visited, place)]
+
+
+def _was_closed(past: Sequence[Move], arm: int) -> bool:
+    units = (move.executed[arm] for move in reversed(past))
+    return next((unit for unit in units if unit in GRIPPER_UNITS), None) is Unit.GRASP
+
+
+def _next_choice(probabilities: Mapping[Unit, float], tried: Collection[Unit]) -> Unit | None:
+    """Return the likeliest safe unit that was not tried, or None if none is likely enough."""
     candidates = [
         unit
         for unit, probability in probabilities.items()
-        if unit != first and unit in SAFE_UNITS and probability >= MIN_PROBABILITY
+        if unit not in tried and unit in SAFE_UNITS and probability >= MIN_PROBABILITY
     ]
-    return max(candidates, key=lambda unit: probabilities[unit], default=first)
+    return max(candidates, key=lambda unit: probabilities[unit], default=None)

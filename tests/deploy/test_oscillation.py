@@ -13,7 +13,16 @@ from showharness.deploy.session import Session
     [
         ("MV_UP MV_DOWN MV_UP MV_DOWN", {"MV_UP": 0.6, "MV_FWD": 0.25, "GRASP": 0.15}, "MV_FWD"),
         ("GRASP RELEASE GRASP RELEASE", {"GRASP": 0.6, "MV_FWD": 0.4}, "MV_FWD"),
-        ("MV_UP MV_DOWN MV_UP MV_DOWN", {"MV_UP": 0.95, "MV_FWD": 0.05}, "MV_UP"),
+        ("GRASP MV_UP RELEASE MV_DOWN " * 2, {"GRASP": 0.9, "MV_FWD": 0.1}, "MV_FWD"),
+        ("RELEASE RELEASE", {"RELEASE": 0.9, "MV_FWD": 0.1}, "MV_FWD"),
+        (
+            "MV_FWD MV_BACK" + " GRASP RELEASE" * 2,
+            {"GRASP": 0.6, "MV_FWD": 0.3, "MV_UP": 0.1},
+            "MV_UP",
+        ),
+        ("MV_UP MV_DOWN MV_UP MV_DOWN GRASP", {"MV_UP": 0.6, "MV_FWD": 0.4}, "MV_UP"),
+        ("MV_UP MV_DOWN MV_UP MV_DOWN RT_YAW_CW", {"MV_UP": 0.6, "MV_FWD": 0.4}, "MV_UP"),
+        ("MV_UP MV_DOWN MV_UP MV_DOWN", {"MV_UP": 0.999, "MV_FWD": 0.001}, "MV_UP"),
         ("MV_UP MV_DOWN MV_UP MV_DOWN", {"MV_UP": 0.6, "DONE": 0.4}, "MV_UP"),
         ("MV_UP MV_DOWN", {"MV_UP": 0.6, "MV_FWD": 0.4}, "MV_UP"),
         ("MV_UP MV_LEFT MV_UP MV_LEFT", {"MV_UP": 0.6, "MV_FWD": 0.4}, "MV_UP"),
@@ -46,3 +55,12 @@ def test_the_episode_says_which_step_was_an_override_and_of_what(franka, tmp_pat
     assert {(step.source, step.move.reason) for step in own} == {("policy", "")}
     assert (last.move.executed, last.source) == (("MV_UP",), "plugin")
     assert last.move.reason == "overrides the model's MV_LEFT"
+
+
+def test_two_arms_are_in_a_loop_only_if_neither_gets_anywhere():
+    chances = {Unit.MV_UP: 0.6, Unit.MV_FWD: 0.4}, {Unit.STILL: 0.6, Unit.MV_FWD: 0.4}
+    model = ScriptedPolicy("MV_UP STILL", scores=chances)
+    for other, expected in ((Unit.STILL, "MV_FWD"), (Unit.MV_LEFT, "MV_UP")):
+        moves = tuple(Move((unit, other), 0.02, 0.26, "ok") for unit in (Unit.MV_UP, Unit.MV_DOWN))
+        (decision,) = OscillationBreaker(model).decide([Observation("", "", {}, (), moves * 2)])
+        assert decision.action == (expected, "STILL")
