@@ -13,7 +13,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tyro
-from stages import DEVELOPMENT_SEED, FRANKA, SMOLVLM, StageRunner, format_success
+from stages import (
+    DEVELOPMENT_SEED,
+    FIRST_RELEASE_RECIPE,
+    FRANKA,
+    SMOLVLM,
+    StageRunner,
+    format_success,
+)
 
 from showharness.signals import exit_on_error
 from showharness.sim.tabletop.shifts import SHIFT_KINDS
@@ -23,28 +30,8 @@ ExperimentName = Literal["seeds", "shifts", "first-release", "counts", "parts"]
 EPISODES = 200
 EPISODE_COUNTS = (25, 50, 100, 200, 400)
 TRIALS = 100
-FLAGS = {
-    "steps": 1800,
-    "batch_size": 32,
-    "learning_rate": 5e-3,
-    "language_layers": 2,
-    "augment": 1,
-    "hindsight": "on",
-    "mirror": "on",
-    "connector": "on",
-    "validation": 0.04,
-}
-FIRST_RELEASE_FLAGS = {
-    "steps": 1500,
-    "batch_size": 64,
-    "learning_rate": 2e-3,
-    "language_layers": 4,
-    "augment": 0,
-    "hindsight": "off",
-    "mirror": "off",
-    "connector": "off",
-}
-"""The small recipe of version 0.1.0."""
+STEPS = 3500
+FIRST_RELEASE_FLAGS = FIRST_RELEASE_RECIPE | {"steps": 1500}
 PART_FLAGS: dict[str, dict[str, Any]] = {
     "no-hindsight": {"hindsight": "off"},
     "no-mirror": {"mirror": "off"},
@@ -122,7 +109,7 @@ class DemonstrationExperiments:
         data = stages.collect(
             f"data-{episodes}", [FRANKA], ["pick-place"], episodes, noise=0, style="keyboard"
         )
-        adapter = stages.train(f"adapters/{name}", data, **(FLAGS | flags))
+        adapter = stages.train(f"adapters/{name}", data, **({"steps": STEPS} | flags))
         report = stages.evaluate(
             f"trials/{name}-{shift}", adapter, first_seed, trials, shifts=[shift]
         )

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import tyro
-from stages import FRANKA, PIPER, SMOLVLM, StageRunner, format_success
+from stages import FIRST_RELEASE_RECIPE, FRANKA, PIPER, SMOLVLM, StageRunner, format_success
 
 from showharness.deploy.evaluation import EvaluationReport
 from showharness.signals import exit_on_error
@@ -116,7 +116,8 @@ class PaperExperiments:
 
     @cached_property
     def _stages(self) -> StageRunner:
-        return StageRunner(self.out, self.model, self.scale)
+        flags = FIRST_RELEASE_RECIPE if self.model == SMOLVLM else {}
+        return StageRunner(self.out, self.model, self.scale, flags)
 
     @cached_property
     def _pick_place_adapter(self) -> TunedAdapter:

@@ -1,4 +1,4 @@
-"""Measure what each part of the small recipe is worth, by changing one part at a time.
+"""Measure what each part of version 0.1.0's small recipe is worth, by changing one part at a time.
 
 It evaluates on development seeds, and it resumes if it is run again. Training is too short on
 purpose: if every variant succeeded, the results would not tell them apart.
@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import tyro
-from stages import DEVELOPMENT_SEED, FRANKA, SMOLVLM, StageRunner, format_success
+from stages import (
+    DEVELOPMENT_SEED,
+    FIRST_RELEASE_RECIPE,
+    FRANKA,
+    SMOLVLM,
+    StageRunner,
+    format_success,
+)
 
 from showharness.signals import exit_on_error
 from showharness.vlm.manifest import Manifest
@@ -42,7 +49,7 @@ def train_variant(stages: StageRunner, name: str) -> Path:
         flags = {"rig": (FRANKA,), "task": TASKS, "policy": start, "data": (data,)}
         return stages.dagger(name, 1, 24, STEPS // 2, **flags)
     if name == "no-state":  # no flag removes the arm's state, so edit an untuned adapter's prompt
-        start = stages.train("no-state-start", data, 0, recipe="small")
+        start = stages.train("no-state-start", data, 0, recipe="small", **FIRST_RELEASE_RECIPE)
         manifest = Manifest.read(start)
         prompt = manifest.prompt.model_copy(update={"arm_state": ":"})
         manifest.model_copy(update={"prompt": prompt}).write(start)
@@ -60,7 +67,7 @@ def main(
         out: The folder for the datasets, the adapters and the trials.
         scale: A factor on every count of episodes and steps, for a quick trial.
     """
-    stages = StageRunner(out, SMOLVLM, scale)
+    stages = StageRunner(out, SMOLVLM, scale, FIRST_RELEASE_RECIPE)
     print("| Change | Successes | Failures |\n" + "|---" * 3 + "|")
     for name in VARIANTS:
         if name not in only:

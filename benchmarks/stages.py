@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,16 @@ SEED_SPACING = 10_000
 """The gap between the first seeds of two rig and task pairs, so that each has its own layouts."""
 DEVELOPMENT_SEED = 90_000
 """The first seed for trying out changes. It keeps the evaluation seeds unseen."""
+FIRST_RELEASE_RECIPE: dict[str, Any] = {
+    "batch_size": 64,
+    "learning_rate": 2e-3,
+    "language_layers": 4,
+    "augment": 0,
+    "hindsight": "off",
+    "mirror": "off",
+    "connector": "off",
+}
+"""The flags that give the small recipe of version 0.1.0, with which some results were measured."""
 
 
 def format_success(report: EvaluationReport) -> str:
@@ -47,6 +57,8 @@ class StageRunner:
     """The base model of new adapters."""
     scale: float = 1
     """A factor on every count of episodes and steps."""
+    recipe_flags: dict[str, Any] = field(default_factory=dict)
+    """The flags for each training run that takes at least one step."""
 
     def collect(
         self,
@@ -76,7 +88,8 @@ class StageRunner:
 
     def train(self, name: str, data: Path | tuple[Path, ...], steps: int, **flags: Any) -> Path:
         """Train an adapter, and return its folder. With 0 steps, it acts as the untuned model."""
-        flags = {"model": self.model, "validation": 0.04, "resume": True} | flags
+        defaults = {"model": self.model, "validation": 0.04, "resume": True}
+        flags = defaults | (self.recipe_flags if steps else {}) | flags
         with self._timed(name):
             train(TrainSettings(data, self.out / name, max_steps=self._scaled(steps), **flags))
         return self.out / name

@@ -5,6 +5,7 @@ import shutil
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from showharness.cli.common import MAX_EPISODES, seed_range
 from showharness.errors import ShowHarnessError, require_range
@@ -18,6 +19,8 @@ TASK = "lift"
 NOISE = 0.3
 """The fraction of the scripted expert's steps that execute a random action. The data then shows how
 to recover from a mistake."""
+UNTUNED_PROMPT: dict[str, Any] = {"cameras": ("wrist",), "picture_size": 128, "history": 0}
+"""The untuned model has all its layers, so it gets a short prompt, which explains the units."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,9 @@ class DemoCommand:
     """The folder for the dataset, the adapter and the videos."""
     model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
     """The Hub id or folder of the base model to fine-tune."""
-    episodes: int = 140
+    episodes: int = 60
     """The number of scripted demonstrations to learn from."""
-    max_steps: int = 550
+    max_steps: int = 400
     """The number of optimiser steps in training."""
     trials: int = 20
     """The number of evaluation episodes. Each has an arrangement of the objects that was not in the
@@ -44,7 +47,9 @@ class DemoCommand:
         require_range("--trials", self.trials, 1, MAX_EPISODES)
         training_seeds = seed_range(0, self.episodes)
         eval_seeds = seed_range(FIRST_EVAL_SEED, self.trials)
-        settings = self._train_settings()
+        settings = TrainSettings(
+            self._dataset, self.out / "adapter", self.model, max_steps=self.max_steps, resume=True
+        )
         self._require_same_demo(settings.out)
         _check_rig_and_model(settings)
 
@@ -57,9 +62,8 @@ class DemoCommand:
         print_status(f"3 of 3: evaluating it and two baselines on {self.trials} unseen layouts")
         videos = self.out / "videos"
         tuned = evaluate(RIG, TASK, settings.out, eval_seeds, videos)
-        # With 0 steps, `train` writes an adapter that leaves the base model unchanged. An untuned
-        # model needs the `conventions`, which explain the units in its prompt.
-        baseline = replace(settings, out=self.out / "untuned", max_steps=0, conventions=True)
+        # With 0 steps, `train` writes an adapter that leaves the whole base model unchanged.
+        baseline = replace(settings, out=self.out / "untuned", max_steps=0, **UNTUNED_PROMPT)
         train(baseline)
         untuned = evaluate(RIG, TASK, baseline.out, eval_seeds)
         random = evaluate(RIG, TASK, "random", eval_seeds)
@@ -80,25 +84,6 @@ class DemoCommand:
     @property
     def _dataset(self) -> Path:
         return self.out / "data"
-
-    def _train_settings(self) -> TrainSettings:
-        """Use the shortest prompt that solves the task, because each token costs time on a CPU."""
-        return TrainSettings(
-            data=self._dataset,
-            out=self.out / "adapter",
-            model=self.model,
-            recipe="paper",
-            max_steps=self.max_steps,
-            batch_size=16,
-            learning_rate=5e-4,
-            dropout=0,
-            cameras=("wrist",),
-            picture_size=128,  # pixels
-            history=0,  # the prompt lists no past moves
-            conventions=False,  # the prompt does not explain what each action does
-            validation=0.05,  # the fraction of the data that is held out
-            resume=True,
-        )
 
     def _require_same_demo(self, adapter: Path) -> None:
         """Refuse to reuse an adapter that was trained with other flags."""
@@ -131,7 +116,7 @@ class DemoCommand:
             return
         batch = SeedBatch(RIG, TASK, "none", tuple(training_seeds))
         missing = batch.without_done_seeds(self._dataset)
-        collect_batches([missing], self._dataset, Demonstrator(noise=NOISE), processes=1)
+        collect_batches([missing], self._dataset, Demonstrator(noise=NOISE))
 
 
 def _check_rig_and_model(settings: TrainSettings) -> None:
@@ -143,7 +128,9 @@ def _check_rig_and_model(settings: TrainSettings) -> None:
 
     open_rig(RIG, TASK).close()
     config = resolve_settings(settings)
-    load_backbone(config.model, default_device(), config.picture_size, config.rank)
+    load_backbone(
+        config.model, default_device(), config.picture_size, config.rank, depth=config.depth
+    )
 
 
 def _video_of(evaluation: Path, seed: int) -> Path | None:

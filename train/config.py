@@ -28,23 +28,23 @@ from showharness.train.settings import (
 )
 from showharness.vlm.adapter import read_lora_config
 from showharness.vlm.base_folder import locate_base_model
-from showharness.vlm.families import KNOWN_FAMILIES, SmolVLMFamily
+from showharness.vlm.families import KNOWN_FAMILIES, ModelFamily, QwenFamily, SmolVLMFamily
 from showharness.vlm.loading import canonical_model_name, load_config
 from showharness.vlm.manifest import Manifest, ModelDepth, locate_adapter
 
 SMALL_RECIPE: dict[str, Any] = {
-    "batch_size": 64,
-    "learning_rate": 2e-3,
+    "batch_size": 32,
+    "learning_rate": 3e-3,
     "optimiser": "muon",
     "picture_size": 128,
     "history": 0,
     "prompt": "compact",
     "vision_layers": 1,
-    "language_layers": 4,
-    "augment": 0,
-    "hindsight": "off",
-    "mirror": "off",
-    "connector": "off",
+    "language_layers": 2,
+    "augment": 1,
+    "hindsight": "on",
+    "mirror": "on",
+    "connector": "on",
 }
 """The defaults of the small recipe."""
 
@@ -140,6 +140,8 @@ def resolve_settings(
     if "recipe" not in values:
         values["recipe"] = _default_recipe(values["model"], settings.max_steps)
     if values["recipe"] == "small":
+        if not (continued or _family(values["model"])):
+            values.setdefault("connector", "off")  # we do not know this model's connector
         values = _small_recipe_of(resumed or continued) | values
     return TrainConfig(**values)
 
@@ -155,11 +157,14 @@ def _small_recipe_of(continued: Manifest | None) -> dict[str, Any]:
 def _default_recipe(model: str, max_steps: int | None) -> RecipeName:
     if max_steps == 0:
         return "paper"  # an untuned baseline needs the whole model
+    return "small" if isinstance(_family(model), SmolVLMFamily) else "paper"
+
+
+def _family(model: str) -> ModelFamily | None:
     if model == DEFAULT_MODEL:
-        return "paper"  # the default is a Qwen model, so there is no need to ask the Hub
+        return QwenFamily()  # so there is no need to ask the Hub
     model_config, _ = load_config(model)
-    family = KNOWN_FAMILIES.get(model_config.model_type)
-    return "small" if isinstance(family, SmolVLMFamily) else "paper"
+    return KNOWN_FAMILIES.get(model_config.model_type)
 
 
 def read_parent(settings: TrainSettings) -> ParentAdapter | None:

@@ -55,10 +55,10 @@ class TrainSettings:
     max_steps: int | None = field(default=None, metadata={"range": (0, 10_000_000)})
     """The number of optimiser steps. 0 saves the untuned model. By default, --epochs decides."""
     batch_size: int | None = field(default=None, metadata={"range": (1, 4096)})
-    """The number of samples in an optimiser step. By default 32, or 64 in the small recipe."""
+    """The number of samples in an optimiser step. By default, 32."""
     learning_rate: float | None = field(default=None, metadata={"range": (1e-8, 1)})
     """The peak learning rate, after a 10% warm-up and before a cosine decay.
-    By default 0.0001, or 0.002 in the small recipe."""
+    By default 0.0001, or 0.003 in the small recipe."""
     rank: int | None = field(default=None, metadata={"range": (1, 1024)})
     """LoRA's rank. LoRA's alpha is twice the rank. By default, 64."""
     dropout: float = field(default=0.05, metadata={"range": (0, 0.9)})
@@ -94,7 +94,7 @@ class TrainSettings:
     """The share of samples in which one camera's picture is black. The paper's option is 0.15."""
     augment: int | None = field(default=None, metadata={"range": (0, 32)})
     """The number of extra variants of each picture, with another view, background and light.
-    By default, there are none."""
+    By default 0, or 1 in the small recipe."""
     micro_batch: int | None = field(default=None, metadata=NOT_IN_MANIFEST | {"range": (1, 4096)})
     """The number of samples that go through the model at once. By default, as many as fit."""
     gradient_checkpointing: bool = field(default=False, metadata=NOT_IN_MANIFEST)
@@ -123,7 +123,7 @@ class TrainSettings:
     By default 0, or 1 in the small recipe."""
     language_layers: int | None = field(default=None, metadata={"range": (0, 1000)})
     """Keep only this many of the language model's first layers. 0 keeps all.
-    By default 0, or 4 in the small recipe."""
+    By default 0, or 2 in the small recipe."""
     position: Annotated[bool | None, _switch(True), arg(help_behavior_hint="")] = None
     """Put the tool point's x and y in the prompt. By default, the prompt has only its height."""
     base_model: str | None = field(default=None, metadata=NOT_IN_MANIFEST)
@@ -131,12 +131,12 @@ class TrainSettings:
     It must be the same model, and it overrides --model. By default, the model has not moved."""
     hindsight: OnOrOff | None = field(default=None, metadata={"choices": get_args(OnOrOff)})
     """Also learn from where each arm went next, and draw the deciding steps more often.
-    By default, off."""
+    By default off, or on in the small recipe."""
     mirror: OnOrOff | None = field(default=None, metadata={"choices": get_args(OnOrOff)})
-    """Also learn from each step's mirror image. By default, off."""
+    """Also learn from each step's mirror image. By default off, or on in the small recipe."""
     connector: OnOrOff | None = field(default=None, metadata={"choices": get_args(OnOrOff)})
     """Also put LoRA on the layer that turns a picture's patches into tokens.
-    By default, off."""
+    By default off, or on in the small recipe."""
 
     def __post_init__(self) -> None:
         self._normalise()

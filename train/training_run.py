@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import torch
@@ -29,11 +29,12 @@ from showharness.vlm.manifest import Manifest
 
 MAX_VALIDATIONS = 10
 """The most validations in a run. A run validates after each epoch, if this limit allows it."""
-UNAUGMENTED_SHARE = 0.4
-"""The first part of a run uses no augmented pictures.
+EARLY_SHARE = 0.4
+"""The early part of a run, in which a model learns which object the instruction names.
 
-A variant's random background tells which step it is from. A model that has not yet learnt which
-object the instruction names can learn those backgrounds by heart instead.
+It uses no augmented pictures, because a model could learn their random backgrounds by heart
+instead. After it, the extra draws of `inputs/hindsight.py` are reduced, so that the model also
+learns the other steps well.
 """
 
 
@@ -71,6 +72,7 @@ class TrainingRun:
         else:
             self._total_samples = config.epochs * len(training)
         self.total_steps = math.ceil(self._total_samples / self._batch_size)
+        self._early_steps = math.ceil(EARLY_SHARE * self.total_steps)
         steps_per_epoch = len(training) / self._batch_size
         self._validate_every = math.ceil(max(steps_per_epoch, self.total_steps / MAX_VALIDATIONS))
 
@@ -103,13 +105,18 @@ class TrainingRun:
 
     def remaining_batches(self) -> Iterator[list[TrainingSample]]:
         """Yield this process's share of each batch still to come. A thread reads ahead."""
-        batches = shuffled_batches(
-            self._training.is_correction,
-            self._batch_size,
-            self.config.seed,
-            self.config.intervention_share,
-            self._training.repeats,
+        repeats = np.array(self._training.repeats)
+        early, late = (
+            shuffled_batches(
+                self._training.is_correction,
+                self._batch_size,
+                self.config.seed,
+                self.config.intervention_share,
+                draws,
+            )
+            for draws in (repeats, np.ceil(np.sqrt(repeats)).astype(int))
         )
+        batches = chain(islice(early, self._early_steps), islice(late, self._early_steps, None))
         remaining = islice(enumerate(batches), self.state.step, self.total_steps)
         return prefetch(lambda numbered: self._read_batch(*numbered), remaining)
 
@@ -179,7 +186,7 @@ class TrainingRun:
     def _read_batch(self, step: int, indices: list[int]) -> list[TrainingSample]:
         # The last batch is cut short, so that the run ends where its last epoch ends.
         indices = indices[: self._total_samples - step * self._batch_size]
-        augment = step >= UNAUGMENTED_SHARE * self.total_steps
+        augment = step >= self._early_steps
         # The extra 1 keeps these generators apart from those of `seed_dropout`.
         return [
             self._training.read(indices[position], self._rng(step, position, 1), augment)

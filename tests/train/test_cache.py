@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from showharness import ShowHarnessError
 from showharness.data.episodes import read_episodes
 from showharness.train.inputs.feature_cache import FeatureCache
 from showharness.train.inputs.samples import SampleStore
@@ -48,6 +49,21 @@ def test_a_partial_corrupt_or_misplaced_file_is_rebuilt(quick, tmp_path, monkeyp
     assert sorted(written) == files[:4]
     assert [file.read_bytes() for file in files] == good
     assert (quick.out / WEIGHTS_FILE).read_bytes() == adapter
+
+
+@pytest.mark.slow
+def test_a_run_that_cannot_fit_on_the_disk_is_refused_before_encoding(quick, tmp_path, monkeypatch):
+    def size():
+        return sum(file.stat().st_size for file in (tmp_path / "features").iterdir())
+
+    monkeypatch.setenv("SHOWHARNESS_CACHE", str(tmp_path))
+    train(quick := replace(quick, overwrite=True, mirror="on"))
+    used, full_disk = size(), shutil.disk_usage(tmp_path)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: full_disk._replace(free=used // 10))
+    train(quick)  # the cache has these pictures already
+    with pytest.raises(ShowHarnessError, match=r"need about .* SHOWHARNESS_CACHE .* --augment 0"):
+        train(replace(quick, augment=1))
+    assert size() == used
 
 
 def test_augmentation_and_camera_dropout_draw_from_the_cache(qwen, lift_data, tmp_path):

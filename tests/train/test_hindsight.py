@@ -20,6 +20,7 @@ from showharness.train.auxiliary_loss import (
 )
 from showharness.train.inputs.hindsight import look_back
 from showharness.train.inputs.order import shuffled_batches
+from showharness.train.inputs.samples import SampleStore
 from showharness.train.trainer import train
 from showharness.vlm.manifest import weights_digest
 
@@ -83,8 +84,23 @@ def test_the_moves_that_choose_a_goal_are_drawn_most_often(episode):
         [1, 17, 9],
     )
     assert (repeats[carried[0] - 1], repeats[carried[0]]) == (4, 4)  # the grasp, and the rise
-    batches = shuffled_batches([False] * len(steps), 1, seed=0, repeats=repeats)
+    batches = shuffled_batches([False] * len(steps), 1, seed=0, repeats=np.array(repeats))
     assert Counter(chain(*islice(batches, sum(repeats)))) == dict(enumerate(repeats))
+
+
+@pytest.mark.slow
+def test_the_extra_draws_fall_after_the_early_part_of_a_run(quick, monkeypatch):
+    read, is_first_move = SampleStore.read, []
+
+    def watched(store, index, rng=None, augment=True):
+        if rng:
+            is_first_move.append(store.repeats[index] == max(store.repeats))
+        return read(store, index, rng, augment)
+
+    monkeypatch.setattr(SampleStore, "read", watched)
+    train(replace(quick, max_steps=10, batch_size=40, hindsight="on"))
+    early, late = np.split(np.array(is_first_move), [len(is_first_move) * 4 // 10])
+    assert early.mean() > 1.5 * late.mean() > 0
 
 
 def test_unknown_targets_give_no_loss_and_no_gradient():

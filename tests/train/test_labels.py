@@ -50,6 +50,13 @@ def test_the_other_axis_and_the_end_of_an_overshoot_get_a_share():
     assert labels_of("lllrdG.")[2] == pytest.approx({"l": 0.6, "d": 0.4})
 
 
+def test_a_descent_that_began_too_early_shares_its_label_with_the_later_correction():
+    labels = labels_of("ddfdG.")
+    assert labels[:2] == [pytest.approx({"d": 0.6, "f": 0.4})] * 2
+    assert labels[2:] == [{key: 1} for key in "fdG."]
+    assert labels_of("dfuddG.")[0] == {"d": 1}  # the arm rose again, so this was no approach
+
+
 @pytest.mark.parametrize("keys", ["dGulrR.", "fb.", "dlrG."])
 def test_an_overshoot_never_teaches_the_gripper_or_done(keys):
     assert labels_of(keys) == [{key: 1} for key in keys]

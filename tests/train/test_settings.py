@@ -91,7 +91,7 @@ def test_settings_train_alike_after_a_json_round_trip(lift_data, smolvlm, tmp_pa
     copy = TrainSettings(**json.loads(json.dumps(asdict(settings), default=str)))
     schema = TypeAdapter(TrainSettings)
     manifest = train(settings)
-    assert (manifest.settings["batch_size"], manifest.settings["learning_rate"]) == (64, 2e-3)
+    assert (manifest.settings["batch_size"], manifest.settings["learning_rate"]) == (32, 3e-3)
     assert train(replace(copy, out=tmp_path / "b")) == manifest
     assert weights_digest(tmp_path / "b") == weights_digest(settings.out)
     assert copy == settings == schema.validate_json(schema.dump_json(settings))

@@ -11,7 +11,6 @@ from showharness import ArmState, Observation, ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_model
-from showharness.train.config import SMALL_RECIPE
 from showharness.train.exporting import export_merged
 from showharness.train.optimisers import MUON_MOMENTUM, Muon
 from showharness.train.settings import TrainSettings
@@ -29,7 +28,7 @@ def test_smolvlm_takes_it_for_the_flags_that_are_left_out(cli, lift_data, smolvl
         return Manifest.read(tmp_path / name)
 
     small = trained("small", "--model", smolvlm, "--max-steps", 1, "--history", 5)
-    assert (small.depth, small.prompt.picture_size) == (ModelDepth(vision=1, language=4), 128)
+    assert (small.depth, small.prompt.picture_size) == (ModelDepth(vision=1, language=2), 128)
     assert (small.prompt.history, small.settings["optimiser"]) == (5, "muon")
     child = trained("child", "--from-adapter", tmp_path / "small", "--max-steps", 1)
     assert (child.depth, child.prompt, child.settings) == (
@@ -49,23 +48,20 @@ def test_smolvlm_takes_it_for_the_flags_that_are_left_out(cli, lift_data, smolvl
 @pytest.mark.slow
 def test_a_run_from_before_there_were_recipes_resumes(quick, smolvlm):
     manifest = train(replace(quick, model=smolvlm, recipe="paper"))
-    new = {"recipe", "prompt", "optimiser", "vision_layers", "language_layers"}
+    new = {"recipe", "prompt", "optimiser", "vision_layers", "language_layers", "connector"}
     older = {name: value for name, value in manifest.settings.items() if name not in new}
     manifest.model_copy(update={"settings": older}).write(quick.out)
     assert train(replace(quick, model=smolvlm, resume=True)).depth == FULL_DEPTH
 
 
 @pytest.mark.slow
-def test_a_small_run_keeps_its_settings_when_the_recipe_changes(
-    lift_data, smolvlm, tmp_path, monkeypatch
-):
+def test_a_small_run_of_the_first_release_keeps_its_settings(lift_data, smolvlm, tmp_path):
+    later = {"hindsight": "off", "mirror": "off", "connector": "off"}  # 0.1.0 did not store these
+    values = {"batch_size": 64, "learning_rate": 2e-3, "language_layers": 4, "augment": 0} | later
     settings = TrainSettings(lift_data, tmp_path / "old", smolvlm, max_steps=1, resume=True)
-    manifest = train(settings)
-    later = {"hindsight", "mirror", "connector"}  # version 0.1.0 did not store these
+    manifest = train(replace(settings, **values))
     stored = {name: value for name, value in manifest.settings.items() if name not in later}
     manifest.model_copy(update={"settings": stored}).write(settings.out)
-    changes = {"batch_size": 8, "language_layers": 2, "augment": 1} | dict.fromkeys(later, "on")
-    monkeypatch.setattr("showharness.train.config.SMALL_RECIPE", SMALL_RECIPE | changes)
 
     assert train(settings).settings == stored
     child = train(replace(settings, out=tmp_path / "child", from_adapter=settings.out))
@@ -83,12 +79,10 @@ def test_more_layers_than_the_model_has_are_refused(quick):
 def test_stock_peft_on_the_first_layers_gives_the_same_scores(data, smolvlm, tmp_path, request):
     data, out = request.getfixturevalue(data), tmp_path / "adapter"
     with torch.enable_grad():
-        spec = train(
-            TrainSettings(data, out, smolvlm, max_steps=3, batch_size=4, connector="on")
-        ).prompt
+        spec = train(TrainSettings(data, out, smolvlm, max_steps=3, batch_size=4)).prompt
     export_merged(out, tmp_path / "export")
     config, processor = (k.from_pretrained(smolvlm) for k in (hf.AutoConfig, hf.AutoProcessor))
-    config.vision_config.num_hidden_layers, config.text_config.num_hidden_layers = 1, 4
+    config.vision_config.num_hidden_layers, config.text_config.num_hidden_layers = 1, 2
     base = hf.AutoModelForImageTextToText.from_pretrained(smolvlm, config=config)
     pixels, stock = (
         SmolVLMBackbone(base, processor, spec.picture_size).pixel_inputs,

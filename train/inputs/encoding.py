@@ -42,6 +42,7 @@ def encode_samples(
 ) -> Iterator[tuple[SampleStore, SampleStore]]:
     """Yield the training and the validation samples, which can be read until the block ends."""
     cache = FeatureCache(backbone, cache_folder())
+    cache.require_room(_count_pictures(config, selection))
     random_changes = config.augment, config.camera_dropout, config.mirror == "on"
     with (
         closing(SampleStore(tokens, cache, *random_changes)) as training,
@@ -74,6 +75,14 @@ def encode_samples(
         processes.wait()
         require_same_tokens(processes, training)
         yield training, validation
+
+
+def _count_pictures(config: TrainConfig, selection: EpisodeSelection) -> int:
+    """Return about how many pictures the run encodes. Only those for training have variants."""
+    variants = (1 + config.augment) * (2 if config.mirror == "on" else 1)
+    training, validation = len(selection.training), len(selection.validation)
+    recorded = selection.step_count * len(selection.setup.cameras)
+    return recorded * (variants * training + validation) // (training + validation)
 
 
 def _fill_cache(cache: FeatureCache, blocks: Iterable[ImageBlock], threads: int) -> None:

@@ -5,10 +5,12 @@ step, and the cache holds the decoded pictures.
 """
 
 import hashlib
+import shutil
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -53,6 +55,20 @@ class FeatureCache:
         for source in sources:
             key.update(len(source).to_bytes(8) + source)
         return self.folder / f"{key.hexdigest()[:32]}.safetensors"
+
+    def require_room(self, pictures: int) -> None:
+        """Refuse a run whose features would not fit on the disk, even if the cache were empty."""
+        black = np.zeros((self.picture_size, self.picture_size, 3), np.uint8)
+        needed = pictures * self._backbone.encode([black]).nbytes
+        room = shutil.disk_usage(self.folder).free
+        if needed > room:
+            room += sum(file.stat().st_size for file in self.folder.glob("*.safetensors"))
+        if needed > room:
+            raise ShowHarnessError(
+                f"The encoded pictures need about {needed / 1e9:.1f} GB, but {self.folder} has "
+                f"room for {room / 1e9:.1f} GB. Set SHOWHARNESS_CACHE to a folder on a larger "
+                "disk. Or use fewer --cameras, --augment 0, --mirror off or --connector off."
+            )
 
     def is_valid(self, path: Path) -> bool:
         """Return whether the file exists, is undamaged, and was written under this name."""

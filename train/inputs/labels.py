@@ -14,7 +14,7 @@ from showharness.train.inputs.route import Offsets, closing_units
 from showharness.units import LEVEL_UNITS, Action, Unit
 
 ALTERNATIVE_SHARE = 0.4
-"""The share of a level move's label that goes to the moves that would have closed the gap.
+"""The share of a move's label that goes to the moves that would have closed the gap.
 
 It is below a half, so a detour that every demonstration takes is still the model's first choice.
 """
@@ -51,34 +51,45 @@ def improve_labels(steps: Sequence[Step], offsets: Offsets) -> list[Labels]:
 
 
 def _with_alternatives(steps: Sequence[Step], offsets: Offsets, index: int) -> Labels:
-    """Share a step's label with the moves that lead to where its series of level moves ends."""
+    """Share a step's label with the other moves that lead to where the arm was going."""
     step = steps[index]
-    weights: Labels = {}
-    for arm, unit in enumerate(step.action):
-        if unit not in LEVEL_UNITS:
-            continue
-        end = index
-        while end < len(steps) - 1 and _is_crossing(steps[end], steps[end + 1], arm):
-            end += 1
-        gap = offsets[index, arm] - offsets[end, arm]
-        closing = closing_units(gap, step.move.step_m)
-        is_there = np.linalg.norm(gap) < step.move.step_m / 2
-        following = steps[end].move.executed[arm]
-        if is_there and step.move.result == "ok" and following.translation:
-            closing = {following: step.move.step_m / 2}  # this step begins an overshoot
-        for other, metres in closing.items():
-            action = _with_unit(step.action, arm, other)
-            weights[action] = weights.get(action, 0) + metres
+    weights: Labels = defaultdict(float)
+    for arm in range(len(step.action)):
+        for other, metres in _alternatives(steps, offsets[:, arm], index, arm).items():
+            weights[_with_unit(step.action, arm, other)] += metres
     labels: Labels = defaultdict(float, {step.action: 1 - ALTERNATIVE_SHARE if weights else 1})
     for action, weight in weights.items():
         labels[action] += ALTERNATIVE_SHARE * weight / sum(weights.values())
     return dict(labels)
 
 
-def _is_crossing(step: Step, following: Step, arm: int) -> bool:
-    """Return whether an arm made a level move, in which it did not drop anything."""
-    before, after = step.observation.arm_states[arm], following.observation.arm_states[arm]
-    return step.move.executed[arm] in LEVEL_UNITS and before.holding == after.holding
+def _alternatives(
+    steps: Sequence[Step], offsets: Offsets, index: int, arm: int
+) -> dict[Unit, float]:
+    """Return the moves that one arm could have made, each with the metres that it can close."""
+    step = steps[index]
+    if step.action[arm] is Unit.MV_DOWN:
+        # The level moves that were made lower down on the way to the waypoint can be made now.
+        end = _end_of_series(steps, index, arm, (*LEVEL_UNITS, Unit.MV_DOWN))
+        return {} if offsets[end].any() else closing_units(offsets[index], step.move.step_m)
+    if step.action[arm] not in LEVEL_UNITS:
+        return {}
+    end = _end_of_series(steps, index, arm, LEVEL_UNITS)
+    gap = offsets[index] - offsets[end]
+    is_there = np.linalg.norm(gap) < step.move.step_m / 2
+    following = steps[end].move.executed[arm]
+    if is_there and step.move.result == "ok" and following.translation:
+        return {following: step.move.step_m / 2}  # this step begins an overshoot
+    return closing_units(gap, step.move.step_m)
+
+
+def _end_of_series(steps: Sequence[Step], start: int, arm: int, units: Sequence[Unit]) -> int:
+    """Return the first step from `start` in which an arm does another unit, or drops something."""
+    for index in range(start, len(steps) - 1):
+        before, after = (steps[at].observation.arm_states[arm] for at in (index, index + 1))
+        if steps[index].move.executed[arm] not in units or before.holding != after.holding:
+            return index
+    return len(steps) - 1
 
 
 def _repairs(steps: Sequence[Step], offsets: Offsets, arm: int) -> dict[int, Unit]:

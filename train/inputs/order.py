@@ -18,7 +18,7 @@ def shuffled_batches(
     batch_size: int,
     seed: int,
     correction_share: float | None = None,
-    repeats: Sequence[int] | int = 1,
+    repeats: NDArray[np.integer] | int = 1,
 ) -> Iterator[list[int]]:
     """Yield full batches of sample indices, without end.
 
