@@ -1,8 +1,18 @@
 """Errors that the user can fix, and helpers that write their messages."""
 
+import errno
 from collections.abc import Iterable
 
 from pydantic import ValidationError
+
+OS_ERROR_ADVICE = {
+    errno.ENOENT: "Check the path.",
+    errno.EACCES: "Check its permissions.",
+    errno.EROFS: "Choose a folder that can be written to.",
+    errno.ENOSPC: "Make room on that disk.",
+    errno.EDQUOT: "Make room within your quota.",
+}
+"""The fix for each error of the operating system whose cause is clear."""
 
 
 class ShowHarnessError(Exception):
@@ -36,6 +46,13 @@ def one_line(error: Exception) -> str:
         return "; ".join(problems)
     message = str(error).strip() or type(error).__name__
     return message.splitlines()[0].rstrip(".")
+
+
+def describe_os_error(error: OSError) -> str:
+    """Return sentences with the system's own words, the file, and the fix if that is known."""
+    where = f": {error.filename}" if error.filename else ""
+    advice = OS_ERROR_ADVICE.get(error.errno or 0, "")
+    return f"{error.strerror or one_line(error)}{where}. {advice}".strip()
 
 
 def require_range(flag: str, value: float, low: float, high: float) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -16,6 +16,7 @@ from showharness.text import read_text
 
 T = TypeVar("T")
 MAX_JSON_BYTES = 100_000_000
+LFS_POINTER_START = b"version https://git-lfs.github.com/spec/"
 
 
 @contextmanager
@@ -65,6 +66,17 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def require_not_lfs_pointer(*paths: Path) -> None:
+    """Call this for files that cannot be parsed. Git may not have downloaded their content."""
+    for path in paths:
+        with suppress(OSError), path.open("rb") as file:
+            if file.read(len(LFS_POINTER_START)) == LFS_POINTER_START:
+                raise ShowHarnessError(
+                    f"{path} is only a Git LFS pointer. Install Git LFS, and run `git lfs pull` "
+                    "in the clone."
+                )
+
+
 def read_json(schema: TypeAdapter[T], path: Path, fix: str = "Restore it") -> T:
     """Read and check a JSON file. `fix` tells the user what to do if it is damaged."""
     with explain_invalid(path, fix):
@@ -84,6 +96,7 @@ def explain_invalid(
     try:
         yield
     except failures as error:
+        require_not_lfs_pointer(Path(source))
         raise ShowHarnessError(
             f"{source} is not valid: {one_line(error)[:200]}. {fix} or, if a later showharness "
             "wrote it, upgrade."

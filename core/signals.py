@@ -1,12 +1,13 @@
 """Ends the program cleanly on an error or a signal: with one message, and never during a write."""
 
+import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from showharness.errors import ShowHarnessError
+from showharness.errors import ShowHarnessError, describe_os_error
 
 TERMINATION_SIGNALS = [
     number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGQUIT")
@@ -28,17 +29,23 @@ def exit_on_error() -> Iterator[None]:
             signal.signal(number, signal.default_int_handler)
     try:
         yield
+        print(end="", flush=True)  # so that a failure to write the output is reported here
     except ShowHarnessError as error:
         sys.exit(f"showharness: {error}")
     except OSError as error:
-        where = f": {error.filename}" if error.filename else ""
-        sys.exit(
-            f"showharness: {error.strerror or error}{where}. "
-            "Check the path, its permissions and the free space."
-        )
+        _discard_unwritable_output()
+        sys.exit(f"showharness: {describe_os_error(error)}")
     except KeyboardInterrupt:
         print("showharness: interrupted.", file=sys.stderr)
         sys.exit(INTERRUPTED_EXIT_CODE)
+
+
+def _discard_unwritable_output() -> None:
+    """Keep Python from reporting, as it exits, that standard output is closed or full."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager

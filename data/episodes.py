@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from showharness.data.checksums import open_checked, verify_pictures
 from showharness.data.schema import EpisodeHeader, Step, from_rows, read_header
-from showharness.errors import ShowHarnessError, one_line
+from showharness.errors import ShowHarnessError, describe_os_error, one_line
+from showharness.files import require_not_lfs_pointer
 from showharness.hub import is_hub_id, resolve_folder
 
 EPISODES_FOLDER = "data"
@@ -177,10 +178,17 @@ def find_episode(folder: Path, name: str, subfolder: str = EPISODES_FOLDER) -> P
 
 @contextmanager
 def explain_read_errors(path: Path) -> Iterator[None]:
-    """Turn any failure to read the episode at `path` into an error that says how to fix it."""
+    """Turn any failure to read the episode at `path` into an error that names its cause."""
     try:
         yield
+    except FileNotFoundError as error:
+        raise ShowHarnessError(
+            f"The episode {path} was moved or deleted while it was in use, or is a broken link."
+        ) from error
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
+        if isinstance(error, OSError) and error.errno:  # the storage failed, and not the episode
+            raise ShowHarnessError(f"Cannot read {path}. {describe_os_error(error)}") from error
+        require_not_lfs_pointer(path)
         raise ShowHarnessError(
             f"Cannot read the episode {path}: {one_line(error)}. Copy it again, take it out with "
             "`showharness data delete` or, if a later showharness wrote it, upgrade."

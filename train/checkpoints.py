@@ -7,6 +7,7 @@ A *checkpoint* is one file with the LoRA weights, the optimiser's state and a `T
 import os
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
@@ -136,7 +137,8 @@ class RunFolder:
             files = sorted(staging.iterdir(), key=lambda file: file.name == MANIFEST_FILE)
             for file in files:
                 # safetensors lets only the owner read a file. Follow the user's umask instead.
-                file.chmod(staging.stat().st_mode & 0o666)
+                with suppress(OSError):  # a network drive may have no permissions to change
+                    file.chmod(staging.stat().st_mode & 0o666)
                 with file.open("r+b") as stream:
                     os.fsync(stream.fileno())
             if self.replacing:
@@ -154,7 +156,7 @@ class RunFolder:
 
 
 def _remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ import os
 
 import tyro
 
+from showharness.environment import prepare_environment
 from showharness.signals import exit_on_error
 from showharness.train.settings import TrainSettings
 from showharness.train.threads import sleep_while_waiting
@@ -24,5 +25,6 @@ def run(settings: TrainSettings) -> None:
 
 
 if __name__ == "__main__":
+    prepare_environment()
     with exit_on_error():
         run(tyro.cli(TrainSettings, config=(tyro.conf.FlagCreatePairsOff,)))

@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from showharness.train.checkpoints import TrainState
@@ -44,10 +45,11 @@ def count_choices(model: LoraModel, tokens: PromptTokenizer, samples: SampleStor
 
 def write_report(folder: Path, backbone: Backbone, state: TrainState, counts: ChoiceCounts) -> None:
     """Write `training.png`, `confusion.png`, `README.md` and `history.csv` to the folder."""
-    _plot_curves(state).savefig(folder / "training.png")
     split = "Validation" if state.validations else "Training"
     title = f"{split} episodes: the last step's choices"
-    _plot_confusion(counts, title).savefig(folder / "confusion.png")
+    with style.context("default"):  # a user's own style may need LaTeX, or hide the text
+        _plot_curves(state).savefig(folder / "training.png")
+        _plot_confusion(counts, title).savefig(folder / "confusion.png")
     card = model_card(backbone, state.current_manifest())
     (folder / "README.md").write_text(card, encoding="utf-8")
     with (folder / "history.csv").open("w", newline="") as file:

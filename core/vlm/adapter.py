@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 
 from showharness.errors import ShowHarnessError, one_line
-from showharness.files import read_json
+from showharness.files import read_json, require_not_lfs_pointer
 from showharness.text import read_text
 from showharness.vlm.adapter_base import load_adapter_base
 from showharness.vlm.backbone import Backbone
@@ -98,6 +98,7 @@ def _explain_load_errors(folder: Path, manifest: Manifest) -> Iterator[None]:
     except (torch.AcceleratorError, torch.OutOfMemoryError) as error:  # the files are not at fault
         raise ShowHarnessError(f"Cannot load the adapter {folder}: {one_line(error)}.") from error
     except (SafetensorError, ValueError, RuntimeError) as error:
+        require_not_lfs_pointer(*folder.glob("*.safetensors"))
         raise ShowHarnessError(
             f"Cannot load the adapter {folder} onto {manifest.base_model}: {one_line(error)}. "
             "Copy the adapter again, or train it again."

@@ -20,6 +20,7 @@ from transformers.utils import CONFIG_NAME
 from transformers.utils.hub import cached_file
 
 from showharness.errors import ShowHarnessError, one_line, require_range
+from showharness.files import require_not_lfs_pointer
 from showharness.hub import split_revision
 from showharness.progress import print_status
 from showharness.vlm.backbone import Backbone
@@ -206,6 +207,7 @@ def _explain_load_errors(name: str) -> Iterator[None]:
     except ShowHarnessError:
         raise
     except Exception as error:  # the libraries' errors share no base class
+        require_not_lfs_pointer(*Path(name).glob("*.safetensors"), Path(name, "tokenizer.json"))
         message = f"Cannot load the model {name!r}: {one_line(error)}."
         if isinstance(error, DOWNLOAD_ERRORS) and not Path(name).is_dir():
             message += (

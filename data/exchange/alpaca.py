@@ -106,8 +106,8 @@ def records_by_rollout(folder: Path) -> dict[str, list[Any]]:
 def find_exported_episodes(folder: Path) -> Iterator[SourceRollout]:
     """Yield each episode in a folder that `export_alpaca` wrote."""
     records = records_by_rollout(folder)
-    for line in load_json_lines(find_entry(folder, EPISODES_FILE)):
-        name = str(line["id"])
+    file = find_entry(folder, EPISODES_FILE)
+    for name, line in load_json_lines(file, lambda line: (str(line["id"]), line)):
         read = partial(_read_episode, folder, line, records.get(name.lower(), []))
         yield SourceRollout(folder / "pictures" / name, read)
 

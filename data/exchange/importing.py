@@ -26,16 +26,19 @@ from showharness.data.exchange.original_format import ACTIONS_FILE
 from showharness.data.exchange.original_rollouts import open_rollout
 from showharness.data.exchange.released_dataset import find_released_rollouts
 from showharness.data.exchange.rollouts import EpisodeDraft, SourceRollout, TokenConversionError
-from showharness.data.exchange.source_files import find_entry, walk_folders
+from showharness.data.exchange.source_files import MALFORMED_ERRORS, find_entry, walk_folders
 from showharness.data.schema import read_header
 from showharness.data.store import prepare_dataset, write_episode
-from showharness.errors import ShowHarnessError, one_line, require_range, unknown_name_error
+from showharness.errors import (
+    ShowHarnessError,
+    describe_os_error,
+    one_line,
+    require_range,
+    unknown_name_error,
+)
 from showharness.hub import resolve_folder
 from showharness.progress import print_status, track_progress
 from showharness.text import clean_task
-
-MALFORMED_ERRORS = (ValueError, TypeError, AttributeError, OverflowError)
-"""The errors that can occur when a rollout's JSON holds values of the wrong type or range."""
 
 
 @dataclass
@@ -68,7 +71,9 @@ class ImportReport:
             self.bad[str(folder)] = str(error)
         except KeyError as error:
             self.bad[str(folder)] = f"A row lacks {error}. Fix or remove it."
-        except (OSError, pa.ArrowException, *MALFORMED_ERRORS) as error:
+        except OSError as error:
+            self.bad[str(folder)] = describe_os_error(error)
+        except (pa.ArrowException, *MALFORMED_ERRORS) as error:
             self.bad[str(folder)] = f"It is malformed: {one_line(error)}. Fix or remove it."
 
     def report_failures(self) -> None:

@@ -100,5 +100,5 @@ class RolloutRow:
 
 def read_rows(folder: Path) -> list[RolloutRow]:
     """Read the `actions.jsonl` of a rollout's folder."""
-    lines = load_json_lines(find_entry(folder, ACTIONS_FILE))
-    return [RolloutRow.parse(line, folder) for line in lines]
+    file = find_entry(folder, ACTIONS_FILE)
+    return load_json_lines(file, lambda line: RolloutRow.parse(line, folder))

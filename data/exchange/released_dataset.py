@@ -37,7 +37,9 @@ def find_released_rollouts(folder: Path) -> Iterator[SourceRollout]:
             "Its tasks and directions are unknown, because rollouts.json has neither the "
             "original's episodes.jsonl nor our showharness.jsonl beside it. Copy the whole folder."
         )
-    entries = {_last_number(str(entry["episode"])): entry for entry in load_json_lines(index_file)}
+    entries = dict(
+        load_json_lines(index_file, lambda line: (_last_number(str(line["episode"])), line))
+    )
     is_simulated = folder.absolute().name.lower() == "sim"
     for name, records in records_by_rollout(folder).items():
         entry = entries.get(_last_number(name), {})

@@ -5,17 +5,21 @@ Names and JSON keys may be in any letter case, and paths may use either kind of 
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 
-from showharness.errors import ShowHarnessError
+from showharness.errors import ShowHarnessError, one_line
+from showharness.files import require_not_lfs_pointer
 from showharness.text import read_text
 
+T = TypeVar("T")
 MAX_JSON_BYTES = 1_000_000_000
 MAX_PICTURE_BYTES = 50_000_000
 SYSTEM_FOLDERS = ("__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found")
 """Folders that operating systems and file servers add. They may hold broken copies of rollouts."""
+MALFORMED_ERRORS = (ValueError, TypeError, AttributeError, OverflowError)
+"""The errors that can occur when a rollout's JSON holds values of the wrong type or range."""
 
 
 def walk_folders(root: Path) -> Iterator[Path]:
@@ -60,22 +64,33 @@ def read_picture(path: Path) -> bytes:
     """Return the bytes of a picture file, without decoding it."""
     if not path.is_file() or path.stat().st_size > MAX_PICTURE_BYTES:
         raise ShowHarnessError(f"The picture {path} is missing, or over 50 MB. Copy it again.")
+    require_not_lfs_pointer(path)
     return path.read_bytes()
 
 
 def load_json(path: Path) -> Any:
     """Parse a JSON file, and convert all its keys to lower case."""
+    require_not_lfs_pointer(path)
     return _parse_json(read_text(path, MAX_JSON_BYTES), path.name)
 
 
-def load_json_lines(path: Path) -> list[Any]:
-    """Parse a file with one JSON value per line, and convert all its keys to lower case."""
-    lines = read_text(path, MAX_JSON_BYTES).split("\n")
-    return [
-        _parse_json(line, f"Line {number} of {path.name}")
-        for number, line in enumerate(lines, 1)
-        if line.strip()
-    ]
+def load_json_lines(path: Path, convert: Callable[[Any], T]) -> list[T]:
+    """Return `convert` of each line's JSON value, whose keys are in lower case."""
+    require_not_lfs_pointer(path)
+    values = []
+    for number, line in enumerate(read_text(path, MAX_JSON_BYTES).split("\n"), 1):
+        if not line.strip():
+            continue
+        location = f"Line {number} of {path.name}"
+        value = _parse_json(line, location)
+        try:
+            values.append(convert(value))
+        except ShowHarnessError as error:
+            raise ShowHarnessError(f"{location}: {error}") from error
+        except (KeyError, *MALFORMED_ERRORS) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
+            raise ShowHarnessError(f"{location} is malformed: {cause}. Fix it.") from error
+    return values
 
 
 def _parse_json(text: str, location: str) -> Any:

@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from showharness.deploy.deadline import DEFAULT_TIMEOUT_S, DeadlineError, call_with_deadline
+from showharness.deploy.hosted.completion import ReplyCutOffError
 from showharness.deploy.hosted.replies import ReplySchema, strip_reply
 from showharness.deploy.hosted.retries import RetrySchedule
 from showharness.deploy.hosted.settings import EpisodeUsage, HostedSettings
@@ -43,6 +44,8 @@ class HostedQuestion:
     """The pictures to show, by camera name."""
     schema: dict[str, Any]
     """The JSON schema that the answer must follow."""
+    token_factor: int = 1
+    """The reply may have this many times `reply_tokens`."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ class HostedChat:
             try:
                 return parse(strip_reply(self._request_in_any_dialect(attempt, retries.deadline)))
             except ValueError as error:
+                if isinstance(error, ReplyCutOffError):  # the same limit would cut it off again
+                    question = replace(question, token_factor=2 * question.token_factor)
                 cause = safe_excerpt(one_line(error))
                 retries.record_bad_reply(cause, time.monotonic() - started)
                 feedback = f"\nYour last reply was refused, as {cause}."
@@ -137,9 +142,10 @@ class HostedChat:
                 return self._request(question, dialect, deadline)
             except RejectedRequestError as error:
                 rejections.append(str(error))
+        causes = ", and then ".join(dict.fromkeys(rejections))
         if client.dialect:  # The server has worked before, so only this episode ends.
-            raise Halt(f"For {question.model}, {rejections[0]}.")
-        raise client.configuration_error(rejections[0])
+            raise Halt(f"For {question.model}, {causes}.")
+        raise client.configuration_error(causes)
 
     def _request(self, question: HostedQuestion, dialect: "Dialect", deadline: float) -> str:
         """Send one request, record it whatever happens, and return the reply's text."""
@@ -175,7 +181,7 @@ class HostedChat:
         from showharness.deploy.hosted.client import message_content, request_body
 
         tokens_left = self.settings.episode_tokens - self.usage.tokens
-        max_tokens = min(tokens_left, self.settings.reply_tokens)
+        max_tokens = min(tokens_left, question.token_factor * self.settings.reply_tokens)
         content = message_content(question.text, question.pictures)
         body = request_body(content, question.schema, max_tokens, dialect)
         if self.settings.reasoning_effort:

@@ -7,9 +7,24 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+FINISHED_REASONS = ("stop", "stop_sequence", "eos", "eos_token", "end_turn")
+"""The values of `finish_reason` with which servers say that the model ended its reply."""
+CUT_OFF_REASONS = ("length", "max_tokens", "model_length")
+REASONING_PARTS = ("thinking", "reasoning")
+"""The types of content part that hold the model's reasoning, which is no part of its answer."""
+
+
+class ReplyCutOffError(ValueError):
+    """The reply reached the limit on its tokens."""
+
+
+class _ContentPart(BaseModel):
+    type: str
+    text: str | None = None
+
 
 class _CompletionMessage(BaseModel):
-    content: str | None = None
+    content: list[_ContentPart] | str | None = None
     refusal: str | None = None
     tool_calls: list[Any] | None = None
     function_call: Any = None
@@ -33,7 +48,7 @@ class ChatCompletion(BaseModel):
     @property
     def text(self) -> str:
         """The text of the reply."""
-        return self.choices[0].message.content or ""
+        return "".join(part.text or "" for part in self._answer_parts)
 
     @property
     def total_tokens(self) -> int | None:
@@ -43,10 +58,19 @@ class ChatCompletion(BaseModel):
     def require_complete(self) -> None:
         """Raise `ValueError` unless the model finished an ordinary text reply."""
         message = self.choices[0].message
-        finish_reason = self.choices[0].finish_reason
-        if finish_reason == "length":
-            raise ValueError("it was cut off, because it reached reply_tokens or episode_tokens")
+        finish_reason = (self.choices[0].finish_reason or "no finish_reason").lower()
+        if finish_reason in CUT_OFF_REASONS:
+            raise ReplyCutOffError("it was cut off at reply_tokens or episode_tokens")
         if message.refusal:
             raise ValueError(f"the model declined: {message.refusal}")
-        if finish_reason != "stop" or message.tool_calls or message.function_call:
+        if any(part.type != "text" for part in self._answer_parts):
+            raise ValueError("a part of it is not text")
+        if finish_reason not in FINISHED_REASONS or message.tool_calls or message.function_call:
             raise ValueError(f"it calls a tool, or is unfinished ({finish_reason})")
+
+    @property
+    def _answer_parts(self) -> list[_ContentPart]:
+        content = self.choices[0].message.content
+        if not isinstance(content, list):
+            return [_ContentPart(type="text", text=content)]
+        return [part for part in content if part.type not in REASONING_PARTS]

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-_THINK_BLOCK = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
+_CODE_FENCE = re.compile(r"```(?:json|text|plaintext)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
 class ReplySchema(BaseModel):
@@ -33,11 +33,11 @@ class ReplySchema(BaseModel):
 
 
 def strip_reply(content: str) -> str:
-    """Return a reply without its leading `<think>` block and its surrounding white space."""
-    think_block = _THINK_BLOCK.match(content)
-    if think_block:
-        content = content[think_block.end() :]
-    reply = content.strip()
+    """Return a reply without its reasoning, and without a code fence or white space around it."""
+    # Some chat templates write the opening <think> themselves, so the reply has only the end.
+    reply = content.split("</think>", maxsplit=1)[-1].strip()
+    if fenced := _CODE_FENCE.fullmatch(reply):
+        reply = fenced[1].strip()
     if not reply:
         raise ValueError("it is empty")
     return reply

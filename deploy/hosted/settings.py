@@ -43,7 +43,7 @@ class HostedSettings(StrictConfig):
     episode_tokens: int = Field(default=1_000_000, ge=1)
     """No request starts once an episode has used this many tokens."""
     reply_tokens: int = Field(default=4096, ge=1, le=200_000)
-    """The most tokens in one reply, including the model's reasoning."""
+    """The most tokens in a reply, with its reasoning. It doubles after a reply that is cut off."""
     reasoning_effort: Word = ""
     """The API's `reasoning_effort`, such as "low". It is sent only if it is set."""
     transcript: HarnessRelativePath | None = None

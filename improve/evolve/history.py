@@ -68,7 +68,9 @@ class CandidateHistory:
         if not shutil.which("git"):
             raise ShowHarnessError("`evolve` keeps its candidates in Git. Install git.")
         self._path = (folder / REPOSITORY_FOLDER).absolute()
-        self._git("init", "--bare", "--quiet", "--initial-branch=champion", "--template=")
+        self._git("init", "--bare", "--quiet", "--template=")
+        # Git has `init --initial-branch` only from version 2.28.
+        self._git("symbolic-ref", "HEAD", "refs/heads/champion")
         branches = self._git("for-each-ref", "--format=%(refname)", "refs/heads/candidate-*")
         self.candidates = [self._read(number) for number in range(len(branches.split()))]
 

@@ -138,7 +138,7 @@ def test_good_rollouts_go_in_once_and_bad_ones_are_named(cli, refusal, source, o
     causes = {
         "stack cups/rollout_001": "--robot",
         "token": "Unknown token 'JUMP'",
-        "pose": "ee_pose",
+        "pose": "Line 1 of actions.jsonl is malformed: ee_pose",
         "arms": "this rollout has 2 arms",
         "missing": "0002.png is missing",
         "damaged": "wrist is damaged",

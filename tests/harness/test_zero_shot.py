@@ -39,7 +39,11 @@ BAD = {
     "chatty": "Sure! MV_UP",
     "negated": "not GRASP",
     "lower case": "mv_up",
-    "fenced": '```json\n{"action": ["MV_UP"]}\n```',
+    "two fences": "```MV_UP```\n```MV_UP```",
+    "text before a fence": "Not this: ```MV_UP```",
+    "two parts": completion_reply([{"type": "text", "text": "MV_UP "}] * 2),
+    "a refusing part": completion_reply([{"type": "text", "text": "MV_UP"}, {"type": "refusal"}]),
+    "only a thinking part": completion_reply([{"type": "reasoning", "text": "MV_UP"}]),
     "contradictory": "MV_UP MV_DOWN",
     "twice": '{"action": ["MV_UP"], "action": ["MV_DOWN"]}',
     "more fields": '{"action": ["MV_UP"], "but": "stop"}',
@@ -110,6 +114,32 @@ def ask(chat):
     return chat.ask(HostedQuestion("big", "Which?", {}, {}), partial(parse_action, UNITS, 1))
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '```json\r\n{"action": ["MV_UP"]}\r\n```',
+        "```\nMV_UP\n```\n",
+        "GRASP would be early.\n</think>\n\nMV_UP",
+        completion_reply(
+            [{"type": "thinking", "text": "GRASP"}, {"type": "text", "text": "MV_UP"}]
+        ),
+        completion_reply("MV_UP", "eos_token"),
+        completion_reply("MV_UP", "end_turn"),
+    ],
+)
+def test_one_unit_is_accepted_as_different_servers_send_it(reply, server):
+    server.answer = reply_in_turn(reply)
+    assert (ask(HostedChat()), len(server.requests)) == ((Unit.MV_UP,), 1)
+
+
+def test_a_reply_that_was_cut_off_gets_more_tokens_for_that_question(server):
+    cut_off = completion_reply("<think>The cube", "length")
+    server.answer = reply_in_turn(cut_off, cut_off, "MV_UP", "MV_UP")
+    chat = HostedChat(HostedSettings(reply_tokens=100))
+    assert ask(chat) == ask(chat) == (Unit.MV_UP,)
+    assert [request["max_completion_tokens"] for request in server.requests] == [100, 200, 400, 100]
+
+
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_server_that_is_back_just_before_the_deadline_is_heard(status, server, clock):
     server.answer = lambda _: RawReply({}, status) if clock.now < 119 else "MV_UP"
@@ -169,7 +199,6 @@ def test_whatever_is_accepted_is_the_unit_alone(pieces):
         (unit,) = parse_action(UNITS, 1, strip_reply(text := "".join(pieces)))
         thought, closed, rest = text.partition("</think>")
         assert (rest if closed else thought).strip() == unit
-        assert not closed or thought.lstrip().startswith("<think>")
 
 
 def test_two_arms_need_a_unit_each_and_finish_together():
@@ -215,7 +244,9 @@ def test_a_request_that_is_rejected_is_not_repeated(server, cli, refusal):
         RawReply({"error": {"message": why}}, 400) for why in ("No such model", "No max_tokens")
     ]
     server.answer = reply_in_turn(*rejected)
-    assert ("No such model" in refusal(RUN), len(server.requests)) == (True, 4)
+    message = refusal(RUN)
+    assert (message.count("No such model"), message.count("No max_tokens")) == (1, 1)
+    assert len(server.requests) == 4
     server.answer = reply_in_turn("MV_UP", *rejected)
     assert cli(RUN)["requests"] == 2
 

@@ -1,0 +1,14 @@
+"""Makes a command independent of settings that it inherits from a shell or a notebook."""
+
+import io
+import os
+import sys
+
+
+def prepare_environment() -> None:
+    """Call this once at the start of a program. A library function must not call it."""
+    # A notebook names its own backend, which may not be installed here. We only write files.
+    os.environ.pop("MPLBACKEND", None)
+    # Windows gives redirected output a legacy encoding, which cannot hold every task or path.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
