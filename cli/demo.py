@@ -31,9 +31,9 @@ class DemoCommand:
     """The folder for the dataset, the adapter and the videos."""
     model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
     """The Hub id or folder of the base model to fine-tune."""
-    episodes: int = 60
+    episodes: int = 45
     """The number of scripted demonstrations to learn from."""
-    max_steps: int = 400
+    max_steps: int = 250
     """The number of optimiser steps in training."""
     trials: int = 20
     """The number of evaluation episodes. Each has an arrangement of the objects that was not in the
