@@ -50,7 +50,7 @@ class PolicyFlags:
     """End an episode after this many steps. By default, the task's own limit."""
     greedy: bool = False
     """Always take a model's most likely unit (an action such as MV_LEFT), even if the arm then
-    moves back and forth."""
+    repeats the same few steps."""
     timeout: float = 30
     """How long to wait for one decision, in seconds. This limit applies to a server, and on a real
     rig to every policy."""

@@ -30,7 +30,8 @@ class DemoCommand:
     out: Path = Path("outputs/demo")
     """The folder for the dataset, the adapter and the videos."""
     model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
-    """The Hub id or folder of the base model to fine-tune."""
+    """The Hub id or folder of the base model to fine-tune.
+    The other defaults suit SmolVLM. Another model gets the paper recipe, and needs more steps."""
     episodes: int = 45
     """The number of scripted demonstrations to learn from."""
     max_steps: int = 250

@@ -12,7 +12,6 @@ from pathlib import Path
 from showharness.data.episodes import (
     BIN_FOLDER,
     EPISODES_FOLDER,
-    TWIN_SUFFIX,
     Episode,
     read_episodes,
     require_episodes,
@@ -89,7 +88,7 @@ def _count_repeated_layouts(episodes: Sequence[Episode]) -> int:
     layouts = [
         (episode.header.task_name, episode.header.shift, episode.header.seed)
         for episode in episodes
-        if episode.header.task_name and not episode.id.endswith(TWIN_SUFFIX)
+        if episode.header.task_name and not episode.is_twin
     ]
     return len(layouts) - len(set(layouts))
 

@@ -47,6 +47,11 @@ class Episode:
         """The episode's id, which is its file's name without the suffix."""
         return self.path.stem
 
+    @property
+    def is_twin(self) -> bool:
+        """Whether the episode has the pictures and moves of another, with other instructions."""
+        return self.id.endswith(TWIN_SUFFIX)
+
     def table(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Read the given columns, or all columns, with one row per step."""
         with explain_read_errors(self.path), open_checked(self.path, whole=columns is None) as file:

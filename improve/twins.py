@@ -66,7 +66,7 @@ def add_twins(data: Path, rigs: Sequence[str], out: Path, processes: int | None 
     pending = [
         episode
         for episode in episodes
-        if not episode.id.endswith(TWIN_SUFFIX) and _twin_path(episode, out).name not in existing
+        if not episode.is_twin and _twin_path(episode, out).name not in existing
     ]
     jobs = [
         partial(_write_twins, pending[start : start + EPISODES_PER_JOB], rigs, out)

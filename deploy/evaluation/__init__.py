@@ -60,7 +60,7 @@ def evaluate(
         out: A folder for the report and the videos. With None, nothing is written.
         step_m: The length of one move, in metres. By default, the policy's own.
         max_steps: End an episode after this many steps. By default, the task's limit.
-        greedy: Always take a model's most likely unit, even if the arm moves back and forth.
+        greedy: Always take a model's most likely unit, even if the arm is in a loop.
         timeout: The seconds that a server may take to decide.
         shifts: The changes of the scene to try, such as "lighting".
         resume: Keep the trials that are in `out`, and run only the rest.

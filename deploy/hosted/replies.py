@@ -34,13 +34,23 @@ class ReplySchema(BaseModel):
 
 def strip_reply(content: str) -> str:
     """Return a reply without its reasoning, and without a code fence or white space around it."""
-    # Some chat templates write the opening <think> themselves, so the reply has only the end.
-    reply = content.split("</think>", maxsplit=1)[-1].strip()
+    reply = content.strip()
+    if not _is_json(reply):  # a string in a JSON answer may hold any text
+        # Some chat templates write the opening <think> themselves, so the reply has only the end.
+        reply = reply.split("</think>", maxsplit=1)[-1].strip()
     if fenced := _CODE_FENCE.fullmatch(reply):
         reply = fenced[1].strip()
     if not reply:
         raise ValueError("it is empty")
     return reply
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

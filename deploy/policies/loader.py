@@ -115,7 +115,7 @@ def load_policy(
     Args:
         name: Anything that `--policy` accepts, or a policy object.
         step_m: The metres of one move. By default it is the policy's own step size.
-        greedy: Always take a tuned model's likeliest unit, even if the arm goes back and forth.
+        greedy: Always take a tuned model's likeliest unit, even if the arm is in a loop.
         timeout: The seconds that a decision may take, from a server or on a real rig.
         harness: A harness file. By default there is none.
         base_model: The folder or Hub id of an adapter's base model, if it has moved.

@@ -16,6 +16,8 @@ MAX_REPEATS = 2
 """How often an action may be executed at one place before it is replaced."""
 RECENT_STEPS = 24
 """Only repeats within this many steps count."""
+RECENT_STEPS_WITH_SUBTASKS = 4
+"""The same in a task with subtasks, where a planner may ask for one motion several times."""
 MIN_PROBABILITY = 0.01
 """Only a unit that the model finds at least this likely may replace its first choice."""
 GRIPPER_UNITS = (Unit.GRASP, Unit.RELEASE)
@@ -46,24 +48,27 @@ class OscillationBreaker:
 
 
 def _break_oscillation(observation: Observation, decision: Decision) -> Decision:
-    tried = _actions_at_present_place(observation.past)
+    past = observation.past
+    if not past or past[-1].result == "refused":  # the refused unit may have been our replacement
+        return decision
+    if sum(arm.holding for arm in observation.arm_states) > 1:  # they may hold the same object
+        return decision
+    steps = RECENT_STEPS_WITH_SUBTASKS if observation.subtask else RECENT_STEPS
+    tried = _actions_at_present_place(past, steps)
     if tried.count(decision.action) < MAX_REPEATS:
         return decision
     action = list(decision.action)
     for arm, probabilities in enumerate(decision.probabilities):
-        if action[arm] is not Unit.STILL:  # an arm may wait for as long as it likes
-            units = {earlier[arm] for earlier in tried}
-            action[arm] = _next_choice(probabilities, units) or action[arm]
-    if action == list(decision.action):
-        return decision
-    return replace(decision, action=tuple(action), source="plugin")
+        unit = _next_choice(probabilities, {earlier[arm] for earlier in tried})
+        if unit and action[arm] is not Unit.STILL:  # an arm may wait for as long as it likes
+            action[arm] = unit
+            return replace(decision, action=tuple(action), source="plugin")
+    return decision
 
 
-def _actions_at_present_place(past: Sequence[Move]) -> list[Action]:
-    """Return the recent actions that were executed at the place where the arms are now."""
-    recent = past[-RECENT_STEPS:]
-    if not recent:
-        return []
+def _actions_at_present_place(past: Sequence[Move], steps: int) -> list[Action]:
+    """Return the actions of the last `steps` that were executed where the arms are now."""
+    recent = past[-steps:]
     # For each arm: three distances, three angles, and 1 if the gripper is closed.
     place = np.zeros((len(recent[0].executed), 7))
     place[:, 6] = [_was_closed(past[: -len(recent)], arm) for arm in range(len(place))]

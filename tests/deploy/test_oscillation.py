@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 from stand_ins.scripted_policy import ScriptedPolicy
 
-from showharness import Decision, Move, Observation, Unit
+from showharness import ArmState, Decision, Move, Observation, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.policies.oscillation import OscillationBreaker
 from showharness.deploy.rollout import rollout
@@ -64,3 +66,33 @@ def test_two_arms_are_in_a_loop_only_if_neither_gets_anywhere():
         moves = tuple(Move((unit, other), 0.02, 0.26, "ok") for unit in (Unit.MV_UP, Unit.MV_DOWN))
         (decision,) = OscillationBreaker(model).decide([Observation("", "", {}, (), moves * 2)])
         assert decision.action == (expected, "STILL")
+
+
+def moves_of(keys, arms=1):
+    units = {"u": Unit.MV_UP, "d": Unit.MV_DOWN}
+    return tuple(Move((units[key],) * arms, 0.02, 0.26, "ok") for key in keys)
+
+
+def choice_for(observation, arms=1):
+    model = ScriptedPolicy(
+        "MV_DOWN " * arms, scores=({Unit.MV_DOWN: 0.9, Unit.MV_FWD: 0.1},) * arms
+    )
+    return " ".join(OscillationBreaker(model).decide([observation])[0].action)
+
+
+def test_a_planner_may_ask_for_a_third_press():
+    seen = Observation("", "", {}, (), moves_of("dduudduu"))
+    assert (choice_for(seen), choice_for(replace(seen, subtask="press"))) == ("MV_FWD", "MV_DOWN")
+    assert choice_for(replace(seen, subtask="press", past=moves_of("dudu"))) == "MV_FWD"
+
+
+def test_a_refused_replacement_is_not_repeated_at_once():
+    past = (*moves_of("dudu"), Move((Unit.STILL,), 0.02, 0.26, "refused"))
+    assert choice_for(Observation("", "", {}, (), past)) == "MV_DOWN"
+
+
+@pytest.mark.parametrize(("holding", "expected"), [(False, "MV_FWD"), (True, "MV_DOWN")])
+def test_one_arm_is_overridden_and_none_if_both_hold_something(holding, expected):
+    arm = ArmState((0, 0, 0.1, 1, 0, 0, 0), (), 0.03, holding)
+    seen = Observation("", "", {}, (arm, arm), moves_of("dudu", arms=2))
+    assert choice_for(seen, arms=2) == f"{expected} MV_DOWN"

@@ -132,6 +132,10 @@ def test_one_unit_is_accepted_as_different_servers_send_it(reply, server):
     assert (ask(HostedChat()), len(server.requests)) == ((Unit.MV_UP,), 1)
 
 
+def test_a_json_answer_may_quote_the_end_of_a_thought():
+    assert strip_reply(reply := '{"reason": "It says </think>"}') == reply
+
+
 def test_a_reply_that_was_cut_off_gets_more_tokens_for_that_question(server):
     cut_off = completion_reply("<think>The cube", "length")
     server.answer = reply_in_turn(cut_off, cut_off, "MV_UP", "MV_UP")

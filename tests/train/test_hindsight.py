@@ -10,7 +10,7 @@ import torch
 
 from showharness import Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.collect import Demonstrator
+from showharness.deploy.collect import Demonstrator, collect
 from showharness.interpreters.rig import open_rig
 from showharness.train.auxiliary_loss import (
     CODE_LENGTH,
@@ -101,6 +101,23 @@ def test_the_extra_draws_fall_after_the_early_part_of_a_run(quick, monkeypatch):
     train(replace(quick, max_steps=10, batch_size=40, hindsight="on"))
     early, late = np.split(np.array(is_first_move), [len(is_first_move) * 4 // 10])
     assert early.mean() > 1.5 * late.mean() > 0
+
+
+@pytest.mark.slow
+def test_a_twin_does_not_learn_the_route_to_its_originals_item(cli, quick, tmp_path, monkeypatch):
+    add, has_offsets = SampleStore.add, []
+
+    def watched(store, steps, hindsight=()):
+        has_offsets.append(np.isfinite([known.offsets for known in hindsight]).any())
+        return add(store, steps, hindsight)
+
+    data, twins = tmp_path / "data", tmp_path / "twins"
+    with open_rig("sim-franka", "pick-place") as rig:
+        collect(rig, range(1, 2), data)
+    cli("retell --rig sim-franka --data", data, "--out", twins)
+    monkeypatch.setattr(SampleStore, "add", watched)
+    train(replace(quick, data=(data, twins), max_steps=1, hindsight="on"))
+    assert has_offsets == [True, False]
 
 
 def test_unknown_targets_give_no_loss_and_no_gradient():

@@ -59,7 +59,9 @@ def encode_samples(
                 is_usable = [not episode.skip_reason(step, config.policy_steps) for step in steps]
                 hindsight = []
                 if config.hindsight == "on" and store is training:
-                    hindsight = look_back(steps, episode.header.outcome.success)
+                    # A twin's route leads to the goal of another instruction.
+                    succeeded = episode.header.outcome.success and not episode.is_twin
+                    hindsight = look_back(steps, succeeded)
                 yield from store.add(
                     list(compress(steps, is_usable)), list(compress(hindsight, is_usable))
                 )
@@ -78,11 +80,19 @@ def encode_samples(
 
 
 def _count_pictures(config: TrainConfig, selection: EpisodeSelection) -> int:
-    """Return about how many pictures the run encodes. Only those for training have variants."""
+    """Return about how many pictures the run encodes.
+
+    Only training episodes have variants, and a twin shares the pictures of its original.
+    """
     variants = (1 + config.augment) * (2 if config.mirror == "on" else 1)
-    training, validation = len(selection.training), len(selection.validation)
-    recorded = selection.step_count * len(selection.setup.cameras)
-    return recorded * (variants * training + validation) // (training + validation)
+    training, validation = (
+        sum(not episode.is_twin for episode in part)
+        for part in (selection.training, selection.validation)
+    )
+    steps_per_episode = selection.step_count / len(selection.training + selection.validation)
+    return int(
+        steps_per_episode * len(selection.setup.cameras) * (variants * training + validation)
+    )
 
 
 def _fill_cache(cache: FeatureCache, blocks: Iterable[ImageBlock], threads: int) -> None:

@@ -67,7 +67,7 @@ class FeatureCache:
             raise ShowHarnessError(
                 f"The encoded pictures need about {needed / 1e9:.1f} GB, but {self.folder} has "
                 f"room for {room / 1e9:.1f} GB. Set SHOWHARNESS_CACHE to a folder on a larger "
-                "disk. Or use fewer --cameras, --augment 0, --mirror off or --connector off."
+                "disk. Or start a new run with fewer --cameras, --augment 0 or --mirror off."
             )
 
     def is_valid(self, path: Path) -> bool:

@@ -29,7 +29,7 @@ COLOUR_FAMILIES = (
     {"cyan": "#1ac8dc", "teal": "#148c8c", "turquoise": "#30d5c8"},
     {"blue": "#1f4de6", "navy": "#14237d"},
     {"violet": "#8c50e6", "indigo": "#4b1e9b", "lavender": "#b491e6"},
-    {"pink": "#f578b4", "magenta": "#dc1eb4"},
+    {"magenta": "#dc1eb4", "fuchsia": "#f028c8"},
 )
 """Colours by name. No layout has two of one family, because they are hard to tell apart."""
 NOUNS = {
