@@ -67,7 +67,7 @@ def sync_folder(folder: Path) -> None:
 
 
 def require_not_lfs_pointer(*paths: Path) -> None:
-    """Call this for files that cannot be parsed. Git may not have downloaded their content."""
+    """Refuse a file whose content Git LFS has not downloaded. Other faults are ignored."""
     for path in paths:
         with suppress(OSError), path.open("rb") as file:
             if file.read(len(LFS_POINTER_START)) == LFS_POINTER_START:

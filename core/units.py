@@ -77,6 +77,8 @@ LEVEL_UNITS = (Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT)
 """The four moves that keep the height."""
 ROTATIONS = tuple(unit for unit in Unit if unit.rotation)
 """The six `RT_` units."""
+GRIPPER_UNITS = (Unit.GRASP, Unit.RELEASE)
+"""The two units that close or open the gripper."""
 
 
 def legal_next_units(earlier: Action) -> tuple[Unit, ...]:

@@ -1,7 +1,7 @@
 """Guesses whether the target is still far, from the arm's own moves and without a model."""
 
 from showharness.types import Decision, Observation
-from showharness.units import Unit
+from showharness.units import GRIPPER_UNITS, Unit
 
 MIN_PROBABILITY = 0.9
 """If the policy gives its chosen move a lower probability than this, the target may be near."""
@@ -48,7 +48,7 @@ def _units_since_gripper_acted(observation: Observation, arm: int) -> list[Unit]
     """Return the arm's units (named steps) since its last `GRASP` or `RELEASE`, newest first."""
     units = []
     for move in reversed(observation.past):
-        if move.executed[arm] in (Unit.GRASP, Unit.RELEASE):
+        if move.executed[arm] in GRIPPER_UNITS:
             break
         units.append(move.executed[arm])
     return units

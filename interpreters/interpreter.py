@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from showharness.errors import require_range
 from showharness.interpreters.arms import ArmInterface, PlannedMotion, Refusal, Setpoint, Vector
 from showharness.interpreters.limits import PATH_SLACK_M, SafetyEnvelope
-from showharness.units import DEFAULT_STEP_M, DEFAULT_STEP_RAD, Axis, Unit
+from showharness.units import DEFAULT_STEP_M, DEFAULT_STEP_RAD, GRIPPER_UNITS, Axis, Unit
 
 BLOCKED_STEP_FRACTION = 0.3
 """A move that ends further than this fraction of a step from its setpoint was blocked."""
@@ -79,7 +79,7 @@ class Interpreter:
         if unit.rotation:
             turn = Rotation.from_rotvec(step.radians * self.direction(unit.rotation))
             return replace(current, rotation=turn * current.rotation)
-        if unit in (Unit.GRASP, Unit.RELEASE):
+        if unit in GRIPPER_UNITS:
             return replace(current, closed=unit is Unit.GRASP)
         return current
 
@@ -98,7 +98,7 @@ class Interpreter:
         target = self.target(unit, step)
         if unit.translation or unit.rotation:
             return self.plan_to(target)
-        return PlannedMotion(target, uses_gripper=unit in (Unit.GRASP, Unit.RELEASE))
+        return PlannedMotion(target, uses_gripper=unit in GRIPPER_UNITS)
 
     def plan_to(self, target: Setpoint) -> PlannedMotion | Refusal:
         """Return the checked move to a target, or why it is refused.

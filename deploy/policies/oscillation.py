@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from showharness.types import Decision, Move, Observation, Policy
-from showharness.units import Action, Unit
+from showharness.units import GRIPPER_UNITS, Action, Unit
 
 MAX_REPEATS = 2
 """How often an action may be executed at one place before it is replaced."""
@@ -20,7 +20,6 @@ RECENT_STEPS_WITH_SUBTASKS = 4
 """The same in a task with subtasks, where a planner may ask for one motion several times."""
 MIN_PROBABILITY = 0.01
 """Only a unit that the model finds at least this likely may replace its first choice."""
-GRIPPER_UNITS = (Unit.GRASP, Unit.RELEASE)
 SAFE_UNITS = frozenset(
     {Unit.MV_FWD, Unit.MV_BACK, Unit.MV_LEFT, Unit.MV_RIGHT, Unit.MV_UP}
     | {Unit.RT_YAW_CW, Unit.RT_YAW_CCW, Unit.STILL}

@@ -11,7 +11,7 @@ import numpy as np
 from showharness.data.episodes import Episode
 from showharness.data.schema import EncodedPictures, Step
 from showharness.train.settings import MAX_HISTORY
-from showharness.units import Unit
+from showharness.units import GRIPPER_UNITS
 
 MoveSize = tuple[float, float]
 """The size of a step: its translation in metres, and its rotation in radians."""
@@ -102,7 +102,7 @@ def _sizes_before_gripping(step: Step) -> set[MoveSize]:
     """Return the size of the last move of each arm that grasps or releases in this step."""
     sizes = set()
     for arm, unit in enumerate(step.action):
-        if unit not in (Unit.GRASP, Unit.RELEASE):
+        if unit not in GRIPPER_UNITS:
             continue
         for move in reversed(step.observation.past):
             if move.executed[arm].translation or move.executed[arm].rotation:
