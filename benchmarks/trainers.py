@@ -16,7 +16,7 @@ from models import DEVICE, time_call
 from peft import get_peft_model
 from peft.tuners import lora
 
-from showharness.train.inputs.feature_cache import FeatureCache, read_features
+from showharness.train.inputs.feature_cache import FeatureCache
 from showharness.train.lora_model import LoraModel, TrainingSample, lora_config
 from showharness.train.step import OptimiserStepper
 from showharness.train.step_memory import MemoryPlan, fit_memory_plan
@@ -79,7 +79,7 @@ class OurTrainer:
         self, batch: TrainingBatch, change: Callable[[TrainingSample], TrainingSample] | None = None
     ) -> None:
         """Take a step on the batch that was encoded last, with `change` applied to each sample."""
-        features = [read_features(self._file, index) for index in range(len(batch.pictures))]
+        features = [self._cache.read(self._file, index) for index in range(len(batch.pictures))]
         prompts = map(EncodedPrompt, batch.prompts, torch.stack(features).split(CAMERA_COUNT))
         samples = list(map(TrainingSample, prompts, batch.answers))
         if change:

@@ -8,7 +8,7 @@ from torch.autograd import grad
 
 from showharness.data.episodes import read_episodes
 from showharness.deploy.policies.adapter import AdapterPolicy
-from showharness.train.inputs.feature_cache import FeatureCache, read_features
+from showharness.train.inputs.feature_cache import FeatureCache
 from showharness.train.lora_model import LoraModel, TrainingSample, lora_config
 from showharness.vlm.backbone import EncodedPrompt
 from showharness.vlm.devices import default_device
@@ -41,7 +41,7 @@ class ModelPair:
         cache, samples = FeatureCache(self.ours, folder), []
         for observation, action in zip(self.observations, self.actions, strict=True):
             cache.write(file := cache.path([]), pictures := self.spec.pictures(observation))
-            features = torch.stack([read_features(file, i) for i in range(len(pictures))])
+            features = torch.stack([cache.read(file, i) for i in range(len(pictures))])
             samples.append(
                 TrainingSample(
                     EncodedPrompt(self.tokens.encode_prompt(observation), features),

@@ -30,16 +30,16 @@ SHORT_TIMEOUT = timedelta(seconds=0.5)
 def play(settings, variables, delay_s=None):
     """Train once. With `delay_s`, the timeout is short and the first cache look-up is that late."""
     result = {"error": None, "encoded": [], "gradients": []}
-    write, is_valid, update = FeatureCache.write, FeatureCache.is_valid, OptimiserStepper.update
+    write, claim, update = FeatureCache.write, FeatureCache.claim, OptimiserStepper.update
     loop, delays = trainer._training_loop, [delay_s or 0]
 
     def record_write(cache, path, pictures):
         result["encoded"].append(path.name)
         write(cache, path, pictures)
 
-    def look_slowly(cache, path):
+    def look_slowly(cache, *block):
         time.sleep(delays.pop() if delays else 0)
-        return is_valid(cache, path)
+        return claim(cache, *block)
 
     def record_update(stepper, rate):
         result["gradients"].append(stepper.gradient.clone())
@@ -52,7 +52,7 @@ def play(settings, variables, delay_s=None):
     _set_pg_timeout(timedelta(minutes=1) if delay_s is None else SHORT_TIMEOUT)
     with (
         patch.dict(os.environ, variables),
-        patch.multiple(FeatureCache, write=record_write, is_valid=look_slowly),
+        patch.multiple(FeatureCache, write=record_write, claim=look_slowly),
         patch.object(OptimiserStepper, "update", record_update),
         patch.object(trainer, "_training_loop", loop_patiently),
         patch.object(Accelerator, "end_training"),  # it would disconnect the processes

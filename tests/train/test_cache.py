@@ -1,6 +1,8 @@
 """The feature cache, and what is drawn from it."""
 
+import os
 import shutil
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,7 @@ import torch
 
 from showharness import ShowHarnessError
 from showharness.data.episodes import read_episodes
+from showharness.train.inputs.cache_space import CacheSpace
 from showharness.train.inputs.feature_cache import FeatureCache
 from showharness.train.inputs.samples import SampleStore
 from showharness.train.trainer import train
@@ -34,21 +37,74 @@ def test_a_file_is_named_by_pictures_size_and_vision_weights(qwen, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_partial_corrupt_or_misplaced_file_is_rebuilt(quick, tmp_path, monkeypatch):
+def test_a_missing_or_short_file_is_rebuilt(quick, tmp_path, monkeypatch):
     monkeypatch.setenv("SHOWHARNESS_CACHE", str(tmp_path / "cache"))
     train(quick := replace(quick, overwrite=True))
     files = sorted((tmp_path / "cache" / "features").iterdir())
     good, adapter = [file.read_bytes() for file in files], (quick.out / WEIGHTS_FILE).read_bytes()
     files[0].write_bytes(good[0][:-8])
-    files[1].write_bytes(good[1][:-3] + bytes([good[1][-3] ^ 1]) + good[1][-2:])
+    files[1].unlink()
     files[2].write_bytes(b"")
-    shutil.copy(files[4], files[3])
     write, written = FeatureCache.write, []
     monkeypatch.setattr(FeatureCache, "write", lambda *a: (written.append(a[1]), write(*a)))
     train(quick)
-    assert sorted(written) == files[:4]
+    assert sorted(written) == files[:3]
     assert [file.read_bytes() for file in files] == good
     assert (quick.out / WEIGHTS_FILE).read_bytes() == adapter
+
+
+@pytest.mark.parametrize("damage", ["a flipped bit", "another file's content"])
+def test_damage_is_found_when_a_picture_is_used_and_not_at_the_start(qwen, tmp_path, damage):
+    cache = FeatureCache(load_backbone(qwen, CPU, 64), tmp_path)
+    pictures = list(np.random.default_rng(0).integers(256, size=(2, 64, 64, 3), dtype=np.uint8))
+    file, other = cache.path([b"a"]), cache.path([b"b"])
+    cache.write(file, pictures)
+    cache.write(other, pictures[::-1])
+    content = bytearray(file.read_bytes())
+    content[-9] ^= 1
+    file.write_bytes(content if damage == "a flipped bit" else other.read_bytes())
+    assert cache.claim(file, 2)
+    with pytest.raises(ShowHarnessError, match=r"damaged, and have been deleted\. Add --resume"):
+        cache.read(file, 1)
+    assert not cache.claim(file, 2)
+
+
+def test_a_full_cache_loses_its_oldest_files_but_none_that_a_run_needs(tmp_path, monkeypatch):
+    def add(space, name, hours_ago=0):
+        space.make_room(1000)
+        (tmp_path / name).write_bytes(bytes(1000))
+        os.utime(tmp_path / name, (time.time() - 3600 * hours_ago,) * 2)
+
+    def names():
+        return "".join(sorted(file.name for file in tmp_path.glob("?")))
+
+    monkeypatch.setenv("SHOWHARNESS_CACHE_GB", str(4500 / 1e9))
+    first, second = CacheSpace(tmp_path), CacheSpace(tmp_path)
+    for name, hours_ago in zip("abcd", (4, 3, 2, 1), strict=True):
+        add(first, name, hours_ago)
+    (tmp_path / "killed.lock").touch()
+    os.utime(tmp_path / "killed.lock", (0, 0))
+    with first.reserve(1000):
+        first.mark_used(tmp_path / "a")
+        with second.reserve(4000):
+            add(second, "e")
+            assert names() == "acde"
+            for name in "fgh":
+                add(second, name)
+        assert names() == "aefgh"
+    add(second, "i")
+    assert len(names()) == 4
+    assert not list(tmp_path.glob("*.lock"))
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [("", "374.0 GB, but the cache's limit is 50 GB"), ("1 TB", "must be a number of gigabytes")],
+)
+def test_a_run_past_the_caches_limit_is_refused(tmp_path, monkeypatch, limit, message):
+    monkeypatch.setenv("SHOWHARNESS_CACHE_GB", limit)
+    with pytest.raises(ShowHarnessError, match=message), CacheSpace(tmp_path).reserve(374 * 10**9):
+        pass
 
 
 @pytest.mark.slow
@@ -58,7 +114,7 @@ def test_a_run_that_cannot_fit_on_the_disk_is_refused_before_encoding(quick, tmp
 
     monkeypatch.setenv("SHOWHARNESS_CACHE", str(tmp_path))
     train(quick := replace(quick, overwrite=True, mirror="on"))
-    used, full_disk = size(), shutil.disk_usage(tmp_path)._replace(free=0)
+    used, full_disk = size(), shutil.disk_usage(tmp_path)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: full_disk._replace(free=used // 10))
     train(quick)  # the cache has these pictures already
     with pytest.raises(ShowHarnessError, match=r"need about .* SHOWHARNESS_CACHE .* --augment 0"):

@@ -9,7 +9,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
-from showharness.files import atomic_write
 from showharness.train.inputs.feature_cache import FeatureCache
 from showharness.train.inputs.image_block import ImageBlock
 from showharness.train.processes import Processes
@@ -32,16 +31,20 @@ def fill_caches_together(
         blocks: The blocks that training needs.
         encode: Encodes blocks, and writes them to `cache`.
     """
+
+    def claim(block: ImageBlock) -> bool:
+        return cache.claim(block.path, len(block.files))
+
     while round_blocks := list(islice(blocks, BLOCKS_PER_ROUND * processes.count)):
         in_charge = round_blocks[processes.local_index :: processes.local_count]
         own = {block.path.name: block for block in in_charge}
-        is_cached = {name: cache.is_valid(block.path) for name, block in own.items()}
+        is_cached = {name: claim(block) for name, block in own.items()}
         senders = _choose_senders(processes.gather(is_cached))
         missing = [name for name in own if not is_cached[name]]
         encode(own[name] for name in missing if senders[name] == processes.index)
         processes.wait()
         # Look again, because the machines may share one cache folder.
-        missing = [name for name in missing if not cache.is_valid(own[name].path)]
+        missing = [name for name in missing if not claim(own[name])]
         _copy_files(processes, cache, senders, missing)
 
 
@@ -71,5 +74,4 @@ def _copy_files(
         content = path.read_bytes() if senders[name] == processes.index else b""
         content = processes.broadcast(content, senders[name])
         if name in missing:
-            with atomic_write(path) as file:
-                file.write(content)
+            cache.store(path, content)

@@ -42,9 +42,9 @@ def encode_samples(
 ) -> Iterator[tuple[SampleStore, SampleStore]]:
     """Yield the training and the validation samples, which can be read until the block ends."""
     cache = FeatureCache(backbone, cache_folder())
-    cache.require_room(_count_pictures(config, selection))
     random_changes = config.augment, config.camera_dropout, config.mirror == "on"
     with (
+        cache.space.reserve(_count_pictures(config, selection) * cache.bytes_per_picture),
         closing(SampleStore(tokens, cache, *random_changes)) as training,
         closing(SampleStore(tokens, cache)) as validation,
     ):
@@ -99,8 +99,8 @@ def _fill_cache(cache: FeatureCache, blocks: Iterable[ImageBlock], threads: int)
     """Encode the blocks that the cache lacks. Meanwhile, threads decode the next blocks."""
 
     def decode_if_missing(block: ImageBlock) -> tuple[Path, list[Picture]]:
-        pictures = [] if cache.is_valid(block.path) else block.decode(cache.picture_size)
-        return block.path, pictures
+        is_cached = cache.claim(block.path, len(block.files))
+        return block.path, [] if is_cached else block.decode(cache.picture_size)
 
     for path, pictures in prefetch(decode_if_missing, blocks, threads):
         if pictures:

@@ -2,30 +2,33 @@
 
 If the connector is trained, the cache holds its input. On the stock path the tower runs in every
 step, and the cache holds the decoded pictures.
+
+A file holds one record for each picture: the features' bytes, and then their checksum. So a run
+starts without reading the files, and checks each picture when it uses it.
 """
 
 import hashlib
-import shutil
 import zlib
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor
 
 from showharness.errors import ShowHarnessError
 from showharness.files import atomic_write
+from showharness.train.inputs.cache_space import CacheSpace
 from showharness.types import Picture
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.base_folder import cache_root
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 """Increase this when pictures are encoded in another way, so that no older file is used."""
 PIXELS_PER_BATCH = {"cpu": 4 * 256**2, "cuda": 64 * 256**2}
 """The number of pixels that the vision tower is given at once, on each kind of device."""
+CHECKSUM_BYTES = 4
 
 
 def cache_folder() -> Path:
@@ -48,37 +51,23 @@ class FeatureCache:
         for weight in backbone.encoder_weights():
             self._model_hash.update(_raw_bytes(weight))
         folder.mkdir(parents=True, exist_ok=True)
+        self.space = CacheSpace(folder)
+
+    @property
+    def bytes_per_picture(self) -> int:
+        """The length of one record."""
+        return self._example.nbytes + CHECKSUM_BYTES
 
     def path(self, sources: Iterable[bytes]) -> Path:
         """Return the cache file for the pictures that `sources` identify, such as their PNGs."""
         key = self._model_hash.copy()
         for source in sources:
             key.update(len(source).to_bytes(8) + source)
-        return self.folder / f"{key.hexdigest()[:32]}.safetensors"
+        return self.folder / f"{key.hexdigest()[:32]}.features"
 
-    def require_room(self, pictures: int) -> None:
-        """Refuse a run whose features would not fit on the disk, even if the cache were empty."""
-        black = np.zeros((self.picture_size, self.picture_size, 3), np.uint8)
-        needed = pictures * self._backbone.encode([black]).nbytes
-        room = shutil.disk_usage(self.folder).free
-        if needed > room:
-            room += sum(file.stat().st_size for file in self.folder.glob("*.safetensors"))
-        if needed > room:
-            raise ShowHarnessError(
-                f"The encoded pictures need about {needed / 1e9:.1f} GB, but {self.folder} has "
-                f"room for {room / 1e9:.1f} GB. Set SHOWHARNESS_CACHE to a folder on a larger "
-                "disk. Or start a new run with fewer --cameras, --augment 0 or --mirror off."
-            )
-
-    def is_valid(self, path: Path) -> bool:
-        """Return whether the file exists, is undamaged, and was written under this name."""
-        try:
-            with safe_open(path, "pt") as file:
-                return bool(
-                    file.metadata() == _integrity_metadata(path, file.get_tensor("features"))
-                )
-        except (OSError, SafetensorError):
-            return False
+    def claim(self, path: Path, pictures: int) -> bool:
+        """Return whether the file is there and whole. If so, it is kept until this run ends."""
+        return self.space.mark_used(path) == pictures * self.bytes_per_picture
 
     def write(self, path: Path, pictures: Sequence[Picture]) -> None:
         """Encode the pictures, and store their features in `path`."""
@@ -88,27 +77,49 @@ class FeatureCache:
             self._backbone.encode(pictures[start : start + batch_size])
             for start in range(0, len(pictures), batch_size)
         ]
-        features = torch.cat(batches).cpu()
+        records = []
+        for index, content in enumerate(map(_raw_bytes, torch.cat(batches).cpu())):
+            records += [content, _checksum(path, index, content)]
+        self.store(path, b"".join(records))
+
+    def store(self, path: Path, content: bytes) -> None:
+        """Write a whole file, and first delete old files if the cache is full."""
+        self.space.make_room(len(content))
         with atomic_write(path) as file:
-            file.write(save({"features": features}, _integrity_metadata(path, features)))
+            file.write(content)
+
+    def read(self, path: Path, index: int) -> Tensor:
+        """Return the features of one picture in a cache file."""
+        record = memoryview(bytearray(self.bytes_per_picture))
+        try:
+            with path.open("rb") as file:
+                file.seek(index * len(record))
+                file.readinto(record)
+        except FileNotFoundError as error:
+            raise ShowHarnessError(
+                f"The cached features in {path} were removed during the run. Add --resume to "
+                "continue."
+            ) from error
+        content = record[:-CHECKSUM_BYTES]
+        if record[-CHECKSUM_BYTES:] != _checksum(path, index, content):
+            path.unlink(missing_ok=True)
+            raise ShowHarnessError(
+                f"The cached features in {path} were damaged, and have been deleted. Add --resume "
+                "to encode them again and continue."
+            )
+        return torch.frombuffer(content, dtype=self._example.dtype).view(self._example.shape)
+
+    @cached_property
+    def _example(self) -> Tensor:
+        """The features of one picture. Those of every picture have this shape and type."""
+        black = np.zeros((self.picture_size, self.picture_size, 3), np.uint8)
+        return self._backbone.encode([black])[0].cpu()
 
 
-def read_features(path: Path, index: int) -> Tensor:
-    """Return the features of one picture in a cache file."""
-    try:
-        with safe_open(path, "pt") as file:
-            features: Tensor = file.get_slice("features")[index]
-            return features.clone()  # a view would keep the file mapped in memory
-    except (OSError, SafetensorError) as error:
-        raise ShowHarnessError(
-            f"The cached features in {path} were removed during the run. Add --resume to continue."
-        ) from error
-
-
-def _integrity_metadata(path: Path, features: Tensor) -> dict[str, str]:
-    """Return the metadata that `is_valid` checks. Its key, `seal`, holds a name and a checksum."""
-    checksum = zlib.crc32(_raw_bytes(features))
-    return {"seal": f"{path.name} {features.dtype} {tuple(features.shape)} {checksum}"}
+def _checksum(path: Path, index: int, content: memoryview) -> bytes:
+    """Return a record's checksum. It includes the record's place, to notice a renamed file."""
+    place = zlib.crc32(f"{path.name} {index}".encode())
+    return zlib.crc32(content, place).to_bytes(CHECKSUM_BYTES)
 
 
 def _raw_bytes(tensor: Tensor) -> memoryview:

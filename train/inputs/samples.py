@@ -19,7 +19,7 @@ import torch
 
 from showharness.data.schema import Step, encode_png
 from showharness.train.auxiliary_loss import InstructionCodes, auxiliary_target
-from showharness.train.inputs.feature_cache import FeatureCache, read_features
+from showharness.train.inputs.feature_cache import FeatureCache
 from showharness.train.inputs.hindsight import Hindsight
 from showharness.train.inputs.image_block import ImageBlock
 from showharness.train.inputs.mirror import mirror_action, mirror_words
@@ -139,9 +139,9 @@ class SampleStore:
         for variant_files in side.feature_files:
             variant = rng.integers(len(variant_files)) if rng and augment else 0
             path = self._cache.folder / variant_files[variant]
-            features.append(read_features(path, row.index_in_block))
+            features.append(self._cache.read(path, row.index_in_block))
         if rng and rng.random() < self._camera_dropout:
-            features[rng.integers(len(features))] = read_features(self.black_block.path, 0)
+            features[rng.integers(len(features))] = self._cache.read(self.black_block.path, 0)
         stacked = torch.stack(features)  # (cameras, ...)
         if torch.cuda.is_available():
             stacked = stacked.pin_memory()  # for a faster copy to the GPU
