@@ -3,9 +3,10 @@
 The task is pick-place, and the demonstrations are scripted with a person's faults. The trainer
 gets only what a real rig records. Run the same command again to resume:
 
-    python benchmarks/demonstrations.py seeds shifts first-release counts parts
+    python benchmarks/demonstrations.py seeds shifts first-release new-items counts parts
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,24 +23,25 @@ from stages import (
     format_success,
 )
 
+from showharness.deploy.evaluation import EvaluationReport
 from showharness.signals import exit_on_error
 from showharness.sim.tabletop.shifts import SHIFT_KINDS
 from showharness.types import FIRST_EVAL_SEED
 
-ExperimentName = Literal["seeds", "shifts", "first-release", "counts", "parts"]
+ExperimentName = Literal["seeds", "shifts", "first-release", "new-items", "counts", "parts"]
 EPISODES = 200
 EPISODE_COUNTS = (25, 50, 100, 200, 400)
 TRIALS = 100
 STEPS = 3500
 FIRST_RELEASE_FLAGS = FIRST_RELEASE_RECIPE | {"steps": 1500}
+COLOURS_EPISODES = 600
+COLOURS_FLAGS = {"steps": 7000, "augment": 0}
+NEW_ITEM_TASKS = ("pick-place-new", "pick-place-new-swapped")
 PART_FLAGS: dict[str, dict[str, Any]] = {
     "no-hindsight": {"hindsight": "off"},
     "no-mirror": {"mirror": "off"},
     "no-augment": {"augment": 0},
     "no-connector": {"connector": "off"},
-    "adamw": {"optimiser": "adamw", "learning_rate": 1e-3},
-    "history": {"history": 3},
-    "64-pixels": {"picture_size": 64},
 }
 
 
@@ -60,11 +62,12 @@ class DemonstrationExperiments:
             "seeds": self._seed_rows,
             "shifts": lambda: self._shift_rows("seed-0", {}),
             "first-release": self._first_release_rows,
+            "new-items": self._new_item_rows,
             "counts": self._count_rows,
             "parts": self._part_rows,
         }
         print(
-            "| Adapter | Shift | Successes | Failures | Minutes of training |\n" + "|---" * 5 + "|"
+            "| Adapter | Scene | Successes | Failures | Minutes of training |\n" + "|---" * 5 + "|"
         )
         for name in self.names:
             for row in experiments[name]():
@@ -81,6 +84,18 @@ class DemonstrationExperiments:
     def _first_release_rows(self) -> Iterator[str]:
         yield self._row("first-release", FIRST_RELEASE_FLAGS)
         yield from self._shift_rows("first-release", FIRST_RELEASE_FLAGS)
+
+    def _new_item_rows(self) -> Iterator[str]:
+        data = self._collect("data-colours", "pick-place-colours", COLOURS_EPISODES)
+        adapters = {"colours": COLOURS_FLAGS, "first-release-colours": FIRST_RELEASE_FLAGS}
+        for name, flags in adapters.items():
+            adapter = self._stages.train(f"adapters/{name}", data, **flags)
+            report = self._stages.evaluate(
+                f"trials/{name}-new", adapter, FIRST_EVAL_SEED, TRIALS // 2, tasks=NEW_ITEM_TASKS
+            )
+            successes = Counter(trial.seed for trial in report.trials if trial.success)
+            both = sum(count == len(NEW_ITEM_TASKS) for count in successes.values())
+            yield self._format(name, f"new items, both instructions on {both} layouts", report)
 
     def _count_rows(self) -> Iterator[str]:
         for count in EPISODE_COUNTS:
@@ -105,17 +120,20 @@ class DemonstrationExperiments:
         first_seed: int = FIRST_EVAL_SEED,
     ) -> str:
         """Collect, train and evaluate, as far as that is still to do."""
-        stages = self._stages
-        data = stages.collect(
-            f"data-{episodes}", [FRANKA], ["pick-place"], episodes, noise=0, style="keyboard"
-        )
-        adapter = stages.train(f"adapters/{name}", data, **({"steps": STEPS} | flags))
-        report = stages.evaluate(
+        data = self._collect(f"data-{episodes}", "pick-place", episodes)
+        adapter = self._stages.train(f"adapters/{name}", data, **({"steps": STEPS} | flags))
+        report = self._stages.evaluate(
             f"trials/{name}-{shift}", adapter, first_seed, trials, shifts=[shift]
         )
+        return self._format(name, shift, report)
+
+    def _collect(self, name: str, task: str, episodes: int) -> Path:
+        return self._stages.collect(name, [FRANKA], [task], episodes, noise=0, style="keyboard")
+
+    def _format(self, name: str, scene: str, report: EvaluationReport) -> str:
         causes = ", ".join(f"{cause} {count}" for cause, count in report.causes.items())
-        minutes = stages.total_minutes(f"adapters/{name}")
-        return f"| {name} | {shift} | {format_success(report)} | {causes} | {minutes:.0f} |"
+        minutes = self._stages.minutes(f"adapters/{name}")
+        return f"| {name} | {scene} | {format_success(report)} | {causes} | {minutes:.1f} |"
 
 
 if __name__ == "__main__":

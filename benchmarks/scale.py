@@ -14,12 +14,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import tyro
 
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import EPISODES_FOLDER, Episode, read_episodes
-from showharness.data.schema import arrow_schema, to_row
-from showharness.data.store import prepare_dataset, write_episode
+from showharness.data.store import prepare_dataset
 from showharness.deploy.collect import collect
 from showharness.interpreters.rig import open_rig
 
@@ -37,20 +36,19 @@ def add_copies(data: Path, original: Episode, episode_numbers: range) -> None:
 
     Each copy gets its own random pictures, so that the feature cache has to encode all of them.
     """
-    schema = arrow_schema(original.header)
     setup = original.header.setup
     steps = original.steps(pictures=False)[:EPISODE_STEPS]
     prepare_dataset(data, setup)
     for number in episode_numbers:
         rng = np.random.default_rng(number)
-        rows = []
-        for index, step in enumerate(steps):
+        copies = []
+        for step in steps:
             pictures = rng.integers(256, size=(2, PICTURE_SIZE, PICTURE_SIZE, 3), dtype=np.uint8)
             images = dict(zip(setup.cameras, pictures, strict=True))
             observation = replace(step.observation, images=images)
-            rows.append(to_row(str(number), index, replace(step, observation=observation)))
-        batch = pa.RecordBatch.from_pylist(rows, schema)
-        write_episode(data / EPISODES_FOLDER / f"{number}.parquet", schema, [batch])
+            copies.append(replace(step, observation=observation))
+        table = EpisodeTable.from_steps(str(number), original.header, copies)
+        table.write(data / EPISODES_FOLDER / f"{number}.parquet")
 
 
 def measure_training(data: Path, model: str, out: Path) -> tuple[float, float]:

@@ -127,6 +127,10 @@ class StageRunner:
                 rig, tasks, shifts, specs, seeds, self.out / name, resume=True
             )
 
+    def minutes(self, name: str) -> float:
+        """Return the time spent on one stage."""
+        return self._read_seconds()[name] / 60
+
     def total_minutes(self, prefix: str) -> float:
         """Return the time spent on all stages whose name starts with `prefix`."""
         timings = self._read_seconds()

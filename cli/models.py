@@ -36,8 +36,8 @@ class ServeCommand:
     By default, the model is loaded from where it was in training."""
 
     def run(self) -> None:
-        from showharness.deploy.serving.http import TOKEN_VARIABLE
         from showharness.deploy.serving.server import require_token, serve_policy
+        from showharness.deploy.serving.wire import TOKEN_VARIABLE
 
         token = os.environ.get(TOKEN_VARIABLE, "").strip()
         require_token(self.host, token)

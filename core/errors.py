@@ -11,8 +11,13 @@ OS_ERROR_ADVICE = {
     errno.EROFS: "Choose a folder that can be written to.",
     errno.ENOSPC: "Make room on that disk.",
     errno.EDQUOT: "Make room within your quota.",
+    errno.ENOLCK: "Use a local folder, or mount the drive with locks.",
 }
 """The fix for each error of the operating system whose cause is clear."""
+MAX_PROBLEMS_SHOWN = 10
+MAX_PROBLEMS_READ = 10_000
+"""pydantic describes all of an input's problems or none. Describing more would take much memory."""
+MAX_PROBLEM_LENGTH = 500
 
 
 class ShowHarnessError(Exception):
@@ -38,12 +43,7 @@ def unknown_name_error(kind: str, name: str, valid: Iterable[str]) -> ShowHarnes
 def one_line(error: Exception) -> str:
     """Return an exception's message as one line, to quote inside a message of ours."""
     if isinstance(error, ValidationError):
-        problems = []
-        for problem in error.errors():
-            field = ".".join(map(str, problem["loc"]))  # empty if the whole model is invalid
-            line = f"{field}: {problem['msg']}"
-            problems.append(line.removeprefix(": ").replace("Value error, ", ""))
-        return "; ".join(problems)
+        return _describe_problems(error)
     message = str(error).strip() or type(error).__name__
     return message.splitlines()[0].rstrip(".")
 
@@ -59,3 +59,17 @@ def require_range(flag: str, value: float, low: float, high: float) -> None:
     """Raise an error that names `flag`, unless `low <= value <= high`."""
     if not low <= value <= high:
         raise ShowHarnessError(f"{flag} must be between {low:,} and {high:,}, not {value}.")
+
+
+def _describe_problems(error: ValidationError) -> str:
+    count = error.error_count()
+    if count > MAX_PROBLEMS_READ:
+        return f"{count:,} of its values are of the wrong kind"
+    lines = []
+    for problem in error.errors()[:MAX_PROBLEMS_SHOWN]:
+        field = ".".join(map(str, problem["loc"]))  # empty if the whole model is invalid
+        line = f"{field}: {problem['msg']}".removeprefix(": ").replace("Value error, ", "")
+        lines.append(line[:MAX_PROBLEM_LENGTH])
+    if count > MAX_PROBLEMS_SHOWN:
+        lines.append(f"and {count - MAX_PROBLEMS_SHOWN:,} more")
+    return "; ".join(lines)

@@ -1,22 +1,34 @@
 """Writes a file whole or not at all, and reads the JSON files that carry a format version."""
 
+import errno
 import hashlib
 import os
+import re
 import secrets
+import shutil
+import socket
+import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from filelock import FileLock, Timeout
+import psutil
 from pydantic import TypeAdapter
 
-from showharness.errors import ShowHarnessError, one_line
+from showharness.errors import ShowHarnessError, describe_os_error, one_line
 from showharness.text import read_text
 
 T = TypeVar("T")
 MAX_JSON_BYTES = 100_000_000
 LFS_POINTER_START = b"version https://git-lfs.github.com/spec/"
+UNSUPPORTED_ERRORS = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
+"""How a network drive or a bucket's mount answers a call that it does not have."""
+ABANDONED_AFTER_S = 24 * 3600
+"""A partial file that has not changed for this long is deleted, whichever machine wrote it."""
+_MACHINE = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 
 
 @contextmanager
@@ -25,13 +37,15 @@ def atomic_write(target: Path, staging: Path | None = None) -> Iterator[BinaryIO
 
     Until then it is a hidden file in the folder `staging`, which by default is the target's folder.
     """
-    partial = (staging or target.parent) / f".{target.stem[:100]}.{secrets.token_hex(4)}.partial"
-    partial.parent.mkdir(exist_ok=True)
+    folder = staging or target.parent
+    folder.mkdir(exist_ok=True)
+    _remove_abandoned_files(folder)
+    partial = _partial_path(folder, target.stem)
     try:
         with partial.open("w+b") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         move_durably(partial, target)
     finally:
         partial.unlink(missing_ok=True)
@@ -52,8 +66,25 @@ def file_digest(path: Path) -> str:
 def move_durably(source: Path, target: Path) -> None:
     """Rename a file in one step, and make sure that the new name is on the disk."""
     target.parent.mkdir(exist_ok=True)
-    source.replace(target)
+    try:
+        source.replace(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV or source.parent == target.parent:
+            raise
+        # A link or a mount has put the target's folder on another disk.
+        with source.open("rb") as content, atomic_write(target) as file:
+            shutil.copyfileobj(content, file)
+        source.unlink()
     sync_folder(target.parent)
+
+
+def sync(descriptor: int) -> None:
+    """Flush an open file or folder to the disk, if its storage can do that."""
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in UNSUPPORTED_ERRORS:
+            raise
 
 
 def sync_folder(folder: Path) -> None:
@@ -61,9 +92,25 @@ def sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def require_writable(folder: Path) -> None:
+    """Create a folder, and try what an atomic write needs. Call it before work that takes time."""
+    first, second = _partial_path(folder, "test"), _partial_path(folder, "test")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            first.write_bytes(b"test")
+            first.replace(second)
+        finally:
+            first.unlink(missing_ok=True)
+        second.unlink()
+    except OSError as error:
+        cause = describe_os_error(OSError(error.errno, error.strerror))  # without our file's name
+        raise ShowHarnessError(f"Cannot write to {folder}. {cause}") from error
 
 
 def require_not_lfs_pointer(*paths: Path) -> None:
@@ -103,15 +150,17 @@ def explain_invalid(
         ) from error
 
 
-@contextmanager
-def lock_folder(folder: Path, command: str) -> Iterator[None]:
-    """Create an output folder, and keep other commands out of it until the block ends."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise ShowHarnessError(
-            f"Another `{command}` is at work in {folder}. Let it end, or choose another --out."
-        ) from None
-    with lock:
-        yield
+def _partial_path(folder: Path, stem: str) -> Path:
+    """Return a hidden name that tells which machine and process are writing the file."""
+    return folder / f".{stem[:50]}.{_MACHINE}-{os.getpid()}-{secrets.token_hex(4)}.partial"
+
+
+@cache  # so that a process lists each folder only once
+def _remove_abandoned_files(folder: Path) -> None:
+    """Delete the partial files that killed commands have left in a folder."""
+    for path in folder.glob(".*.partial"):
+        writer = re.search(rf"\.{_MACHINE}-(\d+)-\w+\.partial$", path.name)
+        has_died = writer and not psutil.pid_exists(int(writer[1]))
+        with suppress(OSError):
+            if has_died or time.time() - path.stat().st_mtime > ABANDONED_AFTER_S:
+                path.unlink()

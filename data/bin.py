@@ -58,12 +58,13 @@ def restore_episodes(folder: Path, names: Sequence[str]) -> list[str]:
     return [file.stem for file in files]
 
 
-def back_up_episode(episode_file: Path) -> None:
-    """Copy an episode to the bin, so that a change to it can be undone."""
+def back_up_episode(episode_file: Path) -> Path:
+    """Copy an episode to the bin, so that a change to it can be undone. Return the copy's path."""
     backup = _unused_bin_path(episode_file, f"{episode_file.stem}{BACKUP_SUFFIX}")
     folder = episode_file.parents[1]
     with episode_file.open("rb") as source, atomic_dataset_write(folder, backup) as file:
         shutil.copyfileobj(source, file)
+    return backup
 
 
 def files_in_bin(folder: Path) -> list[Path]:

@@ -4,16 +4,16 @@ Both faults make a file small: a dark picture compresses well, and Parquet store
 picture only once. So only the episodes with the fewest bytes per step are checked.
 """
 
-import io
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 import pyarrow.parquet as pq
-from PIL import Image
 
 from showharness.data.episodes import Episode, explain_read_errors
 from showharness.data.label_counts import describe_episodes
+from showharness.data.pictures import open_picture
 from showharness.units import ROTATIONS, TRANSLATIONS
 
 MAX_EPISODES = 60
@@ -71,17 +71,22 @@ def _most_compressed(steps_and_bytes: Sequence[tuple[int, int]]) -> list[int]:
 
 def _find_fault(episode: Episode, camera: str) -> str | None:
     """Return "black", "frozen" or None."""
-    rows = episode.table([f"image_{camera}", "executed", "result"]).to_pydict()
-    files = [picture["bytes"] for picture in rows[f"image_{camera}"]]
+    pictures = episode.pictures()
+    sizes, checksums = zip(
+        *((len(file), zlib.crc32(file)) for file in (files[camera] for files in pictures)),
+        strict=True,
+    )
     with explain_read_errors(episode.path):
         # If any picture is black, the smallest file is. Mode "L" is greyscale, from 0 to 255.
-        brightness = np.asarray(Image.open(io.BytesIO(min(files, key=len))).convert("L"))
+        smallest = pictures[sizes.index(min(sizes))][camera]
+        brightness = np.asarray(open_picture(smallest).convert("L"))
     if (brightness < DARK_LEVEL).mean() >= BLACK_SHARE:
         return "black"
 
     arms = episode.header.setup.arms_seen_by(camera)
     moves_with_same_picture = 0
-    steps = zip(pairwise(files), rows["executed"], rows["result"], strict=False)
+    rows = episode.table(["executed", "result"]).to_pydict()
+    steps = zip(pairwise(checksums), rows["executed"], rows["result"], strict=False)
     for (before, after), executed, result in steps:
         if before != after:
             moves_with_same_picture = 0

@@ -6,7 +6,6 @@ headers, or the footer, which holds the column names and the episode's outcome. 
 checksums to the footer: one of all pages, and one of the footer.
 """
 
-import io
 import os
 import zlib
 from collections.abc import Iterable, Iterator
@@ -16,7 +15,6 @@ from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from PIL import Image
 
 CHECKSUM_KEY = b"showharness_crc32"
 PLACEHOLDER = b"pages:00000000 footer:00000000"
@@ -59,21 +57,6 @@ def open_checked(path: Path, whole: bool = False) -> Iterator[pq.ParquetFile]:
         if stored and not is_stale_copy and not _checksums_match(file, stored, whole):
             raise ValueError("it does not match its checksum")
         yield parquet
-
-
-def verify_pictures(rows: pa.Table | pa.RecordBatch) -> None:
-    """Raise `ValueError` if a picture is damaged.
-
-    A PNG has its own checksums, so this also works for files that `write_checked` did not write,
-    such as the journal of an unfinished episode.
-    """
-    picture_columns = [name for name in rows.column_names if name.startswith("image_")]
-    for name in picture_columns:
-        for picture in rows[name]:
-            try:
-                Image.open(io.BytesIO(picture["bytes"].as_py())).verify()
-            except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-                raise ValueError(f"a picture in {name} is damaged") from error
 
 
 def _checksums_match(file: BinaryIO, stored: bytes, whole: bool) -> bool:

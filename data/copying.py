@@ -21,6 +21,7 @@ from showharness.data.layouts import group_by_layout, shuffle_episodes
 from showharness.data.push import remember_download
 from showharness.data.store import atomic_dataset_write, prepare_dataset, require_outside
 from showharness.errors import ShowHarnessError, require_range
+from showharness.folders import has_unfinished_output, staged_output
 from showharness.progress import print_status
 
 
@@ -64,11 +65,12 @@ def split_dataset(dataset: Path, out: Path, test_share: float, seed: int) -> dic
     # Each part gets at least one layout.
     test_count = min(max(1, round(test_share * len(groups))), len(groups) - 1)
     parts = {"train": list(chain(*groups[test_count:])), "test": list(chain(*groups[:test_count]))}
-    if any((out / name).exists() for name in parts):
+    if any((out / name).exists() for name in parts) and not has_unfinished_output(out):
         raise ShowHarnessError(f"{out} already holds a split. Choose a new folder for --out.")
-    for episode in episodes:
-        episode.verify()
-    return {name: _copy_episodes(part, out / name) for name, part in parts.items()}
+    with staged_output(out, "data split", must_be_empty=False) as staging:
+        for episode in episodes:
+            episode.verify()
+        return {name: _copy_episodes(part, staging / name) for name, part in parts.items()}
 
 
 def require_same_version(first: Path, second: Path) -> None:

@@ -1,15 +1,14 @@
 """Edits a saved episode. Each edit replaces its file atomically, and returns the new episode."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 
 from showharness.data.bin import back_up_episode
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import Episode
 from showharness.data.exchange.done_step import with_done_step
-from showharness.data.schema import read_header, with_header
-from showharness.data.store import write_episode
 from showharness.errors import ShowHarnessError
 from showharness.text import clean_task
 
@@ -19,8 +18,8 @@ def relabel(episode: Episode, task: str) -> Episode:
     task = clean_task(task)
     if not task:
         raise ShowHarnessError("The task is empty. Type the instruction.")
-    table = episode.table()
-    return rewrite(episode, with_columns(table, task=[task] * len(table)))
+    table = EpisodeTable.read(episode)
+    return table.with_columns(task=[task] * len(table)).write(episode.path)
 
 
 def mark_outcome(episode: Episode, success: bool) -> Episode:
@@ -28,11 +27,9 @@ def mark_outcome(episode: Episode, success: bool) -> Episode:
 
     An imported episode that is marked as a success also gets a final `DONE` step.
     """
-    table = episode.table()
     outcome = replace(episode.header.outcome, success=success)
-    header = episode.header.model_copy(update={"outcome": outcome})
-    table = table.cast(with_header(table.schema, header))
-    return rewrite(episode, with_done_step(table))
+    table = EpisodeTable.read(episode).with_header(outcome=outcome)
+    return with_done_step(table).write(episode.path)
 
 
 def exclude_step(episode: Episode, step: int, excluded: bool = True) -> Episode:
@@ -40,33 +37,30 @@ def exclude_step(episode: Episode, step: int, excluded: bool = True) -> Episode:
 
     An excluded step still appears among the past moves that later steps show to a model.
     """
-    table = episode.table()
-    flags = table["excluded"].to_pylist()
+    table = EpisodeTable.read(episode)
+    flags = table.rows["excluded"].to_pylist()
     flags[step] = excluded
-    return rewrite(episode, with_columns(table, excluded=flags))
+    return table.with_columns(excluded=flags).write(episode.path)
 
 
-def trim(episode: Episode, keep: slice) -> Episode:
-    """Keep only the steps in the slice `keep`. The untrimmed episode is backed up in the bin."""
-    table = episode.table()[keep]
+def trim(episode: Episode, keep: slice) -> tuple[Episode, Path]:
+    """Keep only the steps in the slice `keep`. Also return the untrimmed copy's path in the bin."""
+    table = EpisodeTable.read(episode)[keep]
     if not table:
         raise ShowHarnessError("That would leave no step. Delete the episode instead.")
-    back_up_episode(episode.path)
+    backup = back_up_episode(episode.path)
     # The column `history` is the number of past moves. It must not count the removed steps.
-    history = [min(length, index) for index, length in enumerate(table["history"].to_pylist())]
-    return rewrite(episode, with_columns(table, step=range(len(table)), history=history))
+    history = [min(length, index) for index, length in enumerate(table.rows["history"].to_pylist())]
+    return table.with_columns(step=range(len(table)), history=history).write(episode.path), backup
 
 
-def rewrite(episode: Episode, table: pa.Table) -> Episode:
-    """Replace the episode's file with this table, whose schema holds the header."""
-    write_episode(episode.path, table.schema, table.to_batches(max_chunksize=1))
-    return Episode(episode.path, read_header(table.schema))
+def revert(episode: Episode, rows: pa.Table, pictures_from: Path) -> Episode:
+    """Undo an edit.
 
-
-def with_columns(table: pa.Table, **columns: Sequence[object]) -> pa.Table:
-    """Return a copy of the table with new values in the named columns."""
-    for name, values in columns.items():
-        field = table.field(name)
-        index = table.column_names.index(name)
-        table = table.set_column(index, field, pa.array(values, field.type))
-    return table
+    Args:
+        episode: The episode as it was opened before the edit.
+        rows: Its rows before the edit.
+        pictures_from: A file whose first steps have the pictures of those rows.
+    """
+    table = EpisodeTable.read(Episode.open(pictures_from))[: len(rows)]
+    return replace(table, header=episode.header, rows=rows).write(episode.path)

@@ -1,19 +1,24 @@
 """Reads a dataset, which is a folder with one Parquet file per episode."""
 
 import os
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, repeat
 from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from showharness.data.checksums import open_checked, verify_pictures
-from showharness.data.schema import EpisodeHeader, Step, from_rows, read_header
+from showharness.data.checksums import open_checked
+from showharness.data.pictures import LazyFiles, PictureFiles, verify_pictures
+from showharness.data.schema import EpisodeHeader, Step, from_rows, picture_files, read_header
 from showharness.errors import ShowHarnessError, describe_os_error, one_line
 from showharness.files import require_not_lfs_pointer
+from showharness.folders import has_visible_entries
 from showharness.hub import is_hub_id, resolve_folder
 
 EPISODES_FOLDER = "data"
@@ -53,21 +58,30 @@ class Episode:
         return self.id.endswith(TWIN_SUFFIX)
 
     def table(self, columns: Sequence[str] | None = None) -> pa.Table:
-        """Read the given columns, or all columns, with one row per step."""
-        with explain_read_errors(self.path), open_checked(self.path, whole=columns is None) as file:
-            return _read_columns(file, columns)
+        """Read the given columns, with one row per step. By default, all but the pictures."""
+        with explain_read_errors(self.path), open_checked(self.path) as file:
+            others = [name for name in file.schema_arrow.names if not name.startswith("image_")]
+            table = file.read(columns or others, use_threads=False)
+            if len(table) != file.metadata.num_rows:  # page checksums do not cover the row count
+                raise ValueError("some of its rows are missing")
+            # Leave out the file's checksums, which would be wrong after any edit of the table.
+            return table.replace_schema_metadata(file.schema_arrow.metadata)
+
+    def pictures(self) -> list[PictureFiles]:
+        """Check the whole file's checksum, and return each step's pictures."""
+        reader = _PictureReader(self.path, self.header.setup.cameras)
+        return [LazyFiles(reader.cameras, partial(reader.read, row)) for row in range(reader.rows)]
 
     def steps(self, pictures: bool = True) -> list[Step]:
         """Read all steps. With `pictures=False` no picture is read, which is much faster."""
-        with explain_read_errors(self.path), open_checked(self.path, whole=pictures) as file:
-            columns = file.schema_arrow.names
-            if not pictures:
-                columns = [name for name in columns if not name.startswith("image_")]
-            return from_rows(_read_columns(file, columns).to_pylist())
+        files: Iterable[PictureFiles] = self.pictures() if pictures else repeat({})
+        with explain_read_errors(self.path):
+            return from_rows(self.table().to_pylist(), files)
 
     def verify(self) -> None:
         """Read the whole file, and raise an error if any part of it is damaged."""
-        self.steps()
+        for step in self.steps():
+            dict(picture_files(step))
 
     def skip_reason(self, step: Step, policy_steps: bool = False) -> str | None:
         """Return the reason why training skips a step, or None if it trains on the step.
@@ -87,13 +101,42 @@ class Episode:
         return None
 
 
-def _read_columns(file: pq.ParquetFile, columns: Sequence[str] | None) -> pa.Table:
-    table = file.read(columns, use_threads=False)
-    if len(table) != file.metadata.num_rows:  # page checksums do not cover the row count
-        raise ValueError("some of its rows are missing")
-    verify_pictures(table)
-    # Leave out the file's checksums, which would be wrong after any edit of the table.
-    return table.replace_schema_metadata(file.schema_arrow.metadata)
+class _PictureReader:
+    """Reads an episode's pictures, and keeps one row group of each camera in memory.
+
+    A short episode is one row group, so its file is not needed again.
+    """
+
+    def __init__(self, path: Path, cameras: Sequence[str]) -> None:
+        self._path = path
+        self.cameras = cameras
+        with explain_read_errors(path), open_checked(path, whole=True) as file:
+            self._metadata = metadata = file.metadata
+            sizes = (metadata.row_group(n).num_rows for n in range(metadata.num_row_groups))
+            self._starts = list(accumulate(sizes, initial=0))
+            """The first row of each row group, and then the number of rows."""
+            self.rows: int = metadata.num_rows
+            self._loaded = {camera: self._load(file, 0, camera) for camera in cameras}
+
+    def read(self, row: int, camera: str) -> bytes:
+        group = bisect_right(self._starts, row) - 1
+        loaded = self._loaded[camera]
+        if loaded[0] != group:
+            loaded = self._loaded[camera] = -1, []  # frees the old group before the next is read
+            with explain_read_errors(self._path), open_checked(self._path) as file:
+                if not file.metadata.equals(self._metadata):
+                    raise ShowHarnessError(f"The episode {self._path} was edited while in use.")
+                loaded = self._loaded[camera] = self._load(file, group, camera)
+        return loaded[1][row - self._starts[group]]
+
+    def _load(self, file: pq.ParquetFile, group: int, camera: str) -> tuple[int, list[bytes]]:
+        files = []
+        for step in file.iter_batches(1, [group], [f"image_{camera}"], use_threads=False):
+            verify_pictures(step)
+            files.append(step[f"image_{camera}"][0]["bytes"].as_py())
+        if len(files) != self._starts[group + 1] - self._starts[group]:
+            raise ValueError("some of its pictures are missing")
+        return group, files
 
 
 def episode_file_names(folder: Path, subfolder: str = EPISODES_FOLDER) -> list[str]:
@@ -123,11 +166,6 @@ def locate_dataset(dataset: Path) -> Path:
 def is_dataset(folder: Path) -> bool:
     """True if the folder has episodes, or has been prepared for recording them."""
     return (folder / JOURNAL_FOLDER).is_dir() or bool(episode_file_names(folder))
-
-
-def has_visible_entries(folder: Path) -> bool:
-    """True if the folder holds any file or folder whose name does not begin with a dot."""
-    return any(folder.glob("[!.]*"))
 
 
 def require_local_dataset(dataset: Path) -> None:

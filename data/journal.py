@@ -16,13 +16,14 @@ from pathlib import Path
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from showharness.data.checksums import open_checked, verify_pictures
+from showharness.data.checksums import open_checked
 from showharness.data.episodes import (
     BIN_FOLDER,
     EPISODES_FOLDER,
     JOURNAL_FOLDER,
     require_local_dataset,
 )
+from showharness.data.pictures import as_png_files, picture_columns, verify_pictures
 from showharness.data.schema import (
     EpisodeHeader,
     EpisodeOutcome,
@@ -40,8 +41,9 @@ from showharness.data.store import (
     prepare_dataset,
     write_episode,
 )
-from showharness.errors import ShowHarnessError
-from showharness.files import sync_folder
+from showharness.errors import ShowHarnessError, describe_os_error
+from showharness.files import sync, sync_folder
+from showharness.folders import is_locked
 from showharness.progress import print_status
 
 
@@ -65,13 +67,14 @@ class EpisodeWriter:
     def add(self, step: Step) -> None:
         """Append a step. The step is on the disk when this method returns."""
         row = to_row(self.id, len(self._step_offsets), step)
+        row |= picture_columns(as_png_files(step.observation.images))
         self._append(pa.RecordBatch.from_pylist([row], self._schema))
 
     def undo(self) -> None:
         """Remove the last step."""
         with self._explain_write_errors(), self._journal.open("r+b") as file:
             file.truncate(self._step_offsets.pop())
-            os.fsync(file.fileno())
+            sync(file.fileno())
 
     def finish(self, outcome: EpisodeOutcome) -> None:
         """Save the episode to the dataset. An episode without steps is not saved."""
@@ -88,8 +91,9 @@ class EpisodeWriter:
             raise ShowHarnessError("The discarded episode is no longer in the bin.")
         with self._explain_write_errors():
             with open_checked(bin_file, whole=True) as file:
-                for step in file.iter_batches(1):
-                    self._append(step.cast(self._schema))
+                for group in range(file.num_row_groups):
+                    for step in file.iter_batches(1, [group]):
+                        self._append(step.cast(self._schema))
             bin_file.unlink()
 
     def _append(self, step: pa.RecordBatch) -> None:
@@ -103,7 +107,7 @@ class EpisodeWriter:
                 with self._journal.open("ab") as file:
                     file.write(step.serialize())
                     file.flush()
-                    os.fsync(file.fileno())
+                    sync(file.fileno())
             except OSError:
                 os.truncate(self._journal, start)  # remove the partly written step
                 raise
@@ -124,22 +128,21 @@ class EpisodeWriter:
             yield
         except OSError as error:
             raise StorageError(
-                f"Recording stopped, because {self._folder} cannot be written: "
-                f"{error.strerror or error}. The episodes saved so far are safe, and so are the "
-                f"{len(self._step_offsets)} step(s) of this episode. Free some space, then run "
-                "`showharness data recover` on the folder."
+                f"Recording stopped, because {self._folder} cannot be written. "
+                f"{describe_os_error(error)} The episodes saved so far are safe, and so are the "
+                f"{len(self._step_offsets)} step(s) of this episode. When the folder can be "
+                "written, run `showharness data recover` on it."
             ) from error
 
 
 def unfinished_journals(folder: Path) -> list[Path]:
     """Return the journals that crashed recorders left behind."""
-    unfinished = []
-    for journal in list_journals(folder):
-        # `Timeout` means that a running recorder holds the lock.
-        with suppress(Timeout), _journal_lock(journal):
-            if journal.exists():  # its recorder may have saved it since it was listed
-                unfinished.append(journal)
-    return unfinished
+    # Look at the journal last, because its recorder may have saved it since it was listed.
+    return [
+        journal
+        for journal in list_journals(folder)
+        if not is_locked(journal.with_suffix(".lock")) and journal.exists()
+    ]
 
 
 def recover_episodes(folder: Path) -> int:
@@ -177,7 +180,7 @@ def _count_readable_steps(journal: Path) -> tuple[int, bool]:
         with suppress(*READ_ERRORS):
             for step in pa.ipc.open_stream(file):
                 step.validate(full=True)
-                from_rows(step.to_pylist())  # a power cut can leave zeros in a step's data
+                from_rows(step.to_pylist(), [{}])  # a power cut can leave zeros in a step's data
                 verify_pictures(step)
                 step_count += 1
             return step_count, bool(file.read(1))

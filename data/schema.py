@@ -1,18 +1,15 @@
 """The stored format of an episode: its header, its steps, and the Parquet row of each step."""
 
-import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from PIL import Image as PILImage
 from pydantic import BaseModel, ConfigDict, Field
 
-from showharness.errors import ShowHarnessError
-from showharness.types import ArmState, DecisionSource, Move, Observation, Picture, Setup
+from showharness.data.pictures import EncodedPictures, PictureFiles
+from showharness.types import ArmState, DecisionSource, Move, Observation, Setup
 from showharness.units import Action, Unit
 
 METADATA_KEY = b"showharness"
@@ -142,17 +139,15 @@ def read_header(file: pa.Schema | pq.FileMetaData) -> EpisodeHeader:
 
 
 def to_row(episode_id: str, index: int, step: Step) -> dict[str, Any]:
-    """Convert a step to a row. `index` is the step's number in its episode, from 0."""
+    """Convert a step to a row without pictures. `index` is its number in its episode, from 0."""
     observation = step.observation
     move = step.move
-    pictures = observation.images.items()
     return {
         "episode_id": episode_id,
         "step": index,
         "timestamp": step.timestamp,
         "task": observation.task,
         "subtask": observation.subtask,
-        **{f"image_{name}": {"bytes": encode_png(picture)} for name, picture in pictures},
         "action": step.action,
         "executed": move.executed,
         "step_m": move.step_m,
@@ -171,20 +166,20 @@ def to_row(episode_id: str, index: int, step: Step) -> dict[str, Any]:
     }
 
 
-def from_rows(rows: Iterable[Mapping[str, Any]]) -> list[Step]:
+def from_rows(rows: Iterable[Mapping[str, Any]], pictures: Iterable[PictureFiles]) -> list[Step]:
     """Convert an episode's rows to steps, with the observations as they were during recording."""
     steps: list[Step] = []
     moves: tuple[Move, ...] = ()
-    for row in rows:
+    for row, files in zip(rows, pictures, strict=False):
         # A row stores only the length of its history. The moves themselves are in earlier rows.
         history_start = max(0, len(moves) - row["history"])
-        step = _from_row(row, moves[history_start:])
+        step = _from_row(row, files, moves[history_start:])
         steps.append(step)
         moves += (step.move,)
     return steps
 
 
-def _from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
+def _from_row(row: Mapping[str, Any], files: PictureFiles, past: tuple[Move, ...]) -> Step:
     arms = zip(
         map(tuple, row["state_pose"]),
         map(tuple, row["state_joints"]),
@@ -192,11 +187,6 @@ def _from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
         row["state_gripper_closed"],
         strict=True,
     )
-    files = {
-        column.removeprefix("image_"): value["bytes"]
-        for column, value in row.items()
-        if column.startswith("image_")
-    }
     states = tuple(ArmState(*arm) for arm in arms)
     executed = tuple(map(Unit, row["executed"]))
     return Step(
@@ -211,30 +201,7 @@ def _from_row(row: Mapping[str, Any], past: tuple[Move, ...]) -> Step:
     )
 
 
-def encode_png(picture: Picture) -> bytes:
-    """Encode a picture as PNG, which is lossless, so training sees what a live policy sees."""
-    file = io.BytesIO()
-    PILImage.fromarray(picture).save(file, "PNG", compress_level=3)  # 1 is fastest, 9 is smallest
-    return file.getvalue()
-
-
-class EncodedPictures(Mapping[str, Picture]):
-    """A step's pictures by camera name. Each is decoded only when it is accessed."""
-
-    def __init__(self, files: dict[str, bytes]) -> None:
-        self.files = files
-        """The encoded picture of each camera."""
-
-    def __getitem__(self, camera: str) -> Picture:
-        try:
-            return np.array(PILImage.open(io.BytesIO(self.files[camera])).convert("RGB"))
-        except (OSError, SyntaxError, PILImage.DecompressionBombError) as error:
-            raise ShowHarnessError(
-                f"A picture from the camera {camera} is damaged. Copy the files again."
-            ) from error
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.files)
-
-    def __len__(self) -> int:
-        return len(self.files)
+def picture_files(step: Step) -> PictureFiles:
+    """Return the pictures of a step that was read from a dataset, as they are stored."""
+    assert isinstance(step.observation.images, EncodedPictures)
+    return step.observation.images.files

@@ -6,11 +6,11 @@ after its last seed.
 """
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from showharness.data.bin import delete_episodes
 from showharness.data.episodes import (
@@ -18,9 +18,12 @@ from showharness.data.episodes import (
     JOURNAL_FOLDER,
     Episode,
     episode_file_names,
+    is_dataset,
     read_episodes,
 )
+from showharness.data.journal import recover_episodes
 from showharness.data.store import create_dataset
+from showharness.folders import is_locked
 from showharness.types import FIRST_EVAL_SEED
 
 
@@ -45,8 +48,11 @@ class SeedClaim:
         create_dataset(self._folder)
         with FileLock(self._folder / ".lock"):
             self.close()
+            # Claims are read before episodes. A recorder saves its episodes before it releases its
+            # claim, so in this order no seed can be missed.
+            claimed_ends = list(self._claimed_ends())
             if not exact:
-                first = self._first_unused(first, count)
+                first = _first_unused(first, count, [*claimed_ends, *self._recorded_ends()])
             name = f"{first + count}.{secrets.token_hex(4)}.claim"
             self._lock = FileLock(self._folder / JOURNAL_FOLDER / name, thread_local=False)
             self._lock.acquire()
@@ -59,28 +65,16 @@ class SeedClaim:
             Path(self._lock.lock_file).unlink(missing_ok=True)
             self._lock = None
 
-    def _first_unused(self, lowest: int, count: int) -> int:
-        """Return the seed after those in use, staying below the evaluation's seeds if possible."""
-        # Claims are read before episodes. A recorder saves its episodes before it releases its
-        # claim, so in this order no seed can be missed.
-        ends = [lowest, *self._claimed_ends(), *self._recorded_ends()]
-        first = max(end for end in ends if end <= max(lowest, FIRST_EVAL_SEED))
-        if first + count > FIRST_EVAL_SEED:
-            return max(ends)
-        return first
-
     def _claimed_ends(self) -> Iterator[int]:
         """Yield the end of each range that another running recorder has claimed.
 
         This also deletes the claim files of processes that have died.
         """
         for claim in (self._folder / JOURNAL_FOLDER).glob("[0-9]*.claim"):
-            try:
-                with FileLock(claim, blocking=False):
-                    pass
-                claim.unlink(missing_ok=True)  # it was not locked, so its process has died
-            except Timeout:
+            if is_locked(claim):
                 yield int(claim.name.partition(".")[0])
+            else:
+                claim.unlink(missing_ok=True)
 
     def _recorded_ends(self) -> Iterator[int]:
         """Yield each saved episode's seed plus one."""
@@ -88,17 +82,32 @@ class SeedClaim:
         return (seed + 1 for seed in seeds if seed is not None)
 
 
-def finished_seeds(folder: Path) -> set[int | None]:
-    """Return the seeds that a resumed collection can skip: those of the complete episodes.
+def _first_unused(lowest: int, count: int, used_ends: Sequence[int]) -> int:
+    """Return the seed after those in use, staying below the evaluation's seeds if possible."""
+    ends = [lowest, *used_ends]
+    first = max(end for end in ends if end <= max(lowest, FIRST_EVAL_SEED))
+    return max(ends) if first + count > FIRST_EVAL_SEED else first
 
-    This also changes the dataset. It moves interrupted and crashed episodes to the bin (the folder
-    of deleted episodes), so that their seeds are recorded again.
+
+def finished_episodes(
+    folder: Path, belongs: Callable[[Episode], bool] = lambda _: True
+) -> list[Episode]:
+    """Return the complete episodes of a collection, which it can skip when it is resumed.
+
+    This also changes the dataset. It moves the collection's interrupted and crashed episodes to the
+    bin (the folder of deleted episodes), so that their seeds are recorded again.
+
+    Args:
+        belongs: Whether an episode is one of this collection's.
     """
-    episodes = read_episodes(folder) if episode_file_names(folder) else []
+    if not is_dataset(folder):
+        return []
+    recover_episodes(folder)
+    episodes = list(filter(belongs, read_episodes(folder)))
     cut_short = [episode.id for episode in episodes if episode.header.outcome.is_cut_short]
     if cut_short:
         delete_episodes(folder, cut_short)
-    return {episode.header.seed for episode in episodes if episode.id not in cut_short}
+    return [episode for episode in episodes if episode.id not in cut_short]
 
 
 @lru_cache(maxsize=2**16)

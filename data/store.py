@@ -19,18 +19,19 @@ from showharness.data.episodes import (
     JOURNAL_FOLDER,
     Episode,
     episode_file_names,
-    has_visible_entries,
     is_dataset,
 )
 from showharness.data.schema import read_header
 from showharness.errors import ShowHarnessError
-from showharness.files import atomic_write
+from showharness.files import atomic_write, require_writable
+from showharness.folders import is_in_use
 from showharness.types import Setup
 
 READ_ERRORS = (pa.ArrowException, OSError, ValueError)
 """The errors that can occur when a damaged or half-written journal is read."""
 STEPS_PER_ROW_GROUP = 100
-"""The most steps that are in memory at once while an episode is written."""
+BYTES_PER_ROW_GROUP = 24_000_000
+"""A row group is the steps that are in memory at once. It ends at the first of these two limits."""
 
 
 def prepare_dataset(folder: Path, setup: Setup, origin: str = "the rig") -> None:
@@ -53,12 +54,12 @@ def prepare_dataset(folder: Path, setup: Setup, origin: str = "the rig") -> None
 
 def create_dataset(folder: Path) -> None:
     """Create a dataset's folder, subfolders and card, where they are missing."""
-    if _is_in_use(folder) and not is_dataset(folder):
+    if is_in_use(folder) and not is_dataset(folder):
         raise ShowHarnessError(
             f"{folder} is in use and is not a dataset. Choose a new or empty folder for --out."
         )
     for name in (JOURNAL_FOLDER, EPISODES_FOLDER):
-        (folder / name).mkdir(parents=True, exist_ok=True)
+        require_writable(folder / name)
     write_card(folder)
 
 
@@ -75,7 +76,14 @@ def make_episode_id(timestamp: float, unique_suffix: str) -> str:
 def write_episode(target: Path, schema: pa.Schema, steps: Iterable[pa.RecordBatch]) -> None:
     """Write an episode file atomically. `target` is a path in a subfolder of a dataset."""
     with atomic_dataset_write(target.parents[1], target) as file:
-        write_checked(file, schema, _row_groups(iter(steps)))
+        write_checked(file, schema, row_groups(steps))
+
+
+def row_groups(steps: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Join single steps into the parts in which a Parquet file is written and read."""
+    remaining = iter(steps)
+    while group := _row_group(remaining):
+        yield pa.Table.from_batches(group).combine_chunks()
 
 
 def atomic_dataset_write(folder: Path, target: Path) -> AbstractContextManager[BinaryIO]:
@@ -88,20 +96,10 @@ def atomic_dataset_write(folder: Path, target: Path) -> AbstractContextManager[B
     return atomic_write(target, staging=folder / JOURNAL_FOLDER)
 
 
-def require_empty_folder(out: Path) -> None:
-    """Raise an error unless `out` does not exist or is a folder with only hidden files."""
-    if _is_in_use(out):
-        raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
-
-
 def require_outside(out: Path, dataset: Path) -> None:
     """Raise an error if `out` is inside the dataset, where `load_dataset` would read it too."""
     if dataset.resolve() in out.resolve().parents:
         raise ShowHarnessError(f"{out} is inside the dataset {dataset}. Choose an --out beside it.")
-
-
-def _is_in_use(path: Path) -> bool:
-    return path.is_file() or has_visible_entries(path)
 
 
 def _require_same_setup(folder: Path, existing: Setup, new: Setup, origin: str) -> None:
@@ -112,6 +110,11 @@ def _require_same_setup(folder: Path, existing: Setup, new: Setup, origin: str) 
         )
 
 
-def _row_groups(steps: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    while group := list(islice(steps, STEPS_PER_ROW_GROUP)):
-        yield pa.Table.from_batches(group).combine_chunks()
+def _row_group(steps: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    group, size = [], 0
+    for step in islice(steps, STEPS_PER_ROW_GROUP):
+        group.append(step)
+        size += step.nbytes
+        if size >= BYTES_PER_ROW_GROUP:
+            break
+    return group

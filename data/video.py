@@ -5,6 +5,7 @@ such as `MV_LEFT`.
 """
 
 import math
+from collections.abc import Generator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from PIL import Image, ImageDraw, ImageFont
 from showharness.data.episodes import Episode
 from showharness.data.schema import EpisodeOutcome, Step
 from showharness.errors import ShowHarnessError
+from showharness.files import atomic_write, require_writable
 from showharness.vlm.prompt import letterbox
 
 PICTURE_SIZE = 256
@@ -24,6 +26,8 @@ CAPTION_HEIGHT = 48
 """The height of the text below the pictures, in pixels."""
 FPS = 5
 """The frame rate of a video. Each frame is one step."""
+ENCODER_OPTIONS = {"crf": "20", "rc-lookahead": "5", "threads": "1"}
+"""A lower crf is sharper. The rest saves memory, as an evaluation writes many videos at once."""
 SHEET_COLUMNS = 4
 MAX_SHEET_FRAMES = 120
 SHEET_GAP = 8
@@ -37,27 +41,41 @@ class VideoRecorder:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._frames: list[Image.Image] = []
+        self._encoder: Generator[None, Image.Image | None, None] | None = None
+        self._last_frame: Image.Image | None = None
+        self._frame_count = 0
 
     def add(self, step: Step) -> None:
-        self._frames.append(_draw_frame(len(self._frames), step))
+        self._last_frame = _draw_frame(self._frame_count, step)
+        self._frame_count += 1
+        if not self._encoder:
+            self._encoder = _encode_frames(self._path, self._last_frame.size)
+            next(self._encoder)
+        self._encoder.send(self._last_frame)
 
     def finish(self, outcome: EpisodeOutcome) -> None:
-        """Write the file. It ends by showing the outcome for one second."""
-        if not self._frames:
-            return
-        last = _with_outcome(self._frames[-1], outcome)
-        with self._path.open("wb") as file, av.open(file, "w", format="mp4") as container:
-            stream = container.add_stream("h264", FPS, {"crf": "20"})  # a lower crf is sharper
-            stream.width, stream.height = last.size
-            stream.pix_fmt = "yuv420p"
-            for frame in self._frames + [last] * FPS:
-                container.mux(stream.encode(av.VideoFrame.from_image(frame)))
-            container.mux(stream.encode())  # flush the encoder
-        self._frames.clear()
+        """Complete the file. It ends by showing the outcome for one second."""
+        if self._encoder and self._last_frame:
+            with suppress(StopIteration):
+                for frame in [*[_with_outcome(self._last_frame, outcome)] * FPS, None]:
+                    self._encoder.send(frame)
+        self.discard()
 
     def discard(self) -> None:
-        self._frames.clear()
+        if self._encoder:
+            self._encoder.close()
+        self._encoder, self._frame_count = None, 0
+
+
+def _encode_frames(path: Path, size: tuple[int, int]) -> Generator[None, Image.Image | None, None]:
+    """Encode each frame that is sent. The file appears only when None is sent."""
+    with atomic_write(path) as file, av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("h264", FPS, ENCODER_OPTIONS)
+        stream.width, stream.height = size
+        stream.pix_fmt = "yuv420p"
+        while frame := (yield):
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
+        container.mux(stream.encode())  # flush the encoder
 
 
 def save_video(episode: Episode, path: Path) -> None:
@@ -85,14 +103,15 @@ def save_sheet(episode: Episode, path: Path) -> None:
     for index, frame in enumerate(frames):
         row, column = divmod(index, columns)
         sheet.paste(frame, (column * width, row * height))
-    sheet.save(path)
+    with atomic_write(path) as file:
+        sheet.save(file, Image.registered_extensions()[path.suffix.lower()])
 
 
 def _prepare_output(path: Path, *suffixes: str) -> None:
     """Check the file's extension, and create its folder."""
     if path.suffix.lower() not in suffixes:
         raise ShowHarnessError(f"Cannot write {path}. End its name in {' or '.join(suffixes)}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    require_writable(path.parent)
 
 
 def _draw_frame(index: int, step: Step) -> Image.Image:

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Self
 
-from showharness.data.seeds import finished_seeds
+from showharness.data.seeds import finished_episodes
 from showharness.deploy.policies import MODEL_BATCH_SIZE
 from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.rig import open_simulated
@@ -53,7 +53,7 @@ class SeedBatch:
 
     def without_done_seeds(self, dataset: Path) -> Self:
         """Return the batch without the seeds that a dataset has, to resume interrupted work."""
-        done = finished_seeds(dataset)
+        done = {episode.header.seed for episode in finished_episodes(dataset)}
         return replace(self, seeds=tuple(seed for seed in self.seeds if seed not in done))
 
 

@@ -5,7 +5,6 @@ of one arm, such as `MV_UP`.
 """
 
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -13,13 +12,12 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from showharness.data.schema import EpisodeOutcome
-from showharness.data.seeds import SeedClaim
 from showharness.deploy.batches import SeedBatch
 from showharness.deploy.policies.keyboard_style import KeyboardDemonstrator, require_snapshot
 from showharness.deploy.policies.scripted import MAX_NOISE, ExpertPolicy
 from showharness.deploy.rollout import rollout, step_budget
 from showharness.deploy.session import MAX_STEPS, Session
-from showharness.deploy.workers import require_processes, run_in_processes
+from showharness.deploy.workers import run_in_processes
 from showharness.errors import ShowHarnessError, require_range, unknown_name_error
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
@@ -106,29 +104,6 @@ def collect_batches(
     return list(chain.from_iterable(run_in_processes(jobs, processes, "Collecting")))
 
 
-def reserve_seeds_and_collect(
-    batches: Sequence[SeedBatch],
-    out: Path,
-    demonstrator: Demonstrator,
-    processes: int,
-    first_seed: int | None,
-) -> list[EpisodeOutcome]:
-    """Reserve a range of seeds in the dataset `out`, and run `collect_batches` on them.
-
-    Args:
-        batches: Their seeds count from 0, and are offsets into the reserved range.
-        first_seed: The start of the range. By default it is the dataset's next unused seed.
-    """
-    require_processes(processes)
-    with batches[0].open() as rig:  # Refuse bad arguments before a dataset is created.
-        demonstrator.require_fit(rig)
-    count = sum(len(batch.seeds) for batch in batches)
-    with closing(SeedClaim(out)) as claim:
-        start = claim.take(count, first_seed or 0, exact=first_seed is not None).start
-        offset_batches = [_offset_seeds(batch, start) for batch in batches]
-        return collect_batches(offset_batches, out, demonstrator, processes)
-
-
 @dataclass(frozen=True)
 class _SubtaskLabeller:
     """Runs a scripted policy. Each `decide` also sets the subtask that the session records."""
@@ -140,10 +115,6 @@ class _SubtaskLabeller:
         self.session.subtask = self.session.rig.subtask()
         # Given a subtask, the expert would do only that subtask, instead of the whole task.
         return self.policy.decide([replace(observation, subtask="") for observation in batch])
-
-
-def _offset_seeds(batch: SeedBatch, offset: int) -> SeedBatch:
-    return replace(batch, seeds=tuple(offset + seed for seed in batch.seeds))
 
 
 def _collect_batch(batch: SeedBatch, out: Path, demonstrator: Demonstrator) -> list[EpisodeOutcome]:

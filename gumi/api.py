@@ -16,11 +16,11 @@ from showharness.data.journal import StorageError
 from showharness.deploy.serving.http import (
     LOOPBACK,
     MIN_TOKEN_LENGTH,
-    TOKEN_VARIABLE,
     JsonResponse,
     error_response,
     serve_json,
 )
+from showharness.deploy.serving.wire import TOKEN_VARIABLE
 from showharness.errors import ShowHarnessError, one_line
 from showharness.gumi.api_requests import POST_ROUTES, StepRequest, UndoRequest, observation_json
 from showharness.gumi.rig_thread import RigThread

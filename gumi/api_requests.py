@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from showharness.data.schema import encode_png
+from showharness.data.pictures import encode_png
 from showharness.errors import ShowHarnessError
 from showharness.gumi.arbiter import ControlArbiter
 from showharness.gumi.status import RecorderStatus

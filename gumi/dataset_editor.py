@@ -1,6 +1,7 @@
 """The viewer's state: the episode and the step that it shows, and the edits that it can undo."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from showharness.data import editing
 from showharness.data.bin import delete_episodes, restore_episodes
@@ -100,16 +101,19 @@ class DatasetEditor:
         self.message = StatusMessage("Undone.")
 
     def _trim(self, steps_to_keep: slice, removed_count: int) -> None:
-        self._edit(
-            f"Cut {removed_count} step(s).", lambda episode: editing.trim(episode, steps_to_keep)
-        )
+        message = f"Cut {removed_count} step(s)."
+        self._apply(message, lambda episode: editing.trim(episode, steps_to_keep))
 
     def _edit(self, message: str, change: Callable[[Episode], Episode]) -> None:
+        self._apply(message, lambda episode: (change(episode), episode.path))
+
+    def _apply(self, message: str, change: Callable[[Episode], tuple[Episode, Path]]) -> None:
+        """Make a change, which returns the new episode and a file that has the old pictures."""
         self._require_editable()
-        episode = self.episode
-        original_rows = episode.table()
-        self._show(change(episode), self.step_index)
-        self._push_undo(lambda: editing.rewrite(episode, original_rows))
+        episode, rows = self.episode, self.episode.table()
+        changed, pictures_from = change(episode)
+        self._show(changed, self.step_index)
+        self._push_undo(lambda: editing.revert(episode, rows, pictures_from))
         self.message = StatusMessage(message)
 
     def _push_undo(self, reverse_edit: Callable[[], Episode]) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from showharness.data.editing import with_columns
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import (
     BIN_FOLDER,
     EPISODES_FOLDER,
@@ -24,7 +24,7 @@ from showharness.data.episodes import (
     require_episodes,
 )
 from showharness.data.schema import Step
-from showharness.data.store import prepare_dataset, write_episode
+from showharness.data.store import prepare_dataset
 from showharness.deploy.session import Session
 from showharness.deploy.workers import run_in_processes
 from showharness.errors import ShowHarnessError
@@ -107,8 +107,8 @@ def _write_twins(episodes: Sequence[Episode], rig_names: Sequence[str], out: Pat
             instructions, labels = zip(*relabelled, strict=True)
             path = _twin_path(episode, out)
             ids = [path.stem] * len(relabelled)
-            table = with_columns(episode.table(), episode_id=ids, task=instructions, action=labels)
-            write_episode(path, table.schema, table.to_batches(max_chunksize=1))
+            table = EpisodeTable.read(episode)
+            table.with_columns(episode_id=ids, task=instructions, action=labels).write(path)
     return len(episodes)
 
 

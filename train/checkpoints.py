@@ -4,10 +4,8 @@ A *checkpoint* is one file with the LoRA weights, the optimiser's state and a `T
 *manifest* is the file that records an adapter's base model, prompt and data.
 """
 
-import os
 import shutil
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
@@ -20,6 +18,7 @@ from torch import Tensor
 
 from showharness.errors import ShowHarnessError, one_line
 from showharness.files import explain_invalid, move_durably
+from showharness.folders import STAGING_FOLDER, flush_files
 from showharness.train.step import OptimiserStepper, TrainScore
 from showharness.train.step_memory import MemoryPlan
 from showharness.vlm.manifest import ADAPTER_FILES, MANIFEST_FILE, REPORT_FILES, Manifest
@@ -29,8 +28,6 @@ BEST_FOLDER = "best"
 """Holds the adapter with the best validation score."""
 LOGS_FOLDER = "logs"
 """Holds what the experiment trackers write."""
-STAGING_FOLDER = ".partial"
-"""Holds files while they are being written."""
 RUN_OUTPUTS = (*ADAPTER_FILES, CHECKPOINT, BEST_FOLDER, *REPORT_FILES)
 """What --overwrite deletes."""
 RECENT_STEPS = 20
@@ -135,12 +132,7 @@ class RunFolder:
             write(staging)
             # The manifest goes last, because it is what marks a folder as an adapter.
             files = sorted(staging.iterdir(), key=lambda file: file.name == MANIFEST_FILE)
-            for file in files:
-                # safetensors lets only the owner read a file. Follow the user's umask instead.
-                with suppress(OSError):  # a network drive may have no permissions to change
-                    file.chmod(staging.stat().st_mode & 0o666)
-                with file.open("r+b") as stream:
-                    os.fsync(stream.fileno())
+            flush_files(staging)
             if self.replacing:
                 for name in RUN_OUTPUTS:
                     _remove(self.out / name)
@@ -148,9 +140,7 @@ class RunFolder:
             for file in files:
                 move_durably(file, self.out / subfolder / file.name)
         except SafetensorError as error:
-            raise ShowHarnessError(
-                f"Cannot write to {self.out}: {one_line(error)}. Make room, and add --resume."
-            ) from error
+            raise ShowHarnessError(f"Cannot write to {self.out}: {one_line(error)}.") from error
         finally:
             _remove(staging)
 

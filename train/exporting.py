@@ -3,13 +3,12 @@
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from showharness.data.store import require_empty_folder
-from showharness.errors import ShowHarnessError
+from showharness.errors import ShowHarnessError, one_line
+from showharness.folders import staged_output
 from showharness.hub import resolve_folder
-from showharness.train.checkpoints import RunFolder
 from showharness.vlm.adapter import load_merged_model
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.base_folder import locate_base_model, without_local_path
@@ -25,25 +24,22 @@ def export_merged(adapter: Path, out: Path, base_model: str | None = None) -> No
     `base_model` is the folder or Hub id of the base model, if it has moved.
     """
     folder, manifest = locate_adapter(adapter)
-    require_empty_folder(out)
     if manifest.merged:
         raise ShowHarnessError(f"{adapter} is an export already. Copy the folder.")
-    backbone = load_merged_model(folder, manifest, torch.device("cpu"), base_model)
-    _match_generation_to_training(backbone, manifest.prompt)
-    base = resolve_folder(
-        Path(locate_base_model(manifest, base_model)), "model", ["*.safetensors"], backbone.revision
-    )
-
-    def write(staging: Path) -> None:
-        # The shard size is larger than any model, so that all the weights go into one file.
-        backbone.model.save_pretrained(staging, max_shard_size="1000GB")
+    with staged_output(out, "export") as staging:
+        backbone = load_merged_model(folder, manifest, torch.device("cpu"), base_model)
+        _match_generation_to_training(backbone, manifest.prompt)
+        base_name = Path(locate_base_model(manifest, base_model))
+        base = resolve_folder(base_name, "model", ["*.safetensors"], backbone.revision)
+        try:
+            # The shard size is larger than any model, so that all the weights go into one file.
+            backbone.model.save_pretrained(staging, max_shard_size="1000GB")
+            _restore_mtp_tensors(base, staging / MERGED_WEIGHTS_FILE)
+        except SafetensorError as error:
+            raise ShowHarnessError(f"Cannot write to {out}: {one_line(error)}.") from error
         backbone.processor.save_pretrained(staging)
         backbone.processor.image_processor.save_pretrained(staging)  # older loaders need this file
-        _restore_mtp_tensors(base, staging / MERGED_WEIGHTS_FILE)
         without_local_path(manifest).model_copy(update={"merged": True}).write(staging)
-
-    out.mkdir(parents=True, exist_ok=True)
-    RunFolder(out, replacing=False).publish(write)
 
 
 def _match_generation_to_training(backbone: Backbone, spec: PromptSpec) -> None:

@@ -11,16 +11,15 @@ from jinja2 import TemplateError
 from transformers.utils.chat_template_utils import render_jinja_template
 
 from showharness.data.exchange.directions import ROBOT_DIRECTIONS
-from showharness.data.store import require_empty_folder
 from showharness.errors import ShowHarnessError, one_line
+from showharness.folders import staged_output
 from showharness.hub import resolve_folder
 from showharness.text import read_text
-from showharness.train.checkpoints import RunFolder
 from showharness.units import DEFAULT_STEP_M, DEFAULT_STEP_RAD, TRANSLATIONS, Unit
 from showharness.vlm.base_folder import model_fingerprint
 from showharness.vlm.loading import canonical_model_name
 from showharness.vlm.manifest import PEFT_FILES, Manifest, weights_digest
-from showharness.vlm.prompt import PromptSpec
+from showharness.vlm.prompt import MAX_TEMPLATE_LENGTH, PromptSpec
 
 CHAT_TEMPLATE_FILE = "chat_template.jinja"
 
@@ -43,7 +42,6 @@ def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: 
         out: A new folder.
     """
     request = _read_request(prompt)
-    require_empty_folder(out)
     files = [Path(subfolder, name).as_posix() for name in (*PEFT_FILES, CHAT_TEMPLATE_FILE)]
     root = resolve_folder(source, "model", files)
     missing = [file for file in files if not (root / file).is_file()]
@@ -75,14 +73,10 @@ def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: 
         step_rad=DEFAULT_STEP_RAD,
         prompt=spec,
     )
-
-    def write(staging: Path) -> None:
+    with staged_output(out, "import") as staging:
         for name in PEFT_FILES:
             shutil.copyfile(root / subfolder / name, staging / name)
         manifest.write(staging)
-
-    out.mkdir(parents=True, exist_ok=True)
-    RunFolder(out, replacing=False).publish(write)
 
 
 def _picture_markup(tokens: int) -> str:
@@ -114,4 +108,9 @@ def _render_chat(chat: Path, request: str) -> str:
     pictures = _picture_markup(1) * len(CAMERAS)
     if pictures not in text:
         raise ShowHarnessError(f"{chat} is not a Qwen3.5 template. Choose a Qwen3.5 adapter.")
+    if len(text) > MAX_TEMPLATE_LENGTH:
+        raise ShowHarnessError(
+            f"With {chat}, the prompt has more than {MAX_TEMPLATE_LENGTH:,} characters. Check that "
+            "file and --prompt-file."
+        )
     return str(text.replace(pictures, "{pictures}", 1))

@@ -8,7 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.errors import ShowHarnessError
-from showharness.train.checkpoints import BEST_FOLDER, CHECKPOINT, LOGS_FOLDER, TrainState
+from showharness.folders import has_unfinished_output
+from showharness.train.checkpoints import (
+    BEST_FOLDER,
+    CHECKPOINT,
+    LOGS_FOLDER,
+    RUN_OUTPUTS,
+    TrainState,
+)
 from showharness.train.config import (
     ParentAdapter,
     TrainConfig,
@@ -39,6 +46,8 @@ def find_earlier_run(settings: TrainSettings) -> EarlierRun | None:
     names = {file.name for file in out.glob("[!.]*")}
     holds_a_run = MANIFEST_FILE in names or CHECKPOINT in names
     holds_only_leftovers = names <= {BEST_FOLDER, LOGS_FOLDER}
+    if not holds_a_run and has_unfinished_output(out) and names <= {*RUN_OUTPUTS, LOGS_FOLDER}:
+        return None  # a run was killed while it moved its first files into place
     if out.is_file() or not (holds_a_run or holds_only_leftovers) or MERGED_WEIGHTS_FILE in names:
         raise ShowHarnessError(f"{out} is in use. Choose a new or empty folder for --out.")
     if settings.resume:

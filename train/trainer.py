@@ -6,7 +6,7 @@ from dataclasses import asdict
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 
-from showharness.files import lock_folder
+from showharness.folders import lock_folder
 from showharness.progress import print_status
 from showharness.signals import defer_signals
 from showharness.train.agreement import require_same_inputs, require_same_model
@@ -93,7 +93,7 @@ def _run_stages(
 
         # 5. Save the adapter and its report. The checkpoint stays until both are written.
         if accelerator.is_main_process:
-            run.folder.save_checkpoint(run.stepper, run.state)
+            run.save()
             counts = count_choices(model, tokens, validation if len(validation) else training)
             run.folder.publish(lambda staging: write_report(staging, backbone, run.state, counts))
             (config.out / CHECKPOINT).unlink()

@@ -4,17 +4,19 @@ A *checkpoint* is the saved state of an unfinished run, which --resume continues
 """
 
 import math
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 
-from showharness.errors import ShowHarnessError
+from showharness.errors import ShowHarnessError, describe_os_error
 from showharness.progress import print_status, track_progress
 from showharness.signals import defer_signals
 from showharness.train.checkpoints import BEST_FOLDER, RunFolder, TrainState
@@ -40,6 +42,10 @@ learns the other steps well.
 
 class NonFiniteLossError(ShowHarnessError):
     """Training diverged, so the weights must not be saved."""
+
+
+class CheckpointError(ShowHarnessError):
+    """A checkpoint could not be saved in the output folder."""
 
 
 class TrainingRun:
@@ -146,7 +152,7 @@ class TrainingRun:
         if self.folder.replacing:
             # With --overwrite, the first write deletes the old adapter. So that write must save a
             # new adapter in the output folder itself, and not only in its `best` subfolder.
-            self._save()
+            self.save()
         with defer_signals():
             self.state.validations[step] = score
             if self.state.best_step == step and self.accelerator.is_main_process:
@@ -160,18 +166,29 @@ class TrainingRun:
         """Save a checkpoint if --checkpoint-seconds have passed since the last one."""
         elapsed = time.monotonic() - self._saved_at
         if self.state.step > 0 and elapsed >= self.config.checkpoint_seconds:
-            self._save()
+            self.save()
+
+    def save(self) -> None:
+        """Save a checkpoint. If the output folder fails, the work is saved in another."""
+        if self.accelerator.is_main_process:
+            with defer_signals():
+                self.state.budget = self.stepper.memory_plan
+                try:
+                    self.folder.save_checkpoint(self.stepper, self.state)
+                except (OSError, ShowHarnessError) as failure:
+                    raise self._save_elsewhere(failure) from failure
+        self._saved_at = time.monotonic()
 
     @contextmanager
     def save_on_error(self) -> Iterator[None]:
         """Save a checkpoint if the block ends with Ctrl-C or an error, unless training diverged."""
         try:
             yield
-        except NonFiniteLossError:
+        except (NonFiniteLossError, CheckpointError):
             raise
         except BaseException:
             if self.state.step > 0:
-                self._save()
+                self.save()
                 self._say(f"Saved step {self.state.step:,}. Add --resume to continue from there.")
             raise
 
@@ -200,12 +217,18 @@ class TrainingRun:
     def _rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self.config.seed, *key])
 
-    def _save(self) -> None:
-        if self.accelerator.is_main_process:
-            with defer_signals():
-                self.state.budget = self.stepper.memory_plan
-                self.folder.save_checkpoint(self.stepper, self.state)
-        self._saved_at = time.monotonic()
+    def _save_elsewhere(self, failure: Exception) -> ShowHarnessError:
+        """Save the run in a temporary folder, and return an error that says how to go on."""
+        cause = describe_os_error(failure) if isinstance(failure, OSError) else str(failure)
+        advice = "When that is mended, add --resume to continue from the last checkpoint."
+        with suppress(OSError, ShowHarnessError):
+            folder = Path(tempfile.mkdtemp(prefix="showharness-rescued-"))
+            RunFolder(folder, replacing=False).save_checkpoint(self.stepper, self.state)
+            advice = (
+                f"Step {self.state.step:,} was saved in {folder} instead. Move that folder to a "
+                "safe place, and continue with it as --out and with --resume."
+            )
+        return CheckpointError(f"{cause} {advice}")
 
     def _say(self, text: str) -> None:
         if self.accelerator.is_main_process:

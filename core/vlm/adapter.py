@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model_state_dict, set_peft_model_state_dict
@@ -21,6 +21,9 @@ from showharness.vlm.backbone import Backbone
 from showharness.vlm.loading import load_backbone
 from showharness.vlm.manifest import PEFT_CONFIG_FILE, WEIGHTS_FILE, Manifest
 from showharness.vlm.prompt_fit import require_prompt_fits
+
+MAX_RANK = 1024
+"""PEFT allocates the layers before it reads their weights, so a false rank can fill memory."""
 
 
 def load_merged_model(
@@ -53,9 +56,10 @@ class _RequiredLoraKeys(BaseModel):
     """
 
     peft_type: Literal["LORA"]
-    r: int = Field(gt=0)
+    r: int = Field(gt=0, le=MAX_RANK)
     lora_alpha: float = Field(gt=0)
     target_modules: list[str] | str
+    rank_pattern: dict[str, Annotated[int, Field(gt=0, le=MAX_RANK)]] | None = None
 
 
 def read_lora_config(folder: Path) -> LoraConfig:

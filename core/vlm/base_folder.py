@@ -7,6 +7,7 @@ names the folder only as `./NAME`.
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from showharness.errors import ShowHarnessError
@@ -69,8 +70,9 @@ def without_local_path(manifest: Manifest) -> Manifest:
     base_fingerprint = manifest.base_fingerprint or model_fingerprint(manifest.base_model)
     if base_fingerprint and folder.is_dir():
         file = _saved_path_file(base_fingerprint)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_text_atomically(file, manifest.base_model)
+        with suppress(OSError):  # a shared cache may be read-only
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_text_atomically(file, manifest.base_model)
     changes = {"version": 2, "base_model": f"./{folder.name}", "base_fingerprint": base_fingerprint}
     return manifest.model_copy(update=changes)
 

@@ -9,7 +9,7 @@ fingertips.
 import math
 import re
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -37,6 +37,8 @@ COMPACT_SPELLINGS = {
     Unit.DONE: "done",
 }
 """How a compact prompt spells the units. Each word is a single token."""
+MAX_TEMPLATE_LENGTH = 20_000
+ShortText = Annotated[str, Field(max_length=200)]
 
 
 def request_text(arms: int, history: int, conventions: bool) -> str:
@@ -66,15 +68,15 @@ class PromptSpec(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    template: str
+    template: str = Field(max_length=MAX_TEMPLATE_LENGTH)
     """The literal prompt, chat markup included, up to where the answer begins."""
-    picture: str
+    picture: str = Field(max_length=MAX_TEMPLATE_LENGTH)
     """The markup of one picture, with a placeholder token for each of its features."""
-    answer_lead: str
+    answer_lead: ShortText
     """The text between the prompt and the first unit of the answer."""
-    answer_end: str
+    answer_end: ShortText
     """The text that ends the answer."""
-    cameras: tuple[str, ...] = Field(min_length=1)
+    cameras: tuple[str, ...] = Field(min_length=1, max_length=32)
     """The cameras whose pictures are shown, in order."""
     picture_size: int = Field(gt=0, le=1024)
     """The side of each square picture, in pixels."""
@@ -82,13 +84,13 @@ class PromptSpec(BaseModel):
     """How a picture is fitted into the square."""
     history: int = Field(ge=0)
     """How many past moves are shown, newest first."""
-    subtask: str = " Now: {subtask}"
+    subtask: ShortText = " Now: {subtask}"
     """The template for a subtask. It is left out when there is no subtask."""
-    arm_state: str = "Height {height} cm, {gripper}"
+    arm_state: ShortText = "Height {height} cm, {gripper}"
     """The template for one arm. It may have {gripper}, and {x}, {y} and {height} in centimetres."""
-    gripper_words: tuple[str, str, str] = ("open", "closed", "holding")
+    gripper_words: tuple[ShortText, ShortText, ShortText] = ("open", "closed", "holding")
     """The words for a gripper that is open, closed on nothing, and closed on an object."""
-    spellings: dict[Unit, str] = Field(default={u: u.value for u in Unit}, min_length=2)
+    spellings: dict[Unit, ShortText] = Field(default={u: u.value for u in Unit}, min_length=2)
     """How each unit is written. The model can choose only the units that are listed."""
     only_shifts: bool = False
     """If True, the history shows only the moves that have a translation (an `MV_` unit)."""

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from showharness.errors import ShowHarnessError
 from showharness.types import Observation
 from showharness.units import Action, Unit
 from showharness.vlm.prompt import PromptSpec, fill_template
 
 TokenIds = tuple[int, ...]
 """A sequence of token ids."""
+MAX_PROMPT_TOKENS = 8192
+"""Attention's memory grows with the square of a prompt's length. Ours have a few hundred tokens."""
 
 
 def common_length(first: Sequence[object], second: Sequence[object]) -> int:
@@ -52,7 +55,15 @@ class PromptTokenizer:
     def encode_prompt(self, observation: Observation) -> TokenIds:
         """Return the ids of an observation's prompt, with placeholder tokens for the pictures."""
         fields = self.spec.fields(observation)
-        return sum((self._encode_piece(piece, fields) for piece in self._pieces), ())
+        ids: list[int] = []
+        for piece in self._pieces:
+            ids += self._encode_piece(piece, fields)
+            if len(ids) > MAX_PROMPT_TOKENS:
+                raise ShowHarnessError(
+                    f"The prompt has more than {MAX_PROMPT_TOKENS:,} tokens. Train with fewer "
+                    "--cameras or a smaller --picture-size, or use a shorter template."
+                )
+        return tuple(ids)
 
     def encode_unit(self, unit: Unit, arm: int) -> TokenIds:
         """Return the ids of the unit for arm number `arm`, with the separator before it."""

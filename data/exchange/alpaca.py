@@ -22,10 +22,10 @@ from showharness.data.exchange.source_files import (
     find_entry,
     load_json,
     load_json_lines,
-    read_picture,
+    open_pictures,
     resolve_picture,
 )
-from showharness.data.schema import EpisodeHeader, Step, from_rows
+from showharness.data.schema import EpisodeHeader, Step, from_rows, picture_files
 from showharness.errors import ShowHarnessError
 from showharness.progress import track_progress
 from showharness.types import Setup
@@ -73,10 +73,11 @@ def export_alpaca(episodes: Sequence[Episode], out: Path) -> int:
     with (out / EPISODES_FILE).open("w", encoding="utf-8") as episodes_file:
         for episode in track_progress(episodes, "Exporting"):
             rows = episode.table().to_pylist()
-            for row, step in zip(rows, from_rows(rows), strict=True):
-                paths = [_extract_picture(row, camera, episode.id, out) for camera in spec.cameras]
+            for row, step in zip(rows, episode.steps(), strict=True):
+                paths = _write_pictures(step, f"pictures/{episode.id}", row["step"], out)
+                row |= {f"image_{camera}": path for camera, path in paths.items()}
                 if not episode.skip_reason(step):
-                    records.append(_make_record(spec, step, paths).model_dump())
+                    records.append(_make_record(spec, step, [*paths.values()]).model_dump())
             line = ExportedEpisode(id=episode.id, header=episode.header, rows=rows)
             print(json.dumps(line.model_dump()), file=episodes_file)
     dataset_info = {"showharness": {"file_name": RECORDS_FILE, "columns": COLUMNS}}
@@ -120,18 +121,20 @@ def _read_episode(folder: Path, line: Any, raw_records: Sequence[Any]) -> Episod
         resolve_picture(folder, record.images[0]): record.action
         for record in map(AlpacaRecord.model_validate, raw_records)
     }
-    columns = [f"image_{camera}" for camera in setup.cameras]
-    rows = []
+    rows, pictures = [], []
     for row in episode.rows:
         # Loading the JSON put the row's keys in lower case, but a camera's name may have capital
         # letters.
-        paths = {column: resolve_picture(folder, row[column.lower()]) for column in columns}
-        action = label_by_picture.get(paths[columns[0]], row["action"])
+        paths = {
+            camera: resolve_picture(folder, row[f"image_{camera.lower()}"])
+            for camera in setup.cameras
+        }
+        action = label_by_picture.get(paths[setup.cameras[0]], row["action"])
         if not is_legal(tuple(map(Unit, action)), setup.arms):
             raise ShowHarnessError(f"{' '.join(action)!r} is not an action. Fix that record.")
-        pictures = {column: {"bytes": read_picture(path)} for column, path in paths.items()}
-        rows.append(row | pictures | {"action": action})
-    return EpisodeDraft(episode.id, episode.header, from_rows(rows))
+        pictures.append(open_pictures(paths))
+        rows.append(row | {"action": action})
+    return EpisodeDraft(episode.id, episode.header, from_rows(rows, pictures))
 
 
 def _has_samples(episode: Episode) -> bool:
@@ -150,14 +153,17 @@ def _default_prompt_spec(setup: Setup) -> PromptSpec:
     )
 
 
-def _extract_picture(row: dict[str, Any], camera: str, episode_id: str, out: Path) -> str:
-    """Write a row's picture to a file, replace it in the row by its path, and return that path."""
-    relative_path = f"pictures/{episode_id}/{camera}/{row['step']:04}.png"
-    path = resolve_picture(out, relative_path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(row[f"image_{camera}"]["bytes"])
-    row[f"image_{camera}"] = relative_path
-    return relative_path
+def _write_pictures(step: Step, folder: str, number: int, out: Path) -> dict[str, str]:
+    """Write a step's pictures to files, and return each camera's path, relative to `out`."""
+    paths = {}
+    for camera, content in picture_files(step).items():
+        paths[camera] = f"{folder}/{camera}/{number:04}.png"
+        path = out / paths[camera]
+        if not path.resolve().is_relative_to(out.resolve()):
+            raise ShowHarnessError(f"The camera's name {camera!r} cannot be a folder's name.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    return paths
 
 
 def _make_record(spec: PromptSpec, step: Step, picture_paths: list[str]) -> AlpacaRecord:

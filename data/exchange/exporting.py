@@ -1,15 +1,14 @@
 """Exports a dataset in another tool's format. This is `showharness data export`."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from showharness.data.episodes import require_episodes
 from showharness.data.exchange.alpaca import export_alpaca
 from showharness.data.exchange.lerobot import export_lerobot
-from showharness.data.store import require_empty_folder, require_outside
+from showharness.data.store import require_outside
 from showharness.errors import ShowHarnessError, unknown_name_error
-from showharness.files import move_durably
+from showharness.folders import staged_output
 
 EXPORTERS = {"lerobot": export_lerobot, "alpaca": export_alpaca}
 """For each format, a function that writes episodes to a folder and returns the number of steps
@@ -31,15 +30,11 @@ def export_dataset(dataset: Path, format: str, out: Path) -> ExportReport:
         raise unknown_name_error("format", format, EXPORTERS)
     episodes = require_episodes(dataset)
     require_outside(out, dataset)
-    require_empty_folder(out)
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as staging:
-        written = exporter(episodes, Path(staging))
+    with staged_output(out, "data export") as staging:
+        written = exporter(episodes, staging)
         if not written:
             raise ShowHarnessError(
                 f"{dataset} has no step to learn from. `showharness data info` says what it holds."
             )
-        for entry in list(Path(staging).iterdir()):
-            move_durably(entry, out / entry.name)
     total = sum(len(episode.table(["step"])) for episode in episodes)
     return ExportReport(steps=written, skipped=total - written)

@@ -2,25 +2,24 @@
 
 import pyarrow as pa
 
-from showharness.data.editing import with_columns
-from showharness.data.schema import read_header, with_header
+from showharness.data.episode_table import EpisodeTable
 from showharness.errors import ShowHarnessError
 
 MAX_BELOW_TABLE_M = 0.02
 """If a gripper would be further below the table than this, the table's height must be wrong."""
 
 
-def with_table_heights(rows: pa.Table, table_z: float | None) -> pa.Table:
-    """Return an imported episode's rows with z measured from the table.
+def with_table_heights(episode: EpisodeTable, table_z: float | None) -> EpisodeTable:
+    """Return an imported episode with z measured from the table.
 
     Args:
         table_z: The table's z in the robot's base frame, in metres. It replaces any value that
             was applied before. With None, nothing changes.
     """
-    header = read_header(rows.schema)
+    header, rows = episode.header, episode.rows
     # An episode with a seed was not imported, so its z is already the height above the table.
     if table_z is None or table_z == header.table_z or header.seed is not None:
-        return rows
+        return episode
     offset = table_z - (header.table_z or 0)
     poses = {name: _subtract_z(rows[name], offset) for name in ("state_pose", "setpoint_pose")}
     heights = (pose[2] for arm_poses in poses["state_pose"] for pose in arm_poses)
@@ -30,8 +29,7 @@ def with_table_heights(rows: pa.Table, table_z: float | None) -> pa.Table:
             f"With the table at {table_z} m, the gripper goes {100 * max(depths):.0f} cm under it. "
             "Give --table-height the z that `ee_pose` has when the fingertips touch the table."
         )
-    schema = with_header(rows.schema, header.model_copy(update={"table_z": table_z}))
-    return with_columns(rows, **poses).cast(schema)
+    return episode.with_columns(**poses).with_header(table_z=table_z)
 
 
 def _subtract_z(column: pa.ChunkedArray, offset: float) -> list[list[tuple[float, ...]]]:

@@ -13,6 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from showharness.data.bin import back_up_episode
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import BIN_FOLDER, EPISODES_FOLDER, Episode
 from showharness.data.exchange.alpaca import EPISODES_FILE, RECORDS_FILE, find_exported_episodes
 from showharness.data.exchange.directions import ROBOT_DIRECTIONS
@@ -27,8 +28,7 @@ from showharness.data.exchange.original_rollouts import open_rollout
 from showharness.data.exchange.released_dataset import find_released_rollouts
 from showharness.data.exchange.rollouts import EpisodeDraft, SourceRollout, TokenConversionError
 from showharness.data.exchange.source_files import MALFORMED_ERRORS, find_entry, walk_folders
-from showharness.data.schema import read_header
-from showharness.data.store import prepare_dataset, write_episode
+from showharness.data.store import prepare_dataset
 from showharness.errors import (
     ShowHarnessError,
     describe_os_error,
@@ -181,19 +181,23 @@ def _import_rollout(
     is_update = target.exists()
     if is_update:
         back_up_episode(target)
-    write_episode(target, table.schema, table.to_batches(max_chunksize=1))
+    try:
+        table.write(target)
+    except ShowHarnessError as error:  # one of the rollout's pictures, which are read only now
+        report.bad[str(rollout.folder)] = str(error)
+        return
     if is_update:
         report.updated += 1
         return
     report.episodes += 1
     report.steps += len(table)
-    if not read_header(table.schema).outcome.success:
+    if not table.header.outcome.success:
         report.failed += 1
 
 
 def _prepare_write(
     rollout: SourceRollout, defaults: ImportDefaults, out: Path, report: ImportReport
-) -> tuple[Path, pa.Table] | None:
+) -> tuple[Path, EpisodeTable] | None:
     """Return the path and the rows to write for a rollout, or None if no write is needed.
 
     This also counts in `report` a rollout that was imported before, and creates the dataset `out`
@@ -207,7 +211,7 @@ def _prepare_write(
         table = complete_stored(stored, draft, defaults, folder_name)
         report.already_there += 1
         task = choose_task(draft, defaults, folder_name)
-        if task and task not in table["task"].to_pylist():
+        if task and task not in table.rows["task"].to_pylist():
             report.other_task += 1
         return None if _is_unchanged(table, stored) else (target, table)
     if (out / BIN_FOLDER / target.name).exists():  # the user deleted it, so it is not added again
@@ -231,8 +235,8 @@ def _read_rollout(rollout: SourceRollout, out: Path) -> EpisodeDraft:
         ) from error
 
 
-def _is_unchanged(table: pa.Table, stored: Episode) -> bool:
+def _is_unchanged(table: EpisodeTable, stored: Episode) -> bool:
     # Poses are not compared. They may be NaN, and they change only if the header does too.
     columns = ["timestamp", "task"]
-    same_rows = table.select(columns).equals(stored.table(columns))
-    return same_rows and read_header(table.schema) == stored.header
+    same_rows = table.rows.select(columns).equals(stored.table(columns))
+    return same_rows and table.header == stored.header

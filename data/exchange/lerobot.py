@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ import pyarrow.parquet as pq
 from showharness.data.episodes import Episode
 from showharness.data.exchange.lerobot_stats import Array, feature_statistics
 from showharness.data.exchange.segments import continuous_segments
-from showharness.data.schema import EncodedPictures, Step
+from showharness.data.schema import Step, picture_files
+from showharness.data.store import row_groups
 from showharness.errors import ShowHarnessError
 from showharness.progress import track_progress
 
@@ -80,12 +81,14 @@ class LeRobotWriter:
         # These three calls also fill `_features` and `_samples`.
         columns = self._text_columns(episode, steps)
         columns |= self._number_columns(episode, steps, episode_index)
-        columns |= self._picture_columns(episode, steps)
+        self._declare_pictures(episode, steps)
         types = {name: _column_type(feature) for name, feature in self._features.items()}
-        table = pa.Table.from_pydict(columns, datasets.Features(types).arrow_schema)
+        schema = datasets.Features(types).arrow_schema
         chunk_index, file_index = divmod(episode_index, FILES_PER_CHUNK)
         path = self._output_path(DATA_PATH.format(chunk_index=chunk_index, file_index=file_index))
-        pq.write_table(table, path)
+        with pq.ParquetWriter(path, schema) as writer:
+            for group in row_groups(_frames(columns, steps, schema)):
+                writer.write_table(group)
 
         metadata = {
             "episode_index": episode_index,
@@ -165,8 +168,7 @@ class LeRobotWriter:
             self._samples[name].append(samples)
         return {name: values.tolist() for name, values in arrays.items()}
 
-    def _picture_columns(self, episode: Episode, steps: Sequence[Step]) -> dict[str, Any]:
-        columns = {}
+    def _declare_pictures(self, episode: Episode, steps: Sequence[Step]) -> None:
         for camera in episode.header.setup.cameras:
             name = f"observation.images.{camera}"
             # To save time, the statistics use every 8th row and column of one picture per episode.
@@ -174,8 +176,6 @@ class LeRobotWriter:
             picture = steps[len(steps) // 2].observation.images[camera]
             self._declare_feature(episode, name, "image", list(picture.shape))
             self._samples[name].append(picture[::8, ::8].reshape(-1, 3, 1, 1))
-            columns[name] = [{"bytes": _encoded_picture(step, camera)} for step in steps]
-        return columns
 
     def _states_and_actions(self, episode: Episode, steps: Sequence[Step]) -> tuple[Array, Array]:
         """Return two arrays of shape (steps, arms * 8), laid out as in `ARM_DIMENSIONS`."""
@@ -243,10 +243,15 @@ def _dimension_names(feature_name: str, dtype: str, arm_count: int) -> list[str]
     return [prefix + name for prefix in prefixes for name in ARM_DIMENSIONS[feature_name]]
 
 
-def _encoded_picture(step: Step, camera: str) -> bytes:
-    """Return the picture's stored bytes, so that it is not encoded a second time."""
-    assert isinstance(step.observation.images, EncodedPictures)
-    return step.observation.images.files[camera]
+def _frames(
+    columns: dict[str, Any], steps: Sequence[Step], schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    """Yield each step's row, with its pictures as they are stored."""
+    for index, step in enumerate(steps):
+        row = {name: values[index] for name, values in columns.items()}
+        for camera, file in picture_files(step).items():
+            row[f"observation.images.{camera}"] = {"bytes": file}
+        yield pa.RecordBatch.from_pylist([row], schema)
 
 
 def _column_type(feature: dict[str, Any]) -> Any:

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
-
-from showharness.data.editing import with_columns
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import Episode
 from showharness.data.exchange.done_step import with_done_step
 from showharness.data.exchange.heights import with_table_heights
 from showharness.data.exchange.rollouts import EpisodeDraft
-from showharness.data.schema import Step, arrow_schema, to_row
+from showharness.data.schema import Step
 from showharness.errors import ShowHarnessError
 from showharness.text import clean_task
 from showharness.units import Unit
@@ -32,16 +30,15 @@ def choose_task(draft: EpisodeDraft, defaults: ImportDefaults, folder_name: str)
     return recorded_task or clean_task(defaults.task.replace("{folder}", folder_name))
 
 
-def complete_draft(draft: EpisodeDraft, defaults: ImportDefaults, folder_name: str) -> pa.Table:
+def complete_draft(draft: EpisodeDraft, defaults: ImportDefaults, folder_name: str) -> EpisodeTable:
     """Return the rows of a new episode, with the missing fields filled in."""
-    rows = [to_row(draft.id, index, step) for index, step in enumerate(draft.steps)]
-    table = pa.Table.from_pylist(rows, arrow_schema(draft.header))
+    table = EpisodeTable.from_steps(draft.id, draft.header, draft.steps)
     return _fill_missing(table, draft, defaults, folder_name)
 
 
 def complete_stored(
     stored: Episode, draft: EpisodeDraft, defaults: ImportDefaults, folder_name: str
-) -> pa.Table:
+) -> EpisodeTable:
     """Return the rows of an episode that was imported before, with the missing fields filled in.
 
     The user's edits to the stored episode are kept.
@@ -51,25 +48,25 @@ def complete_stored(
         raise ShowHarnessError(
             f"It was imported before with other units. Remove {stored.path} to import it again."
         )
-    return _fill_missing(stored.table(), draft, defaults, folder_name)
+    return _fill_missing(EpisodeTable.read(stored), draft, defaults, folder_name)
 
 
 def _fill_missing(
-    table: pa.Table, draft: EpisodeDraft, defaults: ImportDefaults, folder_name: str
-) -> pa.Table:
+    table: EpisodeTable, draft: EpisodeDraft, defaults: ImportDefaults, folder_name: str
+) -> EpisodeTable:
     if draft.header.seed is not None:  # we recorded and exported it, so nothing is missing
         return table
 
     has_recorded_task = bool(draft.steps[0].observation.task)
     # A stored task that is only the folder's name is a placeholder from an earlier import.
-    if not has_recorded_task and table["task"][0].as_py() in ("", clean_task(folder_name)):
+    if not has_recorded_task and table.rows["task"][0].as_py() in ("", clean_task(folder_name)):
         task = choose_task(draft, defaults, folder_name)
         if not task:
             raise ShowHarnessError(
                 "It names no task. Give the instruction with --task, in which {folder} stands for "
                 f"{folder_name!r}."
             )
-        table = with_columns(table, task=[task] * len(table))
+        table = table.with_columns(task=[task] * len(table))
 
     if not draft.header.has_table_heights:
         table_z = defaults.table_z if draft.table_z is None else draft.table_z

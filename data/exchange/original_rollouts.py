@@ -20,8 +20,9 @@ from showharness.data.exchange.original_format import (
     read_rows,
 )
 from showharness.data.exchange.rollouts import EpisodeDraft, SourceRollout, TokenConversionError
-from showharness.data.exchange.source_files import find_entry, load_json, read_picture
-from showharness.data.schema import EncodedPictures, EpisodeHeader, EpisodeOutcome, Step
+from showharness.data.exchange.source_files import find_entry, load_json, open_pictures
+from showharness.data.pictures import EncodedPictures, PictureFiles
+from showharness.data.schema import EpisodeHeader, EpisodeOutcome, Step
 from showharness.data.store import make_episode_id
 from showharness.errors import ShowHarnessError
 from showharness.text import clean_task
@@ -66,7 +67,7 @@ def convert_rollout(
     """
     if not rows:
         raise ShowHarnessError("It has no steps. Remove it.")
-    pictures = [_read_pictures(row) for row in rows]
+    pictures = [open_pictures(row.pictures) for row in rows]
     digest = hashlib.sha256()
     for row, files in zip(rows, pictures, strict=True):
         digest.update(repr(row.arms).encode() + b"".join(files.values()))
@@ -100,13 +101,9 @@ def _read_rollout(folder: Path, metadata: RolloutMetadata, outcome: EpisodeOutco
     return convert_rollout(rows, metadata, ROBOT_DIRECTIONS.get(metadata.robot), outcome)
 
 
-def _read_pictures(row: RolloutRow) -> dict[str, bytes]:
-    return {camera: read_picture(path) for camera, path in row.pictures.items()}
-
-
 def _convert_steps(
     rows: Sequence[RolloutRow],
-    pictures: list[dict[str, bytes]],
+    pictures: list[PictureFiles],
     metadata: RolloutMetadata,
     directions: TokenDirections,
 ) -> list[Step]:

@@ -5,11 +5,12 @@ Names and JSON keys may be in any letter case, and paths may use either kind of 
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
-from showharness.errors import ShowHarnessError, one_line
+from showharness.data.pictures import LazyFiles, PictureFiles
+from showharness.errors import ShowHarnessError, describe_os_error, one_line
 from showharness.files import require_not_lfs_pointer
 from showharness.text import read_text
 
@@ -60,12 +61,13 @@ def resolve_picture(folder: Path, relative_path: str) -> Path:
     return path
 
 
-def read_picture(path: Path) -> bytes:
-    """Return the bytes of a picture file, without decoding it."""
-    if not path.is_file() or path.stat().st_size > MAX_PICTURE_BYTES:
-        raise ShowHarnessError(f"The picture {path} is missing, or over 50 MB. Copy it again.")
-    require_not_lfs_pointer(path)
-    return path.read_bytes()
+def open_pictures(paths: Mapping[str, Path]) -> PictureFiles:
+    """Check that one step's picture files are there. Each is read only when it is used."""
+    for path in paths.values():
+        if not path.is_file() or path.stat().st_size > MAX_PICTURE_BYTES:
+            raise ShowHarnessError(f"The picture {path} is missing, or over 50 MB. Copy it again.")
+        require_not_lfs_pointer(path)
+    return LazyFiles(paths, lambda camera: _read_picture(paths[camera]))
 
 
 def load_json(path: Path) -> Any:
@@ -91,6 +93,13 @@ def load_json_lines(path: Path, convert: Callable[[Any], T]) -> list[T]:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
             raise ShowHarnessError(f"{location} is malformed: {cause}. Fix it.") from error
     return values
+
+
+def _read_picture(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ShowHarnessError(describe_os_error(error)) from error
 
 
 def _parse_json(text: str, location: str) -> Any:

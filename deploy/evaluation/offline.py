@@ -15,7 +15,6 @@ import numpy as np
 from showharness.data.episodes import Episode, require_episodes
 from showharness.data.layouts import group_by_layout, was_trained_on
 from showharness.data.schema import Step
-from showharness.data.store import require_empty_folder
 from showharness.data.video import VideoRecorder
 from showharness.deploy.deadline import DEFAULT_TIMEOUT_S
 from showharness.deploy.decisions import get_decisions
@@ -27,7 +26,7 @@ from showharness.deploy.policies.base_model import require_adapter_for
 from showharness.deploy.policies.python import policy_name
 from showharness.deploy.policies.wrappers import ManifestPolicy
 from showharness.errors import ShowHarnessError
-from showharness.files import lock_folder
+from showharness.folders import staged_output
 from showharness.progress import track_progress
 from showharness.types import Policy
 from showharness.vlm.manifest import Manifest
@@ -125,11 +124,9 @@ def evaluate_offline(
         )
     require_adapter_for(base_model, policy)
     episodes = require_episodes(data)
-    with lock_folder(out, "eval") if out else nullcontext():
-        if out:
-            require_empty_folder(out)
+    with staged_output(out, "eval") if out else nullcontext() as staging:
         model = load_model(policy, episodes[0].header.setup, timeout, base_model)
-        return _score_episodes(episodes, model, policy_name(policy), out)
+        return _score_episodes(episodes, model, policy_name(policy), staging)
 
 
 def _score_episodes(
@@ -225,7 +222,6 @@ def _predict_steps(model: Policy, steps: Sequence[Step]) -> list[StepTrace]:
 
 
 def _write_video(episode: Episode, steps: Sequence[Step], path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
     video = VideoRecorder(path)
     for step in steps:
         video.add(step)

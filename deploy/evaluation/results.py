@@ -18,7 +18,8 @@ from showharness.deploy.evaluation.report import EvaluationReport
 from showharness.deploy.evaluation.summaries import SUMMARY_FILES, write_summaries
 from showharness.deploy.evaluation.trial_recorder import TrialRecord
 from showharness.errors import ShowHarnessError
-from showharness.files import lock_folder, read_json, write_text_atomically
+from showharness.files import read_json, write_text_atomically
+from showharness.folders import lock_folder
 from showharness.text import read_text
 
 PLAN_FILE = "evaluation.json"

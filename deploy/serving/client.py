@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from showharness.deploy.serving.http import TOKEN_VARIABLE
 from showharness.deploy.serving.wire import (
     MAX_BODY_BYTES,
+    TOKEN_VARIABLE,
     DecideReply,
     DecideRequest,
     FullObservation,

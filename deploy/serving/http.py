@@ -1,26 +1,33 @@
 """A small JSON server over HTTP, used by the policy server and by the recorder's operator API."""
 
-import io
-import json
+import asyncio
+import errno
+import logging
 import re
 import secrets
 import socket
 import threading
-import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, cast
+from typing import Any
 
-from showharness.errors import ShowHarnessError, require_range
+from aiohttp import web
+
+from showharness.deploy.serving.wire import TOKEN_VARIABLE
+from showharness.errors import ShowHarnessError, one_line, require_range
 
 LOOPBACK = "127.0.0.1"
-TOKEN_VARIABLE = "SHOWHARNESS_TOKEN"
-"""The environment variable that holds the secret which a server shares with its clients."""
 MIN_TOKEN_LENGTH = 16
-"""The fewest characters in that secret."""
-MAX_CONNECTIONS = 32
-"""The most connections that are served at once. Each takes a thread."""
+"""The fewest characters in the secret that a server shares with its clients."""
+MAX_REQUESTS = 32
+"""The most requests that are answered at once. A request counts only when all of it has arrived."""
+HEADER_TIMEOUT_S = 10
+"""A connection is closed if the headers of its next request take longer than this to arrive."""
+BODY_TIMEOUT_S = 60
+SHUTDOWN_GRACE_S = 0.5
+"""At the end, the time for finished replies to leave. A request that is still arriving is lost."""
+PORT_ERRORS = (errno.EADDRINUSE, errno.EACCES)
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
 JsonResponse = tuple[int, dict[str, Any]]
@@ -44,124 +51,108 @@ def serve_json(routes: Routes, host: str, port: int, token: str, max_bytes: int)
         max_bytes: The size of the largest request body that is accepted.
     """
     require_range("--port", port, 0, 65_535)
+    is_ipv6 = ":" in host
     try:
-        server = _JsonServer((host, port), routes, token, max_bytes)
+        family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
     except OSError as failure:
-        raise ShowHarnessError(
-            f"Cannot listen on {host}, port {port}: {failure.strerror}. Choose another --port."
-        ) from failure
-    url_host = f"[{host}]" if ":" in host else host  # A URL has an IPv6 address in brackets.
-    with server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        cause = str(failure.strerror).partition(" (while")[0]
+        fix = "Choose another --port." if failure.errno in PORT_ERRORS else "Check --host."
+        raise ShowHarnessError(f"Cannot listen on {host}, port {port}: {cause}. {fix}") from failure
+    url_host = f"[{host}]" if is_ipv6 else host  # A URL has an IPv6 address in brackets.
+    server = _JsonServer(routes, token, max_bytes)
+    thread = threading.Thread(target=asyncio.run, args=[server.serve(listener)], daemon=True)
+    with listener:
+        thread.start()
         try:
-            yield f"http://{url_host}:{server.server_address[1]}"
+            yield f"http://{url_host}:{listener.getsockname()[1]}"
         finally:
-            server.shutdown()
+            server.stopping.set()
+            thread.join()
 
 
-class _JsonServer(ThreadingHTTPServer):
-    daemon_threads = False  # Closing the server then waits for the last replies.
-    request_queue_size = MAX_CONNECTIONS
+class _JsonServer:
+    """Receives requests on an event loop, where a slow client holds up nobody.
 
-    def __init__(self, address: tuple[str, int], routes: Routes, token: str, max_bytes: int):
-        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        self.routes = routes
-        self.token = token
-        self.max_bytes = max_bytes
-        self._free_slots = threading.Semaphore(MAX_CONNECTIONS)
-        super().__init__(address, _JsonRequestHandler)
-
-    def verify_request(self, *_: object) -> bool:
-        """Take a slot for a new connection. If none is free, the connection is closed at once."""
-        return self._free_slots.acquire(blocking=False)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
-            super().finish_request(request, client_address)
-        except OSError:  # The client hung up, which is not an error of the server.
-            pass
-        finally:
-            self._free_slots.release()
-
-
-class _WholeLineReader(io.BufferedReader):
-    """Raises an error if the connection closes before a line ends.
-
-    Otherwise `http.server` would treat a request that is cut off in its headers as complete.
+    The routes may block, so they run on other threads.
     """
 
-    def readline(self, size: int | None = -1) -> bytes:
-        line = super().readline(size)
-        if not line.endswith(b"\n") and len(line) != size:
-            raise ConnectionAbortedError
-        return line
+    def __init__(self, routes: Routes, token: str, max_bytes: int) -> None:
+        self._routes = routes
+        self._token = token
+        self._max_bytes = max_bytes
+        self._threads = ThreadPoolExecutor(MAX_REQUESTS)
+        self._running = 0
+        self.stopping = threading.Event()
 
+    async def serve(self, listener: socket.socket) -> None:
+        """Serve until `stopping` is set, and then answer the requests that are under way."""
+        application = web.Application(client_max_size=self._max_bytes)
+        application.router.add_route("*", "/{path:.*}", self._handle)
+        silent = logging.Logger("silent", logging.CRITICAL)  # keeps the operator's terminal clear
+        runner = web.AppRunner(
+            application,
+            logger=silent,
+            access_log=None,
+            auto_decompress=False,
+            keepalive_timeout=HEADER_TIMEOUT_S,
+            shutdown_timeout=SHUTDOWN_GRACE_S,
+        )
+        await runner.setup()
+        await web.SockSite(runner, listener).start()
+        while self._running or not self.stopping.is_set():
+            await asyncio.sleep(0.1)
+        await runner.cleanup()
+        self._threads.shutdown()
 
-class _JsonRequestHandler(BaseHTTPRequestHandler):
-    server: _JsonServer
-    timeout = 3  # The seconds after which a client that sends nothing is disconnected.
-    disable_nagle_algorithm = True  # Send small replies without delay.
-    rbufsize = 0  # `setup` adds its own buffer.
+    async def _handle(self, request: web.Request) -> web.Response:
+        status, reply = self._refusal(request) or await self._answer(request)
+        response = web.json_response(reply, status=status)
+        if status != 200:
+            response.force_close()  # some of the body may not have been read
+        return response
 
-    def setup(self) -> None:
-        super().setup()
-        self.rfile = _WholeLineReader(cast(io.RawIOBase, self.rfile))
-
-    def do_GET(self) -> None:
-        status, reply = self._respond()
-        content = json.dumps(reply).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
-        if status in (411, 413):  # With these statuses, the request's body has not been read.
-            self._discard_body()
-
-    do_POST = do_GET
-
-    def log_message(self, *_: object) -> None:
-        """Log nothing, to keep the terminal clear for the operator."""
-
-    def _discard_body(self) -> None:
-        """Read what still arrives. Closing first would reset the connection and lose the reply."""
-        self.connection.shutdown(socket.SHUT_WR)
-        deadline = time.monotonic() + self.timeout
-        while time.monotonic() < deadline and self.connection.recv(65_536):
-            pass
-
-    def _respond(self) -> JsonResponse:
-        """Check the request's size, token and origin, and then pass it to the routes."""
-        max_bytes = self.server.max_bytes
-        length = self.headers.get("Content-Length", "0")
-        if "Transfer-Encoding" in self.headers:
-            return error_response(
-                411, "Send the body whole, with a Content-Length, and not in chunks."
-            )
-        # The digits are counted first, because `int` raises an error for a very long number.
-        if not (length.isdecimal() and len(length) < 10 and int(length) <= max_bytes):
-            return error_response(413, f"Send a Content-Length of at most {max_bytes} bytes.")
-        body = self.rfile.read(int(length))
-        if len(body) < int(length):
-            return error_response(400, f"The body ended after {len(body)} of its {length} bytes.")
-        if self.server.token and not self._has_token():
+    def _refusal(self, request: web.Request) -> JsonResponse | None:
+        """Check the token, the origin and the size, before any of the body is read."""
+        given = request.headers.get("Authorization", "").encode(errors="replace")
+        if self._token and not secrets.compare_digest(given, f"Bearer {self._token}".encode()):
             return error_response(401, "Send the server's token as `Authorization: Bearer TOKEN`.")
-        if self._is_from_another_site():
+        if self._is_from_another_site(request):
             return error_response(
                 403, f"Web pages are not served. Behind a proxy, set {TOKEN_VARIABLE}."
             )
-        return self.server.routes(self.command, self.path, body)
+        if "Transfer-Encoding" in request.headers:
+            return error_response(
+                411, "Send the body whole, with a Content-Length, and not in chunks."
+            )
+        if (request.content_length or 0) > self._max_bytes:
+            return error_response(413, f"Send a Content-Length of at most {self._max_bytes} bytes.")
+        return None
 
-    def _has_token(self) -> bool:
-        given = self.headers.get("Authorization", "")
-        return secrets.compare_digest(given.encode(), f"Bearer {self.server.token}".encode())
+    async def _answer(self, request: web.Request) -> JsonResponse:
+        try:
+            body = await asyncio.wait_for(request.read(), BODY_TIMEOUT_S)
+        except TimeoutError:
+            return error_response(408, f"Send the whole body within {BODY_TIMEOUT_S} s.")
+        if self.stopping.is_set():
+            return error_response(503, "The server is stopping.")
+        if self._running >= MAX_REQUESTS:
+            return error_response(503, f"The server is busy with {MAX_REQUESTS} requests.")
+        self._running += 1
+        try:
+            job = self._threads.submit(self._routes, request.method, request.raw_path, body)
+            return await asyncio.wrap_future(job)
+        except Exception as error:  # a fault of ours, which the client should hear about
+            return error_response(500, f"The server failed: {one_line(error)}.")
+        finally:
+            self._running -= 1
 
-    def _is_from_another_site(self) -> bool:
+    def _is_from_another_site(self, request: web.Request) -> bool:
         """Return whether the request may come from a web page. Any page can reach 127.0.0.1."""
-        host = self.headers.get("Host", LOOPBACK).strip().lower()
-        origin = self.headers.get("Origin", f"http://{host}").strip().lower()
+        host = request.headers.get("Host", LOOPBACK).strip().lower()
+        origin = request.headers.get("Origin", f"http://{host}").strip().lower()
         if origin != f"http://{host}":
             return True
         # A site can point its own name at loopback (DNS rebinding), so that the two headers agree.
         # Another host name is therefore allowed only when a token protects the server.
-        return not (self.server.token or _LOOPBACK_HOST.fullmatch(host))
+        return not (self._token or _LOOPBACK_HOST.fullmatch(host))

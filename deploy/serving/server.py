@@ -12,13 +12,14 @@ from showharness.deploy.decisions import get_decisions
 from showharness.deploy.serving.http import (
     LOOPBACK,
     MIN_TOKEN_LENGTH,
-    TOKEN_VARIABLE,
     JsonResponse,
     error_response,
     serve_json,
 )
 from showharness.deploy.serving.wire import (
     MAX_BODY_BYTES,
+    MAX_VALUES,
+    TOKEN_VARIABLE,
     DecideReply,
     DecideRequest,
     DecisionMessage,
@@ -99,6 +100,10 @@ class _PolicyRoutes:
         return error_response(404, "Use GET /health, GET /manifest or POST /decide.")
 
     def _answer_decide(self, body: bytes) -> JsonResponse:
+        if sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
+            return error_response(
+                413, f"Send at most {MAX_VALUES:,} values, and each picture as one base64 text."
+            )
         try:
             request = self._request_class.model_validate_json(body)
             if request.policy != self._identity:

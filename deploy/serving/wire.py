@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Annotated, Generic, Self, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field
 
 from showharness.errors import ShowHarnessError
 from showharness.text import MAX_TASK_LENGTH
@@ -18,10 +18,14 @@ from showharness.vlm.manifest import Manifest
 
 T = TypeVar("T")
 
+TOKEN_VARIABLE = "SHOWHARNESS_TOKEN"
+"""The environment variable that holds the secret which a server shares with its clients."""
 MAX_BATCH_SIZE = 16
 """The most observations in one request."""
 MAX_BODY_BYTES = 32 * 2**20
 """The size of the largest request or reply."""
+MAX_VALUES = 1_000_000
+"""The most JSON values in a request. Parsed, a number takes many times the size of its text."""
 MAX_COORDINATE_M = 100
 """No arm reaches this far, so a larger coordinate is a mistake, such as millimetres."""
 
@@ -33,7 +37,8 @@ def _check_pose(arm: ArmState) -> ArmState:
 
 
 TaskText = Annotated[str, Field(max_length=MAX_TASK_LENGTH)]
-ArmStates = tuple[Annotated[ArmState, AfterValidator(_check_pose)], ...]
+# `FailFast` stops at a list's first bad item, because each error that is collected takes memory.
+ArmStates = Annotated[tuple[Annotated[ArmState, AfterValidator(_check_pose)], ...], FailFast()]
 
 
 class _WireMessage(BaseModel):
@@ -47,10 +52,10 @@ class PromptObservation(_WireMessage):
 
     task: TaskText
     subtask: TaskText = ""
-    pictures: list[bytes]
+    pictures: Annotated[list[bytes], FailFast()]
     """The RGB bytes of each picture, padded to a square, in the order of the manifest's cameras."""
     arm_states: ArmStates
-    past: list[Action] = []
+    past: Annotated[list[Action], FailFast()] = []
     """The recent actions that the prompt shows."""
 
     @classmethod
@@ -107,7 +112,7 @@ class FullObservation(_WireMessage):
     subtask: TaskText = ""
     images: dict[str, RawImage]
     arm_states: ArmStates
-    past: tuple[Move, ...] = ()
+    past: Annotated[tuple[Move, ...], FailFast()] = ()
 
     @classmethod
     def from_observation(cls, observation: Observation) -> Self:
@@ -128,7 +133,7 @@ class DecideRequest(_WireMessage, Generic[T]):
 
     policy: str
     """The identity that the server gave when the client checked the policy against its rig."""
-    observations: list[T] = Field(min_length=1, max_length=MAX_BATCH_SIZE)
+    observations: list[T] = Field(min_length=1, max_length=MAX_BATCH_SIZE, fail_fast=True)
 
 
 class DecisionMessage(_WireMessage):

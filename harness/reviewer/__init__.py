@@ -20,6 +20,7 @@ from pydantic import Field, PrivateAttr
 from showharness.deploy.hosted.chat import require_server
 from showharness.deploy.hosted.settings import GuidanceText, HarnessRelativePath, ModelName
 from showharness.deploy.plugins import EpisodeContext, PolicyContext, plugin_decision
+from showharness.files import require_writable
 from showharness.harness.reviewer.memory import (
     ReviewerMemory,
     TaskExperience,
@@ -62,6 +63,7 @@ class PolicyReviewer(ReviewSchedule):
 
     def prepare(self, context: PolicyContext) -> None:
         ReviewerMemory.read(self.memory)  # refuses a damaged file before any episode starts
+        require_writable(self.memory.parent)
         if self.model:
             require_server(self.model)
         elif not context.has_operator:

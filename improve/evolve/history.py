@@ -8,13 +8,13 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
 from showharness.deploy.intervals import McNemarResult
 from showharness.errors import ShowHarnessError, one_line
-from showharness.files import explain_invalid
+from showharness.files import explain_invalid, write_text_atomically
 from showharness.improve.evolve.promotion import PromotionVerdict
 
 REPOSITORY_FOLDER = "history.git"
@@ -64,15 +64,31 @@ class CandidateHistory:
     """A run's candidates. Each is on a branch `candidate-N`, and `champion` points to the best."""
 
     def __init__(self, folder: Path) -> None:
-        """Read the repository in the run's `folder`, or create it if it does not exist."""
+        """Read the repository in the run's `folder`. This changes nothing."""
         if not shutil.which("git"):
             raise ShowHarnessError("`evolve` keeps its candidates in Git. Install git.")
         self._path = (folder / REPOSITORY_FOLDER).absolute()
-        self._git("init", "--bare", "--quiet", "--template=")
-        # Git has `init --initial-branch` only from version 2.28.
-        self._git("symbolic-ref", "HEAD", "refs/heads/champion")
-        branches = self._git("for-each-ref", "--format=%(refname)", "refs/heads/candidate-*")
-        self.candidates = [self._read(number) for number in range(len(branches.split()))]
+        self.candidates = []
+        if (self._path / "HEAD").exists():
+            branches = self._git("for-each-ref", "--format=%(refname)", "refs/heads/candidate-*")
+            self.candidates = [self._read(number) for number in range(len(branches.split()))]
+
+    @classmethod
+    def open_for_writing(cls, folder: Path) -> Self:
+        """Create the repository, or mend what a killed run left. The caller must lock `folder`."""
+        path = folder / REPOSITORY_FOLDER
+        if not (path / "HEAD").exists():
+            # `git init` fails on a drive that refuses `chmod`, and these are all that Git needs.
+            for name in ("objects", "refs"):
+                (path / name).mkdir(parents=True, exist_ok=True)
+            write_text_atomically(path / "config", "[core]\nbare = true")
+            write_text_atomically(path / "HEAD", "ref: refs/heads/champion")
+        for lock in [*path.glob("*.lock"), *path.glob("refs/heads/*.lock")]:
+            lock.unlink()
+        history = cls(folder)
+        if history.candidates:
+            history._point_to_champion()
+        return history
 
     @property
     def champion(self) -> Candidate:
@@ -96,6 +112,9 @@ class CandidateHistory:
         commit = self._git("commit-tree", tree, *parent, stdin=message)
         self._git("update-ref", f"refs/heads/candidate-{candidate.number}", commit)
         self.candidates.append(candidate)
+        self._point_to_champion()
+
+    def _point_to_champion(self) -> None:
         self._git("update-ref", "refs/heads/champion", f"candidate-{self.champion.number}")
 
     def _write_tree(self, files: dict[str, str]) -> str:

@@ -12,7 +12,8 @@ from showharness.deploy.intervals import wilson_interval
 from showharness.deploy.policy_spec import PolicySpec, model_cache_scope
 from showharness.deploy.workers import WorkerPool
 from showharness.errors import ShowHarnessError, unknown_name_error
-from showharness.files import lock_folder, write_text_atomically
+from showharness.files import write_text_atomically
+from showharness.folders import lock_folder
 from showharness.improve.evolve.builtin_proposer import BuiltInProposer
 from showharness.improve.evolve.cached_scorer import CachedScorer, SearchCosts
 from showharness.improve.evolve.edits import relocate_text, require_evolvable
@@ -64,7 +65,7 @@ def evolve(settings: EvolutionSettings) -> EvolutionSummary:
     with lock_folder(out, "evolve"), WorkerPool(settings.processes) as workers:
         plan.start_or_resume(out)
         scorer = CachedScorer(runner, out, budget, workers)
-        history = CandidateHistory(out)
+        history = CandidateHistory.open_for_writing(out)
         context = ProposerContext(scorer, initial_harness, development_seeds, history.candidates)
         if (out / CLOSED_FILE).exists():
             print_status(

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, model_validator
 
 from showharness.config import Point, StrictConfig
 from showharness.errors import ShowHarnessError
-from showharness.files import read_json, write_text_atomically
+from showharness.files import atomic_write, read_json, write_text_atomically
 from showharness.interpreters.arms import Frames
 from showharness.interpreters.limits import Workspace
 from showharness.types import Picture
@@ -126,6 +126,6 @@ def read_picture(path: Path) -> Picture:
 
 def write_picture(path: Path, picture: Picture) -> Path:
     """Save a picture, creating its folder if necessary, and return the path."""
-    path.parent.mkdir(exist_ok=True)
-    Image.fromarray(picture).save(path)
+    with atomic_write(path) as file:
+        Image.fromarray(picture).save(file, "PNG")
     return path

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from showharness.errors import ShowHarnessError
+from showharness.files import require_writable
 from showharness.interpreters.arms import Vector
 from showharness.interpreters.cameras.stream import CameraStream
 from showharness.interpreters.limits import Workspace, transform_points
@@ -47,6 +48,7 @@ def open_calibration_rig(
         cameras: Whether to open the cameras too.
     """
     spec.require_complete(calibrated=False, cameras=cameras)
+    require_writable(spec.calibration_folder)
     with ExitStack() as stack:
         arms = {
             name: stack.enter_context(connect(spec, name, False, any_identity))
@@ -75,7 +77,7 @@ def clear_calibration(spec: RealRigSpec, everything: bool) -> None:
             *map(spec.picture_path, spec.cameras),
         ):
             (spec.calibration_folder / BACKUP_FOLDER).mkdir(exist_ok=True)
-            shutil.copy(file, spec.calibration_folder / BACKUP_FOLDER)
+            shutil.copyfile(file, spec.calibration_folder / BACKUP_FOLDER / file.name)
         print_status(
             f"To go back, copy the files in {spec.calibration_folder / BACKUP_FOLDER} "
             "one folder up."

@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 from showharness.errors import ShowHarnessError, unknown_name_error
+from showharness.files import write_text_atomically
 
 TEMPLATES = Path(__file__).parent / "templates"
 RIG_KINDS = {
@@ -34,7 +35,7 @@ def write_rig_file(kind: str, out: Path, rehearsal: bool = False) -> None:
     )
     make, _ = RIG_KINDS[rig_kind]
     limits = _fill_template("limits", min_radius=MIN_RADIUS_M[make])
-    out.write_text("\n".join([*sections, limits]), encoding="utf-8")
+    write_text_atomically(out, "\n".join([*sections, limits]))
 
 
 def _real_sections(kind: str) -> list[str]:

@@ -72,7 +72,7 @@ def test_evolve_needs_no_flag_that_git_2_25_lacks(tmp_path, monkeypatch):
     git.write_text(f'#!/bin/sh\ncase "$*" in *initial-branch*) exit 129;; esac\nexec {real} "$@"\n')
     git.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    assert CandidateHistory(tmp_path).candidates == []
+    assert CandidateHistory.open_for_writing(tmp_path).candidates == []
     assert (tmp_path / REPOSITORY_FOLDER / "HEAD").read_text() == "ref: refs/heads/champion\n"
 
 

@@ -5,6 +5,7 @@ import inspect
 import re
 from pathlib import Path
 
+import pyarrow.parquet as pq
 from tiny_models import FIXTURES
 
 import showharness
@@ -46,7 +47,7 @@ def test_a_version_1_dataset_opens_whole():
 def test_a_version_1_alpaca_export_opens_whole(cli, tmp_path):
     cli("data import", FIXTURES / "alpaca-v1", "--out", tmp_path)
     (imported,), (original,) = read_episodes(tmp_path), read_episodes(FIXTURES / "dataset-v1")
-    assert imported.table().to_pylist() == original.table().to_pylist()
+    assert pq.read_table(imported.path).to_pylist() == pq.read_table(original.path).to_pylist()
     assert (imported.header.seed, imported.header.outcome.success) == (7, True)
 
 

@@ -3,6 +3,7 @@ import shutil
 
 import datasets
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from showharness.data import editing
@@ -34,7 +35,8 @@ def test_alpaca_makes_the_round_trip(cli, data, tmp_path):
     assert TASK in records[0]["instruction"].replace("\u2060", "")
     cli("data import", out, "--out", back)
     for before, after in zip(read_episodes(data), read_episodes(back), strict=True):
-        assert (after.header, after.table().equals(before.table())) == (before.header, True)
+        assert after.header == before.header
+        assert pq.read_table(after.path).equals(pq.read_table(before.path))
     assert cli("data import --json", out, "--out", data)["episodes"] == 0
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 from stand_ins.rollouts import (
@@ -169,7 +170,7 @@ def test_a_rollout_reads_the_same_however_it_was_saved(source, out, tmp_path):
         text = "\ufeff\r\n" + text.replace("/", "\\\\").replace("\n", " \r\n\r\n")
         (source / name).rename(source / name.title()).write_bytes(text.encode())
     assert import_rollouts(source, out).bad == {}
-    assert read_episodes(out)[0].table().equals(read_episodes(tmp_path / "clean")[0].table())
+    assert pq.read_table(out / "data").equals(pq.read_table(tmp_path / "clean" / "data"))
 
 
 def test_the_released_dataset_takes_its_labels_from_the_records(source, out):

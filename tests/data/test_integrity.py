@@ -14,6 +14,7 @@ from showharness.data.bin import delete_episodes
 from showharness.data.copying import merge_datasets
 from showharness.data.episodes import Episode, read_episodes
 from showharness.data.journal import recover_episodes
+from showharness.data.schema import picture_files, to_row
 from showharness.deploy.session import Session
 
 
@@ -65,9 +66,13 @@ def test_a_version_1_card_is_fixed_by_any_write_and_keeps_its_edits(write, newli
 @pytest.mark.slow
 def test_no_flipped_bit_is_read_as_other_data(tmp_path):
     """The file is mostly labels, page headers and footer, which a picture's own checks miss."""
+
+    def stored(steps):
+        return [(to_row("", 0, step), dict(picture_files(step))) for step in steps]
+
     data = shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "data")
     episode = editing.mark_outcome(read_episodes(data)[0], success=True)
-    whole, rows, refused = episode.path.read_bytes(), episode.table(), 0
+    whole, rows, refused = episode.path.read_bytes(), stored(episode.steps()), 0
     poses = next(
         c
         for c in pq.read_metadata(episode.path).row_group(0).to_dict()["columns"]
@@ -80,7 +85,7 @@ def test_no_flipped_bit_is_read_as_other_data(tmp_path):
         episode.path.write_bytes(damaged)
         try:
             read = Episode.open(episode.path)
-            assert (read.header, read.table()) == (episode.header, rows), bit
+            assert (read.header, stored(read.steps())) == (episode.header, rows), bit
         except ShowHarnessError:
             refused += 1
     assert refused > 1100
@@ -94,7 +99,8 @@ def test_no_flipped_bit_is_read_as_other_data(tmp_path):
 def test_a_zeroed_block_is_not_passed_on(command, has_checksums, lift_data, refusal, tmp_path):
     episode = read_episodes(data := shutil.copytree(lift_data, tmp_path / "data"))[1]
     if not has_checksums:  # as 0.1.0, or a user's own script, writes it
-        pq.write_table(episode.table(), episode.path)
+        rows = pq.read_table(episode.path)
+        pq.write_table(rows.replace_schema_metadata(episode.table().schema.metadata), episode.path)
     first_picture = episode.steps()[0].observation.images.files["scene"]
     with episode.path.open("r+b") as file:
         file.seek(file.read().index(first_picture[2000:2030]))

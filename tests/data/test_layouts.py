@@ -8,8 +8,8 @@ import pytest
 from showharness import ShowHarnessError, Unit
 from showharness.data import editing
 from showharness.data.copying import merge_datasets, split_dataset
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import TWIN_SUFFIX, read_episodes
-from showharness.data.schema import with_header
 from showharness.data.seeds import SeedClaim
 from showharness.gumi.settings import RecordSettings
 from showharness.train.inputs.selection import select_episodes
@@ -50,11 +50,7 @@ def test_a_merge_says_how_many_episodes_repeat_a_layout(cli, tmp_path, capsys):
 
 def test_a_real_rigs_copies_and_twins_stay_together_but_its_seeds_mean_nothing(lift_data, tmp_path):
     for episode in read_episodes(data := shutil.copytree(lift_data, tmp_path / "data")):
-        table, header = (
-            episode.table(),
-            episode.header.model_copy(update={"task_name": "", "seed": 0}),
-        )
-        editing.rewrite(episode, table.cast(with_header(table.schema, header)))
+        EpisodeTable.read(episode).with_header(task_name="", seed=0).write(episode.path)
     first, second, third = read_episodes(data)
     renamed, twin, imported = (
         replace(episode, path=shutil.copy(episode.path, episode.path.with_stem(name)))
@@ -66,8 +62,8 @@ def test_a_real_rigs_copies_and_twins_stay_together_but_its_seeds_mean_nothing(l
     )
     editing.trim(renamed, slice(2, None))
     for copy in (twin, imported):
-        ids = [copy.id] * len(table := copy.table())
-        editing.rewrite(copy, editing.with_columns(table, episode_id=ids))
+        table = EpisodeTable.read(copy)
+        table.with_columns(episode_id=[copy.id] * len(table)).write(copy.path)
     pairs = [{first.id, renamed.id}, {second.id, twin.id}, {third.id, imported.id}]
     for seed in range(5):
         chosen = select_episodes(TrainSettings(data, data, validation=0.34, seed=seed))

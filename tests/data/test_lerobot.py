@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import read_episodes
 from showharness.data.exchange.exporting import export_dataset
 from showharness.data.exchange.lerobot_stats import safe_statistics
-from showharness.data.schema import EpisodeHeader, EpisodeOutcome, Step, arrow_schema, to_row
-from showharness.data.store import prepare_dataset, write_episode
+from showharness.data.schema import EpisodeHeader, EpisodeOutcome, Step
+from showharness.data.store import prepare_dataset
 from showharness.deploy.collect import collect
 from showharness.types import ArmState, Move, Observation, Setup
 from showharness.units import Unit
@@ -26,7 +26,7 @@ def climb(folder, kinds, success=True, seed=0):
     header = EpisodeHeader(
         setup=SETUP, task_name="", seed=seed, outcome=EpisodeOutcome(success, "done")
     )
-    height, past, rows = 0, (), []
+    height, past, steps = 0, (), []
     for number, kind in enumerate(kinds.split()):
         if kind in ("driven", "moved"):
             height, past = (height + 1, ()) if kind == "driven" else (height + 20, past)
@@ -39,12 +39,11 @@ def climb(folder, kinds, success=True, seed=0):
         source = "intervention" if kind in ("corrected", "advised") else sources.get(kind, "expert")
         label = LEFT if kind in ("noisy", "advised") else UP
         step = Step(number, seen, label, source, move, (target,), (False,))
-        rows.append(to_row("a", number, replace(step, excluded=kind == "excluded")))
+        steps.append(replace(step, excluded=kind == "excluded"))
         height += {"refused": 0, "blocked": 1, "pushing": 1, "interrupted": 1}.get(kind, 2)
         past += (move,)
     prepare_dataset(folder, SETUP)
-    batch = pa.RecordBatch.from_pylist(rows, arrow_schema(header))
-    write_episode(folder / "data" / f"{seed}.parquet", batch.schema, [batch])
+    EpisodeTable.from_steps("a", header, steps).write(folder / "data" / f"{seed}.parquet")
 
 
 def exported(data, out):

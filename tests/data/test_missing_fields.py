@@ -3,11 +3,13 @@
 import json
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 from stand_ins.rollouts import FLIPPED_TOKENS, read_actions, write_released_dataset, write_rollout
 
 from showharness.data import editing
 from showharness.data.bin import files_in_bin
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import read_episodes
 from showharness.data.exchange.exporting import export_dataset
 from showharness.data.exchange.importing import import_rollouts
@@ -100,7 +102,7 @@ def test_heights_are_shown_only_if_the_tables_is_known(cli, source, out):
     assert episode.steps()[0].setpoint_poses[0][2] == pytest.approx(0.13)
     assert "Height 12 cm" in records(out)[0]["instruction"]
     import_rollouts(out.with_name("alpaca"), back := out.with_name("back"), table_height=-1)
-    assert read_episodes(back)[0].table().equals(episode.table(), check_metadata=True)
+    assert pq.read_table(back / "data").equals(pq.read_table(episode.path), check_metadata=True)
 
 
 def test_a_recorded_table_wins_and_one_height_is_for_one_robot(refusal, source, out):
@@ -114,14 +116,14 @@ def test_a_recorded_table_wins_and_one_height_is_for_one_robot(refusal, source, 
 def imported_by_version_0_2(source, out):
     """Without a DONE, and with the folder's name as the task."""
     import_rollouts(source, out, "piper", "{folder}")
-    return [editing.rewrite(episode, episode.table()[:-1]) for episode in read_episodes(out)]
+    return [EpisodeTable.read(episode)[:-1].write(episode.path) for episode in read_episodes(out)]
 
 
 def test_a_second_import_completes_old_episodes_and_keeps_the_edits(cli, source, out):
     for name in "ab":
         write_rollout(source / name, about={"task": None})
     plain, edited = imported_by_version_0_2(source, out)
-    editing.exclude_step(editing.trim(editing.relabel(edited, "Mine"), slice(1, 4)), 0)
+    editing.exclude_step(editing.trim(editing.relabel(edited, "Mine"), slice(1, 4))[0], 0)
     before = plain.path.read_bytes()
     command = "data import --json --robot piper --task Push --table-height -0.1"
     report = cli(command, source, "--out", out)

@@ -2,15 +2,16 @@ import io
 import os
 import random
 import shutil
+from dataclasses import replace
 
 import av
 import datasets
-import pyarrow as pa
 import pytest
 from PIL import Image
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data import camera_faults, editing
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import read_episodes
 from showharness.data.info import describe_dataset
 from showharness.deploy.session import Session
@@ -35,9 +36,12 @@ def warnings(folder):
 
 
 def repaint(episode, camera, paint):
-    table, name = episode.table(), f"image_{camera}"
-    column = pa.array(paint(table[name].to_pylist()), table.field(name).type)
-    editing.rewrite(episode, table.set_column(table.column_names.index(name), name, column))
+    table = EpisodeTable.read(episode)
+    painted = paint([{"bytes": files[camera]} for files in table.pictures])
+    pictures = [
+        {**old, camera: new["bytes"]} for old, new in zip(table.pictures, painted, strict=True)
+    ]
+    replace(table, pictures=pictures).write(episode.path)
 
 
 def test_split_then_merge_gives_the_dataset_back(cli, data, tmp_path):
@@ -77,7 +81,7 @@ def test_a_damaged_episode_can_be_deleted(cli, data):
 
 def test_a_trim_restarts_the_history_and_keeps_the_original(cli, data):
     before, episode = contents(data), read_episodes(data)[0]
-    trimmed = editing.trim(editing.trim(episode, slice(2, None)), slice(3))
+    trimmed, _ = editing.trim(editing.trim(episode, slice(2, None))[0], slice(3))
     assert (
         trimmed.table()["step"].to_pylist() == trimmed.table()["history"].to_pylist() == [0, 1, 2]
     )

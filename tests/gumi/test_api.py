@@ -72,6 +72,7 @@ def test_a_bad_request_is_named_and_moves_nothing(headless):
     ]:
         code, reply = recorder.request(route, body, token)
         assert (code, message in reply["error"]) == (status, True), reply
+    assert len(recorder.request("/step", {"action": "x " * 7000})[1]["error"]) < 3000
     assert (recorder.status["arm_states"], recorder.status["steps"]) == (before, 0)
     sockets = psutil.Process(recorder.process.pid).net_connections()
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}

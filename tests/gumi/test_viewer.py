@@ -1,5 +1,6 @@
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 
 from showharness import ShowHarnessError
@@ -32,7 +33,7 @@ def test_real_keys_edit_a_dataset(launch, display, lift_data, data):
 
 def test_each_edit_can_be_undone(lift_data, data):
     episode = read_episodes(shutil.copytree(lift_data, data))[0]
-    table, editor = episode.table(), DatasetEditor(episode, editable=True)
+    table, editor = pq.read_table(episode.path), DatasetEditor(episode, editable=True)
     editor.seek(3)
     editor.relabel("Other")
     edits = [
@@ -49,7 +50,7 @@ def test_each_edit_can_be_undone(lift_data, data):
         editor.undo()
     restored = read_episodes(data)
     assert (len(restored), restored[0]) == (3, episode)
-    assert restored[0].table().equals(table)
+    assert pq.read_table(restored[0].path).equals(table)
 
 
 def test_a_download_is_not_edited(lift_data):

@@ -13,8 +13,8 @@ from tiny_models import FIXTURES, SMOLVLM
 
 from showharness import Decision, ShowHarnessError, Unit
 from showharness.data import editing
+from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import read_episodes
-from showharness.data.schema import with_header
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.policies import load_policy
 from showharness.deploy.rollout import rollout
@@ -189,9 +189,8 @@ def test_a_finished_run_is_not_passed_off_for_edited_data(change, untuned):
 
 
 def test_heights_that_are_not_from_the_table_stay_out_of_the_prompt(untuned, adapter, refusal):
-    table = (episode := read_episodes(untuned.data)[0]).table()
-    imported = episode.header.model_copy(update={"seed": None, "task_name": ""})
-    editing.rewrite(episode, table.cast(with_header(table.schema, imported)))
+    episode = read_episodes(untuned.data)[0]
+    episode = EpisodeTable.read(episode).with_header(seed=None, task_name="").write(episode.path)
     seen = episode.steps()[0].observation
     assert train(untuned).prompt.fields(seen)["state"] == "Gripper open"
     continued = replace(untuned, model=None, from_adapter=adapter, overwrite=True)

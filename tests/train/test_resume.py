@@ -91,7 +91,7 @@ def test_a_crash_between_any_two_renames_resumes(varied, tmp_path, monkeypatch):
     train(whole := replace(varied, out=tmp_path / "whole"))
     for crash in range(1, len(moves) + 1, 2):
         fatal, moves[:], broken = crash, [], replace(varied, out=tmp_path / str(crash))
-        with pytest.raises(OSError, match="power"):
+        with pytest.raises((OSError, ShowHarnessError), match="power"):
             train(broken)
         fatal = 1000
         train(broken)

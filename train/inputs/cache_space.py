@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from showharness.errors import ShowHarnessError
+from showharness.folders import is_locked
 
 LIMIT_VARIABLE = "SHOWHARNESS_CACHE_GB"
 DEFAULT_LIMIT_GB = 50
@@ -74,8 +75,8 @@ class CacheSpace:
         room = min(self._free(), self._limit - sum(status.st_size for status in files.values()))
         if room >= wanted:
             return
-        held = [files[path].st_mtime for path in files if path.suffix == ".lock" and _is_held(path)]
-        oldest_run = min(held, default=float("inf"))
+        held = [path for path in files if path.suffix == ".lock" and is_locked(path)]
+        oldest_run = min((files[path].st_mtime for path in held), default=float("inf"))
         for path in sorted(files, key=lambda path: files[path].st_mtime):
             if room >= wanted:
                 return
@@ -105,12 +106,3 @@ def _stat(path: Path) -> os.stat_result | None:
         return path.stat()
     except FileNotFoundError:
         return None
-
-
-def _is_held(lock: Path) -> bool:
-    """Return whether a lock's run is still alive. A killed run leaves its lock file behind."""
-    try:
-        with FileLock(lock, blocking=False):
-            return False
-    except (Timeout, PermissionError):
-        return True

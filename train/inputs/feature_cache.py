@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from showharness.errors import ShowHarnessError
-from showharness.files import atomic_write
+from showharness.files import atomic_write, require_writable
 from showharness.train.inputs.cache_space import CacheSpace
 from showharness.types import Picture
 from showharness.vlm.backbone import Backbone
@@ -50,7 +50,7 @@ class FeatureCache:
         )
         for weight in backbone.encoder_weights():
             self._model_hash.update(_raw_bytes(weight))
-        folder.mkdir(parents=True, exist_ok=True)
+        require_writable(folder)
         self.space = CacheSpace(folder)
 
     @property
@@ -77,7 +77,7 @@ class FeatureCache:
             self._backbone.encode(pictures[start : start + batch_size])
             for start in range(0, len(pictures), batch_size)
         ]
-        records = []
+        records: list[memoryview | bytes] = []
         for index, content in enumerate(map(_raw_bytes, torch.cat(batches).cpu())):
             records += [content, _checksum(path, index, content)]
         self.store(path, b"".join(records))

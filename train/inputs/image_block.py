@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from showharness.data.schema import EncodedPictures
+from showharness.data.pictures import EncodedPictures
 from showharness.train.inputs.augment import augment_picture, background_colour
 from showharness.types import Picture
 from showharness.vlm.prompt import letterbox

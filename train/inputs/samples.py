@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from showharness.data.schema import Step, encode_png
+from showharness.data.pictures import encode_png
+from showharness.data.schema import Step, picture_files
 from showharness.train.auxiliary_loss import InstructionCodes, auxiliary_target
 from showharness.train.inputs.feature_cache import FeatureCache
 from showharness.train.inputs.hindsight import Hindsight
@@ -118,7 +119,11 @@ class SampleStore:
         length = math.ceil(len(steps) / math.ceil(len(steps) / STEPS_PER_BLOCK))
         for start in range(0, len(steps), length):
             block_steps = steps[start : start + length]
-            blocks = [self._blocks(block_steps, mirrored) for mirrored in self._is_mirrored]
+            pictures = {
+                camera: [picture_files(step)[camera] for step in block_steps]
+                for camera in self._tokens.spec.cameras
+            }
+            blocks = [self._blocks(pictures, mirrored) for mirrored in self._is_mirrored]
             for side in blocks:
                 yield from chain(*side)
             files = [[[block.path.name for block in row] for row in side] for side in blocks]
@@ -164,14 +169,12 @@ class SampleStore:
     def _codes(self) -> InstructionCodes:
         return InstructionCodes(self._instructions)
 
-    def _blocks(self, steps: Sequence[Step], mirrored: bool) -> list[list[ImageBlock]]:
+    def _blocks(self, pictures: dict[str, list[bytes]], mirrored: bool) -> list[list[ImageBlock]]:
         """Return, for each camera, the block of each variant."""
-        blocks = []
-        for camera in self._tokens.spec.cameras:
-            files = [step.observation.images.files[camera] for step in steps]  # type: ignore[attr-defined]
-            variants = range(self._variant_count)
-            blocks.append([self._block(camera, files, n, mirrored) for n in variants])
-        return blocks
+        return [
+            [self._block(camera, files, n, mirrored) for n in range(self._variant_count)]
+            for camera, files in pictures.items()
+        ]
 
     def _block(
         self, camera: str, files: Sequence[bytes], variant: int, mirrored: bool

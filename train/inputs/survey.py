@@ -9,7 +9,7 @@ from dataclasses import astuple
 import numpy as np
 
 from showharness.data.episodes import Episode
-from showharness.data.schema import EncodedPictures, Step
+from showharness.data.schema import Step, picture_files
 from showharness.train.settings import MAX_HISTORY
 from showharness.units import GRIPPER_UNITS
 
@@ -89,9 +89,8 @@ class DataSurvey:
             _move_size(step),
         ]
         self.digest.update(json.dumps(row).encode())
-        assert isinstance(observation.images, EncodedPictures)
         for camera in self._cameras:
-            self.digest.update(observation.images.files[camera])
+            self.digest.update(picture_files(step)[camera])
 
 
 def _move_size(step: Step) -> MoveSize:
