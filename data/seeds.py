@@ -26,6 +26,9 @@ from showharness.data.store import create_dataset
 from showharness.folders import is_locked
 from showharness.types import FIRST_EVAL_SEED
 
+COLLECTION_SUFFIX = ".collection"
+"""The end of the name of a file that keeps its seeds even after a crash. See `collection.py`."""
+
 
 class SeedClaim:
     """Reserves a range of seeds for one recorder.
@@ -66,10 +69,12 @@ class SeedClaim:
             self._lock = None
 
     def _claimed_ends(self) -> Iterator[int]:
-        """Yield the end of each range that another running recorder has claimed.
+        """Yield the end of each range that a running recorder or a collection has claimed.
 
         This also deletes the claim files of processes that have died.
         """
+        for record in (self._folder / JOURNAL_FOLDER).glob(f"[0-9]*{COLLECTION_SUFFIX}"):
+            yield int(record.name.partition(".")[0])
         for claim in (self._folder / JOURNAL_FOLDER).glob("[0-9]*.claim"):
             if is_locked(claim):
                 yield int(claim.name.partition(".")[0])

@@ -1,38 +1,17 @@
 """Collects scripted demonstrations of several tasks into one dataset, for `showharness collect`."""
 
-import hashlib
-import itertools
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from filelock import FileLock, Timeout
-from pydantic import TypeAdapter
-
-from showharness.data.episodes import JOURNAL_FOLDER, Episode
+from showharness.data.collection import start_collection
+from showharness.data.episodes import Episode
 from showharness.data.schema import EpisodeOutcome
-from showharness.data.seeds import SeedClaim, finished_episodes
-from showharness.data.store import create_dataset, make_episode_id
+from showharness.data.seeds import finished_episodes
 from showharness.deploy.batches import SeedBatch, assign_seeds
 from showharness.deploy.collect import Demonstrator, collect_batches
 from showharness.deploy.workers import require_processes
-from showharness.files import read_json, write_text_atomically
 from showharness.progress import print_status
-
-
-@dataclass(frozen=True)
-class _CollectionStart:
-    """Where a collection began. The dataset holds this in a file until the collection is done."""
-
-    first_seed: int
-    timestamp: float
-    version: Literal[1] = 1
-
-
-_START = TypeAdapter(_CollectionStart)
 
 
 def collect_tasks(
@@ -64,53 +43,23 @@ def collect_tasks(
     with batches[0].open() as opened:  # Refuse bad arguments before a dataset is created.
         demonstrator.require_fit(opened)
     count = sum(len(batch.seeds) for batch in batches)
-    with (
-        _start_file(out, repr((batches, demonstrator, first_seed))) as file,
-        closing(SeedClaim(out)) as claim,
-    ):
-        earlier = read_json(_START, file, "Delete it") if file.exists() else None
-        first_seed = earlier.first_seed if earlier else first_seed
-        first_seed = claim.take(count, first_seed or 0, exact=first_seed is not None).start
-        batches = [_with_seeds(batch, (first_seed + n for n in batch.seeds)) for batch in batches]
-        if earlier:
-            done = _collected_before(out, batches, earlier.timestamp)
+    request = repr((batches, demonstrator, first_seed))
+    with start_collection(out, request, count, first_seed) as collection:
+        start = collection.first_seed
+        batches = [_with_seeds(batch, (start + n for n in batch.seeds)) for batch in batches]
+        done = {}
+        if collection.is_continued:
+            done = _collected_before(out, batches, collection.first_id)
             print_status(f"Continuing an interrupted collection, which has {len(done)} of {count}.")
-        else:
-            done = {}
-            start = _CollectionStart(first_seed, time.time())
-            write_text_atomically(file, _START.dump_json(start).decode())
         batches = [_with_seeds(b, (seed for seed in b.seeds if seed not in done)) for b in batches]
         return [*done.values(), *collect_batches(batches, out, demonstrator, processes)]
 
 
-@contextmanager
-def _start_file(out: Path, request: str) -> Iterator[Path]:
-    """Yield the file for a collection's start, and delete it if the block ends without error.
-
-    The same request may be running in other terminals, so each one locks a file of its own.
-    """
-    create_dataset(out)
-    digest = hashlib.sha256(request.encode()).hexdigest()[:16]
-    for number in itertools.count():
-        file = out / JOURNAL_FOLDER / f"collect-{digest}-{number}.json"
-        lock = FileLock(file.with_suffix(".lock"), blocking=False)
-        with suppress(Timeout):
-            lock.acquire()
-            break
-    try:
-        yield file
-        file.unlink()
-    finally:
-        lock.release()
-        Path(lock.lock_file).unlink(missing_ok=True)
-
-
 def _collected_before(
-    out: Path, batches: Sequence[SeedBatch], since: float
+    out: Path, batches: Sequence[SeedBatch], first_id: str
 ) -> dict[int | None, EpisodeOutcome]:
-    """Return the outcomes, by seed, of the batches' episodes that were finished since a time."""
+    """Return the outcomes, by seed, of the batches' episodes that are finished."""
     wanted = {(batch.task_name, batch.shift, seed) for batch in batches for seed in batch.seeds}
-    first_id = make_episode_id(since, "")
 
     def belongs(episode: Episode) -> bool:
         header = episode.header

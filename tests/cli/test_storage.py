@@ -101,10 +101,11 @@ def test_a_killed_collection_is_completed_and_a_finished_one_is_added_to(cli, da
 
     command = "collect --rig sim-franka --task lift --episodes 3 --json --out"
     kill(".parquet", 2, command, data)
+    cli("collect --rig sim-franka --task lift --episodes 1 --out", data)
     assert cli(command, data) == {"episodes": 3, "successes": 3}
-    assert (seeds(), list(data.glob(".journal/*"))) == ([*range(6)], [])
+    assert (seeds(), list(data.glob(".journal/*"))) == ([0, 1, 2, 3, 6, 4, 5], [])
     cli(command, data)
-    assert seeds() == [*range(9)]
+    assert sorted(seeds()) == [*range(10)]
 
 
 def test_a_repeated_export_replaces_none_of_the_users_files(refusal, lift_data, tmp_path):

@@ -1,0 +1,73 @@
+"""Remembers a collection of scripted episodes until it is done, so that it can be continued.
+
+The record is an empty file in the journal folder, named `END.KEY.FIRST_ID.collection`. END is the
+number after the collection's last seed, so other recorders leave those seeds alone. KEY stands for
+what was requested.
+"""
+
+import hashlib
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from showharness.data.episodes import JOURNAL_FOLDER
+from showharness.data.seeds import COLLECTION_SUFFIX, SeedClaim
+from showharness.data.store import create_dataset, make_episode_id
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Where a collection began."""
+
+    first_seed: int
+    first_id: str
+    """An episode with a lower id was recorded before the collection began."""
+    is_continued: bool
+
+
+@contextmanager
+def start_collection(
+    dataset: Path, request: str, count: int, first_seed: int | None
+) -> Iterator[Collection]:
+    """Reserve `count` seeds, or continue an interrupted collection with the same `request`.
+
+    The collection is done if the block ends without error.
+
+    Args:
+        first_seed: The first seed of a new collection. None takes the dataset's next unused seed.
+    """
+    create_dataset(dataset)
+    folder = dataset / JOURNAL_FOLDER
+    with _lock_key(folder, request) as key, closing(SeedClaim(dataset)) as claim:
+        if record := next(folder.glob(f"*.{key}.*{COLLECTION_SUFFIX}"), None):
+            end, _, first_id = record.stem.split(".")
+            collection = Collection(int(end) - count, first_id, is_continued=True)
+            claim.take(count, collection.first_seed, exact=True)
+        else:
+            seeds = claim.take(count, first_seed or 0, exact=first_seed is not None)
+            collection = Collection(seeds.start, make_episode_id(time.time(), ""), False)
+            record = folder / f"{seeds.stop}.{key}.{collection.first_id}{COLLECTION_SUFFIX}"
+            record.touch()
+        yield collection
+        record.unlink()
+
+
+@contextmanager
+def _lock_key(folder: Path, request: str) -> Iterator[str]:
+    """Yield a key for the request. If the same request is running elsewhere, it has another key."""
+    digest = hashlib.sha256(request.encode()).hexdigest()[:16]
+    for number in itertools.count():
+        lock = FileLock(folder / f"{digest}-{number}.lock", blocking=False)
+        with suppress(Timeout):
+            lock.acquire()
+            break
+    try:
+        yield f"{digest}-{number}"
+    finally:
+        lock.release()
+        Path(lock.lock_file).unlink(missing_ok=True)
