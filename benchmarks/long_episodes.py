@@ -27,6 +27,7 @@ from showharness.units import Unit
 COMMANDS = {
     "`data info`": "data info data",
     "`data merge`": "data merge data --out out",
+    "`data split`": "data split data --out out",
     "`data view --video`": "data view data --video out/video.mp4",
     "`data export --format lerobot`": "data export data --format lerobot --out out",
     "`data export --format alpaca`": "data export data --format alpaca --out alpaca",
@@ -72,7 +73,10 @@ def write_dataset(folder: Path, step_count: int) -> None:
     ]
     create_dataset(folder / "data")
     table = replace(EpisodeTable.from_steps("long", short.header, steps), pictures=pictures)
+    table = table.with_header(task_name="")  # as from a real rig
     table.write(folder / "data" / EPISODES_FOLDER / "long.parquet")
+    second = table[:1].with_columns(episode_id=["short"])  # a split needs two episodes
+    second.write(folder / "data" / EPISODES_FOLDER / "short.parquet")
 
 
 def measure(program: str, folder: Path) -> str:
@@ -96,7 +100,7 @@ def main(steps: tuple[int, ...] = (150, 1500)) -> None:
     for count in steps:
         with tempfile.TemporaryDirectory() as scratch:
             write_dataset(folder := Path(scratch), count)
-            size = next(folder.glob("data/data/*")).stat().st_size
+            size = (folder / "data" / EPISODES_FOLDER / "long.parquet").stat().st_size
             titles.append(f"{count:,} steps, {size / 1e9:.2f} GB")
             columns.append([measure(program, folder) for program in PROGRAMS.values()])
     for row in (titles, ["---"] * len(titles), *zip(*columns, strict=True)):

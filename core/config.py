@@ -17,6 +17,7 @@ Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 """A keyword that may be typed in any letter case."""
 MAX_TOML_LENGTH = 100_000
+MAX_TOML_DEPTH = 32
 MAX_DOTS_IN_LINE = 500
 """The memory that a dotted key takes to parse grows with the square of its length."""
 
@@ -24,18 +25,27 @@ MAX_DOTS_IN_LINE = 500
 def parse_toml(text: str) -> dict[str, Any]:
     """Parse a user's file. Raise `ValueError` if it is not TOML, or has a later format version."""
     if len(text) > MAX_TOML_LENGTH:
-        raise ValueError(f"it has more than {MAX_TOML_LENGTH:,} characters. Is it the right file?")
+        raise ValueError(f"it has more than {MAX_TOML_LENGTH:,} characters")
     for number, line in enumerate(text.split("\n"), 1):
         if line.count(".") > MAX_DOTS_IN_LINE:
             raise ValueError(f"line {number} has more than {MAX_DOTS_IN_LINE} dots. Split it")
     try:
         document = tomllib.loads(text)
+        _require_shallow(document, MAX_TOML_DEPTH)
     except RecursionError:
-        raise ValueError("its brackets are nested too deeply") from None
+        raise ValueError("its brackets or keys are nested too deeply") from None
     for key, value in document.items():
         if key.strip().lower() == "version" and value != 1:
             raise ValueError("version must be 1. If a later showharness wrote the file, upgrade")
     return document
+
+
+def _require_shallow(value: object, levels: int) -> None:
+    if levels < 0:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            _require_shallow(child, levels - 1)
 
 
 class StrictConfig(BaseModel):

@@ -108,6 +108,8 @@ def require_writable(folder: Path) -> None:
         finally:
             first.unlink(missing_ok=True)
         second.unlink()
+    except FileExistsError as error:
+        raise ShowHarnessError(f"Cannot write to {folder}. It is a file, not a folder.") from error
     except OSError as error:
         cause = describe_os_error(OSError(error.errno, error.strerror))  # without our file's name
         raise ShowHarnessError(f"Cannot write to {folder}. {cause}") from error
@@ -159,8 +161,10 @@ def _partial_path(folder: Path, stem: str) -> Path:
 def _remove_abandoned_files(folder: Path) -> None:
     """Delete the partial files that killed commands have left in a folder."""
     for path in folder.glob(".*.partial"):
-        writer = re.search(rf"\.{_MACHINE}-(\d+)-\w+\.partial$", path.name)
-        has_died = writer and not psutil.pid_exists(int(writer[1]))
+        writer = re.search(r"\.([0-9a-f]{8})-(\d+)-[0-9a-f]{8}\.partial$", path.name)
+        if not writer:
+            continue  # another program's file
+        has_died = writer[1] == _MACHINE and not psutil.pid_exists(int(writer[2]))
         with suppress(OSError):
             if has_died or time.time() - path.stat().st_mtime > ABANDONED_AFTER_S:
                 path.unlink()

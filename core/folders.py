@@ -1,19 +1,20 @@
 """Locks a command's output folder, and fills it only when all of the output is ready."""
 
 import errno
+import filecmp
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from showharness.errors import ShowHarnessError
-from showharness.files import file_digest, move_durably, require_writable, sync
+from showharness.files import move_durably, require_writable, sync, sync_folder
 from showharness.signals import defer_signals
 
+LOCK_FILE = ".lock"
 STAGING_FOLDER = ".partial"
 """The subfolder of an output folder that holds files while they are being written."""
 
@@ -22,7 +23,13 @@ STAGING_FOLDER = ".partial"
 def lock_folder(folder: Path, command: str) -> Iterator[None]:
     """Create a writable output folder, and keep other commands out of it until the block ends."""
     require_writable(folder)
-    with _lock(folder / ".lock", command, folder):
+    try:
+        lock = FileLock(folder / LOCK_FILE).acquire(blocking=False)
+    except Timeout:
+        raise ShowHarnessError(
+            f"Another `{command}` is at work in {folder}. Let it end, or choose another --out."
+        ) from None
+    with lock:
         yield
 
 
@@ -57,28 +64,41 @@ def has_unfinished_output(out: Path) -> bool:
 
 
 @contextmanager
-def staged_output(out: Path, command: str, must_be_empty: bool = True) -> Iterator[Path]:
+def staged_output(
+    out: Path, command: str, must_be_empty: bool = True, last: str = ""
+) -> Iterator[Path]:
     """Yield a hidden folder, whose entries are moved to `out` if the block ends without error.
 
     A command that was killed can be run again. What it had already moved is accepted if it equals
     the new output. Nothing in `out` is ever replaced.
+
+    Args:
+        last: The name of an entry that marks the output as complete, and so is moved last.
     """
-    if must_be_empty and is_in_use(out) and not has_unfinished_output(out):
+    is_half_moved = has_unfinished_output(out) and has_visible_entries(out)
+    if must_be_empty and is_in_use(out) and not is_half_moved:
         raise _in_use_error(out)
-    require_writable(out)
-    staging = out / STAGING_FOLDER / "output"
-    staging.parent.mkdir(exist_ok=True)
-    with _lock(staging.parent / ".lock", command, out) as lock:
+    staging = out / STAGING_FOLDER
+    with lock_folder(out, command):
         try:
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
             yield staging
             flush_files(staging)
-            _move_entries(staging, out)
+            entries = sorted(staging.iterdir(), key=lambda entry: (entry.name == last, entry.name))
+            if not all(_is_part_of(out / entry.name, entry) for entry in entries):
+                raise _in_use_error(out)
+            is_half_moved = True
+            with defer_signals():
+                for entry in entries:
+                    _move_missing(entry, out / entry.name)
+                is_half_moved = False
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-            lock.release()  # Windows and NFS cannot remove a folder that holds an open file
-            shutil.rmtree(staging.parent, ignore_errors=True)
+            with suppress(OSError):
+                if is_half_moved:
+                    staging.mkdir()  # so that the next attempt is not refused
+                (out / LOCK_FILE).unlink()
 
 
 def flush_files(folder: Path) -> None:
@@ -91,29 +111,25 @@ def flush_files(folder: Path) -> None:
             sync(stream.fileno())
 
 
-def _lock(lock_file: Path, command: str, folder: Path) -> "AcquireReturnProxy[Any]":
+def _is_part_of(target: Path, entry: Path) -> bool:
+    """True if the new `entry` has every file that is at or under `target`, with the same bytes."""
+    files = filter(Path.is_file, (target, *target.rglob("*")))
+    pairs = ((file, entry / file.relative_to(target)) for file in files)
+    return all(new.is_file() and filecmp.cmp(old, new, shallow=False) for old, new in pairs)
+
+
+def _move_missing(entry: Path, target: Path) -> None:
+    if entry.is_file():
+        if not target.exists():
+            move_durably(entry, target)
+        return
     try:
-        return FileLock(lock_file).acquire(blocking=False)
-    except Timeout:
-        raise ShowHarnessError(
-            f"Another `{command}` is at work in {folder}. Let it end, or choose another --out."
-        ) from None
-
-
-def _move_entries(staging: Path, out: Path) -> None:
-    entries = sorted(staging.iterdir())
-    moved_before = [entry for entry in entries if (out / entry.name).exists()]
-    if any(_digests(entry) != _digests(out / entry.name) for entry in moved_before):
-        raise _in_use_error(out)
-    with defer_signals():
-        for entry in entries:
-            if entry not in moved_before:
-                move_durably(entry, out / entry.name)
-
-
-def _digests(entry: Path) -> dict[Path, str]:
-    files = filter(Path.is_file, (entry, *entry.rglob("*")))
-    return {file.relative_to(entry): file_digest(file) for file in files}
+        entry.replace(target)
+        sync_folder(target.parent)
+    except OSError:  # part of it is there already, or a bucket's mount cannot rename a folder
+        target.mkdir(exist_ok=True)
+        for child in entry.iterdir():
+            _move_missing(child, target / child.name)
 
 
 def _in_use_error(out: Path) -> ShowHarnessError:

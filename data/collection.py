@@ -8,14 +8,16 @@ what was requested.
 import hashlib
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from showharness.data.episodes import JOURNAL_FOLDER
+from showharness.data.bin import delete_episodes
+from showharness.data.episodes import JOURNAL_FOLDER, Episode, is_dataset, read_episodes
+from showharness.data.journal import recover_episodes
 from showharness.data.seeds import COLLECTION_SUFFIX, SeedClaim
 from showharness.data.store import create_dataset, make_episode_id
 
@@ -55,6 +57,27 @@ def start_collection(
             record.touch()
         yield collection
         record.unlink()
+
+
+def finished_episodes(
+    folder: Path, belongs: Callable[[Episode], bool] = lambda _: True
+) -> list[Episode]:
+    """Return the complete episodes of a collection, which it can skip when it is resumed.
+
+    This also changes the dataset. It moves the collection's interrupted and crashed episodes to the
+    bin (the folder of deleted episodes), so that their seeds are recorded again.
+
+    Args:
+        belongs: Whether an episode is one of this collection's.
+    """
+    if not is_dataset(folder):
+        return []
+    recover_episodes(folder)
+    episodes = list(filter(belongs, read_episodes(folder)))
+    cut_short = [episode.id for episode in episodes if episode.header.outcome.is_cut_short]
+    if cut_short:
+        delete_episodes(folder, cut_short)
+    return [episode for episode in episodes if episode.id not in cut_short]
 
 
 @contextmanager

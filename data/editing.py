@@ -1,5 +1,6 @@
 """Edits a saved episode. Each edit replaces its file atomically, and returns the new episode."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import Episode
 from showharness.data.exchange.done_step import with_done_step
 from showharness.errors import ShowHarnessError
+from showharness.files import file_digest
 from showharness.text import clean_task
 
 
@@ -54,13 +56,21 @@ def trim(episode: Episode, keep: slice) -> tuple[Episode, Path]:
     return table.with_columns(step=range(len(table)), history=history).write(episode.path), backup
 
 
-def revert(episode: Episode, rows: pa.Table, pictures_from: Path) -> Episode:
-    """Undo an edit.
+def prepare_undo(episode: Episode, rows: pa.Table, pictures_from: Path) -> Callable[[], Episode]:
+    """Return a function that reverses the edit which has just been made.
 
     Args:
         episode: The episode as it was opened before the edit.
         rows: Its rows before the edit.
         pictures_from: A file whose first steps have the pictures of those rows.
     """
-    table = EpisodeTable.read(Episode.open(pictures_from))[: len(rows)]
-    return replace(table, header=episode.header, rows=rows).write(episode.path)
+    digests = {path: file_digest(path) for path in {episode.path, pictures_from}}
+
+    def undo() -> Episode:
+        for path, digest in digests.items():
+            if not path.exists() or file_digest(path) != digest:
+                raise ShowHarnessError(f"Cannot undo, because {path.name} was changed or removed.")
+        table = EpisodeTable.read(Episode.open(pictures_from))[: len(rows)]
+        return replace(table, header=episode.header, rows=rows).write(episode.path)
+
+    return undo

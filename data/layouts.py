@@ -67,9 +67,8 @@ def _layout_keys(episode: Episode) -> Iterable[Hashable]:
         return seeds
     # A copy that was renamed or trimmed keeps the id in its rows. A copy that was imported again
     # keeps its pictures.
-    column = f"image_{episode.header.setup.cameras[0]}"
-    rows = episode.table(["episode_id", column]).to_pydict()
-    pictures_hash = hashlib.sha256()
-    for distinct_picture in dict.fromkeys(picture["bytes"] for picture in rows[column]):
-        pictures_hash.update(distinct_picture)
-    return rows["episode_id"][0].removesuffix(TWIN_SUFFIX), pictures_hash.digest()
+    camera = episode.header.setup.cameras[0]
+    digests = (hashlib.sha256(files[camera]).digest() for files in episode.pictures())
+    pictures_hash = hashlib.sha256(b"".join(dict.fromkeys(digests))).digest()
+    stored_id = episode.table(["episode_id"])["episode_id"][0].as_py()
+    return stored_id.removesuffix(TWIN_SUFFIX), pictures_hash

@@ -17,7 +17,7 @@ from showharness.types import Picture
 
 MAX_PIXELS = 40_000_000
 """The most pixels in a picture. An 8K camera has 33 million."""
-PICTURE_ERRORS = (OSError, SyntaxError)
+PICTURE_ERRORS = (OSError, SyntaxError, ValueError, OverflowError)
 """What Pillow raises for a damaged picture."""
 
 PictureFiles = Mapping[str, bytes]

@@ -6,22 +6,18 @@ after its last seed.
 """
 
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
 
-from showharness.data.bin import delete_episodes
 from showharness.data.episodes import (
     EPISODES_FOLDER,
     JOURNAL_FOLDER,
     Episode,
     episode_file_names,
-    is_dataset,
-    read_episodes,
 )
-from showharness.data.journal import recover_episodes
 from showharness.data.store import create_dataset
 from showharness.folders import is_locked
 from showharness.types import FIRST_EVAL_SEED
@@ -55,7 +51,8 @@ class SeedClaim:
             # claim, so in this order no seed can be missed.
             claimed_ends = list(self._claimed_ends())
             if not exact:
-                first = _first_unused(first, count, [*claimed_ends, *self._recorded_ends()])
+                ends = [*claimed_ends, *self._reserved_ends(count), *self._recorded_ends()]
+                first = _first_unused(first, count, ends)
             name = f"{first + count}.{secrets.token_hex(4)}.claim"
             self._lock = FileLock(self._folder / JOURNAL_FOLDER / name, thread_local=False)
             self._lock.acquire()
@@ -69,17 +66,24 @@ class SeedClaim:
             self._lock = None
 
     def _claimed_ends(self) -> Iterator[int]:
-        """Yield the end of each range that a running recorder or a collection has claimed.
+        """Yield the end of each range that another running recorder has claimed.
 
         This also deletes the claim files of processes that have died.
         """
-        for record in (self._folder / JOURNAL_FOLDER).glob(f"[0-9]*{COLLECTION_SUFFIX}"):
-            yield int(record.name.partition(".")[0])
         for claim in (self._folder / JOURNAL_FOLDER).glob("[0-9]*.claim"):
             if is_locked(claim):
                 yield int(claim.name.partition(".")[0])
             else:
                 claim.unlink(missing_ok=True)
+
+    def _reserved_ends(self, count: int) -> Iterator[int]:
+        """Yield the end of each unfinished collection's range.
+
+        A collection may have been given up, so it never pushes others to the evaluation's seeds.
+        """
+        records = (self._folder / JOURNAL_FOLDER).glob(f"[0-9]*{COLLECTION_SUFFIX}")
+        ends = (int(record.name.partition(".")[0]) for record in records)
+        return (end for end in ends if end + count <= FIRST_EVAL_SEED)
 
     def _recorded_ends(self) -> Iterator[int]:
         """Yield each saved episode's seed plus one."""
@@ -92,27 +96,6 @@ def _first_unused(lowest: int, count: int, used_ends: Sequence[int]) -> int:
     ends = [lowest, *used_ends]
     first = max(end for end in ends if end <= max(lowest, FIRST_EVAL_SEED))
     return max(ends) if first + count > FIRST_EVAL_SEED else first
-
-
-def finished_episodes(
-    folder: Path, belongs: Callable[[Episode], bool] = lambda _: True
-) -> list[Episode]:
-    """Return the complete episodes of a collection, which it can skip when it is resumed.
-
-    This also changes the dataset. It moves the collection's interrupted and crashed episodes to the
-    bin (the folder of deleted episodes), so that their seeds are recorded again.
-
-    Args:
-        belongs: Whether an episode is one of this collection's.
-    """
-    if not is_dataset(folder):
-        return []
-    recover_episodes(folder)
-    episodes = list(filter(belongs, read_episodes(folder)))
-    cut_short = [episode.id for episode in episodes if episode.header.outcome.is_cut_short]
-    if cut_short:
-        delete_episodes(folder, cut_short)
-    return [episode for episode in episodes if episode.id not in cut_short]
 
 
 @lru_cache(maxsize=2**16)

@@ -58,8 +58,8 @@ def create_dataset(folder: Path) -> None:
         raise ShowHarnessError(
             f"{folder} is in use and is not a dataset. Choose a new or empty folder for --out."
         )
-    for name in (JOURNAL_FOLDER, EPISODES_FOLDER):
-        require_writable(folder / name)
+    for part in (folder, folder / JOURNAL_FOLDER, folder / EPISODES_FOLDER):
+        require_writable(part)
     write_card(folder)
 
 

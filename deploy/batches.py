@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Self
 
-from showharness.data.seeds import finished_episodes
+from showharness.data.collection import finished_episodes
 from showharness.deploy.policies import MODEL_BATCH_SIZE
 from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.rig import open_simulated

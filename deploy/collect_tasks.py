@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from showharness.data.collection import start_collection
+from showharness.data.collection import finished_episodes, start_collection
 from showharness.data.episodes import Episode
 from showharness.data.schema import EpisodeOutcome
-from showharness.data.seeds import finished_episodes
+from showharness.data.store import prepare_dataset
 from showharness.deploy.batches import SeedBatch, assign_seeds
 from showharness.deploy.collect import Demonstrator, collect_batches
 from showharness.deploy.workers import require_processes
@@ -42,6 +42,7 @@ def collect_tasks(
     require_processes(processes)
     with batches[0].open() as opened:  # Refuse bad arguments before a dataset is created.
         demonstrator.require_fit(opened)
+        prepare_dataset(out, opened.setup)
     count = sum(len(batch.seeds) for batch in batches)
     request = repr((batches, demonstrator, first_seed))
     with start_collection(out, request, count, first_seed) as collection:
@@ -50,7 +51,10 @@ def collect_tasks(
         done = {}
         if collection.is_continued:
             done = _collected_before(out, batches, collection.first_id)
-            print_status(f"Continuing an interrupted collection, which has {len(done)} of {count}.")
+            print_status(
+                f"Continuing an interrupted collection. The total will include its {len(done)} "
+                "finished episode(s)."
+            )
         batches = [_with_seeds(b, (seed for seed in b.seeds if seed not in done)) for b in batches]
         return [*done.values(), *collect_batches(batches, out, demonstrator, processes)]
 

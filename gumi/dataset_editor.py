@@ -113,7 +113,7 @@ class DatasetEditor:
         episode, rows = self.episode, self.episode.table()
         changed, pictures_from = change(episode)
         self._show(changed, self.step_index)
-        self._push_undo(lambda: editing.revert(episode, rows, pictures_from))
+        self._push_undo(editing.prepare_undo(episode, rows, pictures_from))
         self.message = StatusMessage(message)
 
     def _push_undo(self, reverse_edit: Callable[[], Episode]) -> None:

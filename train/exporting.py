@@ -13,7 +13,7 @@ from showharness.vlm.adapter import load_merged_model
 from showharness.vlm.backbone import Backbone
 from showharness.vlm.base_folder import locate_base_model, without_local_path
 from showharness.vlm.chat_format import stop_thinking_by_default
-from showharness.vlm.manifest import MERGED_WEIGHTS_FILE, locate_adapter
+from showharness.vlm.manifest import MANIFEST_FILE, MERGED_WEIGHTS_FILE, locate_adapter
 from showharness.vlm.prompt import PromptSpec
 
 
@@ -26,7 +26,7 @@ def export_merged(adapter: Path, out: Path, base_model: str | None = None) -> No
     folder, manifest = locate_adapter(adapter)
     if manifest.merged:
         raise ShowHarnessError(f"{adapter} is an export already. Copy the folder.")
-    with staged_output(out, "export") as staging:
+    with staged_output(out, "export", last=MANIFEST_FILE) as staging:
         backbone = load_merged_model(folder, manifest, torch.device("cpu"), base_model)
         _match_generation_to_training(backbone, manifest.prompt)
         base_name = Path(locate_base_model(manifest, base_model))

@@ -18,7 +18,7 @@ from showharness.text import read_text
 from showharness.units import DEFAULT_STEP_M, DEFAULT_STEP_RAD, TRANSLATIONS, Unit
 from showharness.vlm.base_folder import model_fingerprint
 from showharness.vlm.loading import canonical_model_name
-from showharness.vlm.manifest import PEFT_FILES, Manifest, weights_digest
+from showharness.vlm.manifest import MANIFEST_FILE, PEFT_FILES, Manifest, weights_digest
 from showharness.vlm.prompt import MAX_TEMPLATE_LENGTH, PromptSpec
 
 CHAT_TEMPLATE_FILE = "chat_template.jinja"
@@ -73,7 +73,7 @@ def import_adapter(source: Path, subfolder: str, prompt: Path, model: str, out: 
         step_rad=DEFAULT_STEP_RAD,
         prompt=spec,
     )
-    with staged_output(out, "import") as staging:
+    with staged_output(out, "import", last=MANIFEST_FILE) as staging:
         for name in PEFT_FILES:
             shutil.copyfile(root / subfolder / name, staging / name)
         manifest.write(staging)

@@ -24,7 +24,7 @@ MAX_BATCH_SIZE = 16
 """The most observations in one request."""
 MAX_BODY_BYTES = 32 * 2**20
 """The size of the largest request or reply."""
-MAX_VALUES = 1_000_000
+MAX_VALUES = 250_000
 """The most JSON values in a request. Parsed, a number takes many times the size of its text."""
 MAX_COORDINATE_M = 100
 """No arm reaches this far, so a larger coordinate is a mistake, such as millimetres."""

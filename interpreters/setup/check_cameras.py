@@ -11,6 +11,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageOps
 
 from showharness.errors import ShowHarnessError, one_line
+from showharness.files import atomic_write
 from showharness.interpreters.cameras.source import CameraSettings
 from showharness.interpreters.cameras.stream import CameraStream
 from showharness.interpreters.driver_lookup import CheckResult, find_driver
@@ -112,4 +113,5 @@ def write_picture_grid(pictures: dict[str, Picture], path: Path) -> None:
             (8, 6), label, "white", font_size=22, stroke_width=2, stroke_fill="black"
         )
         grid.paste(tile, (i % COLUMNS * width, i // COLUMNS * height))
-    grid.save(path)
+    with atomic_write(path) as file:
+        grid.save(file, "PNG")

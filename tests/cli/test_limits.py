@@ -19,6 +19,7 @@ from showharness.vlm.tokens import PromptTokenizer
 EXPERT = "run --rig sim-franka --task lift --policy expert"
 TOML_FILES = {
     "nested": ("a = " + "[" * 10_000, "nested too deeply"),
+    "deep": ("[left" + ".a" * 499 + "]\n" + "a." * 499 + "a = 1", "nested too deeply"),
     "dotted": ("a." * 30_000 + "a = 1", "line 1 has more than 500 dots"),
     "long": (f'[[rules]]\ndo = "{"x " * 400_000}"', "more than 100,000 characters"),
     "many": (f'[[rules]]\ndo = "{"x " * 40_000}"', "of the wrong kind"),
@@ -41,7 +42,7 @@ def capped_refusal(command, *more):
     ("command", "kind"),
     [
         ("rig check --rig", "nested"),
-        ("record --rig sim-franka --task lift --out {out} --keys", "nested"),
+        ("record --rig sim-franka --task lift --out {out} --keys", "deep"),
         (f"{EXPERT} --harness", "dotted"),
         (f"{EXPERT} --harness", "long"),
         (f"{EXPERT} --harness", "many"),

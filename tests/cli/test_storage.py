@@ -76,20 +76,21 @@ def failing(number):
         ("data merge {data}", ".parquet", 2),
         ("data export {data} --format alpaca", "rollouts.json", 1),
         ("data export {data} --format lerobot", "data", 1),
+        ("export {adapter}", "tokenizer.json", 1),
         ("data import {fixtures}/alpaca-v1", ".parquet", 1),
         ("eval --data {data} --policy python:rising:Rising", "report.html", 1),
     ],
 )
 def test_a_killed_command_can_be_repeated(
-    cli, lift_data, tmp_path, monkeypatch, command, ending, count
+    cli, lift_data, adapter, tmp_path, monkeypatch, command, ending, count
 ):
     monkeypatch.chdir(tmp_path)
     Path("rising.py").write_text(RISING_POLICY)
-    command = command.format(data=lift_data, fixtures=FIXTURES) + " --out"
+    command = command.format(data=lift_data, fixtures=FIXTURES, adapter=adapter) + " --out"
     cli(command, whole := tmp_path / "whole")
     kill(ending, count, command, broken := tmp_path / "broken")
-    if "split" in command:
-        assert not (broken / "train").exists()
+    assert not (broken / "train").exists()
+    assert not (broken / "showharness.json").exists()
     subprocess.run([sys.executable, "-m", "showharness.cli", *command.split(), broken], check=True)
     assert files(broken) == files(whole)
 
@@ -106,6 +107,32 @@ def test_a_killed_collection_is_completed_and_a_finished_one_is_added_to(cli, da
     assert (seeds(), list(data.glob(".journal/*"))) == ([0, 1, 2, 3, 6, 4, 5], [])
     cli(command, data)
     assert sorted(seeds()) == [*range(10)]
+
+
+def test_a_split_needs_no_folder_rename_and_survives_a_failed_move(
+    cli, refusal, lift_data, tmp_path, monkeypatch
+):
+    def replace_files_only(source, target, real=os.replace):
+        if Path(source).is_dir():
+            failing(errno.ENOTSUP)()
+        if is_full and broken / "train" in Path(target).parents:
+            failing(errno.EDQUOT)()
+        real(source, target)
+
+    cli("data split", lift_data, "--out", whole := tmp_path / "whole")
+    monkeypatch.setattr(os, "replace", replace_files_only)
+    is_full, broken = True, tmp_path / "broken"
+    assert "quota" in refusal("data split", lift_data, "--out", broken)
+    is_full = False
+    cli("data split", lift_data, "--out", broken)
+    assert files(broken) == files(whole)
+
+
+def test_an_export_lists_no_folder_for_each_picture(cli, lift_data, tmp_path, monkeypatch):
+    listed, iterdir = [], Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda folder: listed.append(folder) or iterdir(folder))
+    cli("data export --format alpaca", lift_data, "--out", tmp_path)
+    assert len(listed) == len(set(listed))
 
 
 def test_a_repeated_export_replaces_none_of_the_users_files(refusal, lift_data, tmp_path):

@@ -211,3 +211,14 @@ def test_a_second_import_names_other_directions_and_spares_the_weeding(cli, sour
     assert "other units" in import_rollouts(source, out, "piper").bad[str(source)]
     cli("data delete", out, 0)
     assert (import_rollouts(source, out, "franka").already_there, read_actions(out)) == (1, [])
+
+
+def test_a_picture_with_a_damaged_header_leaves_out_only_its_rollout(source, out):
+    for name in "ab":
+        write_rollout(source / name)
+    picture = next((source / "a").rglob("*.png"))
+    content = bytearray(picture.read_bytes())
+    content[11] ^= 1
+    picture.write_bytes(content)
+    report = import_rollouts(source, out, "piper")
+    assert (report.episodes, list(report.bad)) == (1, [str(source / "a")])

@@ -16,7 +16,7 @@ from showharness.data.schema import picture_files
 
 @pytest.fixture
 def long(lift_data, tmp_path, monkeypatch):
-    """An episode of 16 MB, whose every picture differs, in row groups of 1 MB."""
+    """A real rig's episode of 16 MB, whose every picture differs, in row groups of 1 MB."""
     monkeypatch.setattr(store, "BYTES_PER_ROW_GROUP", 1_000_000)
     original, rng = read_episodes(lift_data)[0], np.random.default_rng(0)
     steps = []
@@ -25,7 +25,9 @@ def long(lift_data, tmp_path, monkeypatch):
         images = dict(zip(original.header.setup.cameras, pictures, strict=True))
         steps.append(replace(step, observation=replace(step.observation, images=images)))
     store.create_dataset(data := tmp_path / "data")
-    return EpisodeTable.from_steps("a", original.header, steps).write(data / "data" / "a.parquet")
+    table = EpisodeTable.from_steps("a", original.header, steps).with_header(task_name="")
+    EpisodeTable.from_steps("b", table.header, steps[:1]).write(data / "data" / "b.parquet")
+    return table.write(data / "data" / "a.parquet")
 
 
 def test_pictures_come_back_in_any_order_and_after_an_edit(long):
@@ -45,6 +47,7 @@ def test_pictures_come_back_in_any_order_and_after_an_edit(long):
     [
         "data info {data}",
         "data merge {data} --out {out}",
+        "data split {data} --out {out}",
         "data view {data} --video {out}.mp4",
         "data export {data} --format alpaca --out {out}",
         "data export {data} --format lerobot --out {out}",

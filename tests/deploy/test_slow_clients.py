@@ -89,7 +89,7 @@ def test_a_request_that_is_under_way_is_answered_before_the_end():
         assert reply.result()[0] == 200
 
 
-@pytest.mark.parametrize(("count", "status"), [(2 * 3 * 256**2, 400), (1_200_000, 413)])
+@pytest.mark.parametrize(("count", "status"), [(200_000, 400), (1_200_000, 413)])
 def test_pictures_as_lists_of_numbers_get_a_short_error(count, status):
     manifest = Manifest.model_validate_json((FIXTURES / "manifest-v1.json").read_text())
     body = json.dumps({"policy": "", "observations": [{"pictures": [7] * count}]}).encode()

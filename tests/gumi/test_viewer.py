@@ -53,6 +53,19 @@ def test_each_edit_can_be_undone(lift_data, data):
     assert pq.read_table(restored[0].path).equals(table)
 
 
+def test_an_undo_is_refused_if_another_program_changed_the_episode(cli, lift_data, data):
+    episode = read_episodes(shutil.copytree(lift_data, data))[0]
+    whole, editor = episode.path.read_bytes(), DatasetEditor(episode, editable=True)
+    editor.seek(3)
+    editor.trim_before()
+    editor.relabel("Other")
+    cli("data restore", data, f"{episode.id}-untrimmed")
+    for _ in range(2):
+        with pytest.raises(ShowHarnessError, match="changed or removed"):
+            editor.undo()
+    assert episode.path.read_bytes() == whole
+
+
 def test_a_download_is_not_edited(lift_data):
     with pytest.raises(ShowHarnessError, match="on the Hub"):
         DatasetEditor(read_episodes(lift_data)[0], editable=False).toggle_outcome()

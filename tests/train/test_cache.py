@@ -1,5 +1,6 @@
 """The feature cache, and what is drawn from it."""
 
+import errno
 import os
 import shutil
 import time
@@ -92,14 +93,33 @@ def test_a_full_cache_loses_its_oldest_files_but_none_that_a_run_needs(tmp_path,
             for name in "fgh":
                 add(second, name)
         assert names() == "aefgh"
-    add(second, "i")
+    add(CacheSpace(tmp_path), "i")
     assert len(names()) == 4
     assert not list(tmp_path.glob("*.lock"))
 
 
+def test_a_full_quota_frees_old_files_but_no_claimed_one(qwen, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    def sync(_):
+        if old.exists():
+            raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    cache = FeatureCache(load_backbone(qwen, CPU, 64), tmp_path)
+    old, colleagues, new = (cache.path([name]) for name in (b"a", b"b", b"c"))
+    for file in (old, colleagues):
+        cache.store(file, b"features")
+    monkeypatch.setattr(os, "utime", refuse)
+    monkeypatch.setattr(os, "fsync", sync)
+    cache.claim(colleagues, 1)
+    cache.store(new, b"features")
+    assert set(tmp_path.iterdir()) == {colleagues, new}
+
+
 @pytest.mark.parametrize(
     ("limit", "message"),
-    [("", "374.0 GB, but the cache's limit is 50 GB"), ("1 TB", "must be a number of gigabytes")],
+    [("", "374 GB, but the cache's limit is 50 GB"), ("1 TB", "must be a number of gigabytes")],
 )
 def test_a_run_past_the_caches_limit_is_refused(tmp_path, monkeypatch, limit, message):
     monkeypatch.setenv("SHOWHARNESS_CACHE_GB", limit)

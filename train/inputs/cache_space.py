@@ -30,6 +30,8 @@ class CacheSpace:
         self._limit = _read_limit()
         self._spare = 0.0
         """The bytes that can be written before the folder is pruned again."""
+        self._claimed: set[Path] = set()
+        """The files that this run needs. The time of another user's file cannot be changed."""
 
     @contextmanager
     def reserve(self, needed: int) -> Iterator[None]:
@@ -44,6 +46,7 @@ class CacheSpace:
 
     def mark_used(self, path: Path) -> int:
         """Record that this run needs a file, and return its size. A missing file has size 0."""
+        self._claimed.add(path)
         with suppress(OSError):  # the file may be missing, or belong to another user
             os.utime(path)
         return status.st_size if (status := _stat(path)) else 0
@@ -55,18 +58,22 @@ class CacheSpace:
             self._prune(self._spare)
         self._spare -= size
 
+    def delete_unused(self) -> None:
+        """Delete every file that no running training needs."""
+        self._prune(float("inf"))
+
     def _require_room(self, needed: int) -> None:
         if needed > self._limit:
             problem = f"the cache's limit is {self._limit / 1e9:g} GB. Raise {LIMIT_VARIABLE}"
         elif needed > (room := self._free() + sum(s.st_size for s in self._files().values())):
             problem = (
-                f"{self._folder} has room for {room / 1e9:.1f} GB. Set SHOWHARNESS_CACHE to a "
+                f"{self._folder} has room for {room / 1e9:.3g} GB. Set SHOWHARNESS_CACHE to a "
                 "folder on a larger disk"
             )
         else:
             return
         raise ShowHarnessError(
-            f"The encoded pictures need about {needed / 1e9:.1f} GB, but {problem}. Or start a "
+            f"The encoded pictures need about {needed / 1e9:.3g} GB, but {problem}. Or start a "
             "new run with fewer --cameras, --augment 0 or --mirror off."
         )
 
@@ -77,7 +84,7 @@ class CacheSpace:
             return
         held = [path for path in files if path.suffix == ".lock" and is_locked(path)]
         oldest_run = min((files[path].st_mtime for path in held), default=float("inf"))
-        for path in sorted(files, key=lambda path: files[path].st_mtime):
+        for path in sorted(files.keys() - self._claimed, key=lambda path: files[path].st_mtime):
             if room >= wanted:
                 return
             # Look again, because a run may have claimed the file in the meantime.

@@ -7,6 +7,7 @@ A file holds one record for each picture: the features' bytes, and then their ch
 starts without reading the files, and checks each picture when it uses it.
 """
 
+import errno
 import hashlib
 import zlib
 from collections.abc import Iterable, Sequence
@@ -85,8 +86,13 @@ class FeatureCache:
     def store(self, path: Path, content: bytes) -> None:
         """Write a whole file, and first delete old files if the cache is full."""
         self.space.make_room(len(content))
-        with atomic_write(path) as file:
-            file.write(content)
+        try:
+            _write_file(path, content)
+        except OSError as error:
+            if error.errno != errno.EDQUOT:
+                raise
+            self.space.delete_unused()  # a disk's free space does not show a user's quota
+            _write_file(path, content)
 
     def read(self, path: Path, index: int) -> Tensor:
         """Return the features of one picture in a cache file."""
@@ -114,6 +120,11 @@ class FeatureCache:
         """The features of one picture. Those of every picture have this shape and type."""
         black = np.zeros((self.picture_size, self.picture_size, 3), np.uint8)
         return self._backbone.encode([black])[0].cpu()
+
+
+def _write_file(path: Path, content: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(content)
 
 
 def _checksum(path: Path, index: int, content: memoryview) -> bytes:
