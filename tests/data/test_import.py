@@ -220,5 +220,5 @@ def test_a_picture_with_a_damaged_header_leaves_out_only_its_rollout(source, out
     content = bytearray(picture.read_bytes())
     content[11] ^= 1
     picture.write_bytes(content)
-    report = import_rollouts(source, out, "piper")
+    report = import_rollouts(source, out, "franka", "Push")
     assert (report.episodes, list(report.bad)) == (1, [str(source / "a")])

@@ -29,14 +29,14 @@ def server():
 
 def test_a_request_that_is_cut_off_anywhere_does_nothing(server):
     port, bodies = server(SECRET)
-    head = f"POST /save HTTP/1.1\r\nAuthorization: Bearer {SECRET}\r\nContent-Length: 18\r\n\r\n"
-    request = head.encode() + b'{"success": false}'
+    head = f"POST /save HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {SECRET}\r\n"
+    request = head.encode() + b'Content-Length: 18\r\n\r\n{"success": false}'
     for end in range(1, len(request) + 1):
         with socket.create_connection(("127.0.0.1", port)) as link:
             link.sendall(request[:end])
-            link.shutdown(socket.SHUT_WR)
-            while link.recv(1000):
-                pass
+            if end < len(request):
+                link.shutdown(socket.SHUT_WR)
+            link.recv(1000)
     assert bodies == [b'{"success": false}']
 
 

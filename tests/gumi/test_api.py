@@ -89,7 +89,7 @@ def test_a_disk_that_takes_no_more_stops_the_recorder_and_loses_nothing(headless
         shown = reply[1]["steps"]
     _, errors = recorder.process.communicate(timeout=60)
     assert (reply[0], recorder.process.returncode, len(errors.splitlines())) == (507, 1, 1)
-    assert "Free some space" in errors
+    assert "File too large. The episodes saved so far are safe" in errors
     recover_episodes(data)
     assert (shown > 0, describe_dataset(data).steps) == (True, 2 + shown)
     assert not list(data.glob(".journal/*"))
