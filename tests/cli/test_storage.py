@@ -76,7 +76,7 @@ def failing(number):
         ("data merge {data}", ".parquet", 2),
         ("data export {data} --format alpaca", "rollouts.json", 1),
         ("data export {data} --format lerobot", "data", 1),
-        ("export {adapter}", "tokenizer.json", 1),
+        ("export {adapter}", "tokenizer_config.json", 1),
         ("data import {fixtures}/alpaca-v1", ".parquet", 1),
         ("eval --data {data} --policy python:rising:Rising", "report.html", 1),
     ],
