@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from stand_ins.hosted import API_KEY, RawReply, completion_reply, prompt_text, reply_in_turn
 from transformers import AutoProcessor
 
-from showharness import Unit
+from showharness import ShowHarnessError, Unit
 from showharness.data.episodes import read_episodes
 from showharness.deploy.hosted import retries
 from showharness.deploy.hosted.chat import HostedChat, HostedQuestion
@@ -142,6 +142,14 @@ def test_a_reply_that_was_cut_off_gets_more_tokens_for_that_question(server):
     chat = HostedChat(HostedSettings(reply_tokens=100))
     assert ask(chat) == ask(chat) == (Unit.MV_UP,)
     assert [request["max_completion_tokens"] for request in server.requests] == [100, 200, 400, 100]
+
+
+def test_each_different_refusal_is_shown(server):
+    causes = ["no schema", "no such field", "no schema", "too many pictures"]
+    server.answer = reply_in_turn(*(RawReply({"error": {"message": c}}, 400) for c in causes))
+    with pytest.raises((Halt, ShowHarnessError)) as raised:
+        ask(HostedChat())
+    assert [str(raised.value).count(cause) for cause in causes] == [1] * 4
 
 
 @pytest.mark.parametrize("status", [429, 503])
