@@ -72,17 +72,20 @@ def measure_task(rig: Rig, seeds: range) -> list[int]:
     ]
 
 
-def main(episodes: int = 100, seed: int = 100_000) -> None:
+def main(episodes: int = 100, seed: int = 100_000, only: tuple[str, ...] = ()) -> None:
     """Print a table with one row for each task, on each rig that has the right number of arms.
 
     Args:
         episodes: The number of episodes behind each count.
         seed: The seed of the first episode. Later episodes count up from it.
+        only: The tasks to measure. By default, all.
     """
     seeds = range(seed, seed + episodes)
     print("| Task | Rig | Expert | `random` | Replay | Recovery | Expert's mean steps |")
     print("|---" * 7 + "|")
     for task, task_class in built_in_tasks().items():
+        if only and task not in only:
+            continue
         for rig_name in BUILT_IN_RIGS:
             if len(SimSpec.read(rig_name).arms) != task_class.arms:
                 continue
