@@ -19,7 +19,7 @@ from showharness.data.bin import delete_episodes
 from showharness.data.episodes import JOURNAL_FOLDER, Episode, is_dataset, read_episodes
 from showharness.data.journal import recover_episodes
 from showharness.data.seeds import COLLECTION_SUFFIX, SeedClaim
-from showharness.data.store import create_dataset, make_episode_id
+from showharness.data.store import make_episode_id
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,11 @@ def start_collection(
 ) -> Iterator[Collection]:
     """Reserve `count` seeds, or continue an interrupted collection with the same `request`.
 
-    The collection is done if the block ends without error.
+    The collection is done if the block ends without error. The dataset must exist.
 
     Args:
         first_seed: The first seed of a new collection. None takes the dataset's next unused seed.
     """
-    create_dataset(dataset)
     folder = dataset / JOURNAL_FOLDER
     with _lock_key(folder, request) as key, closing(SeedClaim(dataset)) as claim:
         if record := next(folder.glob(f"*.{key}.*{COLLECTION_SUFFIX}"), None):

@@ -13,6 +13,7 @@ from showharness.deploy.evaluation.plan import EvaluationPlan
 from showharness.deploy.intervals import McNemarResult
 from showharness.errors import ShowHarnessError
 from showharness.files import read_json, write_text_atomically
+from showharness.folders import has_visible_entries
 from showharness.improve.evolve.cached_scorer import SearchCosts
 from showharness.improve.evolve.history import Candidate, CandidateHistory
 
@@ -53,7 +54,7 @@ class EvolutionPlan(BaseModel):
                     f"The run in {out} began with a different {changed_field.replace('_', '-')}. "
                     "Resume it with the flags that it began with, or choose another --out."
                 )
-        elif any(out.glob("[!.]*")):
+        elif has_visible_entries(out):
             raise ShowHarnessError(f"{out} holds other files. Choose an empty --out.")
         write_text_atomically(out / PLAN_FILE, self.model_dump_json(indent=2))
 
