@@ -62,12 +62,17 @@ def test_a_huge_picture_in_a_small_file_is_not_imported(tmp_path):
     assert read_episodes(tmp_path / "data") == []
 
 
-def test_an_adapter_with_a_huge_template_or_rank_is_refused(adapter, refusal, tmp_path):
+def test_an_adapter_with_a_huge_rank_is_refused(adapter, refusal, tmp_path):
     command = f"run --rig sim-franka --task lift --max-steps 1 --policy {tmp_path}"
     shutil.copytree(adapter, tmp_path, dirs_exist_ok=True)
     config = json.loads((adapter / PEFT_CONFIG_FILE).read_text())
     (tmp_path / PEFT_CONFIG_FILE).write_text(json.dumps(config | {"r": 10**12}))
     assert "r: Input should be less than or equal to 1024" in refusal(command)
+
+
+def test_an_adapter_with_a_huge_template_is_refused(adapter, tmp_path):
+    command = f"run --rig sim-franka --task lift --max-steps 1 --policy {tmp_path}"
+    shutil.copytree(adapter, tmp_path, dirs_exist_ok=True)
     manifest = json.loads((adapter / MANIFEST_FILE).read_text())
     manifest["prompt"]["template"] += " x" * 50_000
     (tmp_path / MANIFEST_FILE).write_text(json.dumps(manifest))
