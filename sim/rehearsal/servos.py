@@ -1,5 +1,6 @@
 """The motors and sensors of one arm in a rehearsal (a simulated rig for practice)."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import mujoco
@@ -15,6 +16,12 @@ SETTLE_S = 0.1
 """The wait after a ramp ends, so that the servos (which lag by 20 ms) can reach their targets."""
 GRIPPER_SPEED_M_PER_S = 0.1
 """How fast the width between the fingers changes."""
+FORCE_WINDOW_S = 0.03
+"""The force is the mean over this time, because a real arm's estimate is smoothed too.
+
+Fingers that hit an object give a peak above the force limit for a few milliseconds. Without the
+mean, a grasp would count as blocked whenever the arm happened to be read at that moment.
+"""
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,7 @@ class ArmServos:
         self._gripper_actuator = model.actuator(f"{name}/gripper").id
         self._ramps: dict[tuple[int, ...], TargetRamp] = {}
         """The ramps in progress, each under the ids of the actuators that it drives."""
+        self._world_forces = deque([np.zeros(3)], round(FORCE_WINDOW_S / model.opt.timestep))
 
         opening = model.jnt_range[slides, 1].sum()
         self.restore(ArmPosture(joints=INITIAL_JOINTS_RAD[spec.model], width=opening, grip=opening))
@@ -73,8 +81,12 @@ class ArmServos:
 
     def force(self) -> Vector:
         """Return the sum of all contact forces on the arm, in newtons, in the base frame."""
-        world_force = self._data.cfrc_ext[self._is_arm_body, 3:].sum(axis=0)  # [:3] is the torque
-        return np.asarray(self._world_to_base @ world_force)
+        return np.asarray(self._world_to_base @ np.mean(self._world_forces, axis=0))
+
+    def measure_force(self) -> None:
+        """Store the contact forces of the last step of the physics."""
+        forces = self._data.cfrc_ext[self._is_arm_body, 3:]  # [:3] is the torque
+        self._world_forces.append(forces.sum(axis=0))
 
     def flange(self) -> Frames:
         """Return the flange's pose in the base frame, as a 4 x 4 matrix in metres."""

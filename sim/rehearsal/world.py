@@ -131,7 +131,9 @@ class LiveWorld:
             for arm in self.arms.values():
                 arm.update_targets()
             mujoco.mj_step(self.model, self.data)
-        mujoco.mj_rnePostConstraint(self.model, self.data)  # sums the contact forces on each body
+            mujoco.mj_rnePostConstraint(self.model, self.data)  # sums each body's contact forces
+            for arm in self.arms.values():
+                arm.measure_force()
         mujoco.mj_kinematics(self.model, self.data)  # mj_step leaves the poses one step out of date
         if self.is_moving() or np.abs(self.data.qvel).max() > MAX_RESTING_SPEED:
             self._keep_running()

@@ -24,6 +24,7 @@ from showharness.interpreters.setup.init import write_rig_file
 from showharness.interpreters.setup.jog import JOG_KEYS
 from showharness.sim.rehearsal import world
 from showharness.sim.rehearsal.arm import RehearsalArm
+from showharness.sim.rehearsal.servos import ArmServos
 from showharness.sim.rehearsal.state import ArmsFile, TableFile
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="real rigs need Linux")
@@ -67,7 +68,8 @@ def record_lift(file, data, arms):
                 arbiter.set_scale(int(key) / 2)
             else:
                 action = (JOG_KEYS.get(key, Unit.GRASP), Unit.STILL)[:arms]
-                assert arbiter.press(action).result == "ok"
+                move = arbiter.press(action)
+                assert move.result == "ok", move
         arbiter.save(success=True)
 
 
@@ -139,6 +141,29 @@ def test_the_flange_and_the_force_are_in_the_bases_frame(kind, name, tmp_path):
         go(arm, lowered(arm, tips - 0.01), 3)
         go(arm, lowered(arm, 0.012))
         assert arm.force().vector[2] > max(20, arm.force().newtons / 2)
+
+
+@pytest.mark.slow
+def test_the_knock_of_fingers_that_close_off_centre_never_reads_as_a_collision(
+    monkeypatch, tmp_path
+):
+    readings, measure = [], ArmServos.measure_force
+
+    def measure_and_read(servos):  # as if the arm were polled after every step of the physics
+        measure(servos)
+        readings.append(np.linalg.norm(servos.force()))
+
+    monkeypatch.setattr(ArmServos, "measure_force", measure_and_read)
+    for off_centre in (0.004, 0.008, 0.012, 0.016):
+        file = new(tmp_path, "franka", f"rig-{off_centre}")
+        items = {"red cube": [0, off_centre, 0.0175, 1, 0, 0, 0]}
+        (file.with_suffix(".world") / "table.json").write_text(json.dumps({"items": items}))
+        with connected(file) as arm:
+            go(arm, lowered(arm, arm.flange()[2, 3] - 0.125), 2)
+            arm.grip(True)
+            wait_until(lambda arm=arm: not arm.moving())
+            assert arm.width() == pytest.approx(0.035, abs=0.005)
+    assert 1 < max(readings) < 15  # the default max_force
 
 
 @pytest.mark.slow
