@@ -28,8 +28,8 @@ MIN_TILT_SINE = 0.15
 """The sine of the smallest angle at which the camera may look down on the hand."""
 MIN_CHANGE_FRACTION = 0.25
 """A pixel counts as changed only above this fraction of the largest change in the picture."""
-FINGERTIP_PERCENTILE = 98
-"""The percentile of the changed pixels' rows that is taken as the row of the fingertips."""
+FINGERTIP_FRACTION = 0.95
+"""The row of the fingertips is the one that has this fraction of the change above it."""
 RETRY = "and run `showharness rig calibrate --cameras`"
 
 
@@ -90,7 +90,8 @@ def locate_fingers(closed: Picture, opened: Picture) -> Vector:
     """Return the fingers' column and row, from pictures of the gripper closed and open.
 
     The column is the mean of the pixels that changed. The row is near the lowest of those pixels,
-    because the hand hides a varying part of the top of the fingers.
+    because the hand hides a varying part of the top of the fingers. Both are finer than a pixel,
+    because an error of one row can turn the heading by several degrees.
     """
     from scipy.ndimage import gaussian_filter
 
@@ -102,9 +103,11 @@ def locate_fingers(closed: Picture, opened: Picture) -> Vector:
             "The scene camera cannot find the fingers. It must see them at home, with nothing "
             f"else moving, and not be swapped with another. Fix that, {RETRY}."
         )
-    return np.array(
-        [changed_pixels[:, 0].mean(), np.percentile(changed_pixels[:, 1], FINGERTIP_PERCENTILE)]
-    )
+    weights = (change - threshold).clip(min=0)
+    column = np.average(np.arange(change.shape[1]), weights=weights.sum(axis=0))
+    fraction_above = weights.sum(axis=1).cumsum() / weights.sum()  # above each row's lower edge
+    row = np.interp(FINGERTIP_FRACTION, fraction_above, np.arange(change.shape[0]) + 0.5)
+    return np.array([column, row])
 
 
 def _observe_fingers(jogger: ArmJogger, camera: CameraStream) -> Vector:

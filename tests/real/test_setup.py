@@ -24,6 +24,7 @@ from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup import poses
 from showharness.interpreters.setup.calibrate import calibrate, open_calibration_rig
 from showharness.interpreters.setup.check import RigChecker
+from showharness.interpreters.setup.directions import locate_fingers
 from showharness.interpreters.setup.jog import prepare_joggers
 
 
@@ -240,3 +241,14 @@ def test_calibration_keeps_two_arms_apart_and_giving_up_loses_nothing(
         person.choose = lambda *_: next(keys)
         jog.steer("Move")
         assert jog.arm.state().pose == pytest.approx(start, abs=1e-4)
+
+
+def test_the_fingers_are_located_to_a_fraction_of_a_pixel():
+    def located(shift):
+        large = np.zeros((600, 800, 3), np.uint8)
+        large[250 + shift : 330 + shift, 380 + shift : 420 + shift] = 200
+        picture = np.array(Image.fromarray(large).reduce(10))
+        return locate_fingers(picture, np.zeros_like(picture))
+
+    for shift in range(10):
+        assert located(shift) - located(0) == pytest.approx([shift / 10] * 2, abs=0.2)
