@@ -63,6 +63,9 @@ class EpisodeHeader(BaseModel):
     table_z: float | None = Field(default=None, exclude_if=lambda z: z is None)
     """For an imported episode, the z of the table top in the robot's base frame, in metres. This
     value was subtracted from the z of every pose."""
+    simulator_success: bool | None = Field(default=None, exclude_if=lambda said: said is None)
+    """Whether the simulator saw the task done when an operator saved the episode. `outcome` has the
+    operator's verdict. It is None for every other episode."""
 
     @property
     def has_table_heights(self) -> bool:
