@@ -17,11 +17,12 @@ class CameraInterface(Protocol):
     def read(self) -> Picture:
         """Return an RGB picture that was taken after the last move ended."""
 
-    def project(self, point: Vector) -> tuple[float, float] | None:
+    def project(self, point: Vector, arm: int) -> tuple[float, float] | None:
         """Return where a point appears in the picture, or None if that is not known.
 
-        The point is in metres, in the rig's frame. The result is (x, y), from (0, 0) at the top
-        left to (1, 1) at the bottom right.
+        The point is in metres, in the frame of the arm that has the index `arm` in
+        `rig.interpreters`. The result is (x, y), from (0, 0) at the top left to (1, 1) at the
+        bottom right. This method never talks to the hardware.
         """
 
     def close(self) -> None:

@@ -85,7 +85,7 @@ class CameraStream:
                     and newest.earliest_exposure_at > self._move_ended_at
                     and newest.arrived_at > called_at - MAX_AGE_S
                 ):
-                    return np.rot90(newest.picture, -self.settings.rotation // 90).copy()
+                    return self._rotated(newest.picture)
                 wait_from = max(called_at, newest.arrived_at) if newest else self._start_deadline
                 interval_s = min(self._longest_interval(), MAX_FRAME_INTERVAL_S)
                 timeout_s = max(FROZEN_TIMEOUT_S, FROZEN_FRAMES * interval_s)
@@ -98,7 +98,17 @@ class CameraStream:
                 self._updated.wait(remaining_s)
             raise CameraFault(f"The camera {self.name} failed: {self._error}.")
 
-    def project(self, point: Vector) -> tuple[float, float] | None:
+    def newest(self) -> Picture | None:
+        """Return the newest picture at once, rotated as configured. Any thread may call this.
+
+        The picture may be from during a move, so it is for showing and not for an observation. The
+        result is None if there is no picture yet, or if the camera has failed.
+        """
+        with self._updated:
+            newest = None if self._error else self._newest
+        return self._rotated(newest.picture) if newest else None
+
+    def project(self, point: Vector, arm: int) -> tuple[float, float] | None:
         """Return None, because a real camera's pose is not known."""
         return None
 
@@ -107,6 +117,9 @@ class CameraStream:
         self._closed = True
         # Also wait for a driver that is still starting: its SDK may crash if the program ends.
         self._thread.join(FROZEN_TIMEOUT_S + max(0, self._start_deadline - time.monotonic()))
+
+    def _rotated(self, picture: Picture) -> Picture:
+        return np.rot90(picture, -self.settings.rotation // 90).copy()
 
     def _longest_interval(self) -> float:
         """Return the longest time, in seconds, that a picture can have been exposed or queued."""

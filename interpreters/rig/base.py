@@ -12,7 +12,7 @@ from showharness.interpreters.cameras import CameraInterface
 from showharness.interpreters.cameras.drift import CameraDrift
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig.arm_group import ArmGroup
-from showharness.types import Setup
+from showharness.types import Picture, Setup
 from showharness.units import Action
 
 HOME_TOLERANCE = 0.003, 0.02
@@ -83,6 +83,13 @@ class Rig(ArmGroup, ABC):
     def forces(self) -> tuple[Force | None, ...]:
         """Return the force on each real arm's tool, with None where a driver reports no force."""
         return ()
+
+    def live_pictures(self) -> dict[str, Picture]:
+        """Return the newest picture of each real camera that has one, even during a move.
+
+        Any thread may call this, and it never waits.
+        """
+        return {}
 
     def is_at_home(self) -> bool:
         """Return whether every arm is at its home pose.

@@ -22,6 +22,7 @@ from showharness.interpreters.rig.hardware import (
     open_cameras,
 )
 from showharness.interpreters.rig.real_spec import RealRigSpec
+from showharness.types import Picture
 from showharness.units import Action
 
 
@@ -106,6 +107,12 @@ class RealRig(Rig):
 
     def forces(self) -> tuple[Force | None, ...]:
         return tuple(arm.driver.force() for arm in self.arms.values())
+
+    def live_pictures(self) -> dict[str, Picture]:
+        newest = {
+            self.spec.recorded_name(name): stream.newest() for name, stream in self._streams.items()
+        }
+        return {name: picture for name in self.cameras if (picture := newest[name]) is not None}
 
     def drifts(self) -> list[CameraDrift]:
         """Compare the cameras with the calibration, and return those that have moved.

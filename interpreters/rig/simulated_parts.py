@@ -65,8 +65,8 @@ class SimulatedCamera:
             )
         return picture
 
-    def project(self, point: Vector) -> tuple[float, float] | None:
-        """Return where a point in the rig's frame appears in the picture, or None if unknown."""
+    def project(self, point: Vector, arm: int) -> tuple[float, float] | None:
+        """Return where a point appears in the picture. All simulated arms share one frame."""
         position = self.simulator.project(self.name, point.copy())
         return None if position is None else (float(position[0]), float(position[1]))
 

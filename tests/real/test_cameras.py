@@ -1,4 +1,5 @@
 import itertools
+import queue
 import sys
 import threading
 import time
@@ -9,6 +10,7 @@ from unittest.mock import MagicMock, Mock
 import cv2
 import numpy as np
 import pytest
+from stand_ins.lab import wait_until
 
 from showharness import Fault
 from showharness.interpreters.cameras import realsense, stream
@@ -201,3 +203,20 @@ def test_an_exposure_that_the_camera_cuts_down_is_refused(tmp_path, monkeypatch)
     with pytest.raises(Fault, match="grants exposure_ms = 33, not 100"):
         OpenCVSource(settings)
     OpenCVSource(settings.model_copy(update={"exposure_ms": 33}))
+
+
+def test_the_newest_picture_does_not_wait_for_a_move_and_is_none_after_a_failure(monkeypatch):
+    sent = queue.Queue()
+    source = Mock(WARM_UP_S=0, grab=sent.get)
+    driver = Mock(START_S=60, WARM_UP_S=0, return_value=source)
+    monkeypatch.setattr(stream, "find_driver", lambda *_: driver)
+    settings = CameraSettings(driver="", width=32, height=16, rotation=90)
+    camera = stream.CameraStream("scene", settings)
+    assert camera.newest() is None
+    for shade in (1, 2):
+        sent.put(np.full((16, 32, 3), shade, np.uint8))
+    wait_until(lambda: camera.newest() is not None)
+    camera.discard_earlier_pictures()
+    assert np.array_equal(camera.newest(), np.full((32, 16, 3), 2))
+    sent.put(np.zeros(1))
+    wait_until(lambda: camera.newest() is None)

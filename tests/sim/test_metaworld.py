@@ -130,7 +130,7 @@ def test_the_arrows_are_true(camera, tmp_path):
             red, green, blue = np.moveaxis(rig.cameras[camera].read().astype(int), -1, 0)
             rows, columns = np.nonzero(blue > 2 * (red + green) + 40)
             drawn = np.array([columns.mean(), rows.mean()]) / 256
-            assert rig.cameras[camera].project(beside) == pytest.approx(drawn, abs=0.02)
+            assert rig.cameras[camera].project(beside, 0) == pytest.approx(drawn, abs=0.02)
         for unit in arrows:
             before = np.array(arm.arm.state().pose[:3])
             wanted = arm.target(unit, StepSize()).position - arm.setpoint.position
