@@ -54,6 +54,13 @@ class DatasetEditor:
         """Replace the episode's instruction."""
         self._edit("Relabelled.", lambda episode: editing.relabel(episode, task))
 
+    def set_subtask(self, subtask: str) -> None:
+        """Set the subtask from the shown step to the last step before the subtask changes."""
+        self._edit(
+            "Set the subtask, up to where the next one begins.",
+            lambda episode: editing.set_subtask(episode, self.step_index, subtask),
+        )
+
     def toggle_outcome(self) -> None:
         """Mark a successful episode as failed, or a failed one as successful."""
         success = not self.episode.header.outcome.success

@@ -63,6 +63,7 @@ class ViewerWindow:
             ScreenKey("Up", "episode before"): lambda: editor.change_episode(-1),
             ScreenKey("Down", "episode after"): lambda: editor.change_episode(1),
             ScreenKey("F2", "relabel task"): self._open_task_input,
+            ScreenKey("F3", "set subtask"): self._open_subtask_input,
             ScreenKey("O", "flip outcome"): editor.toggle_outcome,
             ScreenKey("X", "exclude step"): editor.toggle_excluded,
             ScreenKey("[", "cut all before"): editor.trim_before,
@@ -138,6 +139,10 @@ class ViewerWindow:
     def _open_task_input(self) -> None:
         old_task = self._editor.steps[0].observation.task
         self._text_input = TextInput("Task", old_task, self._editor.relabel)
+
+    def _open_subtask_input(self) -> None:
+        old_subtask = self._editor.steps[self._editor.step_index].observation.subtask
+        self._text_input = TextInput("Subtask from here", old_subtask, self._editor.set_subtask)
 
     def _draw(self) -> None:
         canvas = Canvas()

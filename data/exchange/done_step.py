@@ -1,4 +1,7 @@
-"""Adds a final `DONE` step to an imported episode, because other tools do not record one."""
+"""Adds a final `DONE` step to a successful episode that was stored without one.
+
+Other tools do not record that step, and neither does our recorder when it saves a failure.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -14,56 +17,60 @@ DONE_DELAY_SECONDS = 0.001
 
 
 def with_done_step(table: EpisodeTable) -> EpisodeTable:
-    """Make an imported, successful episode end with one `DONE`. Other episodes do not change.
-
-    No picture was taken after the last action. So the `DONE` step repeats the picture from before
-    that action, together with the state that the action commanded.
-    """
+    """Make an imported, successful episode end with one `DONE`. Other episodes do not change."""
     header = table.header
     # Only an imported episode has no seed.
     if header.seed is not None or not header.outcome.success:
         return table
-
-    # Only the last 3 rows are needed: the `DONE`, the last action, and the action before it.
-    tail_start = max(0, len(table) - 3)
-    rows = table.rows[tail_start:].to_pylist()
-    pictures = list(table.pictures)
-    if Unit.DONE not in rows[-1]["action"]:
-        done = _done_row_after(rows[-1])
-        pictures.append(pictures[-1])
-    elif _ends_with_a_copy(table):
+    if Unit.DONE not in table.rows["action"][-1].as_py():
+        return append_done_step(table)
+    if _ends_with_a_copy(table):
         # In the dataset that the original Show-Harness released, `DONE` is a copy of the last
         # action's row, so its state is out of date.
-        done = rows.pop()
-    else:
-        return table
-
-    last = rows[-1]
-    done |= {
-        "timestamp": last["timestamp"] + DONE_DELAY_SECONDS,
-        "state_pose": last["setpoint_pose"],
-        "state_gripper_closed": last["setpoint_gripper_closed"],
-        "setpoint_pose": last["setpoint_pose"],
-        "setpoint_gripper_closed": last["setpoint_gripper_closed"],
-    }
-    # If the last action and `DONE` have the same picture, gripper state and previous move, a model
-    # would see one observation with two labels. The action is then left out of training.
-    same_previous_move = len(rows) > 1 and rows[-2]["executed"] == last["executed"]
-    if same_previous_move and done["state_gripper_closed"] == last["state_gripper_closed"]:
-        last["excluded"] = True
-    tail = pa.Table.from_pylist([*rows, done], table.rows.schema)
-    return replace(table, rows=pa.concat_tables([table.rows[:tail_start], tail]), pictures=pictures)
+        return _end_with(table[:-1], table.rows[-1:].to_pylist()[0])
+    return table
 
 
-def _done_row_after(last: Row) -> Row:
+def append_done_step(table: EpisodeTable) -> EpisodeTable:
+    """Add a `DONE` step after the last step.
+
+    No picture was taken after the last action. So the `DONE` step repeats the picture from before
+    that action, together with the state that the action commanded.
+    """
+    (last,) = table.rows[-1:].to_pylist()
     action = [Unit.DONE] * len(last["action"])
-    return last | {
+    done = last | {
         "step": last["step"] + 1,
         "history": last["history"] + 1,
         "action": action,
         "executed": action,
+        "result": "ok",
+        "reason": "",
         "excluded": False,
     }
+    return _end_with(table, done)
+
+
+def _end_with(table: EpisodeTable, done: Row) -> EpisodeTable:
+    """Append the row `done`, with the last action's pictures and the state after that action."""
+    *previous, last = table.rows[-2:].to_pylist()
+    # An arm that was blocked or stopped did not reach its setpoint.
+    pose = last["setpoint_pose" if last["result"] == "ok" else "state_pose"]
+    done = done | {
+        "timestamp": last["timestamp"] + DONE_DELAY_SECONDS,
+        "state_pose": pose,
+        "state_gripper_closed": last["setpoint_gripper_closed"],
+        "setpoint_pose": pose,
+        "setpoint_gripper_closed": last["setpoint_gripper_closed"],
+    }
+    # If the last action and `DONE` have the same picture, gripper state and previous move, a model
+    # would see one observation with two labels. The action is then left out of training.
+    same_previous_move = previous and previous[0]["executed"] == last["executed"]
+    if same_previous_move and done["state_gripper_closed"] == last["state_gripper_closed"]:
+        last["excluded"] = True
+    tail = pa.Table.from_pylist([last, done], table.rows.schema)
+    rows = pa.concat_tables([table.rows[:-1], tail])
+    return replace(table, rows=rows, pictures=[*table.pictures, table.pictures[-1]])
 
 
 def _ends_with_a_copy(table: EpisodeTable) -> bool:
