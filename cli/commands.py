@@ -24,7 +24,9 @@ from showharness.train.settings import TrainSettings
 
 DataCommands = (
     Annotated[data.DataInfoCommand, subcommand("info")]
+    | Annotated[data.DataListCommand, subcommand("list")]
     | Annotated[data.DataViewCommand, subcommand("view")]
+    | Annotated[data.DataRelabelCommand, subcommand("relabel")]
     | Annotated[data.DataRecoverCommand, subcommand("recover")]
     | Annotated[data_exchange.DataMergeCommand, subcommand("merge")]
     | Annotated[data_exchange.DataSplitCommand, subcommand("split")]

@@ -2,10 +2,12 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
-from tyro.conf import Positional
+from tyro.conf import Positional, arg
 
 from showharness.cli.common import print_report
+from showharness.errors import ShowHarnessError
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,26 @@ class DataInfoCommand:
 
         info = describe_dataset(self.data)
         print_report(asdict(info), info.summary(), self.json)
+
+
+@dataclass(frozen=True)
+class DataListCommand:
+    """Print one line for each episode, and flag the doubtful episodes."""
+
+    data: Positional[Path]
+    """The dataset's folder or Hub id."""
+    doubtful: bool = False
+    """List only the doubtful episodes."""
+    json: bool = False
+    """Print the result as one JSON object."""
+
+    def run(self) -> None:
+        from showharness.data.listing import format_listing, list_episodes
+
+        episodes = list_episodes(self.data)
+        shown = [episode for episode in episodes if episode.doubts or not self.doubtful]
+        fields = {"episodes": [asdict(episode) for episode in shown]}
+        print_report(fields, format_listing(shown, len(episodes)), self.json)
 
 
 @dataclass(frozen=True)
@@ -57,6 +79,45 @@ class DataViewCommand:
 
 
 @dataclass(frozen=True)
+class DataRelabelCommand:
+    """Change the instruction, the outcome or a subtask of many episodes, or undo such a change."""
+
+    data: Positional[Path]
+    """The dataset's folder."""
+    episodes: Positional[tuple[str, ...]] = ()
+    """The episodes to change: ids, numbers counted from 0, ranges such as 3-7, or the word all.
+    With --where-task or --rename-subtask alone, the default is all."""
+    where_task: str | None = None
+    """Change only the episodes that now have exactly this instruction. By default, the instruction
+    does not matter."""
+    task: str | None = None
+    """The new instruction. By default, the instruction stays."""
+    outcome: Literal["success", "failure"] | None = None
+    """The new outcome. By default, the outcome stays."""
+    rename_subtask: Annotated[tuple[str, str] | None, arg(metavar="OLD NEW")] = None
+    """Give the subtask NEW to the steps that have the subtask OLD. An empty text means no subtask.
+    By default, the subtasks stay."""
+    undo: bool = False
+    """Undo the last relabel of this dataset. Repeat this to undo earlier ones."""
+    json: bool = False
+    """Print the result as one JSON object."""
+
+    def run(self) -> None:
+        from showharness.data.relabel import relabel_episodes, undo_relabel
+        from showharness.data.relabel_request import RelabelRequest
+
+        request = RelabelRequest(
+            self.episodes, self.where_task, self.task, self.outcome, self.rename_subtask
+        )
+        if self.undo and request != RelabelRequest():
+            raise ShowHarnessError(
+                "--undo reverses the whole last relabel. Leave out the episodes and the changes."
+            )
+        report = undo_relabel(self.data) if self.undo else relabel_episodes(self.data, request)
+        print_report(asdict(report), report.summary(), self.json)
+
+
+@dataclass(frozen=True)
 class DataRecoverCommand:
     """Save the episodes that a crash left unfinished, and mark them as failed."""
 
@@ -71,7 +132,7 @@ class DataRecoverCommand:
         count = recover_episodes(self.data)
         text = f"Recovered {count} episode(s)."
         if count:
-            text += " They count as failed until you mark them in `showharness data view`."
+            text += " They count as failed until you mark them with `data view` or `data relabel`."
         print_report({"recovered": count}, text, self.json)
 
 

@@ -9,6 +9,8 @@ from showharness.data.camera_faults import camera_warnings
 from showharness.data.episodes import locate_dataset, read_episodes
 from showharness.data.journal import unfinished_journals
 from showharness.data.label_counts import LabelCounter
+from showharness.data.relabel_record import has_unfinished_relabel
+from showharness.data.subtask_counts import SubtaskCount
 from showharness.types import Setup
 
 
@@ -28,6 +30,8 @@ class DatasetInfo:
     arms."""
     tasks: dict[str, int]
     """The number of episodes for each instruction."""
+    subtasks: dict[str, SubtaskCount]
+    """The numbers of episodes and of steps that have each subtask."""
     sources: dict[str, int]
     """The number of steps that each source labelled, such as `human` or `expert`."""
     results: dict[str, int]
@@ -42,6 +46,7 @@ class DatasetInfo:
         lines = [
             totals,
             *_format_counts("Episodes by task", self.tasks),
+            *_format_subtasks(self.subtasks),
             *_format_counts("Units", self.actions),
             *_format_counts("Steps by source", self.sources),
             *_format_counts("Steps by result", self.results),
@@ -65,6 +70,10 @@ def describe_dataset(dataset: Path) -> DatasetInfo:
             f"A crash left {unfinished_count} episode(s) unfinished: "
             "run `showharness data recover`."
         )
+    if has_unfinished_relabel(folder):
+        warnings.append(
+            "A `showharness data relabel` has not finished: run it again, or run it with --undo."
+        )
     if episodes:
         warnings += counts.warnings()
         warnings += camera_warnings(episodes)
@@ -79,6 +88,7 @@ def describe_dataset(dataset: Path) -> DatasetInfo:
         unfinished=unfinished_count,
         actions=_largest_first(counts.units),
         tasks=_largest_first(counts.tasks),
+        subtasks=counts.subtasks.counts(),
         sources=_largest_first(counts.sources),
         results=_largest_first(counts.results),
         warnings=warnings,
@@ -87,6 +97,11 @@ def describe_dataset(dataset: Path) -> DatasetInfo:
 
 def _largest_first(counts: Counter[str]) -> dict[str, int]:
     return dict(counts.most_common())
+
+
+def _format_subtasks(counts: Mapping[str, SubtaskCount]) -> list[str]:
+    rows = [f"{count.episodes:>9,} {count.steps:>7,}  {name}" for name, count in counts.items()]
+    return ["Episodes and steps by subtask", *rows] if rows else []
 
 
 def _format_counts(title: str, counts: Mapping[str, int]) -> list[str]:

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from showharness.data.episodes import Episode
+from showharness.data.subtask_counts import SubtaskCounter
 from showharness.dithering import is_oscillating
 from showharness.units import ROTATIONS, TRANSLATIONS, Unit
 
-COLUMNS = ("task", "action", "executed", "step_m", "result", "source")
+COLUMNS = ("task", "subtask", "action", "executed", "step_m", "result", "source")
 MAX_OSCILLATING_SHARE = 0.02
 """A warning is given if more than this fraction of all steps go back and forth. A careful operator
 corrects an overshoot, but seldom has to correct the correction."""
@@ -22,6 +23,7 @@ class LabelCounter:
     def __init__(self) -> None:
         self.units = Counter[str]()
         self.tasks = Counter[str]()
+        self.subtasks = SubtaskCounter()
         self.sources = Counter[str]()
         self.results = Counter[str]()
         self.failed: list[int] = []
@@ -35,6 +37,7 @@ class LabelCounter:
         rows = episode.table(COLUMNS).to_pydict()
         self.units.update(unit for action in rows["action"] for unit in action)
         self.tasks.update(rows["task"][:1])
+        self.subtasks.add(rows["subtask"])
         self.sources.update(rows["source"])
         self.results.update(rows["result"])
         self._step_sizes.update(round(size, 6) for size in rows["step_m"])
@@ -78,7 +81,7 @@ class LabelCounter:
         missing = [unit for unit in Unit if unit not in self.units and unit not in optional]
         if missing:
             warnings.append(f"Never shown, so a policy will not learn them: {', '.join(missing)}.")
-        return warnings
+        return warnings + self.subtasks.warnings()
 
 
 def describe_episodes(numbers: Sequence[int], most: int = 8) -> str:
