@@ -10,18 +10,19 @@ from showharness.units import DEFAULT_STEP_M
 
 
 @dataclass(frozen=True, kw_only=True)
-class _DatasetOutputFlags:
-    out: Path
-    """The folder of the dataset to write. If the dataset exists, the episodes are added to it."""
+class _FirstSeedFlag:
     seed: int | None = None
     """The random seed that places the objects in the first episode. Each later episode uses the
     next number. By default, the next seed that no episode or other recorder has used."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecordCommand(_DatasetOutputFlags, RigFlags):
+class RecordCommand(_FirstSeedFlag, RigFlags):
     """Record demonstrations by keyboard, in the GUMI (GUI Manipulation Interface) window."""
 
+    out: Path | None = None
+    """The folder of the dataset to write. If the dataset exists, the episodes are added to it. With
+    --policy you can leave it out, to watch the policy and save nothing."""
     step_size: float | None = None
     """The length of one move, in metres. By default the policy's step size, or else 0.02."""
     policy: str | None = None
@@ -37,6 +38,9 @@ class RecordCommand(_DatasetOutputFlags, RigFlags):
     tasks: Path | None = None
     """A text file with one instruction on each line. The keys PageUp and PageDown select the
     previous or next instruction. By default the instruction comes from --task."""
+    subtasks: Path | None = None
+    """A text file with the subtasks of an episode, in order, one on each line. The key C goes to
+    the next one. By default steps have no subtask."""
     keys: Path | None = None
     """A TOML file that assigns other keys to moves and commands. By default the standard keys are
     used."""
@@ -50,23 +54,25 @@ class RecordCommand(_DatasetOutputFlags, RigFlags):
     """On a real rig, let a policy or an agent control the arm although a camera has moved since the
     calibration. Use this flag only if you moved the camera on purpose."""
     listen: bool = False
-    """Serve the operator API, an HTTP API through which another program can record, on 127.0.0.1.
-    The access token is the environment variable SHOWHARNESS_OPERATOR_TOKEN, or a random text if
-    that variable is not set."""
+    """Serve a page for recording in a browser, and an HTTP API through which another program can
+    record, on 127.0.0.1. The access token is the environment variable SHOWHARNESS_OPERATOR_TOKEN,
+    or a random text if that variable is not set."""
     port: int = 8765
-    """The TCP port of the HTTP API that --listen serves. With 0, any free port is used."""
+    """The TCP port of --listen. With 0, any free port is used."""
     window: bool = True
-    """Show the recording window. With --no-window, you can record only through the HTTP API, so you
-    must also give --listen."""
+    """Show the recording window. With --no-window, you record in a browser or through the HTTP
+    API, so you must also give --listen."""
 
     def run(self) -> None:
         from showharness.data.episodes import episode_file_names
         from showharness.gumi.app import run_recorder
-        from showharness.gumi.recording import read_tasks
+        from showharness.gumi.instructions import read_tasks
         from showharness.gumi.settings import RecordSettings
 
-        if not self.window and (self.policy or not self.listen):
-            raise ShowHarnessError("--no-window needs --listen, and takes no --policy.")
+        if not self.window and not self.listen:
+            raise ShowHarnessError("--no-window needs --listen.")
+        if not self.out and not self.policy:
+            raise ShowHarnessError("Give the dataset's folder with --out, or a --policy to watch.")
         if self.harness and not self.policy:
             raise ShowHarnessError("--harness is for a policy. Give one with --policy.")
         if self.base_model and not self.policy:
@@ -79,6 +85,7 @@ class RecordCommand(_DatasetOutputFlags, RigFlags):
             step_m=self.step_size,
             policy=self.policy,
             tasks=read_tasks(self.tasks) if self.tasks else (),
+            subtasks=read_tasks(self.subtasks) if self.subtasks else (),
             arm=self.arm,
             harness=self.harness,
             shift=self.shift,
@@ -91,13 +98,16 @@ class RecordCommand(_DatasetOutputFlags, RigFlags):
             api_port=self.port if self.listen else None,
             accept_cameras=self.accept_cameras,
         )
-        print(f"{self.out} has {len(episode_file_names(self.out))} episode(s).")
+        if self.out:
+            print(f"{self.out} has {len(episode_file_names(self.out))} episode(s).")
 
 
 @dataclass(frozen=True, kw_only=True)
-class CollectCommand(_DatasetOutputFlags):
+class CollectCommand(_FirstSeedFlag):
     """Record demonstrations by a scripted expert, in simulation."""
 
+    out: Path
+    """The folder of the dataset to write. If the dataset exists, the episodes are added to it."""
     rig: str
     """The simulated rig: sim-franka, sim-piper, sim-piper-dual, metaworld, the name of your own
     simulator, or a TOML file."""

@@ -8,7 +8,7 @@ was left by a crash.
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -42,7 +42,7 @@ from showharness.data.store import (
     write_episode,
 )
 from showharness.errors import ShowHarnessError, describe_os_error
-from showharness.files import sync, sync_folder
+from showharness.files import atomic_write, sync, sync_folder
 from showharness.folders import is_locked
 from showharness.progress import print_status
 
@@ -63,6 +63,10 @@ class EpisodeWriter:
         self._lock = _journal_lock(self._journal)
         self._step_offsets: list[int] = []
         """The byte offset at which each step begins in the journal."""
+        self._saved: tuple[Path, tuple[int, int]] | None = None
+        """The file that the episode was saved as, and its `_identity` at that time."""
+        self.simulator_success: bool | None = None
+        """The simulator's verdict, to be stored beside the outcome that an operator gives."""
 
     def add(self, step: Step) -> None:
         """Append a step. The step is on the disk when this method returns."""
@@ -76,25 +80,44 @@ class EpisodeWriter:
             file.truncate(self._step_offsets.pop())
             sync(file.fileno())
 
+    def relabel(self, task: str) -> None:
+        """Replace the instruction in every step so far. A crash leaves all of them old or new."""
+        if not self._step_offsets:
+            return
+        column = self._schema.get_field_index("task")
+        offsets = []
+        with (
+            self._explain_write_errors(),
+            atomic_write(self._journal) as new,
+            pa.OSFile(str(self._journal)) as old,
+        ):
+            new.write(self._schema.serialize())
+            for step in pa.ipc.open_stream(old):
+                offsets.append(new.tell())
+                new.write(step.set_column(column, "task", pa.array([task])).serialize())
+        self._step_offsets = offsets
+
     def finish(self, outcome: EpisodeOutcome) -> None:
         """Save the episode to the dataset. An episode without steps is not saved."""
         self._close(EPISODES_FOLDER, outcome)
 
     def discard(self) -> None:
-        """Save the episode to the bin (the folder of deleted episodes). `resume` takes it back."""
+        """Save the episode to the bin, which is the folder of deleted episodes."""
         self._close(BIN_FOLDER, EpisodeOutcome(success=False, end_reason="abandoned"))
 
     def resume(self) -> None:
-        """Take the discarded episode out of the bin, to continue recording it."""
-        bin_file = self._folder / BIN_FOLDER / f"{self.id}.parquet"
-        if not bin_file.exists():
-            raise ShowHarnessError("The discarded episode is no longer in the bin.")
+        """Take the episode out of the dataset or the bin again, to continue recording it."""
+        assert self._saved
+        path, identity = self._saved
+        if not path.exists() or _identity(path) != identity:
+            raise ShowHarnessError("The episode was moved or edited, so it cannot be continued.")
+        self.simulator_success = None
         with self._explain_write_errors():
-            with open_checked(bin_file, whole=True) as file:
+            with open_checked(path, whole=True) as file:
                 for group in range(file.num_row_groups):
                     for step in file.iter_batches(1, [group]):
                         self._append(step.cast(self._schema))
-            bin_file.unlink()
+            path.unlink()
 
     def _append(self, step: pa.RecordBatch) -> None:
         with self._explain_write_errors():
@@ -117,7 +140,10 @@ class EpisodeWriter:
         if self._lock.is_locked:
             with self._explain_write_errors():
                 if self._step_offsets:
-                    _save_as_episode(self._journal, len(self._step_offsets), subfolder, outcome)
+                    steps = len(self._step_offsets)
+                    verdicts = {"outcome": outcome, "simulator_success": self.simulator_success}
+                    path = _save_as_episode(self._journal, steps, subfolder, verdicts)
+                    self._saved = path, _identity(path)
                 _remove_journal(self._journal, self._lock)
             self._step_offsets.clear()
 
@@ -161,7 +187,7 @@ def recover_episodes(folder: Path) -> int:
             ).exists()
             if step_count and not is_saved:
                 outcome = EpisodeOutcome(success=False, end_reason="crashed")
-                _save_as_episode(journal, step_count, EPISODES_FOLDER, outcome)
+                _save_as_episode(journal, step_count, EPISODES_FOLDER, {"outcome": outcome})
                 saved += 1
             if is_damaged:
                 damaged_file = journal.replace(journal.with_suffix(".damaged"))
@@ -188,13 +214,20 @@ def _count_readable_steps(journal: Path) -> tuple[int, bool]:
 
 
 def _save_as_episode(
-    journal: Path, step_count: int, subfolder: str, outcome: EpisodeOutcome
-) -> None:
+    journal: Path, step_count: int, subfolder: str, header_changes: Mapping[str, object]
+) -> Path:
     """Write the first `step_count` steps of a journal as an episode file in the subfolder."""
     with pa.OSFile(str(journal)) as file, pa.ipc.open_stream(file) as stream:
-        header = read_header(stream.schema).model_copy(update={"outcome": outcome})
+        header = read_header(stream.schema).model_copy(update=header_changes)
         target = journal.parents[1] / subfolder / f"{journal.stem}.parquet"
         write_episode(target, with_header(stream.schema, header), islice(stream, step_count))
+    return target
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """Return a file's size and time, which change when the file is edited."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _journal_lock(journal: Path) -> FileLock:

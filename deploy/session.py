@@ -164,6 +164,18 @@ class Session:
         self.past = past[:-1]
         return True
 
+    def relabel(self, task: str) -> None:
+        """Change the instruction, also in the steps that the dataset has recorded so far."""
+        for writer in self._writers:
+            writer.relabel(task)
+        self.task = task
+        self._last_capture = None
+
+    @property
+    def episode_id(self) -> str | None:
+        """The episode's id in the dataset, or None if the episode is not saved."""
+        return self._writers[0].id if self._writers else None
+
     def finish(self, end_reason: EndReason, success: bool | None = None) -> EpisodeOutcome:
         """End the episode, save it, and return its outcome.
 
@@ -171,12 +183,16 @@ class Session:
 
         Args:
             success: By default it is true if `end_reason` is "done" and the rig reports success.
+                If it is given, the simulator's own verdict is stored too.
         """
         if end_reason not in get_args(EndReason):
             raise unknown_name_error("end reason", end_reason, get_args(EndReason))
         if self.outcome is None:
             if success is None:
                 success = end_reason == "done" and self.rig.succeeded() is True
+            else:
+                for writer in self._writers:
+                    writer.simulator_success = self.rig.succeeded()
             self.outcome = EpisodeOutcome(bool(success), end_reason)
         with defer_signals():
             while self._recorders:  # A recorder that fails stays in the list for the next call.
@@ -192,9 +208,17 @@ class Session:
                 self._recorders.pop().discard()
 
     def resume(self) -> None:
-        """Continue an episode that was discarded. Only the dataset records the later steps."""
+        """Continue an episode that has ended, without its `DONE` step if it has one.
+
+        Only the dataset records the later steps.
+        """
         for writer in self._writers:
             writer.resume()
+        if self.past and self.past[-1].executed[0] is Unit.DONE:
+            for writer in self._writers:
+                writer.undo()
+            self._undo_points.pop()
+            self.past = self.past[:-1]
         self.outcome = None
         self._last_capture = None
         self._recorders = [*self._writers]

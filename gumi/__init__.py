@@ -6,25 +6,33 @@ The package has two programs. `app.run_recorder` is `showharness record`, and `v
 The main thread runs the desktop window. This thread never waits for the arm, so the stop key always
 works.
 
-- `window`: the event loop, which turns keys into jobs for the rig's thread.
-- `keys`: which key does what.
+- `window`: the event loop.
 - `key_events`, `x11`: distinguish a new key press from a repeated or a delayed one.
-- `key_timing`: joins the keys of two arms into one step, and repeats a held key.
 - `screen`, `camera_views`, `widgets`, `canvas`, `display`: the drawing, from the whole layout
   down to pygame.
+
+With `--listen`, the threads of an HTTP server let a browser or a program record.
+
+- `page`: the recorder in a browser.
+- `api`: checks each request, and queues it for the rig's thread, in the same way as a key press.
+- `api_requests`: the JSON body of each route, and the work that the rig's thread does for it.
+
+The window and the page share what a key does, and what is shown.
+
+- `keys`: which key does what.
+- `controller`: turns keys into jobs for the rig's thread.
+- `key_timing`: joins the keys of two arms into one step, and repeats a held key.
+- `view`, `key_legend`, `overlays`: everything that is shown, as plain data.
 
 The rig's thread is the only one that uses the rig and writes the dataset.
 
 - `rig_thread`: the thread itself, and its queue of jobs.
 - `settings`: opens the rig, the policy and the dataset.
 - `arbiter`: decides who controls the arms: the operator, a policy, or the move to the home pose.
-- `recording`: records, saves, undoes and discards steps and episodes.
-- `status`, `message`: the frozen snapshot of the recorder's state, which the other threads read.
-
-With `--listen`, the threads of an HTTP server let a program record.
-
-- `api`: checks each request, and queues it for the rig's thread, in the same way as a key press.
-- `api_requests`: the JSON body of each route, and the work that the rig's thread does for it.
+- `recording`, `closed_episode`: record, save, undo and discard steps and episodes.
+- `instructions`, `layouts`: choose each episode's instruction and seed.
+- `status`, `message`, `aiming`, `sharp_pictures`: the frozen snapshot of the recorder's state,
+  which the other threads read.
 
 The viewer has only the main thread. `viewer` is its window, and `dataset_editor` makes its edits.
 """

@@ -23,6 +23,8 @@ from showharness.deploy.serving.http import (
 from showharness.deploy.serving.wire import TOKEN_VARIABLE
 from showharness.errors import ShowHarnessError, one_line
 from showharness.gumi.api_requests import POST_ROUTES, StepRequest, UndoRequest, observation_json
+from showharness.gumi.keys import KeyMap
+from showharness.gumi.page.server import PageServer
 from showharness.gumi.rig_thread import RigThread
 
 MAX_BODY_BYTES = 16_384
@@ -44,9 +46,11 @@ def operator_token() -> str:
 
 
 @contextmanager
-def serve_api(rig_thread: RigThread, port: int, token: str) -> Iterator[str]:
-    """Serve the API during the `with` block, and yield its address."""
-    server = serve_json(partial(_handle_request, rig_thread), LOOPBACK, port, token, MAX_BODY_BYTES)
+def serve_api(rig_thread: RigThread, keys: KeyMap, port: int, token: str) -> Iterator[str]:
+    """Serve the API and the page during the `with` block, and yield their address."""
+    routes = partial(_handle_request, rig_thread)
+    pages = PageServer(rig_thread, keys, token).handlers()
+    server = serve_json(routes, LOOPBACK, port, token, MAX_BODY_BYTES, pages)
     # In this order, a real arm stops first and does not move while the server shuts down.
     with server as address, rig_thread.stopping_at_exit():
         yield address

@@ -44,7 +44,7 @@ class StartRequest(ApiRequest):
         if arbiter.recording.session.steps:
             raise ShowHarnessError("An episode is under way. Save or discard it first.")
         if self.task is not None:
-            arbiter.recording.set_task(self.task)
+            arbiter.recording.select_task(self.task)
         arbiter.recording.free_drive = False
         return {}
 
@@ -140,6 +140,7 @@ def observation_json(status: RecorderStatus) -> JsonObject:
         "steps": status.steps,
         "episodes": status.episodes,
         "recording": not status.free_drive,
+        "simulator_success": status.simulator_success,
         "message": status.fault or status.message.text,
         "units": {unit: unit.effect for unit in Unit},
     }

@@ -1,9 +1,14 @@
-"""Starts the recorder: the rig's thread, the window and the operator API."""
+"""Starts the recorder: the rig's thread, the window, and the server of the page and the API."""
 
+import os
+import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 from showharness.deploy.terminal import open_terminal
+from showharness.errors import ShowHarnessError
 from showharness.gumi.api import operator_token, serve_api
 from showharness.gumi.arbiter import ControlArbiter
 from showharness.gumi.display import open_display
@@ -27,8 +32,8 @@ def run_recorder(
 
     Args:
         keys_file: A TOML file that changes the default keys.
-        api_port: The port of the operator API, or None to serve no API. With 0, any free port is
-            used.
+        api_port: The port of the page and the operator API, or None to serve neither. With 0, any
+            free port is used.
         accept_cameras: Whether a policy or an agent (a program that uses the operator API) may move
             a real arm although a camera has moved since the calibration.
     """
@@ -38,8 +43,11 @@ def run_recorder(
 
     with ExitStack() as stack:
         if show_window:
-            stack.enter_context(open_display(otherwise="add --listen --no-window"))
-        rig_thread = stack.enter_context(RigThread(settings.open))
+            stack.enter_context(open_display(otherwise="add --listen --no-window to use a browser"))
+        rig_thread = RigThread(settings.open)
+        if show_window:  # The renderer is created now, and not while the first keys are pressed.
+            rig_thread.sharp_pictures.wanted_heights["window"] = 1
+        stack.enter_context(rig_thread)
         if rig_thread.physical:
             stack.enter_context(open_terminal(rig_thread.stop))
             if accept_cameras:
@@ -50,18 +58,37 @@ def run_recorder(
                 f"A crash left {unfinished} episode(s) unfinished: see `showharness data recover`."
             )
         if api_port is not None:
-            address = stack.enter_context(serve_api(rig_thread, api_port, token))
-            print(f"Listening on {address} with the token {token}", flush=True)
-        # On a real arm, the policy starts only when the operator presses the policy key.
-        if settings.policy and not rig_thread.physical:
+            address = stack.enter_context(serve_api(rig_thread, keys, api_port, token))
+            print(f"Listening on {address} with the token {token}")
+            print(f"To record in a browser, open {address}/#{quote(token)}", flush=True)
+        # On a real arm or in a browser, the policy starts only when the operator presses its key.
+        if settings.policy and show_window and not rig_thread.physical:
             rig_thread.submit(ControlArbiter.toggle_policy)
 
         if show_window:
-            RecorderWindow(rig_thread, keys).run()
+            RecorderWindow(rig_thread, keys).run(partial(_exit_without_display, rig_thread))
         else:
             with suppress(KeyboardInterrupt):  # with no window, Ctrl-C is the normal way to quit
-                while not rig_thread.stopped.wait(0.2):  # seconds
-                    pass
+                while not rig_thread.is_ending:
+                    time.sleep(0.2)
+
+
+def _exit_without_display(rig_thread: RigThread) -> None:
+    """Hold the arms, save the open episode and end the process, when the X server is lost.
+
+    This runs inside Xlib, which no exception can leave.
+    """
+    try:
+        rig_thread.stop()
+        rig_thread.close()
+        print_status(
+            "showharness: The display was lost, so recording has ended. The arm is held, and an "
+            "open episode is saved as failed. Over a network, use --listen --no-window."
+        )
+    except ShowHarnessError as error:
+        print_status(f"showharness: The display was lost. {error}")
+    finally:
+        os._exit(1)
 
 
 def _count_arms(settings: RecordSettings) -> int:

@@ -42,6 +42,11 @@ class ControlArbiter:
         """The source that is recorded with the operator's steps."""
         self._done_source: DecisionSource | None = None
         """Who has declared the task done. It is set until the operator saves or continues."""
+        self.question = ""
+        """What the operator must confirm by saving again, or "" if there is nothing."""
+        self.last_decision: Decision | None = None
+        """The policy's last decision, until someone else acts."""
+        self._pauses_after_step = False
         self._policy_steps_left = 0
         self._harnessed: HarnessedPolicy | None = None
 
@@ -69,9 +74,13 @@ class ControlArbiter:
         )
         return self.step(Decision(action, self._operator_source, scale=self.scale))
 
+    def stay_still(self) -> Move:
+        """Execute `STILL` for all arms, as a step of the operator."""
+        return self.press((Unit.STILL,) * self.recording.session.rig.setup.arms)
+
     def step(self, decision: Decision) -> Move:
         """Execute one step. If the operator has control, tell the plugins of the correction."""
-        self._done_source = None
+        self._forget_last_step()
         if self.driver == "operator":
             for plugin in self._plugins():
                 plugin.corrected()
@@ -83,32 +92,51 @@ class ControlArbiter:
         If the policy has said `DONE`, the policy is recorded as the source of that last step.
         """
         self.recording.save(success, self._done_source or source or self._operator_source)
-        self._done_source = None
+        self._forget_last_step()
+
+    def save_or_ask(self, success: bool) -> None:
+        """Save the episode. If the simulator disagrees, ask first, and save at the second call."""
+        if self.recording.simulator_disagrees(success) and not self.question:
+            seen, outcome = ("not done", "a success") if success else ("done", "failed")
+            self.question = (
+                f"The simulator says that the task is {seen}. Press again to save as {outcome}."
+            )
+            self.recording.message = StatusMessage(self.question, is_warning=True)
+        else:
+            self.save(success)
 
     def undo(self) -> None:
-        """Undo the last step, or the last discard."""
-        self._done_source = None
+        """Undo the last step, or the last save or discard."""
+        self._forget_last_step()
         self.recording.undo()
 
     def discard(self) -> None:
         """Move the episode to the dataset's bin, the folder for deleted episodes."""
-        self._done_source = None
+        self._forget_last_step()
         self.recording.discard()
+
+    def retry(self) -> None:
+        """Discard the episode, and begin its layout again."""
+        self._forget_last_step()
+        self.recording.retry()
 
     def set_scale(self, scale: float) -> None:
         """Set the factor on the size of the operator's steps."""
         self.recording.session.step_size.scaled(scale)  # raises an error if outside the limits
         self.scale = scale
 
-    def take_over(self) -> bool:
+    def take_over(self, message: str = "You have the arm.") -> bool:
         """Give control to the operator, and return whether another driver had it."""
         if self.driver == "operator":
             return False
-        self._return_control("You have the arm.")
+        self._return_control(message)
         return True
 
-    def toggle_policy(self) -> None:
-        """Give control to the policy, or pause the policy if it has control."""
+    def toggle_policy(self, one_step: bool = False) -> None:
+        """Give control to the policy, or pause the policy if it has control.
+
+        With `one_step`, the policy pauses by itself after its next step.
+        """
         if self.policy is None:
             raise ShowHarnessError("There is no policy. Give one with --policy.")
         if self.driver == "policy":
@@ -118,6 +146,7 @@ class ControlArbiter:
         self.require_cameras()
         self._resume_plugins()
         self.driver = "policy"
+        self._pauses_after_step = one_step
         self.recording.free_drive = False
         self._policy_steps_left = step_budget(self.recording.session)
         self.recording.message = StatusMessage("Any action key takes over.")
@@ -165,7 +194,7 @@ class ControlArbiter:
     def go_home(self) -> None:
         """Start the move to the home pose. Later calls of `advance` execute its steps."""
         self.driver = "home"
-        self._done_source = None
+        self._forget_last_step()
 
     def advance(self, overruled: Callable[[], bool]) -> None:
         """Take the next step of the policy or of the move to the home pose, if either has control.
@@ -189,11 +218,16 @@ class ControlArbiter:
                     self._resume_plugins()
                 else:
                     self._step_policy(decision)
+                    self.last_decision = decision
         except StorageError:
             raise
         except Exception as error:  # after any error in a policy, the operator can continue
             self.recording.session.rig.hold()
             self._return_control(f"Stopped driving: {one_line(error)}.", warn=True)
+
+    def _forget_last_step(self) -> None:
+        self._done_source = self.last_decision = None
+        self.question = ""
 
     def _harnessed_policy(self, policy: LoadedPolicy) -> HarnessedPolicy:
         """Return the policy with its plugins around it.
@@ -234,6 +268,8 @@ class ControlArbiter:
             self._return_control(f"The policy is stuck. {move.reason}", warn=True)
         elif self._policy_steps_left <= 0:
             self._return_control("The policy has used its step budget.", warn=True)
+        elif self._pauses_after_step:
+            self._return_control(f"The policy made one step: {' '.join(move.executed)}.")
 
     def _step_home(self) -> None:
         """Take one unrecorded step towards the home pose."""

@@ -1,38 +1,24 @@
-"""Draws the cameras' pictures with an arrow for each key, and describes the arms in words."""
+"""Draws the cameras' pictures, and describes the arms in words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from pygame import FRect, Vector2
+from pygame import FRect
 
-from showharness.gumi.canvas import (
-    ARM_COLOURS,
-    BACKGROUND,
-    GREEN,
-    MARGIN,
-    RED,
-    TEXT,
-    WARNING,
-    Canvas,
-)
-from showharness.gumi.keys import KeyMap
-from showharness.gumi.status import KeyArrow
+from showharness.gumi.canvas import BACKGROUND, GREEN, MARGIN, RED, TEXT, WARNING, Canvas
 from showharness.interpreters.arms import Force
 from showharness.types import ArmState, Picture
-from showharness.units import Unit
-
-# Distances from the tool point (the point between the fingertips), in the canvas's layout units.
-ARROW_START = 16
-ARROW_END = 46
-ARROW_LABEL = 58
-VERTICAL_ARROW_OFFSET = 86
-"""The up and down arrows are drawn this far to one side.
-
-Otherwise they would cover the forward and back arrows.
-"""
 
 
-def draw_views(canvas: Canvas, images: Mapping[str, Picture], area: FRect) -> dict[str, FRect]:
-    """Draw the pictures side by side, as large as possible, and return their rectangles."""
+def draw_views(
+    canvas: Canvas,
+    images: Mapping[str, Picture],
+    area: FRect,
+    titles: Mapping[str, str] | None = None,
+) -> dict[str, FRect]:
+    """Draw the pictures side by side, as large as possible, and return their rectangles.
+
+    By default, a picture's title is its camera's name.
+    """
     aspects = {name: picture.shape[1] / picture.shape[0] for name, picture in images.items()}
     gaps = MARGIN * (len(images) - 1)
     height = min(area.height, (area.width - gaps) / sum(aspects.values()))
@@ -42,40 +28,11 @@ def draw_views(canvas: Canvas, images: Mapping[str, Picture], area: FRect) -> di
     for name, picture in images.items():
         frame = FRect(left, area.centery - height / 2, height * aspects[name], height)
         canvas.picture(picture, frame)
-        canvas.badge(name, 14, TEXT, BACKGROUND, topleft=(frame.x + 12, frame.y + 10))
+        title = titles[name] if titles else name
+        canvas.badge(title, 13, TEXT, BACKGROUND, midbottom=frame.move(0, -6).midbottom)
         frames[name] = frame
         left = frame.right + MARGIN
     return frames
-
-
-def draw_arrows(
-    canvas: Canvas, arrows: Sequence[KeyArrow], frames: Mapping[str, FRect], keys: KeyMap
-) -> None:
-    """Draw each arrow around the tool point, with the name of its key.
-
-    Args:
-        frames: The rectangle of each camera's picture, from `draw_views`.
-    """
-    for arrow in arrows:
-        frame = frames[arrow.camera]
-        frame_size = Vector2(frame.size).elementwise()
-        direction = ((Vector2(arrow.end) - arrow.start) * frame_size).normalize()
-        tool_point = frame.topleft + Vector2(arrow.start) * frame_size
-        # Near an edge, move the centre inwards so that all arrows stay inside the picture. The 24
-        # leaves room for the labels.
-        inner_frame = frame.inflate(-2 * VERTICAL_ARROW_OFFSET - 24, -2 * ARROW_LABEL - 24)
-        centre = Vector2(FRect(tool_point, (0, 0)).clamp(inner_frame).center)
-
-        if arrow.key.unit in (Unit.MV_UP, Unit.MV_DOWN):
-            centre.x += VERTICAL_ARROW_OFFSET if arrow.key.arm else -VERTICAL_ARROW_OFFSET
-            colour = GREEN
-            # These two arrows cannot hide the tool, so they start almost at the same point.
-            start, end, label = 3, ARROW_END - ARROW_START, ARROW_LABEL - ARROW_START
-        else:
-            colour = ARM_COLOURS[arrow.key.arm]
-            start, end, label = ARROW_START, ARROW_END, ARROW_LABEL
-        canvas.arrow(centre + start * direction, centre + end * direction, colour)
-        canvas.badge(keys[arrow.key], 12, colour, BACKGROUND, center=centre + label * direction)
 
 
 def describe_force(force: Force | None, limit_newtons: float) -> tuple[str, str]:

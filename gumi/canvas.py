@@ -1,4 +1,4 @@
-"""Draws text, boxes, pictures and arrows on the window.
+"""Draws text, boxes, pictures and lines on the window.
 
 Positions and sizes are in layout units. The window always measures at least 1280 by 720 layout
 units. One layout unit is one pixel at the default window size, and it grows or shrinks with the
@@ -6,7 +6,10 @@ window.
 """
 
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
+from math import ceil
 
 import pygame
 from pygame import FRect, Vector2
@@ -81,24 +84,18 @@ class Canvas:
         pixels = self._to_pixels(rect)
         self._surface.blit(pygame.transform.smoothscale(image, pixels.size), pixels)
 
-    def arrow(self, start: Vector2, end: Vector2, colour: str) -> None:
-        """Draw an arrow with a dark outline, so that it shows on any picture."""
-        forward = (end - start).normalize()
-        sideways = forward.rotate(90)
-        # In layout units, the head is 9 long and 12 wide, and the shaft is 3 wide.
-        head_base = end - 9 * forward
-        outline = [
-            start + 1.5 * sideways,
-            head_base + 1.5 * sideways,
-            head_base + 6 * sideways,
-            end,
-            head_base - 6 * sideways,
-            head_base - 1.5 * sideways,
-            start - 1.5 * sideways,
-        ]
-        points = [point * self.scale for point in outline]
-        pygame.draw.polygon(self._surface, colour, points)
-        pygame.draw.aalines(self._surface, BACKGROUND, True, points)  # True closes the outline
+    def line(self, points: Sequence[Vector2], colour: str, width: float) -> None:
+        """Draw a line through the points with a dark outline, so that it shows on any picture."""
+        pixels = [point * self.scale for point in points]
+        for shade, thickness in ((BACKGROUND, width + 2), (colour, width)):
+            pygame.draw.lines(self._surface, shade, False, pixels, ceil(thickness * self.scale))
+
+    @contextmanager
+    def clipped(self, rect: FRect) -> Iterator[None]:
+        """Draw only inside `rect` during the `with` block."""
+        self._surface.set_clip(self._to_pixels(rect))
+        yield
+        self._surface.set_clip(None)
 
     def _to_pixels(self, rect: FRect) -> pygame.Rect:
         return pygame.Rect([round(value * self.scale) for value in rect])

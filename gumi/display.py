@@ -14,6 +14,8 @@ WINDOW_SIZE = (1280, 720)
 """The width and height of a new window, in pixels."""
 SHORTCUT_MODIFIERS = pygame.KMOD_CTRL | pygame.KMOD_ALT | pygame.KMOD_GUI
 """A key pressed together with one of these is a shortcut of the desktop, so GUMI ignores it."""
+LETTER_CODES = (*range(0x21, 0x7F), *range(0xA1, 0x500))
+"""The letters and signs of Latin, Greek and Cyrillic keyboards."""
 
 
 @contextmanager
@@ -54,6 +56,19 @@ def open_window(title: str) -> None:
     pygame.display.set_mode(pygame.Rect((0, 0), WINDOW_SIZE).clip(desktop).size, pygame.RESIZABLE)
     # Otherwise an input method, such as one for Chinese, would take the letter keys.
     pygame.key.stop_text_input()
+
+
+def read_key_caps() -> dict[int, str]:
+    """Return the letter or sign on each key of the user's keyboard layout, by scancode."""
+    # Indexed by a letter, this gives the letter's scancode.
+    scancodes = pygame.key.ScancodeWrapper(range(512))  # type: ignore[arg-type]
+    letters = [chr(code) for code in LETTER_CODES if scancodes[code]]
+    return {int(scancodes[ord(letter)]): key_cap(letter) for letter in letters}
+
+
+def key_cap(letter: str) -> str:
+    """Return a letter as it is printed on a key. The capital of ß would be two letters."""
+    return letter.upper() if len(letter.upper()) == 1 else letter
 
 
 def wait_for_events(timeout_ms: int) -> list[pygame.Event]:

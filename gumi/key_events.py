@@ -19,6 +19,7 @@ import pygame
 from showharness.gumi import x11
 from showharness.gumi.display import wait_for_events
 from showharness.gumi.key_timing import MAX_KEY_DELAY_S
+from showharness.gumi.keys import SHIFT_KEYS
 from showharness.gumi.widgets import ScreenKeyboard
 
 REPEAT_GAP_S = 0.03
@@ -27,7 +28,6 @@ LONG_PRESS_S = 0.2
 """A key that has been down for longer than this may be repeating."""
 LONG_PRESS_REPEAT_GAP_S = 0.12
 """Replaces `REPEAT_GAP_S` after a long press, because a network can delay the repeated press."""
-SHIFT_KEYS = (pygame.KSCAN_LSHIFT, pygame.KSCAN_RSHIFT)
 KEYBOARD_LOST = pygame.event.custom_type()
 """The event type that means that all later keys go to another program."""
 END_KEY_DURING_GRAB = pygame.event.custom_type()

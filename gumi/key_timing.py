@@ -1,5 +1,6 @@
 """Turns key presses into actions: it joins the keys of two arms, and repeats a held key."""
 
+import math
 from collections.abc import Callable
 
 from showharness.gumi.keys import ActionKey
@@ -33,6 +34,9 @@ class KeyTimer:
         self._waiting_key: ActionKey | None = None
         self._last_press_at = 0.0
         self._last_step_at = 0.0
+        self._held_arms = 0
+        """The number of arms that had a held key at the last `tick`."""
+        self._arm_released_at = -math.inf
 
     @property
     def is_waiting(self) -> bool:
@@ -70,14 +74,24 @@ class KeyTimer:
 
     def tick(self, now: float, arm_is_idle: bool) -> Action | None:
         """Return the action that is due by now, if any. No key repeats while the arm moves."""
+        self._notice_released_arm(now)
         if self._waiting_key:
             has_waited = now >= self._last_press_at + TWO_ARM_PRESS_INTERVAL_S
             return self.flush(now) if has_waited else None
-        due_at = max(self._last_press_at + REPEAT_DELAY_S, self._last_step_at + REPEAT_INTERVAL_S)
+        changed_at = max(self._last_press_at, self._arm_released_at)
+        due_at = max(changed_at + REPEAT_DELAY_S, self._last_step_at + REPEAT_INTERVAL_S)
         if not arm_is_idle or now < due_at:
             return None
         keys = self._repeating_keys(now)
         return self._make_action(now, *keys) if keys else None
+
+    def _notice_released_arm(self, now: float) -> None:
+        """Delay the repeats when one of two arms' keys is released, as the other may follow."""
+        keys = [key for key in self._held_since if key.unit is not Unit.GRASP]
+        held_arms = len({key.arm for key in keys if len(keys) == 1 or self._is_down(key)})
+        if held_arms == 1 < self._held_arms:
+            self._arm_released_at = now
+        self._held_arms = held_arms
 
     def _pop_waiting_key(self, now: float) -> ActionKey | None:
         """Remove the waiting key, and return it unless it has waited too long."""

@@ -53,6 +53,11 @@ class KeyCommand(StrEnum):
     RECOVER = "recover"
     HELP = "help"
     QUIT = "quit"
+    RETRY = "retry"
+    STILL = "still"
+    NEXT_SUBTASK = "next_subtask"
+    OVERLAYS = "overlays"
+    POLICY_STEP = "policy_step"
 
 
 Binding = ActionKey | KeyCommand
@@ -94,8 +99,17 @@ DEFAULT_COMMAND_KEYS = {
     KeyCommand.HELP: "F1",
     KeyCommand.QUIT: "Esc",
 }
+OPTIONAL_COMMAND_KEYS = {
+    KeyCommand.RETRY: "F4",
+    KeyCommand.STILL: "V",
+    KeyCommand.NEXT_SUBTASK: "C",
+    KeyCommand.OVERLAYS: "B",
+    KeyCommand.POLICY_STEP: "[",
+}
+"""Each of these commands goes without a key if a key map gives its key to something else."""
 STEP_SCALES = {KeyCommand.FINE: 0.5, KeyCommand.NORMAL: 1.0, KeyCommand.COARSE: 2.0}
 """The factor on the step size that each of these commands selects."""
+SHIFT_KEYS = (pygame.KSCAN_LSHIFT, pygame.KSCAN_RSHIFT)
 _SDL_NAMES = {
     "enter": "return",
     "esc": "escape",
@@ -120,18 +134,34 @@ _SCANCODES: dict[str, int] = {
     for name, code in vars(pygame).items()
     if name.startswith("KSCAN_")
 }
+_KEY_NAMES = {code: name for name, code in _SCANCODES.items()}
+
+
+def find_scancode(key: str) -> int:
+    """Return SDL's scancode for a key's name, or 0 if no key has that name."""
+    return _SCANCODES.get(_sdl_name(key), 0)
+
+
+def _sdl_name(key: str) -> str:
+    """Letter case, spaces and underscores are ignored."""
+    name = "".join(key.lower().replace("_", "").replace("keypad", "kp").split())
+    return _SDL_NAMES.get(name, name)
 
 
 def scancode(key: str) -> int:
-    """Return SDL's scancode for a key's name. Letter case, spaces and underscores are ignored."""
-    name = "".join(key.lower().replace("_", "").replace("keypad", "kp").split())
+    """Return SDL's scancode for a key's name, and refuse a key that cannot be used."""
+    name = _sdl_name(key)
     if name.endswith(("ctrl", "alt", "gui")):
         raise ShowHarnessError(f"{key} is needed for the desktop's shortcuts. Choose another key.")
-    name = _SDL_NAMES.get(name, name)
     if name not in _SCANCODES:
         similar = get_close_matches(name, _SCANCODES) or ["W", "Up", "Space", "F6", "KP_8"]
         raise ShowHarnessError(f"No key is named {key!r}. Try one such as: {', '.join(similar)}.")
     return _SCANCODES[name]
+
+
+def key_name(code: int) -> str:
+    """Return a name of the key with this scancode, which `scancode` accepts."""
+    return _KEY_NAMES.get(code, "unknown")
 
 
 def load_key_map(arms: int, file: Path | None = None) -> KeyMap:
@@ -150,6 +180,10 @@ def load_key_map(arms: int, file: Path | None = None) -> KeyMap:
             for binding, key in keys.items()
             if isinstance(binding, KeyCommand) or binding.arm < arms
         }
+        used = set(map(scancode, keys.values()))
+        for command, key in OPTIONAL_COMMAND_KEYS.items():
+            if scancode(key) not in used:
+                keys.setdefault(command, key)
         _require_distinct(keys)
     except tomllib.TOMLDecodeError as error:
         raise ShowHarnessError(

@@ -4,7 +4,7 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -14,13 +14,19 @@ from showharness.data.journal import StorageError
 from showharness.errors import ShowHarnessError
 from showharness.gumi.arbiter import ControlArbiter
 from showharness.gumi.message import StatusMessage
+from showharness.gumi.sharp_pictures import SharpPictures
 from showharness.gumi.status import RecorderStatus
 from showharness.interpreters.rig import Rig
 from showharness.signals import defer_signals
+from showharness.types import Picture
 
 T = TypeVar("T")
 STATUS_INTERVAL_S = 1 / 15
-"""When no job comes for this long, the status is refreshed, so that the pictures stay live."""
+"""When no job comes for this long, the status is refreshed."""
+FRAME_INTERVAL_S = 1 / 25
+"""The time between two pictures of a real camera, in the window and in the page."""
+MAX_UNWATCHED_S = 2.0
+"""A real arm stops driving by itself if the window has hung for this long, as when a link drops."""
 AUTOMATIC_STEP_INTERVAL_S = 0.25
 """The shortest time between steps of a policy or of the move to the home pose.
 
@@ -37,6 +43,10 @@ MAX_HANDOVER_WAIT_S = 2.0
 Such a job is a move that gives the operator control, or the start of a policy or of the move to the
 home pose.
 """
+
+
+class DroppedMoveError(ShowHarnessError):
+    """A move has waited so long for the arm that the operator no longer expects it."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +81,10 @@ class RigThread:
         self._ready = threading.Event()
         self.stopped = threading.Event()
         """Is set when the thread has ended."""
+        self.sharp_pictures = SharpPictures()
         self._rig: Rig | None = None
+        self._end_requested = False
+        self._watched_at = math.inf
         self._stop_requested_at = -math.inf
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, args=(open_arbiter,), daemon=True)
@@ -79,14 +92,17 @@ class RigThread:
     def __enter__(self) -> Self:
         self._thread.start()
         self._ready.wait()
-        if self.stopped.is_set():  # the rig did not open, and `__exit__` raises the error
-            self.__exit__()
+        if self.stopped.is_set():  # the rig did not open, and `close` raises the error
+            self.close()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Hold the arms, save the open episode, and wait until the thread has ended."""
         with defer_signals():
-            if self.physical:
-                self.stop()
+            self.request_end()
             self._jobs.put(None)
             self._thread.join()
         if self._error:
@@ -96,6 +112,30 @@ class RigThread:
     def physical(self) -> bool:
         """Whether the rig is a real one."""
         return self._rig is not None and self._rig.physical
+
+    @property
+    def is_ending(self) -> bool:
+        """Whether the thread has ended, or the operator has quit."""
+        return self._end_requested or self.stopped.is_set()
+
+    def request_end(self) -> None:
+        """Stop a real arm at once, and ask the main thread to call `close`."""
+        self._end_requested = True
+        if self.physical:
+            self.stop()
+
+    def report_watching(self) -> None:
+        """Say that the operator can see and stop the arm. After one call, call it often."""
+        self._watched_at = time.monotonic()
+
+    def pictures(self, status: RecorderStatus) -> Mapping[str, Picture]:
+        """Return the pictures to show with a status. A real camera's are live, even in mid-move."""
+        live = self._rig.live_pictures() if self._rig else {}
+        # The calibration's pictures were taken at the home pose, so only at that pose can they be
+        # drawn over the live pictures.
+        if status.at_home:
+            live |= {drift.camera: drift.overlay for drift in status.drifts}
+        return {**status.pictures, **live} if live else status.pictures
 
     def stop(self) -> None:
         """Stop the arms at once, from any thread.
@@ -139,7 +179,7 @@ class RigThread:
     def _run(self, open_arbiter: Callable[[], AbstractContextManager[ControlArbiter]]) -> None:
         try:
             with open_arbiter() as arbiter:
-                self.status = RecorderStatus.capture(arbiter)
+                self.status = RecorderStatus.capture(arbiter, self.sharp_pictures)
                 self._rig = arbiter.recording.session.rig
                 self._ready.set()
                 self._serve_jobs(arbiter)
@@ -159,10 +199,12 @@ class RigThread:
             try:
                 job = self._jobs.get(timeout=STATUS_INTERVAL_S)
             except queue.Empty:
+                if self.physical and time.monotonic() > self._watched_at + MAX_UNWATCHED_S:
+                    arbiter.take_over("The window was stalled, so the arm stopped.")
                 if time.monotonic() >= next_step_at:
                     next_step_at = time.monotonic() + AUTOMATIC_STEP_INTERVAL_S
                     arbiter.advance(overruled=lambda: not self._jobs.empty())
-                self.status = RecorderStatus.capture(arbiter)
+                self.status = RecorderStatus.capture(arbiter, self.sharp_pictures)
                 continue
             if job is None:
                 return
@@ -177,10 +219,10 @@ class RigThread:
             raise
         except ShowHarnessError as error:
             arbiter.recording.message = StatusMessage(str(error), is_warning=True)
-            self.status = RecorderStatus.capture(arbiter)
+            self.status = RecorderStatus.capture(arbiter, self.sharp_pictures)
             job.future.set_exception(error)
         else:
-            self.status = RecorderStatus.capture(arbiter)
+            self.status = RecorderStatus.capture(arbiter, self.sharp_pictures)
             job.future.set_result(result)
 
     def _run_job(self, job: _QueuedJob, arbiter: ControlArbiter) -> Any:
@@ -188,7 +230,7 @@ class RigThread:
         max_wait_s = MAX_HANDOVER_WAIT_S if took_over or job.starts_motion else MAX_MOVE_WAIT_S
         if (job.moves or job.starts_motion) and time.monotonic() > job.submitted_at + max_wait_s:
             arbiter.take_over()
-            raise ShowHarnessError("The arm was still moving, so a move was dropped.")
+            raise DroppedMoveError("The arm was still moving, so a move was dropped.")
         try:
             return job.function(arbiter)
         finally:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from showharness.deploy.policies import load_policy
 from showharness.gumi.arbiter import ControlArbiter
+from showharness.gumi.instructions import TaskChoice
+from showharness.gumi.layouts import LayoutSeeds
 from showharness.gumi.recording import DatasetRecording
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
@@ -19,8 +21,8 @@ class RecordSettings:
 
     rig: str
     task: str
-    out: Path
-    """The dataset's folder."""
+    out: Path | None
+    """The dataset's folder, or None to save nothing."""
     seed: int | None = None
     """The first episode's seed. With None, the next unused seed is taken."""
     step_m: float | None = None
@@ -39,6 +41,8 @@ class RecordSettings:
     """A change of the simulated scene, such as other lighting or another background."""
     base_model: str | None = None
     """The folder or Hub id of the base model of the adapter in `policy`, if it has moved."""
+    subtasks: Sequence[str] = ()
+    """The subtasks of an episode, in order."""
 
     @contextmanager
     def open(self) -> Iterator[ControlArbiter]:
@@ -56,6 +60,9 @@ class RecordSettings:
                     base_model=self.base_model,
                 )
                 step_size = policy.step_size
-            recording = DatasetRecording(rig, self.out, self.seed, step_size, self.tasks)
+            seeds = LayoutSeeds(self.out, self.seed, policy)
+            recording = DatasetRecording(
+                rig, self.out, seeds, step_size, TaskChoice(self.tasks), self.subtasks
+            )
             with closing(recording):
                 yield ControlArbiter(recording, policy)

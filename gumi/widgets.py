@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pygame
 from pygame import FRect
 
-from showharness.gumi.canvas import BACKGROUND, FAINT, PANEL, TEXT, Canvas
+from showharness.gumi.canvas import BACKGROUND, FAINT, GREEN, PANEL, TEXT, Canvas
 from showharness.gumi.keys import scancode
 from showharness.text import MAX_TASK_LENGTH
 
@@ -29,6 +29,10 @@ class ScreenKey:
     """Whether the key is highlighted even when it is not pressed, to show that a mode is on."""
     with_shift: bool = False
     """Whether it stands for the real key together with Shift."""
+    cap: str = ""
+    """What is printed on the real key, if that is not `name`."""
+    probability: float | None = None
+    """The probability that the policy gave to this key's unit."""
 
 
 class ScreenKeyboard:
@@ -51,11 +55,7 @@ class ScreenKeyboard:
         for index, key in enumerate(keys):
             rect = FRect(row.x + index * (width + KEY_GAP), row.y, width, row.height)
             is_lit = key.active or (scancode(key.name), key.with_shift) in self.pressed
-            name = f"Shift+{key.name}" if key.with_shift else key.name
-            canvas.box(rect, key.colour if is_lit else PANEL)
-            x, y = rect.center
-            canvas.text(name, 13, BACKGROUND if is_lit else key.colour, width, center=(x, y - 8))
-            canvas.text(key.label, 11, BACKGROUND if is_lit else FAINT, width, center=(x, y + 9))
+            _draw_key(canvas, key, rect, is_lit)
             self._layout.append((FRect([value * canvas.scale for value in rect]), key))
 
     def translate(self, event: pygame.Event) -> pygame.Event:
@@ -88,6 +88,24 @@ class ScreenKeyboard:
             if rect.collidepoint(pixel):
                 return key
         return None
+
+
+def _draw_key(canvas: Canvas, key: ScreenKey, rect: FRect, is_lit: bool) -> None:
+    """Draw a key's name above its label or, if the key is low, beside it."""
+    name = ("Shift+" if key.with_shift else "") + (key.cap or key.name)
+    canvas.box(rect, key.colour if is_lit else PANEL)
+    if key.probability is not None:
+        name += f"  {key.probability:.0%}"
+        bar = FRect(rect.x, rect.bottom - 4, key.probability * rect.width, 4)
+        canvas.box(bar, GREEN, radius=0)
+    name_colour, label_colour = (BACKGROUND, BACKGROUND) if is_lit else (key.colour, FAINT)
+    x, y = rect.center
+    if rect.height < KEY_HEIGHT:
+        left = canvas.text(name, 11, name_colour, rect.width, midleft=(rect.x + 5, y)).right + 5
+        canvas.text(key.label, 11, label_colour, rect.right - left, midleft=(left, y))
+    else:
+        canvas.text(name, 13, name_colour, rect.width, center=(x, y - 8))
+        canvas.text(key.label, 11, label_colour, rect.width, center=(x, y + 9))
 
 
 class TextInput:

@@ -5,12 +5,15 @@ Xlib, the X server's client library. A *keycode* is X's number for a key.
 """
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import c_char_p, c_int, c_long, c_ubyte, c_uint, c_ulong, c_void_p
 from typing import Any
 
 import pygame
+
+XLIB = "libX11.so.6"
+"""SDL has loaded this library already."""
 
 # Types of event.
 KEY_PRESS = 2
@@ -59,7 +62,7 @@ class XConnection:
     """
 
     def __init__(self) -> None:
-        xlib = ctypes.CDLL("libX11.so.6")  # SDL has loaded it already
+        xlib = ctypes.CDLL(XLIB)
         xlib.XOpenDisplay.restype = c_void_p
         xlib.XDefaultRootWindow.restype = c_ulong
         xlib.XCreateSimpleWindow.restype = c_ulong
@@ -105,10 +108,13 @@ class XConnection:
 
 
 @contextmanager
-def connect_to_x_server() -> Iterator[XConnection | None]:
+def connect_to_x_server(on_loss: Callable[[], None]) -> Iterator[XConnection | None]:
     """Yield a connection to the X server, or None if the display is not X11.
 
     It also makes pygame send a `SYSWMEVENT`, with the raw X event, before each of its own events.
+
+    Args:
+        on_loss: Is called if the server is lost. Xlib ends the process when it returns.
     """
     if pygame.display.get_driver() != "x11":
         yield None
@@ -116,7 +122,11 @@ def connect_to_x_server() -> Iterator[XConnection | None]:
     # None allows all event types. Allowing only SYSWMEVENT by name has no effect in pygame 2.5.
     pygame.event.set_allowed(None)
     connection = XConnection()
+    handler = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: on_loss())
+    set_handler = ctypes.CDLL(XLIB).XSetIOErrorHandler
+    set_handler(handler)
     try:
         yield connection
     finally:
         connection.close()
+        set_handler(None)

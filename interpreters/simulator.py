@@ -137,6 +137,10 @@ class Simulator(ABC):
         """Optional: return a point's (x, y) in a picture, from (0, 0) at the top left to (1, 1)."""
         return None
 
+    def sharp_picture(self, camera: str, height: int) -> Picture | None:
+        """Optional: return the view of `picture` with this many rows, to show to the operator."""
+        return None
+
     def wrong_object(self) -> bool:
         """Optional: return whether an arm is handling an object that the task does not name."""
         return False

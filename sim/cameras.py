@@ -29,6 +29,7 @@ class MujocoCameras:
         self._size = size
         self.options = mujoco.MjvOption()
         """MuJoCo's options for what is drawn, such as the visible groups of geoms."""
+        self._resized: MujocoCameras | None = None
 
     @cached_property
     def renderer(self) -> mujoco.Renderer:
@@ -53,6 +54,15 @@ class MujocoCameras:
         picture: Picture = self.renderer.render()
         return picture
 
+    def sharp_picture(self, camera: str, size: int) -> Picture:
+        """Return the same view as `picture` at another size. It does not affect `picture`."""
+        if not self._resized or self._resized._size != size:
+            if self._resized:
+                self._resized.close()
+            self._resized = MujocoCameras(self._model, self._data, size)
+            self._resized.options = self.options
+        return self._resized.picture(camera)
+
     def project(self, camera: str, point: Vector) -> tuple[float, float] | None:
         """Return where a point appears in a camera's picture.
 
@@ -75,6 +85,8 @@ class MujocoCameras:
 
     def close(self) -> None:
         """Free the renderer, if it was ever created."""
+        if self._resized:
+            self._resized.close()
         if "renderer" in vars(self):
             self.renderer.close()
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -15,16 +16,38 @@ TIMEOUT_S = 60
 """The longest wait for the command to do anything. It allows for a busy machine."""
 
 
-@pytest.fixture(scope="session")
-def display():
-    """Start a virtual X display, and return the environment variables that select it."""
+@contextmanager
+def virtual_display():
+    """Start a virtual X display, and yield its process and the variables that select it."""
     if not (shutil.which("Xvfb") and shutil.which("xdotool")) and not os.environ.get("CI"):
         pytest.skip("needs Xvfb and xdotool: sudo apt-get install xvfb xdotool")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1920x1080x24", "-nolisten", "tcp"]
     with subprocess.Popen([*command, "-noreset"], stdout=subprocess.PIPE, text=True) as server:
         number = server.stdout.readline().strip()
-        yield os.environ | {"DISPLAY": f":{number}", "SDL_VIDEODRIVER": "x11", "LC_ALL": "C.UTF-8"}
-        server.terminate()
+        variables = {"DISPLAY": f":{number}", "SDL_VIDEODRIVER": "x11", "LC_ALL": "C.UTF-8"}
+        try:
+            yield server, os.environ | variables
+        finally:
+            server.terminate()
+
+
+@pytest.fixture(scope="session")
+def display():
+    """The environment variables of a virtual X display that the tests share."""
+    with virtual_display() as (_, environment):
+        yield environment
+
+
+@pytest.fixture
+def chromium():
+    """A real browser, which makes no requests of its own."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")) and not os.environ.get("CI"):
+        pytest.skip("needs Chromium: sudo apt-get install chromium")
+    quiet = "--disable-quic", "--disable-background-networking", "--disable-component-update"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=quiet)
 
 
 class CommandProcess:

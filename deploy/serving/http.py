@@ -7,12 +7,13 @@ import re
 import secrets
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from showharness.deploy.serving.wire import TOKEN_VARIABLE
 from showharness.errors import ShowHarnessError, one_line, require_range
@@ -42,13 +43,22 @@ def error_response(status: int, text: str) -> JsonResponse:
 
 
 @contextmanager
-def serve_json(routes: Routes, host: str, port: int, token: str, max_bytes: int) -> Iterator[str]:
+def serve_json(
+    routes: Routes,
+    host: str,
+    port: int,
+    token: str,
+    max_bytes: int,
+    pages: Mapping[str, Handler] | None = None,
+) -> Iterator[str]:
     """Serve requests on other threads until the block ends, and yield the server's URL.
 
     Args:
         port: 0 takes any free port.
         token: Unless it is empty, every request must carry it as a bearer token.
         max_bytes: The size of the largest request body that is accepted.
+        pages: Handlers for a browser's GET requests, by path. They must check the token themselves,
+            because a browser cannot add a header. They are served only to a loopback host name.
     """
     require_range("--port", port, 0, 65_535)
     is_ipv6 = ":" in host
@@ -60,7 +70,7 @@ def serve_json(routes: Routes, host: str, port: int, token: str, max_bytes: int)
         fix = "Choose another --port." if failure.errno in PORT_ERRORS else "Check --host."
         raise ShowHarnessError(f"Cannot listen on {host}, port {port}: {cause}. {fix}") from failure
     url_host = f"[{host}]" if is_ipv6 else host  # A URL has an IPv6 address in brackets.
-    server = _JsonServer(routes, token, max_bytes)
+    server = _JsonServer(routes, token, max_bytes, pages or {})
     thread = threading.Thread(target=asyncio.run, args=[server.serve(listener)], daemon=True)
     with listener:
         thread.start()
@@ -77,7 +87,10 @@ class _JsonServer:
     The routes may block, so they run on other threads.
     """
 
-    def __init__(self, routes: Routes, token: str, max_bytes: int) -> None:
+    def __init__(
+        self, routes: Routes, token: str, max_bytes: int, pages: Mapping[str, Handler]
+    ) -> None:
+        self._pages = pages
         self._routes = routes
         self._token = token
         self._max_bytes = max_bytes
@@ -105,7 +118,12 @@ class _JsonServer:
         await runner.cleanup()
         self._threads.shutdown()
 
-    async def _handle(self, request: web.Request) -> web.Response:
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        if request.method == "GET" and request.path in self._pages:
+            is_loopback = _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "").strip().lower())
+            if not is_loopback or self._is_from_another_site(request):
+                raise web.HTTPForbidden(text="Open this page at 127.0.0.1, through `ssh -L`.")
+            return await self._pages[request.path](request)
         status, reply = self._refusal(request) or await self._answer(request)
         response = web.json_response(reply, status=status)
         if status != 200:

@@ -31,13 +31,15 @@ class MetaWorldCameras:
         model.geom_group[_arm_geom_mask(model)] = ARM_GROUP
         self._cameras = MujocoCameras(model, data)
 
-    def picture(self, camera: str) -> NDArray[np.uint8]:
-        """Return an RGB picture.
+    def picture(self, camera: str, size: int | None = None) -> NDArray[np.uint8]:
+        """Return an RGB picture, by default at the size that datasets have.
 
         Only the `corner` camera shows the arm. It is hidden from the other cameras, because the
         `scene` camera is often inside the arm's base.
         """
         self._cameras.options.geomgroup[ARM_GROUP] = camera == "corner"
+        if size:
+            return self._cameras.sharp_picture(CAMERAS[camera], size)
         return self._cameras.picture(CAMERAS[camera])
 
     def project(self, camera: str, point: NDArray[np.float64]) -> tuple[float, float] | None:

@@ -97,6 +97,9 @@ class MetaWorldSimulator(Simulator):
     def picture(self, camera: str) -> NDArray[np.uint8]:
         return self._cameras.picture(camera)
 
+    def sharp_picture(self, camera: str, height: int) -> NDArray[np.uint8]:
+        return self._cameras.picture(camera, height)
+
     def project(self, camera: str, point: Vector) -> tuple[float, float] | None:
         return self._cameras.project(camera, point)
 

@@ -102,6 +102,9 @@ class TabletopSimulator(Simulator):
         self._picture_cache[camera] = self.world.version, picture
         return picture
 
+    def sharp_picture(self, camera: str, height: int) -> Picture:
+        return self.mujoco_cameras.sharp_picture(self._mujoco_camera_names[camera], height)
+
     def project(self, camera: str, point: Vector) -> tuple[float, float] | None:
         return self.mujoco_cameras.project(self._mujoco_camera_names[camera], point)
 

@@ -1,28 +1,23 @@
 """The report, in a real browser."""
 
 import json
-import os
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from showharness.deploy.collect import collect
 from showharness.deploy.evaluation import evaluate
 from showharness.sim.tabletop.tasks.lift import LiftTask
 
 SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=alert(1)> {{ 7 * 7 }}"
-QUIET = "--disable-quic", "--disable-background-networking", "--disable-component-update"
 
 
 @pytest.fixture
-def browse():
+def browse(chromium):
     """Opens a page. The test fails if that raises an error or asks for any other file."""
-    if not (chromium := shutil.which("chromium")) and not os.environ.get("CI"):
-        pytest.skip("needs Chromium: sudo apt-get install chromium")
     troubles = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
+    with chromium.new_page() as page:
         page.on("pageerror", troubles.append)
         page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda r: r.url.startswith(("data:", "file:")) or troubles.append(r.url))

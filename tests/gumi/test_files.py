@@ -7,8 +7,8 @@ import pytest
 from tiny_models import FIXTURES
 
 from showharness import ShowHarnessError, Unit
+from showharness.gumi.instructions import read_tasks
 from showharness.gumi.keys import ActionKey, KeyCommand, load_key_map, scancode
-from showharness.gumi.recording import read_tasks
 
 KEYS = (FIXTURES / "keys-v1.toml").read_text()
 
@@ -47,6 +47,11 @@ def test_a_wrong_key_map_names_the_cause(text, message, tmp_path):
 def test_one_arm_may_take_the_right_arms_keys(tmp_path):
     (file := tmp_path / "keys.toml").write_text('[left]\nMV_FWD = "I"')
     assert load_key_map(1, file)[ActionKey(0, Unit.MV_FWD)] == "I"
+
+
+def test_a_key_map_may_use_the_default_key_of_an_optional_command():
+    assert KeyCommand.OVERLAYS in load_key_map(1)
+    assert KeyCommand.OVERLAYS not in load_key_map(1, FIXTURES / "keys-v1.toml")
 
 
 def test_a_task_list_opens_however_it_was_saved(tmp_path):

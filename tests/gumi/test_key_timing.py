@@ -52,6 +52,13 @@ def test_keys_held_together_repeat_together():
     assert actions(2, [(W, 0, 1500), (J, 600, 1500)], 1500)[-4:] == ["MV_FWD MV_LEFT"] * 4
 
 
+def test_two_arms_keys_that_are_released_100_ms_apart_add_no_step_of_one_arm():
+    for released in range(100, 900, 10):
+        presses = [(W, 0, released), (J, 30, released + 100)]
+        assert set(actions(2, presses, 1500)) == {"MV_FWD MV_LEFT"}
+    assert actions(2, [(W, 0, 500), (J, 30, 1500)], 1500)[-1] == "STILL MV_LEFT"
+
+
 def test_a_key_that_is_not_down_now_does_not_repeat():
     (timer := KeyTimer(1, lambda _: False)).key_down(W, 0)
     assert timer.tick(1, arm_is_idle=True) is None

@@ -18,10 +18,12 @@ from showharness.gumi.api import serve_api
 from showharness.gumi.api_requests import POST_ROUTES, StepRequest, UndoRequest, observation_json
 from showharness.gumi.arbiter import ControlArbiter
 from showharness.gumi.canvas import Canvas
+from showharness.gumi.controller import KeyController
 from showharness.gumi.display import open_display as opened_display
 from showharness.gumi.keys import load_key_map
 from showharness.gumi.rig_thread import RigThread
 from showharness.gumi.settings import RecordSettings
+from showharness.gumi.view import RecorderView
 from showharness.gumi.window import RecorderWindow
 from showharness.interpreters.arms import Force
 from showharness.interpreters.rig.calibration import write_picture
@@ -109,9 +111,41 @@ def test_the_force_is_shown_with_its_limit_and_its_origin(opening, at_window, mo
         assert rig_thread.submit(lambda arbiter: arbiter.recording.session.rig.fault).result(60)
 
 
+def test_during_a_move_the_pictures_stay_live_and_dropped_presses_stay_on_screen(
+    opening, scene, monkeypatch
+):
+    is_moving = True
+    monkeypatch.setattr(InMemoryArm, "moving", lambda arm: is_moving and bool(arm.moves))
+    monkeypatch.setattr("showharness.gumi.message.DROPPED_WARNING_S", 60)
+    with RigThread(opening) as rig_thread:
+        controller = KeyController(rig_thread, load_key_map(1), is_down=lambda _: False)
+        arm = rig_thread.submit(lambda a: a.recording.session.rig.arms["arm"].driver).result(60)
+        rig_thread.submit(lambda arbiter: arbiter.press((Unit.MV_DOWN,)))
+        wait_until(lambda: arm.moves)
+        scene[:] = 200
+        wait_until(lambda: rig_thread.pictures(rig_thread.status)["scene"].min() >= 200)
+        for key in ("A", "d"):
+            controller.key_down(key)
+            controller.key_up(key)
+        time.sleep(0.3)
+        is_moving = False
+        rig_thread.submit(lambda arbiter: arbiter.press((Unit.MV_DOWN,))).result(60)
+        view = RecorderView.build(rig_thread.status, controller, {})
+    assert view.alert == "2 key presses were dropped: the arm was still moving."
+
+
+def test_a_policy_stops_when_the_window_hangs(opening, monkeypatch):
+    monkeypatch.setattr("showharness.gumi.rig_thread.MAX_UNWATCHED_S", 0.2)
+    with RigThread(opening) as rig_thread:
+        rig_thread.submit(ControlArbiter.toggle_policy).result(60)
+        rig_thread.report_watching()
+        wait_until(lambda: "window was stalled" in rig_thread.status.message.text)
+        assert rig_thread.status.driver == "operator"
+
+
 def test_a_real_arm_is_stopped_before_the_api_has_closed(opening):
     with RigThread(opening) as rig_thread:
-        with serve_api(rig_thread, 0, "t" * 16):
+        with serve_api(rig_thread, load_key_map(1), 0, "t" * 16):
             pass
         assert rig_thread.submit(lambda arbiter: arbiter.recording.session.rig.fault).result(60)
 
@@ -183,7 +217,7 @@ def test_going_home_works_with_a_moved_camera_as_only_home_can_clear_it(opening,
 
 
 def test_a_person_accepts_a_moved_camera_by_a_flag(opening, scene, cli, tmp_path, monkeypatch):
-    def run(window):
+    def run(window, _):
         moves.append(
             window._rig_thread.submit(StepRequest(action="MV_DOWN").apply).result(60)["move"][
                 "result"

@@ -5,6 +5,8 @@ import time
 
 import datasets
 import pytest
+from programs import TIMEOUT_S, virtual_display
+from stand_ins.in_memory_rig import open_in_memory_rig
 
 from showharness.data.episodes import read_episodes
 from showharness.data.schema import EpisodeOutcome
@@ -66,7 +68,7 @@ def test_undo_discard_step_sizes_and_driving_off_the_record(gumi, data):
     window.press("BackSpace", "2 Tab", "a", "a", "Home")
     window.until(lambda: window.status["message"] == "Home.")
     assert position(window).expected == pytest.approx([0, 0, 0.13], abs=0.011)
-    window.press("Tab", "f", "Return")
+    window.press("Tab", "f", "Return", "Return")
     window.quit()
 
     (episode,) = read_episodes(data)
@@ -85,7 +87,7 @@ def test_the_mouse_works_the_keys_at_any_size(gumi, data):
         "windowmove", window.window, 0, 0, "windowsize", "--sync", window.window, 1920, 1080
     )
     time.sleep(1)
-    for x, y in ((270, 635), save):
+    for x, y in ((270, 635), save, save):
         window.do(*window.click(1.5 * x, 1.5 * y))
     window.quit()
     assert actions(read_episodes(data)[0]) == ["MV_FWD", "MV_BACK", "DONE"]
@@ -109,7 +111,7 @@ def test_a_held_key_repeats_until_it_is_released_or_focus_is_lost(ending, gumi):
 
 def test_two_arms_share_a_step_when_their_keys_come_together(gumi, data):
     window = gumi(rig="sim-piper-dual", task="handover")
-    window.press("w", "j", "62", "r u", "Return")  # 62 is the right Shift key's code
+    window.press("w", "j", "62", "r u", "Return", "Return")  # 62 is the right Shift key's code
     window.quit()
     expected = ["MV_FWD STILL", "STILL MV_LEFT", "STILL GRASP", "MV_UP MV_UP", "DONE DONE"]
     assert actions(read_episodes(data)[0]) == expected
@@ -136,7 +138,10 @@ def test_a_key_takes_over_from_a_policy_and_its_done_waits(gumi, data, lift_data
     window.press("p")
     window.until(lambda: "says DONE" in window.status["message"])
     assert window.status["episodes"] == 0
-    window.press("Return")
+    window.keys("Return")
+    window.until(lambda: window.status["episodes"] or "Press again" in window.status["message"])
+    if not window.status["episodes"]:  # the turn may have spoilt the replayed grasp
+        window.press("Return")
     time.sleep(1)
     assert (window.status["episodes"], window.status["steps"]) == (1, 0)
     window.quit()
@@ -154,13 +159,13 @@ def test_tasks_are_typed_or_taken_from_a_file_and_stay_text(gumi, data, tmp_path
     tasks.write_text("\ufeffFirst\r\n\r\n  拿起红色方块 \r\n", encoding="utf-8", newline="")
     keys.write_text('[left]\nmv_fwd = "up"')
     window = gumi("--tasks", tasks, "--keys", keys)
-    window.press("Up", "Next", "Return", "Up", "Return")
+    window.press("Up", "Next", "Return", "Return", "Up", "Return", "Return")
     window.write("F2", "Lift {task} <image> 方块?")
     window.until(lambda: window.status["task"].startswith("Lift"))
     window.press("Up")
     window.write("F3", "reach")
     window.until(lambda: window.status["subtask"] == "reach")
-    window.press("Return")
+    window.press("Return", "Return")
     window.keys("question", "Escape")  # which closes the help, and not the window
     window.press("Up")
     window.quit()
@@ -182,6 +187,39 @@ def test_the_next_run_offers_to_recover(gumi, headless, data):
     window.press("F5")
     assert "1 episode(s) unfinished" in window.quit()
     assert actions(read_episodes(data)[0]) == ["MV_UP"]
+
+
+@pytest.mark.slow
+def test_losing_the_display_holds_the_arm_and_keeps_the_episode(launch, install, data, tmp_path):
+    with open_in_memory_rig(tmp_path, install) as rig:
+        flags = "--rig", rig.spec.path, "--task", "Try", "--out", data, "--step-size", 0.002
+    with virtual_display() as (server, environment):
+        window = launch(environment, "record", *flags, "--listen", "--port", 0)
+        window.focus()
+        window.xdotool("keydown", "f")
+        window.until(lambda: window.status["steps"] >= 2)
+        server.kill()
+    _, errors = window.process.communicate(timeout=TIMEOUT_S)
+    assert (window.process.returncode, "display was lost" in errors) == (1, True), errors
+    assert "XIO" not in errors
+    (episode,) = read_episodes(data)
+    assert actions(episode)[:2] == ["MV_DOWN"] * 2
+    assert episode.header.outcome == EpisodeOutcome(False, "interrupted")
+
+
+@pytest.mark.slow
+def test_keys_are_labelled_as_on_a_french_keyboard():
+    script = """
+from showharness.gumi.display import open_display, open_window, read_key_caps
+from showharness.gumi.keys import scancode
+with open_display(""):
+    open_window("")
+    print(*(read_key_caps()[scancode(key)] for key in "WAZQ;S"))
+"""
+    with virtual_display() as (_, environment):
+        subprocess.run(["setxkbmap", "fr"], env=environment, check=True)
+        caps = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert caps.split() == list("ZQWAMS")
 
 
 @pytest.mark.slow
