@@ -103,6 +103,9 @@ class RigCalibrateCommand(_RealRigCommand):
     identify: bool = False
     """Confirm which physical arm is at each address, for example after you replace a USB-to-CAN
     adapter. Only the grippers move."""
+    geometry: bool = False
+    """Also find each camera's pose and lens, so that the recorder can draw arrows and a landing
+    mark on its picture. The arms move by themselves, after you confirm."""
 
     def run(self) -> None:
         from showharness.deploy.rig_setup import complete_calibration, identify_arms
@@ -111,10 +114,25 @@ class RigCalibrateCommand(_RealRigCommand):
         if self.identify:
             identify_arms(spec)
         complete_calibration(spec, redo_cameras=self.cameras, redo_everything=self.again)
+        if self.geometry:
+            self._measure_geometry(spec)
         print(
             f"The calibration in {spec.calibration_folder} is complete. "
             "--cameras and --again redo it."
         )
+
+    def _measure_geometry(self, spec: "RealRigSpec") -> None:
+        from showharness.deploy.terminal import open_terminal
+        from showharness.interpreters.rig.real import RealRig
+        from showharness.interpreters.setup.geometry import measure_geometry
+        from showharness.interpreters.setup.jog import offer_recovery_on_fault
+
+        with (
+            RealRig(spec) as rig,
+            open_terminal(rig.stop) as operator,
+            offer_recovery_on_fault(rig, operator),
+        ):
+            measure_geometry(rig, operator)
 
 
 @dataclass(frozen=True, kw_only=True)

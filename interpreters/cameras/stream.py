@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from showharness.errors import Fault, one_line
-from showharness.interpreters.arms import Vector
 from showharness.interpreters.cameras import CameraFault
 from showharness.interpreters.cameras.source import CameraSettings, Source
 from showharness.interpreters.driver_lookup import find_driver
@@ -107,10 +106,6 @@ class CameraStream:
         with self._updated:
             newest = None if self._error else self._newest
         return self._rotated(newest.picture) if newest else None
-
-    def project(self, point: Vector, arm: int) -> tuple[float, float] | None:
-        """Return None, because a real camera's pose is not known."""
-        return None
 
     def close(self) -> None:
         """Stop the thread, which closes the camera."""

@@ -13,6 +13,7 @@ from showharness.errors import ShowHarnessError
 from showharness.files import atomic_write, read_json, write_text_atomically
 from showharness.interpreters.arms import Frames
 from showharness.interpreters.limits import Workspace
+from showharness.interpreters.rig.camera_geometry import CameraGeometry
 from showharness.types import Picture
 
 CALIBRATION_FILE = "calibration.json"
@@ -44,6 +45,8 @@ class ArmCalibration(StrictConfig):
     """The joint angles at which episodes start."""
     heading: float | None = None
     """The direction in which the scene camera looks, as an angle about z from the base's x axis."""
+    cameras: dict[str, CameraGeometry] = {}  # noqa: RUF012 - pydantic copies it
+    """The geometry of each camera that `rig calibrate --geometry` has measured with this arm."""
 
     def missing_measurements(self, paired: bool, cameras: bool) -> list[str]:
         """Return the names, as shown to the user, of the measurements that are still needed.
@@ -82,24 +85,25 @@ class ArmCalibration(StrictConfig):
 class Calibration(StrictConfig):
     """The contents of the calibration file: the measurements of each arm, by its name."""
 
-    version: Literal[2] = 2
+    version: Literal[3] = 3
     arms: dict[str, ArmCalibration] = {}  # noqa: RUF012 - pydantic copies it
 
     @model_validator(mode="before")
     @classmethod
-    def _from_version_1(cls, file: Any) -> Any:
-        """Upgrade a file of version 1, which has no `model` and no `identity`.
+    def _from_earlier_version(cls, file: Any) -> Any:
+        """Upgrade a file of version 2, which has no `cameras`, or of version 1.
 
-        Its `parked_points` are dropped, because they can be computed from `park`.
+        Version 1 also has no `model` and no `identity`. Its `parked_points` are dropped, because
+        they can be computed from `park`.
         """
-        if not (isinstance(file, dict) and file.get("version") == 1):
+        if not (isinstance(file, dict) and file.get("version") in (1, 2)):
             return file
         arms = file.get("arms")
-        if isinstance(arms, dict):
+        if file["version"] == 1 and isinstance(arms, dict):
             for arm in arms.values():
                 if isinstance(arm, dict):
                     arm.pop("parked_points", None)
-        return file | {"version": 2}
+        return file | {"version": 3}
 
     @classmethod
     def read(cls, folder: Path) -> Self:

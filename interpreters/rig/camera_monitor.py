@@ -54,6 +54,10 @@ class CameraMonitor:
         """Whether any camera is swapped with another."""
         return any(drift.swapped for drift in self.drifts)
 
+    def has_moved(self, camera: str) -> bool:
+        """Return whether a camera is known to have a drift, even one that a person has accepted."""
+        return camera in self._failures
+
     def comparable_cameras(self, at_home: bool, gripping: bool) -> Collection[str]:
         """Return the names of the cameras that can be compared in full.
 

@@ -21,6 +21,7 @@ from showharness.interpreters.rig.hardware import (
     make_interpreter,
     open_cameras,
 )
+from showharness.interpreters.rig.real_camera import RealCamera
 from showharness.interpreters.rig.real_spec import RealRigSpec
 from showharness.types import Picture
 from showharness.units import Action
@@ -55,11 +56,11 @@ class RealRig(Rig):
             }
             self._idle_arms = connect_idle_arms(spec, stack)
             self._streams = open_cameras(spec, stack) if cameras else {}
+            super().__init__([self._make_interpreter(name, arm) for name, arm in self.arms.items()])
             by_recorded_name = {
-                spec.recorded_name(name): stream for name, stream in self._streams.items()
+                spec.recorded_name(name): self._make_camera(name) for name in self._streams
             }
             self.cameras = {name: by_recorded_name[name] for name in self.setup.cameras if cameras}
-            super().__init__([self._make_interpreter(name, arm) for name, arm in self.arms.items()])
             self.homes = tuple(
                 arm.pose_at(np.array(self.calibrations[name].home))
                 for name, arm in self.arms.items()
@@ -142,6 +143,15 @@ class RealRig(Rig):
         """Hold the arms where they are, and then disconnect."""
         with self._connections:
             self.hold()
+
+    def _make_camera(self, name: str) -> RealCamera:
+        stored = (self.calibrations[arm].cameras.get(name) for arm in self.arms)
+        geometries = {
+            index: geometry
+            for index, geometry in enumerate(stored)
+            if geometry and geometry.matches(self.spec.cameras[name])
+        }
+        return RealCamera(self._streams[name], geometries, self.interpreters, self.camera_monitor)
 
     def _make_interpreter(self, name: str, arm: RealArm) -> Interpreter:
         calibration = self.calibrations[name]

@@ -143,6 +143,13 @@ class RealRigSpec:
             self.calibration_folder
         )
 
+    def forget_geometry(self, camera: str) -> None:
+        """Delete a camera's geometry from the calibration of every arm."""
+        for arm in self.all_arms:
+            geometries = dict(self.read_calibration(arm).cameras)
+            if geometries.pop(camera, None):
+                self.update_calibration(arm, cameras=geometries)
+
     def empty_settings(self, cameras: bool = True) -> list[str]:
         """List the rig file's empty `address` keys and, if `cameras`, its empty `device` keys."""
         addresses = [

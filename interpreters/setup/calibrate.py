@@ -67,7 +67,7 @@ def open_calibration_rig(
 
 
 def clear_calibration(spec: RealRigSpec, everything: bool) -> None:
-    """Delete the directions and the pictures, or with `everything` all measurements.
+    """Delete the directions, the geometry and the pictures, or with `everything` all measurements.
 
     If the calibration is complete, a copy of it is saved first.
     """
@@ -83,7 +83,8 @@ def clear_calibration(spec: RealRigSpec, everything: bool) -> None:
             "one folder up."
         )
     before = Calibration.read(spec.calibration_folder)
-    arms = {name: arm.model_copy(update={"heading": None}) for name, arm in before.arms.items()}
+    cleared: dict[str, object] = {"heading": None, "cameras": {}}
+    arms = {name: arm.model_copy(update=cleared) for name, arm in before.arms.items()}
     if arms:
         Calibration(arms={} if everything else arms).write(spec.calibration_folder)
     for camera in spec.cameras:
@@ -110,6 +111,7 @@ def calibrate(rig: CalibrationRig, operator: Operator) -> None:
     for name, camera in rig.cameras.items():
         path = rig.spec.picture_path(name)
         if not path.exists():
+            rig.spec.forget_geometry(name)  # without the old picture, a move cannot be detected
             camera.discard_earlier_pictures()
             write_picture(path, camera.read())
 

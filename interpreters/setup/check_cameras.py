@@ -17,6 +17,7 @@ from showharness.interpreters.cameras.stream import CameraStream
 from showharness.interpreters.driver_lookup import CheckResult, find_driver
 from showharness.interpreters.rig.camera_monitor import CameraMonitor
 from showharness.interpreters.rig.real_spec import RealRigSpec
+from showharness.interpreters.setup.geometry import label_geometry
 from showharness.types import Picture
 
 TILE_SIZE = (480, 360)
@@ -73,12 +74,13 @@ class CameraChecker:
                 yield CheckResult(label, ok, f'driver = "{driver}", device = "{device}": {detail}')
 
     def compare_with_calibration(self, at_home: bool, gripping: bool) -> Iterator[CheckResult]:
-        """Compare each camera's picture with the one that it took at calibration."""
+        """Report each camera's geometry, and compare its picture with that from calibration."""
         monitor = CameraMonitor(self.spec)
         current = {name: self.pictures[name] for name in self.spec.cameras if name in self.pictures}
         settled = monitor.comparable_cameras(at_home, gripping)
         drifts = {drift.camera: drift for drift in monitor.compare(current, settled)}
         for name in current:
+            yield from self._report_geometry(name, has_moved=name in drifts)
             if drift := drifts.get(name):
                 self.pictures[f"{name}, then and now"] = drift.overlay
                 next_step = "" if name in settled else " Then go home, and check again."
@@ -88,6 +90,22 @@ class CameraChecker:
             else:
                 detail = "compared only in part, because the arm is not home with its gripper open"
                 yield CheckResult(f"{name}: view", True, detail)
+
+    def _report_geometry(self, name: str, has_moved: bool) -> Iterator[CheckResult]:
+        """Say whether a camera has geometry for each arm that it sees. It is optional."""
+        arms = list(self.spec.arms)
+        fix = "Run `showharness rig calibrate --geometry`"
+        for index in self.spec.setup.arms_seen_by(name):
+            geometry = self.spec.read_calibration(arms[index]).cameras.get(name)
+            if geometry is None:
+                detail = f"none, so GUMI draws no marks on this picture. {fix} if you want them"
+            elif not geometry.matches(self.spec.cameras[name]):
+                detail = f"not used, because it was measured at another size or rotation. {fix}"
+            elif has_moved:
+                detail = "not used, because the view has changed"
+            else:
+                detail = f"known, with an error of {geometry.describe_error()}"
+            yield CheckResult(label_geometry(self.spec, name, arms[index]), True, detail)
 
     def _take_picture(self, label: str, settings: CameraSettings) -> tuple[bool, str]:
         """Take a picture, and return whether that worked and a line for the report."""

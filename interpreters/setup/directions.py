@@ -93,21 +93,30 @@ def locate_fingers(closed: Picture, opened: Picture) -> Vector:
     because the hand hides a varying part of the top of the fingers. Both are finer than a pixel,
     because an error of one row can turn the heading by several degrees.
     """
+    weights = finger_change(closed, opened)
+    column = np.average(np.arange(weights.shape[1]), weights=weights.sum(axis=0))
+    return np.array([column, pixel_quantile(weights.sum(axis=1), FINGERTIP_FRACTION)])
+
+
+def finger_change(closed: Picture, opened: Picture) -> Vector:
+    """Return how much each pixel changes when the gripper opens. It is 0 away from the fingers."""
     from scipy.ndimage import gaussian_filter
 
     change = gaussian_filter(np.abs(closed.astype(float) - opened).mean(axis=2), 1)
     threshold = max(MIN_PIXEL_CHANGE, MIN_CHANGE_FRACTION * change.max())
-    changed_pixels = np.argwhere(change > threshold)[:, ::-1]  # as (column, row)
+    changed_pixels = np.argwhere(change > threshold)
     if not len(changed_pixels) or changed_pixels.std(axis=0).max() > MAX_SPREAD * max(change.shape):
         raise ShowHarnessError(
             "The scene camera cannot find the fingers. It must see them at home, with nothing "
             f"else moving, and not be swapped with another. Fix that, {RETRY}."
         )
-    weights = (change - threshold).clip(min=0)
-    column = np.average(np.arange(change.shape[1]), weights=weights.sum(axis=0))
-    fraction_above = weights.sum(axis=1).cumsum() / weights.sum()  # above each row's lower edge
-    row = np.interp(FINGERTIP_FRACTION, fraction_above, np.arange(change.shape[0]) + 0.5)
-    return np.array([column, row])
+    return np.asarray((change - threshold).clip(min=0))
+
+
+def pixel_quantile(weights: Vector, fraction: float) -> float:
+    """Return the position in a line of pixels that has this fraction of the weights before it."""
+    fraction_before = weights.cumsum() / weights.sum()  # before each pixel's far edge
+    return float(np.interp(fraction, fraction_before, np.arange(len(weights)) + 0.5))
 
 
 def _observe_fingers(jogger: ArmJogger, camera: CameraStream) -> Vector:

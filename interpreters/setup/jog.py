@@ -126,10 +126,10 @@ class ArmJogger:
             if steps == 1:
                 return
 
-    def grip(self, closed: bool) -> None:
-        """Close or open the gripper, without moving the arm."""
+    def grip(self, closed: bool) -> bool:
+        """Close or open the gripper, without moving the arm. Return False if it was blocked."""
         self.interpreter.sync()
-        self.execute(
+        return self.execute(
             PlannedMotion(replace(self.interpreter.setpoint, closed=closed), uses_gripper=True),
             StepSize(),
         )

@@ -87,14 +87,19 @@ def test_a_version_1_rig_and_calibration_open_whole():
     arms = json.loads((spec.calibration_folder / "calibration.json").read_text())["arms"]
     for name, arm in arms.items():
         del arm["parked_points"]  # the other arm is read now
-        assert (
-            spec.read_calibration(name).model_dump(mode="json", exclude={"model", "identity"})
-            == arm
-        )
+        opened = spec.read_calibration(name).model_dump(mode="json", exclude={"model", "identity"})
+        assert opened == arm | {"cameras": {}}
 
 
 def test_a_version_2_calibration_opens_whole():
     folder = FIXTURES / "real-rig-v2.calibration"
+    arms = json.loads((folder / "calibration.json").read_text())["arms"]
+    opened = Calibration.read(folder).model_dump(mode="json")["arms"]
+    assert opened == {name: arm | {"cameras": {}} for name, arm in arms.items()}
+
+
+def test_a_version_3_calibration_opens_whole():
+    folder = FIXTURES / "real-rig-v3.calibration"
     text = (folder / "calibration.json").read_text()
     assert Calibration.read(folder).model_dump_json(indent=2) + "\n" == text
 

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from PIL import Image
+from stand_ins.in_memory_rig import execute_step
 from stand_ins.lab import wait_until
 
 from showharness import ShowHarnessError, Unit
@@ -20,15 +21,20 @@ from showharness.deploy.terminal import TerminalOperator
 from showharness.gumi.settings import RecordSettings
 from showharness.interpreters.cameras.stream import CameraStream
 from showharness.interpreters.rig import read_rig
+from showharness.interpreters.rig.calibration import Calibration, write_picture
+from showharness.interpreters.rig.real import RealRig
 from showharness.interpreters.setup.init import write_rig_file
 from showharness.interpreters.setup.jog import JOG_KEYS
+from showharness.sim.cameras import MujocoCameras
 from showharness.sim.rehearsal import world
 from showharness.sim.rehearsal.arm import RehearsalArm
 from showharness.sim.rehearsal.servos import ArmServos
+from showharness.sim.rehearsal.sharing import shared_world
 from showharness.sim.rehearsal.state import ArmsFile, TableFile
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="real rigs need Linux")
 PAGE = (Path(__file__).parents[2] / "docs/rehearsal.md").read_text(encoding="utf-8")
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 COLUMNS = {"franka": [1], "piper-dual": [3, 4]}
 TASK = "Lift the red cube."
 
@@ -131,6 +137,35 @@ def test_the_whole_job(kind, cli, refusal, monkeypatch, tmp_path):
 
 
 @pytest.mark.slow
+def test_the_measured_geometry_projects_as_mujoco_does(cli, monkeypatch, tmp_path):
+    file = new(tmp_path, "franka")
+    quick = "width = 240\nheight = 240\nlatency = 0.05"
+    file.write_text(file.read_text().replace("width = 400\nheight = 300", quick))
+    spec = read_rig(file)
+    stored = Calibration.read(FIXTURES / "real-rig-v3.calibration").arms["arm"]
+    spec.update_calibration("arm", **dict(stored) | {"cameras": {}})
+    with connected(file) as arm:
+        go(arm, np.array(stored.home))
+        for name, settings in spec.cameras.items():
+            with closing(CameraStream(name, settings)) as camera:
+                write_picture(spec.picture_path(name), camera.read())
+    monkeypatch.setattr(TerminalOperator, "choose", lambda *_: "y")
+    cli("rig calibrate --geometry --rig", file)
+
+    with RealRig(spec) as rig, shared_world(spec.arms["arm"].address, "franka") as (live, _):
+        assert rig.is_at_home()
+        truth = MujocoCameras(live.model, live.data)
+        for unit in (Unit.MV_LEFT, Unit.RT_YAW_CW, Unit.MV_DOWN):
+            assert execute_step(rig, unit)
+        for x, y in [rig.setpoints[0].position[:2], (0.46, 0.06), (0.56, -0.06)]:
+            for name, in_model in live.spec.cameras.items():
+                with live.reading():  # the base is at x = 0.512, and faces the origin
+                    expected = truth.project(in_model, np.array([0.512 - x, -y, 0.015]))
+                found = rig.cameras[name].project(np.array([x, y, 0.015]), 0)
+                assert found == pytest.approx(expected, abs=3 / 240)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "name"), [("franka", "arm"), ("piper-dual", "right")])
 def test_the_flange_and_the_force_are_in_the_bases_frame(kind, name, tmp_path):
     with connected(new(tmp_path, kind), name) as arm:
@@ -205,7 +240,7 @@ def test_deleting_its_file_lays_the_table_while_the_arm_stays(tmp_path):
 
 
 def test_a_version_1_world_opens_whole():
-    folder = Path(__file__).parents[1] / "fixtures" / "rehearsal-v1"
+    folder = FIXTURES / "rehearsal-v1"
     for kind in (ArmsFile, TableFile):
         stored = json.loads((folder / kind.NAME).read_text())
         assert kind.read(folder).model_dump(mode="json") == stored
