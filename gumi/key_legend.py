@@ -47,11 +47,8 @@ COMMAND_LABELS = {
     KeyCommand.FREE: "free drive",
     KeyCommand.PREVIOUS_TASK: "prev. task",
     KeyCommand.POLICY_STEP: "one step",
-    KeyCommand.STILL: "STILL",
 }
 """The text on a command's key, where that is not the command's name."""
-COMMAND_UNITS = {KeyCommand.SAVE: Unit.DONE, KeyCommand.STILL: Unit.STILL}
-"""The commands whose keys show the probability of a unit. With two arms, it is the left arm's."""
 
 
 @dataclass(frozen=True)
@@ -120,9 +117,12 @@ class KeyLegend:
         label = COMMAND_LABELS.get(command, command.replace("_", " "))
         if command is KeyCommand.OVERLAYS:
             label = "hide marks" if show_overlays else "show marks"
-        probability = self._probability(0, COMMAND_UNITS.get(command))
+        if command is KeyCommand.STILL:  # one key for all arms, each with its own probability
+            shares = (f"{arm.get(Unit.STILL, 0):.0%}" for arm in self.status.probabilities)
+            label = "  ".join([Unit.STILL, *shares])
+        probability = self._probability(0, Unit.DONE) if command is KeyCommand.SAVE else None
         return replace(self._key(command, label), active=is_active, probability=probability)
 
-    def _probability(self, arm: int, unit: Unit | None) -> float | None:
+    def _probability(self, arm: int, unit: Unit) -> float | None:
         probabilities = self.status.probabilities
-        return float(probabilities[arm].get(unit, 0)) if unit and arm < len(probabilities) else None
+        return float(probabilities[arm].get(unit, 0)) if arm < len(probabilities) else None

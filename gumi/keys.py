@@ -104,7 +104,7 @@ OPTIONAL_COMMAND_KEYS = {
     KeyCommand.STILL: "V",
     KeyCommand.NEXT_SUBTASK: "C",
     KeyCommand.OVERLAYS: "B",
-    KeyCommand.POLICY_STEP: "[",
+    KeyCommand.POLICY_STEP: "Y",
 }
 """Each of these commands goes without a key if a key map gives its key to something else."""
 STEP_SCALES = {KeyCommand.FINE: 0.5, KeyCommand.NORMAL: 1.0, KeyCommand.COARSE: 2.0}
