@@ -78,10 +78,9 @@ def open_picture(file: bytes) -> Image.Image:
 
 def encode_png(picture: Picture) -> bytes:
     """Encode a picture as PNG, which is lossless, so training sees what a live policy sees."""
-    import cv2  # It encodes twice as fast as Pillow. Commands that only read do not load it.
-
-    _, file = cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
-    return file.tobytes()
+    file = io.BytesIO()
+    Image.fromarray(picture).save(file, "PNG", compress_level=3)  # 1 is fastest, 9 is smallest
+    return file.getvalue()
 
 
 def as_png_files(pictures: Mapping[str, Picture]) -> PictureFiles:
