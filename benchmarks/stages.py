@@ -5,13 +5,14 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from showharness.cli.dagger import DaggerCommand
-from showharness.deploy.batches import SeedBatch
+from showharness.data.collection import finished_episodes
+from showharness.deploy.batches import assign_seeds
 from showharness.deploy.collect import DemonstrationStyle, Demonstrator, collect_batches
 from showharness.deploy.evaluation import EvaluationReport
 from showharness.deploy.evaluation.simulated import evaluate_simulated
@@ -69,13 +70,17 @@ class StageRunner:
         noise: float = 0.2,
         style: DemonstrationStyle = "expert",
     ) -> Path:
-        """Collect `episodes` demonstrations for each rig and task, and return the dataset."""
+        """Collect `episodes` demonstrations for each rig and task, or each task of a suite."""
         data = self.out / name
         batches = []
         for index, (rig, task) in enumerate(product(rigs, tasks)):
             first_seed = index * SEED_SPACING
             seeds = range(first_seed, first_seed + self._scaled(episodes))
-            batches.append(SeedBatch(rig, task, "none", tuple(seeds)).without_done_seeds(data))
+            batches += assign_seeds([rig], [task], ["none"], seeds)
+        done = {episode.header.seed for episode in finished_episodes(data)}
+        batches = [
+            replace(batch, seeds=tuple(sorted(set(batch.seeds) - done))) for batch in batches
+        ]
         with self._timed(name):
             collect_batches(batches, data, Demonstrator(style, noise))
         return data

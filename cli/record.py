@@ -60,8 +60,8 @@ class RecordCommand(_FirstSeedFlag, RigFlags):
     port: int = 8765
     """The TCP port of --listen. With 0, any free port is used."""
     window: bool = True
-    """Show the recording window. With --no-window, you record in a browser or through the HTTP
-    API, so you must also give --listen."""
+    """Whether to open the recording window. With --no-window, you record in a browser or through
+    the HTTP API, so you must also give --listen."""
 
     def run(self) -> None:
         from showharness.data.episodes import episode_file_names

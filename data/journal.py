@@ -118,6 +118,7 @@ class EpisodeWriter:
                     for step in file.iter_batches(1, [group]):
                         self._append(step.cast(self._schema))
             path.unlink()
+            sync_folder(path.parent)  # if the file came back, recovery would drop the journal
 
     def _append(self, step: pa.RecordBatch) -> None:
         with self._explain_write_errors():

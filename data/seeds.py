@@ -5,6 +5,7 @@ from `FIRST_EVAL_SEED` upwards are meant for evaluation. The "end" of a range of
 after its last seed.
 """
 
+import os
 import secrets
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -19,6 +20,7 @@ from showharness.data.episodes import (
     episode_file_names,
 )
 from showharness.data.store import create_dataset
+from showharness.errors import ShowHarnessError
 from showharness.folders import is_locked
 from showharness.types import FIRST_EVAL_SEED
 
@@ -87,8 +89,15 @@ class SeedClaim:
 
     def _recorded_ends(self) -> Iterator[int]:
         """Yield each saved episode's seed plus one."""
-        seeds = (_read_seed(self._folder, name) for name in episode_file_names(self._folder))
-        return (seed + 1 for seed in seeds if seed is not None)
+        for name in episode_file_names(self._folder):
+            try:
+                seed = _read_seed(self._folder, name)
+            except ShowHarnessError:
+                if os.path.lexists(self._folder / EPISODES_FOLDER / name):
+                    raise
+                continue  # another recorder has just reopened it
+            if seed is not None:
+                yield seed + 1
 
 
 def _first_unused(lowest: int, count: int, used_ends: Sequence[int]) -> int:

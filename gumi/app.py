@@ -48,8 +48,9 @@ def run_recorder(
         if show_window:  # The renderer is created now, and not while the first keys are pressed.
             rig_thread.sharp_pictures.wanted_heights["window"] = 1
         stack.enter_context(rig_thread)
+        terminal = stack.enter_context(ExitStack())
         if rig_thread.physical:
-            stack.enter_context(open_terminal(rig_thread.stop))
+            terminal.enter_context(open_terminal(rig_thread.stop))
             if accept_cameras:
                 rig_thread.submit(ControlArbiter.accept_cameras).result()
         unfinished = rig_thread.status.unfinished
@@ -66,21 +67,26 @@ def run_recorder(
             rig_thread.submit(ControlArbiter.toggle_policy)
 
         if show_window:
-            RecorderWindow(rig_thread, keys).run(partial(_exit_without_display, rig_thread))
+            RecorderWindow(rig_thread, keys).run(
+                partial(_exit_without_display, rig_thread, terminal)
+            )
         else:
             with suppress(KeyboardInterrupt):  # with no window, Ctrl-C is the normal way to quit
                 while not rig_thread.is_ending:
                     time.sleep(0.2)
+    if settings.out and rig_thread.status.steps:
+        print("The open episode is saved as a failure. `showharness data relabel` can change that.")
 
 
-def _exit_without_display(rig_thread: RigThread) -> None:
+def _exit_without_display(rig_thread: RigThread, terminal: ExitStack) -> None:
     """Hold the arms, save the open episode and end the process, when the X server is lost.
 
     This runs inside Xlib, which no exception can leave.
     """
     try:
-        rig_thread.stop()
-        rig_thread.close()
+        with terminal:  # which gets its settings back
+            rig_thread.stop()
+            rig_thread.close()
         print_status(
             "showharness: The display was lost, so recording has ended. The arm is held, and an "
             "open episode is saved as failed. Over a network, use --listen --no-window."

@@ -99,11 +99,18 @@ class ControlArbiter:
         if self.recording.simulator_disagrees(success) and not self.question:
             seen, outcome = ("not done", "a success") if success else ("done", "failed")
             self.question = (
-                f"The simulator says that the task is {seen}. Press again to save as {outcome}."
+                f"The simulator says that the task is {seen}. Press again to save as {outcome}, "
+                "or another key to go on."
             )
             self.recording.message = StatusMessage(self.question, is_warning=True)
         else:
             self.save(success)
+
+    def cancel_question(self) -> None:
+        """Do not save after all."""
+        if self.question:
+            self.question = ""
+            self.recording.message = StatusMessage("The episode is not saved, and goes on.")
 
     def undo(self) -> None:
         """Undo the last step, or the last save or discard."""
@@ -254,8 +261,8 @@ class ControlArbiter:
             self._return_control(decision.halt, warn=True)
             return
         if Unit.DONE in decision.action:
-            text = "The policy says DONE. Save if you agree, or continue by hand."
-            self._return_control(text, warn=True)
+            advice = " Save if you agree, or continue by hand." if self.recording.out else ""
+            self._return_control(f"The policy says DONE.{advice}", warn=True)
             self._done_source = decision.source
             return
         move = self.step(decision)

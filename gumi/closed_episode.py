@@ -36,6 +36,8 @@ class ClosedEpisode:
     """Where the arms were at the end."""
     has_moved_on: bool = False
     """Whether the arms have made a step since the end."""
+    is_last_layout: bool = True
+    """False if the operator has skipped a layout since the end."""
     is_in_bin: bool = False
     """Whether the undo key has moved the saved episode to the bin."""
 

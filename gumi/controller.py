@@ -27,14 +27,21 @@ from showharness.gumi.rig_thread import DroppedMoveError, RigThread
 from showharness.types import Move
 from showharness.units import Action
 
-MOVING_COMMANDS = (
+TIMELY_COMMANDS = (
     KeyCommand.UNDO,
     KeyCommand.HOME,
     KeyCommand.STILL,
     KeyCommand.POLICY,
     KeyCommand.POLICY_STEP,
+    KeyCommand.RECOVER,
+    KeyCommand.SAVE,
+    KeyCommand.DISCARD,
+    KeyCommand.RETRY,
 )
-"""These commands can make a step. Like action keys, they are refused if they arrive late."""
+"""Like action keys, these commands are refused if they arrive late.
+
+They can move the arm, clear a later stop, or end an episode whose last moves were dropped.
+"""
 LATE_REASON = "the keys came late"
 
 
@@ -81,6 +88,12 @@ class KeyController:
         """Stop the arms at once."""
         self._rig_thread.stop()
         self.release_all()
+
+    def refuse(self, key: str, reason: str) -> None:
+        """Drop a press with a warning. The quit key still stops the arm, as it always does."""
+        self.dropped.add(reason)
+        if self._bindings.get(find_scancode(key)) is KeyCommand.QUIT:
+            self.stop()
 
     def key_down(
         self, key: str, *, shift: bool = False, shortcut: bool = False, late: bool = False
@@ -129,6 +142,8 @@ class KeyController:
         prompt, self.prompt = self.prompt, None
         if prompt and text is not None:
             self._rig_thread.submit(lambda arbiter: prompt.set_text(arbiter.recording, text))
+        elif text is not None:
+            self.dropped.add("the link was renewed, so type the text again")
 
     def tick(self) -> None:
         """Make the step that is due, such as the repeat of a held key. Call it every few ms."""
@@ -139,7 +154,11 @@ class KeyController:
         self._submit_action(action)
 
     def _press(self, binding: Binding | None, shift: bool, late: bool) -> None:
-        if late and (isinstance(binding, ActionKey) or binding in MOVING_COMMANDS):
+        if self._rig_thread.status.question and binding not in (None, KeyCommand.SAVE):
+            self._submit(ControlArbiter.cancel_question, takes_over=False)
+            if binding is KeyCommand.QUIT:  # only a simulator asks, so no real arm needs stopping
+                return
+        if late and (isinstance(binding, ActionKey) or binding in TIMELY_COMMANDS):
             self.dropped.add(LATE_REASON)
             self._rig_thread.submit(_refuse_late_key)  # this still takes control from a policy
         elif isinstance(binding, ActionKey):
@@ -260,6 +279,4 @@ def _bindings_by_scancode(keys: KeyMap) -> dict[int, Binding]:
 
 
 def _refuse_late_key(_: ControlArbiter) -> None:
-    raise ShowHarnessError(
-        "The window or the link was stalled, so keys came late and moved nothing."
-    )
+    raise ShowHarnessError("The window or the link was stalled, so keys came late and did nothing.")

@@ -12,7 +12,7 @@ def read_tasks(file: Path) -> list[str]:
     lines = [clean_task(line) for line in read_text(file).splitlines()]
     tasks = [line for line in lines if line]
     if not tasks:
-        raise ShowHarnessError(f"{file} holds no task. Write one on each line.")
+        raise ShowHarnessError(f"{file} holds no task or subtask. Write one on each line.")
     return tasks
 
 
@@ -27,28 +27,31 @@ class TaskChoice:
         self.tasks = tasks
         self._index = 0
         self._selected = tasks[0] if tasks else ""
+        self._next_selected: str | None = None
         self.typed = ""
         """The operator's correction, while it holds."""
-        self._corrected = ""
-        """The rig's instruction when the correction was typed."""
+        self._rig_instruction = ""
 
-    def for_layout(self, rig_instruction: str) -> str:
-        """Return the instruction for a layout. A correction ends when the rig asks for another."""
-        if rig_instruction != self._corrected:
-            self.typed = ""
-        return self.typed or self._selected or rig_instruction
+    @property
+    def instruction(self) -> str:
+        """The instruction of the episode that began last."""
+        return self.typed or self._selected or self._rig_instruction
+
+    def begin_episode(self, rig_instruction: str) -> None:
+        """A correction ends when the rig asks for something else, or another task is selected."""
+        if self._next_selected is not None:
+            self._selected, self._next_selected, self.typed = self._next_selected, None, ""
+        if rig_instruction != self._rig_instruction:
+            self._rig_instruction, self.typed = rig_instruction, ""
 
     def correct(self, text: str, rig_instruction: str) -> None:
-        """Replace an instruction of the rig with a typed one. An empty text brings it back."""
+        """Replace the open episode's instruction. An empty text ends an earlier correction."""
         self.typed = clean_task(text)
-        self._corrected = rig_instruction
-        if not self.typed:
-            self._selected = ""
+        self._rig_instruction = rig_instruction
 
     def select(self, text: str) -> None:
-        """Use this instruction for every layout. An empty text brings back the rig's own."""
-        self._selected = clean_task(text)
-        self.typed = ""
+        """Use this instruction from the next `begin_episode`. With "", the rig's own is used."""
+        self._next_selected = clean_task(text)
 
     def neighbour(self, offset: int) -> str:
         """Go to the next (1) or the previous (-1) instruction of the list, and return it."""

@@ -38,9 +38,10 @@ COMMAND_HELP = {
     KeyCommand.POLICY_STEP: "Let the policy make one step",
     KeyCommand.STOP: "Stop the arm at once. This does not replace the emergency stop",
     KeyCommand.RECOVER: "Continue after a stop or a crash. With Shift, accept a moved camera",
+    KeyCommand.HELP: "Show or close this help",
     KeyCommand.QUIT: "Quit. An episode under way is saved as failed",
 }
-GENERAL_HELP = "A held key repeats. Keys for both arms at once make one step"
+GENERAL_HELP = "A held key repeats. The gripper key grasps or releases"
 BOTTOM_ROW = "save undo discard free home fine normal coarse task subtask stop help quit"
 """These keys are always drawn at the same place, so that the stop key is easy to click."""
 COMMAND_LABELS = {
@@ -79,6 +80,9 @@ class KeyLegend:
         """Return the keys of the bottom row."""
         row = [self._command_key(KeyCommand(name)) for name in BOTTOM_ROW.split()]
         row.insert(1, replace(self._key(KeyCommand.SAVE, "save as failed"), with_shift=True))
+        if not self.status.saves:
+            ends_episode = self.keys[KeyCommand.SAVE], self.keys[KeyCommand.DISCARD]
+            return [replace(k, label="next layout") if k.name in ends_episode else k for k in row]
         return row
 
     def tool_keys(self, show_overlays: bool) -> list[ScreenKey]:

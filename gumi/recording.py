@@ -115,6 +115,10 @@ class DatasetRecording:
 
     def discard(self) -> None:
         """Move the episode to the bin (the folder for deleted episodes), and begin the next one."""
+        if self._closed and self._closed.is_saved:
+            self._closed = None  # the operator has moved on, so the save stays
+        elif self._closed:
+            self._closed.is_last_layout = False
         text = self._discard() or "There was nothing to discard. This is the next layout."
         self.message = StatusMessage(text)
         self._begin_after(self.session, self._seeds.take(self.session.seed + 1))
@@ -124,7 +128,8 @@ class DatasetRecording:
 
         Directly after a save or a discard, begin the layout of that episode again.
         """
-        last = self._closed.session if self._closed else self.session
+        closed = self._closed
+        last = closed.session if closed and closed.is_last_layout else self.session
         again = "Put the scene back." if last.rig.physical else "This is the same layout again."
         self.message = StatusMessage(f"{again} {self._discard()}".strip())
         self._begin_after(last, self._seeds.take(last.seed, exact=True))
@@ -150,6 +155,8 @@ class DatasetRecording:
 
     def toggle_free_drive(self) -> None:
         """Turn the recording of steps off, or back on."""
+        if not self.out:
+            raise ShowHarnessError("Nothing is recorded without --out.")
         self.free_drive = not self.free_drive
         text = "Moves are not recorded." if self.free_drive else "Moves are recorded."
         self.message = StatusMessage(text)
@@ -158,7 +165,7 @@ class DatasetRecording:
         """Set the instruction of this episode, also in the steps that it has already."""
         session = self.session
         self.task_choice.correct(text, session.instruction)
-        session.relabel(self.task_choice.for_layout(session.instruction))
+        session.relabel(self.task_choice.instruction)
         changed = f"All {session.steps} step(s) of this episode have the new task."
         self.message = StatusMessage(changed if session.steps else "")
 
@@ -168,7 +175,7 @@ class DatasetRecording:
         if self.session.steps:
             self.message = StatusMessage(f"From the next episode: {text}")
         else:
-            self.session.task = self.task_choice.for_layout(self.session.instruction)
+            self._choose_task()
             self.message = StatusMessage()
 
     def cycle_task(self, offset: int) -> None:
@@ -183,19 +190,22 @@ class DatasetRecording:
         """Go to the next (1) or the previous (-1) subtask in the list."""
         if not self.subtasks:
             raise ShowHarnessError("There is no list of subtasks. Give one with --subtasks FILE.")
-        self.subtask_index = (self.subtask_index + offset) % len(self.subtasks)
+        if not 0 <= self.subtask_index + offset < len(self.subtasks):
+            raise ShowHarnessError(f"This is the {'last' if offset > 0 else 'first'} subtask.")
+        self.subtask_index += offset
         self.session.subtask = self.subtasks[self.subtask_index]
 
     def recover_unfinished(self) -> None:
         """Add the episodes that a crash left unfinished to the dataset, as failures."""
         count = recover_episodes(self.out) if self.out else 0
-        self.message = StatusMessage(f"Recovered {count} episode(s), marked as failed.")
+        text = f"Recovered {count} episode(s), marked as failed."
+        self.message = StatusMessage(text if count else "There is nothing to recover.")
         self.unfinished = 0
 
     def close(self) -> None:
         """Hold the arms still, and save an unfinished episode as a failure."""
         self.session.rig.hold()
-        self.session.finish("interrupted")
+        self.session.finish("interrupted", success=False)
         self._seeds.close()
 
     def _record_step(self, decision: Decision) -> Move:
@@ -232,8 +242,8 @@ class DatasetRecording:
     def _reopen(self, closed: ClosedEpisode) -> None:
         self.session, self.notes, self._closed = closed.reopen(), closed.notes, None
         self._restore_subtask(self.notes[-1])
-        steps = self.session.steps
-        self.message = StatusMessage(f"The episode is open again, with its {steps} step(s).")
+        text = f"The episode is open again, with its {self.session.steps} step(s)."
+        self.message = StatusMessage(text + " It is not saved now." * closed.is_saved)
 
     def _move_to_bin_or_back(self, closed: ClosedEpisode) -> None:
         assert self.out and closed.session.episode_id
@@ -246,12 +256,16 @@ class DatasetRecording:
             text = "The scene has changed, so the saved episode is in the bin. Undo again keeps it."
         self.message = StatusMessage(text, is_warning=closed.is_in_bin)
 
+    def _choose_task(self) -> None:
+        self.task_choice.begin_episode(self.session.instruction)
+        self.session.task = self.task_choice.instruction
+
     def _begin_after(self, previous: Session, seed: int) -> None:
         self._begin_episode(previous.rig, seed, previous.step_size)
 
     def _begin_episode(self, rig: Rig, seed: int, step_size: StepSize) -> None:
         self.session = Session(rig, seed, step_size, self.out)
-        self.session.task = self.task_choice.for_layout(self.session.instruction)
+        self._choose_task()
         self.session.subtask = self.subtasks[0] if self.subtasks else ""
         self.subtask_index = 0
         self.notes = []

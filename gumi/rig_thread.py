@@ -152,8 +152,7 @@ class RigThread:
         try:
             yield
         finally:
-            if self.physical:
-                self.stop()
+            self.request_end()
 
     def submit(
         self,
@@ -199,16 +198,21 @@ class RigThread:
             try:
                 job = self._jobs.get(timeout=STATUS_INTERVAL_S)
             except queue.Empty:
-                if self.physical and time.monotonic() > self._watched_at + MAX_UNWATCHED_S:
+                if self._is_unwatched():
                     arbiter.take_over("The window was stalled, so the arm stopped.")
                 if time.monotonic() >= next_step_at:
                     next_step_at = time.monotonic() + AUTOMATIC_STEP_INTERVAL_S
-                    arbiter.advance(overruled=lambda: not self._jobs.empty())
+                    arbiter.advance(
+                        overruled=lambda: not self._jobs.empty() or self._is_unwatched()
+                    )
                 self.status = RecorderStatus.capture(arbiter, self.sharp_pictures)
                 continue
             if job is None:
                 return
             self._complete_job(job, arbiter)
+
+    def _is_unwatched(self) -> bool:
+        return self.physical and time.monotonic() > self._watched_at + MAX_UNWATCHED_S
 
     def _complete_job(self, job: _QueuedJob, arbiter: ControlArbiter) -> None:
         """Run a job, refresh the status, and only then finish the job's future."""

@@ -69,7 +69,7 @@ def draw_recorder(
         _draw_arm(canvas, arm, keyboard, panel)
     keyboard.draw(canvas, view.commands, commands_row)
     if text_input:
-        text_input.draw(canvas, FRect(area.topleft, (area.width, HEADER_HEIGHT - 8)))
+        text_input.draw(canvas, FRect(area.x, area.y - 4, area.width, HEADER_HEIGHT))
     pygame.display.flip()
     return picture_height
 

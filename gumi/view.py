@@ -95,12 +95,12 @@ class RecorderView:
                 name: _camera_panel(status, name, legend, controller.show_overlays)
                 for name in status.pictures
             },
-            alert=status.question or controller.dropped.warning(),
+            alert=controller.dropped.warning() or status.question,
             help=legend.help() if controller.show_help else [],
             message=ColouredText(
                 status.fault or status.message.text, WARNING if is_warning else TEXT
             ),
-            hint=_hint(status, legend.cap(KeyCommand.RECOVER)),
+            hint=_hint(status, legend),
             tools=legend.tool_keys(controller.show_overlays),
             timeline=timeline if has_timeline else [],
             timeline_title=ColouredText(
@@ -151,7 +151,8 @@ def _count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def _hint(status: RecorderStatus, recover_key: str) -> str:
+def _hint(status: RecorderStatus, legend: KeyLegend) -> str:
+    recover_key = legend.cap(KeyCommand.RECOVER)
     if status.fault:
         return f"{recover_key} recovers"
     if status.unfinished:
@@ -159,6 +160,8 @@ def _hint(status: RecorderStatus, recover_key: str) -> str:
             f"A crash left {status.unfinished} episode(s) unfinished. "
             f"Press {recover_key} to keep them."
         )
+    if status.has_policy and status.driver == "operator":
+        return f"The policy is paused. {legend.cap(KeyCommand.POLICY)} lets it drive"
     return ""
 
 

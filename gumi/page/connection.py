@@ -11,6 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
+from showharness.gumi.arbiter import ControlArbiter
 from showharness.gumi.controller import KeyController
 from showharness.gumi.display import key_cap
 from showharness.gumi.key_timing import MAX_KEY_DELAY_S
@@ -54,6 +55,7 @@ class PageConnection:
         self.controller.release_all()
         text = "The page was away, so the arm stopped."
         self._rig_thread.submit(lambda arbiter: arbiter.take_over(text), takes_over=False)
+        self._rig_thread.submit(ControlArbiter.cancel_question, takes_over=False)
 
     def receive(self, message: AnyPageMessage) -> None:
         """Act on one message of the page."""
@@ -68,7 +70,7 @@ class PageConnection:
                 caps = message.caps.items()
                 self._key_caps |= {find_scancode(key): key_cap(letter) for key, letter in caps}
             case PageText():
-                self.controller.enter_text(message.text if self.is_driving else None)
+                self.controller.enter_text(message.text)
             case PageKey():
                 self._on_key(message)
 
@@ -108,7 +110,8 @@ class PageConnection:
         elif self.controller.is_stop_key(key):
             self.controller.stop()
         elif not self.is_driving:
-            self.controller.dropped.add("this page was not driving")
+            if not message.shortcut:
+                self.controller.refuse(key, "this page was not driving")
         else:
             self._pressed.add(code)
             shift, shortcut = message.shift, message.shortcut

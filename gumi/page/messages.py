@@ -35,6 +35,7 @@ class PageKey(PageMessage):
     """The key's name, as in a key map."""
     shift: bool = False
     shortcut: bool = False
+    """Whether the key was meant for the browser or a text field. Then it can only stop the arm."""
 
 
 class PageText(PageMessage):

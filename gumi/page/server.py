@@ -9,10 +9,12 @@ from aiohttp import WSCloseCode, web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
+from showharness.errors import one_line
 from showharness.gumi.keys import KeyMap
 from showharness.gumi.page.connection import TICK_S, PageConnection
 from showharness.gumi.page.messages import PAGE_MESSAGE
 from showharness.gumi.rig_thread import RigThread
+from showharness.progress import print_status
 
 STATIC_FILES = {
     "/": ("index.html", "text/html"),
@@ -69,7 +71,7 @@ class PageServer:
         jobs = self._receive(socket, page), page.send_updates(socket), self._tick(page)
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
             self._pages.remove(page)
             self._rig_thread.sharp_pictures.wanted_heights.pop(page, None)
@@ -78,6 +80,9 @@ class PageServer:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+        error = done.pop().exception()
+        if error and not isinstance(error, ConnectionError):
+            print_status(f"A page was disconnected by an error: {one_line(error)}.")
         await socket.close(code=RECORDER_ENDED if self._rig_thread.is_ending else WSCloseCode.OK)
 
     async def _receive(self, socket: web.WebSocketResponse, page: PageConnection) -> None:

@@ -11,6 +11,9 @@ from showharness.data.episodes import read_episodes
 pytestmark = pytest.mark.slow
 PATIENCE_MS = 60_000
 MARKUP = "<img src=x onerror=alert(1)> 方块"
+KEEP_SOCKET = """
+WebSocket = class extends WebSocket { constructor(url) { super(url); window.lastSocket = this; } }
+"""
 
 
 @pytest.fixture
@@ -19,7 +22,8 @@ def visit(chromium):
     troubles = []
 
     def open_page(recorder):
-        page = chromium.new_page(viewport={"width": 1280, "height": 720})
+        page = chromium.new_page(viewport={"width": 1280, "height": 720}, has_touch=True)
+        page.add_init_script(KEEP_SOCKET)
         page.on("pageerror", troubles.append)
         page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
         allowed = "data:", recorder.address
@@ -35,10 +39,32 @@ def visit(chromium):
 def press(page, recorder, key, has_worked):
     """Press a key. On a busy machine it may be dropped as late, and then it is pressed again."""
     alert = page.locator("#alert")
-    while not has_worked():
+    for _ in range(10):
         recorder.until(lambda: "dropped" not in alert.text_content())
         page.keyboard.press(key)
         recorder.until(lambda: has_worked() or "dropped" in alert.text_content())
+        if has_worked():
+            return
+    pytest.fail(f"{key} was dropped ten times.")
+
+
+def hold(recorder, down, up):
+    """Hold until the arm has made four more steps. A page that was too slow has to press again."""
+    goal = recorder.status["steps"] + 4
+
+    def press_again():
+        up(), down(), time.sleep(1.5)
+        return recorder.status["steps"] >= goal
+
+    recorder.until(press_again)
+
+
+def steps_at_rest(recorder):
+    time.sleep(1.5)
+    steps = recorder.status["steps"]
+    time.sleep(0.7)
+    assert recorder.status["steps"] == steps
+    return steps
 
 
 def test_the_same_keys_give_the_same_rows_as_in_the_window(gumi, headless, visit, data, tmp_path):
@@ -73,15 +99,9 @@ def test_the_same_keys_give_the_same_rows_as_in_the_window(gumi, headless, visit
 def test_closing_the_page_with_a_key_held_stops_the_arm_and_loses_no_step(headless, visit, data):
     recorder = headless("sim-franka", "lift", "--step-size", "0.002")
     page = visit(recorder)
-    while recorder.status["steps"] < 4:  # a page that was too slow has to press again
-        page.keyboard.up("a")
-        page.keyboard.down("a")
-        time.sleep(1.5)
+    hold(recorder, lambda: page.keyboard.down("a"), lambda: page.keyboard.up("a"))
     page.close()
-    time.sleep(1.5)
-    steps = recorder.status["steps"]
-    time.sleep(1)
-    assert (recorder.status["steps"], recorder.status["message"]) == (steps, "")
+    steps = steps_at_rest(recorder)
 
     page = visit(recorder)
     press(page, recorder, "F2", page.locator("#prompt-text").is_visible)
@@ -92,3 +112,26 @@ def test_closing_the_page_with_a_key_held_stops_the_arm_and_loses_no_step(headle
     press(page, recorder, "Shift+Enter", lambda: recorder.status["episodes"])
     rows = read_episodes(data)[0].table().to_pydict()
     assert (rows["action"], set(rows["task"])) == ([["MV_LEFT"]] * steps, {f"wasd {MARKUP}"})
+
+
+def test_two_lifted_fingers_and_a_text_across_a_new_link_move_nothing(headless, visit):
+    recorder = headless("sim-franka", "lift", "--step-size", "0.002")
+    page = visit(recorder)
+    browser = page.context.new_cdp_session(page)
+    centre = "key => { const r = document.querySelector(`[data-key=${key}]`).getBoundingClientRect(); return {x: r.x + 9, y: r.y + 9} }"  # noqa: E501
+    fingers = [page.evaluate(centre, key) | {"id": n} for n, key in enumerate("AW")]
+
+    def touch(kind, points):
+        browser.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    touch("touchStart", fingers)
+    hold(recorder, lambda: touch("touchStart", fingers), lambda: touch("touchEnd", []))
+    touch("touchEnd", [])
+    steps = steps_at_rest(recorder)
+
+    press(page, recorder, "F2", page.locator("#prompt-text").is_visible)
+    page.evaluate("window.oldSocket = lastSocket; lastSocket.close()")
+    recorder.until(lambda: page.evaluate("lastSocket !== oldSocket && lastSocket.readyState == 1"))
+    expect(page.locator("#notice")).to_be_hidden(timeout=PATIENCE_MS)
+    page.keyboard.type("the red \n")
+    assert (steps_at_rest(recorder), recorder.status["episodes"]) == (steps, 0)

@@ -65,6 +65,7 @@ async def settled_steps(recorder):
 def test_a_wrong_token_another_origin_and_another_host_get_nothing(recorder):
     async def main():
         async with connect(recorder, "wrong") as page:
+            await page.send("down", key="End")
             assert (await page.socket.receive()).data == server.WRONG_TOKEN
         async with connect(recorder) as page:
             await page.send("down", key=["W"])
@@ -76,7 +77,7 @@ def test_a_wrong_token_another_origin_and_another_host_get_nothing(recorder):
                     assert (await http.get(recorder.url + path, headers=headers)).status == 403
 
     asyncio.run(main())
-    assert recorder.status.steps == 0
+    assert not recorder.submit(lambda arbiter: arbiter.recording.session.rig.fault).result(60)
 
 
 @pytest.mark.slow
@@ -84,13 +85,13 @@ def test_late_keys_and_a_second_page_move_nothing_but_can_stop(recorder):
     async def main():
         async with connect(recorder) as first, connect(recorder) as second:
             await first.until(lambda: first.update["is_driving"])
-            for key in ("W", "Home", "V"):
+            for key in ("W", "Home", "V", "F5", "Enter"):
                 await first.send("down", age=61, key=key)
-            await first.until(lambda: "3 key presses were dropped" in first.view["alert"])
+            await first.until(lambda: "5 key presses were dropped" in first.view["alert"])
             await second.send("down", key="W")
             await second.until(lambda: "not driving" in second.view["alert"])
             assert (await settled_steps(recorder), recorder.status.driver) == (0, "operator")
-            await second.send("down", age=61, key="End")
+            await second.send("down", age=61, key="Esc")
             await first.until(lambda: recorder.status.fault)
             await first.until(lambda: not first.update["is_driving"], is_active=False)
             await second.until(lambda: second.update["is_driving"])

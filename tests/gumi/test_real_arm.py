@@ -136,11 +136,18 @@ def test_during_a_move_the_pictures_stay_live_and_dropped_presses_stay_on_screen
 
 def test_a_policy_stops_when_the_window_hangs(opening, monkeypatch):
     monkeypatch.setattr("showharness.gumi.rig_thread.MAX_UNWATCHED_S", 0.2)
+    decide = ScriptedPolicy.decide
+
+    def decide_while_the_window_hangs(policy, batch):
+        rig_thread.report_watching()
+        time.sleep(0.3)
+        return decide(policy, batch)
+
+    monkeypatch.setattr(ScriptedPolicy, "decide", decide_while_the_window_hangs)
     with RigThread(opening) as rig_thread:
         rig_thread.submit(ControlArbiter.toggle_policy).result(60)
-        rig_thread.report_watching()
         wait_until(lambda: "window was stalled" in rig_thread.status.message.text)
-        assert rig_thread.status.driver == "operator"
+        assert (rig_thread.status.driver, rig_thread.status.steps) == ("operator", 0)
 
 
 def test_a_real_arm_is_stopped_before_the_api_has_closed(opening):
@@ -158,7 +165,7 @@ def test_with_a_moved_camera_only_keys_drive_until_a_person_accepts(opening, sce
         press("p")
         wait_until(lambda: "No policy or agent moves" in rig_thread.status.message.text)
         press("F5")
-        wait_until(lambda: "Recovered" in rig_thread.status.message.text)
+        wait_until(lambda: "nothing to recover" in rig_thread.status.message.text)
         assert (rig_thread.status.driver, bool(rig_thread.status.drifts)) == ("operator", True)
         press("shift+F5")
         wait_until(lambda: not rig_thread.status.drifts)

@@ -113,6 +113,20 @@ def test_a_typed_task_corrects_this_episode_and_ends_with_the_rigs_instruction(d
     assert column(data, "action") == [[["MV_LEFT"], ["MV_UP"]]]
 
 
+def test_a_correction_leaves_the_list_of_tasks_in_force(data):
+    with RecordSettings("sim-franka", "lift", data, tasks=("A", "B")).open() as arbiter:
+        for select_next, text in ((False, ""), (True, "A, corrected"), (False, "")):
+            arbiter.stay_still()
+            if select_next:
+                arbiter.recording.cycle_task(1)
+            arbiter.recording.correct_task(text)
+            arbiter.save(success=False)
+        arbiter.discard()  # the operator has moved on, so the last save stays
+        with pytest.raises(ShowHarnessError, match="no step to undo"):
+            arbiter.undo()
+    assert column(data, "task") == [["A"], ["A, corrected"], ["B"]]
+
+
 def test_a_corrected_task_survives_a_crash(real, data, tmp_path):
     press(real, "MV_DOWN")
     real.recording.correct_task("Try again")
@@ -138,10 +152,11 @@ def test_a_save_that_the_simulator_denies_asks_once_more_and_stores_both_verdict
         arbiter.save_or_ask(success=False)
         assert (status(arbiter).episodes, "is done" in status(arbiter).question) == (1, True)
         arbiter.save_or_ask(success=True)
+        arbiter.undo()  # and quit, which saves it as a failure
     headers = [episode.header for episode in read_episodes(data)]
     assert [(h.outcome.success, h.simulator_success) for h in headers] == [
         (True, False),
-        (True, True),
+        (False, True),
     ]
 
 

@@ -68,7 +68,7 @@ def test_undo_discard_step_sizes_and_driving_off_the_record(gumi, data):
     window.press("BackSpace", "2 Tab", "a", "a", "Home")
     window.until(lambda: window.status["message"] == "Home.")
     assert position(window).expected == pytest.approx([0, 0, 0.13], abs=0.011)
-    window.press("Tab", "f", "Return", "Return")
+    window.press("Tab", "f", "Return", "Escape", "Return", "Return")
     window.quit()
 
     (episode,) = read_episodes(data)
@@ -190,7 +190,7 @@ def test_the_next_run_offers_to_recover(gumi, headless, data):
 
 
 @pytest.mark.slow
-def test_losing_the_display_holds_the_arm_and_keeps_the_episode(launch, install, data, tmp_path):
+def test_losing_the_display_closes_the_rig_and_keeps_the_episode(launch, install, data, tmp_path):
     with open_in_memory_rig(tmp_path, install) as rig:
         flags = "--rig", rig.spec.path, "--task", "Try", "--out", data, "--step-size", 0.002
     with virtual_display() as (server, environment):

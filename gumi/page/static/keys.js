@@ -12,11 +12,11 @@ const KEY_NAMES = {
 };
 const FOCUS_CLICK_MS = 200;
 const pressed = new Set();
+const touched = new Map(); // the key under each finger or mouse button
 const caps = {};
 const input = byId("prompt-text");
 let prompt = null;
 let isAnswered = false;
-let clickedKey = null;
 let focusedAt = -Infinity;
 
 const keyName = (code) => KEY_NAMES[code] ?? code.replace(/^(Key|Digit|Arrow)/, "").replace(/^Numpad/, "KP_");
@@ -51,37 +51,34 @@ async function sendCaps() {
   send({ kind: "caps", caps });
 }
 
+// Only Enter or Esc closes the field, even if the link is renewed. Else the rest of the text would drive the arm.
 function showPrompt(newPrompt) {
   isAnswered &&= newPrompt !== null;
-  prompt = isAnswered ? null : newPrompt;
-  if (prompt && byId("prompt").hidden) {
-    byId("prompt-title").textContent = `${prompt.title}:`;
-    byId("prompt").hidden = false;
-    input.value = "";
-    input.focus();
-  }
-  byId("prompt").hidden = !prompt;
+  if (prompt || isAnswered || !newPrompt) return;
+  prompt = newPrompt;
+  byId("prompt-title").textContent = `${prompt.title}:`;
+  byId("prompt").hidden = false;
+  input.value = "";
+  input.focus();
 }
 
-// Returns whether the key belongs to the prompt. The recorder ignores the others, except its stop key.
 function editPrompt(event) {
-  if (event.isComposing || (event.code === "Numpad1" && event.key === "1")) return true;
   if (event.key === "ArrowUp") input.value = prompt.old_text;
-  if (event.key !== "Enter" && event.key !== "Escape") return false;
+  if (event.isComposing || (event.key !== "Enter" && event.key !== "Escape")) return;
   send({ kind: "text", text: event.key === "Enter" ? input.value : null });
-  isAnswered = true;
-  showPrompt(prompt);
-  return true;
+  [prompt, isAnswered, byId("prompt").hidden] = [null, true, true];
 }
 
 addEventListener("keydown", (event) => {
-  const shortcut = event.ctrlKey || event.altKey || event.metaKey;
-  if (prompt && editPrompt(event)) return;
-  if (!prompt && !shortcut && event.code !== "F11") event.preventDefault();
-  if (event.repeat) return;
+  // A key that is typed into the field counts as a shortcut, for which only the stop key works.
+  const shortcut = event.ctrlKey || event.altKey || event.metaKey || prompt !== null;
+  if (!shortcut && event.code !== "F11") event.preventDefault();
+  if (prompt && event.code === "F5") event.preventDefault();
+  if (event.repeat || (prompt && event.code === "Numpad1" && event.key === "1")) return;
   if (!shortcut && !event.shiftKey && learnCap(event.code, event.key)) send({ kind: "caps", caps });
   press(keyName(event.code), event, event.shiftKey, shortcut);
   if (shortcut) releaseAll(event);
+  if (prompt) editPrompt(event);
 });
 addEventListener("keyup", (event) => release(keyName(event.code), event));
 
@@ -90,15 +87,17 @@ addEventListener("pointerdown", (event) => {
   if (!key || event.button !== 0) return;
   // The click that brings the focus counts as a shortcut, for which only the stop key works.
   const bringsFocus = !document.hasFocus() || event.timeStamp - focusedAt < FOCUS_CLICK_MS;
-  clickedKey = key.dataset.key;
+  touched.set(event.pointerId, key.dataset.key);
   document.body.setPointerCapture(event.pointerId);
   event.preventDefault(); // so that a prompt keeps the focus
-  press(clickedKey, event, key.dataset.shift === "true", bringsFocus);
+  press(key.dataset.key, event, key.dataset.shift === "true", bringsFocus || prompt !== null);
 });
-addEventListener("lostpointercapture", (event) => {
-  if (clickedKey) release(clickedKey, event);
-  clickedKey = null;
-});
+for (const kind of ["pointerup", "pointercancel", "lostpointercapture"]) {
+  addEventListener(kind, (event) => {
+    if (touched.has(event.pointerId)) release(touched.get(event.pointerId), event);
+    touched.delete(event.pointerId);
+  });
+}
 addEventListener("contextmenu", (event) => event.preventDefault());
 
 addEventListener("focus", (event) => {
@@ -106,9 +105,8 @@ addEventListener("focus", (event) => {
   sendBeat();
 });
 for (const kind of ["blur", "visibilitychange"]) {
-  addEventListener(kind, () => {
-    pressed.clear(); // the recorder releases them when it hears that the page is not active
-    lightKeys(pressed);
+  addEventListener(kind, (event) => {
+    releaseAll(event);
     sendBeat();
   });
 }

@@ -5,9 +5,10 @@ import { byId, drawCameras, drawView, loadPictures, pictureHeight } from "./draw
 const MAX_SILENCE_MS = 1000;
 const RECONNECT_MS = 1000;
 const NO_CONNECTION = "There is no connection, so the arm stands still. The episode is kept. Trying again.";
+const WATCHING = "Another page is driving. This one can only watch, and stop the arm.";
 // After these codes from server.py, the page does not connect again.
 const FINAL_NOTICES = {
-  4401: "The token is missing or wrong. Open the whole address that `showharness record` printed.",
+  4401: "The token is missing or wrong. Open the whole address that the recorder printed, with its token.",
   4429: "Too many pages are open. Close one, and load this one again.",
   4000: "The recorder has ended. You can close this page.",
 };
@@ -43,11 +44,12 @@ function notice() {
   if (!seenAt) return "Connecting.";
   if (socket.readyState !== WebSocket.OPEN || performance.now() - seenAt > MAX_SILENCE_MS) return NO_CONNECTION;
   if (!isActive()) return "Click here to drive.";
-  return isDriving ? "" : "Another page is driving. This one can only watch, and stop the arm.";
+  return isDriving ? "" : WATCHING;
 }
 
 function showNotice() {
   const textContent = notice();
+  byId("notice").classList.toggle("small", textContent === WATCHING);
   if (byId("notice").textContent !== textContent) Object.assign(byId("notice"), { textContent, hidden: !textContent });
 }
 
@@ -68,7 +70,10 @@ export function connect(onOpen, onPrompt) {
     socket.send(token);
     onOpen();
   };
-  socket.onmessage = (event) => (shown = shown.then(() => show(JSON.parse(event.data), onPrompt)));
+  socket.onmessage = (event) => {
+    shown = shown.then(() => show(JSON.parse(event.data), onPrompt));
+    shown.catch(() => event.target.close());
+  };
   socket.onclose = (event) => {
     finalNotice = FINAL_NOTICES[event.code] ?? "";
     if (!finalNotice) setTimeout(connect, RECONNECT_MS, onOpen, onPrompt);
