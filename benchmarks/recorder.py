@@ -75,7 +75,7 @@ def measure_memory(rig_thread: RigThread, steps: int) -> str:
     for step in range(1, steps + 1):
         steps_before = rig_thread.status.steps
         if step % EPISODE_STEPS == 0:
-            press("Return")  # saves the episode
+            press("shift+Return")  # saves the episode as failed
         else:
             press("d" if step % 2 else "a")
         while rig_thread.status.steps == steps_before:

@@ -54,7 +54,7 @@ class RelabelReport:
         if self.undone:
             headline = f"Undid `data relabel {self.arguments}` in {count}."
         elif self.changed:
-            headline = f"Changed {count}. `showharness data relabel DATA --undo` reverses this."
+            headline = f"Changed {count}. The same command with only --undo reverses this."
         else:
             headline = "No episode was changed."
         others = {name: reason for name, reason in self.skipped.items() if reason != IS_TWIN}
