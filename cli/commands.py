@@ -17,7 +17,8 @@ from tyro.conf import subcommand
 from showharness import __version__
 from showharness.cli import dagger, data, data_exchange, demo, doctor, evolve, models, record, rig
 from showharness.cli.common import only_the_report_on_stdout
-from showharness.cli.eval import CompareCommand, EvalCommand
+from showharness.cli.compare import CompareCommand
+from showharness.cli.eval import EvalCommand
 from showharness.cli.run import RunCommand
 from showharness.train import lora
 from showharness.train.settings import TrainSettings

@@ -1,10 +1,8 @@
-"""The `eval` and `compare` commands."""
+"""The `eval` command."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from tyro.conf import Positional
 
 from showharness.cli.common import PolicyFlags, print_report, seed_range
 from showharness.errors import ShowHarnessError
@@ -166,21 +164,3 @@ class EvalCommand(PolicyFlags):
             arm=self.arm,
             accept_cameras=self.accept_cameras,
         )
-
-
-@dataclass(frozen=True)
-class CompareCommand:
-    """Show several evaluations on one HTML page, and compare the first two, seed by seed."""
-
-    runs: Positional[tuple[Path, ...]]
-    """Two or more folders that `eval --out` wrote."""
-    out: Path
-    """The HTML page to write, such as comparison.html."""
-    json: bool = False
-    """Print the result as one JSON object."""
-
-    def run(self) -> None:
-        from showharness.deploy.evaluation.compare import compare_evaluations
-
-        comparison = compare_evaluations(self.runs, self.out)
-        print_report(asdict(comparison), f"{comparison}\nThe report is {self.out}", self.json)
