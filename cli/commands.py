@@ -20,8 +20,8 @@ from showharness.cli.common import only_the_report_on_stdout
 from showharness.cli.compare import CompareCommand
 from showharness.cli.eval import EvalCommand
 from showharness.cli.run import RunCommand
-from showharness.train import lora
-from showharness.train.settings import TrainSettings
+from showharness.config_flag import parse_with_config
+from showharness.train.lora import TrainCommand
 
 DataCommands = (
     Annotated[data.DataInfoCommand, subcommand("info")]
@@ -54,7 +54,7 @@ Commands = (
     | Annotated[
         DataCommands, subcommand("data", description="Inspect, edit, convert and share datasets.")
     ]
-    | Annotated[TrainSettings, subcommand("train")]
+    | Annotated[TrainCommand, subcommand("train")]
     | Annotated[dagger.DaggerCommand, subcommand("dagger")]
     | Annotated[RunCommand, subcommand("run")]
     | Annotated[EvalCommand, subcommand("eval")]
@@ -67,6 +67,11 @@ Commands = (
     | Annotated[models.PushAdapterCommand, subcommand("push")]
     | Annotated[RigCommands, subcommand("rig", description="Set up a real rig.")]
 )
+COMMANDS_WITH_CONFIG = {
+    "train": TrainCommand,
+    "collect": record.CollectCommand,
+    "eval": EvalCommand,
+}
 
 
 def run(arguments: Sequence[str] | None) -> None:
@@ -77,21 +82,31 @@ def run(arguments: Sequence[str] | None) -> None:
         return
     if words[:2] == ["evolve", "log"]:  # in tyro, a command cannot also be a group of commands
         words[:2] = ["evolve log"]
-    command = tyro.cli(
+    command = _expand_home(_parse_with_config(words))
+    if getattr(command, "json", False) and not isinstance(command, TrainCommand):
+        with only_the_report_on_stdout():
+            command.run()
+    else:  # `train` also runs as a script of its own, and so it prints its JSON by itself
+        command.run()
+
+
+def _parse_with_config(words: list[str]) -> Any:
+    if not words or words[0] not in COMMANDS_WITH_CONFIG:
+        return _parse(words)
+    name, *flags = words
+    return parse_with_config(
+        name, COMMANDS_WITH_CONFIG[name], flags, lambda flags: _parse([name, *flags])
+    )
+
+
+def _parse(words: list[str]) -> Any:
+    return tyro.cli(
         Commands,
         args=words,
         prog="showharness",
         description="Teach a robot arm a task from the keyboard. --version prints the version.",
         config=(tyro.conf.FlagCreatePairsOff,),
     )
-    command = _expand_home(command)
-    if isinstance(command, TrainSettings):
-        lora.run(command)
-    elif getattr(command, "json", False):
-        with only_the_report_on_stdout():
-            command.run()
-    else:
-        command.run()
 
 
 def _expand_home(command: Any) -> Any:

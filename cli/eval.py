@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from showharness.cli.common import PolicyFlags, print_report, seed_range
+from showharness.config_flag import ConfigFlag
 from showharness.errors import ShowHarnessError
 from showharness.types import FIRST_EVAL_SEED
 
@@ -34,7 +35,7 @@ CLOSED_LOOP_FLAGS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvalCommand(PolicyFlags):
+class EvalCommand(ConfigFlag, PolicyFlags):
     """Measure a policy's success rate on a rig, or score it against a dataset."""
 
     rig: str | None = None

@@ -1,10 +1,12 @@
 """The commands that add episodes to a dataset: `record`, `collect` and `retell`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from showharness.cli.common import RigFlags, print_report, seed_range
+from showharness.cli.run_files import run_file_text
+from showharness.config_flag import ConfigFlag
 from showharness.errors import ShowHarnessError
 from showharness.units import DEFAULT_STEP_M
 
@@ -103,7 +105,7 @@ class RecordCommand(_FirstSeedFlag, RigFlags):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CollectCommand(_FirstSeedFlag):
+class CollectCommand(ConfigFlag, _FirstSeedFlag):
     """Record demonstrations by a scripted expert, in simulation."""
 
     out: Path
@@ -155,6 +157,7 @@ class CollectCommand(_FirstSeedFlag):
             demonstrator=demonstrator,
             first_seed=self.seed,
             processes=self.processes,
+            run_file=lambda seed: run_file_text("collect", replace(self, seed=seed)),
         )
         successes = sum(outcome.success for outcome in outcomes)
         text = f"Added {len(outcomes)} scripted episode(s) to {self.out}; {successes} succeeded."

@@ -20,6 +20,7 @@ from showharness.data.episodes import JOURNAL_FOLDER, Episode, is_dataset, read_
 from showharness.data.journal import recover_episodes
 from showharness.data.seeds import COLLECTION_SUFFIX, SeedClaim
 from showharness.data.store import make_episode_id
+from showharness.files import atomic_write
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,23 @@ def start_collection(
             record.touch()
         yield collection
         record.unlink()
+
+
+def save_run_file(dataset: Path, text: str, is_continued: bool) -> None:
+    """Save a collection's run file as `collect.toml`, or else `collect-2.toml` and so on.
+
+    The file holds local paths. Only the episodes and the card ever leave a dataset's folder.
+    """
+    content = text.encode()
+    with FileLock(dataset / ".lock"):  # another collection may be choosing a name too
+        for number in itertools.count(1):
+            path = dataset / ("collect.toml" if number == 1 else f"collect-{number}.toml")
+            if not path.exists():
+                with atomic_write(path, staging=dataset / JOURNAL_FOLDER) as file:
+                    file.write(content)
+                return
+            if is_continued and path.read_bytes() == content:
+                return
 
 
 def finished_episodes(

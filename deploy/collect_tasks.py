@@ -1,10 +1,10 @@
 """Collects scripted demonstrations of several tasks into one dataset, for `showharness collect`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from showharness.data.collection import finished_episodes, start_collection
+from showharness.data.collection import finished_episodes, save_run_file, start_collection
 from showharness.data.episodes import Episode
 from showharness.data.schema import EpisodeOutcome
 from showharness.data.store import prepare_dataset
@@ -24,6 +24,7 @@ def collect_tasks(
     demonstrator: Demonstrator,
     first_seed: int | None,
     processes: int,
+    run_file: Callable[[int], str],
 ) -> list[EpisodeOutcome]:
     """Add the expert's episodes for each task to the dataset `out`, and return their outcomes.
 
@@ -33,6 +34,7 @@ def collect_tasks(
         tasks: Names of tasks or suites, or task files. Each task of a suite counts as one task.
         shifts: Changes to the scene's look. The episodes of a task use the shifts in turn.
         first_seed: The first episode's seed. None takes seeds that the dataset has not used.
+        run_file: Gives the text of the file that repeats the collection, from its real first seed.
     """
     batches: list[SeedBatch] = []
     for task in tasks:
@@ -47,6 +49,7 @@ def collect_tasks(
     request = repr((batches, demonstrator, first_seed))
     with start_collection(out, request, count, first_seed) as collection:
         start = collection.first_seed
+        save_run_file(out, run_file(start), collection.is_continued)
         batches = [_with_seeds(batch, (start + n for n in batch.seeds)) for batch in batches]
         done = {}
         if collection.is_continued:

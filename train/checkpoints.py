@@ -28,7 +28,9 @@ BEST_FOLDER = "best"
 """Holds the adapter with the best validation score."""
 LOGS_FOLDER = "logs"
 """Holds what the experiment trackers write."""
-RUN_OUTPUTS = (*ADAPTER_FILES, CHECKPOINT, BEST_FOLDER, *REPORT_FILES)
+RUN_FILE = "train.toml"
+"""Repeats the run. It holds local paths, so it is never uploaded."""
+RUN_OUTPUTS = (*ADAPTER_FILES, CHECKPOINT, BEST_FOLDER, RUN_FILE, *REPORT_FILES)
 """What --overwrite deletes."""
 RECENT_STEPS = 20
 """The training loss and accuracy that are reported are the mean of this many steps."""
@@ -41,7 +43,7 @@ class TrainState(BaseModel):
 
     version: Literal[1] = 1
     manifest: Manifest
-    """The manifest as it was when the run began."""
+    """The manifest as it was when the run began, but with the latest provenance."""
     samples: str
     """A SHA-256 hash of every prompt and answer in the training samples."""
     budget: MemoryPlan
@@ -102,21 +104,25 @@ class RunFolder:
         self.out = out
         self.replacing = replacing
 
-    def save_adapter(self, peft: PeftModel, manifest: Manifest, subfolder: str = "") -> None:
-        """Save a PEFT adapter and its manifest."""
+    def save_adapter(
+        self, peft: PeftModel, manifest: Manifest, subfolder: str = "", run_file: str = ""
+    ) -> None:
+        """Save a PEFT adapter, its manifest and, if `run_file` has its text, `train.toml`."""
 
         def write(staging: Path) -> None:
             peft.save_pretrained(str(staging), save_embedding_layers=False)
             (staging / "README.md").unlink(missing_ok=True)  # PEFT's empty model card
             manifest.write(staging)
+            if run_file:
+                (staging / RUN_FILE).write_text(run_file, encoding="utf-8")
 
         self.publish(write, subfolder)
 
-    def save_checkpoint(self, stepper: OptimiserStepper, state: TrainState) -> None:
+    def save_checkpoint(self, stepper: OptimiserStepper, state: TrainState, run_file: str) -> None:
         """Save a checkpoint and then the adapter, so the folder can be resumed and also run."""
         metadata = {"showharness": state.model_dump_json()}
         self.publish(lambda staging: save_file(stepper.state(), staging / CHECKPOINT, metadata))
-        self.save_adapter(stepper.model.peft, state.current_manifest())
+        self.save_adapter(stepper.model.peft, state.current_manifest(), run_file=run_file)
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         """Copy the checkpoint's tensors into `tensors`, in place."""

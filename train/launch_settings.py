@@ -8,12 +8,14 @@ configuration file. The launcher drops the others, so those are read from its co
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import psutil
+import torch
 from accelerate import Accelerator
 from accelerate.utils import get_cpu_distributed_information, parse_flag_from_env
 
@@ -65,6 +67,19 @@ def start_accelerator(settings: TrainSettings) -> Accelerator:
         raise ShowHarnessError("The trainer does not support TPUs. Uninstall torch_xla.")
     _require_all_processes(flags, accelerator.num_processes)
     return accelerator
+
+
+@contextmanager
+def use_threads(count: int | None) -> Iterator[None]:
+    """Let torch compute with `count` CPU threads until the block ends. None keeps its number."""
+    usual = torch.get_num_threads()
+    # This is called with None too. It also stops MKL from choosing fewer threads by itself, so a
+    # run and its repeat must both make the call.
+    torch.set_num_threads(count or usual)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
 
 
 def read_launcher_flags() -> LauncherFlags:

@@ -1,12 +1,13 @@
 """Writes an adapter's model card: the README.md that the Hub shows."""
 
 import math
+from datetime import timedelta
 from pathlib import Path
 
 from showharness.hub import split_revision
 from showharness.train.config import format_flags
 from showharness.vlm.backbone import Backbone
-from showharness.vlm.manifest import FULL_DEPTH, Manifest
+from showharness.vlm.manifest import FULL_DEPTH, Manifest, Provenance
 
 
 def model_card(backbone: Backbone, manifest: Manifest) -> str:
@@ -27,6 +28,8 @@ def model_card(backbone: Backbone, manifest: Manifest) -> str:
         **{f"{split.title()} episodes": len(ids) for split, ids in manifest.episodes.items()},
         **{name: f"{value:.5g}" for name, value in manifest.training.items()},
         "Flags": f"`{format_flags(manifest.settings)}`",
+        "Fingerprint of the data": manifest.data_digest or "not known",
+        **(_provenance_rows(manifest.provenance) if manifest.provenance else {}),
     }
     table = "".join(f"| {name} | {value} |\n" for name, value in rows.items())
     return (
@@ -46,6 +49,16 @@ def model_card(backbone: Backbone, manifest: Manifest) -> str:
         f"| | |\n|---|---|\n{table}\n"
         "![Loss and accuracy](training.png)\n\n![Labels against choices](confusion.png)\n"
     )
+
+
+def _provenance_rows(made: Provenance) -> dict[str, str]:
+    resumes = f", with {made.resumes} resume(s)" if made.resumes else ""
+    return {
+        "Device": f"{made.device}; {made.processes} process(es) of {made.threads} thread(s)",
+        "Precision": f"{made.precision}, on the {'fast' if made.fast_path else 'stock'} path",
+        "Time taken": f"{timedelta(seconds=round(made.seconds))}{resumes}",
+        "Versions": ", ".join(f"{name} {version}" for name, version in made.versions.items()),
+    }
 
 
 def _stock_loading_code(backbone: Backbone, manifest: Manifest, base_name: str) -> str:

@@ -28,12 +28,22 @@ ChoiceCounts = Counter[tuple[Unit, Unit]]
 """How often each pair of a label and the model's choice occurred."""
 
 
-def count_choices(model: LoraModel, tokens: PromptTokenizer, samples: SampleStore) -> ChoiceCounts:
+def confusion_indices(samples: SampleStore, limit: int = MAX_CONFUSION_SAMPLES) -> range:
+    """Return the indices of at most `limit` samples, evenly spaced."""
+    return range(0, len(samples), math.ceil(len(samples) / limit))
+
+
+def count_choices(
+    model: LoraModel,
+    tokens: PromptTokenizer,
+    samples: SampleStore,
+    limit: int = MAX_CONFUSION_SAMPLES,
+) -> ChoiceCounts:
     """Count which unit the policy chooses for each label, over all arms."""
     model.eval()
     arms = len(samples.label(0))
     choose = UnitScorer(model.backbone, tokens, arms)
-    indices = range(0, len(samples), math.ceil(len(samples) / MAX_CONFUSION_SAMPLES))
+    indices = confusion_indices(samples, limit)
     counts = ChoiceCounts()
     for start in range(0, len(indices), CONFUSION_BATCH_SIZE):
         batch = indices[start : start + CONFUSION_BATCH_SIZE]

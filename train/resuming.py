@@ -13,6 +13,7 @@ from showharness.train.checkpoints import (
     BEST_FOLDER,
     CHECKPOINT,
     LOGS_FOLDER,
+    RUN_FILE,
     RUN_OUTPUTS,
     TrainState,
 )
@@ -23,6 +24,7 @@ from showharness.train.config import (
     stored_settings,
 )
 from showharness.train.inputs.selection import EpisodeSelection
+from showharness.train.repeating import pinned_model, require_replaceable_run_file
 from showharness.train.settings import TrainSettings
 from showharness.vlm.manifest import MANIFEST_FILE, MERGED_WEIGHTS_FILE, Manifest, weights_digest
 
@@ -43,7 +45,8 @@ def find_earlier_run(settings: TrainSettings) -> EarlierRun | None:
         ShowHarnessError: If the folder holds files that must not be replaced.
     """
     out = settings.out
-    names = {file.name for file in out.glob("[!.]*")}
+    require_replaceable_run_file(out)
+    names = {file.name for file in out.glob("[!.]*")} - {RUN_FILE}
     holds_a_run = MANIFEST_FILE in names or CHECKPOINT in names
     holds_only_leftovers = names <= {BEST_FOLDER, LOGS_FOLDER}
     if not holds_a_run and has_unfinished_output(out) and names <= {*RUN_OUTPUTS, LOGS_FOLDER}:
@@ -84,6 +87,8 @@ def require_same_run(
     for name, stored in stored_settings(resumed).items():
         if name == "model" and config.base_model:
             continue  # the model has moved, and its fingerprint is checked when it is loaded
+        if name == "model" and config.model == pinned_model(resumed):
+            continue  # train.toml names the model with its commit
         if current.get(name) != stored:
             difference = describe_difference(name, stored, current.get(name))
             hint = " If the model has moved, add --base-model." if name == "model" else ""

@@ -17,6 +17,8 @@ NOT_IN_MANIFEST = {"in_manifest": False}
 
 Such a setting is a path, which is private, or a flag that a resumed run may change.
 """
+CHANGES_DIGEST = {"replaces": ("data_digest",)}
+"""Marks a flag that changes the data's fingerprint, so that a run file's cannot be compared."""
 
 RecipeName = Literal["paper", "small"]
 PromptStyle = Literal["chat", "compact"]
@@ -50,7 +52,7 @@ class TrainSettings:
     """The folder to write the adapter to."""
     model: str | None = field(default=None, metadata=NOT_IN_MANIFEST)
     """The Hub id or folder of an image-text base model. By default, Qwen/Qwen3.5-2B."""
-    epochs: int = field(default=40, metadata={"range": (1, 100_000)})
+    epochs: int = field(default=40, metadata={"range": (1, 100_000), "replaces": ("max_steps",)})
     """The number of passes over the training data."""
     max_steps: int | None = field(default=None, metadata={"range": (0, 10_000_000)})
     """The number of optimiser steps. 0 saves the untuned model. By default, --epochs decides."""
@@ -63,7 +65,7 @@ class TrainSettings:
     """LoRA's rank. LoRA's alpha is twice the rank. By default, 64."""
     dropout: float = field(default=0.05, metadata={"range": (0, 0.9)})
     """LoRA's dropout probability."""
-    cameras: tuple[str, ...] | None = None
+    cameras: tuple[str, ...] | None = field(default=None, metadata=CHANGES_DIGEST)
     """The cameras that the model sees, in order. By default, all cameras in the data."""
     picture_size: int | None = field(default=None, metadata={"range": (32, 1024)})
     """The side, in pixels, of the square that each picture is fitted into.
@@ -79,13 +81,13 @@ class TrainSettings:
     """The share of episodes that is held out for validation, rounded down."""
     seed: int = field(default=0, metadata={"range": (0, 2**32 - 1)})
     """The random seed for the validation split, the order of samples and LoRA's first weights."""
-    overwrite: bool = field(default=False, metadata=NOT_IN_MANIFEST)
+    overwrite: bool = field(default=False, metadata=NOT_IN_MANIFEST | {"replaces": ("resume",)})
     """Replace an adapter that is already in --out."""
     intervention_share: float | None = field(default=None, metadata={"range": (0, 1)})
     """The share of each batch that is an operator's corrections. By default, as in the data."""
-    policy_steps: bool = False
+    policy_steps: bool = field(default=False, metadata=CHANGES_DIGEST)
     """Also learn from the steps that a policy chose, in episodes that succeeded."""
-    resume: bool = field(default=False, metadata=NOT_IN_MANIFEST)
+    resume: bool = field(default=False, metadata=NOT_IN_MANIFEST | {"replaces": ("overwrite",)})
     """Continue from the checkpoint in --out, if there is one. Give the same flags as before."""
     from_adapter: Path | None = field(default=None, metadata=NOT_IN_MANIFEST)
     """Start from this adapter's weights, and keep its model, layers, rank, prompt and recipe.
@@ -137,6 +139,11 @@ class TrainSettings:
     connector: OnOrOff | None = field(default=None, metadata={"choices": get_args(OnOrOff)})
     """Also put LoRA on the layer that turns a picture's patches into tokens.
     By default off, or on in the small recipe."""
+    threads: int | None = field(default=None, metadata=NOT_IN_MANIFEST | {"range": (1, 1024)})
+    """The number of CPU threads that compute. By default, one for each core."""
+    data_digest: str | None = field(default=None, metadata=NOT_IN_MANIFEST)
+    """The data's fingerprint in an earlier run, as its train.toml has it. The trainer says if the
+    data changed since then. By default, nothing is compared."""
 
     def __post_init__(self) -> None:
         self._normalise()

@@ -1,5 +1,6 @@
 """Trains a LoRA adapter. `_run_stages` has the stages in order, and the loop is just below it."""
 
+import time
 from contextlib import ExitStack
 from dataclasses import asdict
 
@@ -21,11 +22,13 @@ from showharness.train.config import (
 )
 from showharness.train.inputs.encoding import encode_samples
 from showharness.train.inputs.selection import EpisodeSelection, select_episodes
-from showharness.train.launch_settings import start_accelerator
+from showharness.train.launch_settings import start_accelerator, use_threads
 from showharness.train.lora_model import LoraModel, lora_config
 from showharness.train.new_manifest import create_manifest
 from showharness.train.optimisers import scheduled_learning_rate
 from showharness.train.processes import Processes, join_processes
+from showharness.train.provenance import ProvenanceClock
+from showharness.train.repeating import train_file_text, warn_of_changed_data
 from showharness.train.report import count_choices, write_report
 from showharness.train.resuming import find_earlier_run, require_same_run
 from showharness.train.settings import TrainSettings
@@ -39,7 +42,7 @@ from showharness.vlm.tokens import PromptTokenizer
 def train(settings: TrainSettings) -> Manifest:
     """Train an adapter, write it to `settings.out` with a report, and return its manifest."""
     accelerator = start_accelerator(settings)
-    with join_processes(accelerator) as processes:
+    with join_processes(accelerator) as processes, use_threads(settings.threads):
         return _run_stages(settings, accelerator, processes)
 
 
@@ -47,6 +50,7 @@ def _run_stages(
     settings: TrainSettings, accelerator: Accelerator, processes: Processes
 ) -> Manifest:
     # 1. Resolve the settings, and choose the episodes for training and for validation.
+    started = time.monotonic()
     parent = read_parent(settings)
     earlier = find_earlier_run(settings)
     parent_manifest = parent.manifest if parent else None
@@ -55,6 +59,8 @@ def _run_stages(
     config = resolve_settings(settings, parent, resumed)
     selection = select_episodes(config, parent_manifest, resumed)
     require_same_inputs(processes, config, selection, parent, earlier)
+    if accelerator.is_main_process:
+        warn_of_changed_data(config, selection.survey.digest.hexdigest())
     if resumed:
         require_same_run(resumed, config, selection, parent)
         if checkpoint is None:
@@ -68,12 +74,17 @@ def _run_stages(
             stack.enter_context(lock_folder(config.out, "train"))
 
         # 2. Add LoRA layers to the frozen base model.
-        model = _add_lora(backbone, config, parent)
+        model = add_lora(backbone, config, parent)
         manifest = resumed or create_manifest(backbone, config, selection, parent)
         require_same_model(processes, model, manifest)
+        clock = ProvenanceClock(backbone, processes.count, started, resumed)
         if config.max_steps == 0:
+            manifest = clock.stamp(manifest)
             if accelerator.is_main_process:
-                RunFolder(config.out, config.overwrite).save_adapter(model.peft, manifest)
+                folder = RunFolder(config.out, config.overwrite)
+                folder.save_adapter(
+                    model.peft, manifest, run_file=train_file_text(config, manifest)
+                )
             return manifest
         if accelerator.is_main_process:
             _print_summary(config, selection, manifest, parent)
@@ -85,7 +96,9 @@ def _run_stages(
         )
 
         # 4. Train.
-        run = TrainingRun(config, accelerator, model, training, validation, manifest, checkpoint)
+        run = TrainingRun(
+            config, accelerator, model, training, validation, manifest, checkpoint, clock
+        )
         _start_trackers(accelerator, manifest)
         processes.end_preparation()
         with run.save_on_error():
@@ -100,7 +113,7 @@ def _run_stages(
         return run.state.current_manifest()
 
 
-def _add_lora(backbone: Backbone, config: TrainConfig, parent: ParentAdapter | None) -> LoraModel:
+def add_lora(backbone: Backbone, config: TrainConfig, parent: ParentAdapter | None) -> LoraModel:
     """Add the LoRA layers, with new or the parent's weights."""
     set_seed(config.seed)
     lora = lora_config(backbone, config.rank, config.dropout, config.connector == "on")

@@ -24,6 +24,8 @@ from showharness.train.config import TrainConfig
 from showharness.train.inputs.order import prefetch, shuffled_batches
 from showharness.train.inputs.samples import SampleStore
 from showharness.train.lora_model import LoraModel, TrainingSample
+from showharness.train.provenance import ProvenanceClock
+from showharness.train.repeating import train_file_text
 from showharness.train.resuming import changed_data_error
 from showharness.train.step import OptimiserStepper, TrainScore
 from showharness.train.step_memory import MemoryPlan, choose_memory_plan
@@ -65,10 +67,12 @@ class TrainingRun:
         validation: SampleStore,
         manifest: Manifest,
         checkpoint: TrainState | None,
+        clock: ProvenanceClock,
     ) -> None:
         self.config = config
         self.accelerator = accelerator
         self.folder = RunFolder(config.out, config.overwrite)
+        self._clock = clock
         self._training = training
         self._validation = validation
 
@@ -140,11 +144,15 @@ class TrainingRun:
                 "--learning-rate."
             )
 
+    def is_validation_due(self, step: int) -> bool:
+        """Return whether the run has yet to validate the weights that it has after `step` steps."""
+        is_due = step > 0 and (step % self._validate_every == 0 or step == self.total_steps)
+        return is_due and len(self._validation) > 0 and step not in self.state.validations
+
     def validate_if_due(self) -> None:
         """Score the validation samples if it is time to, and save the adapter if it is the best."""
         step = self.state.step
-        is_due = step > 0 and (step % self._validate_every == 0 or step == self.total_steps)
-        if not is_due or not len(self._validation) or step in self.state.validations:
+        if not self.is_validation_due(step):
             return
         samples = map(self._validation.read, self._process_share(len(self._validation)))
         score = self.stepper.evaluate(samples)
@@ -156,7 +164,7 @@ class TrainingRun:
         with defer_signals():
             self.state.validations[step] = score
             if self.state.best_step == step and self.accelerator.is_main_process:
-                manifest = self.state.current_manifest()
+                manifest = self._clock.stamp(self.state.current_manifest())
                 self.folder.save_adapter(self.stepper.model.peft, manifest, BEST_FOLDER)
         figures = {f"validation_{name}": value for name, value in asdict(score).items()}
         self.accelerator.log(figures, step)
@@ -173,8 +181,9 @@ class TrainingRun:
         if self.accelerator.is_main_process:
             with defer_signals():
                 self.state.budget = self.stepper.memory_plan
+                self.state.manifest = self._clock.stamp(self.state.manifest)
                 try:
-                    self.folder.save_checkpoint(self.stepper, self.state)
+                    self._save_in(self.folder)
                 except (OSError, ShowHarnessError) as failure:
                     raise self._save_elsewhere(failure) from failure
         self._saved_at = time.monotonic()
@@ -217,13 +226,17 @@ class TrainingRun:
     def _rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self.config.seed, *key])
 
+    def _save_in(self, folder: RunFolder) -> None:
+        run_file = train_file_text(self.config, self.state.manifest, self.state.budget)
+        folder.save_checkpoint(self.stepper, self.state, run_file)
+
     def _save_elsewhere(self, failure: Exception) -> ShowHarnessError:
         """Save the run in a temporary folder, and return an error that says how to go on."""
         cause = describe_os_error(failure) if isinstance(failure, OSError) else str(failure)
         advice = "When that is mended, add --resume to continue from the last checkpoint."
         with suppress(OSError, ShowHarnessError):
             folder = Path(tempfile.mkdtemp(prefix="showharness-rescued-"))
-            RunFolder(folder, replacing=False).save_checkpoint(self.stepper, self.state)
+            self._save_in(RunFolder(folder, replacing=False))
             advice = (
                 f"Step {self.state.step:,} was saved in {folder} instead. Move that folder to a "
                 "safe place, and continue with it as --out and with --resume."

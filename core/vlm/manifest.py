@@ -41,6 +41,26 @@ class ModelDepth(BaseModel):
 FULL_DEPTH = ModelDepth()
 
 
+class Provenance(BaseModel):
+    """What made an adapter. After a resume, it describes the last start, but has the total time."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    versions: dict[str, str]
+    """The versions of showharness, of Python and of the libraries that affect the weights."""
+    device: str
+    """The GPU's model, or the CPU's instruction set."""
+    precision: str
+    """The precision of the base model."""
+    fast_path: bool
+    processes: int
+    threads: int
+    """The number of CPU threads in each process."""
+    resumes: int
+    seconds: float
+    """The time from the start of the run until these weights were saved, summed over resumes."""
+
+
 def _omitted_if_none() -> Any:
     """Declare an optional field that is left out of the JSON while it is None.
 
@@ -91,6 +111,8 @@ class Manifest(BaseModel):
     """How often the training episodes had subtasks."""
     positions: tuple[tuple[float, float], tuple[float, float]] | None = _omitted_if_none()
     """The tool point's lowest and highest (x, y) in training, in metres, if the prompt has them."""
+    provenance: Provenance | None = _omitted_if_none()
+    """What made the adapter. It is not a part of the adapter's identity."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -142,7 +164,8 @@ class Manifest(BaseModel):
     def identity(self, folder: Path | None = None) -> str:
         """Return a hash of the manifest and, from version 2, of the weights in `folder`."""
         weights = weights_digest(folder) if folder and self.version > 1 else ""
-        return hashlib.sha256((self.model_dump_json() + weights).encode()).hexdigest()[:16]
+        content = self.model_dump_json(exclude={"provenance"})
+        return hashlib.sha256((content + weights).encode()).hexdigest()[:16]
 
 
 def weights_digest(folder: Path) -> str:

@@ -72,6 +72,8 @@ def test_what_is_shared_names_no_local_path_and_still_runs(
         pushing, "upload_folder", lambda folder, *_: str(shutil.copytree(folder, pushed))
     )
     cli("push", settings.out)
+    assert (settings.out / "train.toml").exists()
+    assert not (pushed / "train.toml").exists()
     cli("export", pushed, "--out", exported := tmp_path / "exported")
     for file in (*pushed.iterdir(), *exported.iterdir()):
         assert b"private" not in file.read_bytes(), file.name

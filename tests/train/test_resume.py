@@ -39,8 +39,9 @@ def flags(settings, *names):
 
 
 def assert_same_run(ours, theirs):
-    for file in (WEIGHTS_FILE, f"best/{WEIGHTS_FILE}", "history.csv", "showharness.json"):
+    for file in (WEIGHTS_FILE, f"best/{WEIGHTS_FILE}", "history.csv", "train.toml"):
         assert (ours / file).read_bytes() == (theirs / file).read_bytes(), file
+    assert Manifest.read(ours).identity() == Manifest.read(theirs).identity()
 
 
 def interrupt(monkeypatch, owner, name, at):
@@ -117,7 +118,8 @@ def test_ctrl_c_saves_wherever_it_lands(varied, tmp_path, monkeypatch):
     delete_episodes(fewer := shutil.copytree(varied.data, tmp_path / "fewer"), ["0"])
     with pytest.raises(ShowHarnessError, match="data has changed"):
         train(replace(varied, data=fewer))
-    assert train(varied) == train(varied) == Manifest.read(whole.out)
+    assert train(varied) == train(varied)
+    assert Manifest.read(varied.out).provenance.resumes == 3
     assert_same_run(varied.out, whole.out)
 
 

@@ -49,6 +49,7 @@ FIXED_BY_AN_ADAPTER = {
 FREE_TO_CHANGE = {
     *("data", "out", "from_adapter", "base_model", "overwrite", "resume"),
     *("micro_batch", "gradient_checkpointing", "checkpoint_seconds", "trackers"),
+    *("threads", "data_digest"),
 }
 
 
@@ -80,7 +81,7 @@ def test_none_means_not_given_and_only_unused_options_stay_none():
     config = asdict(resolve_settings(TrainSettings("data", "out")))
     still_none = {name for name, value in config.items() if value is None}
     unused = {"max_steps", "intervention_share", "from_adapter", "base_model", "micro_batch"}
-    assert still_none == unused
+    assert still_none == unused | {"threads", "data_digest"}
 
 
 @pytest.mark.slow
@@ -92,7 +93,7 @@ def test_settings_train_alike_after_a_json_round_trip(lift_data, smolvlm, tmp_pa
     schema = TypeAdapter(TrainSettings)
     manifest = train(settings)
     assert (manifest.settings["batch_size"], manifest.settings["learning_rate"]) == (32, 3e-3)
-    assert train(replace(copy, out=tmp_path / "b")) == manifest
+    assert train(replace(copy, out=tmp_path / "b")).identity() == manifest.identity()
     assert weights_digest(tmp_path / "b") == weights_digest(settings.out)
     assert copy == settings == schema.validate_json(schema.dump_json(settings))
 

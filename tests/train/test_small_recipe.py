@@ -123,7 +123,7 @@ def test_qwen_takes_each_part_and_resumes_with_muon(quick, tmp_path, monkeypatch
     monkeypatch.setattr(Muon, "step", stopping)
     with pytest.raises(KeyboardInterrupt):
         train(quick)
-    assert train(quick) == whole
+    assert train(quick).identity() == whole.identity()
     assert weights_digest(quick.out) == weights_digest(tmp_path / "whole")
     assert evaluate("sim-franka", "lift", quick.out, range(2), max_steps=2).episodes == 2
 

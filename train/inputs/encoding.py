@@ -42,41 +42,56 @@ def encode_samples(
 ) -> Iterator[tuple[SampleStore, SampleStore]]:
     """Yield the training and the validation samples, which can be read until the block ends."""
     cache = FeatureCache(backbone, cache_folder())
-    random_changes = config.augment, config.camera_dropout, config.mirror == "on"
     with (
         cache.space.reserve(_count_pictures(config, selection) * cache.bytes_per_picture),
-        closing(SampleStore(tokens, cache, *random_changes)) as training,
-        closing(SampleStore(tokens, cache)) as validation,
+        open_sample_stores(tokens, cache, config) as (training, validation),
     ):
-        jobs = [(episode, training) for episode in selection.training]
-        jobs += [(episode, validation) for episode in selection.validation]
-
-        def add_episodes() -> Iterator[ImageBlock]:
-            yield training.black_block
-            tracked = track_progress(jobs, "Encoding pictures") if processes.index == 0 else jobs
-            for episode, store in tracked:
-                steps = episode.steps()
-                is_usable = [not episode.skip_reason(step, config.policy_steps) for step in steps]
-                hindsight = []
-                if config.hindsight == "on" and store is training:
-                    # A twin's route leads to the goal of another instruction.
-                    succeeded = episode.header.outcome.success and not episode.is_twin
-                    hindsight = look_back(steps, succeeded)
-                yield from store.add(
-                    list(compress(steps, is_usable)), list(compress(hindsight, is_usable))
-                )
-
+        title = "Encoding pictures" if processes.index == 0 else ""
+        blocks = add_episodes(config, selection, training, validation, title)
         # Every process adds every sample, but only one process encodes each block.
         require_same_vision(processes, training)
-        threads = 1 if backbone.model.device.type == "cpu" else GPU_DECODING_THREADS
-        encode = partial(_fill_cache, cache, threads=threads)
         if processes.local_count == processes.count:  # one machine, and so one cache
-            encode(islice(add_episodes(), processes.local_index, None, processes.count))
+            fill_cache(cache, islice(blocks, processes.local_index, None, processes.count))
         else:
-            fill_caches_together(processes, cache, add_episodes(), encode)
+            fill_caches_together(processes, cache, blocks, partial(fill_cache, cache))
         processes.wait()
         require_same_tokens(processes, training)
         yield training, validation
+
+
+@contextmanager
+def open_sample_stores(
+    tokens: PromptTokenizer, cache: FeatureCache, config: TrainConfig
+) -> Iterator[tuple[SampleStore, SampleStore]]:
+    """Yield an empty store for the training samples, and one for the validation samples."""
+    random_changes = config.augment, config.camera_dropout, config.mirror == "on"
+    with (
+        closing(SampleStore(tokens, cache, *random_changes)) as training,
+        closing(SampleStore(tokens, cache)) as validation,
+    ):
+        yield training, validation
+
+
+def add_episodes(
+    config: TrainConfig,
+    selection: EpisodeSelection,
+    training: SampleStore,
+    validation: SampleStore,
+    title: str,
+) -> Iterator[ImageBlock]:
+    """Add each episode to its store, and yield the blocks. With a `title`, show the progress."""
+    jobs = [(episode, training) for episode in selection.training]
+    jobs += [(episode, validation) for episode in selection.validation]
+    yield training.black_block
+    for episode, store in track_progress(jobs, title) if title else jobs:
+        steps = episode.steps()
+        is_usable = [not episode.skip_reason(step, config.policy_steps) for step in steps]
+        hindsight = []
+        if config.hindsight == "on" and store is training:
+            # A twin's route leads to the goal of another instruction.
+            succeeded = episode.header.outcome.success and not episode.is_twin
+            hindsight = look_back(steps, succeeded)
+        yield from store.add(list(compress(steps, is_usable)), list(compress(hindsight, is_usable)))
 
 
 def _count_pictures(config: TrainConfig, selection: EpisodeSelection) -> int:
@@ -95,13 +110,14 @@ def _count_pictures(config: TrainConfig, selection: EpisodeSelection) -> int:
     )
 
 
-def _fill_cache(cache: FeatureCache, blocks: Iterable[ImageBlock], threads: int) -> None:
+def fill_cache(cache: FeatureCache, blocks: Iterable[ImageBlock]) -> None:
     """Encode the blocks that the cache lacks. Meanwhile, threads decode the next blocks."""
 
     def decode_if_missing(block: ImageBlock) -> tuple[Path, list[Picture]]:
         is_cached = cache.claim(block.path, len(block.files))
         return block.path, [] if is_cached else block.decode(cache.picture_size)
 
+    threads = 1 if cache.device.type == "cpu" else GPU_DECODING_THREADS
     for path, pictures in prefetch(decode_if_missing, blocks, threads):
         if pictures:
             cache.write(path, pictures)

@@ -44,6 +44,9 @@ class FeatureCache:
         self._backbone = backbone
         self.picture_size = backbone.picture_size
         self.folder = folder
+        self.device = backbone.model.device
+        self.batch_size = max(1, PIXELS_PER_BATCH[self.device.type] // self.picture_size**2)
+        """The number of pictures that the vision tower is given at once."""
         # Hash everything that affects the features, except the pictures, which `path` adds.
         preprocessing = backbone.processor.image_processor.to_json_string()
         self._model_hash = hashlib.sha256(
@@ -72,11 +75,9 @@ class FeatureCache:
 
     def write(self, path: Path, pictures: Sequence[Picture]) -> None:
         """Encode the pictures, and store their features in `path`."""
-        pixels = PIXELS_PER_BATCH[self._backbone.model.device.type]
-        batch_size = max(1, pixels // self.picture_size**2)
         batches = [
-            self._backbone.encode(pictures[start : start + batch_size])
-            for start in range(0, len(pictures), batch_size)
+            self._backbone.encode(pictures[start : start + self.batch_size])
+            for start in range(0, len(pictures), self.batch_size)
         ]
         records: list[memoryview | bytes] = []
         for index, content in enumerate(map(_raw_bytes, torch.cat(batches).cpu())):

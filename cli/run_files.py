@@ -1,0 +1,62 @@
+"""Turns `collect` or `eval`, as it was run, into a run file that works from any folder."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from showharness.run_file import absolute_path, format_run_file
+
+REPLAY_PREFIX = "replay:"
+BUILT_IN_POLICIES = ("expert", "random")
+
+
+def run_file_text(name: str, command: Any) -> str:
+    """Return the run file of the command `name`, given its dataclass.
+
+    Local files get absolute paths, and a URL loses its login and its query, which may be secret.
+    """
+    values = asdict(command)
+    values.pop("accept_cameras", None)  # it confirms one move of a camera, and not a later one
+    for flag, make_portable in PORTABLE_FORMS.items():
+        value = values.get(flag)
+        if isinstance(value, tuple):
+            values[flag] = tuple(map(make_portable, value))
+        elif value:
+            values[flag] = make_portable(value)
+    return format_run_file(name, values)
+
+
+def _name_or_file(value: str) -> str:
+    # Unlike `Path.is_file`, this raises no error for an instruction that is too long for a name.
+    return absolute_path(value) if os.path.isfile(os.path.expanduser(value)) else value  # noqa: PTH111, PTH113
+
+
+def _task(value: str) -> str:
+    return _name_or_file(value) if Path(value).suffix else value
+
+
+def _hub_id_or_folder(value: str) -> str:
+    return absolute_path(value) if Path(value).expanduser().is_dir() else value
+
+
+def _policy(value: str) -> str:
+    from showharness.deploy.policies.python import policy_name
+
+    if value.strip().lower() in BUILT_IN_POLICIES:
+        return value
+    if value.lower().startswith(REPLAY_PREFIX):
+        episode = Path(value[len(REPLAY_PREFIX) :]).expanduser()
+        return REPLAY_PREFIX + absolute_path(episode) if episode.parent.is_dir() else value
+    return _hub_id_or_folder(policy_name(value))
+
+
+PORTABLE_FORMS = {
+    "rig": _name_or_file,
+    "task": _task,
+    "policy": _policy,
+    "against": _policy,
+    "base_model": _hub_id_or_folder,
+    "against_base_model": _hub_id_or_folder,
+}
+"""For each flag whose text may be a path, the function that gives the text to write."""
