@@ -77,7 +77,7 @@ class DataPushCommand:
 
 @dataclass(frozen=True)
 class DataImportCommand:
-    """Import the original Show-Harness's rollouts or released dataset, or our own Alpaca export."""
+    """Import the original Show-Harness's data, or our own LeRobot or Alpaca export."""
 
     source: Positional[Path]
     """The folder or Hub id to import from. All its subfolders are searched for rollouts (recorded

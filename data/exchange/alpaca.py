@@ -12,11 +12,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from showharness.data.episodes import Episode
+from showharness.data.exchange.exported_episodes import (
+    PICTURES_FOLDER,
+    ExportedEpisode,
+    write_pictures,
+)
 from showharness.data.exchange.rollouts import EpisodeDraft, SourceRollout
 from showharness.data.exchange.source_files import (
     find_entry,
@@ -25,11 +30,10 @@ from showharness.data.exchange.source_files import (
     open_pictures,
     resolve_picture,
 )
-from showharness.data.schema import EpisodeHeader, Step, from_rows, picture_files
+from showharness.data.schema import Step
 from showharness.errors import ShowHarnessError
 from showharness.progress import track_progress
 from showharness.types import Setup
-from showharness.units import Unit, is_legal
 from showharness.vlm.prompt import PromptSpec, fill_template, request_text
 
 RECORDS_FILE = "rollouts.json"
@@ -54,16 +58,6 @@ class AlpacaRecord(BaseModel):
         return self.output.upper().split()
 
 
-class ExportedEpisode(BaseModel):
-    """A line of `showharness.jsonl`: an episode's rows, with paths in place of pictures."""
-
-    version: Literal[1] = 1
-    id: str = Field(pattern=r"^\w[\w -]*$")
-    """The id becomes a file name on import, so it must not contain a dot or a slash."""
-    header: EpisodeHeader
-    rows: list[dict[str, Any]] = Field(min_length=1)
-
-
 def export_alpaca(episodes: Sequence[Episode], out: Path) -> int:
     """Write a record for each step that the trainer would learn from, and return how many."""
     spec = _default_prompt_spec(episodes[0].header.setup)
@@ -74,12 +68,12 @@ def export_alpaca(episodes: Sequence[Episode], out: Path) -> int:
         for episode in track_progress(episodes, "Exporting"):
             rows = episode.table().to_pylist()
             for row, step in zip(rows, episode.steps(), strict=True):
-                paths = _write_pictures(step, f"pictures/{episode.id}", row["step"], out)
-                row |= {f"image_{camera}": path for camera, path in paths.items()}
+                paths = write_pictures(episode.id, row["step"], step, out)
+                row |= paths
                 if not episode.skip_reason(step):
                     records.append(_make_record(spec, step, [*paths.values()]).model_dump())
             line = ExportedEpisode(id=episode.id, header=episode.header, rows=rows)
-            print(json.dumps(line.model_dump()), file=episodes_file)
+            episodes_file.write(line.json_line())
     dataset_info = {"showharness": {"file_name": RECORDS_FILE, "columns": COLUMNS}}
     for name, content in ((RECORDS_FILE, records), ("dataset_info.json", dataset_info)):
         (out / name).write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding="utf-8")
@@ -110,7 +104,7 @@ def find_exported_episodes(folder: Path) -> Iterator[SourceRollout]:
     file = find_entry(folder, EPISODES_FILE)
     for name, line in load_json_lines(file, lambda line: (str(line["id"]), line)):
         read = partial(_read_episode, folder, line, records.get(name.lower(), []))
-        yield SourceRollout(folder / "pictures" / name, read)
+        yield SourceRollout(folder / PICTURES_FOLDER / name, read)
 
 
 def _read_episode(folder: Path, line: Any, raw_records: Sequence[Any]) -> EpisodeDraft:
@@ -123,18 +117,11 @@ def _read_episode(folder: Path, line: Any, raw_records: Sequence[Any]) -> Episod
     }
     rows, pictures = [], []
     for row in episode.rows:
-        # Loading the JSON put the row's keys in lower case, but a camera's name may have capital
-        # letters.
-        paths = {
-            camera: resolve_picture(folder, row[f"image_{camera.lower()}"])
-            for camera in setup.cameras
-        }
+        paths = episode.picture_paths(folder, row)
         action = label_by_picture.get(paths[setup.cameras[0]], row["action"])
-        if not is_legal(tuple(map(Unit, action)), setup.arms):
-            raise ShowHarnessError(f"{' '.join(action)!r} is not an action. Fix that record.")
         pictures.append(open_pictures(paths))
         rows.append(row | {"action": action})
-    return EpisodeDraft(episode.id, episode.header, from_rows(rows, pictures))
+    return episode.restore(rows, pictures)
 
 
 def _has_samples(episode: Episode) -> bool:
@@ -151,19 +138,6 @@ def _default_prompt_spec(setup: Setup) -> PromptSpec:
         picture_size=256,  # pixels
         history=HISTORY_LENGTH,
     )
-
-
-def _write_pictures(step: Step, folder: str, number: int, out: Path) -> dict[str, str]:
-    """Write a step's pictures to files, and return each camera's path, relative to `out`."""
-    paths = {}
-    for camera, content in picture_files(step).items():
-        paths[camera] = f"{folder}/{camera}/{number:04}.png"
-        path = out / paths[camera]
-        if not path.resolve().is_relative_to(out.resolve()):
-            raise ShowHarnessError(f"The camera's name {camera!r} cannot be a folder's name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    return paths
 
 
 def _make_record(spec: PromptSpec, step: Step, picture_paths: list[str]) -> AlpacaRecord:

@@ -17,6 +17,9 @@ from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import BIN_FOLDER, EPISODES_FOLDER, Episode
 from showharness.data.exchange.alpaca import EPISODES_FILE, RECORDS_FILE, find_exported_episodes
 from showharness.data.exchange.directions import ROBOT_DIRECTIONS
+from showharness.data.exchange.downloading import locate_source
+from showharness.data.exchange.lerobot_files import INFO_FILE
+from showharness.data.exchange.lerobot_import import find_lerobot_episodes
 from showharness.data.exchange.missing_fields import (
     ImportDefaults,
     choose_task,
@@ -36,7 +39,6 @@ from showharness.errors import (
     require_range,
     unknown_name_error,
 )
-from showharness.hub import resolve_folder
 from showharness.progress import print_status, track_progress
 from showharness.text import clean_task
 
@@ -125,7 +127,7 @@ def import_rollouts(
         raise unknown_name_error("robot", robot, ROBOT_DIRECTIONS)
     require_range("--table-height", table_height or 0, -2, 2)  # metres
     defaults = ImportDefaults(clean_task(task or ""), table_height)
-    root = resolve_folder(source, "dataset", ["*"])
+    root = locate_source(source)
 
     report = ImportReport()
     rollouts: list[SourceRollout] = []
@@ -134,8 +136,9 @@ def import_rollouts(
             rollouts += _rollouts_in(folder, robot)
     if not rollouts and not report.bad:
         raise ShowHarnessError(
-            f"No rollout ({ACTIONS_FILE} or {RECORDS_FILE}) is under {source}. Check the path, and "
-            "unpack any archive. For the released dataset, give the whole folder `real` or `sim`."
+            f"No rollout ({ACTIONS_FILE} or {RECORDS_FILE}) and no LeRobot export ({INFO_FILE}) is "
+            f"under {source}. Check the path, and unpack any archive. For the released dataset, "
+            "give the whole folder `real` or `sim`."
         )
     if table_height is not None:
         _require_one_robot_type(rollouts)
@@ -151,7 +154,7 @@ def _rollouts_in(folder: Path, robot: str | None) -> list[SourceRollout]:
             return list(find_exported_episodes(folder))
         return list(find_released_rollouts(folder))
     if not find_entry(folder, ACTIONS_FILE).is_file():
-        return []
+        return find_lerobot_episodes(folder)
     parent = folder.absolute().parent
     if parent.name.lower() == "metadata" and find_entry(parent.parent, RECORDS_FILE).exists():
         return []  # it belongs to the released dataset, and is imported through its records

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from showharness.data.episodes import Episode
+from showharness.data.exchange.lerobot_extras import ExportedSegment, append_extras
+from showharness.data.exchange.lerobot_files import (
+    DATA_PATH,
+    FILES_PER_CHUNK,
+    INFO_FILE,
+    TASKS_FILE,
+    data_file,
+    frames_digest,
+    picture_feature,
+)
 from showharness.data.exchange.lerobot_stats import Array, feature_statistics
 from showharness.data.exchange.segments import continuous_segments
 from showharness.data.schema import Step, picture_files
@@ -22,9 +32,6 @@ from showharness.progress import track_progress
 
 FPS = 5
 """A nominal frame rate. LeRobot requires one, but our steps have no fixed duration."""
-FILES_PER_CHUNK = 1000
-"""LeRobot keeps its data files in numbered folders, which it calls chunks."""
-DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 POSE_NAMES = ("x", "y", "z", "qx", "qy", "qz", "qw")
 ARM_DIMENSIONS = {
     "observation.state": (*POSE_NAMES, "gripper_width"),
@@ -46,8 +53,12 @@ def export_lerobot(episodes: Sequence[Episode], out: Path) -> int:
     # id of the first whose z is not (key False).
     first_id: dict[bool, str] = {}
     for episode in track_progress(episodes, "Exporting"):
-        for steps in continuous_segments(episode):
-            writer.add_episode(episode, steps)
+        steps = episode.steps()
+        segments = [
+            writer.add_episode(episode, part) for part in continuous_segments(episode, steps)
+        ]
+        append_extras(episode, steps, segments, out)
+        if segments:
             first_id.setdefault(episode.header.has_table_heights, episode.id)
         if len(first_id) > 1:
             raise ShowHarnessError(
@@ -75,8 +86,9 @@ class LeRobotWriter:
         """Each arm's first orientation, shape (arms, 4). The quaternions of every episode get the
         sign that is closest to this orientation."""
 
-    def add_episode(self, episode: Episode, steps: Sequence[Step]) -> None:
-        """Write `steps`, a continuous segment of `episode`, as the next LeRobot episode."""
+    def add_episode(self, episode: Episode, segment: Mapping[int, Step]) -> ExportedSegment:
+        """Write a continuous segment of `episode` as the next LeRobot episode."""
+        steps = list(segment.values())
         episode_index = len(self._episode_metadata)
         # These three calls also fill `_features` and `_samples`.
         columns = self._text_columns(episode, steps)
@@ -84,28 +96,13 @@ class LeRobotWriter:
         self._declare_pictures(episode, steps)
         types = {name: _column_type(feature) for name, feature in self._features.items()}
         schema = datasets.Features(types).arrow_schema
-        chunk_index, file_index = divmod(episode_index, FILES_PER_CHUNK)
-        path = self._output_path(DATA_PATH.format(chunk_index=chunk_index, file_index=file_index))
+        path = self._output_path(data_file(episode_index))
         with pq.ParquetWriter(path, schema) as writer:
             for group in row_groups(_frames(columns, steps, schema)):
                 writer.write_table(group)
-
-        metadata = {
-            "episode_index": episode_index,
-            "tasks": list(dict.fromkeys(step.observation.task for step in steps)),
-            "length": len(steps),
-            "dataset_from_index": self.frame_count,
-            "dataset_to_index": self.frame_count + len(steps),
-            "data/chunk_index": chunk_index,
-            "data/file_index": file_index,
-            "meta/episodes/chunk_index": 0,
-            "meta/episodes/file_index": 0,
-        }
-        for name, samples in self._samples.items():
-            for statistic, value in feature_statistics(name, samples[-1], len(steps)).items():
-                metadata[f"stats/{name}/{statistic}"] = value
-        self._episode_metadata.append(metadata)
-        self.frame_count += len(steps)
+        self._describe_episode(steps, episode_index)
+        digest = frames_digest(path, episode.header.setup.cameras)
+        return ExportedSegment(episode_index=episode_index, steps=list(segment), sha256=digest)
 
     def write_metadata(self) -> None:
         """Write the folder `meta`. Call this once, after the last episode."""
@@ -128,13 +125,32 @@ class LeRobotWriter:
             name: feature_statistics(name, np.concatenate(samples), self.frame_count)
             for name, samples in self._samples.items()
         }
-        for name, content in (("meta/info.json", info), ("meta/stats.json", stats)):
+        for name, content in ((INFO_FILE, info), ("meta/stats.json", stats)):
             self._output_path(name).write_text(json.dumps(content, indent=2), encoding="utf-8")
         task_texts = pd.Index(list(self._task_indices), name="task")
         tasks = pd.DataFrame({"task_index": list(self._task_indices.values())}, task_texts)
-        tasks.to_parquet(self._output_path("meta/tasks.parquet"))
+        tasks.to_parquet(self._output_path(TASKS_FILE))
         episodes = pa.Table.from_pylist(self._episode_metadata)
         pq.write_table(episodes, self._output_path("meta/episodes/chunk-000/file-000.parquet"))
+
+    def _describe_episode(self, steps: Sequence[Step], episode_index: int) -> None:
+        chunk_index, file_index = divmod(episode_index, FILES_PER_CHUNK)
+        metadata = {
+            "episode_index": episode_index,
+            "tasks": list(dict.fromkeys(step.observation.task for step in steps)),
+            "length": len(steps),
+            "dataset_from_index": self.frame_count,
+            "dataset_to_index": self.frame_count + len(steps),
+            "data/chunk_index": chunk_index,
+            "data/file_index": file_index,
+            "meta/episodes/chunk_index": 0,
+            "meta/episodes/file_index": 0,
+        }
+        for name, samples in self._samples.items():
+            for statistic, value in feature_statistics(name, samples[-1], len(steps)).items():
+                metadata[f"stats/{name}/{statistic}"] = value
+        self._episode_metadata.append(metadata)
+        self.frame_count += len(steps)
 
     def _text_columns(self, episode: Episode, steps: Sequence[Step]) -> dict[str, Any]:
         columns = {
@@ -170,7 +186,7 @@ class LeRobotWriter:
 
     def _declare_pictures(self, episode: Episode, steps: Sequence[Step]) -> None:
         for camera in episode.header.setup.cameras:
-            name = f"observation.images.{camera}"
+            name = picture_feature(camera)
             # To save time, the statistics use every 8th row and column of one picture per episode.
             # LeRobot expects them per colour channel, in the shape (3, 1, 1).
             picture = steps[len(steps) // 2].observation.images[camera]
@@ -250,7 +266,7 @@ def _frames(
     for index, step in enumerate(steps):
         row = {name: values[index] for name, values in columns.items()}
         for camera, file in picture_files(step).items():
-            row[f"observation.images.{camera}"] = {"bytes": file}
+            row[picture_feature(camera)] = {"bytes": file}
         yield pa.RecordBatch.from_pylist([row], schema)
 
 

@@ -4,6 +4,7 @@ A policy with continuous actions needs such segments for training. An episode is
 where, for example, a step was excluded or the operator moved the arm without recording.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,26 +25,25 @@ TRACKING_ERROR_RAD = 0.017
 """An error in orientation that is always allowed, even if the step size is very small."""
 
 
-def continuous_segments(episode: Episode) -> list[list[Step]]:
+def continuous_segments(episode: Episode, steps: Sequence[Step]) -> list[dict[int, Step]]:
     """Return the continuous segments that have at least one step to learn from.
 
-    If an arm stopped before it reached its setpoint, the step's setpoint becomes the pose that it
-    reached.
+    A segment holds its steps by their numbers in the episode. If an arm stopped before it reached
+    its setpoint, the step's setpoint becomes the pose that it reached.
     """
-    segments: list[list[Step]] = [[]]
-    steps = episode.steps()
-    for step, next_step in zip(steps, [*steps[1:], None], strict=True):
+    segments: list[dict[int, Step]] = [{}]
+    for number, (step, next_step) in enumerate(zip(steps, [*steps[1:], None], strict=True)):
         is_idle = _is_idle(step)
         is_exported = _is_demonstration(episode, step) and not is_idle
         if next_step and _leads_to(step, next_step) and (is_exported or is_idle):
             if is_exported:
-                segments[-1].append(_with_reached_pose(step, next_step))
+                segments[-1][number] = _with_reached_pose(step, next_step)
             continue
         # The segment ends here. Without a next state, it is unknown where a blocked arm stopped.
         if is_exported and step.move.result != "blocked":
-            segments[-1].append(step)
-        segments.append([])
-    return [segment for segment in segments if not all(map(episode.skip_reason, segment))]
+            segments[-1][number] = step
+        segments.append({})
+    return [segment for segment in segments if not all(map(episode.skip_reason, segment.values()))]
 
 
 def _leads_to(step: Step, next_step: Step) -> bool:

@@ -33,9 +33,19 @@ def test_alpaca_makes_the_round_trip(cli, data, tmp_path):
     assert [r["output"] for r in records] == [" ".join(step.action) for step in learnt(data)]
     assert all(r["instruction"].count("<image>") == len(r["images"]) for r in records)
     assert TASK in records[0]["instruction"].replace("\u2060", "")
+    assert_comes_back(cli, data, out, back)
+
+
+@pytest.mark.slow
+def test_lerobot_makes_the_round_trip(cli, data, tmp_path):
+    cli("data export --format lerobot", data, "--out", out := tmp_path / "lerobot")
+    assert_comes_back(cli, data, out, tmp_path / "back")
+
+
+def assert_comes_back(cli, data, out, back):
     cli("data import", out, "--out", back)
     for before, after in zip(read_episodes(data), read_episodes(back), strict=True):
-        assert after.header == before.header
+        assert (after.id, after.header) == (before.id, before.header)
         assert pq.read_table(after.path).equals(pq.read_table(before.path))
     assert cli("data import --json", out, "--out", data)["episodes"] == 0
 

@@ -18,6 +18,7 @@ from showharness.data.card import DEFAULT_CARD, OBSOLETE_CARD_LINES
 from showharness.data.copying import merge_datasets
 from showharness.data.editing import relabel, trim
 from showharness.data.episodes import read_episodes
+from showharness.data.exchange.importing import import_rollouts
 from showharness.data.push import push_dataset
 from showharness.data.push_record import PUSH_RECORD
 from showharness.hub import resolve_folder, split_revision
@@ -308,3 +309,14 @@ def test_an_episode_whose_file_is_gone_is_named_and_removed_only_on_request(data
     assert push_dataset(data, REPO).removed == []
     assert gone.id in capsys.readouterr().err
     assert push_dataset(data, REPO, prefer="local").removed == [gone.id]
+
+
+def test_an_import_downloads_no_lerobot_data_that_it_refuses(hub):
+    info = b'{"codebase_version": "v2.1", "features": {}}'
+    hub.commit({"arm/meta/info.json": info, "arm/videos/a.mp4": b"a", "arm/data/a.parquet": b"a"})
+    (cause,) = import_rollouts(ID, Path("back")).bad.values()
+    assert "cannot become units" in cause
+    export = FIXTURES / "lerobot-v1"
+    hub.commit({f"[1]/{p.relative_to(export)}": p.read_bytes() for p in export.rglob("*.*")})
+    assert import_rollouts(ID, Path("back")).episodes == 2
+    assert not [path for path in hub.requests if path.endswith(("a.mp4", "a.parquet"))]

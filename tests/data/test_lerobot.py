@@ -10,6 +10,7 @@ import pytest
 from showharness.data.episode_table import EpisodeTable
 from showharness.data.episodes import read_episodes
 from showharness.data.exchange.exporting import export_dataset
+from showharness.data.exchange.importing import import_rollouts
 from showharness.data.exchange.lerobot_stats import safe_statistics
 from showharness.data.schema import EpisodeHeader, EpisodeOutcome, Step
 from showharness.data.store import prepare_dataset
@@ -31,7 +32,7 @@ def climb(folder, kinds, success=True, seed=0):
         if kind in ("driven", "moved"):
             height, past = (height + 1, ()) if kind == "driven" else (height + 20, past)
         arm = ArmState((0.4, 0, height / 100, 1, 0, 0, 0), (), 0.08, False)
-        seen = Observation("Rise", "", {"scene": np.zeros((8, 8, 3), "uint8")}, (arm,), past)
+        seen = Observation("Rise", "", {"scene": np.full((8, 8, 3), number, "uint8")}, (arm,), past)
         result = kind if kind in ("refused", "blocked", "interrupted") else "ok"
         move = Move(STILL if kind == "refused" else UP, 0.02, 0.26, result)
         target = (0.4, 0, (height + 2 * (kind != "refused")) / 100, 1, 0, 0, 0)
@@ -72,6 +73,16 @@ def test_each_action_leads_to_the_next_state(kinds, success, expected, tmp_path)
     for frames, heights in zip(episodes, expected, strict=True):
         assert [round(100 * state[2]) for state in frames["observation.state"]] == heights[:-1]
         assert [round(100 * action[2]) for action in frames["action"]] == heights[1:]
+
+
+def test_steps_that_are_not_frames_come_back_in_place(tmp_path):
+    climb(
+        tmp_path / "data", "ok blocked plugin refused policy corrected interrupted driven blocked"
+    )
+    exported(tmp_path / "data", tmp_path / "out")
+    import_rollouts(tmp_path / "out", tmp_path / "back")
+    before, after = (pd.read_parquet(tmp_path / name / "data") for name in ("data", "back"))
+    pd.testing.assert_frame_equal(after.assign(episode_id="a"), before)
 
 
 def test_a_noisy_demonstration_is_exported_whole(franka, tmp_path):

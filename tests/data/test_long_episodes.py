@@ -54,11 +54,23 @@ def test_pictures_come_back_in_any_order_and_after_an_edit(long):
     ],
 )
 def test_a_command_holds_only_a_part_of_the_pictures(cli, long, tmp_path, command):
+    assert peak_bytes(cli, command, tmp_path) < long.path.stat().st_size / 3
+
+
+@pytest.mark.slow
+def test_a_lerobot_import_holds_only_a_part_of_the_pictures(cli, long, tmp_path, monkeypatch):
+    # Reading a JSON file reserves memory up to this limit. It is never used, but it is counted.
+    monkeypatch.setattr("showharness.data.exchange.source_files.MAX_JSON_BYTES", 1_000_000)
+    cli("data export --format lerobot", tmp_path / "data", "--out", export := tmp_path / "export")
+    peak = peak_bytes(cli, f"data import {export} --out {{out}}", tmp_path)
+    assert peak < long.path.stat().st_size / 3
+
+
+def peak_bytes(cli, command, tmp_path):
     cli(command.format(data=tmp_path / "data", out=tmp_path / "imports-are-not-counted"))
     tracemalloc.start()
     try:
         cli(command.format(data=tmp_path / "data", out=tmp_path / "out"))
-        _, peak = tracemalloc.get_traced_memory()
+        return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < long.path.stat().st_size / 3
