@@ -138,7 +138,8 @@ def _video_of(evaluation: Path, seed: int) -> Path | None:
     from showharness.deploy.evaluation.results import TrialStore
 
     store = TrialStore.read(evaluation)
-    return store.video_path(store.plan.conditions[0], seed)
+    files = store.files_of(store.plan.conditions[0], seed)
+    return files.video if files else None
 
 
 def _program() -> str:

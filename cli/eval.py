@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from showharness.cli.common import PolicyFlags, print_report, seed_range
+from showharness.cli.run_files import run_file_text
 from showharness.config_flag import ConfigFlag
 from showharness.errors import ShowHarnessError
 from showharness.types import FIRST_EVAL_SEED
@@ -54,8 +55,8 @@ class EvalCommand(ConfigFlag, PolicyFlags):
     """The number of episodes for each combination of --task and --shift. Each episode has its own
     seed."""
     out: Path | None = None
-    """A folder for report.html, report.json, trials.csv and a video of each episode. By default,
-    nothing is saved."""
+    """A folder for report.html, report.json, trials.csv, eval.toml and a video of each episode. By
+    default, nothing is saved."""
     against: str | None = None
     """A second policy, in the same form as --policy, to compare with on the same arrangements of
     the objects. On a real rig, the operator is not told which policy is in control."""
@@ -94,7 +95,10 @@ class EvalCommand(ConfigFlag, PolicyFlags):
             if getattr(self, name) != default:
                 flag = "--" + name.replace("_", "-")
                 raise ShowHarnessError(f"With --data, no arm moves. Leave {flag} out.")
-        return evaluate_offline(data, self.policy, self.out, self.timeout, self.base_model)
+        run_file = run_file_text("eval", self)
+        return evaluate_offline(
+            data, self.policy, self.out, self.timeout, self.base_model, run_file
+        )
 
     def _run_closed_loop(self) -> "EvaluationReport":
         from showharness.deploy.evaluation.simulated import evaluate_simulated
@@ -126,6 +130,7 @@ class EvalCommand(ConfigFlag, PolicyFlags):
             processes=self.processes,
             overwrite=self.overwrite,
             only_unseen=self.seed is None,
+            run_file=run_file_text("eval", self),
         )
 
     def _policies_and_base_models(self) -> list[tuple[str, str | None]]:
@@ -164,4 +169,5 @@ class EvalCommand(ConfigFlag, PolicyFlags):
             overwrite=self.overwrite,
             arm=self.arm,
             accept_cameras=self.accept_cameras,
+            run_file=run_file_text("eval", self),
         )

@@ -11,8 +11,9 @@ from tyro.conf import Positional
 
 from showharness.cli.common import print_report
 from showharness.errors import require_range
+from showharness.progress import print_status
 from showharness.train.settings import DEFAULT_MODEL
-from showharness.types import Policy
+from showharness.types import Policy, Setup
 
 if TYPE_CHECKING:
     from showharness.vlm.manifest import Manifest
@@ -43,7 +44,9 @@ class ServeCommand:
         require_token(self.host, token)
         require_range("--port", self.port, 0, 65_535)
         policy, manifest, identity = self._load_policy()
-        with serve_policy(policy, manifest, self.host, self.port, token, identity) as address:
+        print_status(_describe_policy(self.policy, manifest, identity))
+        server = serve_policy(policy, manifest, self.host, self.port, token, identity, print_status)
+        with server as address:
             print(f"Serving on {address}", flush=True)
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()  # blocks until Ctrl-C
@@ -66,6 +69,16 @@ class ServeCommand:
 
         policy = AdapterPolicy.load(folder, manifest, self.base_model)
         return policy, manifest, manifest.identity(folder)
+
+
+def _describe_policy(name: str, manifest: "Manifest | None", identity: str) -> str:
+    if manifest is None:
+        return f"The policy is {name}."
+    setup = Setup(manifest.arms, manifest.prompt.cameras)
+    return (
+        f"The policy is {name}, with the identity {identity}. It tunes {manifest.base_model} for "
+        f"{setup}, with steps of {100 * manifest.step_m:g} cm."
+    )
 
 
 @dataclass(frozen=True)

@@ -40,10 +40,10 @@ class RunCommand(PolicyFlags, RigFlags):
 
     def run(self) -> None:
         from showharness.deploy.policies import load_policy
-        from showharness.deploy.recorders import StepPrinter
         from showharness.deploy.rollout import rollout
         from showharness.deploy.seeds import choose_seed
         from showharness.deploy.session import Session
+        from showharness.deploy.step_tracer import StepPrinter
         from showharness.deploy.supervision import supervise
         from showharness.interpreters.rig import open_rig
 
@@ -52,7 +52,6 @@ class RunCommand(PolicyFlags, RigFlags):
         if self.dry_run and self.out:
             raise ShowHarnessError("A dry run has no episode to save. Remove --out or --dry-run.")
         ask = not (self.yes or self.dry_run)
-        recorders = [] if self.json else [StepPrinter()]
         with open_rig(self.rig, self.task, self.arm, self.dry_run, self.shift) as rig:
             loaded = load_policy(
                 self.policy,
@@ -68,8 +67,10 @@ class RunCommand(PolicyFlags, RigFlags):
                 choose_seed(rig, requested_seed, self.out) as seed,
                 supervise(rig, ask, self.confirm, self.accept_cameras) as supervision,
             ):
-                session = Session(rig, seed, loaded.requested_step_size, self.out, recorders)
+                session = Session(rig, seed, loaded.requested_step_size, self.out)
                 policy = loaded.driving([session])
+                if not self.json:
+                    session.add_recorder(StepPrinter(session, policy))
                 (outcome,) = rollout(
                     [session], policy, self.max_steps, supervision.judge, supervision.operator
                 )

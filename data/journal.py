@@ -27,6 +27,7 @@ from showharness.data.pictures import as_png_files, picture_columns, verify_pict
 from showharness.data.schema import (
     EpisodeHeader,
     EpisodeOutcome,
+    PolicyOrigin,
     Step,
     arrow_schema,
     from_rows,
@@ -73,6 +74,11 @@ class EpisodeWriter:
         row = to_row(self.id, len(self._step_offsets), step)
         row |= picture_columns(as_png_files(step.observation.images))
         self._append(pa.RecordBatch.from_pylist([row], self._schema))
+
+    def set_policy(self, policy: PolicyOrigin) -> None:
+        """Name the policy that drives. After a crash, it is known only if it drove from step 1."""
+        header = read_header(self._schema).model_copy(update={"policy": policy})
+        self._schema = with_header(self._schema, header)
 
     def undo(self) -> None:
         """Remove the last step."""
@@ -142,8 +148,12 @@ class EpisodeWriter:
             with self._explain_write_errors():
                 if self._step_offsets:
                     steps = len(self._step_offsets)
-                    verdicts = {"outcome": outcome, "simulator_success": self.simulator_success}
-                    path = _save_as_episode(self._journal, steps, subfolder, verdicts)
+                    changes = {
+                        "outcome": outcome,
+                        "simulator_success": self.simulator_success,
+                        "policy": read_header(self._schema).policy,
+                    }
+                    path = _save_as_episode(self._journal, steps, subfolder, changes)
                     self._saved = path, _identity(path)
                 _remove_journal(self._journal, self._lock)
             self._step_offsets.clear()

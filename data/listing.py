@@ -8,7 +8,7 @@ from typing import Literal
 from showharness.data.doubts import find_doubts
 from showharness.data.episode_facts import EpisodeFacts
 from showharness.data.episodes import read_episodes
-from showharness.data.schema import EndReason
+from showharness.data.schema import EndReason, PolicyOrigin
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class ListedEpisode:
     """The instruction. A twin has several, and this is its first."""
     doubts: list[str]
     """The reasons to look at the episode before training on it."""
+    rig: str | None
+    policy: PolicyOrigin | None
 
 
 def list_episodes(dataset: Path) -> list[ListedEpisode]:
@@ -38,6 +40,8 @@ def list_episodes(dataset: Path) -> list[ListedEpisode]:
             end_reason=facts.episode.header.outcome.end_reason,
             task=facts.task,
             doubts=doubts,
+            rig=facts.episode.header.rig,
+            policy=facts.episode.header.policy,
         )
         for number, (facts, doubts) in enumerate(zip(episodes, find_doubts(episodes), strict=True))
     ]

@@ -40,6 +40,16 @@ class EpisodeOutcome:
         return self.end_reason in ("interrupted", "crashed")
 
 
+@dataclass(frozen=True)
+class PolicyOrigin:
+    """Which policy drove in an episode."""
+
+    name: str
+    """The value of `--policy`, without any folder or network address."""
+    identity: str = ""
+    """A hash of a tuned model's weights and manifest. It is empty for other policies."""
+
+
 class EpisodeHeader(BaseModel):
     """The facts about a whole episode, stored as JSON in its file's metadata.
 
@@ -66,6 +76,10 @@ class EpisodeHeader(BaseModel):
     simulator_success: bool | None = Field(default=None, exclude_if=lambda said: said is None)
     """Whether the simulator saw the task done when an operator saved the episode. `outcome` has the
     operator's verdict. It is None for every other episode."""
+    rig: str | None = Field(default=None, exclude_if=lambda kind: kind is None)
+    """The kind of rig that made the episode, as in `Rig.kind`, if that is known."""
+    policy: PolicyOrigin | None = Field(default=None, exclude_if=lambda origin: origin is None)
+    """The policy that chose some or all of the steps, if one did."""
 
     @property
     def has_table_heights(self) -> bool:

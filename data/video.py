@@ -36,35 +36,58 @@ UNICODE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "De
 """Fonts for the characters that Pillow's default font lacks. The first one installed is used."""
 
 
-class VideoRecorder:
-    """A session's recorder that writes an H.264 MP4 file, with one frame per step."""
+class VideoWriter:
+    """Writes frames to an H.264 MP4 file, which appears only when it is complete."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._encoder: Generator[None, Image.Image | None, None] | None = None
+
+    def add(self, frame: Image.Image) -> None:
+        """Add a frame. It is scaled to the size of the first one."""
+        if not self._encoder:
+            self._encoder = _encode_frames(self._path, frame.size)
+            next(self._encoder)
+        self._encoder.send(frame)
+
+    def finish(self) -> None:
+        """Complete the file, if it has a frame."""
+        if self._encoder:
+            with suppress(StopIteration):
+                self._encoder.send(None)
+        self.discard()
+
+    def discard(self) -> None:
+        """Drop the frames of a file that is not complete."""
+        if self._encoder:
+            self._encoder.close()
+        self._encoder = None
+
+
+class VideoRecorder:
+    """A session's recorder that writes a video, with one frame per step."""
+
+    def __init__(self, path: Path) -> None:
+        self._writer = VideoWriter(path)
         self._last_frame: Image.Image | None = None
         self._frame_count = 0
 
     def add(self, step: Step) -> None:
         self._last_frame = _draw_frame(self._frame_count, step)
         self._frame_count += 1
-        if not self._encoder:
-            self._encoder = _encode_frames(self._path, self._last_frame.size)
-            next(self._encoder)
-        self._encoder.send(self._last_frame)
+        self._writer.add(self._last_frame)
 
     def finish(self, outcome: EpisodeOutcome) -> None:
         """Complete the file. It ends by showing the outcome for one second."""
-        if self._encoder and self._last_frame:
-            with suppress(StopIteration):
-                for frame in [*[_with_outcome(self._last_frame, outcome)] * FPS, None]:
-                    self._encoder.send(frame)
+        if self._last_frame:
+            for frame in [_with_outcome(self._last_frame, outcome)] * FPS:
+                self._writer.add(frame)
+        self._writer.finish()
         self.discard()
 
     def discard(self) -> None:
-        if self._encoder:
-            self._encoder.close()
-        self._encoder, self._frame_count = None, 0
+        self._writer.discard()
+        self._last_frame, self._frame_count = None, 0
 
 
 def _encode_frames(path: Path, size: tuple[int, int]) -> Generator[None, Image.Image | None, None]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from showharness.errors import ShowHarnessError
 from showharness.types import Decision, Observation, Policy
+from showharness.units import Action
 
 
 def get_decisions(policy: Policy, batch: Sequence[Observation]) -> list[Decision]:
@@ -22,16 +23,22 @@ def get_decisions(policy: Policy, batch: Sequence[Observation]) -> list[Decision
     return list(decisions)
 
 
-def describe_override(decision: Decision) -> str:
-    """Return a note of what the model chose if a plugin replaced its action, or else ""."""
+def overridden_action(decision: Decision) -> Action | None:
+    """Return what the model chose if a plugin replaced its action, or else None."""
     model_action = tuple(
         max(probabilities, key=probabilities.__getitem__)
         for probabilities in decision.probabilities
         if probabilities
     )
     if decision.source != "plugin" or not model_action or model_action == tuple(decision.action):
-        return ""
-    return f"overrides the model's {' '.join(model_action)}"
+        return None
+    return model_action
+
+
+def describe_override(decision: Decision) -> str:
+    """Return a note of what the model chose if a plugin replaced its action, or else ""."""
+    model_action = overridden_action(decision)
+    return f"overrides the model's {' '.join(model_action)}" if model_action else ""
 
 
 def _is_well_formed(decision: object) -> bool:

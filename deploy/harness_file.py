@@ -88,6 +88,7 @@ class HarnessFile:
                 settings = dict(table)
                 if TypeAdapter(bool).validate_python(settings.pop("enabled", True)):
                     enabled[name] = plugin_class.model_validate(settings, context=self.path.parent)
+                    enabled[name]._section = name
         # The sort is stable, so plugins with the same position keep the file's order.
         plugins = dict(sorted(enabled.items(), key=lambda item: item[1].stack_position))
         planners = [name for name, plugin in plugins.items() if plugin.gives_subtasks]

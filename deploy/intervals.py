@@ -41,8 +41,6 @@ class McNemarResult:
         return cls(len(shared), only_first, only_second, p_value)
 
     def __str__(self) -> str:
-        if not self.pairs:
-            return "The two runs have no seed in common."
         return (
             f"Of {self.pairs} paired trial(s), only the first succeeded in {self.only_first} and "
             f"only the second in {self.only_second} (p = {self.p_value:.2g})."

@@ -75,6 +75,8 @@ class Plugin(StrictConfig):
     """Whether an episode depends on those before it, so that episodes must run in order."""
 
     _episode: EpisodeContext
+    _section: str = ""
+    """The name of the plugin's section, if it comes from a harness file."""
 
     def before(self, observation: Observation) -> Observation | Decision:
         """Return the observation for the next layer, or a decision that skips the inner layers."""
@@ -83,6 +85,10 @@ class Plugin(StrictConfig):
     def after(self, observation: Observation, decision: Decision) -> Decision:
         """Return the decision to pass outwards. `observation` is the one that `before` returned."""
         return decision
+
+    def describe_state(self) -> str:
+        """Return a line on the plugin's state, which `run` and the report show beside the step."""
+        return ""
 
     def corrected(self) -> None:
         """React to a correction. This is called after a person has moved the arms."""
@@ -107,6 +113,11 @@ class Plugin(StrictConfig):
         copy = self.model_copy(deep=True)
         copy._episode = episode
         return copy
+
+
+def plugin_name(plugin: Plugin) -> str:
+    """Return the name by which a user knows a plugin."""
+    return f"[{plugin._section}]" if plugin._section else type(plugin).__name__
 
 
 def add_notes(observation: Observation, *notes: str) -> Observation:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from showharness.data.journal import EpisodeWriter
-from showharness.data.schema import EndReason, EpisodeHeader, EpisodeOutcome, Step
+from showharness.data.schema import EndReason, EpisodeHeader, EpisodeOutcome, PolicyOrigin, Step
 from showharness.deploy.decisions import describe_override
 from showharness.deploy.recorders import StepRecorder
 from showharness.deploy.safeguards import Safeguards
@@ -72,7 +72,9 @@ class Session:
         # The timestamp and observation of the last `observe`, until a step makes them out of date.
         self._last_capture: tuple[float, Observation] | None = None
         self._undo_points: list[_UndoPoint] = []
-        header = EpisodeHeader(setup=rig.setup, task_name=rig.task_name, seed=seed, shift=rig.shift)
+        header = EpisodeHeader(
+            setup=rig.setup, task_name=rig.task_name, seed=seed, shift=rig.shift, rig=rig.kind
+        )
         self._writers = [] if out is None else [EpisodeWriter(Path(out), header)]
         self._recorders: list[StepRecorder] = [*self._writers, *recorders]
 
@@ -80,6 +82,15 @@ class Session:
     def steps(self) -> int:
         """The number of recorded steps."""
         return len(self._undo_points)
+
+    def add_recorder(self, recorder: StepRecorder) -> None:
+        """Give the later steps and the outcome to one more recorder, after all the others."""
+        self._recorders.append(recorder)
+
+    def record_policy(self, policy: PolicyOrigin) -> None:
+        """Store, with the episode, which policy drives it."""
+        for writer in self._writers:
+            writer.set_policy(policy)
 
     def suggest_step_size(self, step_size: StepSize) -> None:
         """Use a policy's step size, unless the session was created with its own."""

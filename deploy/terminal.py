@@ -176,7 +176,19 @@ def _listen_in_all_windows(stop: Callable[[], None], stack: ExitStack) -> bool:
         from pynput import keyboard
     except ImportError:  # pynput also raises this where there is no display.
         return False
-    listener = keyboard.Listener(on_press=lambda key: stop() if key == keyboard.Key.end else None)
+
+    class EndKeyListener(keyboard.Listener):  # type: ignore[misc]
+        """Ends quietly if the display is lost. Each desktop's library has its own errors."""
+
+        def run(self) -> None:
+            with suppress(Exception):
+                super().run()
+
+        def stop(self) -> None:
+            with suppress(Exception):
+                super().stop()
+
+    listener = EndKeyListener(on_press=lambda key: stop() if key == keyboard.Key.end else None)
     listener.start()
     # `listener.wait` has no timeout, and never returns if the listener fails to start.
     waiter = threading.Thread(target=listener.wait, daemon=True)

@@ -90,6 +90,9 @@ class MemoryPlanner(HostedModelPlugin):
         self._policy_was_idle = True
         return plugin_decision(observation, Unit.STILL)
 
+    def describe_state(self) -> str:
+        return f"The planner's summary: {self._summary}" if self._summary else ""
+
     def resume(self) -> None:
         self._steps_left = 0
         self._stalled_stretches = 0

@@ -75,6 +75,8 @@ def collect_corrections(spec: PolicySpec, batch: SeedBatch, out: Path) -> list[E
     outcomes = []
     for loaded, rigs_and_seeds in spec.open_rigs(batch):
         sessions = [Session(rig, seed, loaded.step_size, out) for rig, seed in rigs_and_seeds]
+        for session in sessions:
+            session.record_policy(loaded.origin)
         needs_subtasks = bool(loaded.manifest and loaded.manifest.subtasks == "always")
         outcomes += rollout(sessions, DaggerPolicy(loaded.policy, sessions, needs_subtasks))
     return outcomes

@@ -153,6 +153,11 @@ class PromptSpec(BaseModel):
             "history": ", ".join(self.spell(move.executed) for move in newest_first) or "none",
         }
 
+    def readable(self, observation: Observation) -> str:
+        """Return the prompt for a person to read, with each picture's name in its place."""
+        names = "".join(f"[{camera} picture]" for camera in self.cameras)
+        return fill_template(self.template, pictures=names, **self.fields(observation))
+
     def shown_moves(self, past: Sequence[Move]) -> list[Move]:
         """Return the past moves that the prompt shows, oldest first."""
         moves = list(past)

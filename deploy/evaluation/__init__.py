@@ -11,8 +11,8 @@ simulation. A shift is a change to the scene's look, such as lighting. An outage
 server or a camera, and a trial that an outage ends is not counted.
 
 `plan` says which trials to run, `trial_recorder` watches each trial, and `results` stores the
-trials. `report` summarises them, `page` and `summaries` write the report's files, and `compare`
-puts several evaluations on one page.
+trials. `report` summarises them, and `runs` compares the trials of two policies. `page`, `player`
+and `summaries` write the report's files, and `compare` puts several evaluations on one page.
 """
 
 from collections.abc import Sequence

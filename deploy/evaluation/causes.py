@@ -8,7 +8,14 @@ from showharness.dithering import StallTracker
 from showharness.types import ArmState
 
 Cause = Literal[
-    "wrong object", "drop", "missed grasp", "early DONE", "stopped", "dithering", "out of steps"
+    "wrong object",
+    "drop",
+    "missed grasp",
+    "early DONE",
+    "halted",
+    "stopped",
+    "dithering",
+    "out of steps",
 ]
 
 
@@ -27,6 +34,8 @@ def diagnose(
         wrong_object: Whether an arm took an object that the task did not ask for.
         goal_reached: Whether the task was complete, and only `DONE` was missing.
     """
+    if end_reason == "halted":  # the policy might still have mended an earlier mistake
+        return "halted"
     if states and not goal_reached:
         ever_held = any(arm.holding for arms in states for arm in arms)
         ever_closed = any(arm.gripper_closed for arms in states for arm in arms)

@@ -1,12 +1,15 @@
 """Puts finished evaluations on one page, and compares them seed by seed."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 
 from showharness.deploy.evaluation.page import render_trials_page
 from showharness.deploy.evaluation.report import EvaluationReport
 from showharness.deploy.evaluation.results import TrialStore
+from showharness.deploy.evaluation.runs import report_runs
 from showharness.deploy.evaluation.summaries import JSON_FILE, PAGE_FILE
 from showharness.errors import ShowHarnessError, require_range
 from showharness.files import write_text_atomically
@@ -27,13 +30,26 @@ def compare_evaluations(folders: Sequence[Path], out: Path) -> EvaluationReport:
             f"{out} is not an earlier comparison, and would be lost. Choose another --out."
         )
     stores = [TrialStore.read(folder.expanduser()) for folder in folders]
-    first, second = stores[0].report(), stores[1].report()
+    for store in stores:
+        store.report()  # refuses an evaluation that has no score
+    runs = [store.runs(name) for store, name in zip(stores, _short_names(folders), strict=True)]
     # Only each evaluation's main policy is compared, and not the one that it was run against.
-    second_alone = replace(second, against=None, paired=None, outages=[])
-    comparison = replace(first.compared_with(second_alone), outages=first.outages + second.outages)
+    comparison = report_runs(runs[0][0], runs[1][0])
+    outages = [list(store.outages.values()) for store in stores]
+    page = render_trials_page(list(chain(*runs)), sum(map(len, outages)), second=len(runs[0]))
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_text_atomically(out, render_trials_page([store.to_run() for store in stores]))
-    return comparison
+    write_text_atomically(out, page)
+    return replace(comparison, outages=outages[0] + outages[1])
+
+
+def _short_names(folders: Sequence[Path]) -> list[str]:
+    """Return the end of each folder's path, with as few parts as tell the folders apart."""
+    paths = [Path(os.path.normpath(folder.expanduser().absolute())) for folder in folders]
+    for length in count(1):
+        names = [str(Path(*path.parts[-length:])) for path in paths]
+        if len(set(names)) == len(set(paths)):
+            break
+    return names
 
 
 def _is_comparison_page(page: Path) -> bool:

@@ -6,7 +6,7 @@ A layout is the starting scene of an episode. Several episodes may have the same
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
@@ -18,13 +18,15 @@ from showharness.data.schema import Step
 from showharness.data.video import VideoRecorder
 from showharness.deploy.deadline import DEFAULT_TIMEOUT_S
 from showharness.deploy.decisions import get_decisions
-from showharness.deploy.evaluation.page import PlayerClip, render_page
-from showharness.deploy.evaluation.summaries import write_summaries
-from showharness.deploy.evaluation.trial_recorder import StepTrace
+from showharness.deploy.evaluation.model_video import ModelVideo
+from showharness.deploy.evaluation.player import PlayerClip, render_page
+from showharness.deploy.evaluation.summaries import RUN_FILE, write_summaries
 from showharness.deploy.policies import MODEL_BATCH_SIZE, load_model
 from showharness.deploy.policies.base_model import require_adapter_for
 from showharness.deploy.policies.python import policy_name
 from showharness.deploy.policies.wrappers import ManifestPolicy
+from showharness.deploy.step_tracer import round_probabilities
+from showharness.deploy.traces import DecisionTrace, StepTrace
 from showharness.errors import ShowHarnessError
 from showharness.folders import staged_output
 from showharness.progress import track_progress
@@ -78,7 +80,7 @@ class OfflineScore:
             layouts: The number of each episode's layout, by the episode's id.
         """
         steps = sum(score.steps for score in scores)
-        mistakes = Counter(_mistake_name(trace) for trace in traces if trace.action != trace.label)
+        mistakes = Counter(_mistake_name(trace) for trace in traces if trace.differs)
         return cls(
             episodes=len(scores),
             steps=steps,
@@ -109,6 +111,7 @@ def evaluate_offline(
     out: Path | None,
     timeout: float = DEFAULT_TIMEOUT_S,
     base_model: str | None = None,
+    run_file: str = "",
 ) -> OfflineScore:
     """Score a model on those steps of the dataset `data` that the trainer would learn from.
 
@@ -117,6 +120,7 @@ def evaluate_offline(
         out: A new folder for the report. With None, nothing is written.
         timeout: The seconds that a server may take to decide.
         base_model: The folder or Hub id of an adapter's base model, if it has moved.
+        run_file: The text of `eval.toml`, if any.
     """
     if policy.lower().partition(":")[0] in UNSUPPORTED_POLICIES:
         raise ShowHarnessError(
@@ -126,6 +130,8 @@ def evaluate_offline(
     episodes = require_episodes(data)
     with staged_output(out, "eval") if out else nullcontext() as staging:
         model = load_model(policy, episodes[0].header.setup, timeout, base_model)
+        if staging and run_file:
+            (staging / RUN_FILE).write_text(run_file, encoding="utf-8")
         return _score_episodes(episodes, model, policy_name(policy), staging)
 
 
@@ -147,22 +153,26 @@ def _score_episodes(
         steps = [step for step in episode.steps() if not episode.skip_reason(step)]
         if not steps:
             continue
-        traces = _predict_steps(model, steps)
+        traces = _predict_steps(model, manifest, steps)
         instruction = steps[0].observation.task
-        wrong = sum(trace.action != trace.label for trace in traces)
+        wrong = sum(trace.differs for trace in traces)
         right = len(steps) - wrong
         scores.append(
             EpisodeScore(episode.id, instruction, len(steps), right, episode.id in learnt_ids)
         )
+        video = out / f"episode-{number}.mp4" if out else None
+        model_video = out / f"episode-{number}-model.mp4" if out and manifest else None
+        _write_videos(episode, steps, video, model_video, manifest)
         clips.append(
             PlayerClip(
-                row=0,
-                seed=number,
+                title=f"Episode {number}",
                 instruction=instruction,
                 success=wrong == 0,
                 verdict=f"{wrong} of {len(steps)} differ",
                 steps=traces,
-                video=_write_video(episode, steps, out / f"episode-{number}.mp4") if out else None,
+                video=video,
+                model_video=model_video,
+                label_name="recorded",
             )
         )
     if not scores:
@@ -207,26 +217,42 @@ def _require_table_heights(episodes: Sequence[Episode], manifest: Manifest) -> N
         )
 
 
-def _predict_steps(model: Policy, steps: Sequence[Step]) -> list[StepTrace]:
+def _predict_steps(
+    model: Policy, manifest: Manifest | None, steps: Sequence[Step]
+) -> list[StepTrace]:
     """Return the model's choice at each step, with the recorded action as its label."""
     traces = []
     for start in range(0, len(steps), MODEL_BATCH_SIZE):
         batch = steps[start : start + MODEL_BATCH_SIZE]
         decisions = get_decisions(model, [step.observation for step in batch])
         for step, decision in zip(batch, decisions, strict=True):
-            predicted = replace(
-                step, action=tuple(decision.action), probabilities=decision.probabilities
+            seen = step.observation
+            prompt = manifest.prompt.readable(manifest.match_training(seen)) if manifest else ""
+            probabilities = round_probabilities(decision.probabilities)
+            trace = DecisionTrace(prompt, seen.subtask)
+            traces.append(
+                StepTrace(tuple(decision.action), "ok", probabilities, step.action, decision=trace)
             )
-            traces.append(StepTrace.from_step(predicted, label=step.action))
     return traces
 
 
-def _write_video(episode: Episode, steps: Sequence[Step], path: Path) -> Path:
-    video = VideoRecorder(path)
-    for step in steps:
-        video.add(step)
-    video.finish(episode.header.outcome)
-    return path
+def _write_videos(
+    episode: Episode,
+    steps: Sequence[Step],
+    path: Path | None,
+    model_path: Path | None,
+    manifest: Manifest | None,
+) -> None:
+    if path:
+        video = VideoRecorder(path)
+        for step in steps:
+            video.add(step)
+        video.finish(episode.header.outcome)
+    if model_path:
+        model_video = ModelVideo(model_path, manifest)
+        for step in steps:
+            model_video.add_observation(step.observation)
+        model_video.finish()
 
 
 def _mistake_name(trace: StepTrace) -> str:

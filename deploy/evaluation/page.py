@@ -1,128 +1,69 @@
-"""Renders a report as one HTML page, which needs no other file and no network."""
+"""Renders the page that reports the trials of one or more runs."""
 
-import base64
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict
 
-import jinja2
-
-from showharness.data.video import FPS
-from showharness.deploy.evaluation.plan import EvaluationPlan
-from showharness.deploy.evaluation.report import (
-    group_by_condition,
-    mean_success_rate,
-    summarise,
-    summarise_by_difficulty,
-)
-from showharness.deploy.evaluation.trial_recorder import StepTrace, TrialRecord
-from showharness.deploy.intervals import McNemarResult
-
-MAX_VIDEO_BYTES = 50_000_000
-"""The limit on the total size of one page's videos. The videos of failures have priority."""
+from showharness.deploy.evaluation.player import PlayerClip, render_page
+from showharness.deploy.evaluation.report import EvaluationReport, describe_test
+from showharness.deploy.evaluation.runs import EvaluationRun, StoredTrial, compare_runs
+from showharness.deploy.traces import first_lasting_departure
 
 
-@dataclass(frozen=True)
-class EvaluationRun:
-    """Everything that the page shows of one evaluation."""
+def render_trials_page(runs: Sequence[EvaluationRun], outages: int, second: int = 1) -> str:
+    """Return a page with each run's score, on which the reader can compare any two runs.
 
-    plan: EvaluationPlan
-    trials: list[tuple[TrialRecord, Path | None]]
-    """Each trial's record, with the path of its video."""
-    outages: int
-    """The number of trials that were not counted, because a server or a camera failed."""
-
-
-@dataclass(frozen=True)
-class PlayerClip:
-    """One episode, as the page's player needs it. `templates/player.js` reads these fields."""
-
-    row: int
-    """The index of the episode's row in the page's table of success rates."""
-    seed: int
-    instruction: str
-    success: bool
-    verdict: str
-    """A few words on how the episode ended, such as the cause of a failure."""
-    steps: list[StepTrace]
-    video: Path | None
-
-
-def render_trials_page(runs: Sequence[EvaluationRun]) -> str:
-    """Return a page with a row for each policy, task and shift of each run.
-
-    The reader can compare any two rows, seed by seed.
+    Args:
+        outages: The number of trials that were not counted, because a server or a camera failed.
+        second: The index of the run that is compared with the first when the page opens.
     """
-    rows: list[dict[str, object]] = []
     clips: list[PlayerClip] = []
-    successes: list[dict[int, bool]] = []  # for each row, by seed
-    for run in runs:
-        recordings = {record.trial: (record.beats, video) for record, video in run.trials}
-        for condition, trials in group_by_condition(recordings).items():
-            row = len(rows)
-            rows.append({**condition._asdict(), "plan": run.plan, "summary": summarise(trials)})
-            successes.append({trial.seed: trial.success for trial in trials})
-            for trial in trials:
-                steps, video = recordings[trial]
-                verdict = trial.cause or "success"
-                clips.append(
-                    PlayerClip(
-                        row, trial.seed, trial.instruction, trial.success, verdict, steps, video
-                    )
-                )
-    paired_tests = []  # the test of row i against row j is at [i][j]
-    for first in successes:
-        paired_tests.append(
-            [str(McNemarResult.from_outcomes(first, second)) for second in successes]
-        )
-    cause_counts = Counter(clip.verdict for clip in clips if not clip.success)
-    rarest_first = sorted(cause_counts, key=lambda cause: cause_counts[cause])
+    trials = []  # for each clip, what `templates/seeds.js` needs to list it
+    layouts: dict[object, int] = {}
+    for number, run in enumerate(runs):
+        for trial, result in zip(run.trials, run.results, strict=True):
+            clips.append(_make_clip(run, trial))
+            layout = layouts.setdefault(run.layout_of(result), len(layouts))
+            where = {"task": result.task, "shift": result.shift, "seed": result.seed}
+            trials.append({"run": number, "layout": layout, **where})
+    causes = Counter(clip.verdict for clip in clips if not clip.success)
     return render_page(
         "trials.html",
         clips,
-        rows=rows,
-        paired=paired_tests,
-        causes=rarest_first[::-1],
-        benchmarks=[scores for run in runs for scores in _scores_by_difficulty(run)],
-        outages=sum(run.outages for run in runs),
+        trials=trials,
+        runs=[(run, EvaluationReport.from_trials(run.results)) for run in runs],
+        comparisons=[[_compare(first, other) for other in runs] for first in runs],
+        second=min(second, len(runs) - 1),
+        causes=causes.most_common(),
+        outages=outages,
     )
 
 
-def render_page(template: str, clips: Sequence[PlayerClip], **context: object) -> str:
-    """Fill in a file of `templates/`, with the clips for its player and the variables `context`."""
-    videos = _encode_videos(clips)
-    clip_fields = [asdict(clip) | {"video": videos.get(clip.video)} for clip in clips]
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+def _make_clip(run: EvaluationRun, trial: StoredTrial) -> PlayerClip:
+    record, files = trial.record, trial.files
+    result = record.trial
+    task = "" if run.plan.physical else f"{result.task}, "
+    commands = {
+        "Replay the same moves": trial.replay_command,
+        "Let the policy decide again": record.run_flags.rerun_command() if record.run_flags else "",
+    }
+    name = run.name if run.policy in run.name else f"{run.name} ({run.policy})"
+    return PlayerClip(
+        title=f"{name}: {task}shift {result.shift}, seed {result.seed}",
+        instruction=result.instruction,
+        success=result.success,
+        verdict=result.cause or "success",
+        steps=record.beats,
+        video=files.video if files else None,
+        model_video=files.model_video if files else None,
+        label_name="expert",
+        departure=None if result.success else first_lasting_departure(record.beats),
+        halt=result.halt,
+        halting_decision=record.halting_decision,
+        commands={purpose: command for purpose, command in commands.items() if command},
     )
-    # Jinja's default sorts the keys, which would change the order of the units in the player.
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["percent"] = "{:.0%}".format
-    return environment.get_template(template).render(context, clips=clip_fields, fps=FPS)
 
 
-def _scores_by_difficulty(run: EvaluationRun) -> list[dict[str, object]]:
-    """Return the scores of each policy that was tried on tasks of more than one difficulty."""
-    scores: list[dict[str, object]] = []
-    for policy in run.plan.policy:
-        trials = [record.trial for record, _ in run.trials if record.trial.policy == policy]
-        groups = summarise_by_difficulty(trials)
-        if len(groups) > 1:
-            scores.append({"policy": policy, "groups": groups, "mean": mean_success_rate(groups)})
-    return scores
-
-
-def _encode_videos(clips: Sequence[PlayerClip]) -> dict[Path | None, str]:
-    """Return, in base64 and by path, as many of the clips' videos as fit on a page."""
-    videos: dict[Path | None, str] = {}
-    total_bytes = 0
-    for clip in sorted(clips, key=lambda clip: clip.success):  # failures first
-        if clip.video and clip.video.is_file():
-            total_bytes += clip.video.stat().st_size
-            if total_bytes > MAX_VIDEO_BYTES:
-                break
-            videos[clip.video] = base64.b64encode(clip.video.read_bytes()).decode()
-    return videos
+def _compare(first: EvaluationRun, second: EvaluationRun) -> dict[str, object]:
+    paired, comparison = compare_runs(first, second)
+    return asdict(comparison) | {"test": describe_test(paired, comparison)}

@@ -7,7 +7,7 @@ whether a policy or a file has changed.
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -20,6 +20,7 @@ from showharness.deploy.policy_spec import PolicySpec
 from showharness.errors import ShowHarnessError, require_range
 from showharness.interpreters.rig.simulators import simulator_name
 from showharness.text import read_text
+from showharness.vlm.manifest import Manifest
 
 TRIAL_NAME_PATTERN = re.compile(r"(run-\d+-)?seed-\d+")
 """Matches every name that `EvaluationPlan.trial_name` can return."""
@@ -38,7 +39,7 @@ class EvaluationPlan(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     rig: str
     physical: bool
     """Whether the rig is real."""
@@ -58,6 +59,8 @@ class EvaluationPlan(BaseModel):
     """The digest of each task file, so that trials from before and after an edit never mix."""
     rig_digest: str = ""
     """The digest of a simulated rig's file, for the same reason."""
+    training: dict[str, dict[str, str]] = {}
+    """The settings and the data of each tuned policy, as text, so that `compare` can show them."""
 
     @classmethod
     def create(
@@ -69,7 +72,7 @@ class EvaluationPlan(BaseModel):
         max_steps: int | None,
         physical: bool = False,
     ) -> Self:
-        """Return a plan without digests. Once the policies are loaded, call `with_weights`."""
+        """Return a plan without digests. Once the policies are loaded, call `with_policy`."""
         names = tuple(spec.name for spec in specs)
         if len(set(names)) < len(names):
             raise ShowHarnessError("--against names the same policy as --policy. Give another.")
@@ -77,7 +80,7 @@ class EvaluationPlan(BaseModel):
             rig=Path(rig).name,
             physical=physical,
             policy=names,
-            weights=(),
+            weights=("",) * len(names),
             task=tuple(dict.fromkeys(tasks)),  # without duplicates, and in order
             shift=tuple(dict.fromkeys(shifts)),
             step_size=specs[0].step_m,
@@ -103,15 +106,20 @@ class EvaluationPlan(BaseModel):
     def first_difference(self, earlier: "EvaluationPlan") -> str | None:
         """Return the name of the first field that differs from an earlier plan's, or None."""
         for name, earlier_value in earlier:
+            if name in ("version", "training"):
+                continue  # neither is a setting, and `weights` tells if a policy has changed
             if name == "rig_digest" and not earlier_value:
                 continue  # showharness 0.1.0 did not store it
             if earlier_value != getattr(self, name):
                 return name
         return None
 
-    def with_weights(self, digests: Mapping[str, str]) -> Self:
-        """Return a copy that has the policies' digests, which are given by policy name."""
-        return self.model_copy(update={"weights": tuple(digests[name] for name in self.policy)})
+    def with_policy(self, name: str, digest: str, manifest: Manifest | None) -> Self:
+        """Return a copy with one policy's digest and, for a tuned model, how it was trained."""
+        digests = zip(self.policy, self.weights, strict=True)
+        weights = tuple(digest if policy == name else old for policy, old in digests)
+        training = {name: _describe_training(manifest)} if manifest else {}
+        return self.model_copy(update={"weights": weights, "training": self.training | training})
 
     @property
     def conditions(self) -> list[TrialCondition]:
@@ -126,6 +134,20 @@ class EvaluationPlan(BaseModel):
         conditions = self.conditions
         number = conditions.index(condition) + 1
         return f"run-{number}-seed-{seed}" if len(conditions) > 1 else f"seed-{seed}"
+
+
+def _describe_training(manifest: Manifest) -> dict[str, str]:
+    """Return what made a tuned model, by the names of the trainer's flags."""
+    base_model = Path(manifest.base_model)
+    facts = {
+        "model": base_model.name if base_model.is_absolute() else manifest.base_model,
+        "from-adapter": (manifest.parent or "")[:16],
+        "training episodes": len(manifest.episodes.get("training", ())),
+        "data fingerprint": (manifest.data_digest or "unknown")[:16],
+        "steps taken": manifest.training.get("steps", "unknown"),
+        **{name.replace("_", "-"): value for name, value in manifest.settings.items()},
+    }
+    return {name: "none" if value in (None, "") else str(value) for name, value in facts.items()}
 
 
 def _rig_digest(rig: str) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from showharness.data.video import VideoRecorder
 from showharness.deploy.evaluation.plan import EvaluationPlan, TrialCondition
 from showharness.deploy.evaluation.report import EvaluationReport
 from showharness.deploy.evaluation.results import TrialStore
@@ -48,6 +47,7 @@ def evaluate_real(
     overwrite: bool = False,
     arm: str | None = None,
     accept_cameras: bool = False,
+    run_file: str = "",
 ) -> EvaluationReport:
     """Run each policy on each task and layout of a real rig, asking the operator at the terminal.
 
@@ -57,6 +57,7 @@ def evaluate_real(
         seeds: One for each layout (starting scene) that the operator sets up.
         arm: "left" or "right", to use one arm of two.
         accept_cameras: Accept a camera that has moved between calibration and the first trial.
+        run_file: The text of `eval.toml`, if any.
     """
     # An empty instruction sorts first, so that `open_rig` refuses it.
     tasks = sorted(map(clean_task, tasks), key=bool)
@@ -64,9 +65,11 @@ def evaluate_real(
         assert isinstance(rig, RealRig)
         plan = EvaluationPlan.create(rig_file, specs, tasks, shifts, max_steps, physical=True)
         policies = {spec.name: spec.load(rig) for spec in specs}
-        plan = plan.with_weights({spec.name: spec.digest(policies[spec.name]) for spec in specs})
+        for spec in specs:
+            loaded = policies[spec.name]
+            plan = plan.with_policy(spec.name, spec.digest(loaded), loaded.manifest)
         with (
-            TrialStore.open(plan, out, seeds, resume, overwrite) as store,
+            TrialStore.open(plan, out, seeds, resume, overwrite, run_file) as store,
             stop_key_listener(rig) as operator,
             offer_recovery_on_fault(rig, operator),
         ):
@@ -121,11 +124,10 @@ class RealRigEvaluation:
 
     def _run_trial(self, condition: TrialCondition, seed: int) -> None:
         loaded = self.policies[condition.policy]
-        recorder = TrialRecorder(self.rig)
-        video_path = self.store.video_path(condition, seed)
-        videos = [VideoRecorder(video_path)] if video_path else []
-        session = Session(self.rig, seed, loaded.requested_step_size, recorders=(recorder, *videos))
+        session = Session(self.rig, seed, loaded.requested_step_size)
         session.task = condition.task
+        policy = loaded.driving([session])
+        recorder = TrialRecorder(session, loaded, policy, self.store.files_of(condition, seed))
         verdict = ""
 
         def ask_if_succeeded() -> bool:
@@ -135,8 +137,6 @@ class RealRigEvaluation:
             return verdict == SUCCEEDED
 
         try:
-            policy = loaded.driving([session])
-            recorder.attach(policy, session)
             (outcome,) = rollout([session], policy, self.store.plan.max_steps, ask_if_succeeded)
             if recorder.outage:
                 raise ServerOutage(recorder.outage)
@@ -155,7 +155,7 @@ class RealRigEvaluation:
             has_started = bool(recorder.steps or verdict)
             if has_started and verdict != REPEAT:
                 recorder.took_wrong_object = verdict == WRONG_OBJECT
-                self.store.add(recorder.make_record(seed, condition.policy, condition.task))
+                self.store.add(recorder.make_record(condition.policy, condition.task))
 
     def _require_yes(self, question: str) -> None:
         if not confirm(self.operator, question):

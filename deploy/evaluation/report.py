@@ -5,7 +5,7 @@ The package's docstring defines "trial", "shift" and "outage".
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Self
 
@@ -78,6 +78,27 @@ class ConditionSummary(SuccessSummary):
 
 
 @dataclass(frozen=True)
+class SettingDifference:
+    """A setting that has different values in two runs."""
+
+    stage: str
+    """Where the setting was used: "evaluation" or "training"."""
+    setting: str
+    first: str
+    second: str
+
+
+@dataclass(frozen=True)
+class RunComparison:
+    """What a reader must know to judge the paired test of two runs."""
+
+    names: tuple[str, str]
+    differences: list[SettingDifference]
+    unpaired: str
+    """Why there is no paired test, or "" if there is one."""
+
+
+@dataclass(frozen=True)
 class EvaluationReport(SuccessSummary):
     """All results of one policy, and optionally their comparison with a second policy's."""
 
@@ -94,45 +115,24 @@ class EvaluationReport(SuccessSummary):
     """The mean success rate of the difficulty groups that were tried, each with equal weight."""
     outages: list[str] = field(default_factory=list)
     """The cause of each outage that ended a trial of either policy. Such trials are not counted."""
+    comparison: RunComparison | None = None
+    """The names of this run and of `against`, and how their settings differ."""
 
     @classmethod
-    def from_trials(cls, all_trials: Sequence[TrialResult]) -> Self:
-        """Return the report of the first trial's policy, compared with any other policy's."""
-        policy = all_trials[0].policy
-        trials = [trial for trial in all_trials if trial.policy == policy]
-        other_trials = [trial for trial in all_trials if trial.policy != policy]
+    def from_trials(cls, trials: list[TrialResult]) -> Self:
+        """Return the report of one policy's trials."""
         groups = [
             ConditionSummary(**vars(summarise(group)), **condition._asdict())
             for condition, group in group_by_condition(trials).items()
         ]
         difficulty_groups = summarise_by_difficulty(trials)
-        report = cls(
+        return cls(
             **vars(summarise(trials)),
             trials=trials,
             groups=groups,
             difficulty_groups=difficulty_groups,
             group_mean=mean_success_rate(difficulty_groups),
         )
-        return report.compared_with(cls.from_trials(other_trials)) if other_trials else report
-
-    def compared_with(self, other: "EvaluationReport") -> Self:
-        """Return a copy with `other` as its second policy, and the paired test of the two.
-
-        Trials are paired by seed. If a report has several tasks or shifts, those must match too.
-        """
-        has_several_conditions = len(self.groups) > 1 or len(other.groups) > 1
-
-        def pair_key(trial: TrialResult) -> object:
-            return (trial.seed, trial.task, trial.shift) if has_several_conditions else trial.seed
-
-        first = {pair_key(trial): trial.success for trial in self.trials}
-        second = {pair_key(trial): trial.success for trial in other.trials}
-        return replace(self, against=other, paired=McNemarResult.from_outcomes(first, second))
-
-    @property
-    def _title(self) -> str:
-        tasks = dict.fromkeys(group.task for group in self.groups)
-        return f"{self.groups[0].policy} on {', '.join(tasks)}"
 
     def __str__(self) -> str:
         lines = [self.headline]
@@ -153,15 +153,28 @@ class EvaluationReport(SuccessSummary):
         usage_line = describe_usage(self.trials)
         if usage_line:
             lines.append(usage_line)
-        if self.against:
-            lines.insert(0, f"{self._title}:")
-            lines += ["", f"{self.against._title}:", str(self.against), "", str(self.paired)]
+        if self.against and self.paired and self.comparison:
+            first, second = self.comparison.names
+            lines = [f"{first}:", *lines, "", f"{second}:", str(self.against), ""]
+            lines += [
+                f"In {difference.stage}, {difference.setting} is {difference.first} against "
+                f"{difference.second}."
+                for difference in self.comparison.differences
+            ]
+            lines.append(describe_test(self.paired, self.comparison))
         if self.outages:
             lines.append(
                 f"{len(self.outages)} trial(s) were lost to an outage, and are left out. With "
                 f"--out, --resume runs them again. {self.outages[0]}"
             )
         return "\n".join(lines)
+
+
+def describe_test(paired: McNemarResult, comparison: RunComparison) -> str:
+    """Return a sentence with the paired test of two runs, or with why there is none."""
+    if comparison.unpaired:
+        return f"There is no paired test, because {comparison.unpaired}."
+    return str(paired)
 
 
 def summarise(trials: Sequence[TrialResult]) -> SuccessSummary:

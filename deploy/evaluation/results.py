@@ -12,11 +12,12 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from showharness.deploy.evaluation.page import EvaluationRun, render_trials_page
+from showharness.deploy.evaluation.page import render_trials_page
 from showharness.deploy.evaluation.plan import TRIAL_NAME_PATTERN, EvaluationPlan, TrialCondition
 from showharness.deploy.evaluation.report import EvaluationReport
-from showharness.deploy.evaluation.summaries import SUMMARY_FILES, write_summaries
-from showharness.deploy.evaluation.trial_recorder import TrialRecord
+from showharness.deploy.evaluation.runs import EvaluationRun, StoredTrial, report_runs
+from showharness.deploy.evaluation.summaries import RUN_FILE, SUMMARY_FILES, write_summaries
+from showharness.deploy.evaluation.trial_recorder import TrialFiles, TrialRecord
 from showharness.errors import ShowHarnessError
 from showharness.files import read_json, write_text_atomically
 from showharness.folders import lock_folder
@@ -73,10 +74,14 @@ class TrialStore:
         seeds: Sequence[int],
         resume: bool,
         overwrite: bool,
+        run_file: str = "",
     ) -> Iterator[Self]:
         """Lock the folder `out`, and start or resume an evaluation in it.
 
         When the block ends, even with an error, the report of the trials so far is written.
+
+        Args:
+            run_file: The text of the file that repeats the evaluation, if there is one.
         """
         if resume and overwrite:
             raise ShowHarnessError(
@@ -89,6 +94,8 @@ class TrialStore:
             return
         with lock_folder(out, "eval"):
             store = cls._start_or_resume(plan, out, seeds, resume, overwrite)
+            if run_file:
+                write_text_atomically(out / RUN_FILE, run_file)
             try:
                 yield store
             finally:
@@ -124,11 +131,13 @@ class TrialStore:
         write_text_atomically(out / PLAN_FILE, plan.model_dump_json(indent=2))
         return cls(plan, out)
 
-    def video_path(self, condition: TrialCondition, seed: int) -> Path | None:
-        """Return the path for a trial's video, or None if there is no folder."""
+    def files_of(self, condition: TrialCondition, seed: int) -> TrialFiles | None:
+        """Return the paths of a trial's files, or None if there is no folder."""
         if self.out is None:
             return None
-        return self.out / f"{self.plan.trial_name(condition, seed)}.mp4"
+        name = self.plan.trial_name(condition, seed)
+        record = self.out / TRIALS_FOLDER / f"{name}.json"
+        return TrialFiles(record, self.out / f"{name}.mp4", record.with_suffix(".mp4"))
 
     def add(self, record: TrialRecord) -> None:
         """Store a finished trial, and forget any outage that ended an earlier attempt at it."""
@@ -136,20 +145,18 @@ class TrialStore:
         name = self.plan.trial_name(condition, seed)
         self.records[condition, seed] = record
         self.outages.pop(name, None)
-        if self.out:
-            path = self.out / TRIALS_FOLDER / f"{name}.json"
-            path.with_suffix(OUTAGE_SUFFIX).unlink(missing_ok=True)
-            write_text_atomically(path, _RECORD_ADAPTER.dump_json(record).decode())
+        if files := self.files_of(condition, seed):
+            files.record.with_suffix(OUTAGE_SUFFIX).unlink(missing_ok=True)
+            write_text_atomically(files.record, _RECORD_ADAPTER.dump_json(record).decode())
 
     def add_outage(self, condition: TrialCondition, seed: int, cause: str) -> None:
-        """Store why a trial was lost, and delete its video."""
+        """Store why a trial was lost, and delete its videos."""
         name = self.plan.trial_name(condition, seed)
         self.outages[name] = cause
-        if self.out:
-            write_text_atomically(self.out / TRIALS_FOLDER / f"{name}{OUTAGE_SUFFIX}", cause)
-        video = self.video_path(condition, seed)
-        if video:
-            video.unlink(missing_ok=True)
+        if files := self.files_of(condition, seed):
+            write_text_atomically(files.record.with_suffix(OUTAGE_SUFFIX), cause)
+            files.video.unlink(missing_ok=True)
+            files.model_video.unlink(missing_ok=True)
 
     def report(self) -> EvaluationReport:
         """Return the report of the trials so far. It is an error if there are none to score."""
@@ -160,20 +167,25 @@ class TrialStore:
             )
         if not self.records:
             raise ShowHarnessError(f"{self.out} has no trial yet. Continue with `eval --resume`.")
-        report = EvaluationReport.from_trials([record.trial for record, _ in self.to_run().trials])
-        return replace(report, outages=list(self.outages.values()))
+        return replace(report_runs(*self.runs()), outages=list(self.outages.values()))
 
-    def to_run(self) -> EvaluationRun:
-        """Return the trials with their videos, in the plan's order and then by seed."""
-        conditions = self.plan.conditions
-        keys = sorted(self.records, key=lambda key: (conditions.index(key[0]), key[1]))
-        trials = []
-        for condition, seed in keys:
-            record = self.records[condition, seed]
-            # A trial that ended before its first step has no video.
-            video = self.video_path(condition, seed) if record.beats else None
-            trials.append((record, video))
-        return EvaluationRun(self.plan, trials, len(self.outages))
+    def runs(self, folder_name: str = "") -> list[EvaluationRun]:
+        """Return a run for each policy that has trials, in the plan's order and then by seed.
+
+        A run is named by its policy, unless `folder_name` is given.
+        """
+        order = {condition: index for index, condition in enumerate(self.plan.conditions)}
+        trials: dict[str, list[StoredTrial]] = {}
+        for condition, seed in sorted(self.records, key=lambda key: (order[key[0]], key[1])):
+            trial = StoredTrial(self.records[condition, seed], self.files_of(condition, seed))
+            trials.setdefault(condition.policy, []).append(trial)
+        runs = []
+        for policy, policy_trials in trials.items():
+            name = folder_name or policy
+            if folder_name and len(self.plan.policy) > 1:
+                name += f" ({policy})"
+            runs.append(EvaluationRun(name, policy, self.plan, self.out, policy_trials))
+        return runs
 
     def _outages_left_a_policy_unscored(self) -> bool:
         scored_policies = {condition.policy for condition, _ in self.records}
@@ -184,12 +196,10 @@ class TrialStore:
         stored = self.read(out)  # the folder also has the trials that worker processes added
         self.records, self.outages = stored.records, stored.outages
         if self.records and not self._outages_left_a_policy_unscored():
-            run = self.to_run()
-            rows = [
-                asdict(record.trial) | {"video": video.name if video else None}
-                for record, video in run.trials
-            ]
-            write_summaries(out, asdict(self.report()), rows, render_trials_page([run]))
+            runs = self.runs()
+            rows = [_csv_row(trial) for run in runs for trial in run.trials]
+            page = render_trials_page(runs, len(self.outages))
+            write_summaries(out, asdict(self.report()), rows, page)
 
     def _require_same_evaluation(
         self, plan: EvaluationPlan, seeds: Sequence[int], resume: bool
@@ -214,14 +224,21 @@ class TrialStore:
 
 def _result_files(out: Path) -> list[Path]:
     """Return the files in `out` whose names an evaluation uses, except for the plan's file."""
-    summaries = [out / name for name in SUMMARY_FILES if (out / name).exists()]
+    summaries = [out / name for name in (*SUMMARY_FILES, RUN_FILE) if (out / name).exists()]
     candidates = [
         *out.glob("*.mp4"),
+        *out.glob(f"{TRIALS_FOLDER}/*.mp4"),
         *out.glob(f"{TRIALS_FOLDER}/*.json"),
         *out.glob(f"{TRIALS_FOLDER}/*{OUTAGE_SUFFIX}"),
     ]
     trial_files = [file for file in candidates if TRIAL_NAME_PATTERN.fullmatch(file.stem)]
     return summaries + trial_files
+
+
+def _csv_row(trial: StoredTrial) -> dict[str, object]:
+    # A trial that ended before its first step has no video.
+    video = trial.files.video.name if trial.files and trial.record.beats else None
+    return asdict(trial.record.trial) | {"video": video, "replay": trial.replay_command}
 
 
 def _condition_and_seed(record: TrialRecord) -> tuple[TrialCondition, int]:

@@ -6,14 +6,13 @@ from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
-from showharness.data.video import VideoRecorder
 from showharness.deploy.batches import SeedBatch, assign_seeds
 from showharness.deploy.evaluation.plan import EvaluationPlan, TrialCondition
+from showharness.deploy.evaluation.replay_commands import RunFlags
 from showharness.deploy.evaluation.report import EvaluationReport
 from showharness.deploy.evaluation.results import TrialStore
 from showharness.deploy.evaluation.trial_recorder import TrialRecorder
 from showharness.deploy.policy_spec import PolicySpec, model_cache_scope
-from showharness.deploy.recorders import StepRecorder
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.deploy.workers import run_in_processes
@@ -34,13 +33,15 @@ def evaluate_simulated(
     processes: int | None = None,
     overwrite: bool = False,
     only_unseen: bool = False,
+    run_file: str = "",
 ) -> EvaluationReport:
     """Run each policy on each task, under each shift and on each seed, and return the report.
 
     Args:
         specs: The policy, and optionally a second one to compare it with.
         only_unseen: Skip the seeds that a policy was trained on, and use later seeds in their
-            place. The other arguments are those of `evaluate`.
+            place.
+        run_file: The text of `eval.toml`, if any. The other arguments are those of `evaluate`.
     """
     # Every task and shift gets all the seeds, so these batches start with none.
     empty_batches = assign_seeds([str(rig)], tasks, shifts, range(0))
@@ -48,19 +49,17 @@ def evaluate_simulated(
     plan = EvaluationPlan.from_batches(list(batches.values()), specs, max_steps)
 
     # Try the cameras and load the policies first, so that an error leaves `out` as it was.
-    digests: dict[str, str] = {}
     training_seeds: set[int] = set()
     with batches[plan.task[0], plan.shift[0]].open() as opened_rig:
         for camera in opened_rig.cameras.values():
             camera.read()
         # Load in reverse, because only the last model stays in memory and `specs[0]` runs first.
         for spec in reversed(specs):
-            digests[spec.name], policy_seeds = _inspect_policy(spec, opened_rig, bool(out))
+            plan, policy_seeds = _inspect_policy(plan, spec, opened_rig, bool(out))
             training_seeds |= policy_seeds
-    plan = plan.with_weights(digests)
     trial_seeds = _choose_seeds(seeds, training_seeds, only_unseen)
 
-    with TrialStore.open(plan, out, trial_seeds, resume, overwrite) as store:
+    with TrialStore.open(plan, out, trial_seeds, resume, overwrite, run_file) as store:
         jobs = []
         for condition in plan.conditions:
             missing = tuple(seed for seed in trial_seeds if (condition, seed) not in store.records)
@@ -79,11 +78,13 @@ def evaluate_simulated(
     return store.report()
 
 
-def _inspect_policy(spec: PolicySpec, rig: Rig, needs_digest: bool) -> tuple[str, set[int]]:
-    """Load a policy, and return its hash (or "") and the seeds that it was trained on."""
+def _inspect_policy(
+    plan: EvaluationPlan, spec: PolicySpec, rig: Rig, needs_digest: bool
+) -> tuple[EvaluationPlan, set[int]]:
+    """Load a policy, and return the plan with its facts, and the seeds that it was trained on."""
     loaded = spec.load(rig)
     digest = spec.digest(loaded) if needs_digest else ""
-    return digest, loaded.training_seeds
+    return plan.with_policy(spec.name, digest, loaded.manifest), loaded.training_seeds
 
 
 def _choose_seeds(seeds: range, training_seeds: set[int], only_unseen: bool) -> Sequence[int]:
@@ -115,20 +116,14 @@ def _run_batch(spec: PolicySpec, batch: SeedBatch, store: TrialStore) -> TrialSt
             print_status(f"Seed {seed} is lost to an outage. {recorder.outage}")
             store.add_outage(condition, seed, recorder.outage)
         else:
-            store.add(recorder.make_record(seed, spec.name, batch.task_name))
+            flags = RunFlags.create(batch, seed, spec, store.plan.max_steps)
+            store.add(recorder.make_record(spec.name, batch.task_name, flags))
 
     for loaded, rigs_and_seeds in spec.open_rigs(batch):
-        sessions, trial_recorders = [], []
-        for rig, seed in rigs_and_seeds:
-            video_path = store.video_path(condition, seed)
-            recorders: list[StepRecorder] = [VideoRecorder(video_path)] if video_path else []
-            # This comes after the video, so that a stored trial's video is always complete.
-            trial_recorder = TrialRecorder(rig, on_finish=partial(store_trial, seed))
-            recorders.append(trial_recorder)
-            trial_recorders.append(trial_recorder)
-            sessions.append(Session(rig, seed, loaded.requested_step_size, recorders=recorders))
+        sessions = [Session(rig, seed, loaded.requested_step_size) for rig, seed in rigs_and_seeds]
         policy = loaded.driving(sessions)
-        for trial_recorder, session in zip(trial_recorders, sessions, strict=True):
-            trial_recorder.attach(policy, session)
+        for session in sessions:
+            files = store.files_of(condition, session.seed)
+            TrialRecorder(session, loaded, policy, files, partial(store_trial, session.seed))
         rollout(sessions, policy, store.plan.max_steps)
     return store

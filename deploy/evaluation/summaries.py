@@ -11,6 +11,8 @@ from showharness.files import write_text_atomically
 JSON_FILE = "report.json"
 CSV_FILE = "trials.csv"
 PAGE_FILE = "report.html"
+RUN_FILE = "eval.toml"
+"""The file that repeats the evaluation, with `--config`."""
 SUMMARY_FILES = (JSON_FILE, CSV_FILE, PAGE_FILE)
 
 

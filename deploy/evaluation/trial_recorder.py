@@ -2,37 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
 
 from showharness.data.schema import EpisodeOutcome, Step
+from showharness.data.video import VideoRecorder
 from showharness.deploy.evaluation.causes import diagnose
+from showharness.deploy.evaluation.model_video import ModelVideo, takes_prepared_pictures
+from showharness.deploy.evaluation.replay_commands import RunFlags
 from showharness.deploy.evaluation.report import TrialResult
-from showharness.deploy.hosted.settings import EpisodeUsage
+from showharness.deploy.policies import LoadedPolicy
 from showharness.deploy.policies.harnessed import HarnessedPolicy
 from showharness.deploy.session import Session
-from showharness.interpreters.rig import Rig
-from showharness.types import ArmState, MoveResult
-from showharness.units import Action, Unit
+from showharness.deploy.step_tracer import StepTracer
+from showharness.deploy.traces import DecisionTrace, StepTrace
+from showharness.types import ArmState
 
 
 @dataclass(frozen=True)
-class StepTrace:
-    """One step, as the report's player shows it."""
+class TrialFiles:
+    """Where a trial is stored."""
 
-    action: Action
-    result: MoveResult
-    probabilities: tuple[dict[Unit, float], ...]
-    """For each arm, the probability that the policy gave to each unit."""
-    label: Action | None = None
-    """The recorded action, when a model is scored against a dataset."""
-
-    @classmethod
-    def from_step(cls, step: Step, label: Action | None = None) -> Self:
-        """Return a step's trace, with the probabilities rounded to keep the files small."""
-        probabilities = []
-        for arm_probabilities in step.probabilities:
-            probabilities.append({unit: round(p, 3) for unit, p in arm_probabilities.items()})
-        return cls(step.action, step.move.result, tuple(probabilities), label)
+    record: Path
+    video: Path
+    model_video: Path
+    """The pictures that the model was given. Only the trials of a model have this file."""
 
 
 @dataclass(frozen=True)
@@ -42,35 +35,46 @@ class TrialRecord:
     trial: TrialResult
     beats: list[StepTrace]
     """The trial's steps. `beats` is the key under which the JSON file stores them."""
+    halting_decision: DecisionTrace | None = None
+    """The decision that halted the episode, if one did. It made no step."""
+    run_flags: RunFlags | None = None
+    """The flags that repeat a simulated trial."""
 
 
 class TrialRecorder:
-    """A session's recorder that collects a trial's steps and finds the cause of its failure."""
+    """Collects a session's steps, writes its videos, and finds the cause of its failure.
+
+    Args:
+        policy: What `loaded.driving` returned for the session.
+        files: Where to write the videos. With None, there are none.
+        on_finish: Called with this recorder when the episode ends, unless it was interrupted. The
+            videos are complete by then.
+    """
 
     def __init__(
-        self, rig: Rig, on_finish: Callable[["TrialRecorder"], None] | None = None
+        self,
+        session: Session,
+        loaded: LoadedPolicy,
+        policy: HarnessedPolicy,
+        files: TrialFiles | None = None,
+        on_finish: Callable[["TrialRecorder"], None] | None = None,
     ) -> None:
-        """Start with no steps.
-
-        Args:
-            rig: The session's rig, which is used only to score the episode.
-            on_finish: Called with this recorder when the episode ends, unless it was interrupted.
-        """
         self.steps: list[StepTrace] = []
         self.took_wrong_object = False
-        self._rig = rig
+        self._session = session
+        self._rig = session.rig
         self._on_finish = on_finish
-        self._instruction = ""
         self._arm_states: list[tuple[ArmState, ...]] = []
-        self._usage = EpisodeUsage()
-        self._outages: list[str] = []
-
-    def attach(self, policy: HarnessedPolicy, session: Session) -> None:
-        """Remember the instruction, and start to track the episode's requests to hosted models."""
-        self._instruction = session.task
+        self._tracer = StepTracer(session, policy)
         # These are references and not copies: they are updated while the episode runs.
         self._usage = policy.usage_of(session)
         self._outages = policy.outages_of(session)
+        self._model_video = None
+        if files:
+            session.add_recorder(VideoRecorder(files.video))
+            if takes_prepared_pictures(loaded):
+                self._model_video = ModelVideo(files.model_video, loaded.manifest)
+        session.add_recorder(self)
 
     @property
     def outage(self) -> str:
@@ -79,19 +83,30 @@ class TrialRecorder:
 
     def add(self, step: Step) -> None:
         self._arm_states.append(step.observation.arm_states)
-        self.steps.append(StepTrace.from_step(step))
+        self.steps.append(self._tracer.trace(step))
         self.took_wrong_object |= self._rig.is_on_wrong_object()
+        self._add_model_frame()
 
     def finish(self, outcome: EpisodeOutcome) -> None:
         self._outcome = outcome
         self._goal_reached = bool(self._rig.succeeded())
+        if outcome.end_reason == "halted":
+            self._add_model_frame()
+        if self._model_video:
+            self._model_video.finish()
         if self._on_finish and outcome.end_reason != "interrupted":
             self._on_finish(self)
 
     def discard(self) -> None:
-        """Do nothing, because this recorder writes no file."""
+        if self._model_video:
+            self._model_video.discard()
 
-    def make_record(self, seed: int, policy: str, task: str) -> TrialRecord:
+    def _add_model_frame(self) -> None:
+        observation = self._tracer.latest.observation
+        if self._model_video and observation:
+            self._model_video.add_observation(observation)
+
+    def make_record(self, policy: str, task: str, run_flags: RunFlags | None = None) -> TrialRecord:
         """Return the trial's record. The episode must have finished."""
         outcome = self._outcome
         cause = None
@@ -100,7 +115,7 @@ class TrialRecorder:
                 self._arm_states, outcome.end_reason, self.took_wrong_object, self._goal_reached
             )
         trial = TrialResult(
-            seed=seed,
+            seed=self._session.seed,
             success=outcome.success,
             end_reason=outcome.end_reason,
             steps=len(self.steps),
@@ -108,8 +123,9 @@ class TrialRecorder:
             policy=policy,
             task=task,
             shift=self._rig.shift,
-            instruction=self._instruction,
+            instruction=self._session.task,
             difficulty=self._rig.difficulty,
             **vars(self._usage),
         )
-        return TrialRecord(trial, self.steps)
+        halting = self._tracer.latest.trace if outcome.end_reason == "halted" else None
+        return TrialRecord(trial, self.steps, halting, run_flags)

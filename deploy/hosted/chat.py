@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from showharness.deploy.deadline import DEFAULT_TIMEOUT_S, DeadlineError, call_with_deadline
 from showharness.deploy.hosted.completion import ReplyCutOffError
+from showharness.deploy.hosted.exchange import HostedExchange
 from showharness.deploy.hosted.replies import ReplySchema, strip_reply
 from showharness.deploy.hosted.retries import RetrySchedule
 from showharness.deploy.hosted.settings import EpisodeUsage, HostedSettings
@@ -63,6 +64,10 @@ class HostedChat:
     usage: EpisodeUsage = field(default_factory=EpisodeUsage)
     outages: list[str] = field(default_factory=list)
     """The message of each `Halt` that the server caused, and not the model."""
+    exchanges: list[HostedExchange] = field(default_factory=list)
+    """The requests so far, without secrets. The chat's owner may clear the list."""
+    place: Callable[[], Mapping[str, int]] = dict
+    """Returns the episode's seed and step, for the transcript."""
 
     def ask_structured(
         self,
@@ -107,7 +112,7 @@ class HostedChat:
             attempt = replace(question, text=text + feedback)
             started = time.monotonic()
             try:
-                return parse(strip_reply(self._request_in_any_dialect(attempt, retries.deadline)))
+                return self._request_in_any_dialect(attempt, parse, retries.deadline)
             except ValueError as error:
                 if isinstance(error, ReplyCutOffError):  # the same limit would cut it off again
                     question = replace(question, token_factor=2 * question.token_factor)
@@ -125,13 +130,19 @@ class HostedChat:
 
     def _give_up(self, question: HostedQuestion, cause: str, is_outage: bool) -> Halt:
         """Return the halt for an unanswered question, and record it if the server caused it."""
+        from showharness.deploy.hosted.client import safe_excerpt
+
         message = f"{question.model} gave no answer: {cause}."
         if is_outage:
             self.outages.append(message)
+        elif self.exchanges and (reply := self.exchanges[-1].reply):
+            message += f" It said: {safe_excerpt(reply.rpartition('</think>')[2])}"
         return Halt(message)
 
-    def _request_in_any_dialect(self, question: HostedQuestion, deadline: float) -> str:
-        """Return the reply's text. Until the server has answered once, try each dialect in turn."""
+    def _request_in_any_dialect(
+        self, question: HostedQuestion, parse: Callable[[str], T], deadline: float
+    ) -> T:
+        """Return the parsed reply. Until the server has answered once, try each dialect in turn."""
         from showharness.deploy.hosted.client import DIALECTS, RejectedRequestError, connect
 
         client = connect(question.model)
@@ -139,7 +150,7 @@ class HostedChat:
         rejections = []
         for dialect in dialects:
             try:
-                return self._request(question, dialect, deadline)
+                return self._request(question, parse, dialect, deadline)
             except RejectedRequestError as error:
                 rejections.append(str(error))
         causes = ", and then ".join(dict.fromkeys(rejections))
@@ -147,9 +158,15 @@ class HostedChat:
             raise Halt(f"For {question.model}, {causes}.")
         raise client.configuration_error(causes)
 
-    def _request(self, question: HostedQuestion, dialect: "Dialect", deadline: float) -> str:
-        """Send one request, record it whatever happens, and return the reply's text."""
-        from showharness.deploy.hosted.client import ServerBusyError, connect
+    def _request(
+        self,
+        question: HostedQuestion,
+        parse: Callable[[str], T],
+        dialect: "Dialect",
+        deadline: float,
+    ) -> T:
+        """Send one request, record it whatever happens, and return the parsed reply."""
+        from showharness.deploy.hosted.client import ServerBusyError, connect, safe_excerpt
 
         if self.usage.tokens >= self.settings.episode_tokens:
             raise Halt(f"The episode has used its {self.settings.episode_tokens:,} episode_tokens.")
@@ -158,24 +175,27 @@ class HostedChat:
         seconds = max(MIN_REQUEST_S, min(self.settings.request_seconds, deadline - started))
         # The client's own timeout is a second longer, so that `call_with_deadline` ends first.
         send = partial(client.complete, self._request_body(question, dialect), seconds + 1)
-        entry: dict[str, Any] = {"model": question.model, "request": question.text, "tokens": 0}
+        exchange = HostedExchange(question.model, question.text)
         try:
             completion = call_with_deadline(seconds, send, self.check)
             client.dialect = dialect
-            entry["reply"] = completion.text
-            entry["tokens"] = completion.total_tokens or _estimate_tokens(question, completion.text)
+            exchange.reply, exchange.reasoning = completion.text, completion.reasoning or None
+            exchange.tokens = completion.total_tokens or _estimate_tokens(question, completion.text)
             completion.require_complete()
-            return completion.text
+            return parse(strip_reply(completion.text))
         except DeadlineError:
-            entry["error"] = "late"
-            entry["tokens"] = _estimate_tokens(question)
+            exchange.error = "late"
+            exchange.tokens = _estimate_tokens(question)
             raise ServerBusyError(f"no reply came within {seconds:.3g} s (see --timeout)") from None
         except Exception as error:
-            entry["error"] = str(error)
+            if exchange.reply is None:
+                exchange.error = str(error)
+            else:
+                exchange.refused = safe_excerpt(one_line(error))
             raise
         finally:
-            entry["seconds"] = round(time.monotonic() - started, 3)
-            self._record(entry)
+            exchange.seconds = round(time.monotonic() - started, 3)
+            self._record(exchange)
 
     def _request_body(self, question: HostedQuestion, dialect: "Dialect") -> dict[str, Any]:
         from showharness.deploy.hosted.client import message_content, request_body
@@ -188,23 +208,19 @@ class HostedChat:
             body["reasoning_effort"] = self.settings.reasoning_effort
         return body
 
-    def _record(self, entry: dict[str, Any]) -> None:
+    def _record(self, exchange: HostedExchange) -> None:
         """Add a request to the episode's totals, and to the transcript if there is one."""
         from showharness.deploy.hosted.client import redact_secrets
 
         self.usage.requests += 1
-        self.usage.tokens += entry["tokens"]
-        self.usage.request_seconds = round(self.usage.request_seconds + entry["seconds"], 3)
-        path = self.settings.transcript
-        if not path:
-            return
-        redacted = {
-            key: redact_secrets(value) if isinstance(value, str) else value
-            for key, value in entry.items()
-        }
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"version": 1, "time": time.time(), **redacted}) + "\n")
+        self.usage.tokens += exchange.tokens
+        self.usage.request_seconds = round(self.usage.request_seconds + exchange.seconds, 3)
+        for name, value in vars(exchange).items():
+            if isinstance(value, str):
+                setattr(exchange, name, redact_secrets(value))
+        self.exchanges.append(exchange)
+        if self.settings.transcript:
+            exchange.append_to(self.settings.transcript, self.place())
 
 
 def require_server(model: str) -> None:

@@ -194,14 +194,20 @@ def redact_secrets(text: str) -> str:
 
 def safe_excerpt(text: str) -> str:
     """Return the start of a server's or a model's text, with no secrets or control characters."""
-    return "".join(filter(str.isprintable, redact_secrets(text)))[:MAX_EXCERPT_LENGTH]
+    words = " ".join(redact_secrets(text).split())
+    return "".join(filter(str.isprintable, words))[:MAX_EXCERPT_LENGTH]
+
+
+def scale_down(picture: Picture) -> Image.Image:
+    """Return a picture at the size at which it is sent."""
+    image = Image.fromarray(picture)
+    image.thumbnail((MAX_PICTURE_SIDE, MAX_PICTURE_SIDE))
+    return image
 
 
 def _jpeg_data_url(picture: Picture) -> str:
-    image = Image.fromarray(picture)
-    image.thumbnail((MAX_PICTURE_SIDE, MAX_PICTURE_SIDE))
     jpeg = io.BytesIO()
-    image.save(jpeg, "JPEG", quality=JPEG_QUALITY)
+    scale_down(picture).save(jpeg, "JPEG", quality=JPEG_QUALITY)
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
 
 

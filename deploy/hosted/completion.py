@@ -21,10 +21,13 @@ class ReplyCutOffError(ValueError):
 class _ContentPart(BaseModel):
     type: str
     text: str | None = None
+    thinking: Any = None
 
 
 class _CompletionMessage(BaseModel):
     content: list[_ContentPart] | str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
     refusal: str | None = None
     tool_calls: list[Any] | None = None
     function_call: Any = None
@@ -51,6 +54,14 @@ class ChatCompletion(BaseModel):
         return "".join(part.text or "" for part in self._answer_parts)
 
     @property
+    def reasoning(self) -> str:
+        """The reasoning that the server returned apart from the text. Servers differ in where."""
+        message = self.choices[0].message
+        parts = message.content if isinstance(message.content, list) else []
+        in_parts = [part.thinking or part.text for part in parts if part.type in REASONING_PARTS]
+        return _plain_text(message.reasoning_content or message.reasoning or in_parts)
+
+    @property
     def total_tokens(self) -> int | None:
         """The tokens of the request and the reply together, if the server counted them."""
         return self.usage.total_tokens if self.usage else None
@@ -74,3 +85,12 @@ class ChatCompletion(BaseModel):
         if not isinstance(content, list):
             return [_ContentPart(type="text", text=content)]
         return [part for part in content if part.type not in REASONING_PARTS]
+
+
+def _plain_text(value: object) -> str:
+    """Return the text in a string, in a part with the key `text`, or in a list of those."""
+    if isinstance(value, list):
+        return "".join(map(_plain_text, value))
+    if isinstance(value, dict):
+        return _plain_text(value.get("text"))
+    return value if isinstance(value, str) else ""

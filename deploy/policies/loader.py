@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from showharness.data.episodes import Episode, find_episode, locate_dataset
+from showharness.data.schema import PolicyOrigin
 from showharness.deploy.deadline import DEFAULT_TIMEOUT_S
 from showharness.deploy.harness_file import HarnessFile
 from showharness.deploy.hosted.chat import HostedChat, require_server
@@ -24,10 +24,12 @@ from showharness.deploy.policies.python import (
     import_policy,
     is_python_policy,
     policy_name,
+    public_policy_name,
     require_policy,
 )
 from showharness.deploy.policies.python_digest import track_files_read
-from showharness.deploy.policies.scripted import ExpertPolicy, RandomPolicy, ReplayPolicy
+from showharness.deploy.policies.replay import read_replay
+from showharness.deploy.policies.scripted import ExpertPolicy, RandomPolicy
 from showharness.deploy.policies.wrappers import ManifestPolicy, StepSizePolicy
 from showharness.deploy.serving.client import RemotePolicy
 from showharness.deploy.session import Session
@@ -35,7 +37,6 @@ from showharness.errors import ShowHarnessError, unknown_name_error
 from showharness.hub import resolve_folder
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import Rig
-from showharness.progress import print_status
 from showharness.types import Policy, Setup
 from showharness.vlm.manifest import ADAPTER_FILES, Manifest
 
@@ -47,6 +48,7 @@ POLICY_FORMS = (
     "expert",
     "random",
     "replay:DATA/EPISODE",
+    "replay:TRIAL.json",
 )
 """What `--policy` accepts, as listed in the error for an unknown name."""
 MODEL_BATCH_SIZE = 8
@@ -83,6 +85,12 @@ class LoadedPolicy:
         if not (self.manifest and self.manifest.seeds):
             return set()
         return set(chain.from_iterable(self.manifest.seeds.values()))
+
+    @property
+    def origin(self) -> PolicyOrigin:
+        """How a dataset names this policy. It has no path or address, as datasets are shared."""
+        identity = self.digest if self.manifest else ""
+        return PolicyOrigin(public_policy_name(self.name), identity)
 
     def with_harness(self, harness: HarnessFile, rig: Rig, has_operator: bool = False) -> Self:
         """Return the same policy with the plugins and settings of `harness`."""
@@ -205,23 +213,6 @@ def _load_hosted(name: str, chat: HostedChat) -> HostedPolicy:
 
 
 def _load_replay(path: Path, rig: Rig, step_m: float | None) -> LoadedPolicy:
-    """Load a replay of the episode at `path`, which is its file or DATASET/EPISODE."""
-    if path.is_dir():
-        raise ShowHarnessError(f"Name an episode of the dataset, such as replay:{path / '0'}.")
-    if not path.is_file():
-        path = find_episode(locate_dataset(path.parent), path.name)
-    episode = Episode.open(path)
-    if episode.header.setup.arms != rig.setup.arms:
-        raise ShowHarnessError(
-            f"The episode has {episode.header.setup}, but the rig has {rig.setup}. "
-            "Choose a rig with as many arms."
-        )
-    # A seed fixes the layout only in simulation, and only a simulated episode has a task name.
-    seed = episode.header.seed if episode.header.task_name and not rig.physical else None
-    if seed is not None:
-        print_status(f"The episode's layout is that of --seed {seed}.")
-    moves = [step.move for step in episode.steps(pictures=False)]
-    scales = [move.step_m / moves[0].step_m for move in moves]
-    replay = ReplayPolicy([move.executed for move in moves], scales)
-    size = _override_metres(StepSize(moves[0].step_m, moves[0].step_rad), step_m)
-    return LoadedPolicy(StepSizePolicy(replay, astuple(size)), size, seed=seed)
+    replay = read_replay(path, rig)
+    size = _override_metres(replay.step_size, step_m)
+    return LoadedPolicy(StepSizePolicy(replay.policy, astuple(size)), size, seed=replay.seed)

@@ -41,6 +41,21 @@ def policy_name(policy: str | Path | Policy) -> str:
     return f"{PYTHON_PREFIX}{type(policy).__module__}:{type(policy).__qualname__}"
 
 
+def public_policy_name(name: str) -> str:
+    """Return a policy's name without any folder or network address."""
+    prefix, _, rest = name.strip().partition(":")
+    match prefix.lower() if rest else "":
+        case "http" | "https":
+            return "server"
+        case "replay":
+            return "replay"
+        case "python":
+            return name
+        case "openai":  # a local server may know a model by its path
+            return f"openai:{Path(rest).name}"
+    return Path(name).absolute().name
+
+
 def import_policy(name: str) -> Policy:
     """Import and return the policy that `python:MODULE:NAME` names.
 

@@ -7,9 +7,10 @@ import re
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from aiohttp import web
@@ -28,6 +29,7 @@ HEADER_TIMEOUT_S = 10
 BODY_TIMEOUT_S = 60
 SHUTDOWN_GRACE_S = 0.5
 """At the end, the time for finished replies to leave. A request that is still arriving is lost."""
+MAX_LOG_LINE = 400
 PORT_ERRORS = (errno.EADDRINUSE, errno.EACCES)
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
@@ -50,6 +52,7 @@ def serve_json(
     token: str,
     max_bytes: int,
     pages: Mapping[str, Handler] | None = None,
+    log: Callable[[str], None] = lambda _: None,
 ) -> Iterator[str]:
     """Serve requests on other threads until the block ends, and yield the server's URL.
 
@@ -59,6 +62,7 @@ def serve_json(
         max_bytes: The size of the largest request body that is accepted.
         pages: Handlers for a browser's GET requests, by path. They must check the token themselves,
             because a browser cannot add a header. They are served only to a loopback host name.
+        log: Gets a line for each request that is answered or refused.
     """
     require_range("--port", port, 0, 65_535)
     is_ipv6 = ":" in host
@@ -70,7 +74,7 @@ def serve_json(
         fix = "Choose another --port." if failure.errno in PORT_ERRORS else "Check --host."
         raise ShowHarnessError(f"Cannot listen on {host}, port {port}: {cause}. {fix}") from failure
     url_host = f"[{host}]" if is_ipv6 else host  # A URL has an IPv6 address in brackets.
-    server = _JsonServer(routes, token, max_bytes, pages or {})
+    server = _JsonServer(routes, token, max_bytes, pages or {}, log)
     thread = threading.Thread(target=asyncio.run, args=[server.serve(listener)], daemon=True)
     with listener:
         thread.start()
@@ -81,6 +85,16 @@ def serve_json(
             thread.join()
 
 
+def _log_line(request: web.Request, status: int, reply: dict[str, Any], seconds: float) -> str:
+    """Describe a request. The query is left out, because it may hold a secret."""
+    decisions = f"{len(reply['decisions'])} decision(s)" if "decisions" in reply else ""
+    line = (
+        f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {request.remote}  {request.method} "
+        f"{request.path[:100]}  {status}  {1000 * seconds:.0f} ms  {reply.get('error', decisions)}"
+    )
+    return "".join(filter(str.isprintable, line)).rstrip()[:MAX_LOG_LINE]
+
+
 class _JsonServer:
     """Receives requests on an event loop, where a slow client holds up nobody.
 
@@ -88,8 +102,14 @@ class _JsonServer:
     """
 
     def __init__(
-        self, routes: Routes, token: str, max_bytes: int, pages: Mapping[str, Handler]
+        self,
+        routes: Routes,
+        token: str,
+        max_bytes: int,
+        pages: Mapping[str, Handler],
+        log: Callable[[str], None],
     ) -> None:
+        self._log = log
         self._pages = pages
         self._routes = routes
         self._token = token
@@ -124,7 +144,10 @@ class _JsonServer:
             if not is_loopback or self._is_from_another_site(request):
                 raise web.HTTPForbidden(text="Open this page at 127.0.0.1, through `ssh -L`.")
             return await self._pages[request.path](request)
+        started = time.monotonic()
         status, reply = self._refusal(request) or await self._answer(request)
+        with suppress(OSError):  # a closed terminal must not stop the server
+            self._log(_log_line(request, status, reply, time.monotonic() - started))
         response = web.json_response(reply, status=status)
         if status != 200:
             response.force_close()  # some of the body may not have been read

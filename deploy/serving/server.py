@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -50,6 +50,7 @@ def serve_policy(
     port: int = 0,
     token: str = "",
     identity: str = "",
+    log: Callable[[str], None] = lambda _: None,
 ) -> Iterator[str]:
     """Serve a policy until the block ends, and yield the server's URL.
 
@@ -60,6 +61,7 @@ def serve_policy(
         identity: Lets a client notice that the policy has been replaced. By default it comes from
             the manifest. Without a manifest it is random, because the policy's code may differ
             each time that the server starts.
+        log: Gets a line for each request.
     """
     if not identity:
         identity = manifest.identity() if manifest else secrets.token_hex(8)
@@ -67,7 +69,7 @@ def serve_policy(
     # One thread makes every decision in turn, so the policy need not be thread-safe.
     with ThreadPoolExecutor(1) as policy_thread:
         routes = _PolicyRoutes(policy, manifest, identity, policy_thread)
-        with serve_json(routes, host, port, token, MAX_BODY_BYTES) as address:
+        with serve_json(routes, host, port, token, MAX_BODY_BYTES, log=log) as address:
             yield address
 
 

@@ -81,7 +81,7 @@ class PageServer:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
         error = done.pop().exception()
-        if error and not isinstance(error, ConnectionError):
+        if isinstance(error, Exception) and not isinstance(error, ConnectionError):
             print_status(f"A page was disconnected by an error: {one_line(error)}.")
         await socket.close(code=RECORDER_ENDED if self._rig_thread.is_ending else WSCloseCode.OK)
 

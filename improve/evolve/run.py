@@ -115,7 +115,7 @@ def _make_plan(
     evaluation = EvaluationPlan.from_batches([runner.batch], [initial_spec], max_steps=None)
     with runner.open_simulator() as rig:
         loaded = runner.load(initial_harness, rig)
-        evaluation = evaluation.with_weights({runner.spec.name: runner.spec.digest(loaded)})
+        evaluation = evaluation.with_policy(initial_spec.name, runner.spec.digest(loaded), None)
     if loaded.training_seeds.intersection(held_out_seeds):
         raise ShowHarnessError(
             "The adapter was trained on held-out layouts. Choose another --seed."

@@ -27,6 +27,8 @@ class Rig(ArmGroup, ABC):
 
     physical: ClassVar[bool] = False
     """Whether the arms are real."""
+    kind: str | None = None
+    """A simulator's name, `sim-file` for a simulated rig's file, or the drivers of real arms."""
     setup: Setup
     """The number of arms and the names of the cameras."""
     homes: tuple[Setpoint, ...]
@@ -60,6 +62,11 @@ class Rig(ArmGroup, ABC):
     def ending(self) -> Literal["done", "max_steps"] | None:
         """Return why a simulator has ended the episode by its own rules, or None if it has not."""
         return None
+
+    @property
+    def has_expert(self) -> bool:
+        """Whether the task has a scripted expert."""
+        return False
 
     def require_expert(self, fix: str) -> None:
         """Raise an error that ends with `fix`, unless the task has a scripted expert."""

@@ -45,6 +45,7 @@ class RealRig(Rig):
     ) -> None:
         spec.require_complete(cameras=cameras)
         self.spec = spec
+        self.kind = "+".join(arm.driver for arm in spec.arms.values())
         self.setup = spec.setup
         self.max_steps = spec.limits.max_steps
         self._instruction = instruction

@@ -18,6 +18,7 @@ from showharness.interpreters.interpreter import Interpreter, StepSize
 from showharness.interpreters.limits import SafetyEnvelope, Workspace
 from showharness.interpreters.rig.base import Rig
 from showharness.interpreters.rig.simulated_parts import SimulatedArm, SimulatedCamera
+from showharness.interpreters.rig.simulators import simulator_name
 from showharness.interpreters.simulator import Simulator, units_toward
 from showharness.text import clean_task
 from showharness.types import ArmState, Setup
@@ -49,6 +50,7 @@ class SimulatedRig(Rig):
     def __init__(self, simulator: Simulator) -> None:
         self.simulator = simulator
         simulator.reset(0)
+        self.kind = simulator_name(simulator.settings.rig) or "sim-file"
         self.setup = _checked_setup(simulator)
         self.task_name, self.task_digest = simulator.task_name, simulator.task_digest
         self.difficulty = simulator.difficulty.get(self.task_name, "")
@@ -123,7 +125,6 @@ class SimulatedRig(Rig):
 
     @property
     def has_expert(self) -> bool:
-        """Whether the task has a scripted expert."""
         return not self._why_no_expert()
 
     def require_expert(self, fix: str) -> None:

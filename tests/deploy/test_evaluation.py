@@ -97,9 +97,12 @@ def scripts():
 )
 def test_each_failure_is_given_its_cause(scripts, cause, units):
     rig, *known = scripts
-    actions, recorder = [(Unit(unit),) for unit in units(*known)], TrialRecorder(rig)
-    rollout([Session(rig, 0, recorders=[recorder])], ReplayPolicy(actions), len(actions))
-    assert recorder.make_record(0, "", "").trial.cause == cause
+    actions = [(Unit(unit),) for unit in units(*known)]
+    session, loaded = Session(rig, 0), load_policy(ReplayPolicy(actions), rig)
+    policy = loaded.driving([session])
+    recorder = TrialRecorder(session, loaded, policy)
+    rollout([session], policy, len(actions))
+    assert recorder.make_record("", "").trial.cause == cause
 
 
 @pytest.mark.slow

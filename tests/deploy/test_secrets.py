@@ -60,6 +60,21 @@ def test_a_web_page_is_not_served(token, headers, status, server):
         assert (link.getresponse().status, len(bodies)) == (status, status == 200)
 
 
+def test_each_request_is_logged_without_its_secrets():
+    lines = []
+    with serve_json(lambda *_: (200, {}), "127.0.0.1", 0, SECRET, 100, log=lines.append) as url:
+        for token in (SECRET, SECRET[1:]):
+            with closing(HTTPConnection(url.removeprefix("http://"))) as link:
+                link.request(
+                    "GET", f"/a%1B?key={SECRET}", None, {"Authorization": f"Bearer {token}"}
+                )
+                link.getresponse()
+    assert [line.split("  ")[1:4] for line in lines] == [
+        ["127.0.0.1", "GET /a", status] for status in ("200", "401")
+    ]
+    assert SECRET[1:] not in repr(lines)
+
+
 def test_the_policys_token_does_not_move_the_arm(refusal, monkeypatch, tmp_path):
     monkeypatch.setenv("SHOWHARNESS_TOKEN", SECRET)
     assert operator_token() not in (SECRET, operator_token())

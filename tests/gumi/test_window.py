@@ -159,7 +159,9 @@ def test_tasks_are_typed_or_taken_from_a_file_and_stay_text(gumi, data, tmp_path
     tasks.write_text("\ufeffFirst\r\n\r\n  拿起红色方块 \r\n", encoding="utf-8", newline="")
     keys.write_text('[left]\nmv_fwd = "up"')
     window = gumi("--tasks", tasks, "--keys", keys)
-    window.press("Up", "Next", "Return", "Return", "Up", "Return", "Return")
+    window.press("Up")
+    window.keys("Next")  # it applies to the next episode, so the status does not change yet
+    window.press("Return", "Return", "Up", "Return", "Return")
     window.write("F2", "Lift {task} <image> 方块?")
     window.until(lambda: window.status["task"].startswith("Lift"))
     window.press("Up")
@@ -202,6 +204,7 @@ def test_losing_the_display_closes_the_rig_and_keeps_the_episode(launch, install
     _, errors = window.process.communicate(timeout=TIMEOUT_S)
     assert (window.process.returncode, "display was lost" in errors) == (1, True), errors
     assert "XIO" not in errors
+    assert "Traceback" not in errors
     (episode,) = read_episodes(data)
     assert actions(episode)[:2] == ["MV_DOWN"] * 2
     assert episode.header.outcome == EpisodeOutcome(False, "interrupted")

@@ -3,6 +3,7 @@ from stand_ins import planner
 from stand_ins.hosted import prompt_text, reply_in_turn
 
 from showharness import Decision, Unit
+from showharness.cli.main import main
 from showharness.data.episodes import read_episodes
 from showharness.deploy.batches import SeedBatch
 from showharness.deploy.collect import Demonstrator, collect_batches
@@ -48,6 +49,15 @@ def test_with_its_summary_it_counts_and_its_commands_are_recorded(
         press.simulator.task.instruction
     ]
     assert recorded == [[planner.PRESS, planner.RISE] * press.simulator.task.required_presses]
+
+
+def test_run_prints_the_command_and_the_summary(server, table, cli, capsys, tmp_path):
+    server.answer = reply_in_turn(turn(planner.PRESS, summary="No press yet."))
+    (harness := tmp_path / "harness.toml").write_text(table)
+    flags = "--rig sim-piper --task press --policy expert --max-steps 2 --harness"
+    main(["run", *flags.split(), str(harness)])
+    printed = capsys.readouterr().err
+    assert printed.count(f"Now: {planner.PRESS}") == printed.count("summary: No press yet.") == 1
 
 
 def test_without_it_the_requests_after_any_two_presses_are_the_same(server, press, play, table):

@@ -1,55 +1,32 @@
-// The player, which steps through one episode. Each clip is a `PlayerClip` of page.py.
-// A user's text reaches the page only through `append` and `textContent`, so it never runs as HTML.
-const $ = (id) => document.getElementById(id);
-const clips = JSON.parse($("clips").textContent);
-let currentClip;
+// The player steps through one episode, or through two side by side. pane.js shows each of them.
+let panes = [];
 let playTimer = null;
 
-function makeElement(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
-function loadClip(clipIndex) {
-  currentClip = clips[clipIndex];
-  const { seed, instruction, verdict, video, steps } = currentClip;
+function openClips(clipIndices, step = 0) {
+  const [first, second] = clipIndices.map((index) => clips[index]);
+  const splitStep = second ? firstDifference(first.steps, second.steps) : -1;
   pause();
-  $("playing").textContent = `${seed}: ${instruction} (${verdict})`;
-  $("video").hidden = !video;
-  $("no-video").hidden = Boolean(video);
-  if (video) $("video").src = `data:video/mp4;base64,${video}`;
-  $("step").max = steps.length - 1;
-  showStep(0);
+  panes = clipIndices.map((index) => new Pane(clips[index], splitStep));
+  $("panes").replaceChildren(...panes.map((pane) => pane.view), ...panes.map((pane) => pane.explanation));
+  $("panes").classList.toggle("two", Boolean(second));
+  $("model-view-label").hidden = !panes.some((pane) => pane.clip.model_video);
+  $("first-difference").hidden = !second;
+  $("first-difference").disabled = splitStep < 0;
+  $("first-difference").dataset.step = splitStep;
+  $("first-difference").textContent = splitStep < 0 ? "They made the same moves" : `They first differ at step ${splitStep + 1}`;
+  $("step").max = Math.max(1, ...panes.map((pane) => pane.length)) - 1;
+  showStep(step);
 }
 
-function showStep(requestedIndex) {
-  $("step").value = requestedIndex; // the slider clamps the index to the clip's steps
-  const index = $("step").valueAsNumber;
-  const step = currentClip.steps[index];
-  if (!step) {
-    $("caption").textContent = "It was halted before its first step.";
-    $("units").replaceChildren();
-    return;
-  }
-  const result = step.result === "ok" ? "" : ` (${step.result})`;
-  const label = step.label ? `; recorded: ${step.label.join(" ")}` : "";
-  $("caption").textContent =
-    `Step ${index + 1} of ${currentClip.steps.length}: ${step.action.join(" ")}${result}${label}`;
-  $("video").currentTime = (index + 0.5) / FPS; // the middle of the step's frame
-  const tables = step.probabilities.map((units, arm) => probabilityTable(units, step.action[arm]));
-  $("units").replaceChildren(...tables);
-  if (!tables.length) $("units").append("This policy gives no probabilities.");
+// Return the index of the first step at which two episodes act differently, or -1.
+function firstDifference(first, second) {
+  const longer = first.length > second.length ? first : second;
+  return longer.findIndex((_, index) => String(first[index]?.action) !== String(second[index]?.action));
 }
 
-// Return a table with a bar for the probability of each unit of one arm.
-function probabilityTable(probabilities, chosenUnit) {
-  const rows = Object.entries(probabilities).map(([unit, value]) => {
-    const cells = [unit, makeElement("meter", { value }), `${(100 * value).toFixed(1)}%`];
-    const className = unit === chosenUnit ? "chosen" : "";
-    return makeElement("tr", { className }, ...cells.map((cell) => makeElement("td", {}, cell)));
-  });
-  return makeElement("table", {}, ...rows);
+function showStep(index) {
+  $("step").value = index; // the slider clamps the index to the clips' steps
+  for (const pane of panes) pane.showStep($("step").valueAsNumber);
 }
 
 function isAtLastStep() {
@@ -63,7 +40,7 @@ function advance(stepCount) {
 
 function play() {
   if (isAtLastStep()) showStep(0);
-  playTimer = setInterval(() => advance(1), 1000 / FPS);
+  playTimer = setInterval(() => advance(1), 1000 / fps);
   $("play").textContent = "Pause";
 }
 
@@ -73,21 +50,32 @@ function pause() {
   $("play").textContent = "Play";
 }
 
+// Return a button that opens clips in the player, at a step.
+function clipButton(text, clipIndices, step = 0) {
+  const button = makeElement("button", { className: clips[clipIndices[0]].success ? "succeeded" : "failed" }, text);
+  button.onclick = () => {
+    openClips(clipIndices, step);
+    $("player").scrollTo(0, 0);
+    if (getComputedStyle($("player")).position !== "sticky") $("player").scrollIntoView();
+    $("to-list").onclick = () => button.scrollIntoView({ block: "center" });
+  };
+  return button;
+}
+
 $("play").onclick = () => (playTimer ? pause() : play());
 $("back").onclick = () => advance(-1);
 $("next").onclick = () => advance(1);
 $("step").oninput = () => advance(0);
-// Any button with a `data-clip` attribute opens the clip with that index.
-document.onclick = ({ target }) => {
-  if (!target.dataset.clip) return;
-  loadClip(target.dataset.clip);
-  $("playing").scrollIntoView({ block: "nearest" });
+$("to-list").onclick = () => scrollTo(0, 0);
+$("model-view").onchange = () => {
+  for (const pane of panes) pane.chooseVideo();
+  advance(0);
 };
-document.onkeydown = ({ key, target }) => {
-  const stepCount = { ArrowLeft: -1, ArrowRight: 1 }[key];
-  if (stepCount && !target.matches("input, select")) advance(stepCount);
+$("player").onclick = ({ target }) => target.dataset.step && showStep(target.dataset.step);
+document.onkeydown = (event) => {
+  const stepCount = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  // With Alt or Command, the arrows are the browser's Back and Forward.
+  if (!stepCount || event.altKey || event.metaKey || event.target.matches("select")) return;
+  event.preventDefault();
+  advance(stepCount);
 };
-
-// Start with the first failure, or with the first clip if none failed.
-const firstFailure = clips.findIndex((clip) => !clip.success);
-loadClip(Math.max(0, firstFailure));

@@ -1,50 +1,79 @@
-// The "Seed by seed" table. It shows one row of the table of success rates, or two side by side.
-// `paired[i][j]` is the text of the paired test of rows i and j. player.js defines the rest.
-function showSeedTable() {
-  // A page with only one row has only one side.
-  const rows = [$("first").selectedIndex, $("second").selectedIndex].slice(0, paired.length);
-  const lines = [...clipsBySeed(rows)]
-    .filter(([, clipIndices]) => !$("differing").checked || outcomesDiffer(clipIndices))
-    .sort(([seedA], [seedB]) => seedA - seedB)
-    .map(([seed, clipIndices]) => {
-      const instructions = new Set(clipIndices.flatMap((index) => clips[index]?.instruction ?? []));
-      return tableLine("td", seed, [...instructions].join(" / "), ...clipIndices.map(clipButton));
-    });
-  const header = tableLine("th", "Seed", "Instruction", ...rows.map((row) => `Run ${row + 1}`));
-  $("seeds").replaceChildren(header, ...lines);
-  $("paired").textContent = paired[rows[0]][rows.at(-1)];
+// The lists of trials. "Seed by seed" shows one run, or the two that the menus name.
+// `trials[i]` describes `clips[i]`, and `comparisons[a][b]` compares run a with run b.
+function chosenRuns() {
+  return [...new Set([$("first").selectedIndex, $("second").selectedIndex])];
 }
 
-// Map each seed to the index of its clip in each of `rows`, or to null where a row lacks the seed.
-function clipsBySeed(rows) {
-  const bySeed = new Map();
-  clips.forEach((clip, clipIndex) => {
-    rows.forEach((row, side) => {
-      if (clip.row !== row) return;
-      if (!bySeed.has(clip.seed)) bySeed.set(clip.seed, rows.map(() => null));
-      bySeed.get(clip.seed)[side] = clipIndex;
-    });
+// Return a line for each layout, with the index of its clip in each run, or null if it has none.
+function seedLines(runs) {
+  const isPaired = !comparisons[runs[0]][runs.at(-1)].unpaired;
+  const byLayout = new Map();
+  trials.forEach(({ run, layout }, clipIndex) => {
+    if (!runs.includes(run)) return;
+    const key = isPaired ? layout : clipIndex;
+    if (!byLayout.has(key)) byLayout.set(key, runs.map(() => null));
+    byLayout.get(key)[runs.indexOf(run)] = clipIndex;
   });
-  return bySeed;
+  return [...byLayout.values()];
 }
 
-function outcomesDiffer([first, second]) {
+// Return the clip, and after it the other chosen run's clip of the same layout if there is one.
+function withPartner(clipIndex, line) {
+  return [clipIndex, ...line.filter((other) => other !== null && other !== clipIndex)];
+}
+
+function outcomesDiffer([first, second = null]) {
   return first !== null && second !== null && clips[first].success !== clips[second].success;
 }
 
-function tableLine(cellTag, ...cells) {
-  return makeElement("tr", {}, ...cells.map((cell) => makeElement(cellTag, {}, cell)));
+function seedTableLine(line) {
+  const shown = line.find((clipIndex) => clipIndex !== null);
+  const { task, shift, seed } = trials[shown];
+  const details = [...(hasSeveralTasks ? [task] : []), ...(shift === "none" ? [] : [shift])];
+  const layout = makeElement("span", {}, makeElement("b", {}, [seed, ...details].join(", ")), " ", clips[shown].instruction);
+  const buttons = line.map((clipIndex) => {
+    if (clipIndex === null) return "";
+    const { verdict, steps } = clips[clipIndex];
+    return clipButton(`${verdict}, ${steps.length} steps`, withPartner(clipIndex, line));
+  });
+  return tableLine("td", layout, ...buttons);
 }
 
-// Return a button that says how a clip ended, and that opens it in the player.
-function clipButton(clipIndex) {
-  if (clipIndex === null) return "";
-  const { success, verdict, steps } = clips[clipIndex];
-  const className = success ? "succeeded" : "failed";
-  const button = makeElement("button", { className }, `${verdict}, ${steps.length} steps`);
-  button.dataset.clip = clipIndex;
-  return button;
+function showComparison() {
+  const runs = chosenRuns();
+  const { names, test, differences } = comparisons[runs[0]][runs.at(-1)];
+  $("paired").textContent = runs.length > 1 ? test : "Choose two different runs to compare them.";
+  const settings = differences.map((row) => tableLine("td", `${row.stage}: ${row.setting}`, row.first, row.second));
+  $("differences").replaceChildren(...(settings.length ? [tableLine("th", "What differs", ...names), ...settings] : []));
+
+  const allLines = seedLines(runs);
+  const shownLines = allLines.filter((line) => !$("differing").checked || outcomesDiffer(line));
+  $("seeds").replaceChildren(tableLine("th", "Seed", ...names.slice(0, runs.length)), ...shownLines.map(seedTableLine));
+  const hasFailure = (line) => line.some((clipIndex) => clipIndex !== null && !clips[clipIndex].success);
+  const opened = allLines.find(outcomesDiffer) ?? allLines.find(hasFailure) ?? allLines[0];
+  openClips(opened.filter((clipIndex) => clipIndex !== null));
 }
 
-for (const id of ["first", "second", "differing"]) $(id).onchange = showSeedTable;
-showSeedTable();
+// The address holds the choice, so that Back and a reload restore the menus and the tables together.
+function restoreChoice() {
+  const [first, second, differing] = location.hash.slice(1).split(",").map(Number);
+  if (comparisons[first]?.[second]) {
+    [$("first").selectedIndex, $("second").selectedIndex] = [first, second];
+    $("differing").checked = differing === 1;
+  }
+  showComparison();
+}
+
+for (const id of ["first", "second", "differing"]) {
+  $(id).onchange = () => location.replace(`#${$("first").selectedIndex},${$("second").selectedIndex},${+$("differing").checked}`);
+}
+const hasSeveralTasks = trials.some(({ task }) => task !== trials[0].task);
+for (const list of document.querySelectorAll("[data-cause]")) {
+  trials.forEach(({ run, seed }, clipIndex) => {
+    if (clips[clipIndex].verdict !== list.dataset.cause) return;
+    const text = comparisons.length > 1 ? `${run + 1}: ${seed}` : `${seed}`;
+    list.append(Object.assign(clipButton(text, [clipIndex]), { title: clips[clipIndex].title }), " ");
+  });
+}
+onhashchange = restoreChoice;
+restoreChoice();
