@@ -10,6 +10,7 @@ import sys
 import time
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import tyro
 
@@ -40,14 +41,15 @@ class TrainCommand(ConfigFlag, TrainSettings):
         if self.out is None and (self.resume or not self.estimate):
             raise ShowHarnessError("Give the adapter's folder with --out.")
         values = {flag.name: getattr(self, flag.name) for flag in fields(TrainSettings)}
-        settings = TrainSettings(**values | {"out": self.out or Path()})
+        values["out"] = self.out or Path()
+        settings = TrainSettings(**values)
         sleep_while_waiting()
         result, text = _estimate(settings) if self.estimate else _train(settings)
         if os.environ.get("RANK", "0") == "0":  # of several processes, only the first prints
             print(json.dumps(result) if self.json else text)
 
 
-def _train(settings: TrainSettings) -> tuple[dict[str, object], str]:
+def _train(settings: TrainSettings) -> tuple[dict[str, Any], str]:
     from showharness.train.trainer import train  # imported late, so that --help is fast
 
     manifest = train(settings)
@@ -57,7 +59,7 @@ def _train(settings: TrainSettings) -> tuple[dict[str, object], str]:
     return result, f"The adapter is in {settings.out}{note}"
 
 
-def _estimate(settings: TrainSettings) -> tuple[dict[str, object], str]:
+def _estimate(settings: TrainSettings) -> tuple[dict[str, Any], str]:
     started = time.monotonic()  # the real run also waits for these imports
     from showharness.train.estimate import estimate_training
 

@@ -53,7 +53,8 @@ def estimate_encoding(
     started = time.monotonic()
     cache = _BlackPictureCache(backbone, cache_folder())
     with open_sample_stores(tokens, cache, config) as (training, validation):
-        pictures, missing, to_time = {}, {}, []
+        pictures, missing = {}, {}
+        to_time: list[ImageBlock] = []
         for block in add_episodes(config, selection, training, validation, "Counting pictures"):
             pictures[block.path] = len(block.files)
             if not cache.claim(block.path, len(block.files)):
