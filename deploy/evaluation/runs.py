@@ -91,6 +91,8 @@ def compare_runs(
     if not (paired.pairs or unpaired):
         unpaired = _why_no_layout_is_shared(first, second)
     differences = _differences("evaluation", first.evaluation_settings, second.evaluation_settings)
+    if first.policy != second.policy:  # then it is no news that the weights differ
+        differences = [row for row in differences if row.setting != "weights"]
     trainings = [run.plan.training.get(run.policy) for run in (first, second)]
     if trainings[0] and trainings[1]:
         differences += _differences("training", trainings[0], trainings[1])
