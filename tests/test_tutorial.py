@@ -35,7 +35,11 @@ def make_small(command, tiny_model):
 def without_figures(line):
     """Keep a line's wording, and remove what depends on the amount of data and training."""
     line = re.sub(r"^(Ended by|Failures): .*", r"\1", line)
-    return " ".join(re.sub(r"\d[\d.,]*", "N", line).split())
+    return " ".join(re.sub(r"\d[\d.,]*( m?s\b)?", "N", line).split())
+
+
+def without_times(lines):
+    return {re.sub(r"[\d.]+ m?s\b", "TIME", line) for line in lines}
 
 
 def test_the_tutorial_can_be_followed(launch, display, smolvlm, tmp_path):
@@ -53,7 +57,7 @@ def test_the_tutorial_can_be_followed(launch, display, smolvlm, tmp_path):
         return window
 
     check, record, collect, info, train, watch, evaluate = commands_and_outputs()
-    assert set(check[1]) <= set(finish(*check))  # with its figures, which are the same for all
+    assert without_times(check[1]) <= without_times(finish(*check))  # the same steps for all
 
     window = open_window(record[0])
     window.press(*first_episode_keys())
