@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from showharness.cli.common import PolicyFlags, print_report, seed_range
-from showharness.cli.run_files import run_file_text
+from showharness.cli.run_files import earlier_spelling, run_file_text, shorten_paths
 from showharness.config_flag import ConfigFlag
 from showharness.errors import ShowHarnessError
 from showharness.types import FIRST_EVAL_SEED
@@ -81,7 +81,8 @@ class EvalCommand(ConfigFlag, PolicyFlags):
 
     def run(self) -> None:
         self.check()
-        result = self._run_offline(self.data) if self.data else self._run_closed_loop()
+        command = shorten_paths(self) if self.config else self
+        result = command._run_offline(self.data) if self.data else command._run_closed_loop()
         text = str(result)
         if self.out:
             text += f"\nThe report is {self.out / 'report.html'}"
@@ -101,6 +102,7 @@ class EvalCommand(ConfigFlag, PolicyFlags):
         )
 
     def _run_closed_loop(self) -> "EvaluationReport":
+        from showharness.deploy.evaluation.results import stored_policy_names
         from showharness.deploy.evaluation.simulated import evaluate_simulated
         from showharness.deploy.harness_file import HarnessFile
         from showharness.deploy.policy_spec import PolicySpec
@@ -112,8 +114,10 @@ class EvalCommand(ConfigFlag, PolicyFlags):
         require_processes(self.processes)
         trial_seeds = seed_range(FIRST_EVAL_SEED if self.seed is None else self.seed, self.episodes)
         harness = HarnessFile.read(self.harness)
+        earlier_names = stored_policy_names(self.out) if self.resume and self.out else ()
+        flags = self.step_size, self.greedy, self.timeout, harness
         specs = [
-            PolicySpec(name, self.step_size, self.greedy, self.timeout, harness, base_model=base)
+            PolicySpec(earlier_spelling(name, earlier_names), *flags, base_model=base)
             for name, base in self._policies_and_base_models()
         ]
         if is_real(self.rig, self.arm):

@@ -1,7 +1,8 @@
 """Turns `collect` or `eval`, as it was run, into a run file that works from any folder."""
 
 import os
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,34 @@ def run_file_text(name: str, command: Any) -> str:
         elif value:
             values[flag] = make_portable(value)
     return format_run_file(name, values)
+
+
+def shorten_paths(command: Any) -> Any:
+    """Return the command with each path inside the current folder made relative again.
+
+    A run file has absolute paths. A report shows the paths that it is given, and may be mailed.
+    """
+    changes: dict[str, Any] = {}
+    for flag, make_portable in PORTABLE_FORMS.items():
+        value = getattr(command, flag)
+        if isinstance(value, tuple):
+            changes[flag] = tuple(_shortened(item, make_portable) for item in value)
+        elif value:
+            changes[flag] = _shortened(value, make_portable)
+    if command.harness:
+        changes["harness"] = Path(_shortened(str(command.harness), absolute_path))
+    return replace(command, **changes)
+
+
+def earlier_spelling(policy: str, earlier_names: Iterable[str]) -> str:
+    """Return the one of `earlier_names` that spells this policy's path in another way, if any."""
+    return next((name for name in earlier_names if _policy(name) == _policy(policy)), policy)
+
+
+def _shortened(value: str, make_portable: Callable[[str], str]) -> str:
+    short = value.replace(f"{Path.cwd()}{os.sep}", "", 1)
+    # The short form may mean something else, as a folder named `expert` does.
+    return short if make_portable(short) == value else value
 
 
 def _name_or_file(value: str) -> str:
@@ -51,7 +80,7 @@ def _policy(value: str) -> str:
     return _hub_id_or_folder(policy_name(value))
 
 
-PORTABLE_FORMS = {
+PORTABLE_FORMS: dict[str, Callable[[str], str]] = {
     "rig": _name_or_file,
     "task": _task,
     "policy": _policy,

@@ -32,6 +32,10 @@ def parse_toml(text: str) -> dict[str, Any]:
     try:
         document = tomllib.loads(text)
         _require_shallow(document, MAX_TOML_DEPTH)
+    except tomllib.TOMLDecodeError as error:
+        if not str(error).startswith(("Invalid hex value", "Unescaped '\\'")):
+            raise
+        raise ValueError(f"{error}. Put a Windows path in single quotes") from error
     except RecursionError:
         raise ValueError("its brackets or keys are nested too deeply") from None
     for key, value in document.items():

@@ -32,9 +32,9 @@ def parse_with_config(
         parse: Turns such words into an instance of `flags`.
     """
     path = _find_config(words)
-    if path is None or {"-h", "--help"} & set(words):
+    if {"-h", "--help"} & set(words):
         return parse(list(words))
-    values = read_run_file(path, command, flags)
+    values = read_run_file(path, command, flags) if path else {}
     typed = set(map(_flag_of, words))
     for flag in fields(flags):
         if {flag.name, f"no_{flag.name}"} & typed:

@@ -53,6 +53,15 @@ def format_run_file(command: str, values: Mapping[str, Any]) -> str:
     return f"{HEADING}\n{repeat}\n{body}".encode(errors="replace").decode()
 
 
+def require_replaceable_run_file(file: Path) -> None:
+    """Refuse to go on if the user wrote the file that a run would replace with its own."""
+    if file.is_file() and not file.read_bytes().startswith(HEADING.encode()):
+        raise ShowHarnessError(
+            f"The run would replace your {file} with its own. Rename yours, or choose another "
+            "--out."
+        )
+
+
 def absolute_path(path: str | Path) -> str:
     """Return a path that works from any folder. It keeps its last part, which reports may show."""
     path = Path(path).expanduser()
@@ -74,6 +83,8 @@ def flag_types(flags: type) -> dict[str, Any]:
 def _read_values(document: dict[str, Any], types: dict[str, Any]) -> dict[str, Any]:
     values = {}
     for key, value in document.items():
+        if isinstance(value, dict):
+            raise ValueError(f"a run file has no sections. Remove the line [{key}]")
         name = key.replace("-", "_")
         is_negated = name not in types and types.get(name.removeprefix("no_")) is bool
         name = name.removeprefix("no_") if is_negated else name
@@ -98,7 +109,7 @@ def _from_toml(key: str, value: Any, kind: Any) -> Any:
     else:
         is_valid = type(value) in {Path: (str,), float: (int, float)}.get(kind, (kind,))
         expected = TYPE_NAMES[kind]
-    if not is_valid or "\0" in str(value):
+    if not is_valid or "\0" in str(value) or (kind is Path and not value):
         raise ValueError(f"{key} must be {expected}, not {value!r:.50}")
     return Path(value).expanduser() if kind is Path else value
 

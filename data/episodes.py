@@ -159,6 +159,8 @@ def locate_dataset(dataset: Path) -> Path:
         neighbours = [folder.parent, *sorted(folder.iterdir())]
         nearby = [path for path in neighbours if episode_file_names(path)]
         fix = f"Did you mean {nearby[0]}?" if nearby else "Check the path."
+        if (folder / "meta" / "info.json").is_file():
+            fix = "It is in LeRobot's format. Read it with `showharness data import` first."
         raise ShowHarnessError(f"{folder} is not a dataset, and has no episodes. {fix}")
     return folder
 

@@ -1,6 +1,7 @@
 """Traces the steps of a running episode, for a report and for the terminal."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from statistics import median
 
 from showharness.data.schema import EpisodeOutcome, Step
@@ -8,6 +9,7 @@ from showharness.deploy.hosted.exchange import HostedExchange
 from showharness.deploy.policies.harnessed import HarnessedPolicy
 from showharness.deploy.session import Session
 from showharness.deploy.traces import DecisionTrace, LatestDecision, StepTrace
+from showharness.errors import one_line
 from showharness.progress import print_status
 from showharness.units import Action, Unit
 
@@ -26,7 +28,6 @@ class StepTracer:
     def __init__(self, session: Session, policy: HarnessedPolicy) -> None:
         self._session = session
         self._policy = policy
-        self._has_expert = session.rig.has_expert
         self._expert_action = self._ask_expert()
 
     @property
@@ -39,6 +40,9 @@ class StepTracer:
         move = step.move
         # The scene is now as the next step will find it, so the expert is asked one step ahead.
         label, self._expert_action = self._expert_action, self._ask_expert()
+        ends_subtask = step.observation.subtask and set(step.action) == {Unit.STILL}
+        if ends_subtask and label and Unit.DONE not in label:
+            label = None  # the expert follows the whole task, and makes no such pause
         return StepTrace(
             action=tuple(step.action),
             result=move.result,
@@ -49,8 +53,21 @@ class StepTracer:
             decision=self.latest.trace,
         )
 
+    @cached_property
+    def _has_expert(self) -> bool:
+        return self._session.rig.has_expert  # this tries the expert, so it can fail too
+
     def _ask_expert(self) -> Action | None:
-        return self._session.rig.expert(self._session.step_size) if self._has_expert else None
+        try:
+            return self._session.rig.expert(self._session.step_size) if self._has_expert else None
+        except Exception as error:  # a policy reaches states that a user's expert never saw
+            _warn_of_failed_expert(one_line(error))
+            return None
+
+
+@cache  # so that each cause is printed once
+def _warn_of_failed_expert(cause: str) -> None:
+    print_status(f"Some steps are not compared with the expert, because it failed: {cause}")
 
 
 class StepPrinter:

@@ -21,11 +21,18 @@ class ChoiceChange:
     before: Action | None
     """The action that was replaced, or None if the policy was not asked."""
     after: Action
+    scale: float = 1
+    """The factor by which the step's size was changed."""
 
     def __str__(self) -> str:
         if self.before is None:
             return f"{self.by} chose {' '.join(self.after)} without asking the policy"
-        return f"{self.by} changed {' '.join(self.before)} to {' '.join(self.after)}"
+        changes = []
+        if self.before != self.after:
+            changes.append(f"changed {' '.join(self.before)} to {' '.join(self.after)}")
+        if self.scale != 1:
+            changes.append(f"made the step {self.scale:g} times as large")
+        return f"{self.by} {' and '.join(changes)}"
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,8 @@ def first_lasting_departure(steps: Sequence[StepTrace]) -> int | None:
     """
     departure, agreeing = None, 0
     for index, step in enumerate(steps):
+        if step.label is None:
+            continue
         agreeing = 0 if step.differs else agreeing + 1
         if agreeing >= AGREEING_STEPS:
             departure = None

@@ -25,6 +25,7 @@ from showharness.train.inputs.selection import select_episodes
 from showharness.train.launch_settings import start_accelerator, use_threads
 from showharness.train.new_manifest import create_manifest
 from showharness.train.provenance import ProvenanceClock
+from showharness.train.repeating import warn_of_changed_data
 from showharness.train.report import confusion_indices, count_choices, write_report
 from showharness.train.resuming import find_earlier_run, require_same_run
 from showharness.train.settings import TrainSettings
@@ -83,6 +84,7 @@ def _time_stages(
     resumed, checkpoint = (earlier.manifest, earlier.checkpoint) if earlier else (None, None)
     config = resolve_settings(settings, parent, resumed)
     selection = select_episodes(config, parent_manifest, resumed)
+    warn_of_changed_data(config, selection.survey.digest.hexdigest())
     if resumed:
         require_same_run(resumed, config, selection, parent)
         if checkpoint is None:

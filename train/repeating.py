@@ -1,13 +1,10 @@
 """Makes `train.toml`, the run file that repeats a training, and notices changed data."""
 
 from dataclasses import asdict
-from pathlib import Path
 
-from showharness.errors import ShowHarnessError
 from showharness.hub import split_revision
 from showharness.progress import print_status
-from showharness.run_file import HEADING, format_run_file
-from showharness.train.checkpoints import RUN_FILE
+from showharness.run_file import format_run_file
 from showharness.train.config import TrainConfig
 from showharness.train.step_memory import MemoryPlan
 from showharness.vlm.manifest import Manifest
@@ -44,14 +41,4 @@ def warn_of_changed_data(config: TrainConfig, digest: str) -> None:
         print_status(
             "The data changed since the run that this one repeats, so the weights will differ. "
             f"Its fingerprint was {config.data_digest:.12}, and is now {digest:.12}."
-        )
-
-
-def require_replaceable_run_file(out: Path) -> None:
-    """Refuse an output folder whose `train.toml` is the user's own, as the run would replace it."""
-    file = out / RUN_FILE
-    if file.is_file() and not file.read_bytes().startswith(HEADING.encode()):
-        raise ShowHarnessError(
-            f"The run would replace your {file} with its own. Rename yours, or choose another "
-            "--out."
         )

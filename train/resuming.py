@@ -9,6 +9,7 @@ from pathlib import Path
 
 from showharness.errors import ShowHarnessError
 from showharness.folders import has_unfinished_output
+from showharness.run_file import require_replaceable_run_file
 from showharness.train.checkpoints import (
     BEST_FOLDER,
     CHECKPOINT,
@@ -24,7 +25,7 @@ from showharness.train.config import (
     stored_settings,
 )
 from showharness.train.inputs.selection import EpisodeSelection
-from showharness.train.repeating import pinned_model, require_replaceable_run_file
+from showharness.train.repeating import pinned_model
 from showharness.train.settings import TrainSettings
 from showharness.vlm.manifest import MANIFEST_FILE, MERGED_WEIGHTS_FILE, Manifest, weights_digest
 
@@ -45,7 +46,7 @@ def find_earlier_run(settings: TrainSettings) -> EarlierRun | None:
         ShowHarnessError: If the folder holds files that must not be replaced.
     """
     out = settings.out
-    require_replaceable_run_file(out)
+    require_replaceable_run_file(out / RUN_FILE)
     names = {file.name for file in out.glob("[!.]*")} - {RUN_FILE}
     holds_a_run = MANIFEST_FILE in names or CHECKPOINT in names
     holds_only_leftovers = names <= {BEST_FOLDER, LOGS_FOLDER}

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from showharness.data.exchange.exported_episodes import PICTURES_FOLDER
 from showharness.data.exchange.lerobot_extras import (
     EXTRAS_FILE,
     EXTRAS_FOLDER,
@@ -62,10 +61,7 @@ def find_lerobot_episodes(folder: Path) -> list[SourceRollout]:
     _require_same_totals(info, episodes)
     tasks = read_tasks(folder)
     return [
-        SourceRollout(
-            folder / EXTRAS_FOLDER / PICTURES_FOLDER / episode.id,
-            partial(_read_episode, folder, episode, tasks),
-        )
+        SourceRollout(Path(episode.id), partial(_read_episode, folder, episode, tasks))
         for episode in episodes
     ]
 

@@ -28,6 +28,7 @@ class SourceRollout:
     """A rollout that was found, but not yet read."""
 
     folder: Path
+    """Names the rollout in messages. It is the id for an episode that has no folder."""
     read: Callable[[], EpisodeDraft]
     """Reads and converts the rollout. The importer calls it later, so that only one rollout is in
     memory at a time."""

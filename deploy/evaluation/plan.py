@@ -18,6 +18,7 @@ from showharness.config import parse_toml
 from showharness.deploy.batches import MAX_CONDITIONS, SeedBatch
 from showharness.deploy.policy_spec import PolicySpec
 from showharness.errors import ShowHarnessError, require_range
+from showharness.hub import split_revision
 from showharness.interpreters.rig.simulators import simulator_name
 from showharness.text import read_text
 from showharness.vlm.manifest import Manifest
@@ -138,9 +139,10 @@ class EvaluationPlan(BaseModel):
 
 def _describe_training(manifest: Manifest) -> dict[str, str]:
     """Return what made a tuned model, by the names of the trainer's flags."""
-    base_model = Path(manifest.base_model)
+    folder = Path(manifest.base_model)
     facts = {
-        "model": base_model.name if base_model.is_absolute() else manifest.base_model,
+        "model": folder.name if folder.is_absolute() else split_revision(manifest.base_model)[0],
+        "model's commit": (manifest.base_revision or "")[:16],
         "from-adapter": (manifest.parent or "")[:16],
         "training episodes": len(manifest.episodes.get("training", ())),
         "data fingerprint": (manifest.data_digest or "unknown")[:16],

@@ -21,6 +21,7 @@ from showharness.deploy.evaluation.trial_recorder import TrialFiles, TrialRecord
 from showharness.errors import ShowHarnessError
 from showharness.files import read_json, write_text_atomically
 from showharness.folders import lock_folder
+from showharness.run_file import require_replaceable_run_file
 from showharness.text import read_text
 
 PLAN_FILE = "evaluation.json"
@@ -92,6 +93,7 @@ class TrialStore:
                 raise ShowHarnessError("--resume needs the --out of the earlier evaluation.")
             yield cls(plan, None)
             return
+        require_replaceable_run_file(out / RUN_FILE)
         with lock_folder(out, "eval"):
             store = cls._start_or_resume(plan, out, seeds, resume, overwrite)
             if run_file:
@@ -209,6 +211,8 @@ class TrialStore:
         if changed_field:
             flag = "--" + changed_field.replace("_", "-")
             problem = "began with " + DIGEST_CHANGES.get(changed_field, f"another {flag}")
+            if changed_field == "policy":
+                problem += f" ({' against '.join(self.plan.policy)})"
         elif not {seed for _, seed in self.records} <= set(seeds):
             problem = "has other seeds too"
         elif not resume and any(record.trial.requests for record in self.records.values()):
@@ -220,6 +224,11 @@ class TrialStore:
             f"The evaluation in {self.out} {problem}. Use --resume with the flags that it began "
             f"with, {overwrite_advice}or choose another --out."
         )
+
+
+def stored_policy_names(out: Path) -> tuple[str, ...]:
+    """Return the policies of the evaluation in `out`, as they were typed, or none."""
+    return read_json(_PLAN_ADAPTER, out / PLAN_FILE).policy if (out / PLAN_FILE).is_file() else ()
 
 
 def _result_files(out: Path) -> list[Path]:

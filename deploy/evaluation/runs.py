@@ -51,6 +51,11 @@ class EvaluationRun:
         """How each trial ended."""
         return [trial.record.trial for trial in self.trials]
 
+    @property
+    def weights(self) -> str:
+        """The digest of the policy's weights or code, or "" if it has neither."""
+        return self.plan.weights[self.plan.policy.index(self.policy)]
+
     def layout_of(self, trial: TrialResult) -> Layout:
         """Return what another trial must share with this one, to be paired with it."""
         task = trial.task + self.plan.task_digests.get(trial.task, "")
@@ -67,7 +72,7 @@ class EvaluationRun:
         plan, results = self.plan, self.results
         settings = {
             "policy": self.policy,
-            "weights": plan.weights[plan.policy.index(self.policy)],
+            "weights": self.weights,
             "rig": plan.rig + " (real)" * plan.physical,
             "rig file": plan.rig_digest,
             "task": " ".join(dict.fromkeys(trial.task for trial in results)),
@@ -91,7 +96,7 @@ def compare_runs(
     if not (paired.pairs or unpaired):
         unpaired = _why_no_layout_is_shared(first, second)
     differences = _differences("evaluation", first.evaluation_settings, second.evaluation_settings)
-    if first.policy != second.policy:  # then it is no news that the weights differ
+    if not (first.weights and second.weights):  # then the row of the policies says it all
         differences = [row for row in differences if row.setting != "weights"]
     trainings = [run.plan.training.get(run.policy) for run in (first, second)]
     if trainings[0] and trainings[1]:

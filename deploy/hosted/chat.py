@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from showharness.deploy.deadline import DEFAULT_TIMEOUT_S, DeadlineError, call_with_deadline
+from showharness.deploy.hosted.access import MIN_SECRET_LENGTH
 from showharness.deploy.hosted.completion import ReplyCutOffError
 from showharness.deploy.hosted.exchange import HostedExchange
 from showharness.deploy.hosted.replies import ReplySchema, strip_reply
@@ -166,7 +167,12 @@ class HostedChat:
         deadline: float,
     ) -> T:
         """Send one request, record it whatever happens, and return the parsed reply."""
-        from showharness.deploy.hosted.client import ServerBusyError, connect, safe_excerpt
+        from showharness.deploy.hosted.client import (
+            ServerBusyError,
+            connect,
+            redact_secrets,
+            safe_excerpt,
+        )
 
         if self.usage.tokens >= self.settings.episode_tokens:
             raise Halt(f"The episode has used its {self.settings.episode_tokens:,} episode_tokens.")
@@ -182,7 +188,8 @@ class HostedChat:
             exchange.reply, exchange.reasoning = completion.text, completion.reasoning or None
             exchange.tokens = completion.total_tokens or _estimate_tokens(question, completion.text)
             completion.require_complete()
-            return parse(strip_reply(completion.text))
+            # A planner's words go on into prompts, reports and datasets.
+            return parse(strip_reply(redact_secrets(completion.text, MIN_SECRET_LENGTH)))
         except DeadlineError:
             exchange.error = "late"
             exchange.tokens = _estimate_tokens(question)

@@ -181,10 +181,16 @@ def message_content(text: str, pictures: Mapping[str, Picture]) -> list[dict[str
     return content
 
 
-def redact_secrets(text: str) -> str:
-    """Replace every secret in the text with `[key]`. A server may repeat what it was sent."""
+def redact_secrets(text: str, min_length: int = 0) -> str:
+    """Replace every secret in the text with `[key]`. A server may repeat what it was sent.
+
+    Args:
+        min_length: Shorter secrets stay, because they may be part of a valid answer by chance.
+    """
     # Longest first, because one secret may contain another.
     for secret in sorted(known_secrets(), key=len, reverse=True):
+        if len(secret) < min_length:
+            break
         pattern = re.escape(secret)
         if len(secret) < MIN_SECRET_LENGTH:  # A short password is hidden only as a whole word.
             pattern = rf"(?<!\w){pattern}(?!\w)"

@@ -83,10 +83,11 @@ class PluginStack:
         prompt, changes = self._trace_innermost(decision)
         while self._entered and not decision.halt:
             plugin, observation = self._entered.pop()
-            before = tuple(decision.action)
+            before, scale = tuple(decision.action), decision.scale
             decision = _call_hook(plugin.after, (Decision,), observation, decision)
-            if tuple(decision.action) != before and not decision.halt:
-                changes.append(ChoiceChange(plugin_name(plugin), before, tuple(decision.action)))
+            after, factor = tuple(decision.action), decision.scale / scale if scale else 1
+            if (after, factor) != (before, 1) and not decision.halt:
+                changes.append(ChoiceChange(plugin_name(plugin), before, after, factor))
         seconds = time.monotonic() - started
         timeout = self.chat.timeout
         if self.session.rig.physical and not decision.halt and seconds > timeout:

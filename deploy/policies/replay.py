@@ -30,6 +30,8 @@ class _TrialMoves(BaseModel):
     """The part of a trial's file that a replay needs."""
 
     seed: int = Field(validation_alias=AliasPath("trial", "seed"))
+    task: str = Field(validation_alias=AliasPath("trial", "task"))
+    shift: str = Field(validation_alias=AliasPath("trial", "shift"))
     beats: list[StepTrace] = Field(min_length=1)
 
 
@@ -64,6 +66,13 @@ def _read_trial(path: Path, rig: Rig) -> tuple[list[Move], int]:
     if rig.physical:
         raise ShowHarnessError("A trial is replayed only in simulation. Choose a simulated --rig.")
     trial = read_json(TypeAdapter(_TrialMoves), path, "Name a file in an evaluation's trials/")
+    if (arms := len(trial.beats[0].action)) != rig.setup.arms:
+        raise ShowHarnessError(
+            f"The trial has {arms} arm(s), but the rig has {rig.setup}. Use the command that the "
+            "evaluation's report gives."
+        )
+    if (trial.task, trial.shift) != (rig.task_name, rig.shift):
+        print_status(f"The trial had another scene: the task {trial.task}, shift {trial.shift}.")
     moves = []
     for step in trial.beats:
         if step.step_size is None:

@@ -64,6 +64,10 @@ def test_a_file_of_version_1_is_read(parsed):
         ('command = "eval"', "its command is 'eval'"),
         ("version = 2", "version must be 1"),
         ("rank 8", "line 1"),
+        ("[train]\nrank = 8", "Remove the line [train]"),
+        ('out = ""', "out must be a path"),
+        ('data = "C:\\Users\\me"', "in single quotes"),
+        ('data = "D:\\my-data"', "in single quotes"),
     ],
 )
 def test_a_bad_file_is_named_with_its_key(text, message, refusal):

@@ -66,6 +66,29 @@ def test_two_evaluations_on_a_real_rig_get_no_paired_test(cli, tmp_path):
     assert "no paired test, because a real rig's layouts" in text
 
 
+def test_an_evaluations_file_resumes_it_and_shows_no_longer_path(
+    cli, adapter, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(adapter, "mine")
+    (tmp_path / "h.toml").write_text("[guard]")
+    flags = "--rig sim-franka --task lift --episodes 1 --max-steps 1 --processes 1 --harness h.toml"
+    cli(f"eval --policy ./mine/ {flags} --out a")
+    assert cli("eval --config a/eval.toml --out a --resume --episodes 2 --json")["episodes"] == 2
+    Manifest.read(adapter).model_copy(update={"parent": "other"}).write(tmp_path / "mine")
+    cli("eval --config a/eval.toml --out b")
+    for name in ("report.html", "report.json", "trials.csv"):
+        assert str(tmp_path) not in (tmp_path / "b" / name).read_text()
+    assert "weights is" in cli("compare a b --out both.html")
+
+
+def test_a_users_own_file_is_not_replaced(refusal, tmp_path):
+    file = shutil.copytree(FIXTURES / "evaluation-v1", tmp_path / "old") / "eval.toml"
+    file.write_text(text := 'rig = "blocks"\ntask = "lift"\npolicy = "random"\noverwrite = true')
+    assert "would replace your" in refusal("eval --config", file, "--out", file.parent)
+    assert file.read_text() == text
+
+
 def test_differences_in_training_are_shown(compare, adapter, tmp_path):
     other, manifest = shutil.copytree(adapter, tmp_path / "other"), Manifest.read(adapter)
     settings = manifest.settings | {"learning_rate": 0.5}

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from stand_ins.hosted import completion_reply, reply_in_turn, serve_chat_api
+from stand_ins.hosted import API_KEY, completion_reply, reply_in_turn, serve_chat_api
 from stand_ins.scripted_policy import ScriptedPolicy
 from tiny_models import FIXTURES
 
@@ -15,6 +15,7 @@ from showharness.data.schema import PolicyOrigin
 from showharness.deploy.evaluation import evaluate
 from showharness.deploy.evaluation.results import TrialStore
 from showharness.deploy.evaluation.trial_recorder import TrialRecorder
+from showharness.deploy.hosted.chat import HostedChat, HostedQuestion
 from showharness.deploy.hosted.completion import ChatCompletion
 from showharness.deploy.policies import load_policy
 from showharness.deploy.policies.oscillation import OscillationBreaker
@@ -42,6 +43,48 @@ def test_the_experts_unit_is_that_of_the_state_before_the_step(tmp_path):
     (record,) = TrialStore.read(tmp_path).records.values()
     assert len({step.action for step in record.beats}) > 3
     assert [step.label for step in record.beats] == [step.action for step in record.beats]
+
+
+def test_an_expert_that_fails_does_not_stop_another_policy(monkeypatch, capsys):
+    monkeypatch.setattr("example_simulator.Blocks.expert", lambda *_: {}["unfinished"])
+    assert evaluate("blocks", "lift", ScriptedPolicy("MV_UP"), range(2), max_steps=3).episodes == 2
+    assert capsys.readouterr().err.count("not compared with the expert") == 1
+
+
+def test_the_pause_at_the_end_of_a_subtask_is_no_departure(franka):
+    loaded, session = load_policy(ScriptedPolicy("STILL"), franka), Session(franka)
+    recorder = TrialRecorder(session, loaded, policy := loaded.driving([session]))
+    session.subtask = "Reach the cube."
+    rollout([session], policy, 2)
+    assert [step.label for step in recorder.steps] == [None, None]
+
+
+def test_a_longer_step_is_a_change(tmp_path):
+    (harness := tmp_path / "harness.toml").write_text("[adaptive_step]")
+    evaluate(
+        "blocks",
+        "lift",
+        ScriptedPolicy("MV_LEFT"),
+        range(1),
+        tmp_path,
+        max_steps=2,
+        harness=harness,
+    )
+    (record,) = TrialStore.read(tmp_path).records.values()
+    changes = [list(map(str, step.decision.changes)) for step in record.beats]
+    assert changes == [[], ["[adaptive_step] made the step 2 times as large"]]
+
+
+def test_a_trial_is_not_replayed_with_other_arms(refusal):
+    trial = f"replay:{FIXTURES / 'evaluation-v2' / 'trials' / 'seed-7.json'}"
+    assert "has 1 arm(s)" in refusal("run --rig sim-piper-dual --task handover --policy", trial)
+
+
+def test_a_secret_in_a_reply_does_not_reach_a_plugin():
+    with serve_chat_api() as server:
+        server.answer = reply_in_turn(f"My key is {API_KEY}.")
+        chat = HostedChat()
+        assert chat.ask(HostedQuestion("big", "Plan.", {}, {}), str) == "My key is [key]."
 
 
 def test_the_rule_against_oscillation_is_named(adapter, franka):

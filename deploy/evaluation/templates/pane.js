@@ -62,7 +62,8 @@ class Pane {
     if (index < requestedIndex) caption.push("The episode has ended.");
     this.find(".caption").replaceChildren(...caption.map((line) => makeElement("p", {}, line)));
     const arms = step?.probabilities ?? [];
-    this.find(".units").replaceChildren(...arms.map((units, arm) => probabilityList(units, step.action[arm])));
+    const armName = (arm) => (arms.length === 2 ? ["Left arm", "Right arm"][arm] : "");
+    this.find(".units").replaceChildren(...arms.flatMap((units, arm) => [armName(arm), probabilityList(units, step.action[arm])]));
     this.find(".decision").replaceChildren(...explainDecision(decision));
   }
 

@@ -21,7 +21,13 @@ function openClips(clipIndices, step = 0) {
 // Return the index of the first step at which two episodes act differently, or -1.
 function firstDifference(first, second) {
   const longer = first.length > second.length ? first : second;
-  return longer.findIndex((_, index) => String(first[index]?.action) !== String(second[index]?.action));
+  return longer.findIndex((_, index) => !isSameMove(first[index], second[index]));
+}
+
+// Trials of format version 1 have no step sizes.
+function isSameMove(one, other) {
+  const hasSizes = one?.step_size && other?.step_size;
+  return String(one?.action) === String(other?.action) && (!hasSizes || String(one.step_size) === String(other.step_size));
 }
 
 function showStep(index) {

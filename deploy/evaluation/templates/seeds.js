@@ -26,11 +26,14 @@ function outcomesDiffer([first, second = null]) {
   return first !== null && second !== null && clips[first].success !== clips[second].success;
 }
 
+// Return a trial's seed, with its task and shift if they are needed to tell trials apart.
+function layoutName({ task, shift, seed }) {
+  return [seed, ...(hasSeveralTasks ? [task] : []), ...(shift === "none" ? [] : [shift])].join(", ");
+}
+
 function seedTableLine(line) {
   const shown = line.find((clipIndex) => clipIndex !== null);
-  const { task, shift, seed } = trials[shown];
-  const details = [...(hasSeveralTasks ? [task] : []), ...(shift === "none" ? [] : [shift])];
-  const layout = makeElement("span", {}, makeElement("b", {}, [seed, ...details].join(", ")), " ", clips[shown].instruction);
+  const layout = makeElement("span", {}, makeElement("b", {}, layoutName(trials[shown])), " ", clips[shown].instruction);
   const buttons = line.map((clipIndex) => {
     if (clipIndex === null) return "";
     const { verdict, steps } = clips[clipIndex];
@@ -69,9 +72,9 @@ for (const id of ["first", "second", "differing"]) {
 }
 const hasSeveralTasks = trials.some(({ task }) => task !== trials[0].task);
 for (const list of document.querySelectorAll("[data-cause]")) {
-  trials.forEach(({ run, seed }, clipIndex) => {
+  trials.forEach((trial, clipIndex) => {
     if (clips[clipIndex].verdict !== list.dataset.cause) return;
-    const text = comparisons.length > 1 ? `${run + 1}: ${seed}` : `${seed}`;
+    const text = (comparisons.length > 1 ? `${trial.run + 1}: ` : "") + layoutName(trial);
     list.append(Object.assign(clipButton(text, [clipIndex]), { title: clips[clipIndex].title }), " ");
   });
 }
