@@ -170,7 +170,7 @@ def _check_display() -> Outcome:
         with suppress(ShowHarnessError), open_display(otherwise=""):
             return True, "`record` and `data view` can open their windows.", None
     detail = "There is none. Only the windows of `record` and `data view` need one."
-    return True, detail, "For those, use a desktop or `ssh -X`."
+    return True, detail, "Use a desktop, or record from a browser with `record --listen`."
 
 
 def _check_model_cache() -> Outcome:

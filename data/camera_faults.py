@@ -85,12 +85,15 @@ def _find_fault(episode: Episode, camera: str) -> str | None:
 
     arms = episode.header.setup.arms_seen_by(camera)
     moves_with_same_picture = 0
-    rows = episode.table(["executed", "result"]).to_pydict()
-    steps = zip(pairwise(checksums), rows["executed"], rows["result"], strict=False)
-    for (before, after), executed, result in steps:
+    rows = episode.table(["executed", "result", "state_gripper_closed"]).to_pylist()
+    for (before, after), row in zip(pairwise(checksums), rows, strict=False):
+        moved = [arm for arm in arms if row["executed"][arm] in _MOVES]
+        if episode.header.task_name:
+            # A simulated camera has no noise, so an item held over a plain table looks the same.
+            moved = [arm for arm in moved if not row["state_gripper_closed"][arm]]
         if before != after:
             moves_with_same_picture = 0
-        elif result == "ok" and any(executed[arm] in _MOVES for arm in arms):
+        elif row["result"] == "ok" and moved:
             moves_with_same_picture += 1
         if moves_with_same_picture >= FROZEN_MOVES:
             return "frozen"

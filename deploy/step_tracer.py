@@ -77,7 +77,7 @@ class StepPrinter:
         self._tracer = StepTracer(session, policy)
         self._seconds: list[float] = []
         self._previous = DecisionTrace()
-        print_status(session.task)
+        self._unprinted_task = session.task
 
     def add(self, step: Step) -> None:
         trace = self._tracer.trace(step)
@@ -105,6 +105,9 @@ class StepPrinter:
         """Do nothing, because nothing was stored."""
 
     def _print_decision(self, decision: DecisionTrace) -> None:
+        if self._unprinted_task:  # not earlier, because the cameras may fail before a first step
+            print_status(self._unprinted_task)
+            self._unprinted_task = ""
         for line in _news(decision, self._previous):
             print_status(INDENT + line)
         self._previous = decision

@@ -89,8 +89,11 @@ class CommandProcess:
         """Wait until `condition()` is true, and fail the test if that takes too long."""
         deadline = time.monotonic() + TIMEOUT_S
         while not condition():
-            assert time.monotonic() < deadline, "The condition did not become true in time."
+            assert time.monotonic() < deadline, f"It took too long. {self._last_message()}"
             time.sleep(0.05)
+
+    def _last_message(self):
+        return self.status["message"] if hasattr(self, "address") else ""
 
     def focus(self):
         """Wait for the recorder's window to appear, and give it the keyboard's focus."""

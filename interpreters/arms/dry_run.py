@@ -1,6 +1,6 @@
 """The driver for dry runs, whose arm moves only in memory."""
 
-from showharness.interpreters.arms import Vector
+from showharness.interpreters.arms import Force, Vector
 from showharness.interpreters.arms.driver import ArmSettings, Driver
 
 
@@ -16,12 +16,16 @@ class DryRunDriver(Driver):
         self.impossible_units = real.impossible_units
         self._joints = real.joints()
         self._width = real.width()
+        self._force = real.force()
 
     def joints(self) -> Vector:
         return self._joints
 
     def width(self) -> float:
         return self._width
+
+    def force(self) -> Force | None:
+        return self._force
 
     def move(self, joints: Vector, seconds: float) -> None:
         self._joints = joints

@@ -144,6 +144,14 @@ def test_black_and_frozen_cameras_are_found(looked_at, data, monkeypatch):
     assert frozen.startswith("The camera wrist is frozen in episode 2")
 
 
+def test_an_item_that_is_carried_in_simulation_is_no_frozen_camera(data):
+    episode = read_episodes(data)[0]
+    held = [step.observation.arm_states[0].gripper_closed for step in episode.steps()].index(True)
+    repaint(episode, "wrist", lambda files: files[:held] + [files[held]] * (len(files) - held))
+    assert len(episode.steps()) - held > camera_faults.FROZEN_MOVES
+    assert warnings(data) == []
+
+
 def test_dithering_mixed_sizes_and_no_done_are_named(franka, tmp_path):
     session = Session(franka, out=tmp_path)
     for unit, scale in [(Unit.MV_LEFT, 1), (Unit.MV_RIGHT, 0.5)] * 3:
