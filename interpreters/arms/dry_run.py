@@ -1,5 +1,7 @@
 """The driver for dry runs, whose arm moves only in memory."""
 
+import numpy as np
+
 from showharness.interpreters.arms import Force, Vector
 from showharness.interpreters.arms.driver import ArmSettings, Driver
 
@@ -7,7 +9,7 @@ from showharness.interpreters.arms.driver import ArmSettings, Driver
 class DryRunDriver(Driver):
     """Copies the state of the driver `real` once, and never sends that driver a command.
 
-    Every move arrives at once, and every grasp closes on nothing.
+    Every move arrives at once and meets no force, and every grasp closes on nothing.
     """
 
     def __init__(self, settings: ArmSettings, real: Driver) -> None:
@@ -16,7 +18,8 @@ class DryRunDriver(Driver):
         self.impossible_units = real.impossible_units
         self._joints = real.joints()
         self._width = real.width()
-        self._force = real.force()
+        force = real.force()
+        self._force = None if force is None else Force(np.zeros(3), force.measured)
 
     def joints(self) -> Vector:
         return self._joints

@@ -29,7 +29,7 @@ OF_THE_HAND = ("base_radius", "hand's body")
 
 def ghost(settings, chain, limits, table_z=0.0):
     start = SimpleNamespace(chain=chain, joints=lambda: chain.ready, width=lambda: 0.08)
-    start.impossible_units = frozenset()
+    start.impossible_units, start.force = frozenset(), lambda: None
     return RealArm(DryRunDriver(settings, start), settings, limits, table_z)
 
 

@@ -61,6 +61,8 @@ def commanded(responder):
 def test_nothing_moves_on_connecting_in_a_dry_run_or_without_a_yes(
     piper, replay, cli, refusal, answers
 ):
+    with open_rig(piper.file, TASK, dry_run=True) as rig:
+        assert None not in rig.forces()  # or `run` would warn that the arm reports no force
     open_rig(piper.file, TASK).close()
     cli("rig check --rig", piper.file)
     assert cli("run --dry-run --json", *replay) == {

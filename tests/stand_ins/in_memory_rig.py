@@ -41,7 +41,7 @@ class InMemoryArm(DryRunDriver):
         start = SimpleNamespace(
             chain=FRANKA_CHAIN, joints=lambda: FRANKA_CHAIN.ready, width=lambda: 0.08
         )
-        start.impossible_units = frozenset()
+        start.impossible_units, start.force = frozenset(), lambda: None
         super().__init__(settings, start)
         self.moves = []
         self.powered = True
