@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from statistics import median
 
 from showharness.data.schema import EpisodeOutcome, Step
+from showharness.deploy.hosted.access import safe_excerpt
 from showharness.deploy.hosted.exchange import HostedExchange
 from showharness.deploy.policies.harnessed import HarnessedPolicy
 from showharness.deploy.session import Session
@@ -117,25 +118,21 @@ def _news(decision: DecisionTrace, previous: DecisionTrace) -> Iterator[str]:
     """Yield a line for each reply of a hosted model, and for each state that has changed."""
     yield from map(_describe_exchange, decision.exchanges)
     if decision.subtask not in ("", previous.subtask):
-        yield _excerpt(f"Now: {decision.subtask}")
-    yield from (_excerpt(s) for s in decision.plugin_states if s not in previous.plugin_states)
+        yield safe_excerpt(f"Now: {decision.subtask}")
+    for state in decision.plugin_states:
+        if state not in previous.plugin_states:
+            yield safe_excerpt(state)
 
 
 def _describe_exchange(exchange: HostedExchange) -> str:
     if exchange.reply is None:
-        return _excerpt(f"{exchange.model} gave no reply: {exchange.error}")
-    line = f"{exchange.model} said: {_excerpt(exchange.reply)}"
+        return safe_excerpt(f"{exchange.model} gave no reply: {exchange.error}")
+    line = f"{exchange.model} said: {safe_excerpt(exchange.reply)}"
     if exchange.reasoning:
-        line += f"\n{INDENT}  Its reasoning: {_excerpt(exchange.reasoning)}"
+        line += f"\n{INDENT}  Its reasoning: {safe_excerpt(exchange.reasoning)}"
     if exchange.refused:
         line += f"\n{INDENT}  Refused, as {exchange.refused}."
     return line
-
-
-def _excerpt(text: str) -> str:
-    from showharness.deploy.hosted.client import safe_excerpt  # importing `openai` is slow
-
-    return safe_excerpt(text)
 
 
 def _describe_action(trace: StepTrace) -> str:

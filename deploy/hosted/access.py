@@ -4,6 +4,7 @@ import base64
 import ipaddress
 import json
 import os
+import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 KEY_VARIABLE = "OPENAI_API_KEY"
@@ -14,6 +15,8 @@ HEADERS_VARIABLE = "OPENAI_CUSTOM_HEADERS"
 """The environment variable from which the `openai` package reads extra headers, one per line."""
 MIN_SECRET_LENGTH = 8
 """A shorter value, such as the key `none`, is not hidden, because it may be an ordinary word."""
+MAX_EXCERPT_LENGTH = 300
+"""The most characters of a server's or a model's text that a message quotes."""
 
 
 def may_use_proxy(address: str) -> bool:
@@ -41,6 +44,29 @@ def known_secrets() -> set[str]:
     for secret in secrets - {""}:
         spellings |= {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1]}
     return spellings
+
+
+def redact_secrets(text: str, min_length: int = 0) -> str:
+    """Replace every secret in the text with `[key]`. A server may repeat what it was sent.
+
+    Args:
+        min_length: Shorter secrets stay, because they may be part of a valid answer by chance.
+    """
+    # Longest first, because one secret may contain another.
+    for secret in sorted(known_secrets(), key=len, reverse=True):
+        if len(secret) < min_length:
+            break
+        pattern = re.escape(secret)
+        if len(secret) < MIN_SECRET_LENGTH:  # A short password is hidden only as a whole word.
+            pattern = rf"(?<!\w){pattern}(?!\w)"
+        text = re.sub(pattern, "[key]", text)
+    return text
+
+
+def safe_excerpt(text: str) -> str:
+    """Return the start of a server's or a model's text, with no secrets or control characters."""
+    words = " ".join(redact_secrets(text).split())
+    return "".join(filter(str.isprintable, words))[:MAX_EXCERPT_LENGTH]
 
 
 def _is_this_machine(host: str) -> bool:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from showharness.deploy.deadline import DEFAULT_TIMEOUT_S, DeadlineError, call_with_deadline
-from showharness.deploy.hosted.access import MIN_SECRET_LENGTH
+from showharness.deploy.hosted.access import MIN_SECRET_LENGTH, redact_secrets, safe_excerpt
 from showharness.deploy.hosted.completion import ReplyCutOffError
 from showharness.deploy.hosted.exchange import HostedExchange
 from showharness.deploy.hosted.replies import ReplySchema, strip_reply
@@ -100,7 +100,7 @@ class HostedChat:
         Raises:
             Halt: If the attempts, the time or the episode's tokens run out.
         """
-        from showharness.deploy.hosted.client import ServerBusyError, connect, safe_excerpt
+        from showharness.deploy.hosted.client import ServerBusyError, connect
 
         client = connect(question.model)
         retries = RetrySchedule(self.settings.attempts, self.timeout)
@@ -131,8 +131,6 @@ class HostedChat:
 
     def _give_up(self, question: HostedQuestion, cause: str, is_outage: bool) -> Halt:
         """Return the halt for an unanswered question, and record it if the server caused it."""
-        from showharness.deploy.hosted.client import safe_excerpt
-
         message = f"{question.model} gave no answer: {cause}."
         if is_outage:
             self.outages.append(message)
@@ -167,12 +165,7 @@ class HostedChat:
         deadline: float,
     ) -> T:
         """Send one request, record it whatever happens, and return the parsed reply."""
-        from showharness.deploy.hosted.client import (
-            ServerBusyError,
-            connect,
-            redact_secrets,
-            safe_excerpt,
-        )
+        from showharness.deploy.hosted.client import ServerBusyError, connect
 
         if self.usage.tokens >= self.settings.episode_tokens:
             raise Halt(f"The episode has used its {self.settings.episode_tokens:,} episode_tokens.")
@@ -217,8 +210,6 @@ class HostedChat:
 
     def _record(self, exchange: HostedExchange) -> None:
         """Add a request to the episode's totals, and to the transcript if there is one."""
-        from showharness.deploy.hosted.client import redact_secrets
-
         self.usage.requests += 1
         self.usage.tokens += exchange.tokens
         self.usage.request_seconds = round(self.usage.request_seconds + exchange.seconds, 3)

@@ -3,7 +3,6 @@
 import base64
 import io
 import os
-import re
 import ssl
 import time
 from collections.abc import Mapping
@@ -19,10 +18,9 @@ from pydantic import HttpUrl, ValidationError
 
 from showharness.deploy.hosted.access import (
     KEY_VARIABLE,
-    MIN_SECRET_LENGTH,
     URL_VARIABLE,
-    known_secrets,
     may_use_proxy,
+    safe_excerpt,
     split_login,
 )
 from showharness.deploy.hosted.completion import ChatCompletion
@@ -33,8 +31,6 @@ MAX_PICTURE_SIDE = 768
 """A picture is scaled down until neither side is longer than this, in pixels."""
 JPEG_QUALITY = 90
 """The quality of the pictures that are sent, on Pillow's scale from 0 to 100."""
-MAX_EXCERPT_LENGTH = 300
-"""The most characters of a server's or a model's text that a message quotes."""
 RETRY_STATUSES = (408, 409, 429)  # Request Timeout, Conflict, Too Many Requests
 """The HTTP statuses below 500 that allow a retry. Every status from 500 up also allows one."""
 
@@ -179,29 +175,6 @@ def message_content(text: str, pictures: Mapping[str, Picture]) -> list[dict[str
         content.append({"type": "text", "text": f"The camera {camera}:"})
         content.append({"type": "image_url", "image_url": {"url": _jpeg_data_url(picture)}})
     return content
-
-
-def redact_secrets(text: str, min_length: int = 0) -> str:
-    """Replace every secret in the text with `[key]`. A server may repeat what it was sent.
-
-    Args:
-        min_length: Shorter secrets stay, because they may be part of a valid answer by chance.
-    """
-    # Longest first, because one secret may contain another.
-    for secret in sorted(known_secrets(), key=len, reverse=True):
-        if len(secret) < min_length:
-            break
-        pattern = re.escape(secret)
-        if len(secret) < MIN_SECRET_LENGTH:  # A short password is hidden only as a whole word.
-            pattern = rf"(?<!\w){pattern}(?!\w)"
-        text = re.sub(pattern, "[key]", text)
-    return text
-
-
-def safe_excerpt(text: str) -> str:
-    """Return the start of a server's or a model's text, with no secrets or control characters."""
-    words = " ".join(redact_secrets(text).split())
-    return "".join(filter(str.isprintable, words))[:MAX_EXCERPT_LENGTH]
 
 
 def scale_down(picture: Picture) -> Image.Image:

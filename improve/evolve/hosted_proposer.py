@@ -12,6 +12,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from showharness.deploy.harness_file import HarnessFile
+from showharness.deploy.hosted.access import redact_secrets
 from showharness.deploy.hosted.chat import HostedChat, HostedQuestion
 from showharness.deploy.hosted.replies import ReplySchema
 from showharness.deploy.hosted.settings import HostedSettings
@@ -134,8 +135,6 @@ class _ProposerTools:
 
     def log_refusal(self, what: str, why: str) -> None:
         """Tell the model why a call or a reply was refused, and add that to `refusals.jsonl`."""
-        from showharness.deploy.hosted.client import redact_secrets
-
         why = redact_secrets(why)[:MAX_REFUSAL_CHARACTERS]
         # The reason may become part of a commit message, which can hold neither invalid Unicode nor
         # NUL.
