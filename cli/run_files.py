@@ -1,7 +1,7 @@
 """Turns `collect` or `eval`, as it was run, into a run file that works from any folder."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,7 @@ def run_file_text(name: str, command: Any) -> str:
     """
     values = asdict(command)
     values.pop("accept_cameras", None)  # it confirms one move of a camera, and not a later one
-    for flag, make_portable in PORTABLE_FORMS.items():
-        value = values.get(flag)
-        if isinstance(value, tuple):
-            values[flag] = tuple(map(make_portable, value))
-        elif value:
-            values[flag] = make_portable(value)
+    values |= _convert_paths(values, lambda value, make_portable: make_portable(value))
     return format_run_file(name, values)
 
 
@@ -33,13 +28,7 @@ def shorten_paths(command: Any) -> Any:
 
     A run file has absolute paths. A report shows the paths that it is given, and may be mailed.
     """
-    changes: dict[str, Any] = {}
-    for flag, make_portable in PORTABLE_FORMS.items():
-        value = getattr(command, flag)
-        if isinstance(value, tuple):
-            changes[flag] = tuple(_shortened(item, make_portable) for item in value)
-        elif value:
-            changes[flag] = _shortened(value, make_portable)
+    changes = _convert_paths(vars(command), _shortened)
     if command.harness:
         changes["harness"] = Path(_shortened(str(command.harness), absolute_path))
     return replace(command, **changes)
@@ -48,6 +37,20 @@ def shorten_paths(command: Any) -> Any:
 def earlier_spelling(policy: str, earlier_names: Iterable[str]) -> str:
     """Return the one of `earlier_names` that spells this policy's path in another way, if any."""
     return next((name for name in earlier_names if _policy(name) == _policy(policy)), policy)
+
+
+def _convert_paths(
+    values: Mapping[str, Any], convert: Callable[[str, Callable[[str], str]], str]
+) -> dict[str, Any]:
+    """Return the flags that may be paths, with `convert(text, make_portable)` for each text."""
+    converted: dict[str, Any] = {}
+    for flag, make_portable in PORTABLE_FORMS.items():
+        value = values.get(flag)
+        if isinstance(value, tuple):
+            converted[flag] = tuple(convert(item, make_portable) for item in value)
+        elif value:
+            converted[flag] = convert(value, make_portable)
+    return converted
 
 
 def _shortened(value: str, make_portable: Callable[[str], str]) -> str:
