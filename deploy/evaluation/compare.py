@@ -31,7 +31,7 @@ def compare_evaluations(folders: Sequence[Path], out: Path) -> EvaluationReport:
         )
     stores = [TrialStore.read(folder.expanduser()) for folder in folders]
     for store in stores:
-        store.report()  # refuses an evaluation that has no score
+        store.require_scores()
     runs = [store.runs(name) for store, name in zip(stores, _short_names(folders), strict=True)]
     # Only each evaluation's main policy is compared, and not the one that it was run against.
     comparison = report_runs(runs[0][0], runs[1][0])

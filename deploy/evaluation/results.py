@@ -162,6 +162,11 @@ class TrialStore:
 
     def report(self) -> EvaluationReport:
         """Return the report of the trials so far. It is an error if there are none to score."""
+        self.require_scores()
+        return replace(report_runs(*self.runs()), outages=list(self.outages.values()))
+
+    def require_scores(self) -> None:
+        """Raise an error if there is no trial yet, or if a policy lost all its trials."""
         if self._outages_left_a_policy_unscored():
             cause = next(iter(self.outages.values()))
             raise ShowHarnessError(
@@ -169,7 +174,6 @@ class TrialStore:
             )
         if not self.records:
             raise ShowHarnessError(f"{self.out} has no trial yet. Continue with `eval --resume`.")
-        return replace(report_runs(*self.runs()), outages=list(self.outages.values()))
 
     def runs(self, folder_name: str = "") -> list[EvaluationRun]:
         """Return a run for each policy that has trials, in the plan's order and then by seed.
