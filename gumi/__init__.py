@@ -29,6 +29,7 @@ The rig's thread is the only one that uses the rig and writes the dataset.
 - `rig_thread`: the thread itself, and its queue of jobs.
 - `settings`: opens the rig, the policy and the dataset.
 - `arbiter`: decides who controls the arms: the operator, a policy, or the move to the home pose.
+- `drift_checker`: compares the cameras with the calibration.
 - `recording`, `closed_episode`: record, save, undo and discard steps and episodes.
 - `instructions`, `layouts`: choose each episode's instruction and seed.
 - `status`, `message`, `aiming`, `sharp_pictures`: the frozen snapshot of the recorder's state,

@@ -71,7 +71,7 @@ class StepRequest(ApiRequest):
         # This raises an error for a size outside the limits, before anything has changed.
         session.step_size.scaled(self.scale)
         if Unit.DONE not in self.action:
-            arbiter.require_cameras()
+            arbiter.cameras.require()
         if self.subtask is not None:
             arbiter.recording.set_subtask(self.subtask)
         if Unit.DONE in self.action:
@@ -95,7 +95,7 @@ class UndoRequest(ApiRequest):
     """Removes the last step, and moves the arms back."""
 
     def apply(self, arbiter: ControlArbiter) -> JsonObject:
-        arbiter.require_cameras()  # because an undo also moves the arm
+        arbiter.cameras.require()  # because an undo also moves the arm
         arbiter.undo()
         return {}
 

@@ -52,7 +52,7 @@ def run_recorder(
         if rig_thread.physical:
             terminal.enter_context(open_terminal(rig_thread.stop))
             if accept_cameras:
-                rig_thread.submit(ControlArbiter.accept_cameras).result()
+                rig_thread.submit(lambda arbiter: arbiter.cameras.accept()).result()
         unfinished = rig_thread.status.unfinished
         if unfinished:
             print_status(

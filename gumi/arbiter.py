@@ -1,6 +1,5 @@
 """Decides who controls the arms: the operator, a policy, or the move to the home pose."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -9,7 +8,8 @@ from showharness.deploy.plugins import Plugin
 from showharness.deploy.policies import LoadedPolicy
 from showharness.deploy.policies.harnessed import HarnessedPolicy
 from showharness.deploy.rollout import step_budget, stuck_reason
-from showharness.errors import Fault, ShowHarnessError, one_line
+from showharness.errors import ShowHarnessError, one_line
+from showharness.gumi.drift_checker import DriftChecker
 from showharness.gumi.message import StatusMessage
 from showharness.gumi.recording import DatasetRecording
 from showharness.interpreters.homing import finish_homing, next_homing_action
@@ -17,11 +17,6 @@ from showharness.types import Decision, DecisionSource, Move
 from showharness.units import Action, Unit
 
 ControlMode = Literal["operator", "policy", "home"]
-CAMERA_CHECK_INTERVAL_S = 1.0
-"""The time between two checks of a camera that has moved.
-
-Checks are not more frequent, because key presses must wait during a check.
-"""
 
 
 class ControlArbiter:
@@ -51,19 +46,12 @@ class ControlArbiter:
         self._harnessed: HarnessedPolicy | None = None
 
         rig = recording.session.rig
-        self.drifts = rig.drifts()
-        """The cameras that differ from the calibration.
-
-        The cameras are checked at the start, at the home pose and before a policy drives, and then
-        repeatedly for as long as any camera differs.
-        """
-        self._cameras_checked_at = time.monotonic()
-        if self.drifts:
-            recording.message = StatusMessage(self._describe_drift(), is_warning=True)
-        elif rig.physical and not rig.is_at_home():
-            recording.message = StatusMessage("Send the arm home to have the cameras checked.")
-        elif policy and rig.physical:
-            recording.message = StatusMessage("The policy waits until you hand it the arm.")
+        self.cameras = DriftChecker(recording)
+        if rig.physical and not self.cameras.drifts:
+            if not rig.is_at_home():
+                recording.message = StatusMessage("Send the arm home to have the cameras checked.")
+            elif policy:
+                recording.message = StatusMessage("The policy waits until you hand it the arm.")
 
     def press(self, keys: Action) -> Move:
         """Execute the operator's keys, one for each arm. `GRASP` opens a gripper that is closed."""
@@ -149,8 +137,7 @@ class ControlArbiter:
         if self.driver == "policy":
             self.pause_policy()
             return
-        self.drifts = self.recording.session.rig.drifts()
-        self.require_cameras()
+        self.cameras.check_and_require()
         self._resume_plugins()
         self.driver = "policy"
         self._pauses_after_step = one_step
@@ -162,29 +149,6 @@ class ControlArbiter:
         """Give control to the operator, if the policy has it."""
         if self.driver == "policy":
             self._return_control("The policy is paused.")
-
-    def require_cameras(self) -> None:
-        """Raise `Fault` if the cameras do not allow a policy or an agent to move the arm.
-
-        An agent is a program that uses the operator API. A refusal also updates `drifts`.
-        """
-        try:
-            self.recording.session.safeguards.require_cameras()
-        except Fault:
-            self.drifts = self.recording.session.rig.drifts()
-            if self.drifts:
-                raise Fault(self._describe_drift()) from None
-            raise
-
-    def accept_cameras(self) -> None:
-        """Accept a moved camera.
-
-        Only a person may do this, so the API must never call this method.
-        """
-        rig = self.recording.session.rig
-        rig.accept_cameras()
-        self.drifts = rig.drifts()
-        self.recording.message = StatusMessage("The moved camera is accepted until you quit.")
 
     def recover(self) -> None:
         """Clear a stop or a fault.
@@ -212,8 +176,7 @@ class ControlArbiter:
             overruled: Returns whether the operator has pressed a key. If so, the policy's decision
                 is not executed.
         """
-        if self.drifts and time.monotonic() >= self._cameras_checked_at + CAMERA_CHECK_INTERVAL_S:
-            self._check_cameras()
+        self.cameras.check_if_due()
         try:
             if self.driver == "home":
                 self._step_home()
@@ -290,26 +253,7 @@ class ControlArbiter:
         session.past = ()
         arrived = finish_homing(session.rig, session.step_size)
         self._return_control("Home." if arrived else "As near home as the limits allow.")
-        self._check_cameras()
-
-    def _check_cameras(self) -> None:
-        """Compare the cameras with the calibration, and tell the operator if the result is new."""
-        had_drifts = bool(self.drifts)
-        self.drifts = self.recording.session.rig.drifts()
-        self._cameras_checked_at = time.monotonic()
-        if self.drifts and not had_drifts:
-            self.recording.message = StatusMessage(self._describe_drift(), is_warning=True)
-        elif had_drifts and not self.drifts:
-            self.recording.message = StatusMessage("The cameras match the calibration again.")
-
-    def _describe_drift(self) -> str:
-        """Return a message that names the worst camera problem and its fix.
-
-        Two swapped cameras are worse than a moved camera, because a swap cannot be accepted.
-        """
-        worst = max(self.drifts, key=lambda drift: drift.swapped)
-        fix = worst.fix if worst.swapped else "Put it back, or a person accepts it in the window."
-        return f"{worst} No policy or agent moves the arm. {fix}"
+        self.cameras.check()
 
     def _return_control(self, message: str, warn: bool = False) -> None:
         self.driver = "operator"

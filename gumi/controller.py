@@ -200,7 +200,7 @@ class KeyController:
                 once = command is KeyCommand.POLICY_STEP
                 submit(lambda arbiter: arbiter.toggle_policy(once), False, starts_motion=True)
             case KeyCommand.RECOVER if shift and status.drifts and not status.fault:
-                submit(ControlArbiter.accept_cameras, takes_over=False)
+                submit(lambda arbiter: arbiter.cameras.accept(), takes_over=False)
             case KeyCommand.RECOVER:
                 submit(ControlArbiter.recover, takes_over=False)
             case KeyCommand.PREVIOUS_TASK | KeyCommand.NEXT_TASK:

@@ -114,7 +114,7 @@ class RecorderStatus:
             message=recording.message,
             question=arbiter.question,
             fault=rig.fault,
-            drifts=tuple(arbiter.drifts),
+            drifts=tuple(arbiter.cameras.drifts),
             at_home=rig.is_at_home(),
             forces=rig.forces(),
             max_force=rig.spec.limits.max_force if isinstance(rig, RealRig) else None,
