@@ -122,6 +122,7 @@ class CommandProcess:
     def press(self, *keys):
         """Press each key, or each group of keys such as "w a", and wait for its effect."""
         for key in keys:
+            time.sleep(0.05)  # GUMI takes a press within 30 ms of its release for auto-repeat
             self.do("key", "--delay", "0", *key.split())
 
     def click(self, x, y):
