@@ -22,6 +22,7 @@ from stages import (
     StageRunner,
     format_success,
 )
+from success_plot import plot_success
 
 from showharness.deploy.evaluation import EvaluationReport
 from showharness.signals import exit_on_error
@@ -42,6 +43,8 @@ PART_FLAGS: dict[str, dict[str, Any]] = {
     "no-mirror": {"mirror": "off"},
     "no-augment": {"augment": 0},
     "no-connector": {"connector": "off"},
+    "adamw": {"optimiser": "adamw", "learning_rate": 1e-3},
+    "history": {"history": 3},
 }
 
 
@@ -52,9 +55,11 @@ class DemonstrationExperiments:
     names: tyro.conf.Positional[tuple[ExperimentName, ...]]
     """The experiments to run. `counts` and `parts` are evaluated on development seeds."""
     out: Path = Path("outputs/demonstrations")
-    """The folder for the datasets, the adapters and the trials."""
+    """The folder for the datasets, the adapters, the trials and the plot of `counts`."""
     scale: float = 1
     """A factor on every count of episodes and steps, for a quick trial."""
+    processes: int | None = None
+    """The number of simulator processes. By default one for each CPU core, and at most 4."""
 
     def run(self) -> None:
         """Run the named experiments, and print each row as soon as it is measured."""
@@ -75,14 +80,17 @@ class DemonstrationExperiments:
 
     def _seed_rows(self) -> Iterator[str]:
         for seed in range(3):
-            yield self._row(f"seed-{seed}", {"seed": seed})
+            name = f"seed-{seed}"
+            yield self._format(name, "none", self._measure(name, {"seed": seed}))
 
     def _shift_rows(self, name: str, flags: dict[str, Any]) -> Iterator[str]:
         for shift in SHIFT_KINDS:
-            yield self._row(name, flags, shift=shift, trials=TRIALS // len(SHIFT_KINDS))
+            report = self._measure(name, flags, shift=shift, trials=TRIALS // len(SHIFT_KINDS))
+            yield self._format(name, shift, report)
 
     def _first_release_rows(self) -> Iterator[str]:
-        yield self._row("first-release", FIRST_RELEASE_FLAGS)
+        report = self._measure("first-release", FIRST_RELEASE_FLAGS)
+        yield self._format("first-release", "none", report)
         yield from self._shift_rows("first-release", FIRST_RELEASE_FLAGS)
 
     def _new_item_rows(self) -> Iterator[str]:
@@ -98,19 +106,23 @@ class DemonstrationExperiments:
             yield self._format(name, f"new items, both instructions on {both} layouts", report)
 
     def _count_rows(self) -> Iterator[str]:
+        reports = {}
         for count in EPISODE_COUNTS:
             name = "seed-0" if count == EPISODES else f"episodes-{count}"
-            yield self._row(name, {}, count, first_seed=DEVELOPMENT_SEED)
+            reports[count] = self._measure(name, {}, count, first_seed=DEVELOPMENT_SEED)
+            yield self._format(name, "none", reports[count])
+        plot_success(reports, self.out / "counts.png")
 
     def _part_rows(self) -> Iterator[str]:
         for name, flags in ({"seed-0": {}} | PART_FLAGS).items():
-            yield self._row(name, flags, first_seed=DEVELOPMENT_SEED)
+            report = self._measure(name, flags, first_seed=DEVELOPMENT_SEED)
+            yield self._format(name, "none", report)
 
     @cached_property
     def _stages(self) -> StageRunner:
-        return StageRunner(self.out, SMOLVLM, self.scale)
+        return StageRunner(self.out, SMOLVLM, self.scale, processes=self.processes)
 
-    def _row(
+    def _measure(
         self,
         name: str,
         flags: dict[str, Any],
@@ -118,14 +130,13 @@ class DemonstrationExperiments:
         shift: str = "none",
         trials: int = TRIALS,
         first_seed: int = FIRST_EVAL_SEED,
-    ) -> str:
+    ) -> EvaluationReport:
         """Collect, train and evaluate, as far as that is still to do."""
         data = self._collect(f"data-{episodes}", "pick-place", episodes)
         adapter = self._stages.train(f"adapters/{name}", data, **({"steps": STEPS} | flags))
-        report = self._stages.evaluate(
+        return self._stages.evaluate(
             f"trials/{name}-{shift}", adapter, first_seed, trials, shifts=[shift]
         )
-        return self._format(name, shift, report)
 
     def _collect(self, name: str, task: str, episodes: int) -> Path:
         return self._stages.collect(name, [FRANKA], [task], episodes, noise=0, style="keyboard")

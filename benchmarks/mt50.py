@@ -1,50 +1,101 @@
-"""Train one adapter for all 50 tasks of Meta-World with one camera, and evaluate it.
+"""Train adapters for all 50 tasks of Meta-World, and evaluate them.
 
-It needs `make metaworld`, and 30 GB of disk. Run the same command again to resume:
+`one-camera` has the inputs of the published protocol. `all-cameras` adds the two cameras on the
+gripper, and then a round of DAgger. The script needs `make metaworld`. Run the same command again
+to resume:
 
-    python benchmarks/mt50.py
+    python benchmarks/mt50.py one-camera all-cameras
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
 
 import tyro
-from stages import SMOLVLM, StageRunner
+from stages import SMOLVLM, StageRunner, format_success
 
 from showharness.signals import exit_on_error
 from showharness.types import FIRST_EVAL_SEED
 
+ExperimentName = Literal["one-camera", "all-cameras"]
 RIG = "metaworld"
 SUITE = ("mt50",)
+GROUPS = ("easy", "medium", "hard", "very hard")
 EPISODES_PER_TASK = 50
 TRIALS_PER_TASK = 10
 NOISE = 0.15
-STEPS = 16_000
-FLAGS = {
-    "cameras": ("corner",),
+STEPS = 4000
+DAGGER_EPISODES_PER_TASK = 8
+DAGGER_STEPS = 1500
+FLAGS: dict[str, Any] = {
+    "batch_size": 128,
     "position": True,
     "mirror": "off",  # the corner camera does not look along an axis
     "augment": 0,  # the scene's look never changes
     "validation": 0.02,
 }
+ONE_CAMERA_FLAGS: dict[str, Any] = {"cameras": ("corner",)}
 
 
-def main(out: Path = Path("outputs/mt50"), scale: float = 1) -> None:
-    """Collect, train and evaluate, as far as that is still to do, and print the scores.
+@dataclass(frozen=True)
+class MT50Experiments:
+    """The experiments to run, and their settings."""
 
-    Args:
-        out: The folder for the dataset, the adapter and the trials.
-        scale: A factor on every count of episodes and steps, for a quick trial.
-    """
-    stages = StageRunner(out, SMOLVLM, scale)
-    data = stages.collect("data", [RIG], SUITE, EPISODES_PER_TASK, NOISE)
-    adapter = stages.train("adapters/one-camera", data, STEPS, **FLAGS)
-    report = stages.evaluate(
-        "trials/one-camera", adapter, FIRST_EVAL_SEED, TRIALS_PER_TASK, RIG, SUITE
-    )
-    print(report)
-    print(f"Encoding and training took {stages.minutes('adapters/one-camera'):.0f} minutes.")
+    names: tyro.conf.Positional[tuple[ExperimentName, ...]]
+    """The experiments to run. They share their demonstrations."""
+    out: Path = Path("outputs/mt50")
+    """The folder for the datasets, the adapters and the trials."""
+    scale: float = 1
+    """A factor on every count of episodes and steps, for a quick trial."""
+    processes: int | None = None
+    """The number of simulator processes. By default one for each CPU core, and at most 4."""
+
+    def run(self) -> None:
+        """Run the named experiments, and print each row as soon as it is measured."""
+        experiments = {"one-camera": self._one_camera_rows, "all-cameras": self._all_camera_rows}
+        print("| Adapter | Easy | Medium | Hard | Very hard | Mean | Successes |")
+        print("|---" * 7 + "|")
+        for name in self.names:
+            for row in experiments[name]():
+                print(row, flush=True)
+
+    def _one_camera_rows(self) -> Iterator[str]:
+        yield self._row("one-camera", self._train("one-camera", ONE_CAMERA_FLAGS))
+
+    def _all_camera_rows(self) -> Iterator[str]:
+        adapter = self._train("all-cameras", {})
+        yield self._row("all-cameras", adapter)
+        yield self._row("dagger", self._dagger(adapter))
+
+    @cached_property
+    def _stages(self) -> StageRunner:
+        return StageRunner(self.out, SMOLVLM, self.scale, FLAGS, self.processes)
+
+    @cached_property
+    def _data(self) -> Path:
+        return self._stages.collect("data", [RIG], SUITE, EPISODES_PER_TASK, NOISE)
+
+    def _train(self, name: str, flags: dict[str, Any]) -> Path:
+        return self._stages.train(f"adapters/{name}", self._data, STEPS, **flags)
+
+    def _dagger(self, adapter: Path) -> Path:
+        flags = {"rig": (RIG,), "task": SUITE, "policy": str(adapter), "data": (self._data,)}
+        return self._stages.dagger("dagger", 1, DAGGER_EPISODES_PER_TASK, DAGGER_STEPS, **flags)
+
+    def _row(self, name: str, adapter: Path) -> str:
+        """Evaluate an adapter, and return its success rates in percent, as papers give them."""
+        report = self._stages.evaluate(
+            f"trials/{name}", adapter, FIRST_EVAL_SEED, TRIALS_PER_TASK, RIG, SUITE
+        )
+        rates = [report.difficulty_groups[group].success_rate for group in GROUPS]
+        percents = [f"{100 * rate:.1f}" for rate in (*rates, fmean(rates))]
+        cells = [name, *percents, format_success(report)]
+        return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":
     with exit_on_error():
-        tyro.cli(main, description=__doc__)
+        tyro.cli(MT50Experiments, description=__doc__).run()

@@ -60,6 +60,8 @@ class StageRunner:
     """A factor on every count of episodes and steps."""
     recipe_flags: dict[str, Any] = field(default_factory=dict)
     """The flags for each training run that takes at least one step."""
+    processes: int | None = None
+    """The number of simulator processes. By default, as in the commands."""
 
     def collect(
         self,
@@ -82,7 +84,7 @@ class StageRunner:
             replace(batch, seeds=tuple(sorted(set(batch.seeds) - done))) for batch in batches
         ]
         with self._timed(name):
-            collect_batches(batches, data, Demonstrator(style, noise))
+            collect_batches(batches, data, Demonstrator(style, noise), self.processes)
         return data
 
     def make_twins(self, name: str, data: Path, rigs: Sequence[str]) -> Path:
@@ -106,6 +108,7 @@ class StageRunner:
             rounds=rounds,
             episodes=self._scaled(episodes),
             max_steps=self._scaled(steps),
+            processes=self.processes,
             **flags,
         )
         with self._timed(name):
@@ -127,9 +130,10 @@ class StageRunner:
         name = f"{name}-from-{seed}"
         specs = [PolicySpec(str(policy), step_m)]
         seeds = range(seed, seed + self._scaled(trials))
+        out = self.out / name
         with self._timed(name):
             return evaluate_simulated(
-                rig, tasks, shifts, specs, seeds, self.out / name, resume=True
+                rig, tasks, shifts, specs, seeds, out, resume=True, processes=self.processes
             )
 
     def minutes(self, name: str) -> float:
