@@ -34,6 +34,10 @@ EPISODES = 200
 EPISODE_COUNTS = (25, 50, 100, 200, 400)
 TRIALS = 100
 STEPS = 3500
+TRAINING_SEEDS = (0, 1, 2)
+BASELINE = "seed-2"
+BASELINE_FLAGS = {"seed": 2}
+"""The run of `seeds` in which `counts` and `parts` each change one thing."""
 FIRST_RELEASE_FLAGS = FIRST_RELEASE_RECIPE | {"steps": 1500}
 COLOURS_EPISODES = 600
 COLOURS_FLAGS = {"steps": 7000, "augment": 0}
@@ -79,7 +83,7 @@ class DemonstrationExperiments:
                 print(row, flush=True)
 
     def _seed_rows(self) -> Iterator[str]:
-        for seed in range(3):
+        for seed in TRAINING_SEEDS:
             name = f"seed-{seed}"
             yield self._format(name, "none", self._measure(name, {"seed": seed}))
 
@@ -108,14 +112,14 @@ class DemonstrationExperiments:
     def _count_rows(self) -> Iterator[str]:
         reports = {}
         for count in EPISODE_COUNTS:
-            name = "seed-0" if count == EPISODES else f"episodes-{count}"
-            reports[count] = self._measure(name, {}, count, first_seed=DEVELOPMENT_SEED)
+            name = BASELINE if count == EPISODES else f"episodes-{count}"
+            reports[count] = self._measure(name, BASELINE_FLAGS, count, first_seed=DEVELOPMENT_SEED)
             yield self._format(name, "none", reports[count])
         plot_success(reports, self.out / "counts.png")
 
     def _part_rows(self) -> Iterator[str]:
-        for name, flags in ({"seed-0": {}} | PART_FLAGS).items():
-            report = self._measure(name, flags, first_seed=DEVELOPMENT_SEED)
+        for name, flags in ({BASELINE: {}} | PART_FLAGS).items():
+            report = self._measure(name, BASELINE_FLAGS | flags, first_seed=DEVELOPMENT_SEED)
             yield self._format(name, "none", report)
 
     @cached_property
