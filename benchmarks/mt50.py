@@ -1,8 +1,8 @@
 """Train adapters for all 50 tasks of Meta-World, and evaluate them.
 
 `one-camera` has the inputs of the published protocol. `all-cameras` adds the two cameras on the
-gripper, and then a round of DAgger. The script needs `make metaworld`. Run the same command again
-to resume:
+gripper, and then a round of DAgger. The script needs `make metaworld`, and about 60 GB of disk.
+Run the same command again to resume:
 
     python benchmarks/mt50.py one-camera all-cameras
 """
@@ -27,17 +27,15 @@ GROUPS = ("easy", "medium", "hard", "very hard")
 EPISODES_PER_TASK = 50
 TRIALS_PER_TASK = 10
 NOISE = 0.15
-STEPS = 4000
+STEPS = 16_000
 DAGGER_EPISODES_PER_TASK = 8
-DAGGER_STEPS = 1500
+DAGGER_STEPS = 4000
 FLAGS: dict[str, Any] = {
-    "batch_size": 128,
     "position": True,
     "mirror": "off",  # the corner camera does not look along an axis
     "augment": 0,  # the scene's look never changes
     "validation": 0.02,
 }
-ONE_CAMERA_FLAGS: dict[str, Any] = {"cameras": ("corner",)}
 
 
 @dataclass(frozen=True)
@@ -63,10 +61,10 @@ class MT50Experiments:
                 print(row, flush=True)
 
     def _one_camera_rows(self) -> Iterator[str]:
-        yield self._row("one-camera", self._train("one-camera", ONE_CAMERA_FLAGS))
+        yield self._row("one-camera", self._train("one-camera", cameras=("corner",)))
 
     def _all_camera_rows(self) -> Iterator[str]:
-        adapter = self._train("all-cameras", {})
+        adapter = self._train("all-cameras")
         yield self._row("all-cameras", adapter)
         yield self._row("dagger", self._dagger(adapter))
 
@@ -78,7 +76,7 @@ class MT50Experiments:
     def _data(self) -> Path:
         return self._stages.collect("data", [RIG], SUITE, EPISODES_PER_TASK, NOISE)
 
-    def _train(self, name: str, flags: dict[str, Any]) -> Path:
+    def _train(self, name: str, **flags: Any) -> Path:
         return self._stages.train(f"adapters/{name}", self._data, STEPS, **flags)
 
     def _dagger(self, adapter: Path) -> Path:
