@@ -71,11 +71,8 @@ def prepare_kernels(device: torch.device, training: bool) -> None:
             # Python refuses to import a module whose entry is None.
             sys.modules.setdefault(module, None)  # type: ignore[arg-type]
         logging.getLogger("transformers.integrations.hub_kernels").addFilter(_is_not_kernel_advice)
-    elif device.type == "cuda":
-        # cuDNN compiles its attention for each new shape, and our prompts have many lengths.
-        torch.backends.cuda.enable_cudnn_sdp(False)
-        if training:
-            require_correct_kernels(torch.cuda.get_device_capability(device))
+    elif training and device.type == "cuda":
+        require_correct_kernels(torch.cuda.get_device_capability(device))
 
 
 def _is_not_kernel_advice(record: logging.LogRecord) -> bool:
