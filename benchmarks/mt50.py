@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import Any, Literal
 
 import tyro
@@ -54,8 +53,8 @@ class MT50Experiments:
     def run(self) -> None:
         """Run the named experiments, and print each row as soon as it is measured."""
         experiments = {"one-camera": self._one_camera_rows, "all-cameras": self._all_camera_rows}
-        print("| Adapter | Easy | Medium | Hard | Very hard | Mean | Successes |")
-        print("|---" * 7 + "|")
+        print("| Adapter | Easy | Medium | Hard | Very hard | Mean | Successes | Minutes |")
+        print("|---" * 8 + "|")
         for name in self.names:
             for row in experiments[name]():
                 print(row, flush=True)
@@ -81,7 +80,9 @@ class MT50Experiments:
 
     def _dagger(self, adapter: Path) -> Path:
         flags = {"rig": (RIG,), "task": SUITE, "policy": str(adapter), "data": (self._data,)}
-        return self._stages.dagger("dagger", 1, DAGGER_EPISODES_PER_TASK, DAGGER_STEPS, **flags)
+        return self._stages.dagger(
+            "adapters/dagger", 1, DAGGER_EPISODES_PER_TASK, DAGGER_STEPS, **flags
+        )
 
     def _row(self, name: str, adapter: Path) -> str:
         """Evaluate an adapter, and return its success rates in percent, as papers give them."""
@@ -89,8 +90,9 @@ class MT50Experiments:
             f"trials/{name}", adapter, FIRST_EVAL_SEED, TRIALS_PER_TASK, RIG, SUITE
         )
         rates = [report.difficulty_groups[group].success_rate for group in GROUPS]
-        percents = [f"{100 * rate:.1f}" for rate in (*rates, fmean(rates))]
-        cells = [name, *percents, format_success(report)]
+        percents = [f"{100 * rate:.1f}" for rate in (*rates, report.group_mean)]
+        minutes = self._stages.minutes(f"adapters/{name}")
+        cells = [name, *percents, format_success(report), f"{minutes:.0f}"]
         return f"| {' | '.join(cells)} |"
 
 
