@@ -62,6 +62,8 @@ class Simulator(ABC):
     """If true, a move that ends before its target is not blocked, and the arm keeps pushing."""
     ends_at_success: bool = False
     """If true, an episode ends at its first success. Otherwise the policy must say `DONE`."""
+    needs_grasp: bool = True
+    """If false, the task can be done by pushing, so an empty gripper is no cause of a failure."""
     workspaces: Sequence[Workspace] = ()
     """A box for each arm's tool point. By default there is no limit."""
     homes: Sequence[Setpoint] = ()

@@ -24,6 +24,7 @@ def diagnose(
     end_reason: EndReason,
     wrong_object: bool,
     goal_reached: bool,
+    needs_grasp: bool,
 ) -> Cause:
     """Return the first cause that applies, so that an early mistake is named and not its result.
 
@@ -33,6 +34,7 @@ def diagnose(
         states: The arms' states before each step.
         wrong_object: Whether an arm took an object that the task did not ask for.
         goal_reached: Whether the task was complete, and only `DONE` was missing.
+        needs_grasp: Whether the task needs an arm to hold something.
     """
     if end_reason == "halted":  # the policy might still have mended an earlier mistake
         return "halted"
@@ -42,9 +44,9 @@ def diagnose(
         holds_at_end = any(arm.holding for arm in states[-1])
         if wrong_object:
             return "wrong object"
-        if ever_held and not holds_at_end:
+        if needs_grasp and ever_held and not holds_at_end:
             return "drop"
-        if ever_closed and not ever_held:
+        if needs_grasp and ever_closed and not ever_held:
             return "missed grasp"
     if end_reason == "done":
         return "early DONE"

@@ -112,7 +112,11 @@ class TrialRecorder:
         cause = None
         if not outcome.success:
             cause = diagnose(
-                self._arm_states, outcome.end_reason, self.took_wrong_object, self._goal_reached
+                self._arm_states,
+                outcome.end_reason,
+                self.took_wrong_object,
+                self._goal_reached,
+                self._rig.needs_grasp,
             )
         trial = TrialResult(
             seed=self._session.seed,

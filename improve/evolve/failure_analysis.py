@@ -170,13 +170,15 @@ class FailureAnalyser:
         """
         subtasks = [truth.subtask for truth in self._truths[:-1]]
         last_progress = max(subtasks.index(subtask) for subtask in subtasks)
-        for mistake in _find_mistakes(self._steps, self._truths):
+        for mistake in _find_mistakes(self._steps, self._truths, self._rig.needs_grasp):
             if mistake.step >= last_progress:
                 return mistake
         return _Mistake(last_progress, arm=0, symptom="slow")
 
 
-def _find_mistakes(steps: Sequence[Step], truths: Sequence[_GroundTruth]) -> Iterator[_Mistake]:
+def _find_mistakes(
+    steps: Sequence[Step], truths: Sequence[_GroundTruth], needs_grasp: bool
+) -> Iterator[_Mistake]:
     """Yield each mistake of each arm, in the order of the steps."""
     stall = StallTracker()
     for index, step in enumerate(steps):
@@ -194,9 +196,9 @@ def _find_mistakes(steps: Sequence[Step], truths: Sequence[_GroundTruth]) -> Ite
                 yield _Mistake(index, arm, "wrong object")
             elif gripper == "holding" and unit is Unit.RELEASE and wanted is not Unit.RELEASE:
                 yield _Mistake(index, arm, "early release")
-            elif gripper == "empty" and unit is not Unit.RELEASE:
+            elif needs_grasp and gripper == "empty" and unit is not Unit.RELEASE:
                 yield _Mistake(index, arm, "carries nothing")
-            elif unit is Unit.GRASP and not holds_afterwards:
+            elif needs_grasp and unit is Unit.GRASP and not holds_afterwards:
                 yield _Mistake(index, arm, "missed grasp")
             elif step.move.result != "ok" and unit is not Unit.STILL:
                 yield _Mistake(index, arm, "blocked")

@@ -40,6 +40,8 @@ class Rig(ArmGroup, ABC):
     """A hash of the task file and its meshes, if the task comes from a file."""
     difficulty: str = ""
     """The task's group, in a benchmark that has groups."""
+    needs_grasp: bool = True
+    """False if the task is known to need no grasp."""
     noise_seed: int = 0
     """A seed for scripted noise, which makes episodes differ when all start at the same pose."""
     shift: str = "none"

@@ -54,6 +54,7 @@ class SimulatedRig(Rig):
         self.setup = _checked_setup(simulator)
         self.task_name, self.task_digest = simulator.task_name, simulator.task_digest
         self.difficulty = simulator.difficulty.get(self.task_name, "")
+        self.needs_grasp = simulator.needs_grasp
         self.shift = "+".join(simulator.settings.shifts) or "none"
         self.max_steps = simulator.max_steps
         self.cameras = {name: SimulatedCamera(simulator, name) for name in self.setup.cameras}

@@ -19,7 +19,7 @@ from showharness.interpreters.simulator import Simulator, SimulatorSettings
 from showharness.sim.metaworld.cameras import CAMERAS, MetaWorldCameras
 from showharness.sim.metaworld.environment import make_environment, reset_environment
 from showharness.sim.metaworld.experts.scene import HEADING, ExpertScene, Vector
-from showharness.sim.metaworld.tasks import DIFFICULTY, MT10, TASKS
+from showharness.sim.metaworld.tasks import DIFFICULTY, MT10, TASKS, TASKS_WITHOUT_GRASP
 
 TOOL_OFFSET_M = np.array([0, 0, -0.04])
 """The offset from Meta-World's `hand` body to the tool point, between the fingertips."""
@@ -65,6 +65,7 @@ class MetaWorldSimulator(Simulator):
     def __init__(self, settings: SimulatorSettings) -> None:
         super().__init__(settings)
         self._task = TASKS[settings.task]
+        self.needs_grasp = settings.task not in TASKS_WITHOUT_GRASP
         self.env = make_environment(settings.task)
         self.max_steps = self.env.max_path_length  # a unit takes at least one environment step
         self._cameras = MetaWorldCameras(self.env.model, self.env.data)

@@ -83,6 +83,35 @@ TASKS = {
 MT10 = tuple(TASKS)[:10]
 """The tasks of the MT10 benchmark, which `TASKS` lists first."""
 
+TASKS_WITHOUT_GRASP = (
+    "button-press",
+    "button-press-topdown",
+    "button-press-topdown-wall",
+    "button-press-wall",
+    "coffee-button",
+    "dial-turn",
+    "door-close",
+    "door-lock",
+    "door-open",
+    "door-unlock",
+    "drawer-close",
+    "drawer-open",
+    "faucet-close",
+    "faucet-open",
+    "handle-press",
+    "handle-press-side",
+    "lever-pull",
+    "plate-slide",
+    "plate-slide-back",
+    "plate-slide-back-side",
+    "plate-slide-side",
+    "reach",
+    "reach-wall",
+    "window-close",
+    "window-open",
+)
+"""The tasks that the experts do without taking hold of anything."""
+
 HARDER_GROUPS = {
     "medium": (
         "basketball",
