@@ -38,6 +38,7 @@ class TabletopSimulator(Simulator):
         spec = SimSpec.read(settings.rig)
         self._task_name, self._task_class = find_task(settings.task, len(spec.arms))
         self.max_steps = self._task_class.max_steps
+        self.needs_grasp = self._task_class.needs_grasp
         self.task_digest = self._task_class.digest
 
         distractors = DISTRACTORS if "distractors" in settings.shifts else ()

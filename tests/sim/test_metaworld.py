@@ -12,14 +12,11 @@ import pytest
 
 from showharness import Decision, Unit
 from showharness.data.episodes import read_episodes
-from showharness.deploy.evaluation.trial_recorder import TrialRecorder
-from showharness.deploy.policies import load_policy
 from showharness.deploy.policies.scripted import ExpertPolicy, ReplayPolicy
 from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.gumi.settings import RecordSettings
 from showharness.gumi.status import RecorderStatus
-from showharness.improve.evolve.failure_analysis import FailureAnalyser
 from showharness.interpreters.interpreter import StepSize
 from showharness.interpreters.rig import open_rig
 from showharness.sim.metaworld import environment
@@ -69,26 +66,6 @@ def test_each_expert_succeeds_on_two_of_three_seeds(task):
             assert task == "bin-picking"  # its expert is known to fail on seed 20
             assert succeeds(21)
             assert succeeds(22)
-
-
-@pytest.mark.parametrize(
-    ("task", "cause", "symptom"),
-    [("pick-place", "missed grasp", "missed grasp"), ("dial-turn", "out of steps", "slow")],
-)
-def test_an_empty_gripper_is_a_mistake_only_if_the_task_needs_a_grasp(task, cause, symptom):
-    actions = [(Unit.GRASP,), (Unit.MV_UP,), (Unit.MV_LEFT,)]
-    with blind(task) as rig:
-        analyser = FailureAnalyser(rig, StepSize())
-        session, loaded = (
-            Session(rig, 0, recorders=[analyser]),
-            load_policy(ReplayPolicy(actions), rig),
-        )
-        analyser.record_ground_truth()
-        policy = loaded.driving([session])
-        recorder = TrialRecorder(session, loaded, policy)
-        rollout([session], policy, len(actions))
-    assert recorder.make_record("", "").trial.cause == cause
-    assert analyser.find_failure().symptom == symptom
 
 
 def test_a_success_is_the_flag_that_meta_world_gives_for_the_same_actions(monkeypatch):

@@ -33,6 +33,8 @@ class Task(ABC):
     """The objects on the table."""
     max_steps: ClassVar[int] = 100
     """The step limit at the default step size. Allow at least twice the steps the expert needs."""
+    needs_grasp: ClassVar[bool] = True
+    """If false, the task is done by pushing, so an empty gripper is no cause of a failure."""
     counts: ClassVar[tuple[str, ...]] = ()
     """The names of the attributes that `react` changes. A snapshot stores their values."""
     digest: ClassVar[str] = ""

@@ -47,6 +47,7 @@ class PressTask(Task):
 
     props: ClassVar[tuple[Prop, ...]] = (BUTTON,)
     max_steps = 80
+    needs_grasp = False
     counts: ClassVar[tuple[str, ...]] = ("presses", "down")  # the attributes that snapshots store
     presses = 0
     """The number of presses so far."""
@@ -117,6 +118,7 @@ class FetchTask(PressTask):
     item = SMALL_CUBE
     props = (BUTTON, SMALL_CUBE, *CUPS)
     max_steps = 130
+    needs_grasp = True
     instruction = "Press the button, then fetch the red cube."
     counts = (*PressTask.counts, "covered", "peeked")
     covered = False

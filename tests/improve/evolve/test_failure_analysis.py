@@ -2,6 +2,10 @@ import pytest
 from pydantic import TypeAdapter
 
 from showharness import Decision, Unit
+from showharness.deploy.evaluation.trial_recorder import TrialRecorder
+from showharness.deploy.policies import load_policy
+from showharness.deploy.policies.scripted import ReplayPolicy
+from showharness.deploy.rollout import rollout
 from showharness.deploy.session import Session
 from showharness.improve.evolve.failure_analysis import FailureAnalyser
 from showharness.interpreters.interpreter import StepSize
@@ -51,3 +55,21 @@ def test_a_stored_snapshot_replays_in_another_simulator():
         then, again = driven(first, 6).simulator, driven(second, 6).simulator
     assert again["counts"] == then["counts"] != {"presses": 0, "down": False}
     assert again["physics"][:20] == pytest.approx(then["physics"][:20], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("task", "cause", "symptom"),
+    [("fetch", "missed grasp", "missed grasp"), ("press", "out of steps", "slow")],
+)
+def test_an_empty_gripper_is_a_mistake_only_if_the_task_needs_a_grasp(task, cause, symptom):
+    actions = [(Unit.GRASP,), (Unit.MV_DOWN,), (Unit.MV_LEFT,)]
+    with open_rig("sim-franka", task) as rig:
+        rig.cameras.clear()
+        session = Session(rig, recorders=[analyser := FailureAnalyser(rig, StepSize())])
+        analyser.record_ground_truth()
+        loaded = load_policy(ReplayPolicy(actions), rig)
+        policy = loaded.driving([session])
+        recorder = TrialRecorder(session, loaded, policy)
+        rollout([session], policy, len(actions))
+    assert recorder.make_record("", "").trial.cause == cause
+    assert analyser.find_failure().symptom == symptom
