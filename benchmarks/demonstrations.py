@@ -24,7 +24,7 @@ from stages import (
 )
 from success_plot import plot_success
 
-from showharness.deploy.evaluation import EvaluationReport
+from showharness.deploy.evaluation.report import EvaluationReport, SuccessSummary
 from showharness.signals import exit_on_error
 from showharness.sim.tabletop.shifts import SHIFT_KINDS
 from showharness.types import FIRST_EVAL_SEED
@@ -88,9 +88,14 @@ class DemonstrationExperiments:
             yield self._format(name, "none", self._measure(name, {"seed": seed}))
 
     def _shift_rows(self, name: str, flags: dict[str, Any]) -> Iterator[str]:
-        for shift in SHIFT_KINDS:
-            report = self._measure(name, flags, shift=shift, trials=TRIALS // len(SHIFT_KINDS))
-            yield self._format(name, shift, report)
+        adapter = self._train(name, flags)
+        trials = TRIALS // len(SHIFT_KINDS)
+        report = self._stages.evaluate(
+            f"trials/{name}-shifts", adapter, FIRST_EVAL_SEED, trials, shifts=SHIFT_KINDS
+        )
+        yield self._format(name, "all shifts", report)
+        for group in report.groups:
+            yield self._format(name, group.shift, group)
 
     def _first_release_rows(self) -> Iterator[str]:
         report = self._measure("first-release", FIRST_RELEASE_FLAGS)
@@ -108,6 +113,8 @@ class DemonstrationExperiments:
             successes = Counter(trial.seed for trial in report.trials if trial.success)
             both = sum(count == len(NEW_ITEM_TASKS) for count in successes.values())
             yield self._format(name, f"new items, both instructions on {both} layouts", report)
+            for group in report.groups:
+                yield self._format(name, group.task, group)
 
     def _count_rows(self) -> Iterator[str]:
         reports = {}
@@ -131,21 +138,20 @@ class DemonstrationExperiments:
         name: str,
         flags: dict[str, Any],
         episodes: int = EPISODES,
-        shift: str = "none",
-        trials: int = TRIALS,
         first_seed: int = FIRST_EVAL_SEED,
     ) -> EvaluationReport:
         """Collect, train and evaluate, as far as that is still to do."""
+        adapter = self._train(name, flags, episodes)
+        return self._stages.evaluate(f"trials/{name}-none", adapter, first_seed, TRIALS)
+
+    def _train(self, name: str, flags: dict[str, Any], episodes: int = EPISODES) -> Path:
         data = self._collect(f"data-{episodes}", "pick-place", episodes)
-        adapter = self._stages.train(f"adapters/{name}", data, **({"steps": STEPS} | flags))
-        return self._stages.evaluate(
-            f"trials/{name}-{shift}", adapter, first_seed, trials, shifts=[shift]
-        )
+        return self._stages.train(f"adapters/{name}", data, **({"steps": STEPS} | flags))
 
     def _collect(self, name: str, task: str, episodes: int) -> Path:
         return self._stages.collect(name, [FRANKA], [task], episodes, noise=0, style="keyboard")
 
-    def _format(self, name: str, scene: str, report: EvaluationReport) -> str:
+    def _format(self, name: str, scene: str, report: SuccessSummary) -> str:
         causes = ", ".join(f"{cause} {count}" for cause, count in report.causes.items())
         minutes = self._stages.minutes(f"adapters/{name}")
         return f"| {name} | {scene} | {format_success(report)} | {causes} | {minutes:.1f} |"

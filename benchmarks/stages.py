@@ -15,6 +15,7 @@ from showharness.data.collection import finished_episodes
 from showharness.deploy.batches import assign_seeds
 from showharness.deploy.collect import DemonstrationStyle, Demonstrator, collect_batches
 from showharness.deploy.evaluation import EvaluationReport
+from showharness.deploy.evaluation.report import SuccessSummary
 from showharness.deploy.evaluation.simulated import evaluate_simulated
 from showharness.deploy.policy_spec import PolicySpec
 from showharness.improve.twins import add_twins
@@ -40,7 +41,7 @@ FIRST_RELEASE_RECIPE: dict[str, Any] = {
 """The flags that give the small recipe of version 0.1.0, with which some results were measured."""
 
 
-def format_success(report: EvaluationReport) -> str:
+def format_success(report: SuccessSummary) -> str:
     """Return the successes, their rate and its 95% interval, as in "45 of 50: 90% (79 to 96)"."""
     low, high = (round(100 * bound) for bound in report.interval)
     return f"{report.successes} of {report.episodes}: {report.success_rate:.0%} ({low} to {high})"
@@ -155,12 +156,22 @@ class StageRunner:
 
     @contextmanager
     def _timed(self, name: str) -> Iterator[None]:
-        """Add the block's time to the stage's total, even if the block is interrupted."""
+        """Add the block's time to the stage's total, even if the block is interrupted.
+
+        A finished stage only checks its files when it is run again, so that time is not added.
+        """
+        finished = self.out / "finished" / f"{name}.stage"
+        if finished.exists() and (self.out / name).exists():
+            yield
+            return
+        finished.parent.mkdir(parents=True, exist_ok=True)
+        finished.unlink(missing_ok=True)
+        timings = self._read_seconds()
+        earlier_seconds = timings[name] if (self.out / name).exists() else 0
         started = time.monotonic()
         try:
             yield
+            finished.touch()
         finally:
-            timings = self._read_seconds()
-            timings[name] += round(time.monotonic() - started)
-            self.out.mkdir(parents=True, exist_ok=True)
+            timings[name] = earlier_seconds + round(time.monotonic() - started)
             (self.out / "seconds.json").write_text(json.dumps(timings, indent=2))
