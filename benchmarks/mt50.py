@@ -27,8 +27,9 @@ EPISODES_PER_TASK = 50
 TRIALS_PER_TASK = 10
 NOISE = 0.15
 STEPS = 10_000
-DAGGER_EPISODES_PER_TASK = 8
-DAGGER_STEPS = 4000
+"""The optimiser steps of each experiment. In `all-cameras`, DAgger's steps are a part of them."""
+DAGGER_STEPS = 3000
+DAGGER_EPISODES_PER_TASK = 6
 FLAGS: dict[str, Any] = {
     "position": True,
     "mirror": "off",  # the corner camera does not look along an axis
@@ -60,12 +61,12 @@ class MT50Experiments:
                 print(row, flush=True)
 
     def _one_camera_rows(self) -> Iterator[str]:
-        yield self._row("one-camera", self._train("one-camera", cameras=("corner",)))
+        yield self._row("one-camera", self._train("one-camera", STEPS, cameras=("corner",)))
 
     def _all_camera_rows(self) -> Iterator[str]:
-        adapter = self._train("all-cameras")
-        yield self._row("all-cameras", adapter)
+        adapter = self._train("all-cameras", STEPS - DAGGER_STEPS)
         yield self._row("dagger", self._dagger(adapter))
+        yield self._row("all-cameras", adapter)
 
     @cached_property
     def _stages(self) -> StageRunner:
@@ -75,8 +76,8 @@ class MT50Experiments:
     def _data(self) -> Path:
         return self._stages.collect("data", [RIG], SUITE, EPISODES_PER_TASK, NOISE)
 
-    def _train(self, name: str, **flags: Any) -> Path:
-        return self._stages.train(f"adapters/{name}", self._data, STEPS, **flags)
+    def _train(self, name: str, steps: int, **flags: Any) -> Path:
+        return self._stages.train(f"adapters/{name}", self._data, steps, **flags)
 
     def _dagger(self, adapter: Path) -> Path:
         flags = {"rig": (RIG,), "task": SUITE, "policy": str(adapter), "data": (self._data,)}
