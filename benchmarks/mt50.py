@@ -1,13 +1,12 @@
 """Train adapters for all 50 tasks of Meta-World, and evaluate them.
 
 `one-camera` has the inputs of the published protocol. `all-cameras` adds the two cameras on the
-gripper, and then a round of DAgger. The script needs `make metaworld`, and about 60 GB of disk.
+gripper, and then a round of DAgger. The script needs `make metaworld`, and about 55 GB of disk.
 Run the same command again to resume:
 
     python benchmarks/mt50.py one-camera all-cameras
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -53,20 +52,21 @@ class MT50Experiments:
 
     def run(self) -> None:
         """Run the named experiments, and print each row as soon as it is measured."""
-        experiments = {"one-camera": self._one_camera_rows, "all-cameras": self._all_camera_rows}
+        trainers = {"one-camera": self._train_one_camera, "all-cameras": self._train_all_cameras}
         print("| Adapter | Easy | Medium | Hard | Very hard | Mean | Successes | Minutes |")
         print("|---" * 8 + "|")
         for name in self.names:
-            for row in experiments[name]():
-                print(row, flush=True)
+            print(self._row(name, trainers[name]()), flush=True)
 
-    def _one_camera_rows(self) -> Iterator[str]:
-        yield self._row("one-camera", self._train("one-camera", STEPS, cameras=("corner",)))
+    def _train_one_camera(self) -> Path:
+        return self._stages.train("adapters/one-camera", self._data, STEPS, cameras=("corner",))
 
-    def _all_camera_rows(self) -> Iterator[str]:
-        adapter = self._train("all-cameras", STEPS - DAGGER_STEPS)
-        yield self._row("dagger", self._dagger(adapter))
-        yield self._row("all-cameras", adapter)
+    def _train_all_cameras(self) -> Path:
+        adapter = self._stages.train("adapters/all-cameras", self._data, STEPS - DAGGER_STEPS)
+        flags = {"rig": (RIG,), "task": SUITE, "policy": str(adapter), "data": (self._data,)}
+        return self._stages.dagger(
+            "adapters/all-cameras-dagger", 1, DAGGER_EPISODES_PER_TASK, DAGGER_STEPS, **flags
+        )
 
     @cached_property
     def _stages(self) -> StageRunner:
@@ -76,15 +76,6 @@ class MT50Experiments:
     def _data(self) -> Path:
         return self._stages.collect("data", [RIG], SUITE, EPISODES_PER_TASK, NOISE)
 
-    def _train(self, name: str, steps: int, **flags: Any) -> Path:
-        return self._stages.train(f"adapters/{name}", self._data, steps, **flags)
-
-    def _dagger(self, adapter: Path) -> Path:
-        flags = {"rig": (RIG,), "task": SUITE, "policy": str(adapter), "data": (self._data,)}
-        return self._stages.dagger(
-            "adapters/dagger", 1, DAGGER_EPISODES_PER_TASK, DAGGER_STEPS, **flags
-        )
-
     def _row(self, name: str, adapter: Path) -> str:
         """Evaluate an adapter, and return its success rates in percent, as papers give them."""
         report = self._stages.evaluate(
@@ -92,7 +83,7 @@ class MT50Experiments:
         )
         rates = [report.difficulty_groups[group].success_rate for group in GROUPS]
         percents = [f"{100 * rate:.1f}" for rate in (*rates, report.group_mean)]
-        minutes = self._stages.minutes(f"adapters/{name}")
+        minutes = self._stages.total_minutes(f"adapters/{name}")
         cells = [name, *percents, format_success(report), f"{minutes:.0f}"]
         return f"| {' | '.join(cells)} |"
 
