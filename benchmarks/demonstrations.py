@@ -47,8 +47,6 @@ PART_FLAGS: dict[str, dict[str, Any]] = {
     "no-mirror": {"mirror": "off"},
     "no-augment": {"augment": 0},
     "no-connector": {"connector": "off"},
-    "adamw": {"optimiser": "adamw", "learning_rate": 1e-3},
-    "history": {"history": 3},
 }
 
 
@@ -88,11 +86,7 @@ class DemonstrationExperiments:
             yield self._format(name, "none", self._measure(name, {"seed": seed}))
 
     def _shift_rows(self, name: str, flags: dict[str, Any]) -> Iterator[str]:
-        adapter = self._train(name, flags)
-        trials = TRIALS // len(SHIFT_KINDS)
-        report = self._stages.evaluate(
-            f"trials/{name}-shifts", adapter, FIRST_EVAL_SEED, trials, shifts=SHIFT_KINDS
-        )
+        report = self._measure_shifts(name, flags, FIRST_EVAL_SEED)
         yield self._format(name, "all shifts", report)
         for group in report.groups:
             yield self._format(name, group.shift, group)
@@ -121,13 +115,16 @@ class DemonstrationExperiments:
         for count in EPISODE_COUNTS:
             name = BASELINE if count == EPISODES else f"episodes-{count}"
             reports[count] = self._measure(name, BASELINE_FLAGS, count, first_seed=DEVELOPMENT_SEED)
-            yield self._format(name, "none", reports[count])
+            yield self._format(name, "none, development seeds", reports[count])
         plot_success(reports, self.out / "counts.png")
 
     def _part_rows(self) -> Iterator[str]:
-        for name, flags in ({BASELINE: {}} | PART_FLAGS).items():
-            report = self._measure(name, BASELINE_FLAGS | flags, first_seed=DEVELOPMENT_SEED)
-            yield self._format(name, "none", report)
+        for name, change in ({BASELINE: {}} | PART_FLAGS).items():
+            flags = BASELINE_FLAGS | change
+            report = self._measure(name, flags, first_seed=DEVELOPMENT_SEED)
+            yield self._format(name, "none, development seeds", report)
+            report = self._measure_shifts(name, flags, DEVELOPMENT_SEED)
+            yield self._format(name, "all shifts, development seeds", report)
 
     @cached_property
     def _stages(self) -> StageRunner:
@@ -143,6 +140,16 @@ class DemonstrationExperiments:
         """Collect, train and evaluate, as far as that is still to do."""
         adapter = self._train(name, flags, episodes)
         return self._stages.evaluate(f"trials/{name}-none", adapter, first_seed, TRIALS)
+
+    def _measure_shifts(
+        self, name: str, flags: dict[str, Any], first_seed: int
+    ) -> EvaluationReport:
+        """Do the same as `_measure`, with the trials divided among the shifts."""
+        adapter = self._train(name, flags)
+        trials = TRIALS // len(SHIFT_KINDS)
+        return self._stages.evaluate(
+            f"trials/{name}-shifts", adapter, first_seed, trials, shifts=SHIFT_KINDS
+        )
 
     def _train(self, name: str, flags: dict[str, Any], episodes: int = EPISODES) -> Path:
         data = self._collect(f"data-{episodes}", "pick-place", episodes)

@@ -53,7 +53,8 @@ class MT50Experiments:
     def run(self) -> None:
         """Run the named experiments, and print each row as soon as it is measured."""
         trainers = {"one-camera": self._train_one_camera, "all-cameras": self._train_all_cameras}
-        print("| Adapter | Easy | Medium | Hard | Very hard | Mean | Successes | Minutes |")
+        groups = " | ".join(group.capitalize() for group in GROUPS)
+        print(f"| Adapter | {groups} | Mean | Successes | Minutes of training and DAgger |")
         print("|---" * 8 + "|")
         for name in self.names:
             print(self._row(name, trainers[name]()), flush=True)

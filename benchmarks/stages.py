@@ -1,10 +1,11 @@
 """The stages that the training benchmarks share: collect, train, run DAgger and evaluate."""
 
 import json
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -112,7 +113,8 @@ class StageRunner:
             processes=self.processes,
             **flags,
         )
-        with self._timed(name):
+        # The standard output is kept for the benchmark's table.
+        with self._timed(name), redirect_stdout(sys.stderr):
             command.run()
         return self.out / name / f"round-{rounds}"
 
