@@ -37,7 +37,7 @@ STEPS = 3500
 TRAINING_SEEDS = (0, 1, 2)
 BASELINE = "seed-2"
 BASELINE_FLAGS = {"seed": 2}
-"""The run of `seeds` in which `counts` and `parts` each change one thing."""
+"""The run of `seeds` that `counts` and `parts` change."""
 FIRST_RELEASE_FLAGS = FIRST_RELEASE_RECIPE | {"steps": 1500}
 COLOURS_EPISODES = 600
 COLOURS_FLAGS = {"steps": 7000, "augment": 0}
@@ -47,6 +47,7 @@ PART_FLAGS: dict[str, dict[str, Any]] = {
     "no-mirror": {"mirror": "off"},
     "no-augment": {"augment": 0},
     "no-connector": {"connector": "off"},
+    "no-mirror-no-connector": {"mirror": "off", "connector": "off"},
 }
 
 
